@@ -1,0 +1,2 @@
+name: headwater
+timezone: UTC  # decides when a day ends, and what a time with no offset means

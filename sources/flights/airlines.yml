@@ -1,0 +1,8 @@
+description: One row per carrier.
+owner: network-planning
+path: landing/flights/airlines/airlines_{date}.csv
+load: snapshot
+key: [carrier]
+columns:
+  carrier: {type: text, description: The two-character code.}
+  name: {type: text, required: true}

@@ -1,0 +1,15 @@
+description: One row per airport in the fifty states. Puerto Rico and the Virgin Islands are not in it.
+owner: network-planning
+path: landing/flights/airports/airports_{date}.csv
+load: snapshot
+null_values: ["NA", ""]
+key: [faa]
+columns:
+  faa: {type: text, description: The airport's code.}
+  name: {type: text, required: true}
+  lat: double
+  lon: double
+  alt: {type: integer, description: In feet.}
+  tz: {type: integer, description: Hours from UTC in winter.}
+  dst: text
+  tzone: {type: text, description: The time zone's name.}

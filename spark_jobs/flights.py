@@ -1,0 +1,42 @@
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from headwater.spark import job
+
+
+@job(independent_days=True, owner="flight-operations")
+def flights(raw_flights: DataFrame) -> DataFrame:
+    """One row per scheduled flight, with its outcome, and with instants in place of clock times."""
+    # dep_time is a clock time with no date: midnight is 2400, and a late flight may leave the next
+    # day. The scheduled hour is an instant, so counting minutes from it is right in all those cases.
+    scheduled = _plus_minutes(F.col("time_hour"), F.col("minute"))
+    status = (
+        F.when(F.col("dep_time").isNull(), "cancelled")
+        .when(F.col("arr_delay").isNull(), "diverted")
+        .otherwise("arrived")
+    )
+    return raw_flights.select(
+        F.concat_ws(
+            "-", "carrier", F.col("flight").cast("string"), F.date_format("time_hour", "yyyyMMddHH")
+        ).alias("flight_id"),
+        "carrier",
+        F.col("flight").alias("flight_number"),
+        "tailnum",
+        "origin",
+        "dest",
+        status.alias("status"),
+        F.col("time_hour").alias("scheduled_hour"),
+        F.col("hour").alias("scheduled_local_hour"),
+        scheduled.alias("scheduled_departure_at"),
+        _plus_minutes(scheduled, F.col("dep_delay")).alias("departed_at"),
+        F.col("dep_delay").alias("departure_delay_minutes"),
+        F.col("arr_delay").alias("arrival_delay_minutes"),
+        F.col("air_time").alias("air_time_minutes"),
+        F.col("distance").alias("distance_miles"),
+        "_day",
+        "_row_id",
+    )
+
+
+def _plus_minutes(instant: Column, minutes: Column) -> Column:
+    return F.timestamp_seconds(F.unix_seconds(instant) + minutes * 60)

@@ -1,0 +1,19 @@
+"""dbt loads every module named dbt_* before it parses. This one declares Headwater's tables as sources."""
+
+from pathlib import Path
+
+from dbt.flags import get_flags
+from dbt.plugins.manager import dbtPlugin
+
+
+class HeadwaterSources(dbtPlugin):
+    def initialize(self) -> None:
+        project = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".").resolve()
+        if project.name == "dbt_project" and (project.parent / "headwater.yml").is_file():
+            from headwater.project.settings import load_settings
+            from headwater.run.definitions import declare_sources
+
+            declare_sources(load_settings(project))
+
+
+plugins = [HeadwaterSources]

@@ -1,0 +1,149 @@
+"""A project, with the command line's verbs as methods."""
+
+from __future__ import annotations
+
+import getpass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from headwater.lake.query import open_query
+from headwater.lake.store import Lake
+from headwater.project.days import day_range, parse_day
+from headwater.project.errors import TransientError, UsageError
+from headwater.project.settings import load_settings
+from headwater.project.tables import Stage
+from headwater.records import releases, runs
+from headwater.records.findings import Finding
+from headwater.records.outcomes import Outcome
+from headwater.records.releases import Release
+from headwater.records.runs import Run
+
+if TYPE_CHECKING:
+    import duckdb
+    import pyarrow as pa
+
+    from headwater.run.runner import RunResult
+    from headwater.run.status import LakeStatus
+    from headwater.run.tools import Tools
+
+Day = date | str
+
+
+class Project:
+    """Each verb imports what it alone needs, so that the quick ones stay quick."""
+
+    def __init__(
+        self, path: str | PathLike[str] = ".", *, progress: Callable[[str], None] | None = None
+    ) -> None:
+        self.settings = load_settings(path)
+        self.progress = progress or (lambda message: None)
+
+    def run(
+        self,
+        pipeline: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        force: bool = False,
+        resume: str | None = None,
+    ) -> RunResult:
+        """Build a day, or a range with both ends included, and publish what passes as one release.
+
+        `resume` is the id that `stage` returned, whose work is then taken over.
+        """
+        from headwater.run.runner import Runner
+
+        with self._tools() as tools:
+            return Runner(
+                tools, self._run(pipeline, day_range(first, last), force, resume), self.progress
+            ).finish()
+
+    def stage(
+        self,
+        pipeline: str,
+        through: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        force: bool = False,
+        resume: str | None = None,
+    ) -> tuple[str, list[Finding]]:
+        """Build and gate through 'ingest', 'spark' or 'dbt', publishing nothing. Returns an id to resume by."""
+        from headwater.run.runner import Runner
+
+        run = self._run(pipeline, day_range(first, last), force, resume)
+        with self._tools() as tools:
+            return run.id, Runner(tools, run, self.progress).stage(Stage(through))
+
+    def approve(
+        self, pipeline: str, first: Day, last: Day | None = None, *, reason: str, user: str | None = None
+    ) -> RunResult:
+        """Waive the findings that hold these days, on the record, and run them again."""
+        from headwater.run.held import held_days, record_approval
+        from headwater.run.runner import Runner
+
+        if not reason.strip():
+            raise UsageError("An approval needs a reason.")
+        with self._tools() as tools:
+            graph = tools.definitions.graph
+            graph.sources(pipeline)
+            held = held_days(self._lake, pipeline, day_range(first, last))
+            record_approval(self._lake, graph, held, reason, user or getpass.getuser())
+            run = self._run(pipeline, [outcome.day for outcome in held], force=False, resume=None)
+            return Runner(tools, run, self.progress).finish()
+
+    def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
+        """With `day`, no other held or waiting day is listed."""
+        from headwater.run.status import lake_status
+
+        with self._tools() as tools:
+            return lake_status(self._lake, tools.definitions.graph, pipeline, parse_day(day) if day else None)
+
+    def samples(self, day: Outcome, finding: Finding) -> list[dict[str, Any]]:
+        """A few of the rows behind one of a day's findings."""
+        from headwater.run.held import samples
+
+        return samples(self._lake, day, finding)
+
+    def releases(self, limit: int | None = None) -> list[Release]:
+        """Newest first."""
+        return releases.newest_first(self._lake.database, limit)
+
+    def sql(self, query: str, *, held: Day | None = None) -> pa.Table:
+        """Read the latest release or, with `held`, the lake as that held day would leave it."""
+        with self.cursor(query, held=held) as result:
+            return result.to_arrow_table()
+
+    @contextmanager
+    def cursor(self, query: str, *, held: Day | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """As `sql`, for results to be fetched a few rows at a time."""
+        from headwater.run.held import as_held, held_days
+
+        draft, shown = as_held(self._lake, held_days(self._lake, None, [parse_day(held)]) if held else [])
+        with open_query(draft, query, shown) as result:
+            yield result
+
+    @cached_property
+    def _lake(self) -> Lake:
+        return Lake(self.settings)
+
+    @contextmanager
+    def _tools(self) -> Iterator[Tools]:
+        from headwater.run.tools import Tools
+
+        try:
+            with Tools(self.settings, self._lake) as tools:
+                yield tools
+        except OSError as error:
+            raise TransientError(str(error)) from error
+
+    def _run(self, pipeline: str, days: Sequence[date], force: bool, resume: str | None) -> Run:
+        run = Run(str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force)
+        earlier = runs.unfinished(self._lake.database, resume) if resume else None
+        same = earlier and (earlier.pipeline, earlier.days, earlier.force) == (pipeline, run.days, force)
+        return earlier if earlier and same else run

@@ -1,0 +1,80 @@
+"""Writes a new project from the folders that the repository and the wheel both carry."""
+
+import json
+import re
+import runpy
+import shutil
+from collections.abc import Iterator
+from importlib.metadata import distribution
+from pathlib import Path
+
+import headwater
+from headwater.dbt.sources import GENERATED
+from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.settings import PROJECT_FILE
+
+_FOLDERS = ("sources", "spark_jobs", "dbt_project", "expectations", "dags", "infra")
+# What every project needs. All else in those folders is the example.
+_BASE = (
+    "dbt_project/dbt_project.yml",
+    "dbt_project/profiles.yml",
+    "dbt_project/macros/generate_schema_name.sql",
+)
+_EMPTY_FOLDERS = ("sources", "spark_jobs", "dbt_project/models", "expectations", "dags")
+_BY_PRODUCTS = re.compile(rf"(^|/)(__pycache__|target|logs|\..*|.*\.duckdb.*|{GENERATED})(/|$)")
+_EXAMPLE_SCRIPT = "infra/example_deliveries.py"
+_OWN_FILES = Path(__file__).with_name("new_project")
+
+
+def write_project(target: Path, *, example: bool) -> None:
+    source = _template_root()
+    copied = {name: source / name for name in (_template_files(source) if example else _BASE)}
+    name = re.sub(r"[^a-z0-9]+", "_", target.resolve().name.lower()).strip("_") or "project"
+    written = {
+        file.name.removesuffix(".txt").replace("dot-", "."): file.read_text(encoding="utf-8")
+        .replace("$name", name)
+        .replace("$requirement", json.dumps(f"headwater[airflow] @ {_installed_from()}"))
+        for file in _OWN_FILES.iterdir()
+    }
+    if target.exists() and not target.is_dir():
+        raise UsageError(f"{target} is a file. Name a folder for the project.")
+    if taken := [path for path in (PROJECT_FILE, *copied, *written) if (target / path).exists()]:
+        raise UsageError(f"{target} already has {taken[0]}, and init overwrites nothing. Name a new folder.")
+    for folder in _EMPTY_FOLDERS:
+        (target / folder).mkdir(parents=True, exist_ok=True)
+    for path, original in copied.items():
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(original, target / path)
+    for path, text in written.items():
+        (target / path).write_text(text, encoding="utf-8")
+    if example:
+        runpy.run_path(str(target / _EXAMPLE_SCRIPT))["deliver"](target)
+
+
+def _template_root() -> Path:
+    package = Path(headwater.__file__).parent
+    return package / "template" if (package / "template").is_dir() else package.parents[1]
+
+
+def _template_files(source: Path) -> Iterator[str]:
+    if not (source / _EXAMPLE_SCRIPT).is_file():
+        raise HeadwaterError(f"This copy of Headwater has no example: {_EXAMPLE_SCRIPT} was removed.")
+    for folder in _FOLDERS:
+        names = (
+            path.relative_to(source).as_posix() for path in (source / folder).rglob("*") if path.is_file()
+        )
+        yield from (name for name in names if not _BY_PRODUCTS.search(name))
+
+
+def _installed_from() -> str:
+    """Where pip found Headwater. Its bare name would find a stranger's package."""
+    recorded = distribution("headwater").read_text("direct_url.json")
+    if recorded is None:
+        raise HeadwaterError(
+            "Headwater was installed by name, so a project cannot say where to get it. "
+            "Install it from its folder, its wheel file or its git URL."
+        )
+    origin = json.loads(recorded)
+    if vcs := origin.get("vcs_info"):
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return str(origin["url"])

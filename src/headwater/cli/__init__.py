@@ -1,0 +1,41 @@
+"""The command line."""
+
+import gc
+
+import click
+
+from headwater.cli import reading, running, starting
+from headwater.cli.common import Commands
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="headwater")
+@click.option("--project", "-C", default=".", metavar="DIR", help="A folder in the project, if not this one.")
+@click.pass_context
+def cli(context: click.Context, project: str) -> None:
+    """Gated, atomic ETL and ELT on an Iceberg lake.
+
+    Exit status: 0 done, 1 failed, 2 wrong usage, 3 a day is held or waiting for its files.
+    """
+    context.obj = project
+
+
+for command in (
+    starting.demo,
+    starting.init,
+    running.run,
+    running.status,
+    running.approve,
+    reading.sql,
+    reading.releases,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    # Importing the engines makes millions of lasting objects, and collecting among them frees nothing.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        cli(prog_name="headwater")
+    finally:
+        gc.freeze()

@@ -1,0 +1,97 @@
+"""What the commands share: options, errors, progress and JSON."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from headwater.project.errors import HeadwaterError, UsageError
+
+if TYPE_CHECKING:
+    from headwater.api import Project
+
+F = TypeVar("F", bound=Callable[..., Any])
+HELD_OR_WAITING = 3
+_SECONDS_BETWEEN_LINES = 2
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HeadwaterError as error:
+            failure = click.ClickException(printable(str(error)))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1
+            raise failure from error
+
+
+def date_options(command: F) -> F:
+    command = click.option("--to", "last", metavar="D", help="The last day of a range, included.")(command)
+    command = click.option("--from", "first", metavar="D", help="The first day of a range.")(command)
+    return click.option("--date", "day", metavar="D", help="One day, as 2013-01-31.")(command)
+
+
+def chosen_days(day: str | None, first: str | None, last: str | None) -> tuple[str, str]:
+    if day and not (first or last):
+        return day, day
+    if first and last and not day:
+        return first, last
+    raise click.UsageError("Give --date D, or --from D and --to D.")
+
+
+def open_project(path: str | None = None) -> Project:
+    from headwater.api import Project
+
+    return Project(path or click.get_current_context().obj)
+
+
+@contextmanager
+def working(project: Project) -> Iterator[None]:
+    """Show progress, and keep whatever the user's code prints off standard output."""
+    with redirect_stdout(sys.stderr):
+        if not sys.stderr.isatty():
+            project.progress = _line_printer()
+            yield
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("starting") as spinner:
+            project.progress = lambda message: spinner.update(Text(message))
+            yield
+
+
+def _line_printer() -> Callable[[str], None]:
+    """One line for each table, and for one that is built day by day, a line every few seconds."""
+    start = time.monotonic()
+    shown: dict[str, float] = {}
+
+    def show(message: str) -> None:
+        subject, now = message.partition(",")[0], time.monotonic()
+        if subject not in shown or now - shown[subject] >= _SECONDS_BETWEEN_LINES:
+            shown[subject] = now
+            click.echo(f"[{now - start:5.1f} s] {message}", err=True)
+
+    return show
+
+
+def printable(text: str) -> str:
+    """Text from data must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def print_json(document: object) -> None:
+    from headwater.cli.results import jsonable
+
+    click.echo(json.dumps(jsonable(document), indent=2, ensure_ascii=False))

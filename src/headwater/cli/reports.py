@@ -1,0 +1,197 @@
+"""Runs, held days and releases, for people and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from headwater.cli.common import printable
+from headwater.cli.results import table_lines
+from headwater.project.days import describe_days
+from headwater.project.tables import DAY, REASON, ROW_ID, UNPARSED
+from headwater.records import codec
+from headwater.records.findings import Finding, count
+from headwater.records.outcomes import Outcome, Status
+
+if TYPE_CHECKING:
+    from headwater.api import Project
+    from headwater.records.releases import Release
+    from headwater.run.runner import RunResult
+    from headwater.run.status import LakeStatus
+
+_DAYS_IN_FULL = 5
+_DAYS_WITH_SAMPLES = 20
+_SAMPLE_COLUMNS = 7
+_COLOURS = {Status.PUBLISHED: "green", Status.HELD: "red", Status.WAITING: "yellow"}
+
+
+def run_document(project: Project, result: RunResult) -> dict[str, Any]:
+    number = result.release.number if result.release else None
+    days = days_document(project, result.days)
+    return {"release": number, "pipeline": result.pipeline, "run_id": result.run_id, "days": days}
+
+
+def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
+    pipelines = [
+        {
+            "name": pipeline.name,
+            "published": pipeline.published,
+            "held": days_document(project, pipeline.held),
+            "waiting": days_document(project, pipeline.waiting),
+            "older_code": pipeline.older_code,
+            "days_on_older_code": len(set().union(*pipeline.older_code.values())),
+        }
+        for pipeline in status.pipelines
+    ]
+    return {"release": status.release, "pipelines": pipelines}
+
+
+def releases_document(releases: Sequence[Release]) -> dict[str, Any]:
+    return {"releases": [codec.plain(release) for release in releases]}
+
+
+def days_document(project: Project, days: Sequence[Outcome]) -> list[dict[str, Any]]:
+    sampled = [day.day for day in days if day.status is Status.HELD][:_DAYS_WITH_SAMPLES]
+    return [
+        {
+            "date": day.day,
+            "status": day.status,
+            "findings": [
+                _finding_document(f, project.samples(day, f) if day.day in sampled else [])
+                for f in day.findings
+            ],
+        }
+        for day in days
+    ]
+
+
+def _finding_document(finding: Finding, samples: list[dict[str, Any]]) -> dict[str, Any]:
+    check = finding.check
+    return {
+        "table": check.table,
+        "column": check.column,
+        "check": check.name,
+        "severity": check.severity,
+        "message": f"{finding}: {finding.detail}" if finding.detail else str(finding),
+        "rows": finding.rows,
+        "approved": finding.approved,
+        "approvable": finding.approvable,
+        "samples": samples,
+    }
+
+
+def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[str]:
+    yield from _warning_lines(result.days)
+    yield from _unsettled_lines(project, result.days)
+    if release := result.release:
+        stored = [t for t in release.tables if t.rows or not t.table.startswith("quarantine.")]
+        rows = [(t.table, "view" if t.rows is None else f"{t.rows:,}") for t in stored]
+        width = max(len(name) + len(size) for name, size in rows) + 2
+        yield from (f"  {name}{size:>{width - len(name)}}" for name, size in rows)
+        yield ""
+    outcome = f"Release {result.release.number}" if result.release else "No new release"
+    yield click.style(f"{outcome} of {result.pipeline}, in {seconds:.1f} s", bold=True)
+    for status in Status:
+        if days := [day.day for day in result.days if day.status is status]:
+            label = click.style(f"{status:<9}", fg=_COLOURS.get(status))
+            yield f"  {label} {count(len(days), 'day')}: {describe_days(days)}"
+
+
+def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
+    yield f"Release {status.release}" if status.release else "Nothing is published yet."
+    if not status.pipelines:
+        yield "There is no pipeline. Add a contract as sources/<pipeline>/<name>.yml."
+    for pipeline in status.pipelines:
+        yield ""
+        yield click.style(pipeline.name, bold=True)
+        held, waiting = ([outcome.day for outcome in found] for found in (pipeline.held, pipeline.waiting))
+        for kind, days in (
+            (Status.PUBLISHED, pipeline.published),
+            (Status.HELD, held),
+            (Status.WAITING, waiting),
+        ):
+            label = click.style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
+            yield f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
+        if pipeline.older_code:
+            behind = set().union(*pipeline.older_code.values())
+            yield f"  on older code: {count(len(behind), 'day')}. Run them again to rebuild:"
+            yield from (
+                f"    {t}: {describe_days(ds) or 'the whole table'}" for t, ds in pipeline.older_code.items()
+            )
+        if held or waiting:
+            yield ""
+            yield from _unsettled_lines(project, [*pipeline.held, *pipeline.waiting])
+
+
+def release_lines(releases: Sequence[Release]) -> list[str]:
+    rows = [
+        (
+            release.number,
+            f"{release.published_at:%Y-%m-%d %H:%M:%S}",
+            release.pipeline,
+            describe_days(release.days),
+            len(release.tables),
+            release.warnings,
+            "; ".join(dict.fromkeys(f"{note.user}: {note.reason}" for note in release.approvals)),
+        )
+        for release in releases
+    ]
+    names = ("release", "published (UTC)", "pipeline", "days", "tables", "warnings", "approved by")
+    return table_lines(names, rows) if rows else ["Nothing is published yet."]
+
+
+def _warning_lines(days: Sequence[Outcome]) -> Iterator[str]:
+    """A warning that recurs is shown once, with its number of days."""
+    found = [f for day in days if day.status is Status.PUBLISHED for f in day.findings]
+    found.sort(key=lambda finding: repr(finding.check))
+    for _, group in groupby(found, key=lambda finding: finding.check):
+        first, *others = group
+        label = click.style("approved" if first.approved else "warning", fg="yellow")
+        yield f"{label} {printable(str(first))}" + (
+            f". Also on {count(len(others), 'more day')}" if others else ""
+        )
+    if found:
+        yield ""
+
+
+def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]:
+    for status in (Status.HELD, Status.WAITING):
+        matching = [day for day in days if day.status is status]
+        for day in matching[:_DAYS_IN_FULL]:
+            yield click.style(f"{day.day} is {status}", fg=_COLOURS[status], bold=True)
+            for finding in day.findings:
+                label = "" if status is Status.WAITING else "error " if finding.holds else "warning "
+                yield f"  {label}{printable(str(finding))}"
+                yield from (f"    {line}" for line in printable(finding.detail).splitlines()[-12:])
+                yield from (f"    {line}" for line in _sample_lines(project, day, finding) if finding.holds)
+            if status is Status.HELD:
+                yield from _next_steps(day)
+            yield ""
+        if len(matching) > _DAYS_IN_FULL:
+            more = count(len(matching) - _DAYS_IN_FULL, "more day")
+            yield f"{more} {status}. `headwater status --date D` shows one, and --json all.\n"
+
+
+def _sample_lines(project: Project, day: Outcome, finding: Finding) -> list[str]:
+    rows = project.samples(day, finding) if finding.holds else []
+    if not rows:
+        return []
+    checked = [name for name in (finding.check.column or "").split(", ") if name in rows[0]]
+    checked += [UNPARSED] if rows[0].get(UNPARSED) else []
+    others = [
+        name for name in rows[0] if name not in (*checked, DAY, ROW_ID, REASON, UNPARSED, "_file", "_record")
+    ]
+    names = others[: max(_SAMPLE_COLUMNS - len(checked), 0)] + checked
+    return table_lines(names, [[row[name] for name in names] for row in rows])
+
+
+def _next_steps(day: Outcome) -> Iterator[str]:
+    which = f"{day.pipeline} --date {day.day}"
+    yield f"  Fix the cause, then:  headwater run {which}"
+    if all(finding.approvable for finding in day.findings if finding.holds):
+        yield f'  Or publish it anyway: headwater approve {which} --reason "..."'
+    else:
+        yield "  It cannot be approved, because a table could not be built or checked."

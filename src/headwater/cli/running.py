@@ -1,0 +1,82 @@
+"""The commands that run days, and that show what became of them."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from headwater.cli.common import (
+    HELD_OR_WAITING,
+    chosen_days,
+    date_options,
+    json_option,
+    open_project,
+    print_json,
+    working,
+)
+
+if TYPE_CHECKING:
+    from headwater.api import Project
+    from headwater.run.runner import RunResult
+
+
+@click.command()
+@click.argument("pipeline")
+@date_options
+@click.option("--force", is_flag=True, help="Rebuild even if nothing changed.")
+@json_option
+def run(
+    pipeline: str, day: str | None, first: str | None, last: str | None, force: bool, as_json: bool
+) -> None:
+    """Build days, gate every stage, and publish those that pass."""
+    days, project = chosen_days(day, first, last), open_project()
+    if not report_run(project, lambda: project.run(pipeline, *days, force=force), as_json=as_json):
+        sys.exit(HELD_OR_WAITING)
+
+
+@click.command()
+@click.argument("pipeline")
+@date_options
+@click.option("--reason", required=True, help="Why the findings do not matter. It goes on the record.")
+@json_option
+def approve(
+    pipeline: str, day: str | None, first: str | None, last: str | None, reason: str, as_json: bool
+) -> None:
+    """Publish held days anyway, on the record."""
+    days, project = chosen_days(day, first, last), open_project()
+    if not report_run(project, lambda: project.approve(pipeline, *days, reason=reason), as_json=as_json):
+        sys.exit(HELD_OR_WAITING)
+
+
+@click.command()
+@click.argument("pipeline", required=False)
+@click.option("--date", "day", metavar="D", help="Show only this held or waiting day.")
+@json_option
+def status(pipeline: str | None, day: str | None, as_json: bool) -> None:
+    """Show published, held and waiting days, and those on older code."""
+    from headwater.cli.reports import status_document, status_lines
+
+    project = open_project()
+    found = project.status(pipeline, day)
+    if as_json:
+        print_json(status_document(project, found))
+    else:
+        click.echo("\n".join(status_lines(project, found)).rstrip())
+
+
+def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool) -> bool:
+    """Returns whether every day is settled."""
+    from headwater.cli.reports import run_document, run_lines
+
+    start = time.monotonic()
+    with working(project):
+        result = work()
+    if as_json:
+        print_json(run_document(project, result))
+    else:
+        click.echo("\n".join(run_lines(project, result, time.monotonic() - start)))
+    return result.settled

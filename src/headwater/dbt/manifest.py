@@ -1,0 +1,214 @@
+"""Reads dbt's parsed manifest into Headwater's tables and tests."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dbt.contracts.graph.manifest import Manifest
+
+from headwater.dbt.outline import ROW_TESTS, DataTest, Outline
+from headwater.project.code import digest, file_digest, python_code
+from headwater.project.errors import ProjectError
+from headwater.project.settings import Settings, environment_value
+from headwater.project.tables import DAY, Grain, Input, Stage, Table, parse_share
+from headwater.records.findings import Check, Severity
+
+_RESERVED_SCHEMAS = ("raw", "clean", "quarantine")
+_NOT_BEHAVIOUR = ("docs", "tags", "meta", "group", "access", "persist_docs", "grants")
+_OWN_SETTINGS = ("independent_days", "lookback_days", "quarantine_up_to")
+_LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+
+
+def outline_of(settings: Settings, manifest: Manifest, variables: Mapping[str, Any]) -> Outline:
+    return _Reader(settings, manifest, variables).outline()
+
+
+class _Reader:
+    def __init__(self, settings: Settings, manifest: Manifest, variables: Mapping[str, Any]) -> None:
+        self._settings, self._manifest, self._variables = settings, manifest, variables
+        self._nodes: dict[str, Any] = {**manifest.nodes, **manifest.sources}
+        self._environment = {name for name in manifest.env_vars if not name.startswith("DBT_ENV_SECRET")}
+        self._modules: set[str] = set()
+        stock = {macro.name for macro in manifest.macros.values() if macro.package_name == "dbt"}
+        own = [m for m in manifest.macros.values() if m.package_name == manifest.metadata.project_name]
+        # dbt finds these by name while it runs, so no node lists them.
+        found_late = (m for m in own if m.name in stock or re.search("__|^materialization_", m.name))
+        self._overrides = [macro.unique_id for macro in found_late if not macro.name.startswith("generate_")]
+        self._hooks = {n.name: n for n in manifest.nodes.values() if "on-run-start" in n.tags}
+
+    def outline(self) -> Outline:
+        built = [
+            node
+            for node in self._manifest.nodes.values()
+            if node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
+        ]
+        tests = [
+            n for n in self._manifest.nodes.values() if n.resource_type == "test" and any(self._reads(n))
+        ]
+        return Outline(
+            tables=tuple(self._table(node) for node in built),
+            tests=tuple(self._test(node) for node in tests),
+            node_ids={_name(node): node.unique_id for node in built},
+            environment=tuple(sorted(self._environment)),
+            modules=tuple(sorted(self._modules)),
+        )
+
+    def _table(self, node: Any) -> Table:
+        config, file = node.config, _file(node)
+        meta = {**node.meta, **config.meta}
+        if node.schema.lower() in _RESERVED_SCHEMAS:
+            raise ProjectError(f"{file}: the schema '{node.schema}' is Headwater's. Use another folder.")
+        if config.materialized in ("external", "table_function"):
+            raise ProjectError(f"{file}: '{config.materialized}' models cannot be released. Use 'table'.")
+        grain = _grain(config)
+        lookback, independent = meta.get("lookback_days"), meta.get("independent_days", False)
+        try:
+            quarantine = parse_share(meta.get("quarantine_up_to", 0))
+        except ValueError as error:
+            raise ProjectError(f"{file}: quarantine_up_to: {error}") from None
+        if not isinstance(lookback, int | None) or (lookback or 0) < 0 or not isinstance(independent, bool):
+            raise ProjectError(
+                f"{file}: lookback_days is a whole number, and independent_days true or false."
+            )
+        if quarantine and (grain is Grain.CUMULATIVE or config.materialized == "view"):
+            raise ProjectError(f"{file}: only table and daily models can quarantine rows.")
+        code = self._code(node)
+        code["settings"] = json.dumps({name: meta.get(name) for name in _OWN_SETTINGS})
+        text = "".join(code.values())
+        # As in plain dbt, a day's batch sees all of an input that has no event_time or is taken by render().
+        narrowed = grain is Grain.DAILY and ".render()" not in text
+        inputs = [
+            Input(name, lookback or 0 if narrowed and by_day else lookback if grain is Grain.DAILY else None)
+            for name, by_day in self._reads(node)
+        ]
+        reads_itself = (
+            grain is Grain.DAILY and config.materialized != "view" and re.search(r"\{\{-?\s*this\b", text)
+        )
+        if grain is Grain.CUMULATIVE or reads_itself:
+            inputs.append(Input(_name(node), lookback if reads_itself else None))
+        return Table(
+            name=_name(node),
+            stage=Stage.DBT,
+            grain=grain,
+            kind=config.materialized,
+            file=file,
+            code=code,
+            inputs=tuple(dict.fromkeys(inputs)),
+            independent_days=grain is Grain.DAILY and (independent or config.materialized == "view"),
+            quarantine_up_to=quarantine,
+            description=node.description,
+            owner=str(meta.get("owner", "")),
+        )
+
+    def _test(self, node: Any) -> DataTest:
+        tables = tuple(dict.fromkeys(name for name, _ in self._reads(node)))
+        metadata = getattr(node, "test_metadata", None)
+        subject = self._subject(node)
+        is_builtin = (
+            subject is not None
+            and metadata is not None
+            and metadata.namespace is None
+            and metadata.name in (*ROW_TESTS, "unique")
+            and f"macro.dbt.test_{metadata.name}" in node.depends_on.macros
+            and node.config.fail_calc == "count(*)"
+            and node.column_name is not None
+        )
+        severity = Severity.ERROR if node.config.severity.lower() == "error" else Severity.WARNING
+        name = metadata.name if metadata else node.name
+        return DataTest(
+            id=node.unique_id,
+            check=Check(subject or tables[-1], getattr(node, "column_name", None), name, severity, node.name),
+            tables=tables,
+            code={f"{node.name}: {key}": text for key, text in self._code(node).items()},
+            builtin=name if is_builtin else None,
+            where=node.config.where,
+        )
+
+    def _subject(self, test: Any) -> str | None:
+        """The table under which a generic test is declared."""
+        if attached := getattr(test, "attached_node", None):
+            return None if self._nodes[attached].is_ephemeral else _name(self._nodes[attached])
+        model = getattr(test, "test_metadata", None) and test.test_metadata.kwargs.get("model")
+        named = re.search(r"source\('(.+?)', '(.+?)'\)", model or "")
+        sources = (
+            s for s in self._manifest.sources.values() if named and (s.source_name, s.name) == named.groups()
+        )
+        return next(map(_name, sources), None)
+
+    def _reads(self, node: Any) -> Iterator[tuple[str, bool]]:
+        """The tables that a node reads, through ephemeral models, and whether dbt narrows each by day."""
+        for parent in map(self._nodes.get, node.depends_on_nodes):
+            if parent is None:
+                continue
+            by_day = parent.config.event_time == DAY
+            if parent.is_ephemeral:
+                yield from ((name, by_day and inner) for name, inner in self._reads(parent))
+            elif parent.resource_type == "source" and parent.schema not in ("raw", "clean"):
+                raise ProjectError(
+                    f"{_file(node)}: reads the source {_name(parent)}, which no gate has seen. "
+                    "Give it a contract under sources/ and read it with source('raw', ...)."
+                )
+            else:
+                yield _name(parent), by_day
+
+    def _code(self, node: Any) -> dict[str, str]:
+        file = _file(node)
+        code = {file: node.raw_code}
+        if node.resource_type == "seed":
+            code[file] = file_digest(Path(node.root_path, node.original_file_path))
+        elif getattr(node, "language", None) == "python" and (self._settings.root / file).is_file():
+            code |= python_code(self._settings.root, self._settings.root / file)
+            self._modules.update(code)
+        config = {k: v for k, v in node.config.to_dict(omit_none=True).items() if k not in _NOT_BEHAVIOUR}
+        if getattr(node.config, "contract", None) and node.config.contract.enforced:
+            config["columns"] = [(c.name, c.data_type, c.constraints) for c in node.columns.values()]
+        if metadata := getattr(node, "test_metadata", None):
+            config["arguments"] = metadata.kwargs
+        if re.search(r"\bmeta", node.raw_code):
+            config["meta"] = node.config.meta
+        code[f"{file} config"] = json.dumps(config, sort_keys=True, default=str)
+        for parent in filter(None, map(self._nodes.get, node.depends_on_nodes)):
+            if parent.is_ephemeral:
+                code |= self._code(parent)
+        code |= {name: hook.raw_code for name, hook in self._hooks.items()}
+        pending = [*self._overrides, *(m for n in (node, *self._hooks.values()) for m in n.depends_on.macros)]
+        while pending:
+            macro = self._manifest.macros.get(pending.pop())
+            if macro and macro.unique_id not in code and macro.package_name not in ("dbt", "dbt_duckdb"):
+                code[macro.unique_id] = macro.macro_sql
+                pending += macro.depends_on.macros
+        return code | self._looked_up("".join(code.values()))
+
+    def _looked_up(self, text: str) -> dict[str, str]:
+        """The vars and environment variables that `text` reads. The latter may be secret, so go as digests."""
+        found = {}
+        for function, name in _LOOKUP.findall(text):
+            if function == "env_var" and name:
+                self._environment.add(name)
+                found[f"env_var {name}"] = digest(environment_value(name))
+            elif function == "var":
+                scopes = [self._variables, *(v for v in self._variables.values() if isinstance(v, dict))]
+                value = [scope.get(name) for scope in scopes if name in scope] if name else self._variables
+                found[f"var {name}"] = json.dumps(value, sort_keys=True, default=str)
+                found |= self._looked_up(found[f"var {name}"]) if "env_var" in found[f"var {name}"] else {}
+        return found
+
+
+def _name(node: Any) -> str:
+    return f"{node.schema}.{node.identifier}".lower()
+
+
+def _file(node: Any) -> str:
+    return f"dbt_project/{node.original_file_path}"
+
+
+def _grain(config: Any) -> Grain:
+    by_day = config.event_time == DAY
+    if config.materialized == "view":
+        return Grain.DAILY if by_day else Grain.WHOLE
+    if config.materialized == "incremental":
+        is_daily = by_day and config.incremental_strategy == "microbatch" and config.batch_size == "day"
+        return Grain.DAILY if is_daily else Grain.CUMULATIVE
+    return Grain.CUMULATIVE if config.materialized == "snapshot" else Grain.WHOLE

@@ -1,0 +1,192 @@
+"""One open dbt invocation, in which nodes are run one at a time. All use of dbt's internals is here.
+
+`dbtRunner` reloads the project for every command, which costs more than most models do. A run must
+stop after each model to gate it, so this holds dbt's state open and calls its node runners.
+"""
+
+import copy
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import duckdb
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.adapters.factory import adapter_management, get_adapter
+from dbt.artifacts.resources.types import RunHookType
+from dbt.artifacts.schemas.results import RunStatus
+from dbt.cli.flags import Flags
+from dbt.cli.types import Command
+from dbt.config.runtime import RuntimeConfig, load_profile, load_project
+from dbt.context.providers import generate_runtime_macro_context
+from dbt.events.logging import setup_event_logger
+from dbt.flags import set_flags
+from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+from dbt.parser.manifest import parse_manifest
+from dbt.task.run import MicrobatchBatchRunner, ModelRunner, RunTask
+from dbt.task.seed import SeedRunner
+from dbt.task.snapshot import SnapshotRunner
+from dbt.tracking import do_not_track
+from dbt_common.context import set_invocation_context
+from dbt_common.events.contextvars import task_contextvars
+from dbt_common.exceptions import CompilationError, DbtBaseException
+
+from headwater.dbt.manifest import outline_of
+from headwater.dbt.outline import Outline
+from headwater.lake import duck
+from headwater.project.days import shift
+from headwater.project.errors import ProjectError, StepError
+from headwater.project.settings import Settings
+
+TARGET = "headwater"
+_ONE_AT_A_TIME = threading.Lock()  # dbt keeps its flags and adapters in globals
+
+
+class _BatchRunner(MicrobatchBatchRunner):
+    def _execute_model(self, hook_ctx: Any, context_config: Any, model: Any, context: Any, macro: Any) -> Any:
+        # dbt's own swallows the error of a failed batch.
+        context.update(MicrobatchBuilder.build_jinja_context_for_batch(model, self.incremental_batch))
+        return ModelRunner._execute_model(self, hook_ctx, context_config, model, context, macro)
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        with ExitStack() as stack:
+            stack.enter_context(_ONE_AT_A_TIME)
+            stack.enter_context(adapter_management())
+            stack.callback(DuckDBConnectionManager.close_all_connections)
+            try:
+                self._parse(stack)
+            except DbtBaseException as error:
+                raise ProjectError(f"dbt_project: {error}") from None
+            self._stack = stack.pop_all()
+        self._connection: duck.Connection | None = None
+
+    def outline(self) -> Outline:
+        return outline_of(self._settings, self._manifest, self._config.vars.to_dict())
+
+    @property
+    def connection(self) -> duck.Connection:
+        """A connection to dbt's private database."""
+        if self._connection is None:
+            with self._errors("on-run-start"), self._adapter.connection_named("master"):
+                self._adapter.execute("select 1")
+                handle = DuckDBConnectionManager.env().handle()
+                self._stack.callback(handle.close)
+                duck.configure(handle.cursor(), self._settings.state / "scratch")
+                task = RunTask(self._flags, self._config, self._manifest)
+                if task.safe_run_hooks(self._adapter, RunHookType.Start, {}) != RunStatus.Success:
+                    raise ProjectError(f"dbt_project: {task.node_results[-1].message}")
+            self._connection = handle.cursor()
+        return self._connection
+
+    def run(self, node_id: str, day: date) -> str:
+        """Run a model, seed or snapshot as plain dbt would at the end of `day`. Returns its compiled code."""
+        node = self._node(node_id)
+        if node.resource_type == "model" and node.config.incremental_strategy == "microbatch":
+            end = _midnight(shift(day, 1)) - datetime.resolution
+            builder = MicrobatchBuilder(node, self._exists(node), None, None, default_end_time=end)
+            batches = builder.build_batches(builder.build_start_time(end), builder.build_end_time())
+            return [self._run_batch(node_id, batch) for batch in batches][-1] if batches else ""
+        self.connection.execute(f"create or replace macro headwater_day() as timestamp '{day} 00:00:00'")
+        runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
+        return self._execute(runner(self._config, self._adapter, node, 1, 1))
+
+    def run_days(self, node_id: str, first: date, last: date) -> str:
+        """Run a daily model as one batch over these days."""
+        return self._run_batch(node_id, (_midnight(first), _midnight(shift(last, 1))))
+
+    def compile_test(self, node_id: str) -> tuple[str, Any]:
+        """A test's query for its failures, and its config."""
+        node = self._node(node_id)
+        runner = ModelRunner(self._config, self._adapter, node, 1, 1)
+        self._adapter.cache.clear()
+        with self._errors(node.original_file_path), self._adapter.connection_named(node_id, node):
+            compiled = runner.compiler.compile_node(node, self._manifest, {}, write=False)
+        return self._without_catalog(compiled.compiled_code), node.config
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _parse(self, stack: ExitStack) -> None:
+        project = str(self._settings.dbt_project)
+        set_invocation_context(os.environ)
+        arguments = {
+            "project_dir": project,
+            "profiles_dir": project,
+            "target": TARGET,
+            "target_path": str(self._settings.state / "dbt"),
+            "log_path": str(self._settings.state / "dbt"),
+            "log_level": "none",
+            "log_level_file": "none",
+            "write_json": False,
+            "send_anonymous_usage_stats": False,
+        }
+        with warnings.catch_warnings(action="ignore"):
+            self._flags = Flags.from_dict(Command.RUN, arguments)
+        set_flags(self._flags)
+        setup_event_logger(self._flags)
+        do_not_track()
+        profile = load_profile(project, {}, None, TARGET, 1)
+        if getattr(profile.credentials, "path", None) != ":memory:":
+            raise ProjectError(f"dbt_project/profiles.yml: the target '{TARGET}' must have path: ':memory:'.")
+        self._config = RuntimeConfig.from_parts(
+            load_project(project, True, profile, {}), profile, self._flags
+        )
+        stack.enter_context(task_contextvars(project_root=project))
+        self._manifest = parse_manifest(self._config, False, False, False, [])
+        self._adapter: Any = get_adapter(self._config)
+        self._adapter.set_macro_context_generator(generate_runtime_macro_context)
+        # Snapshots are stamped with the day, not the clock.
+        stamp = self._manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
+        stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"
+
+    def _node(self, node_id: str) -> Any:
+        return copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
+
+    def _exists(self, node: Any) -> bool:
+        query = "from duckdb_tables() where lower(schema_name) = lower(?) and lower(table_name) = lower(?)"
+        return bool(self.connection.execute(query, [node.schema, node.alias]).fetchall())
+
+    def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
+        node = self._node(node_id)
+        exists = self._exists(node)
+        return self._execute(
+            _BatchRunner(self._config, self._adapter, node, 1, 1, 0, {0: batch}, exists, exists)
+        )
+
+    def _execute(self, runner: Any) -> str:
+        node = runner.node
+        self.connection.execute(f"create schema if not exists {duck.quote(node.schema)}")
+        self._adapter.cache.clear()  # relations come and go behind dbt's back
+        with self._errors(node.original_file_path), self._adapter.connection_named(node.unique_id, node):
+            compiled = runner.compile(self._manifest)
+            runner.execute(compiled, self._manifest)
+        return self._without_catalog(getattr(compiled, "compiled_code", None) or "")
+
+    def _without_catalog(self, sql: str) -> str:
+        """Stored SQL is also run where the database has another name."""
+        return sql.replace(f'"{self._config.credentials.database}".', "")
+
+    @contextmanager
+    def _errors(self, file: str) -> Iterator[None]:
+        try:
+            yield
+        except (DbtBaseException, duckdb.Error) as error:
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, duckdb.Error):
+                cause = cause.__cause__ or cause.__context__
+            where = f"dbt_project/{file}"
+            if cause is None:
+                if isinstance(error, CompilationError):
+                    raise StepError(f"{where}: {error.msg}", structural=True) from error
+                raise StepError(f"{where} raised {type(error).__name__}", detail=str(error)) from error
+            raise duck.explain(cause, f"{where}: ") from error
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)

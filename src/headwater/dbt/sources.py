@@ -1,0 +1,69 @@
+"""Declares raw.* and clean.* to dbt, so that nobody declares a schema twice."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import yaml
+
+from headwater.project.contracts import Contract
+from headwater.project.settings import Settings
+from headwater.project.tables import DAY, Grain, Table
+
+GENERATED = "_headwater_sources.yml"
+_BANNER = "# Written by Headwater from sources/ and spark_jobs/ whenever dbt starts. Do not edit.\n"
+
+
+def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mapping[str, Contract]) -> None:
+    folder = _model_folder(settings.dbt_project)
+    by_hand = _declared_by_hand(folder)
+    sources: dict[str, list[dict[str, Any]]] = {}
+    for table in tables:
+        if table.name not in by_hand:
+            sources.setdefault(table.name.partition(".")[0], []).append(
+                _entry(table, contracts.get(table.name))
+            )
+    document = {"version": 2, "sources": [{"name": name, "tables": found} for name, found in sources.items()]}
+    text = _BANNER + yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+    path = folder / GENERATED
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        folder.mkdir(exist_ok=True)
+        partial = folder / f".{uuid4().hex}"
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+
+
+def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:
+    config: dict[str, Any] = {"event_time": DAY} if table.grain is Grain.DAILY else {}
+    columns = [
+        {"name": name, "data_type": column.sql_type.lower(), "description": _as_text(column.description)}
+        for name, column in (contract.columns.items() if contract else ())
+    ]
+    name = table.name.partition(".")[2]
+    return {"name": name, "description": _as_text(table.description), "config": config, "columns": columns}
+
+
+def _as_text(description: str) -> str:
+    """dbt renders descriptions as Jinja."""
+    return description.replace("{", "{{ '{' }}")
+
+
+def _model_folder(project: Path) -> Path:
+    declared = _read(project / "dbt_project.yml").get("model-paths") or ["models"]
+    return project / str(declared[0])
+
+
+def _declared_by_hand(folder: Path) -> set[str]:
+    """Tables that the user lists under `sources:`, to give them dbt tests."""
+    files = (p for p in folder.rglob("*.y*ml") if p.name != GENERATED and b"sources:" in p.read_bytes())
+    sources = (source for path in files for source in _read(path).get("sources") or ())
+    return {f"{s.get('name')}.{table.get('name')}" for s in sources for table in s.get("tables") or ()}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError:
+        return {}  # dbt reports it, with the file and line
+    return document if isinstance(document, dict) else {}

@@ -1,0 +1,1 @@
+"""Gates: contracts and Great Expectations suites, judged on DuckDB."""

@@ -1,0 +1,110 @@
+"""GX's SQL engine, pointed at a DuckDB connection."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from duckdb_sqlalchemy import ConnectionWrapper, Dialect
+from great_expectations.execution_engine import SqlAlchemyExecutionEngine as GXEngine
+from great_expectations.execution_engine.sqlalchemy_batch_data import SqlAlchemyBatchData
+from sqlalchemy.dialects import postgresql
+
+from headwater.lake import duck
+from headwater.lake.schemas import parse_type
+
+# GX logs failed queries and the values in them. Findings report the same failures without.
+logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("tinyint", "smallint", "utinyint"), sa.SMALLINT),
+    **dict.fromkeys(("integer", "usmallint"), sa.INTEGER),
+    **dict.fromkeys(("bigint", "uinteger", "hugeint", "ubigint"), sa.BIGINT),
+    **dict.fromkeys(("timestamp", "timestamp with time zone", "timestamp_ns"), postgresql.TIMESTAMP),
+    **dict.fromkeys(("varchar", "enum"), sa.VARCHAR),
+    "float": sa.REAL,
+    "double": sa.DOUBLE_PRECISION,
+    "decimal": sa.NUMERIC,
+    "boolean": sa.BOOLEAN,
+    "date": sa.DATE,
+    "time": postgresql.TIME,
+    "uuid": sa.UUID,
+    "blob": postgresql.BYTEA,
+}
+
+
+class QueryRefused(Exception):
+    """GX needed the rows themselves for something."""
+
+
+class _Compiler(Dialect.statement_compiler):  # type: ignore[misc, valid-type]
+    def visit_custom_op_binary(self, element: Any, operator: Any, **options: Any) -> str:
+        # GX means PostgreSQL's ~, which searches. DuckDB's must match the whole text.
+        if operator.opstring not in ("~", "!~"):
+            return str(super().visit_custom_op_binary(element, operator, **options))
+        text, pattern = (self.process(side, **options) for side in (element.left, element.right))
+        return f"({'not ' * (operator.opstring == '!~')}regexp_matches({text}::varchar, {pattern}))"
+
+
+# GX finds a metric's provider by the name of the engine's class. Under another name it would cache
+# the provider, and go on using a custom one after its module was edited.
+class SqlAlchemyExecutionEngine(GXEngine):
+    def __init__(self, connection: duck.Connection) -> None:
+        engine = sa.create_engine(
+            "duckdb://",
+            creator=lambda: ConnectionWrapper(connection),
+            poolclass=sa.StaticPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        engine.dialect.statement_compiler = _Compiler
+        super().__init__(engine=engine, create_temp_table=False)
+        self.dialect_module = postgresql
+        self._caching = False
+        self._duckdb = connection
+        self._refusing = False
+        self._open = engine.connect()
+        sa.event.listen(engine, "before_cursor_execute", self._guard)
+        self.column_types: list[dict[str, Any]] = []
+
+    def look_at(self, query: str) -> None:
+        """Make a query's rows the batch. As in pandas, NaN counts as missing."""
+        columns = duck.columns_of(self._duckdb, query)
+        shown = (
+            f"nullif({duck.quote(name)}, 'NaN') as {duck.quote(name)}"
+            if kind in ("FLOAT", "DOUBLE")
+            else duck.quote(name)
+            for name, kind in columns.items()
+        )
+        self._duckdb.execute(f"create or replace temp view batch as select {', '.join(shown)} from ({query})")
+        self.column_types = [
+            {"name": name, "type": _TYPES.get(parse_type(kind).id, sa.types.NullType)()}
+            for name, kind in columns.items()
+        ]
+        self.load_batch_data("batch", SqlAlchemyBatchData(self, table_name="batch", create_temp_table=False))
+
+    @contextmanager
+    def refusing_queries(self) -> Iterator[None]:
+        """Whatever GX works out in here does not depend on the rows, so it holds for every day."""
+        self._refusing = True
+        try:
+            yield
+        finally:
+            self._refusing = False
+
+    @contextmanager
+    def get_connection(self) -> Iterator[sa.Connection]:
+        yield self._open
+
+    def execute_query(self, query: Any) -> Any:
+        # DuckDB drops a pending result at the next statement, and GX may fetch after that.
+        result = self._open.execute(query)
+        return result.freeze()() if result.returns_rows else result
+
+    def close(self) -> None:
+        """The connection is its owner's to close."""
+
+    def _guard(self, *_: object) -> None:
+        if self._refusing:
+            raise QueryRefused

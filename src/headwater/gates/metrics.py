@@ -1,0 +1,134 @@
+"""Resolves an expectation's metrics through GX's own providers. GX's internals are used here and in engine.py."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from great_expectations.expectations.registry import get_metric_provider
+from great_expectations.validator.metric_configuration import MetricConfiguration
+from great_expectations.validator.validation_graph import ValidationGraph
+from sqlalchemy.sql import visitors
+
+from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
+
+_UNIQUENESS = ("column_values.unique.condition", "compound_columns.unique.condition")
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A metric that one GROUP BY can work out for every day at once."""
+
+    rows: Any
+    key: str  # equal for aggregates over the same rows
+    value: Any
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The rows that fail a row-level expectation."""
+
+    rows: Any
+    key: str
+    where: Any
+    repeated: tuple[str, ...] = ()  # if set, only rows that share these columns' values with another
+
+
+class Metrics:
+    """The metrics of one batch."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+        self.on_pandas = not isinstance(engine, SqlAlchemyExecutionEngine)
+        self._values: dict[Any, Any] = {}
+
+    def needed_by(self, expectation: Any) -> dict[str, MetricConfiguration]:
+        runtime = {"result_format": "BOOLEAN_ONLY"}
+        dependencies = expectation.get_validation_dependencies(self._engine, runtime)
+        graph = ValidationGraph(self._engine)
+        for metric in dependencies.get_metric_configurations():
+            graph.build_metric_dependency_graph(metric, runtime)
+        return dict(dependencies.metric_configurations)
+
+    def value(self, metric: MetricConfiguration) -> Any:
+        key = metric.id
+        if key not in self._values:
+            if metric.metric_name == "table.column_types" and not self.on_pandas:
+                self._values[key] = self._engine.column_types
+            else:
+                given = {other.id: self.value(other) for other in metric.metric_dependencies.values()}
+                self._values |= self._engine.resolve_metrics([metric], given)
+        return self._values[key]
+
+    def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
+        """Whether the expectation holds, and the value that it observed."""
+        result = expectation._validate(values, {"result_format": "BASIC"}, self._engine)
+        return bool(result["success"]), (result.get("result") or {}).get("observed_value")
+
+    def aggregate(self, metric: MetricConfiguration) -> Aggregate | Condition | None:
+        """The metric as SQL that can be grouped by day, if it has such a form."""
+        name = metric.metric_name
+        if name.endswith(".unexpected_count") and (condition := self.condition(metric)):
+            if condition.repeated:
+                return condition
+            return Aggregate(
+                condition.rows, condition.key, sa.func.count().filter(_row_wise(condition.where))
+            )
+        if name.endswith(".filtered_row_count"):
+            return Aggregate(*self._domain(metric.metric_domain_kwargs), sa.func.count())
+        if name == "column.median":
+            column = self._column(metric.metric_domain_kwargs["column"])
+            return Aggregate(*self._domain(metric.metric_domain_kwargs), sa.func.median(column))
+        if get_metric_provider(name, self._engine)[1] is None:
+            value, domain, _ = self.value(metric.metric_dependencies["metric_partial_fn"])
+            return Aggregate(*self._domain(domain), _row_wise(value))
+        return None
+
+    def condition(self, unexpected_count: MetricConfiguration) -> Condition | None:
+        metric = _condition_of(unexpected_count)
+        if metric is None:
+            return None
+        where, compute, accessor = self.value(metric)
+        rows, key = self._domain({**compute, **accessor})
+        if metric.metric_name not in _UNIQUENESS:
+            return Condition(rows, key, where)
+        if "column" in accessor:
+            return Condition(rows, key, self._column(accessor["column"]).is_not(None), (accessor["column"],))
+        return Condition(rows, key, sa.true(), tuple(accessor["column_list"]))
+
+    def failing_mask(self, unexpected_count: MetricConfiguration) -> Any:
+        """What `condition` gives on SQL, as the pandas engine's series of booleans."""
+        metric = _condition_of(unexpected_count)
+        assert metric is not None
+        return self.value(metric)[0].fillna(False).astype(bool)
+
+    def _domain(self, domain: Any) -> tuple[Any, str]:
+        rows = self._engine.get_domain_records(dict(domain))
+        if isinstance(rows, sa.Table):
+            return rows, ""
+        return rows.subquery() if isinstance(rows, sa.Select) else rows, repr(sorted(dict(domain).items()))
+
+    def _column(self, name: str) -> Any:
+        return sa.column(sa.quoted_name(name, quote=True))
+
+
+def _condition_of(unexpected_count: MetricConfiguration) -> MetricConfiguration | None:
+    name = unexpected_count.metric_name.replace(".unexpected_count", ".condition")
+    return next((metric for metric in _within(unexpected_count) if metric.metric_name == name), None)
+
+
+def _within(metric: MetricConfiguration) -> Iterator[MetricConfiguration]:
+    for other in metric.metric_dependencies.values():
+        yield other
+        yield from _within(other)
+
+
+def _row_wise(expression: Any) -> Any:
+    """A subquery or a window would look across days."""
+    parts = list(visitors.iterate(expression))
+    if any(
+        isinstance(part, sa.SelectBase | sa.Over) or getattr(part, "table", None) is not None
+        for part in parts
+    ):
+        raise QueryRefused
+    return expression

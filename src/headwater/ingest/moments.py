@@ -1,0 +1,95 @@
+"""Dates and times as people write them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from zoneinfo import ZoneInfo
+
+from headwater.ingest.problems import BadValue
+
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, month in enumerate(_MONTHS.split(), 1)
+    for spelling in (month, month[:3], month[:4] if month == "september" else month)
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_DATES = [
+    re.compile(_WEEKDAY + day + _TIME, re.ASCII)
+    for day in (
+        r"(?P<year>\d{4})(?P<sep>[-/.])(?P<month>\d\d?)(?P=sep)(?P<day>\d\d?)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<first>\d\d?)(?P<sep>[-/.])(?P<other>\d\d?)(?P=sep)(?P<year>\d{4})",
+        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?P<month>[a-z]{3,9})\.?[-, /]*(?P<year>\d{4})",
+        r"(?P<month>[a-z]{3,9})\.?[- /](?P<day>\d\d?)(?:st|nd|rd|th)?[-, /]+(?P<year>\d{4})",
+    )
+]
+
+
+def moment_readings(text: str, formats: Sequence[str]) -> dict[str, datetime]:
+    """What `text` means under each declared format or, with none, under each order of day and month."""
+    if formats:
+        return _declared(text, formats)
+    match = next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _DATES)), None)
+    if match is None:
+        return {}
+    parts = match.groupdict()
+    if "first" in parts:
+        orders = {DAY_FIRST: (parts["other"], parts["first"]), MONTH_FIRST: (parts["first"], parts["other"])}
+    else:
+        orders = dict.fromkeys((DAY_FIRST, MONTH_FIRST), (parts["month"], parts["day"]))
+    readings = {}
+    for order, (month, day) in orders.items():
+        with suppress(ValueError):
+            on = date(int(parts["year"]), _MONTH_NUMBERS.get(month) or int(month), int(day))
+            readings[order] = datetime.combine(on, _time(parts))
+    return readings
+
+
+def as_date(moment: datetime) -> date:
+    if moment.time() != time() or moment.utcoffset():
+        raise BadValue("has a time of day, which a date would lose")
+    return moment.date()
+
+
+def as_instant(moment: datetime, timezone: str) -> datetime:
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=ZoneInfo(timezone))
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise BadValue(f"is a time that the clocks skip or repeat in {timezone}, and has no offset")
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise BadValue("lies outside the years 1 to 9999") from None
+
+
+def _declared(text: str, formats: Sequence[str]) -> dict[str, datetime]:
+    readings = {}
+    for form in formats:
+        with suppress(ValueError):
+            moment = datetime.strptime(text, form)  # noqa: DTZ007
+            says_utc = moment.tzinfo is None and text.upper().endswith(("Z", "UTC", "GMT"))
+            readings[form] = moment.replace(tzinfo=UTC) if says_utc else moment
+    return readings
+
+
+def _time(parts: dict[str, str]) -> time:
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError(hour)
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    fraction = (parts["fraction"] or "").rstrip("0")
+    if len(fraction) > 6:
+        raise BadValue("is finer than a microsecond, which a timestamp would lose")
+    offset = "Z" if (parts["offset"] or "").isalpha() else parts["offset"] or ""
+    return time.fromisoformat(
+        f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}.{fraction:0<6}{offset}"
+    )

@@ -1,0 +1,1 @@
+"""Iceberg tables: their files, the drafts that runs stage, and releases."""

@@ -1,0 +1,71 @@
+"""DuckDB connections, and the quoting that keeps names and values as text."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from pathlib import Path
+from uuid import uuid4
+
+import duckdb
+
+from headwater.project.errors import StepError, TransientError
+
+Connection = duckdb.DuckDBPyConnection
+
+# Queries by table name, each after those that it reads.
+Relations = Mapping[str, str]
+
+_DATA_FREE = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException)
+
+
+def connect(scratch: Path) -> Connection:
+    connection = duckdb.connect()
+    configure(connection, scratch)
+    return connection
+
+
+def configure(connection: Connection, scratch: Path) -> None:
+    scratch.mkdir(parents=True, exist_ok=True)
+    connection.execute(
+        "set global autoinstall_known_extensions = false; set global TimeZone = 'UTC';"
+        "set enable_progress_bar = false; set python_enable_replacements = false;"
+        f"set global temp_directory = {literal(scratch / f'spill-{uuid4().hex}')}"
+    )
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_table(name: str) -> str:
+    return ".".join(map(quote, name.split(".", 1)))
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def day_list(days: Iterable[date]) -> str:
+    return "(" + ", ".join(f"date '{day}'" for day in days) + ")"
+
+
+def bind(connection: Connection, relations: Relations) -> None:
+    """Define each relation as a view under its table's name."""
+    for name, query in relations.items():
+        connection.execute(
+            f"create schema if not exists {quote(name.partition('.')[0])};"
+            f"create or replace view {quote_table(name)} as {query}"
+        )
+
+
+def columns_of(connection: Connection, query: str) -> dict[str, str]:
+    relation = connection.sql(query)
+    return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+
+def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
+    """DuckDB's error as a fault of the machine, of the code, or of the data."""
+    if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
+        return TransientError(str(error))
+    if isinstance(error, _DATA_FREE):
+        return StepError(where + str(error).split("\n\nLINE")[0], structural=True)
+    return StepError(f"{where}DuckDB raised {type(error).__name__}", detail=str(error))

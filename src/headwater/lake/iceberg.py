@@ -1,0 +1,188 @@
+"""Writes a table's Iceberg metadata for a release. All use of PyIceberg is here.
+
+Each metadata file holds one snapshot, whose id is the release's number, and each manifest covers
+32 days. So a release rewrites only the manifests of the days that it touched, however long the
+history is.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import count
+from pathlib import Path
+from typing import cast
+from uuid import uuid4
+
+from duckdb.sqltypes import DuckDBPyType
+from pyiceberg import manifest, types
+from pyiceberg.io import FileIO, load_file_io
+from pyiceberg.partitioning import PartitionField, PartitionSpec
+from pyiceberg.schema import Schema as IcebergSchema
+from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil, TableMetadataV2
+from pyiceberg.table.snapshots import Operation, Snapshot, SnapshotLogEntry, Summary
+from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
+from pyiceberg.transforms import IdentityTransform
+from pyiceberg.typedef import Record
+
+from headwater.lake.schemas import Schema, nested, parse_type, stored_type
+from headwater.lake.state import Draft
+from headwater.project.days import shift
+from headwater.project.tables import DAY, Grain
+from headwater.records.table_days import TableDay
+
+_DAYS_PER_MANIFEST = 32
+_EPOCH = date(1970, 1, 1)
+_PRIMITIVES: dict[str, types.IcebergType] = {
+    "boolean": types.BooleanType(),
+    "integer": types.IntegerType(),
+    "bigint": types.LongType(),
+    "float": types.FloatType(),
+    "double": types.DoubleType(),
+    "date": types.DateType(),
+    "time": types.TimeType(),
+    "timestamp": types.TimestampType(),
+    "timestamp with time zone": types.TimestamptzType(),
+    "uuid": types.UUIDType(),
+    "blob": types.BinaryType(),
+    "varchar": types.StringType(),
+}
+
+
+def write_metadata(draft: Draft, table: str, release: int) -> list[Path]:
+    """Write the table as the draft has it. Returns the new files, the metadata file last."""
+    return _Writer(draft, table, release).write()
+
+
+class _Writer:
+    def __init__(self, draft: Draft, table: str, release: int) -> None:
+        self.draft, self.table, self.release = draft, table, release
+        self.location = draft.lake.table_folder(table)
+        # Not metadata/, where some readers take the newest file whether it was published or not.
+        self.folder = self.location / "releases" / f"{release}-{uuid4().hex[:8]}"
+        self.io: FileIO = load_file_io(location=f"file://{self.location}")
+        self.previous = self._previous()
+        self.own_schema = draft.lake.schema(draft.heads[table].schema)
+        self.schemas = list(self.previous.schemas) if self.previous else []
+        self.schema = _iceberg_schema(self.own_schema, len(self.schemas))
+        if self.schemas and self.schemas[-1].fields == self.schema.fields:
+            self.schema = self.schemas.pop()
+        self.daily = draft.heads[table].grain is Grain.DAILY
+        day_ids = [self.schema.find_field(DAY).field_id] if self.daily else []
+        self.spec = PartitionSpec(*(PartitionField(i, 1000, IdentityTransform(), DAY) for i in day_ids))
+
+    def write(self) -> list[Path]:
+        self.folder.mkdir(parents=True)
+        manifests = (
+            self._daily_manifests() if self.daily else self._manifest("all", self.draft.read(self.table))
+        )
+        listing = f"file://{self.folder}/manifests.avro"
+        parent = self.previous.current_snapshot_id if self.previous else None
+        output = self.io.new_output(listing)
+        with manifest.write_manifest_list(2, output, self.release, parent, self.release, "deflate") as writer:
+            writer.add_manifests(manifests)
+        now = int(time.time() * 1000)
+        rows = sum((m.added_rows_count or 0) + (m.existing_rows_count or 0) for m in manifests)
+        snapshot = Snapshot.model_validate(
+            {
+                "snapshot_id": self.release,
+                "parent_snapshot_id": parent,
+                "sequence_number": self.release,
+                "timestamp_ms": now,
+                "manifest_list": listing,
+                "summary": Summary(Operation.OVERWRITE, **{"total-records": str(rows)}),
+                "schema_id": self.schema.schema_id,
+            }
+        )
+        metadata = TableMetadataV2.model_validate(
+            {
+                "location": f"file://{self.location}",
+                "table_uuid": self.previous.table_uuid if self.previous else uuid4(),
+                "last_updated_ms": now,
+                "last_column_id": max(self.own_schema.last_id, getattr(self.previous, "last_column_id", 0)),
+                "last_sequence_number": self.release,
+                "schemas": [*self.schemas, self.schema],
+                "current_schema_id": self.schema.schema_id,
+                "partition_specs": [self.spec],
+                "last_partition_id": self.spec.last_assigned_field_id,
+                "sort_orders": [UNSORTED_SORT_ORDER],
+                "current_snapshot_id": self.release,
+                "snapshots": [snapshot],
+                "snapshot_log": [SnapshotLogEntry(snapshot_id=self.release, timestamp_ms=now)],
+                # Earlier releases share these files, so no other engine may delete them.
+                "properties": {"gc.enabled": "false"},
+            }
+        )
+        others = list(self.folder.iterdir())
+        path = self.folder / "table.metadata.json"
+        path.write_text(metadata.model_dump_json(), encoding="utf-8")
+        return [*others, path]
+
+    def _previous(self) -> TableMetadata | None:
+        head = self.draft.base.heads.get(self.table)
+        location = (head and head.metadata_location) or ""
+        if self.table in self.draft.afresh or not location.startswith(f"file://{self.location}/"):
+            return None
+        return TableMetadataUtil.parse_raw(Path(location.removeprefix("file://")).read_text(encoding="utf-8"))
+
+    def _daily_manifests(self) -> list[manifest.ManifestFile]:
+        snapshot = self.previous.current_snapshot() if self.previous else None
+        days = self.draft.staged[self.table] if snapshot else self.draft.days(self.table)
+        starts = {shift(day, -(day.toordinal() % _DAYS_PER_MANIFEST)) for day in days}
+        earlier = manifest.read_manifest_list(self.io.new_input(snapshot.manifest_list)) if snapshot else ()
+        manifests = [m for m in earlier if date.fromisoformat(Path(m.manifest_path).stem) not in starts]
+        for start in sorted(starts):
+            parts = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))
+            manifests += self._manifest(str(start), parts)
+        return manifests
+
+    def _manifest(self, name: str, parts: Sequence[TableDay]) -> list[manifest.ManifestFile]:
+        if not any(part.files for part in parts):
+            return []
+        output = self.io.new_output(f"file://{self.folder}/{name}.avro")
+        with manifest.write_manifest(2, self.spec, self.schema, output, self.release, "null") as writer:
+            for part in parts:
+                for entry in self._entries(part):
+                    writer.add_entry(entry)
+        return [writer.to_manifest_file()]
+
+    def _entries(self, part: TableDay) -> Iterator[manifest.ManifestEntry]:
+        added_in = part.release or self.release
+        statuses = manifest.ManifestEntryStatus
+        for file in part.files:
+            yield manifest.ManifestEntry.from_args(
+                status=statuses.ADDED if added_in == self.release else statuses.EXISTING,
+                snapshot_id=added_in,
+                sequence_number=added_in,
+                file_sequence_number=added_in,
+                data_file=manifest.DataFile.from_args(
+                    content=manifest.DataFileContent.DATA,
+                    file_path=f"file://{self.draft.lake.root}/{file.path}",
+                    file_format=manifest.FileFormat.PARQUET,
+                    partition=Record((part.day - _EPOCH).days) if self.daily else Record(),
+                    record_count=file.rows,
+                    file_size_in_bytes=file.size,
+                ),
+            )
+
+
+def _iceberg_schema(schema: Schema, schema_id: int) -> IcebergSchema:
+    fields = (_field(f.name, parse_type(stored_type(f.type)), count(f.id)) for f in schema.fields)
+    return IcebergSchema(*fields, schema_id=schema_id)
+
+
+def _field(name: str, kind: DuckDBPyType, ids: Iterator[int]) -> types.NestedField:
+    own = next(ids)
+    inner = [_field(child, child_type, ids) for child, child_type in nested(kind)]
+    converted: types.IcebergType
+    if kind.id == "struct":
+        converted = types.StructType(*inner)
+    elif kind.id == "list":
+        converted = types.ListType(inner[0].field_id, inner[0].field_type, element_required=False)
+    elif kind.id == "map":
+        key, value = inner
+        converted = types.MapType(key.field_id, key.field_type, value.field_id, value.field_type, False)
+    elif kind.id == "decimal":
+        converted = types.DecimalType(*(cast("int", size) for _, size in kind.children))
+    else:
+        converted = _PRIMITIVES[kind.id]
+    return types.NestedField(own, name, converted, required=False)

@@ -1,0 +1,57 @@
+"""Read-only SQL over a state of the lake."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from headwater.lake import duck
+from headwater.lake.state import Draft
+from headwater.project.errors import HeadwaterError, UsageError, suggest
+from headwater.records.table_days import TableDay
+
+
+@contextmanager
+def open_query(
+    draft: Draft, sql: str, parts: Mapping[str, Sequence[TableDay]] = {}
+) -> Iterator[duck.Connection]:
+    """Yields a connection on which `sql` has been executed and its rows can be fetched."""
+    with duck.connect(draft.lake.scratch) as connection:
+        try:
+            _require_read_only(connection, sql)
+            named = [name for name in draft.heads if name.partition(".")[2].lower() in sql.lower()]
+            lists_tables = re.search(r"(?i)\bshow\b|information_schema|duckdb_", sql)
+            for name, query in draft.relations(draft.heads if lists_tables else named, parts).items():
+                try:
+                    duck.bind(connection, {name: query})
+                except (duckdb.BinderException, duckdb.CatalogException) as error:
+                    # A view that no longer fits its tables must not break queries that only resemble it.
+                    if name.lower() in sql.lower().replace('"', ""):
+                        raise HeadwaterError(f"The view {name} no longer works: {error}") from None
+            yield connection.execute(sql)
+        except duckdb.CatalogException as error:
+            raise HeadwaterError(_unknown_table(draft, sql) or str(error)) from None
+        except duckdb.Error as error:
+            raise HeadwaterError(str(error)) from None
+
+
+def _require_read_only(connection: duck.Connection, sql: str) -> None:
+    kinds = [
+        s.type for s in connection.extract_statements(re.sub(r"(?i)^\s*explain(\s+analyze)?\b", "", sql))
+    ]
+    # DuckDB expands a PIVOT into statements that create a type, and a SELECT.
+    preamble = {duckdb.StatementType.CREATE, duckdb.StatementType.TRANSACTION, duckdb.StatementType.SET}
+    if re.search(r"(?i)\bpivot", sql) and ";" not in sql.rstrip().rstrip(";"):
+        kinds = [kind for kind in kinds if kind not in preamble]
+    if kinds != [duckdb.StatementType.SELECT]:
+        raise UsageError("The lake is read-only here: give one SELECT. Tables change only through a run.")
+
+
+def _unknown_table(draft: Draft, sql: str) -> str | None:
+    if not draft.heads:
+        return "Nothing is published yet. Start with `headwater run PIPELINE --date D`."
+    for name in re.findall(r"(?i)\b(?:from|join|describe|summarize)\s+(\w+\.\w+)", sql):
+        if name.lower() not in map(str.lower, draft.heads):
+            return f"No table {name} is published.{suggest(name, draft.heads)}"
+    return None

@@ -1,0 +1,123 @@
+"""A table's columns, how each is stored, and how they may change."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from typing import cast
+
+import duckdb
+from duckdb.sqltypes import DuckDBPyType
+
+from headwater.lake.duck import quote
+
+_NATIVE = {"boolean", "integer", "bigint", "float", "double", "decimal", "date", "time", "timestamp"}
+_NATIVE |= {"timestamp with time zone", "uuid", "blob"}
+# Iceberg lacks these types, so files hold the nearest that loses nothing. Anything else is kept as text.
+_STAND_INS = {
+    **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint", "null"), "INTEGER"),
+    **dict.fromkeys(("hugeint", "uhugeint"), "DECIMAL(38,0)"),
+    **dict.fromkeys(("timestamp_s", "timestamp_ms", "timestamp_ns"), "TIMESTAMP"),
+    "uinteger": "BIGINT",
+    "ubigint": "DECIMAL(20,0)",
+}
+_WIDENINGS = (("TINYINT", "SMALLINT", "INTEGER", "BIGINT"), ("FLOAT", "DOUBLE"))
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column. What it nests takes the ids that follow its own, depth first."""
+
+    id: int
+    name: str
+    type: str  # DuckDB's name for it
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...] = ()
+    last_id: int = 0  # ids are never reused, so a column that is dropped and added again starts empty
+
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    def evolve(
+        self,
+        columns: Mapping[str, str],
+        *,
+        keep_wider: bool = False,
+        keep_missing: bool = False,
+        renames: Mapping[str, str] = {},
+    ) -> "Schema":
+        """The schema that holds `columns`. One that Iceberg cannot widen to its new type gets a new id."""
+        existing = {renames.get(field.name, field.name).lower(): field for field in self.fields}
+        fields, last_id = [], self.last_id
+        for name, kind in columns.items():
+            kind = "INTEGER" if kind == '"NULL"' else kind
+            old = existing.pop(name.lower(), None)
+            if old and (wider := _wider(old.type, kind)) and (keep_wider or wider == kind):
+                fields.append(replace(old, name=name, type=wider))
+            else:
+                fields.append(Field(last_id + 1, name, kind))
+                last_id += 1 + _nested_count(parse_type(kind))
+        return Schema((*fields, *(existing.values() if keep_missing else ())), last_id)
+
+    def retyped_since(self, earlier: "Schema", renames: Mapping[str, str] = {}) -> list[str]:
+        """The columns whose values in files of the earlier schema cannot be read under this one."""
+        ids = {renames.get(field.name, field.name).lower(): field.id for field in earlier.fields}
+        return [field.name for field in self.fields if ids.get(field.name.lower(), field.id) != field.id]
+
+    def field_ids(self) -> str:
+        """The FIELD_IDS option of DuckDB's COPY."""
+        entries = (f"{quote(f.name)}: {_ids(parse_type(f.type), count(f.id))}" for f in self.fields)
+        return "{" + ", ".join(entries) + "}"
+
+
+@cache
+def parse_type(name: str) -> DuckDBPyType:
+    return duckdb.sqltype(name)
+
+
+def nested(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    children = cast("list[tuple[str, DuckDBPyType]]", kind.children if kind.id in _NESTING else [])
+    return [("element", children[0][1])] if kind.id in ("list", "array") else children
+
+
+_NESTING = ("list", "array", "struct", "map")
+
+
+@cache
+def stored_type(name: str) -> str:
+    kind = parse_type(name)
+    inner = [(child, stored_type(str(child_type))) for child, child_type in nested(kind)]
+    if kind.id == "struct":
+        return f"STRUCT({', '.join(f'{quote(child)} {stored}' for child, stored in inner)})"
+    if kind.id == "map":
+        return f"MAP({inner[0][1]}, {inner[1][1]})"
+    if inner:
+        return f"{inner[0][1]}[]"
+    return name if kind.id in _NATIVE else _STAND_INS.get(kind.id, "VARCHAR")
+
+
+def _nested_count(kind: DuckDBPyType) -> int:
+    return sum(1 + _nested_count(child) for _, child in nested(kind))
+
+
+def _ids(kind: DuckDBPyType, ids: Iterator[int]) -> str:
+    own = next(ids)
+    inner = [f"{quote(name)}: {_ids(child, ids)}" for name, child in nested(kind)]
+    return f"{{__duckdb_field_id: {own}, {', '.join(inner)}}}" if inner else str(own)
+
+
+def _wider(old: str, new: str) -> str | None:
+    if old == new:
+        return old
+    for order in _WIDENINGS:
+        if old in order and new in order:
+            return max(old, new, key=order.index)
+    before, after = (re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", kind) for kind in (old, new))
+    if before and after and before[2] == after[2]:
+        return old if int(before[1]) > int(after[1]) else new
+    return None

@@ -1,0 +1,1 @@
+"""OpenLineage events: how they are made, stored and sent."""

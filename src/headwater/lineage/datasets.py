@@ -1,0 +1,124 @@
+"""Tables and files as OpenLineage datasets. Every step takes its names from here, so they form one graph."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from openlineage.client import facet_v2 as facets
+from openlineage.client.event_v2 import InputDataset, OutputDataset
+from openlineage.client.generated import base_subset_dataset as subset
+from openlineage.client.generated.base import DatasetFacet, InputDatasetFacet, OutputDatasetFacet
+
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS
+from headwater.project.tables import DAY
+from headwater.records.deliveries import Delivery
+from headwater.records.findings import Check, Finding, Severity
+from headwater.records.table_days import TableDay
+
+PRODUCER = "urn:headwater"
+
+
+class Datasets:
+    def __init__(self, project: str, draft: Draft) -> None:
+        self.namespace = f"headwater://{project}"
+        self._draft = draft
+
+    def files(self, pattern: str, deliveries: Sequence[Delivery]) -> InputDataset:
+        locations = subset.LocationSubsetCondition([delivery.file for delivery in deliveries])
+        size = sum(delivery.size for delivery in deliveries)
+        statistics = facets.input_statistics_input_dataset.InputStatisticsInputDatasetFacet
+        return InputDataset(
+            "file",
+            pattern,
+            facets={"version": _version([delivery.sha256 for delivery in deliveries])},
+            inputFacets={
+                "subset": subset.InputSubsetInputDatasetFacet(locations, producer=PRODUCER),
+                "inputStatistics": statistics(size=size, fileCount=len(deliveries), producer=PRODUCER),
+            },
+        )
+
+    def input(self, table: str, parts: Sequence[TableDay]) -> InputDataset:
+        extra: dict[str, InputDatasetFacet] = {}
+        if days := _partitions([part.day for part in parts]):
+            extra["subset"] = subset.InputSubsetInputDatasetFacet(days, producer=PRODUCER)
+        return InputDataset(self.namespace, table, facets=self._facets(table, parts), inputFacets=extra)
+
+    def output(self, table: str, parts: Sequence[TableDay], release: int | None = None) -> OutputDataset:
+        extra: dict[str, OutputDatasetFacet] = {}
+        if days := _partitions([part.day for part in parts]):
+            extra["subset"] = subset.OutputSubsetOutputDatasetFacet(days, producer=PRODUCER)
+        if files := {file for part in parts for file in part.files}:
+            statistics = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
+            rows, size = sum(file.rows for file in files), sum(file.size for file in files)
+            extra["outputStatistics"] = statistics(rows, size, len(files), producer=PRODUCER)
+        described = self._facets(table, parts)
+        if release is not None:
+            described["version"] = _version([str(release)])
+        return OutputDataset(self.namespace, table, facets=described, outputFacets=extra)
+
+    def judged(
+        self, table: str, parts: Sequence[TableDay], checks: Sequence[Check], findings: Sequence[Finding]
+    ) -> InputDataset:
+        """A gate's input, with the result of every check."""
+        quality = facets.data_quality_assertions_dataset
+        failed: dict[tuple[str, str | None, str], list[Finding]] = {
+            (c.name, c.column, c.rule): [] for c in checks
+        }
+        severities = {(c.name, c.column, c.rule): c.severity for c in [*(f.check for f in findings), *checks]}
+        for finding in findings:
+            failed.setdefault((finding.check.name, finding.check.column, finding.check.rule), []).append(
+                finding
+            )
+        assertions = [
+            quality.Assertion(
+                assertion=name,
+                success=not failures,
+                column=column,
+                severity="error" if severities[name, column, rule] is Severity.ERROR else "warn",
+                params={"failures": [_failure(finding) for finding in failures]} if failures else None,
+            )
+            for (name, column, rule), failures in failed.items()
+        ]
+        dataset = self.input(table, parts)
+        assert dataset.inputFacets is not None
+        dataset.inputFacets["dataQualityAssertions"] = quality.DataQualityAssertionsDatasetFacet(
+            assertions, producer=PRODUCER
+        )
+        if any(part.files for part in parts):
+            metrics = facets.data_quality_metrics_input_dataset.DataQualityMetricsInputDatasetFacet
+            rows = sum(part.rows for part in parts)
+            dataset.inputFacets["dataQualityMetrics"] = metrics({}, rowCount=rows, producer=PRODUCER)
+        return dataset
+
+    def _facets(self, table: str, parts: Sequence[TableDay]) -> dict[str, DatasetFacet]:
+        described: dict[str, DatasetFacet] = {}
+        head = self._draft.heads.get(table)
+        if key := (parts[-1].schema if parts else head and head.schema):
+            column = facets.schema_dataset.SchemaDatasetFacetFields
+            fields = [column(field.name, field.type) for field in self._draft.lake.schema(key).fields]
+            described["schema"] = facets.schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
+        if parts:
+            described["version"] = _version([part.version for part in parts])
+        if any(part.files for part in parts):
+            folder = facets.symlinks_dataset.Identifier(
+                "file", str(self._draft.lake.table_folder(table)), "LOCATION"
+            )
+            described["symlinks"] = facets.symlinks_dataset.SymlinksDatasetFacet([folder], producer=PRODUCER)
+        return described
+
+
+def _version(versions: Sequence[str]) -> DatasetFacet:
+    version = versions[0] if len(versions) == 1 else digest(*versions)
+    return facets.dataset_version_dataset.DatasetVersionDatasetFacet(version, producer=PRODUCER)
+
+
+def _partitions(days: Sequence[date]) -> subset.PartitionSubsetCondition | None:
+    listed = [subset.Partition({DAY: str(day)}) for day in days if day != ALL_DAYS]
+    return subset.PartitionSubsetCondition(listed) if listed else None
+
+
+def _failure(finding: Finding) -> Mapping[str, object]:
+    # Row ids go as text, because they are larger than JSON readers' integers.
+    row_ids = [str(row_id) for row_id in finding.row_ids]
+    return {"day": finding.day and str(finding.day), "rows": finding.rows, "rowIds": row_ids}

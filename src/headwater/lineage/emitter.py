@@ -1,0 +1,125 @@
+"""Stores a run's OpenLineage events, and sends them on to any transport that the user configured."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+
+import sqlalchemy as sa
+import yaml
+from openlineage.client import OpenLineageClient
+from openlineage.client import facet_v2 as facets
+from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, RunEvent, RunState
+from openlineage.client.event_v2 import Run as EventRun
+from openlineage.client.generated.base import JobFacet, RunFacet
+from openlineage.client.serde import Serde
+from openlineage.client.uuid import generate_new_uuid
+
+from headwater.lineage.datasets import PRODUCER
+from headwater.project.errors import StepError
+from headwater.project.settings import Settings, environment_value, has_environment
+from headwater.records import schema
+from headwater.records.database import Database
+from headwater.records.runs import Run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Step:
+    """One job's run. Whoever carries it out fills in what it read and wrote."""
+
+    job: str
+    tool: str
+    run_id: str = field(default_factory=lambda: str(generate_new_uuid()))
+    inputs: Sequence[InputDataset] = ()
+    outputs: Sequence[OutputDataset] = ()
+    sql: str | None = None
+    failure: str | None = None
+
+
+class Emitter:
+    def __init__(self, settings: Settings, database: Database, run: Run) -> None:
+        self._settings, self._database, self._run = settings, database, run
+        self._whole_run = Step(f"run.{run.pipeline}", "headwater", run.id)
+
+    def run_started(self) -> None:
+        self._emit(RunState.START, self._whole_run)
+
+    def run_ended(self, failure: str | None = None) -> None:
+        self._whole_run.failure = failure
+        self._end(self._whole_run)
+
+    @contextmanager
+    def step(self, step: Step) -> Iterator[Step]:
+        self._emit(RunState.START, step)
+        try:
+            yield step
+        except BaseException as error:
+            step.failure = error.summary if isinstance(error, StepError) else type(error).__name__
+            raise
+        finally:
+            self._end(step)
+
+    def close(self) -> None:
+        if client := self.__dict__.get("_client"):
+            client.close(10)
+
+    def _end(self, step: Step) -> None:
+        self._emit(RunState.FAIL if step.failure else RunState.COMPLETE, step)
+
+    def _emit(self, state: RunState, step: Step) -> None:
+        namespace = self._settings.name
+        run_facets: dict[str, RunFacet] = {}
+        if step is not self._whole_run:
+            parent = facets.parent_run
+            run_facets["parent"] = parent.ParentRunFacet(
+                parent.Run(self._run.id), parent.Job(namespace, self._whole_run.job), producer=PRODUCER
+            )
+        if step.failure:
+            message = facets.error_message_run.ErrorMessageRunFacet
+            run_facets["errorMessage"] = message(step.failure, "python", producer=PRODUCER)
+        kind = facets.job_type_job.JobTypeJobFacet("BATCH", step.tool.upper(), producer=PRODUCER)
+        job_facets: dict[str, JobFacet] = {"jobType": kind}
+        if step.sql:
+            job_facets["sql"] = facets.sql_job.SQLJobFacet(step.sql, dialect="duckdb", producer=PRODUCER)
+        event = RunEvent(
+            eventType=state,
+            eventTime=datetime.now(UTC).isoformat(),
+            producer=PRODUCER,
+            run=EventRun(step.run_id, run_facets),
+            job=Job(namespace, step.job, job_facets),
+            inputs=list(step.inputs),
+            outputs=list(step.outputs),
+        )
+        with self._database.transaction() as connection:
+            connection.execute(
+                sa.insert(schema.events), {"run_id": self._run.id, "body": Serde.to_json(event)}
+            )
+        self._send(event)
+
+    def _send(self, event: RunEvent) -> None:
+        try:
+            if self._client:
+                self._client.emit(event)
+        except Exception as error:
+            # A lineage server that is down must not stop the data, nor cost a timeout for every event.
+            # The error's text can hold the server's address with its credentials.
+            log.warning("Events are stored but not sent: the transport raised %s.", type(error).__name__)
+            self._client = None
+
+    @cached_property
+    def _client(self) -> OpenLineageClient | None:
+        # Left unconfigured, OpenLineage's client would print every event.
+        config = self._settings.root / "openlineage.yml"
+        if config.is_file() and not environment_value("OPENLINEAGE_CONFIG"):
+            return OpenLineageClient(config=yaml.safe_load(config.read_bytes()))
+        configured = has_environment("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
+        return OpenLineageClient() if configured else None
+
+
+def stored_events(database: Database) -> list[str]:
+    """Every event as JSON, oldest first."""
+    return [row.body for row in database.rows(sa.select(schema.events.c.body).order_by(schema.events.c.id))]

@@ -1,0 +1,1 @@
+"""What a project declares: settings, contracts, tables and their graph."""

@@ -1,0 +1,63 @@
+"""The day, Headwater's unit of work."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from headwater.project.errors import UsageError
+
+# The day under which a table that has no dated versions is filed.
+ALL_DAYS = date.max
+MAX_DAYS_PER_RUN = 20_000
+
+
+def parse_day(value: date | str) -> date:
+    if isinstance(value, datetime):
+        raise UsageError(f"{value} is a moment, not a day. Pass a date.")
+    if isinstance(value, date):
+        return value
+    try:
+        return date.fromisoformat(value)
+    except ValueError:
+        raise UsageError(f"'{value}' is not a date. Write it as 2013-01-31.") from None
+
+
+def day_range(first: date | str, last: date | str | None = None) -> list[date]:
+    """Every day from `first` to `last`, both included."""
+    start, end = parse_day(first), parse_day(first if last is None else last)
+    count = (end - start).days + 1
+    if count < 1:
+        raise UsageError(f"The range ends ({end}) before it starts ({start}).")
+    if count > MAX_DAYS_PER_RUN or end == ALL_DAYS:
+        raise UsageError(f"A run takes at most {MAX_DAYS_PER_RUN:,} days, all before {ALL_DAYS}.")
+    return [start + timedelta(days=n) for n in range(count)]
+
+
+def shift(day: date, days: int) -> date:
+    """`day` moved by `days`, stopping at the calendar's ends."""
+    return date.fromordinal(min(max(day.toordinal() + days, 1), ALL_DAYS.toordinal()))
+
+
+def as_of(versions: Sequence[date], day: date) -> date | None:
+    """Of dated versions in order, the latest on or before `day`, else the earliest."""
+    return versions[max(bisect_right(versions, day) - 1, 0)] if versions else None
+
+
+def local_day(moment: datetime, timezone: str) -> date:
+    return moment.astimezone(ZoneInfo(timezone)).date()
+
+
+def last_complete_day(moment: datetime, timezone: str) -> date:
+    return shift(local_day(moment, timezone), -1)
+
+
+def describe_days(days: Iterable[date]) -> str:
+    """'2013-01-01 to 2013-01-03, 2013-01-07'."""
+    spans: list[list[date]] = []
+    for day in sorted(days):
+        if spans and shift(spans[-1][1], 1) == day:
+            spans[-1][1] = day
+        else:
+            spans.append([day, day])
+    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in spans)

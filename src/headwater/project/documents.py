@@ -1,0 +1,72 @@
+"""Reads a YAML file into a typed model, with errors that name the file, the line and the fix."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from headwater.project.errors import ProjectError, suggest
+
+M = TypeVar("M", bound="Document")
+
+
+class Document(BaseModel, frozen=True, extra="forbid"):
+    """Settings that a user writes."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps keys as typed (`no`, `on` and `2020` are column names) and refuses a repeated one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def read_document(root: Path, path: Path, model: type[M]) -> M:
+    where = path.relative_to(root).as_posix()
+    content = path.read_bytes()
+    try:
+        return model.model_validate(yaml.load(content, _Loader) or {})
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ProjectError(f"{where}:{line}: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise ProjectError(f"{where}: not readable as YAML: {error}. Save it as UTF-8.") from None
+    except ValidationError as error:
+        tree = yaml.compose(content)
+        problems = [f"{where}:{_line(tree, e['loc'])}: {_explain(model, e)}" for e in error.errors()]
+        raise ProjectError("\n".join(problems)) from None
+
+
+def _line(node: yaml.Node | None, location: Sequence[str | int]) -> int:
+    line = 1
+    for step in location:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        found = next(((key, value) for key, value in pairs if key.value == step), None)
+        if found is None:
+            break
+        line, node = found[0].start_mark.line + 1, found[1]
+    return line
+
+
+def _explain(model: type[Document], error: Mapping[str, Any]) -> str:
+    location = [str(step) for step in error["loc"]]
+    if error["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        owners = schema.get("$defs", {}).values() if len(location) > 1 else [schema]
+        known = [name for owner in owners for name in owner.get("properties", {})]
+        return f"'{location[-1]}' is not a setting.{suggest(location[-1], known)}"
+    if error["type"] == "missing":
+        return f"'{'.'.join(location)}' is required."
+    message: str = error["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(location)}: {message}" if location else message

@@ -1,0 +1,40 @@
+"""The errors that users see. The type decides whether a scheduler retries."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HeadwaterError(Exception):
+    """A failure whose message says where, what and the fix."""
+
+
+class ProjectError(HeadwaterError):
+    """The project's own files are wrong. Retrying cannot help."""
+
+
+class UsageError(HeadwaterError):
+    """The request names something that does not exist or makes no sense."""
+
+
+class TransientError(HeadwaterError):
+    """The machine or a service failed. The same request may work later."""
+
+
+class StepError(HeadwaterError):
+    """A job or model crashed, which holds the days that it was building.
+
+    `summary` is stored, so it carries no value from the data. `detail` is the engine's own text,
+    which may, and is only shown. A `structural` error would recur on any day's data.
+    """
+
+    def __init__(self, summary: str, *, detail: str = "", structural: bool = False) -> None:
+        super().__init__(summary)
+        self.summary = summary
+        self.detail = detail
+        self.structural = structural
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no known word is close."""
+    matches = get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{matches[0]}'?" if matches else ""

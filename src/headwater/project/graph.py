@@ -1,0 +1,115 @@
+"""The tables of a project, and what follows from how they read each other."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from headwater.project.code import digest
+from headwater.project.errors import ProjectError, UsageError, suggest
+from headwater.project.tables import Grain, Input, Stage, Table
+
+
+class Graph:
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self.tables = _in_build_order(tables)
+        self.ancestors: dict[str, frozenset[str]] = {}
+        self._code: dict[str, str] = {}
+        self._full_code: dict[str, str] = {}
+        for name, table in self.tables.items():
+            parents = sorted(_parents(table))
+            self.ancestors[name] = frozenset(parents).union(*(self.ancestors[p] for p in parents))
+            own = digest(sorted(table.code.items()))
+            self._code[name] = digest(own, *(self._code[p] for p in parents if self._is_code(p)))
+            self._full_code[name] = digest(own, *(self._full_code[p] for p in parents))
+        self._roots = {
+            name: [self[n] for n in sorted(above | {name}) if self[n].stage is Stage.INGEST]
+            for name, above in self.ancestors.items()
+        }
+        self._date_what_days_read()
+
+    def __getitem__(self, name: str) -> Table:
+        return self.tables[name]
+
+    def code(self, name: str) -> str:
+        """A digest of the table's code, with that of the views, seeds and dimensions it reads."""
+        return self._code[name]
+
+    def full_code(self, name: str) -> str:
+        """A digest of all code between the delivered files and this table."""
+        return self._full_code[name]
+
+    @cached_property
+    def pipelines(self) -> list[str]:
+        return sorted({table.pipeline for table in self.tables.values() if table.pipeline})
+
+    def sources(self, pipeline: str) -> list[Table]:
+        if pipeline not in self.pipelines:
+            known = f" The pipelines are: {', '.join(self.pipelines)}." if self.pipelines else ""
+            hint = suggest(pipeline, self.pipelines) or known
+            raise UsageError(f"No pipeline '{pipeline}': sources/{pipeline}/ holds no contract.{hint}")
+        return [table for table in self.tables.values() if table.pipeline == pipeline]
+
+    def roots(self, name: str) -> list[Table]:
+        """The sources that feed a table."""
+        return self._roots[name]
+
+    def descendants(self, name: str) -> list[Table]:
+        return [table for table in self.tables.values() if name in self.ancestors[table.name]]
+
+    def members(self, pipeline: str) -> set[str]:
+        """What a pipeline builds: all that it feeds, and the sourceless tables that no other needs."""
+        fed = {n for n in self.tables if any(root.pipeline == pipeline for root in self.roots(n))}
+        needed = set[str]().union(*(self.ancestors[name] for name in fed))
+        needed_by_any = set[str]().union(*(self.ancestors[n] for n in self.tables if self.roots(n)))
+        return fed | {n for n in self.tables if not self.roots(n) and (n in needed or n not in needed_by_any)}
+
+    def stored_inputs(self, inputs: Iterable[Input]) -> list[Input]:
+        """`inputs` with each view replaced by the stored tables behind it."""
+        found: dict[str, int | None] = {}
+        for source in inputs:
+            table = self[source.table]
+            behind = self.stored_inputs(table.inputs) if table.is_view else [Input(table.name, 0)]
+            for stored in behind:
+                outer, inner, seen = source.lookback_days, stored.lookback_days, found.get(stored.table, 0)
+                unbounded = outer is None or inner is None or seen is None
+                found[stored.table] = None if unbounded else max(seen or 0, (outer or 0) + (inner or 0))
+        return [Input(name, days) for name, days in sorted(found.items())]
+
+    def _is_code(self, name: str) -> bool:
+        """Whether an edit to this table makes its readers older code, rather than stale."""
+        return self[name].is_view or self[name].grain in (Grain.DATED, Grain.WHOLE)
+
+    def _date_what_days_read(self) -> None:
+        """A whole table that is read day by day must exist as of each day, as it would under plain dbt."""
+        for name in reversed(self.tables):
+            if self[name].grain is Grain.WHOLE:
+                continue
+            if self[name].grain is Grain.DAILY and not self.roots(name):
+                raise ProjectError(
+                    f"{self[name].file}: a daily table must read a source, which sets its days."
+                )
+            for source in self.stored_inputs(self[name].inputs):
+                if self[source.table].grain is Grain.WHOLE and self.roots(source.table):
+                    self.tables[source.table] = replace(self[source.table], grain=Grain.DATED)
+
+
+def _parents(table: Table) -> set[str]:
+    return {source.table for source in table.inputs} - {table.name}
+
+
+def _in_build_order(tables: Iterable[Table]) -> dict[str, Table]:
+    named: dict[str, Table] = {}
+    for table in tables:
+        if table.name in named:
+            raise ProjectError(f"{table.file}: {table.name} is also defined by {named[table.name].file}.")
+        named[table.name] = table
+    for table in named.values():
+        for parent in sorted(_parents(table) - named.keys()):
+            raise ProjectError(f"{table.file}: reads {parent}, which nothing builds.{suggest(parent, named)}")
+    try:
+        order = list(TopologicalSorter({n: sorted(_parents(t)) for n, t in named.items()}).static_order())
+    except CycleError as error:
+        raise ProjectError(f"Tables read each other in a circle: {' -> '.join(error.args[1])}.") from None
+    order.sort(key=lambda name: list(Stage).index(named[name].stage))
+    return {name: named[name] for name in order}

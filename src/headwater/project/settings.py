@@ -1,0 +1,100 @@
+"""Where a project keeps things, and its settings. The environment is read here alone."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, Field
+
+from headwater.project.documents import Document, read_document
+from headwater.project.errors import ProjectError
+
+PROJECT_FILE = "headwater.yml"
+_OWN_LAKE = ".headwater/lake"
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"'{name}' is not a time zone. Use a name such as Europe/Berlin.") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class ProjectFile(Document, frozen=True):
+    name: str = Field(default="headwater", pattern=r"^[A-Za-z0-9][\w.-]*$")
+    timezone: TimeZone = "UTC"
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    name: str
+    timezone: str
+    lake: Path
+    database: str
+    spark: str
+
+    @property
+    def state(self) -> Path:
+        """Caches and scratch files, beside the default lake and database."""
+        return self.root / ".headwater"
+
+    @property
+    def dbt_project(self) -> Path:
+        return self.root / "dbt_project"
+
+
+def find_root(start: str | PathLike[str]) -> Path | None:
+    path = Path(start).resolve()
+    return next((folder for folder in (path, *path.parents) if (folder / PROJECT_FILE).is_file()), None)
+
+
+def load_settings(start: str | PathLike[str]) -> Settings:
+    root = find_root(start)
+    if root is None:
+        raise ProjectError(
+            f"No {PROJECT_FILE} in {Path(start).resolve()} or above it. "
+            "Change to a project's folder, or start one with `headwater init DIR`."
+        )
+    declared = read_document(root, root / PROJECT_FILE, ProjectFile)
+    lake = os.environ.get("HEADWATER_LAKE") or _OWN_LAKE
+    if "://" in lake:
+        raise ProjectError("HEADWATER_LAKE must be a folder; object stores are not supported.")
+    spark = os.environ.get("HEADWATER_SPARK") or "sail"
+    if not re.fullmatch(r"sail|local(\[.+\])?|sc://.+", spark):
+        raise ProjectError("HEADWATER_SPARK must be sail, local or sc://host:port.")
+    return Settings(
+        root=root,
+        name=declared.name,
+        timezone=declared.timezone,
+        lake=(root / lake).resolve(),
+        database=os.environ.get("HEADWATER_DATABASE") or _own_database(root),
+        spark=spark,
+    )
+
+
+def isolated(settings: Settings) -> Settings:
+    """The same project on its own lake and database, whatever the environment names."""
+    return replace(settings, lake=settings.root / _OWN_LAKE, database=_own_database(settings.root))
+
+
+def _own_database(root: Path) -> str:
+    return f"sqlite:///{quote(str(root))}/.headwater/catalog.db"
+
+
+def environment_value(name: str) -> str | None:
+    """A variable that the user's own code or tools ask for."""
+    return os.environ.get(name)
+
+
+def has_environment(*prefixes: str) -> bool:
+    return any(name.startswith(prefixes) and value for name, value in os.environ.items())

@@ -1,0 +1,76 @@
+"""What every table has in common, whichever tool builds it."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+DAY = "_day"
+ROW_ID = "_row_id"
+# What a quarantine table adds: why a row is there, and the text of values that could not be read.
+REASON = "_reason"
+UNPARSED = "_unparsed"
+NAME = re.compile(r"[a-z][a-z0-9_]*")
+
+
+class Stage(StrEnum):
+    INGEST = "ingest"
+    SPARK = "spark"
+    DBT = "dbt"
+
+
+class Grain(StrEnum):
+    """How a table relates to days."""
+
+    DAILY = "daily"  # each day holds its own rows, and the table is all of them
+    DATED = "dated"  # each version is the whole table as of a day, and the latest is shown
+    CUMULATIVE = "cumulative"  # dated, and each version is built on the one before
+    WHOLE = "whole"  # one version, built from everything
+
+
+@dataclass(frozen=True)
+class Input:
+    table: str
+    # How many earlier days of a daily input are read. None means all of them.
+    lookback_days: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    stage: Stage
+    grain: Grain
+    kind: str  # "source", "job", or a dbt materialization
+    file: str
+    code: dict[str, str] = field(repr=False)
+    inputs: tuple[Input, ...] = ()
+    pipeline: str | None = None  # sources only; the rest belong to whatever feeds them
+    independent_days: bool = False
+    quarantine_up_to: float = 0
+    description: str = ""
+    owner: str = ""
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind == "view"
+
+    @property
+    def reads_itself(self) -> bool:
+        return any(source.table == self.name for source in self.inputs)
+
+
+def quarantine_name(table: str) -> str:
+    return f"quarantine.{table.replace('.', '_')}"
+
+
+def parse_share(value: object) -> float:
+    """'0.5%' as 0.005. A bare number could mean either, so only 0 may go without its sign."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?%|0", str(value))
+    if match is None or float(match[1] or 0) > 100:
+        raise ValueError(f"'{value}' is not a share. Write a percentage, such as 0.5%.")
+    return float(match[1] or 0) / 100
+
+
+Share = Annotated[float, BeforeValidator(parse_share)]

@@ -1,0 +1,1 @@
+"""The database: runs, findings, approvals, deliveries, and what each release holds."""

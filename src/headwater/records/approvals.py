@@ -1,0 +1,39 @@
+"""Findings that a person chose to publish anyway."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import sqlalchemy as sa
+
+from headwater.records import codec, schema
+from headwater.records.database import Database
+from headwater.records.findings import Finding
+
+
+@dataclass(frozen=True)
+class Approval:
+    pipeline: str
+    day: date
+    finding: Finding
+    files: dict[str, tuple[str, ...]]  # the content hashes behind the finding, by source
+    reason: str
+    user: str
+    at: datetime
+
+
+def record(database: Database, approvals: Iterable[Approval]) -> None:
+    with database.transaction() as connection:
+        for approval in approvals:
+            connection.execute(sa.insert(schema.approvals).values(lapsed=False, body=codec.dump(approval)))
+
+
+def standing(database: Database) -> dict[int, Approval]:
+    table = schema.approvals
+    rows = database.rows(sa.select(table.c.id, table.c.body).where(~table.c.lapsed))
+    return {row.id: codec.load(Approval, row.body) for row in rows}
+
+
+def lapse(connection: sa.Connection, ids: Iterable[int]) -> None:
+    table = schema.approvals
+    connection.execute(sa.update(table).where(table.c.id.in_(list(ids))).values(lapsed=True))

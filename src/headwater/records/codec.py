@@ -1,0 +1,27 @@
+"""Typed records to and from JSON."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def dump(record: object) -> str:
+    return _adapter(record.__class__).dump_json(record, exclude_defaults=True).decode()
+
+
+def load(kind: type[T], body: str | bytes) -> T:
+    record: T = _adapter(kind).validate_json(body)
+    return record
+
+
+def plain(record: object) -> Any:
+    """The record as dictionaries, lists and scalars."""
+    return _adapter(record.__class__).dump_python(record, mode="json")

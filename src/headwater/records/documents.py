@@ -1,0 +1,32 @@
+"""Immutable records that many rows share, such as schemas and code, kept by digest."""
+
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from headwater.project.code import digest
+from headwater.records import codec, schema
+from headwater.records.database import Database
+
+T = TypeVar("T")
+
+
+class Documents:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known: dict[str, object] = {}
+
+    def keep(self, record: object) -> str:
+        body = codec.dump(record)
+        key = digest(body)
+        if key not in self._known:
+            self._database.add_missing(schema.documents, [{"digest": key, "body": body}])
+            self._known[key] = record
+        return key
+
+    def get(self, kind: type[T], key: str) -> T:
+        record = self._known.get(key)
+        if not isinstance(record, kind):
+            query = sa.select(schema.documents.c.body).where(schema.documents.c.digest == key)
+            record = self._known[key] = self._database.records(kind, query)[0]
+        return record

@@ -1,0 +1,74 @@
+"""What a gate reports."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from headwater.project.errors import StepError
+
+SAMPLE_SIZE = 5
+MAX_MARKS = 10_000
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class Check:
+    table: str
+    column: str | None
+    name: str
+    severity: Severity
+    rule: str = ""  # tells apart two checks of one name on one column
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A failed check. It holds counts and row ids, never values from the rows."""
+
+    check: Check
+    message: str
+    day: date | None = None
+    rows: int | None = None  # how many rows failed, for a check on rows
+    observed: float | None = None  # the statistic, for a check on one
+    row_ids: tuple[int, ...] = ()
+    marks: tuple[int, ...] = ()  # hashes of the failures, which tell an approved one from a new one
+    place: str = ""  # where the first failing rows are: "records 71, 305 of orders.csv"
+    remark: str = ""
+    sample_query: str | None = None
+    approvable: bool = True
+    approved: bool = False
+    every_day: bool = False  # no day's data could pass
+    code: str = ""
+    # An engine's own error text may quote data, so it is shown once and not stored.
+    detail: Annotated[str, Field(exclude=True)] = ""
+
+    @property
+    def holds(self) -> bool:
+        return self.check.severity is Severity.ERROR and not self.approved
+
+    def __str__(self) -> str:
+        subject = f"{self.check.table} {self.day}" if self.day else self.check.table
+        sentences = [f"{self.message} ({self.place})" if self.place else self.message, self.remark]
+        return f"{subject}: {'. '.join(filter(None, sentences))}"
+
+
+def crashed(check: Check, error: StepError, day: date | None = None) -> Finding:
+    """A step or check that raised is an error, whatever its severity, and cannot be approved."""
+    return Finding(
+        replace(check, severity=Severity.ERROR),
+        f"{check.name} failed: {error.summary}",
+        day,
+        approvable=False,
+        every_day=error.structural,
+        detail=error.detail,
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,61 @@
+"""What became of each day."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from headwater.records import codec, schema
+from headwater.records.database import Database
+from headwater.records.deliveries import Delivery
+from headwater.records.findings import Finding
+from headwater.records.table_days import TableDay, TableHead
+
+
+class Status(StrEnum):
+    PUBLISHED = "published"
+    UNCHANGED = "unchanged"
+    HELD = "held"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pipeline: str
+    day: date
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    # A held day keeps what it was given and what it built, to be inspected and approved.
+    deliveries: dict[str, tuple[Delivery, ...]] = field(default_factory=dict)
+    staged: tuple[TableDay, ...] = ()
+    heads: tuple[TableHead, ...] = ()
+
+
+def record(connection: sa.Connection, run_id: str, outcomes: Iterable[Outcome]) -> None:
+    rows = [
+        {"run_id": run_id, "pipeline": o.pipeline, "day": o.day, "status": o.status, "body": codec.dump(o)}
+        for o in outcomes
+    ]
+    connection.execute(sa.insert(schema.outcomes), rows)
+
+
+def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
+    """The days that are held or waiting now."""
+    table = schema.outcomes
+    latest = sa.select(sa.func.max(table.c.id)).group_by(table.c.pipeline, table.c.day)
+    if pipeline is not None:
+        latest = latest.where(table.c.pipeline == pipeline)
+    query = (
+        sa.select(table.c.body)
+        .where(table.c.id.in_(latest), table.c.status.in_([Status.HELD, Status.WAITING]))
+        .order_by(table.c.pipeline, table.c.day)
+    )
+    return database.records(Outcome, query)
+
+
+def of_run(database: Database, run_id: str) -> list[Outcome]:
+    table = schema.outcomes
+    query = sa.select(table.c.body).where(table.c.run_id == run_id).order_by(table.c.day)
+    return database.records(Outcome, query)

@@ -1,0 +1,61 @@
+"""Runs, and the work that an unfinished one has staged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from headwater.records import codec, schema
+from headwater.records.database import Database
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    pipeline: str
+    days: tuple[date, ...]
+    started_at: datetime
+    force: bool = False
+
+
+def begin(database: Database, run: Run) -> None:
+    database.add_missing(schema.runs, [{"id": run.id, "finished": False, "body": codec.dump(run)}])
+
+
+def unfinished(database: Database, run_id: str) -> Run | None:
+    query = sa.select(schema.runs.c.body).where(schema.runs.c.id == run_id, ~schema.runs.c.finished)
+    return next(iter(database.records(Run, query)), None)
+
+
+def finish(connection: sa.Connection, run: Run) -> None:
+    connection.execute(sa.update(schema.runs).where(schema.runs.c.id == run.id).values(finished=True))
+    connection.execute(sa.delete(schema.staged).where(schema.staged.c.run_id == run.id))
+
+
+class Memo:
+    """A run's finished pieces of work, by a digest of all that went into each.
+
+    It is what lets a run try several sets of days, and pass from one Airflow task to the next,
+    without building anything twice.
+    """
+
+    def __init__(self, database: Database, run: Run) -> None:
+        self._database, self._run_id = database, run.id
+        query = sa.select(schema.staged.c.key, schema.staged.c.body).where(schema.staged.c.run_id == run.id)
+        self._stored: dict[str, str] = {row.key: row.body for row in database.rows(query)}
+        self._records: dict[str, object] = {}
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        if key in self._stored:
+            self._records[key] = codec.load(kind, self._stored.pop(key))
+        record = self._records.get(key)
+        return record if isinstance(record, kind) else None
+
+    def put(self, records: Mapping[str, object]) -> None:
+        self._records.update(records)
+        rows = [{"run_id": self._run_id, "key": k, "body": codec.dump(r)} for k, r in records.items()]
+        self._database.add_missing(schema.staged, rows)

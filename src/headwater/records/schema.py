@@ -1,0 +1,121 @@
+"""The tables of the database. A `body` is a typed record as JSON."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Date, Index, Integer, MetaData, String, Table, Text
+
+FORMAT_VERSION = 1
+
+metadata = MetaData()
+
+format_version = Table("format_version", metadata, Column("version", Integer, primary_key=True))
+
+releases = Table(
+    "releases",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    # Unique, so that a commit that landed unacknowledged cannot land twice.
+    Column("run_id", String(36), nullable=False, unique=True),
+    Column("body", Text, nullable=False),
+)
+
+# In these two, a row is part of every release from `since` up to, but not including, `until`.
+table_heads = Table(
+    "table_heads",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("since", Integer, primary_key=True),
+    Column("until", Integer, nullable=False, index=True),
+    Column("body", Text, nullable=False),
+)
+table_days = Table(
+    "table_days",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("since", Integer, primary_key=True),
+    Column("until", Integer, nullable=False),
+    Column("code", String(24), nullable=False),
+    Column("body", Text, nullable=False),
+    Index("table_days_current", "name", "until", "day", "since"),
+)
+STILL_CURRENT = 2**31 - 1
+
+# Schemas and code, by digest.
+documents = Table(
+    "documents",
+    metadata,
+    Column("digest", String(24), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("body", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String(36), primary_key=True),
+    Column("finished", Boolean, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+# What an unfinished run has built and judged so far.
+staged = Table(
+    "staged",
+    metadata,
+    Column("run_id", String(36), primary_key=True),
+    Column("key", String(24), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# What each run made of each of its days, with the findings. The latest is the day's status.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", String(36), nullable=False, index=True),
+    Column("pipeline", String(255), nullable=False),
+    Column("day", Date, nullable=False),
+    Column("status", String(16), nullable=False),
+    Column("body", Text, nullable=False),
+    Index("outcomes_by_day", "pipeline", "day"),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("lapsed", Boolean, nullable=False, index=True),
+    Column("body", Text, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", String(36), index=True),
+    Column("body", Text, nullable=False),
+)
+
+# Iceberg's SQL catalog, as PyIceberg and the Java JDBC catalog lay it out.
+iceberg_tables = Table(
+    "iceberg_tables",
+    metadata,
+    Column("catalog_name", String(255), primary_key=True),
+    Column("table_namespace", String(255), primary_key=True),
+    Column("table_name", String(255), primary_key=True),
+    Column("metadata_location", String(1000)),
+    Column("previous_metadata_location", String(1000)),
+    Column("iceberg_type", String(5)),
+)
+iceberg_namespace_properties = Table(
+    "iceberg_namespace_properties",
+    metadata,
+    Column("catalog_name", String(255), primary_key=True),
+    Column("namespace", String(255), primary_key=True),
+    Column("property_key", String(255), primary_key=True),
+    Column("property_value", String(1000), nullable=False),
+)

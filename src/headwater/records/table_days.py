@@ -1,0 +1,108 @@
+"""What a release holds: a head for each table, and the table-days that make up its rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import sqlalchemy as sa
+
+from headwater.project.tables import Grain
+from headwater.records import codec, schema
+from headwater.records.database import Database
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str  # relative to the lake
+    rows: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Read:
+    """A span of days that a build read. Being a span, it also covers the days that were absent."""
+
+    table: str
+    first: date
+    last: date
+    origins: str = ""  # a digest of the origins of what was there
+
+
+@dataclass(frozen=True)
+class TableDay:
+    """One day of a daily table, or one version of any other."""
+
+    table: str
+    day: date
+    schema: str
+    files: tuple[DataFile, ...] = ()
+    code: str = ""
+    # Of the code and the versions read. While it holds, a rerun has nothing to do.
+    fingerprint: str = ""
+    version: str = ""
+    # What obliges published readers to rebuild. For a dimension it leaves out the code, so that
+    # editing one rebuilds only the days asked for.
+    origin: str = ""
+    reads: tuple[Read, ...] = ()
+    deliveries: tuple[int, ...] = ()
+    absent: bool = False  # no file came for it, and none had to
+    release: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+@dataclass(frozen=True)
+class TableHead:
+    name: str
+    grain: Grain
+    kind: str
+    schema: str
+    code: str
+    view_sql: str | None = None
+    view_inputs: tuple[str, ...] = ()
+    metadata_location: str | None = None
+
+
+def _in_release(table: sa.Table, release: int) -> sa.ColumnElement[bool]:
+    return (table.c.since <= release) & (table.c.until > release)
+
+
+def heads(database: Database, release: int) -> dict[str, TableHead]:
+    query = sa.select(schema.table_heads.c.body).where(_in_release(schema.table_heads, release))
+    return {head.name: head for head in database.records(TableHead, query)}
+
+
+def days(database: Database, release: int, name: str) -> list[date]:
+    table = schema.table_days
+    query = sa.select(table.c.day).where(table.c.name == name, _in_release(table, release))
+    return sorted(row.day for row in database.rows(query))
+
+
+def between(database: Database, release: int, name: str, first: date, last: date) -> list[TableDay]:
+    table = schema.table_days
+    span = table.c.day.between(first, last)
+    query = sa.select(table.c.body).where(table.c.name == name, span, _in_release(table, release))
+    return database.records(TableDay, query)
+
+
+def code_by_day(database: Database, release: int, name: str) -> dict[date, str]:
+    table = schema.table_days
+    query = sa.select(table.c.day, table.c.code).where(table.c.name == name, _in_release(table, release))
+    return {row.day: row.code for row in database.rows(query)}
+
+
+def replace(
+    connection: sa.Connection, release: int, head: TableHead, written: Sequence[TableDay], *, afresh: bool
+) -> None:
+    """Make `head` and `written` current from `release` on. `afresh` also ends the table's other days."""
+    span = {"name": head.name, "since": release, "until": schema.STILL_CURRENT}
+    for table in (schema.table_heads, schema.table_days):
+        ended = sa.update(table).where(table.c.name == head.name, table.c.until == schema.STILL_CURRENT)
+        if table is schema.table_days and not afresh:
+            ended = ended.where(table.c.day.in_([part.day for part in written]))
+        connection.execute(ended.values(until=release))
+    connection.execute(sa.insert(schema.table_heads).values(**span, body=codec.dump(head)))
+    rows = [{**span, "day": part.day, "code": part.code, "body": codec.dump(part)} for part in written]
+    connection.execute(sa.insert(schema.table_days), rows)

@@ -1,0 +1,130 @@
+"""Gates a batch of table-days, and moves rows to quarantine where the table allows it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.lake import duck
+from headwater.lake.state import Draft
+from headwater.project.tables import DAY, REASON, ROW_ID, UNPARSED, Grain, Stage, Table, quarantine_name
+from headwater.records import deliveries
+from headwater.records.deliveries import RECORDS_PER_DELIVERY
+from headwater.records.findings import Check, Finding, Severity
+from headwater.records.table_days import TableDay
+from headwater.run.planner import Task
+from headwater.run.producers import Output, inputs_of, parents_of
+from headwater.run.tools import Tools
+
+
+class Gating:
+    def __init__(
+        self,
+        tools: Tools,
+        draft: Draft,
+        table: Table,
+        tasks: Sequence[Task],
+        parts: dict[date, TableDay],
+        output: Output,
+    ) -> None:
+        self._tools, self._draft, self._table, self._output = tools, draft, table, output
+        self._tasks = {task.day: task for task in tasks}
+        self._rules = tools.definitions.rules.get(table.name, ())
+        self.parts = parts
+        self.quarantined: dict[date, TableDay] = {}
+        self.checks: list[Check] = []
+        self.findings = list(output.findings)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._rules or self.findings or self._table.quarantine_up_to)
+
+    def judge(self, schema_for: Callable[[dict[str, str]], str]) -> None:
+        """`schema_for` gives the key of the quarantine table's schema for some columns."""
+        rejected = [self._output.rejected] if self._output.rejected else []
+        set_aside = [finding for finding in self.findings if finding.rows]
+        others = [finding for finding in self.findings if not finding.rows]
+        days = [day for day, part in self.parts.items() if not part.absent]
+        if self._rules and days:
+            gate, connection = self._tools.gate, self._tools.connection
+            report = gate.check(self._table, self._rules, self._rows_of, days)
+            self.checks, found = report.checks, report.findings
+            if report.sorting and self._table.quarantine_up_to:
+                sorting = report.sorting
+                set_aside += [f for f in found if f.rows and f.holds]
+                connection.execute(f"create or replace temp table failed_gate as {sorting.failing}")
+                rejected.append("from failed_gate")
+                self._rewrite(sorting.passing, sorting.days)
+                # What remains is judged again: a statistic must not rest on rows that are not published.
+                found = [finding for finding in found if finding.day not in sorting.days]
+                found += gate.check(self._table, self._rules, self._rows_of, sorting.days).findings
+            others += found
+        if self.parts and (rejected or self._table.quarantine_up_to):
+            self._write_quarantine(rejected, schema_for)
+        self.findings = [*map(self._weigh, set_aside), *others]
+
+    def _rows_of(self, days: Sequence[date]) -> str:
+        parts = [self.parts[day] for day in days]
+        if not self._table.is_view:
+            return self._tools.lake.select(parts, self._tools.lake.schema(parts[0].schema))
+        inputs = inputs_of([self._tasks[day] for day in days])
+        duck.bind(self._tools.connection, self._draft.relations(parents_of(self._table), inputs))
+        narrowed = f" where {DAY} in {duck.day_list(days)}" if self._table.grain is Grain.DAILY else ""
+        return f"from ({self._output.sql}\n){narrowed}"
+
+    def _rewrite(self, query: str, days: Sequence[date]) -> None:
+        lake, table = self._tools.lake, self._table
+        files = lake.write(
+            self._tools.connection, query, table.name, self.parts[days[0]].schema, days, table.grain
+        )
+        for day in days:
+            for superseded in self.parts[day].files:
+                (lake.root / superseded.path).unlink()
+            self.parts[day] = replace(self.parts[day], files=files.get(day, ()))
+
+    def _write_quarantine(self, rejected: list[str], schema_for: Callable[[dict[str, str]], str]) -> None:
+        lake, connection, table = self._tools.lake, self._tools.connection, self._table
+        schema = lake.schema(next(iter(self.parts.values())).schema)
+        notes = ", ".join(
+            f"null::varchar as {name}" for name in (REASON, UNPARSED)[: 1 + (table.stage is Stage.INGEST)]
+        )
+        query = " union all by name ".join([f"select *, {notes} from ({lake.select([], schema)})", *rejected])
+        if any(field.name == ROW_ID and field.type == "BIGINT" for field in schema.fields):
+            query = self._with_place(query)
+        if table.grain is Grain.DAILY:
+            query = f"from ({query}) where {DAY} in {duck.day_list(self.parts)}"
+        name = quarantine_name(table.name)
+        key = schema_for(duck.columns_of(connection, query))
+        files = lake.write(connection, query, name, key, list(self.parts), table.grain) if rejected else {}
+        for day, part in self.parts.items():
+            self.quarantined[day] = TableDay(
+                name, day, key, files.get(day, ()), part.code, version=part.version
+            )
+
+    def _with_place(self, query: str) -> str:
+        """Adds the file and the record that each row came from."""
+        delivery = f"{ROW_ID} // {RECORDS_PER_DELIVERY}"
+        ids = self._tools.connection.execute(
+            f"select distinct {delivery} from ({query}) where {ROW_ID} > 0"
+        ).fetchall()
+        known = deliveries.lookup(self._tools.lake.database, (number for (number,) in ids))
+        names = ", ".join(f"{number}: {duck.literal(found.file)}" for number, found in known.items())
+        file = f"(map {{{names}}}::map(bigint, varchar))[{delivery}]"
+        return f"select *, {file} as _file, {ROW_ID} % {RECORDS_PER_DELIVERY} as _record from ({query})"
+
+    def _weigh(self, finding: Finding) -> Finding:
+        """A finding whose rows were set aside only warns, as long as they are within the table's share."""
+        if finding.day is None or finding.day not in self.quarantined:
+            return finding
+        name, limit = quarantine_name(self._table.name), self._table.quarantine_up_to
+        rejected = self.quarantined[finding.day].rows
+        share = rejected / (rejected + self.parts[finding.day].rows)
+        conditions = [f"{DAY} = '{finding.day}'"] if self._table.grain is Grain.DAILY else ["true"]
+        conditions += [f"{ROW_ID} in ({', '.join(map(str, finding.row_ids))})"] if finding.row_ids else []
+        finding = replace(
+            finding, sample_query=f"from {duck.quote_table(name)} where {' and '.join(conditions)}"
+        )
+        if share <= limit + 1e-12:
+            check = replace(finding.check, severity=Severity.WARNING)
+            return replace(finding, check=check, remark=f"Moved to {name}")
+        over = f"{share:.1%} of rows would be quarantined, and the limit is {limit * 100:g}%"
+        return replace(finding, remark=over) if limit else finding

@@ -1,0 +1,72 @@
+"""Looking into a held day, and approving it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
+from typing import Any
+
+from headwater.lake.query import open_query
+from headwater.lake.state import Draft, Published
+from headwater.lake.store import Lake
+from headwater.project.days import describe_days
+from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain
+from headwater.records import approvals, outcomes
+from headwater.records.approvals import Approval
+from headwater.records.findings import SAMPLE_SIZE, Finding
+from headwater.records.outcomes import Outcome, Status
+from headwater.records.table_days import TableDay
+from headwater.run.waivers import hashes
+
+
+def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Outcome]:
+    wanted = set(days)
+    held = [
+        o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD and o.day in wanted
+    ]
+    if not held:
+        raise UsageError(f"No day of {pipeline or 'any pipeline'} is held on {describe_days(days)}.")
+    return held
+
+
+def as_held(lake: Lake, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[TableDay]]]:
+    """The lake as it would be had these days been published, and the versions that its tables show."""
+    draft = Draft(Published(lake))
+    shown = {}
+    for outcome in held:
+        for head in outcome.heads:
+            parts = [part for part in outcome.staged if part.table == head.name]
+            if head.name in draft.heads and draft.heads[head.name].grain is not head.grain:
+                draft.start_afresh(head.name)
+            draft.stage(head, parts)
+            if head.grain is not Grain.DAILY:
+                shown[head.name] = parts
+    return draft, shown
+
+
+def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, Any]]:
+    """A few of the rows behind a finding, read now, since findings store none."""
+    if finding.sample_query is None:
+        return []
+    draft, shown = as_held(lake, [outcome])
+    try:
+        with open_query(draft, f"from ({finding.sample_query}) limit {SAMPLE_SIZE}", shown) as result:
+            names = [column[0] for column in result.description]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    except HeadwaterError:
+        return []  # the table has changed shape since
+
+
+def record_approval(lake: Lake, graph: Graph, held: Sequence[Outcome], reason: str, user: str) -> None:
+    """A day with a finding that cannot be approved gets no approval at all."""
+    records = []
+    for outcome in held:
+        errors = [finding for finding in outcome.findings if finding.holds]
+        if all(finding.approvable and finding.check.table in graph.tables for finding in errors):
+            for finding in errors:
+                roots = {root.name for root in graph.roots(finding.check.table)}
+                files = hashes({name: found for name, found in outcome.deliveries.items() if name in roots})
+                records.append(
+                    Approval(outcome.pipeline, outcome.day, finding, files, reason, user, datetime.now(UTC))
+                )
+    approvals.record(lake.database, records)

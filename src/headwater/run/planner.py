@@ -1,0 +1,174 @@
+"""Decides which table-days a draft must build, and what each of them reads."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain, Input, Stage, Table
+from headwater.records.deliveries import Delivery
+from headwater.records.runs import Run
+from headwater.records.table_days import Read, TableDay
+
+
+@dataclass(frozen=True)
+class Task:
+    """One table-day to build. Its identity is known before any row is."""
+
+    day: date
+    code: str
+    fingerprint: str
+    version: str
+    origin: str
+    reads: tuple[Read, ...]
+    inputs: dict[str, list[TableDay]]
+    deliveries: tuple[Delivery, ...]
+    absent: bool
+
+
+class Planner:
+    def __init__(self, graph: Graph, run: Run, draft: Draft, days: Sequence[date]) -> None:
+        self._graph, self._run, self._draft, self._days = graph, run, draft, days
+        self.members = graph.members(run.pipeline)
+
+    def load(self, table: Table, day: date, files: tuple[Delivery, ...]) -> Task:
+        return self._task(table, day, (), {}, files, absent=not files)
+
+    def build(self, table: Table, day: date) -> Task:
+        inputs: dict[str, list[TableDay]] = {}
+        reads = []
+        for source in self._graph.stored_inputs(table.inputs):
+            read = span(source, day, itself=source.table == table.name)
+            inputs[source.table] = self._seen(table, read)
+            reads.append(Read(read.table, read.first, read.last, _origins(inputs[source.table])))
+        daily = [name for name in inputs if self._graph[name].grain is Grain.DAILY and name != table.name]
+        feeding = [part for name in daily or inputs if self._graph.roots(name) for part in inputs[name]]
+        absent = bool(feeding) and all(part.absent for part in feeding)
+        return self._task(table, day, tuple(reads), inputs, (), absent=absent)
+
+    def is_current(self, table: Table, task: Task) -> bool:
+        """For a day that was asked for: the same code has already built it from the same versions."""
+        part = self._draft.part(table.name, task.day)
+        return part is not None and part.fingerprint == task.fingerprint and not self._run.force
+
+    def is_stale(self, table: Table, day: date) -> bool:
+        """For any other day: it is missing, or something that it read has been replaced."""
+        part = self._draft.part(table.name, day)
+        return part is None or any(read.origins != _origins(self._seen(table, read)) for read in part.reads)
+
+    def candidates(self, table: Table) -> dict[date, bool]:
+        """The days that may need building, in order, and whether each was asked for."""
+        possible = possible_days(self._graph, self._draft, table)
+        asked = self._asked(table, possible) if table.name in self.members else set()
+        others = set(self._reached(table))
+        if self._must_be_complete(table):
+            others |= set(possible).difference(self._draft.days(table.name))
+        if table.reads_itself and (asked or others):
+            others.update(self._draft.days_between(table.name, min(asked | others), ALL_DAYS))
+        return {day: day in asked for day in sorted(asked | others)}
+
+    def _asked(self, table: Table, possible: list[date]) -> set[date]:
+        if table.grain is Grain.DAILY or (
+            table.grain is Grain.CUMULATIVE and has_daily_root(self._graph, table)
+        ):
+            return set(possible).intersection(self._days)
+        return {version for day in self._days if (version := as_of(possible, day))}
+
+    def _reached(self, table: Table) -> Iterable[date]:
+        """Published days whose span of reading may hold something staged."""
+        for source in self._graph.stored_inputs(table.inputs):
+            staged = self._draft.staged.get(source.table)
+            if not staged or source.table == table.name:
+                continue
+            if self._graph[source.table].grain is not Grain.DAILY:
+                is_earliest = min(staged) == self._draft.days(source.table)[0]
+                yield from self._draft.days_between(
+                    table.name, date.min if is_earliest else min(staged), ALL_DAYS
+                )
+            elif source.lookback_days is None:
+                yield from self._draft.days_between(table.name, min(staged), ALL_DAYS)
+            else:
+                for day in staged:
+                    yield from self._draft.days_between(table.name, day, shift(day, source.lookback_days))
+
+    def _must_be_complete(self, table: Table) -> bool:
+        """Whether a gap in this table would make some other result wrong, not merely absent."""
+        graph, name = self._graph, table.name
+        readers = [reader for reader in graph.descendants(name) if not reader.is_view]
+        if name not in self.members and not any(reader.name in self.members for reader in readers):
+            return False
+        if table.grain is not Grain.DAILY or table.reads_itself or name in self._draft.afresh:
+            return True
+        if table.is_view:
+            return False
+        published = self._draft.base.heads
+        return any(
+            reader.grain is not Grain.DAILY
+            or (name not in published and reader.name in published)
+            or any(
+                s.lookback_days != 0 and graph[s.table].grain is Grain.DAILY
+                for s in graph.stored_inputs(reader.inputs)
+            )
+            for reader in readers
+        )
+
+    def _seen(self, table: Table, read: Read) -> list[TableDay]:
+        if read.table == table.name and table.grain is Grain.CUMULATIVE:
+            return self._draft.parts(
+                table.name, self._draft.days_between(table.name, date.min, read.last)[-1:]
+            )
+        return self._draft.read(read.table, read.first, read.last)
+
+    def _task(
+        self,
+        table: Table,
+        day: date,
+        reads: tuple[Read, ...],
+        inputs: dict[str, list[TableDay]],
+        files: tuple[Delivery, ...],
+        *,
+        absent: bool,
+    ) -> Task:
+        code = self._graph.code(table.name)
+        given = [file.id for file in files]
+        fingerprint = digest(
+            table.name, day, code, *given, *(p.version for ps in inputs.values() for p in ps)
+        )
+        if table.grain in (Grain.DAILY, Grain.CUMULATIVE):
+            # A forced build may give other rows from the same inputs, so its readers must follow.
+            version = origin = digest(fingerprint, self._run.id) if self._run.force else fingerprint
+        else:
+            fed = [read.origins for read in reads if self._graph.roots(read.table)]
+            version, origin = fingerprint, digest(day, *given, *fed)
+        return Task(day, code, fingerprint, version, origin, reads, inputs, files, absent)
+
+
+def span(source: Input, day: date, *, itself: bool = False) -> Read:
+    first = date.min if source.lookback_days is None else shift(day, -source.lookback_days)
+    return Read(source.table, first, shift(day, -1) if itself else day)
+
+
+def has_daily_root(graph: Graph, table: Table) -> bool:
+    return any(root.grain is Grain.DAILY for root in graph.roots(table.name))
+
+
+def possible_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
+    """The days for which a table's sources have all delivered."""
+    roots = graph.roots(table.name)
+    if table.stage is Stage.INGEST:
+        return draft.days(table.name)
+    if not all(draft.days(root.name) for root in roots):
+        return []
+    if table.grain is Grain.WHOLE or not roots:
+        return [ALL_DAYS]
+    daily = [set(draft.days(root.name)) for root in roots if root.grain is Grain.DAILY]
+    if daily and table.grain is not Grain.DATED:
+        return sorted(set.intersection(*daily))
+    return sorted({day for root in roots for day in draft.days(root.name)})
+
+
+def _origins(parts: Iterable[TableDay]) -> str:
+    return digest(*(part.origin for part in parts))

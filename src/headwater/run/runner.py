@@ -1,0 +1,161 @@
+"""Carries out a run, from its landing folders to its release."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+
+import sqlalchemy as sa
+
+from headwater.lake.publish import Overtaken, publishing
+from headwater.lake.state import Draft, Published
+from headwater.project.days import as_of, describe_days
+from headwater.project.errors import HeadwaterError
+from headwater.project.tables import Grain, Stage
+from headwater.records import approvals, outcomes, runs
+from headwater.records.deliveries import describe_records
+from headwater.records.findings import Finding, Severity
+from headwater.records.outcomes import Outcome, Status
+from headwater.records.releases import Note, Release, TableChange
+from headwater.records.runs import Memo, Run
+from headwater.run.intake import Intake
+from headwater.run.journal import Journal
+from headwater.run.settling import Hold, settle
+from headwater.run.stager import Stager
+from headwater.run.tools import Tools
+from headwater.run.trial import Bench, Trial
+from headwater.run.waivers import Waivers
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run_id: str
+    pipeline: str
+    release: Release | None  # None if nothing changed
+    days: tuple[Outcome, ...]
+
+    @property
+    def settled(self) -> bool:
+        """Whether no day is held or waiting."""
+        return all(day.status in (Status.PUBLISHED, Status.UNCHANGED) for day in self.days)
+
+
+class Runner:
+    def __init__(self, tools: Tools, run: Run, progress: Progress) -> None:
+        self._tools, self._run, self._progress = tools, run, progress
+        self._database = tools.lake.database
+        definitions = tools.definitions
+        self._sources = [definitions.sources[table.name] for table in definitions.graph.sources(run.pipeline)]
+        self._journal = Journal(tools, run)
+        if runs.unfinished(self._database, run.id) is None:
+            runs.begin(self._database, run)
+            self._journal.emitter.run_started()
+        self._memo = Memo(self._database, run)
+        self._stager = Stager(tools, self._memo, self._journal, progress)
+        tools.push(self._on_exit)
+
+    def stage(self, through: Stage) -> list[Finding]:
+        """Build and gate up to a stage, leaving the work for `finish` to pick up, in any process."""
+        bench = self._bench()
+        found = Trial(bench, bench.intake.ready, through).findings if bench.intake.ready else []
+        return [
+            self._locate(f) for f in (*(f for waits in bench.intake.waiting.values() for f in waits), *found)
+        ]
+
+    def finish(self) -> RunResult:
+        while True:
+            try:
+                result = self._finish(self._bench())
+                break
+            except Overtaken:
+                self._progress("another run published first; checking this one against its release")
+        held = [outcome.day for outcome in result.days if outcome.status is Status.HELD]
+        self._journal.emitter.run_ended(f"Held {describe_days(held)}" if held else None)
+        return result
+
+    def _bench(self) -> Bench:
+        tools, run = self._tools, self._run
+        base = Published(tools.lake)
+        held = outcomes.unsettled(self._database, run.pipeline)
+        intake = Intake(tools.settings, Draft(base), self._sources, run.days, held)
+        waivers = Waivers(tools.definitions.graph, approvals.standing(self._database), intake)
+        return Bench(run, tools, self._memo, self._journal, self._stager, base, intake, waivers)
+
+    def _finish(self, bench: Bench) -> RunResult:
+        passed, holds = settle(bench, bench.intake.ready)
+        results = sorted(self._outcomes(bench, passed, holds), key=lambda outcome: outcome.day)
+        release = None
+        if passed and passed.draft.staged:
+            self._progress("publishing")
+            release = self._release(bench, passed, results)
+            with publishing(passed.draft, release) as connection:
+                approvals.lapse(
+                    connection, bench.waivers.lapsing(passed.draft, passed.days, passed.waivers_used)
+                )
+                self._record(connection, results)
+            self._journal.published(passed.draft, self._run.pipeline, release.number)
+        else:
+            with self._database.transaction() as connection:
+                self._record(connection, results)
+        return RunResult(self._run.id, self._run.pipeline, release, tuple(results))
+
+    def _record(self, connection: sa.Connection, results: Sequence[Outcome]) -> None:
+        outcomes.record(connection, self._run.id, results)
+        runs.finish(connection, self._run)
+
+    def _outcomes(self, bench: Bench, passed: Trial | None, holds: dict[date, Hold]) -> list[Outcome]:
+        pipeline, intake = self._run.pipeline, bench.intake
+        results = [Outcome(pipeline, day, Status.WAITING, tuple(why)) for day, why in intake.waiting.items()]
+        for day, hold in holds.items():
+            findings = tuple(map(self._locate, sorted(hold.findings, key=lambda finding: not finding.holds)))
+            results.append(
+                Outcome(pipeline, day, Status.HELD, findings, intake.files(day), hold.staged, hold.heads)
+            )
+        if passed:
+            staged = set[date]().union(*passed.draft.staged.values())
+            # Work that belongs to none of the days, such as a whole table, is put down to the last.
+            changed = [day for day in passed.days if day in staged] or ([passed.days[-1]] if staged else [])
+            found: dict[date | None, list[Finding]] = {day: [] for day in changed}
+            for finding in passed.findings:
+                found.setdefault(as_of(changed, finding.day or date.max), []).append(self._locate(finding))
+            for day in passed.days:
+                status = Status.PUBLISHED if day in found else Status.UNCHANGED
+                results.append(Outcome(pipeline, day, status, tuple(found.get(day, ()))))
+        return results
+
+    def _locate(self, finding: Finding) -> Finding:
+        if not finding.row_ids:
+            return finding
+        more = " and others" if (finding.rows or 0) > len(finding.row_ids) else ""
+        place = describe_records(self._database, finding.row_ids)
+        return replace(finding, place=place and place + more)
+
+    def _release(self, bench: Bench, passed: Trial, results: Sequence[Outcome]) -> Release:
+        draft, tables = passed.draft, self._tools.definitions.graph.tables
+        changes = []
+        for name, staged in draft.staged.items():
+            head = draft.heads[name]
+            shown = staged.values() if head.grain is Grain.DAILY else draft.read(name)
+            rows = None if head.view_sql else sum(part.rows for part in shown)
+            code = draft.lake.documents.keep(tables[name].code) if name in tables else ""
+            changes.append(TableChange(name, len(staged), rows, code))
+        used = (bench.waivers.approvals[number] for number in sorted(passed.waivers_used))
+        return Release(
+            number=bench.base.release + 1,
+            run_id=self._run.id,
+            pipeline=self._run.pipeline,
+            published_at=datetime.now(UTC),
+            days=tuple(outcome.day for outcome in results if outcome.status is Status.PUBLISHED),
+            tables=tuple(changes),
+            warnings=sum(finding.check.severity is Severity.WARNING for finding in passed.findings),
+            approvals=tuple(
+                dict.fromkeys(Note(a.day, a.user, a.reason) for a in used if a.day in passed.days)
+            ),
+        )
+
+    def _on_exit(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            with suppress(HeadwaterError):  # the database may be what failed
+                self._journal.emitter.run_ended(kind.__name__)

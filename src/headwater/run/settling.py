@@ -1,0 +1,91 @@
+"""Parts a run's days into those that can be published together and those that are held.
+
+The result is the one that running the days one by one, in order, would give. It is reached with
+far fewer builds: all days are tried at once, and a set of days is split only when it fails for a
+reason that no single day answers for.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.project.tables import Grain
+from headwater.records.findings import Finding
+from headwater.records.table_days import TableDay, TableHead
+from headwater.run.trial import Bench, Trial
+
+# So many held days are also taken through their later stages alone, to show all their findings.
+_EXAMINED_IN_FULL = 10
+
+
+@dataclass(frozen=True)
+class Hold:
+    findings: tuple[Finding, ...]
+    staged: tuple[TableDay, ...]
+    heads: tuple[TableHead, ...]
+    complete: bool
+
+
+def settle(bench: Bench, days: Sequence[date]) -> tuple[Trial | None, dict[date, Hold]]:
+    """The trial of the days that passed, if any did, and the holds of the others."""
+    passed: Trial | None = None
+    holds: dict[date, Hold] = {}
+    queue = [list(days)]
+    while queue:
+        pending = queue.pop(0)
+        if not pending:
+            continue
+        trial = Trial(bench, [*(passed.days if passed else ()), *pending])
+        blamed = [day for day in pending if day in trial.blamed]
+        if not trial.errors:
+            passed = trial
+        elif len(pending) == 1 or _fails_whatever_the_days(trial, pending):
+            holds |= {day: _hold(trial, day, pending, passed) for day in pending}
+        elif blamed:
+            holds |= {day: _hold(trial, day, pending, passed, only_own=True) for day in blamed}
+            queue.insert(0, [day for day in pending if day not in trial.blamed])
+        else:
+            queue[:0] = _split(pending, trial.errors)
+    partial = [day for day in sorted(holds) if not holds[day].complete]
+    for day in partial[:_EXAMINED_IN_FULL]:
+        alone = Trial(bench, [*(d for d in (passed.days if passed else ()) if d < day), day])
+        if alone.errors:
+            holds[day] = _hold(alone, day, [day], passed)
+    return passed, holds
+
+
+def _fails_whatever_the_days(trial: Trial, pending: Sequence[date]) -> bool:
+    if trial.blamed:
+        return False
+    brings_rows = any(day in staged for staged in trial.draft.staged.values() for day in pending)
+    return any(error.every_day for error in trial.errors) or not brings_rows
+
+
+def _split(days: list[date], errors: Sequence[Finding]) -> list[list[date]]:
+    """Around the first day that an error names, as the likeliest cause; failing that, in halves."""
+    at = min((days.index(error.day) for error in errors if error.day in days), default=None)
+    before, rest = ([], days) if at is None else ([days[:at], [days[at]]], days[at + 1 :])
+    return [*before, rest[: len(rest) // 2], rest[len(rest) // 2 :]]
+
+
+def _hold(
+    trial: Trial, day: date, pending: Sequence[date], passed: Trial | None, *, only_own: bool = False
+) -> Hold:
+    draft = trial.draft
+    if only_own:
+        findings = [*trial.blamed[day], *(f for f in trial.findings if f.day == day and not f.holds)]
+    else:
+        others = {*pending, *(passed.days if passed else ())} - {day}
+        findings = [
+            f for f in trial.findings if f.day not in others or (f.holds and len(pending) == 1) or f.every_day
+        ]
+    shown = {day, *(finding.day for finding in findings if finding.day)}
+    staged = []
+    for name, parts in draft.staged.items():
+        if draft.heads[name].grain is Grain.DAILY:
+            staged += [parts[on] for on in shown if on in parts]
+        else:
+            staged += [part for part in draft.read(name, last=day) if not part.release]
+    heads = tuple(draft.heads[name] for name in dict.fromkeys(part.table for part in staged))
+    complete = not only_own or not all(finding.approvable for finding in findings)
+    return Hold(tuple(findings), tuple(staged), heads, complete)

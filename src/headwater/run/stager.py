@@ -1,0 +1,151 @@
+"""Builds and gates table-days, without publishing anything."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.lake import duck
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.errors import StepError
+from headwater.project.tables import DAY, Grain, Table, quarantine_name
+from headwater.records.findings import Check, Finding, Severity, count, crashed
+from headwater.records.runs import Memo
+from headwater.records.table_days import DataFile, TableDay
+from headwater.run.gating import Gating
+from headwater.run.journal import Journal
+from headwater.run.planner import Task
+from headwater.run.producers import Output, produce
+from headwater.run.shapes import Shapes, published_schema
+from headwater.run.tools import Tools
+
+
+@dataclass(frozen=True)
+class Staged:
+    part: TableDay | None  # None if it could not be built
+    findings: tuple[Finding, ...] = ()
+    quarantined: TableDay | None = None
+    view_sql: str | None = None
+    made: int = 0
+
+
+class Stager:
+    def __init__(self, tools: Tools, memo: Memo, journal: Journal, progress: Callable[[str], None]) -> None:
+        self._tools, self._memo, self._journal, self._progress = tools, memo, journal, progress
+        self.shapes = Shapes(tools.definitions.sources)
+
+    def stage(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
+        keys = {task.day: digest(task.version, published_schema(draft, table.name)) for task in tasks}
+        done = {day: staged for day, key in keys.items() if (staged := self._memo.get(Staged, key))}
+        for staged in done.values():
+            for part in filter(None, (staged.part, staged.quarantined)):
+                self.shapes.notice(draft, part.table, staged.made, part.schema)
+        for batch in self._batches(table, [task for task in tasks if task.day not in done]):
+            built = self._attempt(draft, table, batch)
+            self._memo.put({keys[day]: staged for day, staged in built.items()})
+            done |= built
+        return {task.day: done[task.day] for task in tasks}
+
+    def _batches(self, table: Table, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+        """Independent days go together, as long as they read the same version of all else."""
+        graph = self._tools.definitions.graph
+        windows = {s.table: s.lookback_days for s in graph.stored_inputs(table.inputs)}
+        batches: dict[object, list[Task]] = {}
+        for task in tasks:
+            shared = tuple(
+                part.version
+                for name, parts in task.inputs.items()
+                if graph[name].grain is not Grain.DAILY or windows[name] is None
+                for part in parts
+            )
+            together = table.grain is Grain.DAILY and table.independent_days
+            batches.setdefault(shared if together else task.day, []).append(task)
+        yield from batches.values()
+
+    def _attempt(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
+        """A batch that crashes is halved until the days responsible stand alone."""
+        try:
+            return self._build(draft, table, tasks)
+        except StepError as error:
+            if len(tasks) == 1 or error.structural:
+                check = Check(table.name, None, "build", Severity.ERROR)
+                return {task.day: Staged(None, (crashed(check, error, task.day),)) for task in tasks}
+        half = len(tasks) // 2
+        return self._attempt(draft, table, tasks[:half]) | self._attempt(draft, table, tasks[half:])
+
+    def _build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
+        days = [task.day for task in tasks]
+        self._progress(table.name if days == [ALL_DAYS] else f"{table.name}, {_brief(days)}")
+        with self._journal.building(draft, table, tasks) as entry:
+            with produce(self._tools, draft, table, tasks) as output:
+                parts = self._write(draft, table, tasks, output)
+            unreadable = {finding.day for finding in output.findings if not finding.approvable}
+            parts = {day: part for day, part in parts.items() if day not in unreadable}
+            entry.built(list(parts.values()), output.sql)
+        gating = Gating(self._tools, draft, table, tasks, parts, output)
+        if gating.has_work:
+            with self._journal.gating(draft, table.name, "gate") as verdict:
+                gating.judge(
+                    lambda columns: self._schema(draft, table, quarantine_name(table.name), columns, tasks)
+                )
+                verdict.judged(
+                    list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
+                )
+        made = self.shapes.latest(draft, table.name)[0]
+        view_sql = output.sql if table.is_view else None
+        findings: dict[date | None, list[Finding]] = {day: [] for day in days}
+        for finding in gating.findings:
+            findings[finding.day].append(finding)
+        return {
+            day: Staged(
+                gating.parts.get(day), tuple(findings[day]), gating.quarantined.get(day), view_sql, made
+            )
+            for day in days
+        }
+
+    def _write(
+        self, draft: Draft, table: Table, tasks: Sequence[Task], output: Output
+    ) -> dict[date, TableDay]:
+        columns = duck.columns_of(output.connection, output.query)
+        if table.grain is Grain.DAILY and columns.get(DAY) != "DATE":
+            raise StepError(
+                f"{table.file}: with event_time '{DAY}', it must select that date column", structural=True
+            )
+        key = self._schema(draft, table, table.name, columns, tasks)
+        files: dict[date, tuple[DataFile, ...]] = {}
+        if not table.is_view:
+            kept: tuple[DataFile, ...] = ()
+            query = output.query
+            if output.changes and tasks[0].inputs[table.name][0].schema == key:
+                kept, query = output.changes
+            days = [task.day for task in tasks]
+            written = draft.lake.write(output.connection, query, table.name, key, days, table.grain)
+            files = {day: kept + written.get(day, ()) for day in days}
+        return {
+            task.day: TableDay(
+                table=table.name,
+                day=task.day,
+                schema=key,
+                files=files.get(task.day, ()),
+                code=task.code,
+                fingerprint=task.fingerprint,
+                version=task.version,
+                origin=task.origin,
+                reads=task.reads,
+                deliveries=tuple(delivery.id for delivery in task.deliveries),
+                absent=task.absent and not files.get(task.day),
+            )
+            for task in tasks
+        }
+
+    def _schema(
+        self, draft: Draft, table: Table, name: str, columns: dict[str, str], tasks: Sequence[Task]
+    ) -> str:
+        by_day = table.grain is Grain.DAILY and not table.is_view
+        return self.shapes.evolve(draft, name, columns, tasks[0].code, by_day=by_day)
+
+
+def _brief(days: Sequence[date]) -> str:
+    listed = describe_days(days)
+    return count(len(days), "day") if "," in listed else listed

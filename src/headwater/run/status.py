@@ -1,0 +1,64 @@
+"""Where each pipeline stands."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.lake.state import Draft, Published
+from headwater.lake.store import Lake
+from headwater.project.days import ALL_DAYS
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain
+from headwater.records import outcomes, table_days
+from headwater.records.outcomes import Outcome, Status
+from headwater.run.planner import possible_days
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    name: str
+    published: tuple[date, ...]
+    held: tuple[Outcome, ...]
+    waiting: tuple[Outcome, ...]
+    # By table, the days that today's code has not built. A whole table is listed with none.
+    older_code: dict[str, tuple[date, ...]]
+
+
+@dataclass(frozen=True)
+class LakeStatus:
+    release: int | None
+    pipelines: tuple[PipelineStatus, ...]
+
+
+def lake_status(lake: Lake, graph: Graph, pipeline: str | None, only: date | None) -> LakeStatus:
+    draft = Draft(Published(lake))
+    names = graph.pipelines if pipeline is None else [pipeline]
+    return LakeStatus(
+        draft.base.release or None, tuple(_pipeline(draft, graph, name, only) for name in names)
+    )
+
+
+def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> PipelineStatus:
+    sources = graph.sources(name)
+    daily = [source for source in sources if source.grain is Grain.DAILY]
+    published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
+    unsettled = [o for o in outcomes.unsettled(draft.lake.database, name) if only in (None, o.day)]
+    members, older = graph.members(name), {}
+    for table in (table for table in graph.tables.values() if table.name in members and published):
+        built = table_days.code_by_day(draft.lake.database, draft.base.release, table.name)
+        possible = possible_days(graph, draft, table)
+        # A view has no rows of its own, so one build of the current code serves every day.
+        if (
+            table.is_view
+            and table.name in draft.heads
+            and draft.heads[table.name].code == graph.code(table.name)
+        ):
+            continue
+        if behind := [day for day in possible if built.get(day) != graph.code(table.name)]:
+            older[table.name] = tuple(day for day in behind if day not in (date.min, ALL_DAYS))
+    return PipelineStatus(
+        name,
+        tuple(published),
+        tuple(outcome for outcome in unsettled if outcome.status is Status.HELD),
+        tuple(outcome for outcome in unsettled if outcome.status is Status.WAITING),
+        older,
+    )

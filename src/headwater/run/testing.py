@@ -1,0 +1,126 @@
+"""Decides which rows each dbt test sees, and runs those that a draft's changes bear on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.dbt.outline import ROW_TESTS, DataTest
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS
+from headwater.project.tables import Grain, Input
+from headwater.records.findings import Finding
+from headwater.records.runs import Memo
+from headwater.records.table_days import TableDay
+from headwater.run.journal import Journal
+from headwater.run.planner import span
+from headwater.run.tools import Tools
+
+
+@dataclass(frozen=True)
+class Tested:
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class _Case:
+    """One verdict: on a day or a version of the test's table or, with no day, on everything."""
+
+    test: DataTest
+    day: date | None
+    own: Mapping[str, Sequence[TableDay]]
+    others: Mapping[str, Sequence[TableDay]]
+    new_days: tuple[date, ...] = ()
+
+    @property
+    def key(self) -> str:
+        versions = (p.version for group in (self.own, self.others) for ps in group.values() for p in ps)
+        return digest(self.test.id, sorted(self.test.code.items()), self.day, self.new_days, *versions)
+
+
+class Testing:
+    def __init__(self, tools: Tools, memo: Memo, journal: Journal, draft: Draft) -> None:
+        self._tools, self._memo, self._journal, self._draft = tools, memo, journal, draft
+        self._graph = tools.definitions.graph
+
+    def run(
+        self, table: str, tests: Sequence[DataTest], *, across_days: bool
+    ) -> list[tuple[DataTest, Finding]]:
+        """`across_days` also runs the tests that look at all history."""
+        cases = {c.key: c for test in tests for c in self._cases(test) if c.day or across_days}
+        if pending := {key: case for key, case in cases.items() if not self._memo.get(Tested, key)}:
+            with self._journal.gating(self._draft, table, "test") as entry:
+                results = self._execute(pending)
+                parts = list(self._draft.staged.get(table, {}).values())
+                checks = list(dict.fromkeys(case.test.check for case in pending.values()))
+                entry.judged(parts, checks, [r.finding for r in results.values() if r.finding])
+            self._memo.put(results)
+        results_by_case = ((case, self._memo.get(Tested, key)) for key, case in cases.items())
+        return [(case.test, result.finding) for case, result in results_by_case if result and result.finding]
+
+    def _cases(self, test: DataTest) -> Iterator[_Case]:
+        draft, table = self._draft, self._graph[test.check.table]
+        if not all(name in draft.heads for name in test.tables) or not any(
+            n in draft.staged for n in test.tables
+        ):
+            return
+        days = [day for day, part in sorted(draft.staged.get(table.name, {}).items()) if not part.absent]
+        others = [name for name in test.tables if name != table.name]
+        daily = table.grain is Grain.DAILY
+        if daily and test.builtin in ROW_TESTS:
+            parents = others or ([table.name] if test.builtin == "relationships" else [])
+            for day in days:
+                yield _Case(test, day, self._on_day(table.name, day), self._known_by(parents, day), (day,))
+        elif not daily and table.grain is not Grain.WHOLE and (test.builtin or not others):
+            for day in days:
+                yield _Case(test, day, self._on_day(table.name, day), self._known_by(others, day))
+        elif days or table.name not in draft.staged:
+            new_days = tuple(days) if daily and test.builtin else ()
+            yield _Case(test, None, {}, self._known_by(test.tables, ALL_DAYS), new_days)
+
+    def _on_day(self, table: str, day: date) -> dict[str, list[TableDay]]:
+        reads = (span(source, day) for source in self._graph.stored_inputs([Input(table, 0)]))
+        return {read.table: self._draft.read(read.table, read.first, read.last) for read in reads}
+
+    def _known_by(self, tables: Sequence[str], day: date) -> dict[str, list[TableDay]]:
+        """All history, less the days of this run that come after `day`."""
+        draft, known = self._draft, {}
+        for source in self._graph.stored_inputs(Input(name) for name in tables):
+            name = source.table
+            if self._graph[name].grain is Grain.DAILY:
+                published = set(draft.base.days(name))
+                known[name] = [part for part in draft.read(name) if part.day <= day or part.day in published]
+            else:
+                known[name] = draft.read(name, last=day)
+        return known
+
+    def _execute(self, cases: Mapping[str, _Case]) -> dict[str, Tested]:
+        tester, results = self._tools.tester, {}
+        groups: dict[object, dict[str, _Case]] = {}
+        for key, case in cases.items():
+            others = [part.version for parts in case.others.values() for part in parts]
+            together = case.day and case.new_days
+            groups.setdefault(digest(case.test.id, *others) if together else key, {})[key] = case
+        for group in groups.values():
+            members = list(group.values())
+            suspects = {case.day for case in members}
+            if len(members) > 1:
+                days = [day for case in members for day in case.new_days]
+                suspects = set(tester.failing_days(members[0].test, self._relations(members), days))
+            for key, case in group.items():
+                finding = (
+                    tester.run(case.test, self._relations([case]), case.new_days)
+                    if case.day in suspects
+                    else None
+                )
+                results[key] = Tested(finding and replace(finding, day=case.day))
+        return results
+
+    def _relations(self, cases: Sequence[_Case]) -> Mapping[str, str]:
+        parts: dict[str, dict[date, TableDay]] = {}
+        for case in cases:
+            for name, found in (*case.own.items(), *case.others.items()):
+                parts.setdefault(name, {}).update((part.day, part) for part in found)
+        return self._draft.relations(
+            cases[0].test.tables, {n: list(found.values()) for n, found in parts.items()}
+        )

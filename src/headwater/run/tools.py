@@ -1,0 +1,81 @@
+"""The engines of a run. Each takes seconds to load, so none starts until there is work for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.project.code import project_imports
+from headwater.project.settings import Settings
+from headwater.run.definitions import Definitions, load_definitions
+
+if TYPE_CHECKING:
+    from headwater.dbt.builder import ModelBuilder
+    from headwater.dbt.session import Session
+    from headwater.dbt.tester import Tester
+    from headwater.gates.gate import Gate
+    from headwater.spark.runner import JobRunner
+
+
+class Tools(ExitStack):
+    def __init__(self, settings: Settings, lake: Lake) -> None:
+        super().__init__()
+        self.settings, self.lake = settings, lake
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        definitions = load_definitions(self.settings, lambda: self._dbt.outline())
+        self.enter_context(project_imports(self.settings.root, definitions.modules))
+        return definitions
+
+    @cached_property
+    def connection(self) -> duck.Connection:
+        return self.enter_context(duck.connect(self.lake.scratch))
+
+    @cached_property
+    def gate(self) -> Gate:
+        from headwater.gates.gate import Gate
+
+        return Gate(self.settings.root, self.connection)
+
+    @cached_property
+    def jobs(self) -> JobRunner:
+        from headwater.spark.runner import JobRunner
+
+        runner = JobRunner(self.settings, self.lake, self.connection)
+        self.callback(runner.close)
+        return runner
+
+    @cached_property
+    def models(self) -> ModelBuilder:
+        from headwater.dbt.builder import ModelBuilder
+
+        return ModelBuilder(self._dbt, self.definitions.outline)
+
+    @cached_property
+    def tester(self) -> Tester:
+        from headwater.dbt.tester import Tester
+
+        return Tester(self._dbt)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for one step. It is in the lake, which a Spark cluster's workers can reach."""
+        parent = self.lake.root / "scratch"
+        parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
+    @cached_property
+    def _dbt(self) -> Session:
+        from headwater.dbt.session import Session
+
+        session = Session(self.settings)
+        self.callback(session.close)
+        return session

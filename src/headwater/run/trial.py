@@ -1,0 +1,242 @@
+"""One attempt to add a set of days to the lake: builds all that follows from them, and judges it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.lake.state import Draft, Published
+from headwater.project.days import ALL_DAYS, as_of
+from headwater.project.tables import Grain, Stage, Table, quarantine_name
+from headwater.records import deliveries
+from headwater.records.findings import Check, Finding, Severity
+from headwater.records.runs import Memo, Run
+from headwater.records.table_days import TableDay, TableHead
+from headwater.run.intake import Intake
+from headwater.run.journal import Journal
+from headwater.run.planner import Planner, Task, has_daily_root
+from headwater.run.producers import parents_of
+from headwater.run.stager import Staged, Stager
+from headwater.run.testing import Testing
+from headwater.run.tools import Tools
+from headwater.run.waivers import Waivers
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the trials of a run on one release share."""
+
+    run: Run
+    tools: Tools
+    memo: Memo
+    journal: Journal
+    stager: Stager
+    base: Published
+    intake: Intake
+    waivers: Waivers
+
+
+class Trial:
+    def __init__(self, bench: Bench, days: Sequence[date], through: Stage = Stage.DBT) -> None:
+        self._bench, self.days = bench, days
+        self._graph = bench.tools.definitions.graph
+        self.draft = Draft(bench.base)
+        self.findings: list[Finding] = []
+        self.blamed: dict[date, list[Finding]] = {}  # errors that a day has whichever others go with it
+        self.waivers_used: set[int] = set()
+        self._planner = Planner(self._graph, bench.run, self.draft, days)
+        self._unbuilt: dict[str, set[date]] = {}
+        self._mixed: set[tuple[str, date]] = set()  # built from the new rows of another day
+        stages = list(Stage)[: list(Stage).index(through) + 1]
+        for table in self._graph.tables.values():
+            if table.stage is Stage.INGEST and table.name in self._planner.members:
+                self._load(table)
+            elif table.stage is not Stage.INGEST and table.stage in stages:
+                self._derive(table)
+        if through is Stage.DBT:
+            self._test()
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.holds]
+
+    @property
+    def _will_be_repeated(self) -> bool:
+        """Some day is sure to be held, so what reads every day would only be built again without it."""
+        return len(self.days) > 1 and bool(self.blamed)
+
+    def _load(self, table: Table) -> None:
+        self._check_grain(table)
+        arrivals = self._bench.intake.arrivals(table.name, self.days)
+        readers: dict[date, list[date]] = {}
+        for day, arrival in arrivals.items():
+            readers.setdefault(arrival.day, []).append(day)
+        tasks = []
+        for dated, days in readers.items():
+            arrival = arrivals[days[0]]
+            task = self._planner.load(table, dated, arrival.files)
+            if not self._planner.is_current(table, task):
+                tasks.append(task)
+                self._report(arrival.findings, days)
+                if task.absent:
+                    check = Check(table.name, None, "delivery", Severity.WARNING)
+                    self._report([Finding(check, "no file came, and the source is optional", days[0])], days)
+        self._stage(table, tasks, readers)
+        self._rebuild_if_retyped(table)
+
+    def _derive(self, table: Table) -> None:
+        if (
+            table.grain is Grain.WHOLE
+            and not table.is_view
+            and self._will_be_repeated
+            and self._graph.roots(table.name)
+        ):
+            self._unbuilt[table.name] = {ALL_DAYS}
+            return
+        if table.name in self._planner.members or any(
+            t.name in self._planner.members for t in self._graph.descendants(table.name)
+        ):
+            self._check_grain(table)
+        elif self._changed_grain(table):
+            return  # left as published until its own pipeline runs
+        tasks = []
+        for day, asked in self._planner.candidates(table).items():
+            if not asked and not self._planner.is_stale(table, day):
+                continue
+            task = self._planner.build(table, day)
+            if self._lacks_input(table, task):
+                self._unbuilt.setdefault(table.name, set()).add(day)
+            elif not (asked and self._planner.is_current(table, task)):
+                tasks.append(task)
+            if table.reads_itself:
+                self._stage(table, tasks)
+                tasks = []
+        self._stage(table, tasks)
+        self._rebuild_if_retyped(table)
+
+    def _changed_grain(self, table: Table) -> bool:
+        head = self.draft.heads.get(table.name)
+        return head is not None and (head.grain, head.view_sql is not None) != (table.grain, table.is_view)
+
+    def _check_grain(self, table: Table) -> None:
+        if self._changed_grain(table):
+            self.draft.start_afresh(table.name)
+            self.draft.start_afresh(quarantine_name(table.name))
+
+    def _lacks_input(self, table: Table, task: Task) -> bool:
+        if any(name not in self.draft.heads for name in parents_of(table)):
+            return True
+        for read in task.reads:
+            unbuilt = self._unbuilt.get(read.table, ())
+            daily = self._graph[read.table].grain is Grain.DAILY
+            if daily and any(read.first <= day <= read.last for day in unbuilt):
+                return True
+            if (
+                unbuilt
+                and not daily
+                and as_of(sorted({*unbuilt, *self.draft.days(read.table)}), read.last) in unbuilt
+            ):
+                return True
+        return any(self._unbuilt.get(name) for name in parents_of(table) if self._graph[name].is_view)
+
+    def _rebuild_if_retyped(self, table: Table) -> None:
+        """Iceberg cannot read old files under an unrelated type, so such a change rebuilds every day."""
+        staged = self.draft.staged.get(table.name)
+        if not staged or table.grain is not Grain.DAILY or table.is_view:
+            return
+        if self._bench.stager.shapes.breaks_history(self.draft, table.name):
+            for batch in (
+                [[p] for p in self.draft.read(table.name)]
+                if table.reads_itself
+                else [self.draft.read(table.name)]
+            ):
+                self._stage(table, [self._again(table, part) for part in batch if part.day not in staged])
+
+    def _again(self, table: Table, part: TableDay) -> Task:
+        if table.stage is not Stage.INGEST:
+            return self._planner.build(table, part.day)
+        known = deliveries.lookup(self.draft.lake.database, part.deliveries)
+        return self._planner.load(table, part.day, tuple(known[number] for number in part.deliveries))
+
+    def _stage(
+        self, table: Table, tasks: Sequence[Task], readers: dict[date, list[date]] | None = None
+    ) -> None:
+        if not tasks:
+            return
+        results = self._bench.stager.stage(self.draft, table, tasks)
+        built = [staged for staged in results.values() if staged.part]
+        if built:
+            self._add(table, built)
+        for task in tasks:
+            if results[task.day].part is None:
+                self._unbuilt.setdefault(table.name, set()).add(task.day)
+            if any(self._is_others(task.day, part) for parts in task.inputs.values() for part in parts):
+                self._mixed.add((table.name, task.day))
+            if findings := results[task.day].findings:
+                self._report(
+                    findings, readers.get(task.day, []) if readers else self._owners(table, task.day)
+                )
+
+    def _add(self, table: Table, built: Sequence[Staged]) -> None:
+        parts = [staged.part for staged in built if staged.part]
+        view_inputs = tuple(dict.fromkeys(parents_of(table))) if table.is_view else ()
+        head = TableHead(
+            table.name, table.grain, table.kind, "", parts[0].code, built[-1].view_sql, view_inputs
+        )
+        self._add_parts(head, parts)
+        name = quarantine_name(table.name)
+        rejected = [staged.quarantined for staged in built if staged.quarantined]
+        if earlier := self.draft.heads.get(name):
+            # What an earlier version of the day set aside goes with that version.
+            clean = [staged.part for staged in built if staged.part and not staged.quarantined]
+            rejected += [
+                TableDay(name, part.day, earlier.schema, code=part.code, version=part.version)
+                for part in clean
+            ]
+        if rejected:
+            self._add_parts(TableHead(name, table.grain, "quarantine", "", parts[0].code), rejected)
+
+    def _add_parts(self, head: TableHead, parts: Sequence[TableDay]) -> None:
+        if head.grain is Grain.DAILY:
+            key = self._bench.stager.shapes.latest(self.draft, head.name)[1]
+        else:
+            key = max([*parts, *self.draft.read(head.name)], key=lambda part: part.day).schema
+        self.draft.stage(replace(head, schema=key), parts)
+
+    def _is_others(self, day: date, part: TableDay) -> bool:
+        is_new = not part.release and has_daily_root(self._graph, self._graph[part.table])
+        return is_new and (part.day != day or (part.table, part.day) in self._mixed)
+
+    def _owners(self, table: Table, day: date) -> list[date]:
+        """The days that a table-day would fail for, whichever other days were published with them."""
+        if (table.name, day) in self._mixed:
+            return []
+        if table.grain is Grain.DAILY or has_daily_root(self._graph, table):
+            return [day] if day in self.days else []
+        versions = sorted({day, *self.draft.days(table.name)})
+        return [asked for asked in self.days if as_of(versions, asked) == day] if day != ALL_DAYS else []
+
+    def _test(self) -> None:
+        bench = self._bench
+        testing = Testing(bench.tools, bench.memo, bench.journal, self.draft)
+        for name, table in self._graph.tables.items():
+            tests = bench.tools.definitions.tests.get(name, ())
+            runnable = [
+                t
+                for t in tests
+                if not any(self._unbuilt.get(n) for n in t.tables if n != name or not t.builtin)
+            ]
+            for test, finding in testing.run(name, runnable, across_days=not self._will_be_repeated):
+                alone = not any(has_daily_root(self._graph, self._graph[n]) for n in test.tables if n != name)
+                alone &= not (test.builtin == "relationships" and len(test.tables) == 1)
+                self._report([finding], self._owners(table, finding.day) if finding.day and alone else [])
+
+    def _report(self, findings: Iterable[Finding], owners: Sequence[date]) -> None:
+        for found in findings:
+            day = None if found.day == ALL_DAYS else found.day
+            finding = replace(found, day=day, code=self._graph.full_code(found.check.table))
+            if finding.holds and finding.approvable and (waivers := self._bench.waivers.covering(finding)):
+                finding = replace(finding, approved=True)
+                self.waivers_used.update(waivers)
+            self.findings.append(finding)
+            for owner in owners if finding.holds else ():
+                self.blamed.setdefault(owner, []).append(finding)

@@ -1,0 +1,69 @@
+"""Applies approvals to findings: for those bytes and that code, and no further."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from functools import reduce
+from operator import or_
+
+from headwater.lake.state import Draft
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain, Stage
+from headwater.records.approvals import Approval
+from headwater.records.deliveries import Delivery
+from headwater.records.findings import MAX_MARKS, Finding
+from headwater.run.intake import Intake
+
+
+def hashes(files: Mapping[str, Iterable[Delivery]]) -> dict[str, tuple[str, ...]]:
+    return {source: tuple(sorted(file.sha256 for file in found)) for source, found in files.items()}
+
+
+class Waivers:
+    def __init__(self, graph: Graph, standing: Mapping[int, Approval], intake: Intake) -> None:
+        self._graph = graph
+        self.approvals = {n: a for n, a in standing.items() if a.finding.check.table in graph.tables}
+        self._outdated = {
+            number
+            for number, approval in self.approvals.items()
+            for source, now in hashes(intake.files(approval.day)).items()
+            if approval.files.get(source, now) != now
+        }
+
+    def covering(self, finding: Finding) -> list[int]:
+        """The approvals that between them waive the finding; none if it is new in any way."""
+        lasting = self._lasts(finding)
+        same = {
+            number: approval.finding
+            for number, approval in self.approvals.items()
+            if number not in self._outdated
+            and (approval.finding.check, approval.finding.code) == (finding.check, finding.code)
+            and (lasting or approval.finding.day == finding.day)
+        }
+        if lasting and 0 < len(finding.marks) < MAX_MARKS:
+            approved = reduce(or_, (Counter(shown.marks) for shown in same.values()), Counter[int]())
+            return list(same) if Counter(finding.marks) <= approved else []
+        return [
+            number
+            for number, shown in same.items()
+            if (finding.rows or 0) <= (shown.rows or 0) and finding.observed == shown.observed
+        ]
+
+    def lapsing(self, draft: Draft, days: Sequence[date], used: set[int]) -> list[int]:
+        """Approvals that a release leaves with nothing to waive, lest they excuse a later fault."""
+        return [
+            number
+            for number, approval in self.approvals.items()
+            if (number in self._outdated and approval.day in days)
+            or (
+                number not in used
+                and approval.finding.check.table in draft.staged
+                and self._graph[approval.finding.check.table].grain is not Grain.DAILY
+                and self._lasts(approval.finding)
+            )
+        ]
+
+    def _lasts(self, finding: Finding) -> bool:
+        """Whether the same failure comes up again on later days, because the check sees their history."""
+        table = self._graph[finding.check.table]
+        return table.stage is not Stage.INGEST and table.grain is not Grain.DAILY or finding.day is None

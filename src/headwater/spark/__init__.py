@@ -1,0 +1,21 @@
+"""PySpark jobs: found in spark_jobs/, run through Spark Connect."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+F = TypeVar("F", bound=Callable[..., object])
+
+__all__ = ["job"]
+
+
+def job(
+    *, independent_days: bool = False, lookback_days: int = 0, quarantine_up_to: str = "0%", owner: str = ""
+) -> Callable[[F], F]:
+    """Settings for a job. They are read from the file's text, so give literal values.
+
+    independent_days: a day's rows come out the same however many other days the inputs hold, so a
+        range of days can run as one job.
+    lookback_days: how many earlier days the daily inputs hold, besides the day being built.
+    quarantine_up_to: the share of a day's rows that its gate may set aside without holding the day.
+    """
+    return lambda function: function

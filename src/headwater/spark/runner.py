@@ -1,0 +1,113 @@
+"""Runs a job on lake files, and hands its output back as a DuckDB query."""
+
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+
+from pyspark import cloudpickle
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from headwater.lake import duck
+from headwater.lake.schemas import Schema, stored_type
+from headwater.lake.store import Lake
+from headwater.project.errors import StepError, TransientError
+from headwater.project.settings import Settings
+from headwater.project.tables import Table
+from headwater.records.table_days import TableDay
+from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
+from headwater.spark.session import open_session
+
+_MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, NameError, SyntaxError)
+_FAULTS_OF_THE_MACHINE = ("UNAVAILABLE", "RETRIES_EXCEEDED", "No space left on device")
+
+
+class JobRunner:
+    def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
+        self._root, self._lake, self._connection = settings.root, lake, connection
+        try:
+            self._spark: SparkSession = open_session(settings.spark)
+        except PySparkException as error:
+            # The address is left out, because it can hold a token.
+            raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
+
+    def run(
+        self, job: Table, inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]], day: date, folder: Path
+    ) -> str:
+        frames = {parameter_name(name): self._frame(*given, folder / name) for name, given in inputs.items()}
+        with self._errors(job, planning=True):
+            module = import_module(job.file.removesuffix(".py").replace("/", "."))
+            _ship_with_udfs(job)
+            function = getattr(module, Path(job.file).stem)
+            offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
+            result = function(**{name: offered[name] for name in inspect.signature(function).parameters})
+            if not isinstance(result, DataFrame):
+                raise StepError(
+                    f"{job.file} returned {type(result).__name__}, not a DataFrame", structural=True
+                )
+            names = [name.lower() for name in result.columns]
+            if repeated := sorted({name for name in names if names.count(name) > 1}):
+                raise StepError(f"{job.file} returned two columns named {repeated[0]}", structural=True)
+            self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
+        with self._errors(job, planning=False):
+            result.write.parquet(str(folder / "output"))
+        # The declared types decide, because each engine writes Parquet in its own way.
+        columns = duck.columns_of(self._connection, "from job_output")
+        typed = ", ".join(
+            f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
+        )
+        files = ", ".join(map(duck.literal, sorted(folder.glob("output/*.parquet"))))
+        rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
+        return f"select {typed} from {rows}"
+
+    def close(self) -> None:
+        self._spark.stop()
+
+    def _frame(self, schema: Schema, parts: Sequence[TableDay], copy: Path) -> DataFrame:
+        stored = ", ".join(
+            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
+            for f in schema.fields
+        )
+        paths = [self._lake.root / file.path for part in parts for file in part.files]
+        # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
+        if not paths or any(self._lake.schema(part.schema) != schema for part in parts if part.files):
+            paths = [copy.with_name(f"{copy.name}.parquet")]
+            rows = f"select {stored} from ({self._lake.select(parts, schema)})"
+            self._connection.execute(f"copy ({rows}) to {duck.literal(paths[0])}")
+        empty = self._connection.sql(
+            f"select {stored} from ({self._lake.select([], schema)})"
+        ).to_arrow_table()
+        declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
+        return self._spark.read.schema(declared).parquet(*map(str, paths))
+
+    @contextmanager
+    def _errors(self, job: Table, *, planning: bool) -> Iterator[None]:
+        try:
+            yield
+        except StepError:
+            raise
+        except (Exception, SystemExit) as error:
+            text = str(error).split("\n\nJVM stacktrace")[0].strip()
+            if isinstance(error, PySparkException) and any(fault in text for fault in _FAULTS_OF_THE_MACHINE):
+                raise TransientError(f"Spark failed while running {job.file}: {text}") from error
+            frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+            own = [
+                f"{file}:{line}" for path, line in frames for file in job.code if path == self._root / file
+            ]
+            summary = f"{own[-1] if own else job.file} raised {type(error).__name__}"
+            if planning and isinstance(error, _MISTAKES_IN_CODE):
+                raise StepError(f"{summary}: {text.splitlines()[0]}", structural=True) from error
+            raise StepError(summary, detail=text) from error
+
+
+def _ship_with_udfs(job: Table) -> None:
+    """A cluster's workers do not have the project's modules, so UDFs carry the ones they use."""
+    for file in job.code:
+        if module := sys.modules.get(file.removesuffix(".py").replace("/", ".")):
+            cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
