@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
@@ -113,6 +114,12 @@ class Project:
     def releases(self, limit: int | None = None) -> list[Release]:
         """Newest first."""
         return releases.newest_first(self._lake.database, limit)
+
+    def events(self) -> list[dict[str, Any]]:
+        """Every stored OpenLineage event, oldest first."""
+        from headwater.lineage.emitter import stored_events
+
+        return [json.loads(body) for body in stored_events(self._lake.database)]
 
     def sql(self, query: str, *, held: Day | None = None) -> pa.Table:
         """Read the latest release or, with `held`, the lake as that held day would leave it."""

@@ -1,5 +1,7 @@
 """The commands that read the lake."""
 
+import sys
+
 import click
 
 from headwater.cli.common import json_option, open_project, print_json
@@ -14,7 +16,7 @@ def sql(query: str, form: str, held: str | None, as_json: bool) -> None:
     """Query the latest release, in DuckDB's SQL. A QUERY of - is read from standard input."""
     from headwater.cli.results import print_result
 
-    text = click.get_text_stream("stdin").read() if query == "-" else query
+    text = sys.stdin.read() if query == "-" else query
     with open_project().cursor(text, held=held) as cursor:
         print_result(cursor, "json" if as_json else form)
 

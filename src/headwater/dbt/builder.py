@@ -56,7 +56,10 @@ class ModelBuilder:
             else:
                 sql = self._session.run(node, days[0])
                 yield Built(
-                    connection, sql, f"from {name}", loaded and reuse.split_changes(connection, loaded)
+                    connection,
+                    sql,
+                    f"from {name}",
+                    reuse.split_changes(connection, loaded) if loaded else None,
                 )
         finally:
             found = "from duckdb_tables() where lower(schema_name || '.' || table_name) = ?"

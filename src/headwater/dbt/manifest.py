@@ -45,7 +45,9 @@ class _Reader:
             if node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
         ]
         tests = [
-            n for n in self._manifest.nodes.values() if n.resource_type == "test" and any(self._reads(n))
+            n
+            for n in self._manifest.nodes.values()
+            if n.resource_type.value == "test" and any(self._reads(n))
         ]
         return Outline(
             tables=tuple(self._table(node) for node in built),

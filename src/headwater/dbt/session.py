@@ -107,7 +107,7 @@ class Session:
         self._adapter.cache.clear()
         with self._errors(node.original_file_path), self._adapter.connection_named(node_id, node):
             compiled = runner.compiler.compile_node(node, self._manifest, {}, write=False)
-        return self._without_catalog(compiled.compiled_code), node.config
+        return self._without_catalog(compiled.compiled_code or ""), node.config
 
     def close(self) -> None:
         self._stack.close()
@@ -178,7 +178,7 @@ class Session:
             yield
         except (DbtBaseException, duckdb.Error) as error:
             cause: BaseException | None = error
-            while cause and not isinstance(cause, duckdb.Error):
+            while cause is not None and not isinstance(cause, duckdb.Error):
                 cause = cause.__cause__ or cause.__context__
             where = f"dbt_project/{file}"
             if cause is None:

@@ -7,7 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper, Dialect
-from great_expectations.execution_engine import SqlAlchemyExecutionEngine as GXEngine
+from great_expectations.execution_engine.sqlalchemy_execution_engine import (
+    SqlAlchemyExecutionEngine as GXEngine,
+)
 from great_expectations.execution_engine.sqlalchemy_batch_data import SqlAlchemyBatchData
 from sqlalchemy.dialects import postgresql
 

@@ -15,8 +15,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
-from great_expectations.exceptions import MetricError, MetricProviderError
-from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.exceptions.exceptions import MetricError, MetricProviderError
+from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
 
 from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
@@ -27,6 +27,7 @@ from headwater.project.errors import StepError, TransientError, suggest
 from headwater.project.tables import DAY
 
 POSITION = "__position"
+_PANDAS_ONLY = ("expect_column_quantile_values_to_be_between", "expect_column_values_to_not_be_outliers")
 
 # A query for the rows of the given days.
 RowsOf = Callable[[Sequence[date]], str]
@@ -66,7 +67,7 @@ class Judge:
         try:
             if self._suits_sql(expectation):
                 with self._engine.refusing_queries():
-                    metrics = Metrics(self._engine)
+                    metrics = Metrics(self._engine, many_days=True)
                     counted = _failure_count(expectation, metrics.needed_by(expectation.gx))
                     metrics.aggregate(counted)
                     condition = metrics.condition(counted)
@@ -79,7 +80,7 @@ class Judge:
     def _in_one_scan(
         self, expectations: Sequence[Expectation], days: Sequence[date]
     ) -> dict[Expectation, dict[date, Verdict]]:
-        metrics = Metrics(self._engine)
+        metrics = Metrics(self._engine, many_days=True)
         plans: dict[Expectation, dict[str, Any]] = {}
         sql: dict[Any, Aggregate | Condition | None] = {}
         for expectation in filter(self._suits_sql, expectations):
@@ -94,7 +95,7 @@ class Judge:
                 continue  # judged alone, where any error is reported
         try:
             values = self._scan([form for form in sql.values() if form], days)
-        except sa.exc.DBAPIError:
+        except sa.exc.SQLAlchemyError:
             return {}
         found = {}
         for expectation, plan in plans.items():
@@ -109,7 +110,7 @@ class Judge:
         self, forms: Sequence[Aggregate | Condition], days: Sequence[date]
     ) -> dict[int, dict[date, Any]]:
         """Each form's value by day, under the form's identity."""
-        groups = [sa.column(DAY)] if len(days) > 1 else []
+        groups: list[Any] = [sa.column(DAY)] if len(days) > 1 else []
         values: dict[int, dict[date, Any]] = {}
         bundles: dict[str, list[Aggregate]] = defaultdict(list)
         for form in forms:
@@ -117,10 +118,10 @@ class Judge:
                 bundles[form.key].append(form)
                 continue
             size = sa.func.count().label("size")
-            keys = (sa.column(name) for name in form.repeated if not groups or name != DAY)
+            keys: list[Any] = [sa.column(name) for name in form.repeated]
             repeats = sa.select(*groups, size).select_from(form.rows).where(form.where)
             repeats = repeats.group_by(*groups, *keys).having(size > 1)
-            total = sa.func.coalesce(sa.func.sum(sa.column("size")), 0)
+            total: Any = sa.func.coalesce(sa.func.sum(sa.column("size")), 0)
             (values[id(form)],) = self._by_day([total], repeats.subquery(), days)
         for bundle in bundles.values():
             results = self._by_day([form.value for form in bundle], bundle[0].rows, days)
@@ -176,7 +177,7 @@ class Judge:
     def _positions(self, condition: Condition, *, by_day: bool) -> pa.Array:
         failing = condition.where
         if condition.repeated:
-            keys = [sa.column(name) for name in (*condition.repeated, *[DAY] * by_day)]
+            keys: list[Any] = [sa.column(name) for name in (*condition.repeated, *[DAY] * by_day)]
             failing = failing & (sa.func.count().over(partition_by=keys) > 1)
         marked = (
             sa.select(sa.column(POSITION), failing.label("failing")).select_from(condition.rows).subquery()
@@ -206,8 +207,9 @@ class Judge:
     def _suits_sql(self, expectation: Expectation) -> bool:
         """False where SQL would refuse the expectation, or answer differently from pandas."""
         gx = expectation.gx
-        if "PassThrough" in type(getattr(gx, "row_condition", None)).__name__ or hasattr(
-            gx, "quantile_ranges"
+        if (
+            "PassThrough" in type(getattr(gx, "row_condition", None)).__name__
+            or gx.expectation_type in _PANDAS_ONLY
         ):
             return False
         for pattern in filter(None, [getattr(gx, "regex", None), *(getattr(gx, "regex_list", None) or ())]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from great_expectations.expectations.expectation_configuration import parse_result_format
 from great_expectations.expectations.registry import get_metric_provider
 from great_expectations.validator.metric_configuration import MetricConfiguration
 from great_expectations.validator.validation_graph import ValidationGraph
@@ -34,16 +35,29 @@ class Condition:
     repeated: tuple[str, ...] = ()  # if set, only rows that share these columns' values with another
 
 
-class Metrics:
-    """The metrics of one batch."""
+class _DiffersByDay:
+    """Stands in for the row count, which GX hands to every column metric though hardly any uses it."""
 
-    def __init__(self, engine: Any) -> None:
-        self._engine = engine
+    def __bool__(self) -> bool:
+        raise QueryRefused
+
+    def __eq__(self, other: object) -> bool:
+        raise QueryRefused
+
+    def __str__(self) -> str:
+        raise QueryRefused
+
+
+class Metrics:
+    """The metrics of one batch or, with `many_days`, what they have in common across its days."""
+
+    def __init__(self, engine: Any, *, many_days: bool = False) -> None:
+        self._engine, self._many_days = engine, many_days
         self.on_pandas = not isinstance(engine, SqlAlchemyExecutionEngine)
         self._values: dict[Any, Any] = {}
 
     def needed_by(self, expectation: Any) -> dict[str, MetricConfiguration]:
-        runtime = {"result_format": "BOOLEAN_ONLY"}
+        runtime = {"result_format": parse_result_format("BOOLEAN_ONLY")}
         dependencies = expectation.get_validation_dependencies(self._engine, runtime)
         graph = ValidationGraph(self._engine)
         for metric in dependencies.get_metric_configurations():
@@ -55,6 +69,8 @@ class Metrics:
         if key not in self._values:
             if metric.metric_name == "table.column_types" and not self.on_pandas:
                 self._values[key] = self._engine.column_types
+            elif metric.metric_name == "table.row_count" and self._many_days:
+                self._values[key] = _DiffersByDay()
             else:
                 given = {other.id: self.value(other) for other in metric.metric_dependencies.values()}
                 self._values |= self._engine.resolve_metrics([metric], given)
@@ -62,7 +78,7 @@ class Metrics:
 
     def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
         """Whether the expectation holds, and the value that it observed."""
-        result = expectation._validate(values, {"result_format": "BASIC"}, self._engine)
+        result = expectation._validate(values, {"result_format": parse_result_format("BASIC")}, self._engine)
         return bool(result["success"]), (result.get("result") or {}).get("observed_value")
 
     def aggregate(self, metric: MetricConfiguration) -> Aggregate | Condition | None:

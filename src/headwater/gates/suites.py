@@ -46,7 +46,7 @@ def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
             continue
         document = _read(path, file)
         named = ".".join(path.relative_to(root / FOLDER).with_suffix("").parts)
-        table = named if named in tables else document.get("name")
+        table = named if named in tables else str(document.get("name"))
         if table not in tables:
             raise ProjectError(f"{file}: there is no table {named} for it to check.{suggest(named, tables)}")
         rules = tuple(Rule(config, file) for config in document["expectations"])

@@ -10,7 +10,7 @@ _PATTERNS = {
         r"(?:(?:[0-9]{3}(?P=sep))*|(?:[0-9]{2}(?P=sep))+)[0-9]{3})"
         rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in ((".", ","), (",", "."))
 }
 _SIGNED = re.compile(r"[-\u2212](.+)|\((.+)\)|(.+)-|\+?(?P<positive>.+)", re.DOTALL)
 

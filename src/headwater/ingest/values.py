@@ -83,7 +83,7 @@ class Converter:
             values = self._cast_timestamps(column, text) if column.type == "timestamp" else text.cast(kind)
         except pa.ArrowInvalid:
             return None
-        if column.type == "double":
+        if column.type == "double" and values is not None:
             small = pc.less(pc.abs(values), 2.0**53)
             return values if small.true_count + values.null_count == len(values) else None
         return values

@@ -19,7 +19,7 @@ from pyiceberg.io import FileIO, load_file_io
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema as IcebergSchema
 from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil, TableMetadataV2
-from pyiceberg.table.snapshots import Operation, Snapshot, SnapshotLogEntry, Summary
+from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.typedef import Record
@@ -107,7 +107,7 @@ class _Writer:
                 "sort_orders": [UNSORTED_SORT_ORDER],
                 "current_snapshot_id": self.release,
                 "snapshots": [snapshot],
-                "snapshot_log": [SnapshotLogEntry(snapshot_id=self.release, timestamp_ms=now)],
+                "snapshot_log": [{"snapshot-id": self.release, "timestamp-ms": now}],
                 # Earlier releases share these files, so no other engine may delete them.
                 "properties": {"gc.enabled": "false"},
             }

@@ -165,7 +165,7 @@ def _load(settings: Settings, path: Path) -> Source:
             "with both names in lower-case letters, digits and _."
         )
     contract = read_document(settings.root, path, Contract)
-    prose = {"description": True, "owner": True, "columns": {"__all__": {"description", "tags"}}}
+    prose: Any = {"description": True, "owner": True, "columns": {"__all__": {"description", "tags"}}}
     code = {file.as_posix(): contract.model_dump_json(exclude=prose, exclude_defaults=True, indent=1)}
     if any(column.type == "timestamp" and not column.timezone for column in contract.columns.values()):
         code["timezone"] = settings.timezone

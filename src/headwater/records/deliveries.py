@@ -42,7 +42,7 @@ def register(database: Database, files: Sequence[Delivery]) -> list[Delivery]:
 
 
 def lookup(database: Database, ids: Iterable[int]) -> dict[int, Delivery]:
-    wanted = sa.bindparam("ids", list(ids), expanding=True, literal_execute=True)
+    wanted = sa.bindparam("ids", list(ids), sa.BigInteger, expanding=True, literal_execute=True)
     query = sa.select(schema.deliveries.c.body).where(schema.deliveries.c.id.in_(wanted))
     return {delivery.id: delivery for delivery in database.records(Delivery, query)}
 

@@ -96,9 +96,10 @@ class Gating:
         key = schema_for(duck.columns_of(connection, query))
         files = lake.write(connection, query, name, key, list(self.parts), table.grain) if rejected else {}
         for day, part in self.parts.items():
-            self.quarantined[day] = TableDay(
-                name, day, key, files.get(day, ()), part.code, version=part.version
-            )
+            if day in files or table.quarantine_up_to:
+                self.quarantined[day] = TableDay(
+                    name, day, key, files.get(day, ()), part.code, version=part.version
+                )
 
     def _with_place(self, query: str) -> str:
         """Adds the file and the record that each row came from."""

@@ -59,7 +59,7 @@ class Runner:
     def stage(self, through: Stage) -> list[Finding]:
         """Build and gate up to a stage, leaving the work for `finish` to pick up, in any process."""
         bench = self._bench()
-        found = Trial(bench, bench.intake.ready, through).findings if bench.intake.ready else []
+        found = Trial(bench, (), bench.intake.ready, through).findings if bench.intake.ready else []
         return [
             self._locate(f) for f in (*(f for waits in bench.intake.waiting.values() for f in waits), *found)
         ]

@@ -35,7 +35,7 @@ def settle(bench: Bench, days: Sequence[date]) -> tuple[Trial | None, dict[date,
         pending = queue.pop(0)
         if not pending:
             continue
-        trial = Trial(bench, [*(passed.days if passed else ()), *pending])
+        trial = Trial(bench, passed.days if passed else (), pending)
         blamed = [day for day in pending if day in trial.blamed]
         if not trial.errors:
             passed = trial
@@ -48,7 +48,7 @@ def settle(bench: Bench, days: Sequence[date]) -> tuple[Trial | None, dict[date,
             queue[:0] = _split(pending, trial.errors)
     partial = [day for day in sorted(holds) if not holds[day].complete]
     for day in partial[:_EXAMINED_IN_FULL]:
-        alone = Trial(bench, [*(d for d in (passed.days if passed else ()) if d < day), day])
+        alone = Trial(bench, [d for d in (passed.days if passed else ()) if d < day], [day])
         if alone.errors:
             holds[day] = _hold(alone, day, [day], passed)
     return passed, holds

@@ -36,14 +36,18 @@ class Bench:
 
 
 class Trial:
-    def __init__(self, bench: Bench, days: Sequence[date], through: Stage = Stage.DBT) -> None:
-        self._bench, self.days = bench, days
+    def __init__(
+        self, bench: Bench, passed: Sequence[date], pending: Sequence[date], through: Stage = Stage.DBT
+    ) -> None:
+        """`passed` are days that an earlier trial found good, and `pending` those after them."""
+        self._bench, self._pending = bench, pending
+        self.days = [*passed, *pending]
         self._graph = bench.tools.definitions.graph
         self.draft = Draft(bench.base)
         self.findings: list[Finding] = []
         self.blamed: dict[date, list[Finding]] = {}  # errors that a day has whichever others go with it
         self.waivers_used: set[int] = set()
-        self._planner = Planner(self._graph, bench.run, self.draft, days)
+        self._planner = Planner(self._graph, bench.run, self.draft, self.days)
         self._unbuilt: dict[str, set[date]] = {}
         self._mixed: set[tuple[str, date]] = set()  # built from the new rows of another day
         stages = list(Stage)[: list(Stage).index(through) + 1]
@@ -62,7 +66,7 @@ class Trial:
     @property
     def _will_be_repeated(self) -> bool:
         """Some day is sure to be held, so what reads every day would only be built again without it."""
-        return len(self.days) > 1 and bool(self.blamed)
+        return len(self._pending) > 1 and bool(self.blamed)
 
     def _load(self, table: Table) -> None:
         self._check_grain(table)

@@ -66,4 +66,4 @@ class Waivers:
     def _lasts(self, finding: Finding) -> bool:
         """Whether the same failure comes up again on later days, because the check sees their history."""
         table = self._graph[finding.check.table]
-        return table.stage is not Stage.INGEST and table.grain is not Grain.DAILY or finding.day is None
+        return (table.stage is not Stage.INGEST and table.grain is not Grain.DAILY) or finding.day is None

@@ -1,0 +1,79 @@
+"""Plain dbt commands read the published lake and cannot change it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+
+from tests.workspace import daily, day, statuses
+
+
+def dbt(shop, *arguments):
+    command = [Path(sys.executable).with_name("dbt"), *arguments]
+    done = subprocess.run(command, cwd=shop.root / "dbt_project", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def shown(shop, sql):
+    return json.loads(dbt(shop, "show", "-q", "--output", "json", "--inline", sql))["show"]
+
+
+def test_build_test_show_and_docs_while_a_run_is_under_way(shop):
+    shop.source(description="Prices such as {{ this }}.")
+    shop.write("dbt_project/seeds/tax.csv", "tax\n2\n")
+    shop.model(
+        "staging.stg_orders", "{{ config(event_time='_day') }} select * from {{ source('raw', 'orders') }}"
+    )
+    shop.model("marts.lines", daily() + "select * from {{ ref('stg_orders') }}")
+    shop.model(
+        "marts.total", "select sum(amount * tax)::int as total from {{ ref('lines') }}, {{ ref('tax') }}"
+    )
+    shop.dbt_tests("lines", id=["unique"])
+    for n in (1, 2, 3):
+        shop.deliver(n, (n, 10))
+    shop.run(1, 2)
+    run_id, _ = shop.project.stage("shop", "dbt", day(3))
+    lake = {path: path.read_bytes() for path in shop.project.settings.lake.rglob("*.*") if path.is_file()}
+
+    assert shown(shop, "select * from {{ ref('total') }}") == [{"total": 40}]
+    shop.model(
+        "marts.lines", daily() + "select * replace (amount * 10 as amount) from {{ ref('stg_orders') }}"
+    )
+    assert "Batch 2 of 2" in dbt(shop, "build")
+    assert "PASS=1" in dbt(shop, "test")
+    dbt(shop, "docs", "generate")
+
+    with duckdb.connect(shop.root / "dbt_project/dev.duckdb") as database:
+        assert database.execute("from marts.total").fetchall() == [(400,)]
+    target = shop.root / "dbt_project/target"
+    catalog = json.loads((target / "catalog.json").read_text())
+    assert "amount" in catalog["sources"]["source.pipelines.raw.orders"]["columns"]
+    manifest = json.loads((target / "manifest.json").read_text())
+    assert manifest["sources"]["source.pipelines.raw.orders"]["description"] == "Prices such as {{ this }}."
+    assert {
+        path: path.read_bytes() for path in shop.project.settings.lake.rglob("*.*") if path.is_file()
+    } == lake
+    assert shop.column("from marts.total") == [40]
+
+    assert statuses(shop.run(3, resume=run_id)) == "p"
+    assert shown(shop, "select count(*) as n from {{ source('raw', 'orders') }}") == [{"n": 3}]
+
+
+def test_a_new_contract_is_a_source_before_any_run(shop):
+    shop.source()
+    shop.model("marts.lines", daily() + "select * from {{ source('raw', 'orders') }}")
+    assert "PASS=1" in dbt(shop, "build")
+
+
+def test_a_source_declared_by_hand_can_have_tests(shop):
+    shop.source()
+    declaration = (
+        "sources: [{name: raw, tables: [{name: orders, columns: [{name: amount, data_tests: [not_null]}]}]}]"
+    )
+    shop.write("dbt_project/models/sources.yml", declaration)
+    shop.deliver(1, "1,")
+    shop.deliver(2, "2,5")
+    assert statuses(shop.run(1, 2)) == "hp"

@@ -1,0 +1,141 @@
+"""The flights example, on the real data."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pytest
+
+import headwater
+from headwater.api.template import write_project
+
+BIN = Path(sys.executable).parent
+
+
+def example(folder):
+    write_project(folder, example=True)
+    return headwater.open(folder)
+
+
+def rows(project, query):
+    with project.cursor(query) as cursor:
+        return cursor.fetchall()
+
+
+def contents(project):
+    names = rows(project, "select schema_name || '.' || view_name from duckdb_views() where not internal")
+    assert len(names) == 18
+    return {
+        name: (rows(project, f"describe {name}"), rows(project, f"from {name} order by all"))
+        for (name,) in names
+    }
+
+
+def test_the_whole_year(tmp_path):
+    project = example(tmp_path / "flights")
+    result = project.run("flights", "2013-01-01", "2013-12-31")
+    assert {outcome.status for outcome in result.days} == {"published"}
+    totals = (
+        "select count(*), sum(distance_miles), count(*) filter (status = 'cancelled'), count(distinct _day)"
+    )
+    assert rows(project, f"{totals} from marts.fct_flights") == [(336_776, 350_217_607, 8_255, 365)]
+    for mart in ("carrier_daily", "airport_daily", "route_performance", "weather_impact"):
+        assert rows(project, f"select sum(flights) from marts.{mart}") == [(336_776,)]
+    assert rows(project, "select origin, _day, round(wind_speed) from quarantine.raw_weather") == [
+        ("EWR", date(2013, 2, 12), 1048)
+    ]
+    assert rows(project, "select count(*) from raw.weather") == [(26_115 - 1,)]
+    assert "no file came" in str(result.days[-1].findings[0])
+
+    # The quirks: unregistered planes, the day in UTC, midnight as 2400, and the hour that comes twice.
+    quirks = "select count(*) filter (tailnum is not null and seats is null), count(*) filter (scheduled_departure_at::date <> _day)"
+    assert rows(project, f"{quirks} from marts.fct_flights") == [(50_094, 38_444)]
+    at_midnight = "select strftime(departed_at at time zone 'America/New_York', '%H%M'), count(*) from marts.fct_flights join raw.flights using (_row_id) where dep_time = 2400 group by 1"
+    assert rows(project, at_midnight) == [("0000", 29)]
+    twice = "select observed_hour from clean.weather join raw.weather w using (_row_id) where w._day = '2013-11-03' and hour = 1 and airport = 'JFK' order by 1"
+    assert rows(project, twice) == [(datetime(2013, 11, 3, hour, tzinfo=UTC),) for hour in (5, 6)]
+
+    again = project.run("flights", "2013-01-01", "2013-12-31")
+    assert (again.release, {outcome.status for outcome in again.days}) == (None, {"unchanged"})
+
+
+@pytest.mark.java
+def test_apache_spark_gives_the_same_year_as_sail(tmp_path):
+    on_sail, on_spark = example(tmp_path / "sail"), example(tmp_path / "spark")
+    on_sail.run("flights", "2013-01-01", "2013-12-31")
+    command = [BIN / "headwater", "run", "flights", "--from", "2013-01-01", "--to", "2013-12-31", "--json"]
+    done = subprocess.run(
+        command,
+        cwd=tmp_path / "spark",
+        env={**os.environ, "HEADWATER_SPARK": "local"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[:3000] + done.stderr
+    assert json.loads(done.stdout)["release"] == 1
+    assert contents(on_spark) == contents(on_sail)
+
+
+def test_airflow_gives_the_same_as_run(tmp_path):
+    direct, scheduled = example(tmp_path / "direct"), example(tmp_path / "scheduled")
+    direct.run("flights", "2013-02-12")
+    environment = {
+        **os.environ,
+        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(tmp_path / "scheduled/dags"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+    }
+
+    def airflow(*arguments):
+        return subprocess.run([BIN / "airflow", *arguments], env=environment, capture_output=True, text=True)
+
+    assert airflow("db", "migrate").returncode == 0
+    done = airflow("dags", "test", "flights", "2013-02-12")
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr
+    assert contents(scheduled) == contents(direct)
+
+    file = tmp_path / "scheduled/landing/flights/flights/flights_2013-02-13.csv"
+    file.write_text(file.read_text().replace(",EWR,", ",XXX,", 1))
+    done = airflow("dags", "test", "flights", "2013-02-13")
+    assert done.returncode == 1
+    assert "2013-02-13 is held: raw.flights 2013-02-13: in 1 of 918 rows, origin fails" in done.stdout
+    assert len(scheduled.releases()) == 1
+
+
+def test_parsing_the_dag_loads_no_engine(tmp_path):
+    script = """
+import runpy, sys
+from airflow.sdk.definitions._internal.contextmanager import DagContext
+DagContext.current_autoregister_module_name = "flights"
+runpy.run_path("dags/flights.py")
+((dag, _),) = DagContext.autoregistered_dags
+assert [task.task_id for task in dag.topological_sort()] == ["ingest", "spark", "dbt", "publish"]
+assert not {"dbt", "great_expectations", "pyspark", "duckdb"} & set(sys.modules)
+"""
+    root = Path(__file__).parents[2]
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=root,
+        env={**os.environ, "AIRFLOW_HOME": str(tmp_path)},
+        check=True,
+    )
+
+
+def test_the_demo_keeps_to_a_lake_of_its_own(tmp_path):
+    elsewhere = {
+        "HEADWATER_LAKE": str(tmp_path / "real"),
+        "HEADWATER_DATABASE": f"sqlite:///{tmp_path}/real.db",
+    }
+    done = subprocess.run(
+        [BIN / "headwater", "demo"],
+        cwd=tmp_path,
+        env={**os.environ, **elsewhere},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "2013-02-08      930        472" in done.stdout
+    assert [path.name for path in tmp_path.iterdir()] == [".headwater"]

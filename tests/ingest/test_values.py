@@ -1,0 +1,112 @@
+"""A value is read exactly or refused. It is never rounded, truncated, shifted or nulled."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from tests.ingest.reading import read
+
+BERLIN = {"type": "timestamp", "timezone": "Europe/Berlin"}
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+def column(shop, kind, texts, **settings):
+    return read(shop, "v\n" + "".join(f'"{text}"\n' for text in texts), {"v": kind}, **settings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "texts", "values"),
+    [
+        ("text", ["007", "NA", " a "], ["007", "NA", " a "]),
+        ("bigint", ["007", " 12 ", "+3", "4.0", "1e3", "(5)", "−6", "7-"], [7, 12, 3, 4, 1000, -5, -6, -7]),
+        ("bigint", ["9223372036854775807", "-9223372036854775808 "], [2**63 - 1, -(2**63)]),
+        ("bigint", ["1,234,567", "1,234", "12,34,567", "1 234", "1'234"], [1234567, 1234, 1234567, 1234, 1234]),
+        ("bigint", ["1.234.567", "1.234"], [1234567, 1234]),
+        ("double", ["1.234", "2"], [1.234, 2]),
+        ("double", ["1.234", " 2"], [1.234, 2]),
+        ("double", ["1.234", "2,5"], [1234, 2.5]),
+        ("double", ["1,234", "2.5", "1e300", "inf"], [1234, 2.5, 1e300, float("inf")]),
+        ("decimal(12,2)", ["1.234,50", "0,1", "3"], [Decimal("1234.5"), Decimal("0.1"), 3]),
+        ("decimal(38,2)", ["123456789012345678901234567890123456.7800"], [Decimal("123456789012345678901234567890123456.78")]),
+        ("boolean", ["TRUE", "no", "1", "F"], [True, False, True, False]),
+        ("date", ["2024/3/4", "20240304", "4 March 2024", "Mar 4, 2024", "04-Mar-2024", "2024-03-04 00:00"], [date(2024, 3, 4)] * 6),
+        ("date", ["30/06/2024", "01/07/2024"], [date(2024, 6, 30), date(2024, 7, 1)]),
+        ("date", ["6/30/2024", "7/1/2024"], [date(2024, 6, 30), date(2024, 7, 1)]),
+        ({"type": "date", "format": "%d/%m/%y"}, ["03/04/26"], [date(2026, 4, 3)]),
+        ("timestamp", ["2024-05-01T23:30:00-04:00"], [utc(2024, 5, 2, 3, 30)]),
+        ("timestamp", ["2024-05-01 9:15 PM", "2024-05-01 12:00:00.5000000 UTC"], [utc(2024, 5, 1, 21, 15), utc(2024, 5, 1, 12, 0, 0, 500000)]),
+        (BERLIN, ["2024-07-01 12:00"], [utc(2024, 7, 1, 10)]),
+        (BERLIN, ["2050-07-01 12:00"], [utc(2050, 7, 1, 10)]),
+        (BERLIN, ["2024-07-01 12:00", "2024-07-01 12:00Z"], [utc(2024, 7, 1, 10), utc(2024, 7, 1, 12)]),
+        ({**BERLIN, "format": "%Y-%m-%dT%H:%MZ"}, ["2024-07-01T12:00Z"], [utc(2024, 7, 1, 12)]),
+    ],
+)  # fmt: skip
+def test_spellings(shop, kind, texts, values):
+    result = column(shop, kind, texts)
+    assert (result.values, result.problems) == (values, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "complaint"),
+    [
+        ("bigint", "2.7", "more decimal places"),
+        ("bigint", "0x1F", "not a valid bigint"),
+        ("bigint", "1_000", "not a valid bigint"),
+        ("bigint", "NA", "not a valid bigint"),
+        ("bigint", "9223372036854775808", "too large"),
+        ("integer", "2147483648", "too large"),
+        ("bigint", "1,234", "set the contract's 'decimal'"),
+        ("bigint", "1.000", "set the contract's 'decimal'"),
+        ("double", "1,234", "set the contract's 'decimal'"),
+        ("double", "9007199254740993", "more digits"),
+        ("double", "1e999", "more digits"),
+        ("double", "5%", "not a valid double"),
+        ("decimal(5,2)", "1.239", "more decimal places"),
+        ("decimal(5,2)", "1000", "too large"),
+        ("decimal(5,2)", "1e9", "too large"),
+        ("boolean", "2", "not a valid boolean"),
+        ("date", "03/04/2026", "day-first or month-first"),
+        ("date", "13/04/26", "set the column's 'format'"),
+        ("date", "2024-02-30", "not a valid date"),
+        ("date", "2024-03-04 10:00", "time of day"),
+        ({"type": "date", "format": "%d/%m/%Y"}, "12/31/2024", "does not match"),
+        ("timestamp", "2024-03-04 10:00:00.0000001", "finer than a microsecond"),
+        (BERLIN, "2024-10-27 02:30", "skip or repeat"),
+        (BERLIN, "2024-03-31 02:30", "skip or repeat"),
+    ],
+)
+def test_refusals(shop, kind, text, complaint):
+    result = column(shop, kind, [text])
+    assert result.rows == []
+    assert complaint in result.problems[0]
+
+
+def test_the_contract_settles_the_decimal_mark(shop):
+    assert column(shop, "double", ["1.234"], decimal=",").values == [1234]
+    assert column(shop, "double", ["1,234"], decimal=",").values == [1.234]
+    assert column(shop, "double", ["1,234"], decimal=".").values == [1234]
+
+
+def test_one_column_shows_how_the_file_writes_another(shop):
+    columns = {"a": "double", "b": "double"}
+    assert read(shop, "a;b\n1.234;2,5\n", columns).rows == [(1234, 2.5)]
+    assert read(shop, "a;b\n1.234;2.5\n", columns).rows == [(1.234, 2.5)]
+    assert "'decimal'" in read(shop, "a;b\n1.234;2\n", columns).problems[0]
+
+
+def test_a_style_that_changes_far_into_a_file_is_refused(shop, monkeypatch):
+    monkeypatch.setattr("headwater.ingest.delimited._BLOCK_SIZE", 64)
+    assert column(shop, "double", ["1.234"] * 30 + ["2,5"]).problems
+
+
+def test_a_column_with_both_orders_of_day_and_month_is_refused(shop):
+    assert len(column(shop, "date", ["13/01/2024", "01/13/2024", "01/02/2024"]).rows) < 3
+
+
+def test_the_projects_time_zone_is_the_default(shop):
+    shop.write("headwater.yml", "timezone: America/New_York")
+    assert column(shop, "timestamp", ["2024-01-01 00:00"]).values == [utc(2024, 1, 1, 5)]
