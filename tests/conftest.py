@@ -1,4 +1,5 @@
 import os
+import shutil
 from itertools import count
 from pathlib import Path
 
@@ -36,7 +37,21 @@ def shop(new_workspace):
 
 
 @pytest.fixture(scope="session")
-def outside_data():
+def outside_data(pytestconfig):
     if "HEADWATER_TEST_DATA" not in os.environ:
-        pytest.skip("HEADWATER_TEST_DATA does not name the folder of outside test data")
+        lacking(pytestconfig, "HEADWATER_TEST_DATA does not name the folder of outside test data")
     return Path(os.environ["HEADWATER_TEST_DATA"])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks what it needs.")
+
+
+def lacking(config, reason):
+    (pytest.fail if config.getoption("--no-skips") else pytest.skip)(reason)
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        if not shutil.which(marker.args[0]):
+            lacking(item.config, f"{marker.args[0]} is not installed")

@@ -19,7 +19,7 @@ MODELS = {
     "marts.as_table": """
         select id, sum(doubled) as huge, list(amount order by _day) as amounts, max(updated) - min(updated) as age,
                {'n': count(*), 'tags': map {'a': [1.5]}} as nested, (id % 2)::tinyint as small, to_json([id]) as doc,
-               'x'::enum('x', 'y') as choice, 12345678901234567890123::hugeint as digits, null as nothing
+               'x'::enum('x', 'y') as choice, 12345678901234567890123::hugeint as digits, null::int as nothing
         from {{ ref('as_ephemeral') }} group by id""",
     "marts.appended": "{{ config(materialized='incremental') }} select * from {{ ref('as_view') }}" + SINCE,
     "marts.upserted": "{{ config(materialized='incremental', unique_key='id') }} select * from {{ ref('as_view') }}" + SINCE,
@@ -101,7 +101,7 @@ def plain(tmp_path_factory):
         assert done.returncode == 0, done.stdout
         with duckdb.connect(folder / "plain.duckdb") as database:
             database.execute("set TimeZone = 'UTC'")
-            read = lambda query: database.execute(query).fetchall()  # noqa: B023, E731
+            read = lambda query: database.execute(query).fetchall()  # noqa: E731
             names = read(
                 "select table_schema || '.' || table_name from information_schema.tables where table_schema <> 'raw'"
             )

@@ -62,7 +62,7 @@ def test_the_whole_year(tmp_path):
     assert (again.release, {outcome.status for outcome in again.days}) == (None, {"unchanged"})
 
 
-@pytest.mark.java
+@pytest.mark.needs("java")
 def test_apache_spark_gives_the_same_year_as_sail(tmp_path):
     on_sail, on_spark = example(tmp_path / "sail"), example(tmp_path / "spark")
     on_sail.run("flights", "2013-01-01", "2013-12-31")
@@ -108,10 +108,11 @@ def test_airflow_gives_the_same_as_run(tmp_path):
 def test_parsing_the_dag_loads_no_engine(tmp_path):
     script = """
 import runpy, sys
-from airflow.sdk.definitions._internal.contextmanager import DagContext
-DagContext.current_autoregister_module_name = "flights"
+from airflow.sdk import DAG
+dags, leave = [], DAG.__exit__
+DAG.__exit__ = lambda dag, *error: dags.append(dag) or leave(dag, *error)
 runpy.run_path("dags/flights.py")
-((dag, _),) = DagContext.autoregistered_dags
+(dag,) = dags
 assert [task.task_id for task in dag.topological_sort()] == ["ingest", "spark", "dbt", "publish"]
 assert not {"dbt", "great_expectations", "pyspark", "duckdb"} & set(sys.modules)
 """

@@ -34,6 +34,7 @@ def checkout(tmp_path):
     return copy
 
 
+@pytest.mark.needs("git")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_init_then_run(checkout, tmp_path, origin):
     if origin == "wheel":

@@ -119,7 +119,7 @@ def make_day(day, dirty):
     rng = random.Random(day.day)
     rows = []
     for n in range(70 if dirty else 40):
-        bad = lambda: dirty and rng.random() < 0.15  # noqa: B023, E731
+        bad = lambda: dirty and rng.random() < 0.15  # noqa: E731
         number = rng.choice([0, 1, 101]) if bad() else n
         rows.append({
             "id": number, "twin": n, "down": -n if not bad() else 5, "high": 101,

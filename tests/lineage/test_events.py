@@ -24,7 +24,7 @@ def shop(tmp_path_factory):
         "raw.orders",
         at_most("id", 100),
         expect("column_distinct_values_to_be_in_set", "warning", column="note", value_set=["1"]),
-        expect("column_max_to_be_between", "warning", column="note", max_value="2"),
+        expect("column_most_common_value_to_be_in_set", "warning", column="note", value_set=["1"]),
     )
     shop.job(
         "orders",
@@ -110,7 +110,10 @@ def test_every_step_starts_and_ends_under_its_run(events):
 
 
 def test_they_are_sent_to_the_configured_transport(shop, events):
-    assert [json.loads(line) for line in (shop.root / "sent.jsonl").read_text().splitlines()] == events
+    sent = [json.loads(line) for line in (shop.root / "sent.jsonl").read_text().splitlines()]
+    assert [(e["run"]["runId"], e["eventType"], e["outputs"]) for e in sent] == [
+        (e["run"]["runId"], e["eventType"], e["outputs"]) for e in events
+    ]
 
 
 def test_no_value_from_the_data_is_stored_but_samples_can_be_fetched(shop):

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper, Dialect
+from great_expectations.execution_engine.sqlalchemy_batch_data import SqlAlchemyBatchData
 from great_expectations.execution_engine.sqlalchemy_execution_engine import (
     SqlAlchemyExecutionEngine as GXEngine,
 )
-from great_expectations.execution_engine.sqlalchemy_batch_data import SqlAlchemyBatchData
 from sqlalchemy.dialects import postgresql
 
 from headwater.lake import duck

@@ -16,8 +16,8 @@ import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
 from great_expectations.exceptions.exceptions import MetricError, MetricProviderError
-from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
+from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 
 from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
 from headwater.gates.expectations import Expectation

@@ -40,11 +40,9 @@ def _require_read_only(connection: duck.Connection, sql: str) -> None:
     kinds = [
         s.type for s in connection.extract_statements(re.sub(r"(?i)^\s*explain(\s+analyze)?\b", "", sql))
     ]
-    # DuckDB expands a PIVOT into statements that create a type, and a SELECT.
-    preamble = {duckdb.StatementType.CREATE, duckdb.StatementType.TRANSACTION, duckdb.StatementType.SET}
-    if re.search(r"(?i)\bpivot", sql) and ";" not in sql.rstrip().rstrip(";"):
-        kinds = [kind for kind in kinds if kind not in preamble]
-    if kinds != [duckdb.StatementType.SELECT]:
+    # DuckDB expands a query with a PIVOT into several statements.
+    is_pivot = kinds == [duckdb.StatementType.MULTI] and re.match(r"(?i)\s*(pivot|select|from|with)\b", sql)
+    if kinds != [duckdb.StatementType.SELECT] and not is_pivot:
         raise UsageError("The lake is read-only here: give one SELECT. Tables change only through a run.")
 
 

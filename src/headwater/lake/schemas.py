@@ -16,7 +16,7 @@ _NATIVE = {"boolean", "integer", "bigint", "float", "double", "decimal", "date",
 _NATIVE |= {"timestamp with time zone", "uuid", "blob"}
 # Iceberg lacks these types, so files hold the nearest that loses nothing. Anything else is kept as text.
 _STAND_INS = {
-    **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint", "null"), "INTEGER"),
+    **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint"), "INTEGER"),
     **dict.fromkeys(("hugeint", "uhugeint"), "DECIMAL(38,0)"),
     **dict.fromkeys(("timestamp_s", "timestamp_ms", "timestamp_ns"), "TIMESTAMP"),
     "uinteger": "BIGINT",
@@ -55,8 +55,9 @@ class Schema:
         existing = {renames.get(field.name, field.name).lower(): field for field in self.fields}
         fields, last_id = [], self.last_id
         for name, kind in columns.items():
-            kind = "INTEGER" if kind == '"NULL"' else kind
             old = existing.pop(name.lower(), None)
+            if kind == '"NULL"':
+                kind = old.type if old else "INTEGER"
             if old and (wider := _wider(old.type, kind)) and (keep_wider or wider == kind):
                 fields.append(replace(old, name=name, type=wider))
             else:

@@ -27,8 +27,9 @@ class Definitions:
 
 def declare_sources(settings: Settings) -> tuple[dict[str, Source], list[Table]]:
     """The sources, and with them the jobs: the tables that dbt starts from."""
-    sources = {source.table.name: source for source in load_sources(settings)}
-    tables = [source.table for source in sources.values()]
+    loaded = load_sources(settings)
+    sources = {source.table.name: source for source in loaded}
+    tables = [source.table for source in loaded]
     tables += load_jobs(settings.root, tables)
     if has_dbt(settings):
         write_sources(settings, tables, {name: source.contract for name, source in sources.items()})

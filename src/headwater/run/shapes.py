@@ -32,7 +32,7 @@ class Shapes:
         new = old.evolve(
             columns, keep_wider=by_day, keep_missing=same_code, renames=self._renames(table, old)
         )
-        if same_code and (retyped := new.retyped_since(old)):
+        if by_day and made and (retyped := new.retyped_since(old)):
             raise StepError(
                 f"{retyped[0]} is {columns[retyped[0]]} here, but has another type on other days; cast it"
             )

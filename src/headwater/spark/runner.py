@@ -1,7 +1,6 @@
 """Runs a job on lake files, and hands its output back as a DuckDB query."""
 
 import inspect
-import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -108,6 +107,5 @@ class JobRunner:
 
 def _ship_with_udfs(job: Table) -> None:
     """A cluster's workers do not have the project's modules, so UDFs carry the ones they use."""
-    for file in job.code:
-        if module := sys.modules.get(file.removesuffix(".py").replace("/", ".")):
-            cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
+    for package in {Path(file).parts[0].removesuffix(".py") for file in job.code if file.endswith(".py")}:
+        cloudpickle.register_pickle_by_value(import_module(package))  # type: ignore[no-untyped-call]
