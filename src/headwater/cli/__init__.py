@@ -33,7 +33,7 @@ for command in (
 
 
 def main() -> None:
-    # Importing the engines makes millions of lasting objects, and collecting among them frees nothing.
+    # A command is short-lived, so collecting garbage often, or on the way out, is wasted time.
     gc.set_threshold(200_000, 20, 100)
     try:
         cli(prog_name="headwater")

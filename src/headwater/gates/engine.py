@@ -1,6 +1,7 @@
 """GX's SQL engine, pointed at a DuckDB connection."""
 
 import logging
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -34,6 +35,7 @@ _TYPES: dict[str, Any] = {
     "uuid": sa.UUID,
     "blob": postgresql.BYTEA,
 }
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 class QueryRefused(Exception):
@@ -41,6 +43,19 @@ class QueryRefused(Exception):
 
 
 class _Compiler(Dialect.statement_compiler):  # type: ignore[misc, valid-type]
+    def visit_binary(self, binary: Any, **options: Any) -> str:
+        # GX makes every bound a float. Left whole, it spares an integer column a cast, and lets
+        # DuckDB settle the comparison from a file's statistics.
+        bound = getattr(binary.right, "value", None)
+        if (
+            binary.operator in _ORDERINGS
+            and isinstance(bound, float)
+            and bound.is_integer()
+            and abs(bound) < 2**53
+        ):
+            binary = binary.operator(binary.left, sa.literal_column(str(int(bound))))
+        return str(super().visit_binary(binary, **options))
+
     def visit_custom_op_binary(self, element: Any, operator: Any, **options: Any) -> str:
         # GX means PostgreSQL's ~, which searches. DuckDB's must match the whole text.
         if operator.opstring not in ("~", "!~"):
@@ -59,6 +74,7 @@ class SqlAlchemyExecutionEngine(GXEngine):
             poolclass=sa.StaticPool,
             isolation_level="AUTOCOMMIT",
             hide_parameters=True,
+            query_cache_size=0,  # the compiler writes values into the text
         )
         engine.dialect.statement_compiler = _Compiler
         super().__init__(engine=engine, create_temp_table=False)
@@ -103,6 +119,11 @@ class SqlAlchemyExecutionEngine(GXEngine):
         # DuckDB drops a pending result at the next statement, and GX may fetch after that.
         result = self._open.execute(query)
         return result.freeze()() if result.returns_rows else result
+
+    def execute_raw(self, query: Any) -> duck.Connection:
+        """For a result too large to pass through Python objects."""
+        compiled = query.compile(self.engine, compile_kwargs={"literal_binds": True})
+        return self._duckdb.execute(str(compiled))
 
     def close(self) -> None:
         """The connection is its owner's to close."""

@@ -95,7 +95,7 @@ class Judge:
                 continue  # judged alone, where any error is reported
         try:
             values = self._scan([form for form in sql.values() if form], days)
-        except sa.exc.SQLAlchemyError:
+        except (sa.exc.SQLAlchemyError, duckdb.Error):
             return {}
         found = {}
         for expectation, plan in plans.items():
@@ -110,23 +110,36 @@ class Judge:
         self, forms: Sequence[Aggregate | Condition], days: Sequence[date]
     ) -> dict[int, dict[date, Any]]:
         """Each form's value by day, under the form's identity."""
-        groups: list[Any] = [sa.column(DAY)] if len(days) > 1 else []
         values: dict[int, dict[date, Any]] = {}
         bundles: dict[str, list[Aggregate]] = defaultdict(list)
         for form in forms:
             if isinstance(form, Aggregate):
                 bundles[form.key].append(form)
                 continue
-            size = sa.func.count().label("size")
-            keys: list[Any] = [sa.column(name) for name in form.repeated]
-            repeats = sa.select(*groups, size).select_from(form.rows).where(form.where)
-            repeats = repeats.group_by(*groups, *keys).having(size > 1)
-            total: Any = sa.func.coalesce(sa.func.sum(sa.column("size")), 0)
-            (values[id(form)],) = self._by_day([total], repeats.subquery(), days)
+            values[id(form)] = self._repeats(form, days)
         for bundle in bundles.values():
             results = self._by_day([form.value for form in bundle], bundle[0].rows, days)
             values |= zip(map(id, bundle), results, strict=True)
         return values
+
+    def _repeats(self, form: Condition, days: Sequence[date]) -> dict[date, int]:
+        """How many rows of each day share their key with another."""
+        keys: list[Any] = [
+            sa.column(name) for name in dict.fromkeys((*form.repeated, *[DAY] * (len(days) > 1)))
+        ]
+        # Sorting the keys' hashes shows that none repeats in a quarter of the time that grouping takes.
+        hashed = sa.select(sa.func.hash(*keys).label("key")).select_from(form.rows).where(form.where)
+        hashes = self._engine.execute_raw(hashed).fetchnumpy()["key"]
+        hashes.sort()
+        if not (hashes[1:] == hashes[:-1]).any():
+            return dict.fromkeys(days, 0)
+        size = sa.func.count().label("size")
+        repeats = (
+            sa.select(*keys, size).select_from(form.rows).where(form.where).group_by(*keys).having(size > 1)
+        )
+        return self._by_day([sa.func.coalesce(sa.func.sum(sa.column("size")), 0)], repeats.subquery(), days)[
+            0
+        ]
 
     def _by_day(self, aggregates: Sequence[Any], rows: Any, days: Sequence[date]) -> list[dict[date, Any]]:
         query = sa.select(*(value.label(f"m{n}") for n, value in enumerate(aggregates))).select_from(rows)

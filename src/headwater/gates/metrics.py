@@ -13,6 +13,8 @@ from sqlalchemy.sql import visitors
 
 from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
 
+# GX works these out from other metrics; DuckDB has each as one function.
+_STATISTICS = {"column.median": sa.func.median, "column.standard_deviation": sa.func.stddev_samp}
 _UNIQUENESS = ("column_values.unique.condition", "compound_columns.unique.condition")
 
 
@@ -88,13 +90,13 @@ class Metrics:
             if condition.repeated:
                 return condition
             return Aggregate(
-                condition.rows, condition.key, sa.func.count().filter(_row_wise(condition.where))
+                condition.rows, condition.key, sa.func.count(sa.case((_row_wise(condition.where), sa.true())))
             )
         if name.endswith(".filtered_row_count"):
             return Aggregate(*self._domain(metric.metric_domain_kwargs), sa.func.count())
-        if name == "column.median":
+        if name in _STATISTICS:
             column = self._column(metric.metric_domain_kwargs["column"])
-            return Aggregate(*self._domain(metric.metric_domain_kwargs), sa.func.median(column))
+            return Aggregate(*self._domain(metric.metric_domain_kwargs), _STATISTICS[name](column))
         if get_metric_provider(name, self._engine)[1] is None:
             value, domain, _ = self.value(metric.metric_dependencies["metric_partial_fn"])
             return Aggregate(*self._domain(domain), _row_wise(value))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -40,13 +42,15 @@ class Tools(ExitStack):
 
     @cached_property
     def gate(self) -> Gate:
-        from headwater.gates.gate import Gate
+        with _loading():
+            from headwater.gates.gate import Gate
 
         return Gate(self.settings.root, self.connection)
 
     @cached_property
     def jobs(self) -> JobRunner:
-        from headwater.spark.runner import JobRunner
+        with _loading():
+            from headwater.spark.runner import JobRunner
 
         runner = JobRunner(self.settings, self.lake, self.connection)
         self.callback(runner.close)
@@ -54,13 +58,15 @@ class Tools(ExitStack):
 
     @cached_property
     def models(self) -> ModelBuilder:
-        from headwater.dbt.builder import ModelBuilder
+        with _loading():
+            from headwater.dbt.builder import ModelBuilder
 
         return ModelBuilder(self._dbt, self.definitions.outline)
 
     @cached_property
     def tester(self) -> Tester:
-        from headwater.dbt.tester import Tester
+        with _loading():
+            from headwater.dbt.tester import Tester
 
         return Tester(self._dbt)
 
@@ -74,8 +80,23 @@ class Tools(ExitStack):
 
     @cached_property
     def _dbt(self) -> Session:
-        from headwater.dbt.session import Session
+        with _loading():
+            from headwater.dbt.session import Session
 
         session = Session(self.settings)
         self.callback(session.close)
         return session
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """An engine's import makes millions of lasting objects. Collecting among them frees nothing, slowly."""
+    modules, was_enabled = len(sys.modules), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
