@@ -52,7 +52,7 @@ def test_the_same_rows(shop, content):
         ("id,fullname\n1,a\n", "has no column full_name. If it was renamed (full_name -> fullname)"),
         ("id,full_name,ID\n1,a,2\n", "two columns for id"),
         ("1,a\n2,b\n", "no header row"),
-        (b"PK\x03\x04\x00\x81\xff", "is not all utf_8 text"),
+        (b"id\n\x81\xff", "is not all utf_8 text"),
         ("id,full_name,extra\n1,a,b\n", "a column 'extra' that the contract lacks"),
         pytest.param("id,full_name\n1," + "x" * 17_000_000, "over 16 MiB", id="long field"),
     ],
@@ -92,7 +92,7 @@ def test_a_column_may_be_absent_before_its_first_day(shop):
 def test_any_table_comes_back_whichever_reader_takes_each_row(
     shop, monkeypatch, rows, separator, quoting, encoding
 ):
-    monkeypatch.setattr("headwater.ingest.delimited._BLOCK_SIZE", 128)
+    monkeypatch.setattr("headwater.ingest.formats.delimited._BLOCK_SIZE", 128)
     text = io.StringIO(newline="")
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([list(COLUMNS), *rows])
     result = read(shop, text.getvalue().encode(encoding), COLUMNS)

@@ -99,7 +99,7 @@ def test_one_column_shows_how_the_file_writes_another(shop):
 
 
 def test_a_style_that_changes_far_into_a_file_is_refused(shop, monkeypatch):
-    monkeypatch.setattr("headwater.ingest.delimited._BLOCK_SIZE", 64)
+    monkeypatch.setattr("headwater.ingest.formats.delimited._BLOCK_SIZE", 64)
     assert column(shop, "double", ["1.234"] * 30 + ["2,5"]).problems
 
 

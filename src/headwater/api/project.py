@@ -95,7 +95,8 @@ class Project:
             graph.sources(pipeline)
             held = held_days(self._lake, pipeline, day_range(first, last))
             record_approval(self._lake, graph, held, reason, user or getpass.getuser())
-            run = self._run(pipeline, [outcome.day for outcome in held], force=False, resume=None)
+            days = tuple(outcome.day for outcome in held)
+            run = Run(str(uuid4()), pipeline, days, datetime.now(UTC), look_back=False)
             return Runner(tools, run, self.progress).finish()
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:

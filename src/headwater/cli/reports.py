@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "published": pipeline.published,
             "held": days_document(project, pipeline.held),
             "waiting": days_document(project, pipeline.waiting),
+            "failing_sources": [codec.plain(breaker) for breaker in pipeline.failing_sources],
             "older_code": pipeline.older_code,
             "days_on_older_code": len(set().union(*pipeline.older_code.values())),
         }
@@ -115,6 +117,11 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         ):
             label = click.style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
             yield f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
+        for breaker in pipeline.failing_sources:
+            state = f"failed {count(breaker.failures, 'time')} in a row"
+            if breaker.open_until and breaker.open_until > datetime.now(UTC):
+                state += f", and its circuit breaker is open until {breaker.open_until:%Y-%m-%d %H:%M} UTC"
+            yield click.style(f"  {breaker.source} {state}: {printable(breaker.error)}", fg="red")
         if pipeline.older_code:
             behind = set().union(*pipeline.older_code.values())
             yield f"  on older code: {count(len(behind), 'day')}. Run them again to rebuild:"

@@ -37,7 +37,7 @@ def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mappin
 def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:
     config: dict[str, Any] = {"event_time": DAY} if table.grain is Grain.DAILY else {}
     columns = [
-        {"name": name, "data_type": column.sql_type.lower(), "description": _as_text(column.description)}
+        {"name": name, "data_type": column.type, "description": _as_text(column.description)}
         for name, column in (contract.columns.items() if contract else ())
     ]
     name = table.name.partition(".")[2]

@@ -1,58 +1,65 @@
-"""Binds a file's columns to the contract's, by name."""
+"""Binds a file's columns, and an object's keys, to the contract's by name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from datetime import date
 from difflib import get_close_matches
 
+from headwater.ingest.formats.batches import MAX_COLUMNS
 from headwater.ingest.problems import BadFile
-from headwater.project.contracts import Contract, header_key
-
-MAX_COLUMNS = 10_000
+from headwater.project.columns import Column, header_key, spellings
 
 
-@dataclass(frozen=True)
-class Binding:
-    positions: dict[str, int]  # of each contract column that the file has
-    unknown: tuple[str, ...]
+class Binder:
+    """Binds the titles met at one level of one file, and remembers them all."""
 
+    def __init__(self, columns: Mapping[str, Column], prefix: str = "") -> None:
+        self._columns, self._prefix = columns, prefix
+        self._known = spellings(columns)
+        self._found: set[str] = set()
+        self._unknown: dict[str, None] = {}
+        self._used = False
 
-def spellings(contract: Contract) -> dict[str, str]:
-    """The contract's column for each header that names one."""
-    columns = contract.columns.items()
-    return {header_key(spelling): name for name, column in columns for spelling in (name, *column.aliases)}
+    @property
+    def unknown(self) -> list[str]:
+        return [self._prefix + title for title in self._unknown]
 
+    def bind(self, titles: Iterable[str]) -> dict[str, int]:
+        """The position of each contract column among `titles`."""
+        self._used = True
+        positions: dict[str, int] = {}
+        for position, title in enumerate(titles):
+            name = self._known.get(header_key(title))
+            if name in positions:
+                path = f"{self._prefix}{name}"
+                raise BadFile("repeated_column", f"has two columns for {path}; remove or rename one", path)
+            if name:
+                positions[name] = position
+            elif title.strip():
+                self._unknown[title.strip()] = None
+            if position == MAX_COLUMNS or len(self._unknown) > MAX_COLUMNS:
+                raise BadFile("limit", f"has over {MAX_COLUMNS:,} columns, which is the limit")
+        self._found.update(positions)
+        return positions
 
-def bind_header(header: Sequence[str], contract: Contract, day: date) -> Binding:
-    if len(header) > MAX_COLUMNS:
-        raise BadFile("limit", f"has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}")
-    known = spellings(contract)
-    positions: dict[str, int] = {}
-    unknown = []
-    for position, title in enumerate(header):
-        name = known.get(header_key(title))
-        if name in positions:
-            raise BadFile("repeated_column", f"has two columns for {name}; remove or rename one", name)
-        if name:
-            positions[name] = position
-        elif title.strip():
-            unknown.append(title.strip())
-    if not positions:
-        expected = ", ".join(list(contract.columns)[:5])
-        raise BadFile("missing_column", f"has no header row that names the contract's columns ({expected})")
-    missing = [n for n, c in contract.columns.items() if n not in positions and day >= (c.since or date.min)]
-    if missing:
-        hints = "".join(_likely_rename(name, unknown, len(missing)) for name in missing)
-        raise BadFile("missing_column", f"has no column {', '.join(missing)}{hints}", missing[0])
-    return Binding(positions, tuple(unknown))
+    def require_all(self, day: date) -> None:
+        missing = [n for n, c in self._columns.items() if n not in self._found and c.is_expected_on(day)]
+        if self._used and not self._found and not self._prefix and not self._unknown:
+            expected = ", ".join(list(self._columns)[:5])
+            raise BadFile(
+                "missing_column", f"has no header row that names the contract's columns ({expected})"
+            )
+        if self._used and missing:
+            hints = "".join(self._likely_rename(name, len(missing)) for name in missing)
+            hints = hints or ". If deliveries may lack it, give it 'optional: true'"
+            paths = [self._prefix + name for name in missing]
+            raise BadFile("missing_column", f"has no column {', '.join(paths)}{hints}", paths[0])
 
-
-def _likely_rename(name: str, unknown: list[str], missing: int) -> str:
-    titles = {header_key(title): title for title in unknown}
-    close = get_close_matches(
-        header_key(name), titles, n=1, cutoff=0 if missing == len(unknown) == 1 else 0.5
-    )
-    if not close:
-        return ""
-    title = titles[close[0]]
-    return f". If it was renamed ({name} -> {title}), give it 'aliases: [{title}]' in the contract"
+    def _likely_rename(self, name: str, missing: int) -> str:
+        titles = {header_key(title): title for title in self._unknown}
+        close = get_close_matches(
+            header_key(name), titles, n=1, cutoff=0 if missing == len(titles) == 1 else 0.5
+        )
+        if not close:
+            return ""
+        title = titles[close[0]]
+        return f". If it was renamed ({name} -> {title}), give it 'aliases: [{title}]' in the contract"

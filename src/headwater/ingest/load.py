@@ -1,6 +1,5 @@
 """Streams a source's deliveries as typed rows, setting aside those that cannot be read."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +10,18 @@ from tempfile import TemporaryFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headwater.ingest.delimited import DelimitedFile, TextBatch
-from headwater.ingest.header import bind_header
+from headwater.ingest.formats.json_records import to_json
 from headwater.ingest.problems import BadFile
-from headwater.ingest.values import Converter, arrow_type
-from headwater.lake.duck import Connection
+from headwater.ingest.reader import FileReader, Refusal, Rows
+from headwater.ingest.values import arrow_type
+from headwater.lake.duck import Connection, quote
 from headwater.lake.store import Lake
 from headwater.project.contracts import Source
 from headwater.project.tables import DAY, REASON, ROW_ID, UNPARSED
 from headwater.records.deliveries import RECORDS_PER_DELIVERY, Delivery
 from headwater.records.findings import SAMPLE_SIZE, Check, Finding, Severity, count
 
-_MALFORMED = "the row has more or fewer fields than the header"
+_UNKNOWN_COLUMNS_NAMED = 20
 
 
 @dataclass
@@ -35,22 +34,43 @@ class _Tally:
 
 
 class Load:
-    """Read `rows()` to its end; then `findings` and `rejected_rows()` are complete."""
+    """Read the rows to their end; then `findings` and `rejected_rows()` are complete.
+
+    With `day_from`, each row goes to its own day, and rows of days not asked for are passed over
+    unless `every_day` is set.
+    """
 
     def __init__(
-        self, lake: Lake, source: Source, timezone: str, days: Mapping[date, Sequence[Delivery]]
+        self,
+        lake: Lake,
+        source: Source,
+        timezone: str,
+        days: Mapping[date, Sequence[Delivery]],
+        *,
+        every_day: bool = False,
     ) -> None:
-        self._lake, self._source, self._timezone, self._days = lake, source, timezone, days
+        self._lake, self._source, self._timezone, self._every_day = lake, source, timezone, every_day
+        self._days: dict[Delivery, list[date]] = defaultdict(list)
+        for day, deliveries in days.items():
+            for delivery in deliveries:
+                self._days[delivery].append(day)
         columns = {name: arrow_type(column) for name, column in source.contract.columns.items()}
         self._schema = pa.schema({**columns, DAY: pa.date32(), ROW_ID: pa.int64()})
         lake.scratch.mkdir(exist_ok=True)
+        self._reader = FileReader(source.contract, timezone, lake.scratch)
         self._rejected = TemporaryFile(dir=lake.scratch)  # noqa: SIM115
         self._writer: pa.RecordBatchStreamWriter | None = None
+        self._tallies: dict[date, _Tally] = defaultdict(_Tally)
         self.findings: list[Finding] = []
         self.failure: Exception | None = None  # DuckDB, which pulls the rows, would lose its type
 
     def rows(self) -> pa.RecordBatchReader:
         return pa.RecordBatchReader.from_batches(self._schema, self._batches())
+
+    def query(self, connection: Connection) -> str:
+        """A query for the rows, which can be run once."""
+        connection.register("delivered", self.rows())
+        return self._typed("delivered")
 
     def rejected_rows(self, connection: Connection) -> str | None:
         """A query for the rows that were set aside, if any were."""
@@ -60,80 +80,85 @@ class Load:
             self._writer.close()
             self._rejected.seek(0)
             connection.register("unreadable_stream", pa.ipc.open_stream(self._rejected))
-            connection.execute("create or replace temp table unreadable as from unreadable_stream")
+            connection.execute(
+                f"create or replace temp table unreadable as {self._typed('unreadable_stream')}"
+            )
             connection.unregister("unreadable_stream")
         return "from unreadable"
 
+    def _typed(self, stream: str) -> str:
+        columns = self._source.contract.columns.items()
+        return f"select * replace ({', '.join(f'{quote(n)}::{c.sql_type} as {quote(n)}' for n, c in columns)}) from {stream}"
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         try:
-            for day, deliveries in self._days.items():
-                tally = _Tally()
-                for delivery in deliveries:
-                    try:
-                        yield from self._read(delivery, tally)
-                    except BadFile as problem:
-                        self._report_file(delivery, problem, Severity.ERROR)
-                self._report_rows(day, tally)
+            for delivery, days in self._days.items():
+                try:
+                    yield from self._read(delivery, days)
+                except BadFile as problem:
+                    self._report_file(delivery, problem, Severity.ERROR)
+            self._report_rows()
         except Exception as error:
             self.failure = error
             raise
 
-    def _read(self, delivery: Delivery, tally: _Tally) -> Iterator[pa.RecordBatch]:
-        contract = self._source.contract
-        if delivery.size == 0:
-            return
-        file = DelimitedFile(self._lake.delivery_path(delivery.sha256), contract)
-        binding = bind_header(file.header, contract, delivery.day)
-        for title in binding.unknown:
+    def _read(self, delivery: Delivery, days: list[date]) -> Iterator[pa.RecordBatch]:
+        next_id, last_day = delivery.id * RECORDS_PER_DELIVERY + 1, None
+        unknown: dict[str, None] = {}
+        path = self._lake.delivery_path(delivery.sha256)
+
+        for rows in self._reader.read(path, delivery.file, max(days), unknown):
+            split = self._source.contract.day_from
+            on = self._own_days(rows, split, last_day) if split else pa.repeat(pa.scalar(days[0]), rows.size)
+            arrays = [*rows.columns.values(), on, pa.arange(next_id, next_id + rows.size)]
+            batch = pa.record_batch(arrays, schema=self._schema)
+            wanted = None if self._every_day or not split else set(days)
+            for counted in (
+                pc.value_counts(on).to_pylist() if split else [{"values": days[0], "counts": rows.size}]
+            ):
+                self._tallies[counted["values"]].records += counted["counts"]
+            if rows.refused:
+                batch = self._set_aside(batch, rows.refused, wanted)
+            yield batch if wanted is None else batch.filter(pc.is_in(batch[DAY], pa.array(days)))
+            next_id, last_day = next_id + rows.size, on[-1]
+        for title in list(unknown)[:_UNKNOWN_COLUMNS_NAMED]:
             note = f"has a column '{title}' that the contract lacks. Add it and rerun to load it"
             self._report_file(delivery, BadFile("unknown_column", note, title), Severity.WARNING)
-        converter = Converter(contract, self._timezone, semicolons=file.separator == ";")
-        next_id = delivery.id * RECORDS_PER_DELIVERY + 1
-        for text in file:
-            size = len(text.columns[0])
-            texts = {name: text.columns[position] for name, position in binding.positions.items()}
-            converted = converter.convert(texts)
-            values = {name: column.values for name, column in converted.items()}
-            values[DAY] = pa.repeat(pa.scalar(delivery.day), size)
-            values[ROW_ID] = pa.arange(next_id, next_id + size)
-            arrays = [values[f.name] if f.name in values else pa.nulls(size, f.type) for f in self._schema]
-            batch = pa.record_batch(arrays, schema=self._schema)
-            problems = {name: c.problems for name, c in converted.items() if c.problems is not None}
-            yield (
-                self._set_aside(batch, text, texts, problems, tally) if problems or text.malformed else batch
+
+    def _own_days(self, rows: Rows, column: str, previous: pa.Scalar | None) -> pa.Array:
+        """A row whose day cannot be told is refused, under the day of its neighbour in the file."""
+        values = rows.columns[column]
+        if pa.types.is_timestamp(values.type):
+            values = pc.local_timestamp(values.cast(pa.timestamp("us", self._timezone)))
+        days = values.cast(pa.date32(), safe=False)
+        for position in pc.indices_nonzero(days.is_null()).to_pylist():
+            rows.refused.setdefault(
+                position, Refusal([(column, f"{column} is missing, so the row has no day")], {})
             )
-            next_id += size
-            tally.records += size
+        days = pc.fill_null_forward(days)
+        days = pc.fill_null_backward(days) if previous is None else days.fill_null(previous)
+        if days.null_count:
+            why = rows.refused[0].reasons[0][1]
+            raise BadFile("day_from", f"cannot be split into days: {why}", column)
+        return days
 
     def _set_aside(
-        self,
-        batch: pa.RecordBatch,
-        text: TextBatch,
-        texts: Mapping[str, pa.Array],
-        problems: Mapping[str, pa.Array],
-        tally: _Tally,
+        self, batch: pa.RecordBatch, refused: Mapping[int, Refusal], wanted: set[date] | None
     ) -> pa.RecordBatch:
-        reasons: dict[int, list[tuple[str | None, str]]] = defaultdict(list)
-        unparsed: dict[int, dict[str, object]] = defaultdict(dict)
-        for name, column in problems.items():
-            at = pc.indices_nonzero(column.is_valid())
-            found = (array.to_pylist() for array in (at, column.take(at), texts[name].take(at)))
-            for position, reason, value in zip(*found, strict=True):
-                reasons[position].append((name, f"{name} {reason}"))
-                unparsed[position][name] = value
-        for position, fields in text.malformed.items():
-            reasons[position], unparsed[position] = [(None, _MALFORMED)], {"fields": fields}
-        positions = sorted(reasons)
-        first_id = batch[ROW_ID][0].as_py()
+        days, first_id = batch[DAY].to_pylist(), batch[ROW_ID][0].as_py()
+        positions = [position for position in sorted(refused) if wanted is None or days[position] in wanted]
         for position in positions:
-            for key in reasons[position]:
+            tally = self._tallies[days[position]]
+            for key in refused[position].reasons:
                 tally.rows[key] += 1
                 if tally.rows[key] <= SAMPLE_SIZE:
                     tally.row_ids[key].append(first_id + position)
-        rejected = batch.take(positions)
-        rejected = rejected.append_column(REASON, ["; ".join(r for _, r in reasons[p]) for p in positions])
+        if not positions:
+            return batch
+        reasons = ["; ".join(reason for _, reason in refused[position].reasons) for position in positions]
+        rejected = batch.take(positions).append_column(REASON, reasons)
         rejected = rejected.append_column(
-            UNPARSED, [json.dumps(unparsed[p], ensure_ascii=False) for p in positions]
+            UNPARSED, [to_json(refused[position].unparsed) for position in positions]
         )
         self._writer = self._writer or pa.ipc.new_stream(self._rejected, rejected.schema)
         self._writer.write_batch(rejected)
@@ -142,14 +167,16 @@ class Load:
     def _report_file(self, delivery: Delivery, problem: BadFile, severity: Severity) -> None:
         check = Check(self._source.table.name, problem.column, problem.check, severity)
         message = f"{PurePosixPath(delivery.file).name} {problem}"
-        self.findings.append(Finding(check, message, delivery.day, approvable=severity is Severity.WARNING))
+        approvable = severity is Severity.WARNING
+        self.findings += (Finding(check, message, day, approvable=approvable) for day in self._days[delivery])
 
-    def _report_rows(self, day: date, tally: _Tally) -> None:
-        for (column, reason), rows in tally.rows.items():
-            check = Check(
-                self._source.table.name, column, "type" if column else "format", Severity.ERROR, reason
-            )
-            message = f"in {rows:,} of {count(tally.records, 'row')}, {reason}"
-            self.findings.append(
-                Finding(check, message, day, rows, row_ids=tuple(tally.row_ids[column, reason]))
-            )
+    def _report_rows(self) -> None:
+        for day, tally in self._tallies.items():
+            for (column, reason), rows in tally.rows.items():
+                check = Check(
+                    self._source.table.name, column, "type" if column else "format", Severity.ERROR, reason
+                )
+                message = f"in {rows:,} of {count(tally.records, 'row')}, {reason}"
+                self.findings.append(
+                    Finding(check, message, day, rows, row_ids=tuple(tally.row_ids[column, reason]))
+                )

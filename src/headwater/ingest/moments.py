@@ -3,13 +3,16 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from headwater.ingest.problems import BadValue
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
+_EPOCH_UNITS = {"epoch_seconds": 10**6, "epoch_millis": 10**3}
+_TOO_FINE = "is finer than a microsecond, which a timestamp would lose"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     spelling: number
@@ -73,11 +76,18 @@ def as_instant(moment: datetime, timezone: str) -> datetime:
 def _declared(text: str, formats: Sequence[str]) -> dict[str, datetime]:
     readings = {}
     for form in formats:
-        with suppress(ValueError):
-            moment = datetime.strptime(text, form)  # noqa: DTZ007
+        with suppress(ValueError, ArithmeticError):
+            moment = _since_1970(text, form) if form in _EPOCH_UNITS else datetime.strptime(text, form)  # noqa: DTZ007
             says_utc = moment.tzinfo is None and text.upper().endswith(("Z", "UTC", "GMT"))
             readings[form] = moment.replace(tzinfo=UTC) if says_utc else moment
     return readings
+
+
+def _since_1970(text: str, unit: str) -> datetime:
+    microseconds = Decimal(text) * _EPOCH_UNITS[unit]
+    if microseconds % 1:
+        raise BadValue(_TOO_FINE)
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(microseconds))
 
 
 def _time(parts: dict[str, str]) -> time:
@@ -88,7 +98,7 @@ def _time(parts: dict[str, str]) -> time:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     fraction = (parts["fraction"] or "").rstrip("0")
     if len(fraction) > 6:
-        raise BadValue("is finer than a microsecond, which a timestamp would lose")
+        raise BadValue(_TOO_FINE)
     offset = "Z" if (parts["offset"] or "").isalpha() else parts["offset"] or ""
     return time.fromisoformat(
         f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}.{fraction:0<6}{offset}"

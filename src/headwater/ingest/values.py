@@ -8,7 +8,7 @@ in the file bear out, and is refused if none do.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from typing import Any
@@ -16,13 +16,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headwater.ingest.moments import as_date, as_instant, moment_readings
+from headwater.ingest.moments import DAY_FIRST, MONTH_FIRST, as_date, as_instant, moment_readings
 from headwater.ingest.numbers import number_readings
 from headwater.ingest.problems import BadValue
-from headwater.project.contracts import Column, Contract
+from headwater.project.columns import Column
 
 _ARROW_TYPES = {
     "text": pa.string(),
+    "json": pa.string(),
     "integer": pa.int32(),
     "bigint": pa.int64(),
     "double": pa.float64(),
@@ -33,11 +34,16 @@ _ARROW_TYPES = {
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_ORDERS: dict[str | None, str] = {"day_first": DAY_FIRST, "month_first": MONTH_FIRST}
 _EXACT = Context(prec=1100)
 _ARROW_KNOWS_CLOCKS_UNTIL = 2037
 
 
 def arrow_type(column: Column) -> pa.DataType:
+    if column.items:
+        return pa.list_(arrow_type(column.items))
+    if column.columns:
+        return pa.struct({name: arrow_type(inner) for name, inner in column.columns.items()})
     return _ARROW_TYPES.get(column.type) or pa.decimal128(*map(int, re.findall(r"\d+", column.type)))
 
 
@@ -47,26 +53,37 @@ class Converted:
     problems: pa.Array | None = None  # why each value was refused, and null where it was not
 
 
+@dataclass(frozen=True)
+class Writing:
+    """What is known beforehand of how a file writes its values."""
+
+    timezone: str = "UTC"
+    null_values: Sequence[str] = ()
+    decimal: str | None = None
+    dates: str | None = None
+    # Files are parted by semicolons where the comma is the decimal mark, so there 1.234 is in doubt.
+    doubts_dots: bool = False
+
+
 class Converter:
     """Converts the batches of one file, and remembers how the file writes its numbers and dates."""
 
-    def __init__(self, contract: Contract, timezone: str, *, semicolons: bool = False) -> None:
-        self._contract, self._timezone = contract, timezone
-        # Files are parted by semicolons where the comma is the decimal mark, so there 1.234 is in doubt.
-        self._doubts_dots = semicolons
-        self._styles: dict[str, set[str]] = defaultdict(set)
+    def __init__(self, columns: Mapping[str, Column], writing: Writing) -> None:
+        self._columns, self._writing = columns, writing
+        self.styles: dict[str, set[str]] = defaultdict(set)
 
     def convert(self, texts: Mapping[str, pa.Array]) -> dict[str, Converted]:
-        plain = {name: self._cast(self._contract.columns[name], text) for name, text in texts.items()}
+        plain = {name: self._cast(self._columns[name], text) for name, text in texts.items()}
         readings = {name: self._read(name, texts[name]) for name, cast in plain.items() if cast is None}
         for name, cast in plain.items():
-            if cast is None or not self._contract.columns[name].is_number or b"." not in _bytes(texts[name]):
+            column = self._columns[name]
+            if cast is None or not column.is_number or column.is_whole or b"." not in _bytes(texts[name]):
                 continue
-            doubted = self._doubts_dots or "," in self._number_marks()
+            doubted = self._writing.doubts_dots or "," in self._shown_by_file(column)
             if doubted and pc.match_substring_regex(texts[name], _THOUSANDS_OR_DECIMAL).true_count:
                 readings[name] = self._read(name, texts[name])
             else:
-                self._styles[name].add(".")
+                self.styles[name].add(".")
         return {
             name: self._choose(name, texts[name], readings[name]) if name in readings else Converted(cast)
             for name, cast in plain.items()
@@ -75,9 +92,11 @@ class Converter:
     def _cast(self, column: Column, text: pa.Array) -> pa.Array | None:
         """The column by Arrow's strict cast, or None where that could be anything but exact."""
         kind = arrow_type(column)
-        if column.format or (column.is_number and self._contract.decimal == "," and b"." in _bytes(text)):
+        if text.null_count == len(text):
+            return pa.nulls(len(text), kind)
+        if column.format or (column.is_number and self._writing.decimal == "," and b"." in _bytes(text)):
             return None
-        if column.is_number and any(hexadecimal in _bytes(text) for hexadecimal in (b"x", b"X")):
+        if column.is_whole and any(hexadecimal in _bytes(text) for hexadecimal in (b"x", b"X")):
             return None
         try:
             values = self._cast_timestamps(column, text) if column.type == "timestamp" else text.cast(kind)
@@ -95,11 +114,11 @@ class Converter:
         local = text.cast(pa.timestamp("us"))
         if (pc.max(pc.year(local)).as_py() or 0) > _ARROW_KNOWS_CLOCKS_UNTIL:
             return None
-        return pc.assume_timezone(local, column.timezone or self._timezone).cast(arrow_type(column))
+        return pc.assume_timezone(local, column.timezone or self._writing.timezone).cast(arrow_type(column))
 
     def _read(self, name: str, text: pa.Array) -> dict[str, Mapping[str, Any] | BadValue]:
         """Every reading of each distinct value, by style. A value with only one is evidence of its style."""
-        column = self._contract.columns[name]
+        column = self._columns[name]
         found: dict[str, Mapping[str, Any] | BadValue] = {}
         for value in text.unique().drop_null().to_pylist():
             try:
@@ -108,32 +127,30 @@ class Converter:
                 found[value] = problem
                 continue
             if len(readings) == 1 and "" not in readings and not column.format:
-                self._styles[name].update(readings)
+                self.styles[name].update(readings)
         return found
 
     def _readings(self, column: Column, value: str) -> Mapping[str, Any]:
-        if value in self._contract.null_values:
+        if value in self._writing.null_values or value in column.null_values:
             return {"": None}
         if column.type == "boolean":
             return {"": _BOOLEANS[value.lower()]} if value.lower() in _BOOLEANS else {}
         if not column.is_number:
-            return moment_readings(value, column.format)
+            order = None if column.format else _ORDERS.get(self._writing.dates)
+            return {
+                o: moment for o, moment in moment_readings(value, column.format).items() if order in (None, o)
+            }
         if column.type == "double" and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
             return {"": Decimal(value)}
-        mark = self._contract.decimal
+        mark = self._writing.decimal
         return {m: number for m, number in number_readings(value).items() if mark in (None, m)}
 
     def _choose(
         self, name: str, text: pa.Array, found: Mapping[str, Mapping[str, Any] | BadValue]
     ) -> Converted:
-        column = self._contract.columns[name]
-        styles = self._styles[name] or (self._number_marks() if column.is_number else set())
-        if (
-            not styles
-            and column.is_number
-            and column.type not in ("integer", "bigint")
-            and not self._doubts_dots
-        ):
+        column = self._columns[name]
+        styles = self.styles[name] or self._shown_by_file(column)
+        if not styles and column.is_number and not column.is_whole and not self._writing.doubts_dots:
             styles = {"."} if not any("," in value for value in found) else set()
         values: list[Any] = []
         problems: list[str | None] = []
@@ -154,11 +171,13 @@ class Converter:
         if value is None or column.type == "boolean":
             return value
         if column.type == "timestamp":
-            return as_instant(value, column.timezone or self._timezone)
+            return as_instant(value, column.timezone or self._writing.timezone)
         return as_date(value) if column.type == "date" else fit_number(column, value)
 
-    def _number_marks(self) -> set[str]:
-        return set[str]().union(*self._styles.values()) & {".", ","}
+    def _shown_by_file(self, column: Column) -> set[str]:
+        """The styles that any of the file's columns of this kind have shown."""
+        kind = {".", ","} if column.is_number else {DAY_FIRST, MONTH_FIRST}
+        return set() if column.format else set[str]().union(*self.styles.values()) & kind
 
 
 def fit_number(column: Column, number: Decimal) -> int | float | Decimal:
@@ -192,8 +211,9 @@ def _one_reading(column: Column, readings: Mapping[str, Any], styles: set[str]) 
         return readings[next(iter(styles))]
     if column.is_number:
         raise BadValue("could have a decimal mark or a thousands separator; set the contract's 'decimal'")
-    choices = " or ".join(f'"{style}"' for style in readings)
-    raise BadValue(f"could be day-first or month-first; set the column's 'format' to one of {choices}")
+    if column.format:
+        raise BadValue("means different things under two of the column's formats")
+    raise BadValue("could be day-first or month-first; set the column's 'format', or the contract's 'dates'")
 
 
 def _bytes(text: pa.Array) -> bytes:

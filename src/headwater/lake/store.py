@@ -50,6 +50,10 @@ class Lake:
         if len(days) > 1:
             target = folder
             options += f", partition_by {DAY}, write_partition_columns"
+        elif grain is Grain.CUMULATIVE:
+            # Several files, so that a later change to a few rows leaves most of them alone.
+            target = folder
+            options += ", row_groups_per_file 8"
         else:
             target = (folder / f"{DAY}={days[0]}" if grain is Grain.DAILY else folder) / "data_0.parquet"
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +80,9 @@ class Lake:
             if files:
                 written = {field.id: quote(field.name) for field in self.schema(key).fields}
                 # With the day in the folder's name, DuckDB skips files without opening them.
-                layout = _DAY_FOLDERS if f"/{DAY}=" in files[0] else "hive_partitioning = false"
+                layout = (
+                    _DAY_FOLDERS if all(f"/{DAY}=" in file for file in files) else "hive_partitioning = false"
+                )
                 listed = ", ".join(literal(f"{self.root}/{file}") for file in files)
                 selects.append(f"select {_typed(schema, written)} from read_parquet([{listed}], {layout})")
         return " union all ".join(selects) or f"select {_typed(schema, {})} where false"

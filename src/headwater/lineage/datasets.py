@@ -1,5 +1,6 @@
 """Tables and files as OpenLineage datasets. Every step takes its names from here, so they form one graph."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 
@@ -28,9 +29,10 @@ class Datasets:
         locations = subset.LocationSubsetCondition([delivery.file for delivery in deliveries])
         size = sum(delivery.size for delivery in deliveries)
         statistics = facets.input_statistics_input_dataset.InputStatisticsInputDatasetFacet
+        remote = re.match(r"(\w+://)(?:[^/]*@)?([^/]*)/?([^?]*)", pattern)
         return InputDataset(
-            "file",
-            pattern,
+            remote[1] + remote[2] if remote else "file",
+            remote[3] if remote else pattern,
             facets={"version": _version([delivery.sha256 for delivery in deliveries])},
             inputFacets={
                 "subset": subset.InputSubsetInputDatasetFacet(locations, producer=PRODUCER),

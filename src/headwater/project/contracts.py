@@ -1,110 +1,56 @@
-"""A source's contract: where its files land and what they must hold."""
+"""A source's contract: where its deliveries come from and what they must hold."""
 
 import codecs
-import re
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from headwater.project.calendars import check_calendar
+from headwater.project.columns import Column, spellings, walk
 from headwater.project.documents import Document, read_document
-from headwater.project.errors import ProjectError, suggest
+from headwater.project.errors import ProjectError, each, suggest
 from headwater.project.paths import PathPattern
-from headwater.project.settings import Settings, TimeZone
-from headwater.project.tables import NAME, Grain, Share, Stage, Table
+from headwater.project.remotes import Http, Sql, no_secrets, without_secret
+from headwater.project.settings import Settings
+from headwater.project.tables import NAME, Grain, Input, Share, Stage, Table
 
-SQL_TYPES = {
-    "text": "VARCHAR",
-    "integer": "INTEGER",
-    "bigint": "BIGINT",
-    "double": "DOUBLE",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP WITH TIME ZONE",
-}
-_DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
-_OTHER_NAMES = {"string": "text", "varchar": "text", "int": "bigint", "float": "double", "bool": "boolean"}
-
-
-def header_key(name: str) -> str:
-    """What is left of a column's name once case, padding and word separators are set aside."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-class Column(Document, frozen=True):
-    type: str
-    required: bool = False
-    description: str = ""
-    aliases: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    format: tuple[str, ...] = ()
-    timezone: TimeZone | None = None
-    since: date | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _allow_bare_type(cls, value: Any) -> Any:
-        if isinstance(value, dict) and re.fullmatch(r"decimal\(\d+", str(value.get("type"))):
-            raise ValueError('quote a decimal type inside braces: {type: "decimal(12,2)"}.')
-        return {"type": value} if isinstance(value, str) else value
-
-    @field_validator("format", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    @field_validator("type")
-    @classmethod
-    def _known_type(cls, value: str) -> str:
-        name = value.lower().replace(" ", "")
-        if match := _DECIMAL.fullmatch(name):
-            if not max(int(match[2]), 1) <= int(match[1]) <= 38:
-                raise ValueError("a decimal has 1 to 38 digits, and no more than that after the point.")
-        elif name not in SQL_TYPES:
-            hint = suggest(_OTHER_NAMES.get(name, name), SQL_TYPES)
-            raise ValueError(f"'{value}' is not one of {', '.join(SQL_TYPES)}, decimal(p,s).{hint}")
-        return name
-
-    @model_validator(mode="after")
-    def _settings_fit_type(self) -> Self:
-        if self.format and self.type not in ("date", "timestamp"):
-            raise ValueError("'format' applies to date and timestamp columns.")
-        if self.timezone and self.type != "timestamp":
-            raise ValueError("'timezone' applies to timestamp columns.")
-        return self
-
-    @property
-    def sql_type(self) -> str:
-        return SQL_TYPES.get(self.type) or self.type.upper()
-
-    @property
-    def is_number(self) -> bool:
-        return self.type in ("integer", "bigint", "double") or self.type.startswith("decimal")
+_GRAINS = {"daily": Grain.DAILY, "snapshot": Grain.DATED, "merge": Grain.CUMULATIVE}
 
 
 class Contract(Document, frozen=True):
-    path: str
-    columns: dict[str, Column] = Field(min_length=1)
     description: str = ""
     owner: str = ""
-    load: Literal["daily", "snapshot"] = "daily"
-    delivered: Literal["daily"] = "daily"
+
+    path: str | None = None
+    options: Annotated[dict[str, Any], AfterValidator(no_secrets)] = {}
+    sql: Sql | None = None
+    http: Http | None = None
+
+    load: Literal["daily", "snapshot", "merge"] = "daily"
+    delivered: Annotated[str, AfterValidator(check_calendar)] = "daily"
     optional: bool = False
-    key: tuple[str, ...] = ()
+    day_from: str | None = None
+    late_days: int = Field(default=7, ge=0, le=366)
+
+    format: Literal["csv", "json", "parquet", "xlsx"] | None = None
+    encoding: str | None = None
+    records: str | None = None
+    sheet: str | None = None
     null_values: tuple[str, ...] = ("",)
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day_first", "month_first"] | None = None
+
+    key: tuple[str, ...] = ()
     allow_empty: bool = False
     quarantine_up_to: Share = 0
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
+    columns: dict[str, Column] = Field(min_length=1)
 
     @field_validator("path")
     @classmethod
     def _valid_pattern(cls, value: str) -> str:
-        if "://" in value:
-            raise ValueError("must be a path on this machine.")
-        return PathPattern(value).text
+        return PathPattern(without_secret(value)).text
 
     @field_validator("encoding")
     @classmethod
@@ -117,30 +63,48 @@ class Contract(Document, frozen=True):
     @field_validator("columns")
     @classmethod
     def _distinct_names(cls, columns: dict[str, Column]) -> dict[str, Column]:
-        owners: dict[str, str] = {}
-        for name, column in columns.items():
+        for name in columns:
             if name.startswith("_") or not name.strip():
                 raise ValueError(f"'{name}': names that start with _ are Headwater's. Bind it by 'aliases'.")
-            for spelling in (name, *column.aliases):
-                if (owner := owners.setdefault(header_key(spelling), name)) != name:
-                    raise ValueError(f"'{spelling}' would match both '{owner}' and '{name}'.")
+        spellings(columns)
         return columns
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for name in self.key:
-            if name not in self.columns:
-                raise ValueError(f"key: '{name}' is not a column.{suggest(name, self.columns)}")
-        if self.load == "daily" and not self.pattern.names_a_day:
+        if [self.path, self.sql, self.http].count(None) != 2:
+            raise ValueError("'path' is required, or else one of 'sql' and 'http'.")
+        for setting, name in (*(("key", name) for name in self.key), ("day_from", self.day_from)):
+            if name is not None and name not in self.columns:
+                raise ValueError(f"{setting}: '{name}' is not a column.{suggest(name, self.columns)}")
+        if self.load == "merge" and not self.key:
+            raise ValueError("load: a merge needs a 'key' to match rows by.")
+        if self.day_from:
+            if self.columns[self.day_from].type not in ("date", "timestamp") or self.load == "snapshot":
+                raise ValueError("day_from: name a date or timestamp column of a daily or merge source.")
+            if self.is_dated and not self.is_listed:
+                raise ValueError(
+                    "day_from: this source is asked for one day at a time, so needs no splitting."
+                )
+        elif self.load != "snapshot" and not (self.pattern.names_a_day if self.path else self.is_dated):
+            needs = "{date} in its path, with year, month and day" if self.path else "{date} in its request"
             raise ValueError(
-                "path: a daily source needs {date} in its path, with year, month and day. "
-                "For a file that holds the whole table, set 'load: snapshot'."
+                f"a {self.load} source needs {':date in its query' if self.sql else needs}. If one delivery holds "
+                "the whole table, set 'load: snapshot'; if it holds many days, name their column in 'day_from'."
             )
         return self
 
     @property
     def pattern(self) -> PathPattern:
-        return PathPattern(self.path)
+        return PathPattern(self.path or "")
+
+    @property
+    def is_dated(self) -> bool:
+        return (self.sql or self.http or self.pattern).is_dated
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether its deliveries can be listed, or must be asked for one by one."""
+        return self.path is not None and not self.path.startswith(("http://", "https://"))
 
 
 @dataclass(frozen=True)
@@ -154,7 +118,7 @@ def contract_files(root: Path) -> list[Path]:
 
 
 def load_sources(settings: Settings) -> list[Source]:
-    return [_load(settings, path) for path in contract_files(settings.root)]
+    return each(lambda path: _load(settings, path), contract_files(settings.root))
 
 
 def _load(settings: Settings, path: Path) -> Source:
@@ -165,18 +129,25 @@ def _load(settings: Settings, path: Path) -> Source:
             "with both names in lower-case letters, digits and _."
         )
     contract = read_document(settings.root, path, Contract)
-    prose: Any = {"description": True, "owner": True, "columns": {"__all__": {"description", "tags"}}}
-    code = {file.as_posix(): contract.model_dump_json(exclude=prose, exclude_defaults=True, indent=1)}
-    if any(column.type == "timestamp" and not column.timezone for column in contract.columns.values()):
+    # Left out is all that cannot change the rows that given bytes become.
+    aside: Any = dict.fromkeys(("description", "owner", "path", "options", "sql", "http", "late_days"), True)
+    aside |= {"delivered": True, "optional": True, "columns": {"__all__": {"description", "tags"}}}
+    code = {file.as_posix(): contract.model_dump_json(exclude=aside, exclude_unset=True, indent=1)}
+    if any(
+        c.type == "timestamp" and (contract.day_from or not c.timezone) for _, c in walk(contract.columns)
+    ):
         code["timezone"] = settings.timezone
+    name = f"raw.{path.stem}"
     table = Table(
-        name=f"raw.{path.stem}",
+        name=name,
         stage=Stage.INGEST,
-        grain=Grain.DAILY if contract.load == "daily" else Grain.DATED,
+        grain=_GRAINS[contract.load],
         kind="source",
         file=file.as_posix(),
         code=code,
+        inputs=(Input(name),) if contract.load == "merge" else (),
         pipeline=path.parent.name,
+        delivered=contract.delivered,
         independent_days=True,
         quarantine_up_to=contract.quarantine_up_to,
         description=contract.description,

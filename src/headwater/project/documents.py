@@ -1,5 +1,6 @@
 """Reads a YAML file into a typed model, with errors that name the file, the line and the fix."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,7 +45,12 @@ def read_document(root: Path, path: Path, model: type[M]) -> M:
         raise ProjectError(f"{where}: not readable as YAML: {error}. Save it as UTF-8.") from None
     except ValidationError as error:
         tree = yaml.compose(content)
-        problems = [f"{where}:{_line(tree, e['loc'])}: {_explain(model, e)}" for e in error.errors()]
+        # A check across settings has no place of its own, so its message starts with the setting's name.
+        places = [e["loc"] or re.findall(r"^Value error, (\w+):", e["msg"]) for e in error.errors()]
+        problems = [
+            f"{where}:{_line(tree, at)}: {_explain(model, e)}"
+            for at, e in zip(places, error.errors(), strict=True)
+        ]
         raise ProjectError("\n".join(problems)) from None
 
 

@@ -1,7 +1,11 @@
 """The errors that users see. The type decides whether a scheduler retries."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class HeadwaterError(Exception):
@@ -32,6 +36,19 @@ class StepError(HeadwaterError):
         self.summary = summary
         self.detail = detail
         self.structural = structural
+
+
+def each(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Read every item, and report the mistakes in all of them at once."""
+    results, mistakes = [], []
+    for item in items:
+        try:
+            results.append(read(item))
+        except ProjectError as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise ProjectError("\n".join(mistakes))
+    return results
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
 
-_DATE = re.compile(r"\{date(?::([^}]+))?\}")
+SECRET = re.compile(r"\$\{([\w.-]+)\}")
+_DATE = re.compile(r"(?<!\$)\{date(?::([^}]+))?\}")
 _DIRECTIVES = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d", "%d": r"\d\d", "%j": r"\d{3}"}
 _DIRECTIVES |= {"%b": "[A-Za-z]{3}", "%B": "[A-Za-z]+"}
 _WILDCARDS = {"**/": "(?:.*?/)??", "*": "[^/]*?", "?": "[^/]"}
@@ -17,7 +18,7 @@ class PathPattern:
     text: str
 
     def __post_init__(self) -> None:
-        if re.search(r"[{}]", _DATE.sub("", self.text)):
+        if re.search(r"[{}]", _DATE.sub("", SECRET.sub("", self.text))):
             raise ValueError("the only placeholder is {date}, or {date:%Y%m%d} with a format.")
         for directive in re.findall("%.", "".join(self._formats)):
             if directive not in _DIRECTIVES:
@@ -42,6 +43,9 @@ class PathPattern:
         if day is None:
             return re.sub(r"\0[\0*]*|\*\0[\0*]*", "*", self._fill(lambda f: re.sub("%.", "\0", f)))
         return self._fill(lambda f: glob.escape(day.strftime(f)))
+
+    def on(self, day: date) -> str:
+        return self._fill(day.strftime)
 
     def day_of(self, path: str) -> date | None:
         """The day in a path that `glob()` found, if it has one."""

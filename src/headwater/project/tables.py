@@ -47,6 +47,7 @@ class Table:
     code: dict[str, str] = field(repr=False)
     inputs: tuple[Input, ...] = ()
     pipeline: str | None = None  # sources only; the rest belong to whatever feeds them
+    delivered: str = "daily"  # sources only
     independent_days: bool = False
     quarantine_up_to: float = 0
     description: str = ""
@@ -55,6 +56,15 @@ class Table:
     @property
     def is_view(self) -> bool:
         return self.kind == "view"
+
+    @property
+    def is_merge(self) -> bool:
+        return self.stage is Stage.INGEST and self.grain is Grain.CUMULATIVE
+
+    @property
+    def has_rows_by_day(self) -> bool:
+        """Whether each day brings rows of its own, as opposed to a new version of them all."""
+        return self.grain is Grain.DAILY or self.is_merge
 
     @property
     def reads_itself(self) -> bool:

@@ -16,7 +16,7 @@ class Approval:
     pipeline: str
     day: date
     finding: Finding
-    files: dict[str, tuple[str, ...]]  # the content hashes behind the finding, by source
+    contents: dict[str, str]  # by source, a digest of the deliveries behind the finding
     reason: str
     user: str
     at: datetime

@@ -1,5 +1,6 @@
 """Immutable records that many rows share, such as schemas and code, kept by digest."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -9,6 +10,15 @@ from headwater.records import codec, schema
 from headwater.records.database import Database
 
 T = TypeVar("T")
+
+
+def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
+    """The record stored under `key`, which is worked out only the first time."""
+    for record in database.records(kind, sa.select(schema.known.c.body).where(schema.known.c.key == key)):
+        return record
+    record = work_out()
+    database.add_missing(schema.known, [{"key": key, "body": codec.dump(record)}])
+    return record
 
 
 class Documents:

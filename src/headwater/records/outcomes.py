@@ -29,6 +29,7 @@ class Outcome:
     findings: tuple[Finding, ...] = ()
     # A held day keeps what it was given and what it built, to be inspected and approved.
     deliveries: dict[str, tuple[Delivery, ...]] = field(default_factory=dict)
+    contents: dict[str, str] = field(default_factory=dict)
     staged: tuple[TableDay, ...] = ()
     heads: tuple[TableHead, ...] = ()
 

@@ -20,10 +20,17 @@ class Run:
     days: tuple[date, ...]
     started_at: datetime
     force: bool = False
+    look_back: bool = True  # also take earlier days whose files are new or changed
 
 
 def begin(database: Database, run: Run) -> None:
-    database.add_missing(schema.runs, [{"id": run.id, "finished": False, "body": codec.dump(run)}])
+    row = {"id": run.id, "pipeline": run.pipeline, "started": run.started_at.timestamp(), "finished": False}
+    database.add_missing(schema.runs, [{**row, "body": codec.dump(run)}])
+
+
+def first_start(database: Database, pipeline: str) -> float:
+    query = sa.select(sa.func.min(schema.runs.c.started)).where(schema.runs.c.pipeline == pipeline)
+    return float(database.rows(query)[0][0])
 
 
 def unfinished(database: Database, run_id: str) -> Run | None:

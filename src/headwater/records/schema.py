@@ -1,6 +1,6 @@
 """The tables of the database. A `body` is a typed record as JSON."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Date, Float, Index, Integer, MetaData, String, Table, Text
 
 FORMAT_VERSION = 1
 
@@ -58,8 +58,11 @@ runs = Table(
     "runs",
     metadata,
     Column("id", String(36), primary_key=True),
+    Column("pipeline", String(255), nullable=False),
+    Column("started", Float, nullable=False),  # seconds since 1970
     Column("finished", Boolean, nullable=False),
     Column("body", Text, nullable=False),
+    Index("runs_by_start", "pipeline", "started"),
 )
 
 # What an unfinished run has built and judged so far.
@@ -89,6 +92,22 @@ approvals = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("lapsed", Boolean, nullable=False, index=True),
+    Column("body", Text, nullable=False),
+)
+
+# Sources that have been failing.
+breakers = Table(
+    "breakers",
+    metadata,
+    Column("source", String(255), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# What was worked out from a file and need not be again, by a digest of all that went into it.
+known = Table(
+    "known",
+    metadata,
+    Column("key", String(24), primary_key=True),
     Column("body", Text, nullable=False),
 )
 

@@ -45,6 +45,7 @@ class TableDay:
     origin: str = ""
     reads: tuple[Read, ...] = ()
     deliveries: tuple[int, ...] = ()
+    content: str = ""  # of a source: a digest of what was delivered for the day
     absent: bool = False  # no file came for it, and none had to
     release: int = 0
 

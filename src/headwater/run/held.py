@@ -16,7 +16,6 @@ from headwater.records.approvals import Approval
 from headwater.records.findings import SAMPLE_SIZE, Finding
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.table_days import TableDay
-from headwater.run.waivers import hashes
 
 
 def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Outcome]:
@@ -65,8 +64,10 @@ def record_approval(lake: Lake, graph: Graph, held: Sequence[Outcome], reason: s
         if all(finding.approvable and finding.check.table in graph.tables for finding in errors):
             for finding in errors:
                 roots = {root.name for root in graph.roots(finding.check.table)}
-                files = hashes({name: found for name, found in outcome.deliveries.items() if name in roots})
+                contents = {name: found for name, found in outcome.contents.items() if name in roots}
                 records.append(
-                    Approval(outcome.pipeline, outcome.day, finding, files, reason, user, datetime.now(UTC))
+                    Approval(
+                        outcome.pipeline, outcome.day, finding, contents, reason, user, datetime.now(UTC)
+                    )
                 )
     approvals.record(lake.database, records)

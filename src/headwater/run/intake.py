@@ -1,150 +1,123 @@
-"""Decides which delivery of each source a day takes, and which days still wait."""
+"""Decides which days a run takes, which of them still wait, and what each reads from each source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
-from headwater.ingest import landing
+from headwater.ingest.places.place import StillArriving
 from headwater.lake.state import Draft
-from headwater.project.contracts import Source
-from headwater.project.days import as_of
-from headwater.project.settings import Settings
-from headwater.project.tables import Grain
-from headwater.records import deliveries
+from headwater.project.days import shift
+from headwater.records import deliveries, outcomes, runs
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
-from headwater.records.outcomes import Outcome
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """One source's delivery. With no files, it stands for one that did not come and did not have to."""
-
-    day: date
-    files: tuple[Delivery, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    undated: bool = field(default=False, compare=False)  # new bytes with no date of their own
-
-
-class _Waiting(Exception):
-    pass
+from headwater.records.outcomes import Status
+from headwater.records.runs import Run
+from headwater.run.feeds import Arrival, Feed
 
 
 class Intake:
-    def __init__(
-        self,
-        settings: Settings,
-        base: Draft,
-        sources: Sequence[Source],
-        days: Sequence[date],
-        held: Sequence[Outcome],
-    ) -> None:
-        self._root, self._base, self._lake = settings.root, base, base.lake
-        self._held = {outcome.day: outcome.deliveries for outcome in held}
-        self._arrivals: dict[str, dict[date, Arrival]] = {}
-        self._undated: dict[tuple[str, date], Arrival] = {}
+    def __init__(self, base: Draft, run: Run, feeds: Sequence[Feed]) -> None:
+        self._base, self._run, self._database = base, run, base.lake.database
+        self.feeds = {feed.name: feed for feed in feeds}
+        self._unsettled = {
+            outcome.day: outcome for outcome in outcomes.unsettled(self._database, run.pipeline)
+        }
+        self._arrivals: dict[date, dict[str, Arrival]] = {}
+        self._dated: dict[tuple[str, date], Arrival] = {}
         self.waiting: dict[date, list[Finding]] = {}
-        for source in sources:
-            name = source.table.name
-            self._arrivals[name] = self._registered(self._find(source, days))
-        self.ready = [day for day in days if day not in self.waiting]
+        late = {day for feed in feeds for day in self._late_days(feed)} if run.look_back else set()
+        for day in sorted({*late, *run.days}):
+            if (waits := self._take(day)) and day not in late:
+                self.waiting[day] = waits
+        self.ready = list(self._arrivals)
+        self._register()
 
     def arrivals(self, source: str, days: Sequence[date]) -> dict[date, Arrival]:
         """What each of `days` reads, if they are the ones published."""
-        found = {day: self._arrivals[source][day] for day in days}
-        return {day: self._dated(source, a, days[0]) if a.undated else a for day, a in found.items()}
+        found = {day: self._arrivals[day][source] for day in days}
+        return {day: self._date(source, a, days[0]) if a.undated else a for day, a in found.items()}
 
     def files(self, day: date) -> dict[str, tuple[Delivery, ...]]:
-        return {source: found[day].files for source, found in self._arrivals.items() if day in found}
+        return {source: arrival.files for source, arrival in self._arrivals.get(day, {}).items()}
 
-    def _find(self, source: Source, days: Sequence[date]) -> dict[date, Arrival]:
-        name, pattern = source.table.name, source.contract.pattern
-        daily = source.table.grain is Grain.DAILY
-        landed = landing.files_by_day(self._root, pattern) if pattern.is_dated and not daily else {}
-        loaded = [day for day in self._base.days(name) if day != date.min]
-        dates = sorted({*landed, *loaded})
-        found: dict[date, Arrival] = {}
-        by_date: dict[date, Arrival] = {}
-        for day in days:
-            dated = as_of(dates, day) or day
+    def contents(self, day: date) -> dict[str, str]:
+        """A digest of what each source delivered for the day."""
+        return {source: arrival.content for source, arrival in self._arrivals.get(day, {}).items()}
+
+    def _take(self, day: date) -> list[Finding]:
+        """Take in a day, or say what it waits for."""
+        found, waits = {}, []
+        for name, feed in self.feeds.items():
             try:
-                if daily:
-                    found[day] = self._delivery(source, day, landing.find_files(self._root, pattern, day))
-                    continue
-                key = dated if dates else date.min
-                if key not in by_date:
-                    by_date[key] = (
-                        self._delivery(source, dated, landed.get(dated, []))
-                        if pattern.is_dated
-                        else self._snapshot_without_date(source, dated, loaded)
-                    )
-                found[day] = by_date[key]
-            except _Waiting:
-                self._wait(name, day, f"no file matches {pattern.glob(day)}")
-            except landing.StillArriving as error:
-                self._wait(name, day, f"{error} changed while it was being read")
-        return found
+                arrival = feed.arrival(day) or self._kept_while_held(name, day)
+                why = f"no file matches {feed.place.describe(day)}"
+                if feed.source.contract.day_from:
+                    why = f"{feed.place.describe(None)} has no rows for this day yet"
+            except StillArriving as error:
+                arrival, why = None, f"{error} changed while it was being read"
+            if arrival:
+                found[name] = arrival
+            else:
+                waits.append(Finding(Check(name, None, "delivery", Severity.WARNING), why, day))
+        if not waits:
+            self._arrivals[day] = found
+        return waits
 
-    def _delivery(self, source: Source, day: date, names: list[str]) -> Arrival:
-        name = source.table.name
-        files = tuple(landing.keep(self._lake, self._root, name, day, names))
-        loaded = self._loaded(name, day)
-        if files:
-            return _compare(name, day, loaded, files)
-        if loaded:
-            return Arrival(day, loaded)
-        if source.contract.optional:
-            return Arrival(day if source.table.grain is Grain.DAILY else date.min)
-        if kept := self._held.get(day, {}).get(name):
-            return Arrival(kept[0].day, kept)
-        raise _Waiting
+    def _kept_while_held(self, source: str, day: date) -> Arrival | None:
+        held = self._unsettled.get(day)
+        if held is None or not (files := held.deliveries.get(source)):
+            return None
+        if self.feeds[source].source.table.has_rows_by_day:
+            return Arrival(day, files, held.contents[source])
+        return Arrival(files[0].day, files, held.contents[source], undated=files[0].day == date.min)
 
-    def _snapshot_without_date(self, source: Source, day: date, loaded: Sequence[date]) -> Arrival:
-        """New bytes replace or follow the latest delivery. Otherwise the day reads what it read before."""
-        name = source.table.name
-        latest = loaded[-1] if loaded else day
-        arrival = self._delivery(source, latest, landing.find_files(self._root, source.contract.pattern))
-        if loaded and arrival.files == self._loaded(name, latest):
-            return Arrival(day, self._loaded(name, day))
-        return replace(arrival, day=latest if loaded else date.min, undated=bool(arrival.files))
+    def _late_days(self, feed: Feed) -> list[date]:
+        """Days before the run's own whose files are new or have changed."""
+        contract, first = feed.source.contract, self._run.days[0]
+        if not (contract.is_dated or contract.day_from):
+            return []
+        begun = {day for other in self.feeds for day in self._base.days(other)} | self._unsettled.keys()
+        days = {shift(first, -back) for back in range(1, contract.late_days + 1)}
+        late = []
+        with suppress(StillArriving):
+            if contract.day_from and contract.late_days:
+                # The whole history is at hand, so there is no reason to look only so far.
+                days |= {day for day in begun if day < first}
+            for day in sorted(days):
+                arrival = feed.arrival(day) if day in begun or contract.is_listed else None
+                if (
+                    arrival
+                    and arrival.content
+                    and arrival.day == day
+                    and self._is_news(feed, arrival, begun=day in begun)
+                ):
+                    late.append(day)
+        return late
 
-    def _dated(self, source: str, arrival: Arrival, first: date) -> Arrival:
+    def _is_news(self, feed: Feed, arrival: Arrival, *, begun: bool) -> bool:
+        earlier, part = self._unsettled.get(arrival.day), self._base.part(feed.name, arrival.day)
+        if earlier and earlier.status is Status.HELD:
+            return arrival.content != earlier.contents.get(feed.name)
+        if begun:
+            return part is None or part.content != arrival.content
+        # What was there before the pipeline first ran is history, for a backfill to ask for.
+        return arrival.arrived > runs.first_start(self._database, self._run.pipeline)
+
+    def _register(self) -> None:
+        arrivals = [arrival for found in self._arrivals.values() for arrival in found.values()]
+        new = list(
+            {file for arrival in arrivals if not arrival.undated for file in arrival.files if not file.id}
+        )
+        ids = dict(zip(new, deliveries.register(self._database, new), strict=True))
+        for found in self._arrivals.values():
+            for source, arrival in found.items():
+                found[source] = replace(arrival, files=tuple(ids.get(file, file) for file in arrival.files))
+
+    def _date(self, source: str, arrival: Arrival, first: date) -> Arrival:
         day = max(arrival.day, first)
-        if (source, day) not in self._undated:
-            files = deliveries.register(
-                self._lake.database, [replace(f, day=day, id=0) for f in arrival.files]
-            )
+        if (source, day) not in self._dated:
+            files = deliveries.register(self._database, [replace(f, day=day, id=0) for f in arrival.files])
             findings = tuple(replace(finding, day=day) for finding in arrival.findings)
-            self._undated[source, day] = Arrival(day, tuple(files), findings)
-        return self._undated[source, day]
-
-    def _loaded(self, source: str, day: date) -> tuple[Delivery, ...]:
-        part = self._base.part(source, day)
-        known = deliveries.lookup(self._lake.database, part.deliveries) if part else {}
-        return tuple(known[number] for number in part.deliveries) if part else ()
-
-    def _registered(self, arrivals: dict[date, Arrival]) -> dict[date, Arrival]:
-        new = list({file for a in arrivals.values() if not a.undated for file in a.files if not file.id})
-        ids = dict(zip(new, deliveries.register(self._lake.database, new), strict=True))
-        return {day: replace(a, files=tuple(ids.get(f, f) for f in a.files)) for day, a in arrivals.items()}
-
-    def _wait(self, source: str, day: date, why: str) -> None:
-        check = Check(source, None, "delivery", Severity.WARNING)
-        self.waiting.setdefault(day, []).append(Finding(check, why, day))
-
-
-def _compare(source: str, day: date, loaded: tuple[Delivery, ...], files: tuple[Delivery, ...]) -> Arrival:
-    """The files in the landing folder now, against those that the day was loaded from."""
-    before, now = {file.sha256: file for file in loaded}, {file.sha256 for file in files}
-    if before.keys() == now:
-        return Arrival(day, loaded)
-    gone = [f.file for f in loaded if f.sha256 not in now and f.file not in {file.file for file in files}]
-    files = tuple(before.get(file.sha256, file) for file in files)
-    if not gone:
-        return Arrival(day, files)
-    message = (
-        f"{', '.join(gone)} was loaded for this day and has left the landing folder, but other files are there. "
-        "Put it back, or approve to load only what is there now"
-    )
-    check = Check(source, None, "files_missing", Severity.ERROR)
-    return Arrival(day, files, (Finding(check, message, day, rows=len(gone)),))
+            self._dated[source, day] = Arrival(day, tuple(files), arrival.content, findings)
+        return self._dated[source, day]

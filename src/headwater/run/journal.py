@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from headwater.ingest.places import open_place
 from headwater.lake.state import Draft
 from headwater.lineage.datasets import Datasets
 from headwater.lineage.emitter import Emitter, Step
@@ -56,8 +57,12 @@ class Journal:
             for name in dict.fromkeys(parents_of(table))
         ]
         if source := self._tools.definitions.sources.get(table.name):
-            files = [file for task in tasks for file in task.deliveries]
-            inputs = [datasets.files(source.contract.pattern.glob(), files)] if files else []
+            files = list(dict.fromkeys(file for task in tasks for file in task.arrival.files))
+            inputs = (
+                [datasets.files(open_place(self._tools.settings, draft.lake, source).describe(None), files)]
+                if files
+                else []
+            )
         step = Step(f"{table.stage}.{table.name}", table.stage, inputs=inputs)
         step.outputs = [datasets.output(table.name, [])]
         with self.emitter.step(step):

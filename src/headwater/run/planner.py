@@ -1,17 +1,18 @@
 """Decides which table-days a draft must build, and what each of them reads."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from headwater.lake.state import Draft
+from headwater.project.calendars import is_due
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS, as_of, shift
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Input, Stage, Table
-from headwater.records.deliveries import Delivery
 from headwater.records.runs import Run
 from headwater.records.table_days import Read, TableDay
+from headwater.run.feeds import Arrival
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Task:
     origin: str
     reads: tuple[Read, ...]
     inputs: dict[str, list[TableDay]]
-    deliveries: tuple[Delivery, ...]
+    arrival: Arrival
     absent: bool
 
 
@@ -34,20 +35,16 @@ class Planner:
         self._graph, self._run, self._draft, self._days = graph, run, draft, days
         self.members = graph.members(run.pipeline)
 
-    def load(self, table: Table, day: date, files: tuple[Delivery, ...]) -> Task:
-        return self._task(table, day, (), {}, files, absent=not files)
+    def load(self, table: Table, arrival: Arrival) -> Task:
+        reads, inputs = self._reading(table, arrival.day)
+        return self._task(table, arrival.day, reads, inputs, arrival, absent=not arrival.content)
 
     def build(self, table: Table, day: date) -> Task:
-        inputs: dict[str, list[TableDay]] = {}
-        reads = []
-        for source in self._graph.stored_inputs(table.inputs):
-            read = span(source, day, itself=source.table == table.name)
-            inputs[source.table] = self._seen(table, read)
-            reads.append(Read(read.table, read.first, read.last, _origins(inputs[source.table])))
+        reads, inputs = self._reading(table, day)
         daily = [name for name in inputs if self._graph[name].grain is Grain.DAILY and name != table.name]
         feeding = [part for name in daily or inputs if self._graph.roots(name) for part in inputs[name]]
         absent = bool(feeding) and all(part.absent for part in feeding)
-        return self._task(table, day, tuple(reads), inputs, (), absent=absent)
+        return self._task(table, day, reads, inputs, Arrival(day), absent=absent)
 
     def is_current(self, table: Table, task: Task) -> bool:
         """For a day that was asked for: the same code has already built it from the same versions."""
@@ -115,6 +112,11 @@ class Planner:
             for reader in readers
         )
 
+    def _reading(self, table: Table, day: date) -> tuple[tuple[Read, ...], dict[str, list[TableDay]]]:
+        spans = [span(s, day, itself=s.table == table.name) for s in self._graph.stored_inputs(table.inputs)]
+        inputs = {read.table: self._seen(table, read) for read in spans}
+        return tuple(replace(read, origins=_origins(inputs[read.table])) for read in spans), inputs
+
     def _seen(self, table: Table, read: Read) -> list[TableDay]:
         if read.table == table.name and table.grain is Grain.CUMULATIVE:
             return self._draft.parts(
@@ -128,12 +130,12 @@ class Planner:
         day: date,
         reads: tuple[Read, ...],
         inputs: dict[str, list[TableDay]],
-        files: tuple[Delivery, ...],
+        arrival: Arrival,
         *,
         absent: bool,
     ) -> Task:
         code = self._graph.code(table.name)
-        given = [file.id for file in files]
+        given = [arrival.content]
         fingerprint = digest(
             table.name, day, code, *given, *(p.version for ps in inputs.values() for p in ps)
         )
@@ -143,7 +145,7 @@ class Planner:
         else:
             fed = [read.origins for read in reads if self._graph.roots(read.table)]
             version, origin = fingerprint, digest(day, *given, *fed)
-        return Task(day, code, fingerprint, version, origin, reads, inputs, files, absent)
+        return Task(day, code, fingerprint, version, origin, reads, inputs, arrival, absent)
 
 
 def span(source: Input, day: date, *, itself: bool = False) -> Read:
@@ -152,7 +154,7 @@ def span(source: Input, day: date, *, itself: bool = False) -> Read:
 
 
 def has_daily_root(graph: Graph, table: Table) -> bool:
-    return any(root.grain is Grain.DAILY for root in graph.roots(table.name))
+    return any(root.has_rows_by_day for root in graph.roots(table.name))
 
 
 def possible_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
@@ -164,9 +166,12 @@ def possible_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
         return []
     if table.grain is Grain.WHOLE or not roots:
         return [ALL_DAYS]
-    daily = [set(draft.days(root.name)) for root in roots if root.grain is Grain.DAILY]
+    daily = [(set(draft.days(root.name)), root.delivered) for root in roots if root.has_rows_by_day]
     if daily and table.grain is not Grain.DATED:
-        return sorted(set.intersection(*daily))
+        days = set[date]().union(*(loaded for loaded, _ in daily))
+        for loaded, calendar in daily:
+            days -= {day for day in days - loaded if is_due(calendar, day)}
+        return sorted(days)
     return sorted({day for root in roots for day in draft.days(root.name)})
 
 

@@ -57,9 +57,8 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
     from headwater.ingest.load import Load
 
     source = tools.definitions.sources[table.name]
-    load = Load(tools.lake, source, tools.settings.timezone, {task.day: task.deliveries for task in tasks})
-    tools.connection.register("delivered", load.rows())
-    output = Output(tools.connection, "from delivered", findings=load.findings)
+    load = Load(tools.lake, source, tools.settings.timezone, {task.day: task.arrival.files for task in tasks})
+    output = Output(tools.connection, load.query(tools.connection), findings=load.findings)
     try:
         yield output
     except duckdb.Error as error:

@@ -1,7 +1,7 @@
 """Carries out a run, from its landing folders to its release."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
@@ -18,6 +18,7 @@ from headwater.records.findings import Finding, Severity
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.releases import Note, Release, TableChange
 from headwater.records.runs import Memo, Run
+from headwater.run.feeds import Feed
 from headwater.run.intake import Intake
 from headwater.run.journal import Journal
 from headwater.run.settling import Hold, settle
@@ -78,8 +79,11 @@ class Runner:
     def _bench(self) -> Bench:
         tools, run = self._tools, self._run
         base = Published(tools.lake)
-        held = outcomes.unsettled(self._database, run.pipeline)
-        intake = Intake(tools.settings, Draft(base), self._sources, run.days, held)
+        with ExitStack() as connections:
+            feeds = [Feed(tools.settings, Draft(base), source, run, self._memo) for source in self._sources]
+            for feed in feeds:
+                connections.callback(feed.place.close)
+            intake = Intake(Draft(base), run, feeds)
         waivers = Waivers(tools.definitions.graph, approvals.standing(self._database), intake)
         return Bench(run, tools, self._memo, self._journal, self._stager, base, intake, waivers)
 
@@ -111,7 +115,16 @@ class Runner:
         for day, hold in holds.items():
             findings = tuple(map(self._locate, sorted(hold.findings, key=lambda finding: not finding.holds)))
             results.append(
-                Outcome(pipeline, day, Status.HELD, findings, intake.files(day), hold.staged, hold.heads)
+                Outcome(
+                    pipeline,
+                    day,
+                    Status.HELD,
+                    findings,
+                    intake.files(day),
+                    intake.contents(day),
+                    hold.staged,
+                    hold.heads,
+                )
             )
         if passed:
             staged = set[date]().union(*passed.draft.staged.values())

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Mapping
 
-from headwater.lake.schemas import Schema
+from headwater.lake.schemas import Schema, parse_type
 from headwater.lake.state import Draft
-from headwater.project.contracts import Source, header_key
+from headwater.project.columns import header_key
+from headwater.project.contracts import Source
 from headwater.project.errors import StepError
 
 
@@ -47,6 +48,16 @@ class Shapes:
             return False
         old, new = draft.lake.schema(published), draft.lake.schema(draft.heads[table].schema)
         return bool(new.retyped_since(old, self._renames(table, old)))
+
+    def would_break_history(self, draft: Draft, source: str) -> bool:
+        """As `breaks_history`, for a source whose contract has yet to be applied."""
+        published = published_schema(draft, source)
+        old = draft.lake.schema(published) if published else Schema()
+        columns = {
+            name: str(parse_type(c.sql_type)) for name, c in self._sources[source].contract.columns.items()
+        }
+        renames = self._renames(source, old)
+        return bool(old.evolve(columns, keep_wider=True, renames=renames).retyped_since(old, renames))
 
     def _renames(self, table: str, old: Schema) -> dict[str, str]:
         columns = self._sources[table].contract.columns if table in self._sources else {}

@@ -1,7 +1,7 @@
 """Builds and gates table-days, without publishing anything."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from headwater.lake import duck
@@ -76,6 +76,9 @@ class Stager:
 
     def _build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
         days = [task.day for task in tasks]
+        merging = table.is_merge
+        if merging:  # its delivery is loaded and gated like any day's, and only then merged
+            table = replace(table, grain=Grain.DAILY, inputs=())
         self._progress(table.name if days == [ALL_DAYS] else f"{table.name}, {_brief(days)}")
         with self._journal.building(draft, table, tasks) as entry:
             with produce(self._tools, draft, table, tasks) as output:
@@ -92,6 +95,8 @@ class Stager:
                 verdict.judged(
                     list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
                 )
+        if merging:
+            self._merge(table, tasks[0], gating)
         made = self.shapes.latest(draft, table.name)[0]
         view_sql = output.sql if table.is_view else None
         findings: dict[date | None, list[Finding]] = {day: [] for day in days}
@@ -103,6 +108,24 @@ class Stager:
             )
             for day in days
         }
+
+    def _merge(self, table: Table, task: Task, gating: Gating) -> None:
+        from headwater.ingest.merge import merge
+
+        tools, key = self._tools, self._tools.definitions.sources[table.name].contract.key
+        if task.day in gating.parts and (before := task.inputs[table.name]):
+            gating.parts[task.day] = merge(
+                tools.lake, tools.connection, key, before[0], gating.parts[task.day]
+            )
+        # Rows with no key of their own cannot be merged, whoever approves.
+        gating.findings = [
+            replace(f, approvable=False)
+            if f.holds
+            and not f.remark
+            and (f.check.name == "key" or (f.check.name == "required" and f.check.column in key))
+            else f
+            for f in gating.findings
+        ]
 
     def _write(
         self, draft: Draft, table: Table, tasks: Sequence[Task], output: Output
@@ -133,7 +156,8 @@ class Stager:
                 version=task.version,
                 origin=task.origin,
                 reads=task.reads,
-                deliveries=tuple(delivery.id for delivery in task.deliveries),
+                deliveries=tuple(delivery.id for delivery in task.arrival.files),
+                content=task.arrival.content,
                 absent=task.absent and not files.get(task.day),
             )
             for task in tasks

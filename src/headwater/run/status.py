@@ -7,8 +7,8 @@ from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
-from headwater.project.tables import Grain
-from headwater.records import outcomes, table_days
+from headwater.records import breakers, outcomes, table_days
+from headwater.records.breakers import Breaker
 from headwater.records.outcomes import Outcome, Status
 from headwater.run.planner import possible_days
 
@@ -21,6 +21,7 @@ class PipelineStatus:
     waiting: tuple[Outcome, ...]
     # By table, the days that today's code has not built. A whole table is listed with none.
     older_code: dict[str, tuple[date, ...]]
+    failing_sources: tuple[Breaker, ...]
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,10 @@ def lake_status(lake: Lake, graph: Graph, pipeline: str | None, only: date | Non
 
 def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> PipelineStatus:
     sources = graph.sources(name)
-    daily = [source for source in sources if source.grain is Grain.DAILY]
+    daily = [source for source in sources if source.has_rows_by_day]
     published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
     unsettled = [o for o in outcomes.unsettled(draft.lake.database, name) if only in (None, o.day)]
+    failing = breakers.failing(draft.lake.database)
     members, older = graph.members(name), {}
     for table in (table for table in graph.tables.values() if table.name in members and published):
         built = table_days.code_by_day(draft.lake.database, draft.base.release, table.name)
@@ -61,4 +63,5 @@ def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> Pipel
         tuple(outcome for outcome in unsettled if outcome.status is Status.HELD),
         tuple(outcome for outcome in unsettled if outcome.status is Status.WAITING),
         older,
+        tuple(failing[source.name] for source in sources if source.name in failing),
     )

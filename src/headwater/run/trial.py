@@ -7,10 +7,10 @@ from datetime import date
 from headwater.lake.state import Draft, Published
 from headwater.project.days import ALL_DAYS, as_of
 from headwater.project.tables import Grain, Stage, Table, quarantine_name
-from headwater.records import deliveries
-from headwater.records.findings import Check, Finding, Severity
+from headwater.records.findings import Finding
 from headwater.records.runs import Memo, Run
 from headwater.records.table_days import TableDay, TableHead
+from headwater.run.feeds import Arrival
 from headwater.run.intake import Intake
 from headwater.run.journal import Journal
 from headwater.run.planner import Planner, Task, has_daily_root
@@ -74,18 +74,34 @@ class Trial:
         readers: dict[date, list[date]] = {}
         for day, arrival in arrivals.items():
             readers.setdefault(arrival.day, []).append(day)
+        if table.is_merge:
+            self._replay(table, arrivals)
+            return
         tasks = []
-        for dated, days in readers.items():
-            arrival = arrivals[days[0]]
-            task = self._planner.load(table, dated, arrival.files)
+        for days in readers.values():
+            task = self._planner.load(table, arrivals[days[0]])
             if not self._planner.is_current(table, task):
                 tasks.append(task)
-                self._report(arrival.findings, days)
-                if task.absent:
-                    check = Check(table.name, None, "delivery", Severity.WARNING)
-                    self._report([Finding(check, "no file came, and the source is optional", days[0])], days)
+                self._report(task.arrival.findings, days)
         self._stage(table, tasks, readers)
         self._rebuild_if_retyped(table)
+
+    def _replay(self, table: Table, arrivals: dict[date, Arrival]) -> None:
+        """Merge the days asked for, and after them, from their kept bytes, the later days."""
+        afresh = self._bench.stager.shapes.would_break_history(self.draft, table.name)
+        for day in sorted(
+            {*arrivals, *self.draft.days_between(table.name, date.min if afresh else min(arrivals), ALL_DAYS)}
+        ):
+            if day in arrivals:
+                task = self._planner.load(table, arrivals[day])
+                if self._planner.is_current(table, task) and not afresh:
+                    continue
+                self._report(task.arrival.findings, [day])
+            elif afresh or self._planner.is_stale(table, day):
+                task = self._again(table, day)
+            else:
+                continue
+            self._stage(table, [task], {day: [day]} if day in arrivals else {})
 
     def _derive(self, table: Table) -> None:
         if (
@@ -153,13 +169,13 @@ class Trial:
                 if table.reads_itself
                 else [self.draft.read(table.name)]
             ):
-                self._stage(table, [self._again(table, part) for part in batch if part.day not in staged])
+                self._stage(table, [self._again(table, part.day) for part in batch if part.day not in staged])
 
-    def _again(self, table: Table, part: TableDay) -> Task:
+    def _again(self, table: Table, day: date) -> Task:
         if table.stage is not Stage.INGEST:
-            return self._planner.build(table, part.day)
-        known = deliveries.lookup(self.draft.lake.database, part.deliveries)
-        return self._planner.load(table, part.day, tuple(known[number] for number in part.deliveries))
+            return self._planner.build(table, day)
+        (part,) = self.draft.parts(table.name, [day])
+        return self._planner.load(table, self._bench.intake.feeds[table.name].loaded(part))
 
     def _stage(
         self, table: Table, tasks: Sequence[Task], readers: dict[date, list[date]] | None = None
@@ -197,7 +213,12 @@ class Trial:
                 for part in clean
             ]
         if rejected:
-            self._add_parts(TableHead(name, table.grain, "quarantine", "", parts[0].code), rejected)
+            self._add_parts(
+                TableHead(
+                    name, Grain.DAILY if table.is_merge else table.grain, "quarantine", "", parts[0].code
+                ),
+                rejected,
+            )
 
     def _add_parts(self, head: TableHead, parts: Sequence[TableDay]) -> None:
         if head.grain is Grain.DAILY:

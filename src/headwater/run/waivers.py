@@ -1,7 +1,7 @@
 """Applies approvals to findings: for those bytes and that code, and no further."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import reduce
 from operator import or_
@@ -10,13 +10,8 @@ from headwater.lake.state import Draft
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Stage
 from headwater.records.approvals import Approval
-from headwater.records.deliveries import Delivery
 from headwater.records.findings import MAX_MARKS, Finding
 from headwater.run.intake import Intake
-
-
-def hashes(files: Mapping[str, Iterable[Delivery]]) -> dict[str, tuple[str, ...]]:
-    return {source: tuple(sorted(file.sha256 for file in found)) for source, found in files.items()}
 
 
 class Waivers:
@@ -26,8 +21,8 @@ class Waivers:
         self._outdated = {
             number
             for number, approval in self.approvals.items()
-            for source, now in hashes(intake.files(approval.day)).items()
-            if approval.files.get(source, now) != now
+            for source, now in intake.contents(approval.day).items()
+            if approval.contents.get(source, now) != now
         }
 
     def covering(self, finding: Finding) -> list[int]:

@@ -1,0 +1,229 @@
+"""Converts cells of any shape: nested ones are taken apart, converted as columns, and put together again.
+
+A scalar is either text, read as people write it, or has a type of its own in the file, as a JSON
+number has. That one is written out in plain form and read with no doubt about its meaning.
+"""
+
+from collections.abc import Callable, Mapping
+from datetime import date, time
+from decimal import Decimal
+from functools import reduce
+from itertools import accumulate, chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headwater.ingest.formats.batches import MAX_FIELD_SIZE, Batch, Broken, Cells, Padded, SheetNumber
+from headwater.ingest.formats.json_records import parse_json, to_json
+from headwater.ingest.header import Binder
+from headwater.ingest.problems import BadFile
+from headwater.ingest.values import Converted, Converter, Writing, arrow_type
+from headwater.project.columns import Column, walk
+from headwater.project.contracts import Contract
+
+Later = Callable[[], Converted]
+_EXACT_DIGITS = 10**15
+
+
+class CellConverter:
+    """For the batches of one table in one file."""
+
+    def __init__(self, contract: Contract, timezone: str, first: Batch) -> None:
+        self._contract, self._is_delimited = contract, first.separator is not None
+        columns = dict(walk(contract.columns))
+        writing = Writing(
+            timezone, contract.null_values, contract.decimal, contract.dates, first.separator == ";"
+        )
+        self._text = Converter(columns, writing)
+        plain = {path: c.model_copy(update={"format": (), "null_values": ()}) for path, c in columns.items()}
+        self._native = Converter(plain, Writing(timezone, decimal="."))
+        self.binders = {path: Binder(c.columns, f"{path}.") for path, c in columns.items() if c.columns}
+        self._texts: dict[str, pa.Array] = {}
+        self._read: dict[str, Converted] = {}
+
+    def convert(self, cells: Mapping[str, Cells]) -> dict[str, Converted]:
+        self._texts = {}
+        later = {name: self._plan(name, self._contract.columns[name], found) for name, found in cells.items()}
+        # All at once, because one column can show how the file writes another.
+        self._read = self._text.convert(self._texts)
+        return {name: finish() for name, finish in later.items()}
+
+    def _plan(self, path: str, column: Column, cells: Cells) -> Later:
+        if isinstance(cells, pa.Array):
+            if pa.types.is_dictionary(cells.type):
+                cells = cells.dictionary_decode()
+            is_text = cells.type in (pa.string(), pa.large_string(), pa.string_view())
+            is_scalar = not column.parts and column.type != "json"
+            if is_text and is_scalar:
+                return self._from_text(path, column, cells.cast(pa.string()))
+            if not is_text and column.type != "json" and cells.type == arrow_type(column):
+                return lambda: Converted(cells)
+            if is_scalar and not column.format and _has_plain_text(cells.type, column):
+                return self._from_native(path, cells.cast(pa.string()))
+            cells = self._without_nulls(column, cells).to_pylist() if is_text else _python_values(cells)
+            if is_text:
+                cells = [_parsed(text) for text in cells]
+        if column.items:
+            return self._from_lists(path, column.items, cells)
+        if column.columns:
+            return self._from_objects(path, column, cells)
+        return _as_json(cells) if column.type == "json" else self._from_scalars(path, column, cells)
+
+    def _from_text(self, path: str, column: Column, text: pa.Array) -> Later:
+        self._texts[path] = self._without_nulls(column, text)
+        return lambda: self._read[path]
+
+    def _from_native(self, path: str, text: pa.Array) -> Later:
+        return lambda: self._native.convert({path: text})[path]
+
+    def _without_nulls(self, column: Column, text: pa.Array) -> pa.Array:
+        # A format that has a null of its own means an empty text when it says so.
+        keeps_empty = column.type == "text" and "null_values" not in self._contract.model_fields_set
+        applied = self._is_delimited or keeps_empty
+        markers = [*column.null_values, *(() if applied else self._contract.null_values)]
+        return pc.if_else(pc.is_in(text, pa.array(markers, pa.string())), None, text) if markers else text
+
+    def _from_scalars(self, path: str, column: Column, cells: list[Any]) -> Later:
+        texts: list[str | None] = [None] * len(cells)
+        natives, problems = texts.copy(), texts.copy()
+        for position, cell in enumerate(cells):
+            if type(cell) is str:
+                texts[position] = cell
+            elif cell is None:
+                continue
+            elif problem := _unfit(cell, column):
+                problems[position] = problem
+            else:
+                as_text = column.format and not isinstance(cell, date)  # such as seconds since 1970
+                (texts if as_text else natives)[position] = _plain_text(cell, column)
+        if max(map(len, filter(None, texts)), default=0) > MAX_FIELD_SIZE:
+            raise BadFile("limit", f"has a value of over 16 MiB in {path}")
+        from_text = self._from_text(path, column, _strings(texts))
+        from_native = self._from_native(path, pa.array(natives, pa.string()))
+
+        def finish() -> Converted:
+            text, native = from_text(), from_native()
+            return Converted(
+                pc.coalesce(text.values, native.values), _first(problems, text.problems, native.problems)
+            )
+
+        return finish
+
+    def _from_lists(self, path: str, item: Column, cells: list[Any]) -> Later:
+        lists = [cell if isinstance(cell, list) else [] for cell in cells]
+        inner = self._plan(f"{path}[]", item, list(chain.from_iterable(lists)))
+        offsets = pa.array([0, *accumulate(map(len, lists))], pa.int32())
+        wrong = [None if cell is None or isinstance(cell, list) else "is not a list" for cell in cells]
+
+        def finish() -> Converted:
+            items = inner()
+            values = pa.ListArray.from_arrays(
+                offsets, items.values, mask=pa.array([c is None for c in cells], pa.bool_())
+            )
+            within = None
+            if items.problems is not None:
+                found = pa.ListArray.from_arrays(offsets, items.problems).to_pylist()
+                within = [next((f"has an item that {p}" for p in problems if p), None) for problems in found]
+            return Converted(values, _first(wrong, within))
+
+        return finish
+
+    def _from_objects(self, path: str, column: Column, cells: list[Any]) -> Later:
+        objects = [cell if isinstance(cell, dict) else {} for cell in cells]
+        keys = list(dict.fromkeys(chain.from_iterable(objects)))
+        positions = self.binders[path].bind(map(str, keys)) if keys else {}
+        inner = {
+            name: self._plan(
+                f"{path}.{name}",
+                c,
+                [o.get(keys[positions[name]]) if name in positions else None for o in objects],
+            )
+            for name, c in column.columns.items()
+        }
+        wrong = [None if cell is None or isinstance(cell, dict) else "is not an object" for cell in cells]
+
+        def finish() -> Converted:
+            fields = {name: later() for name, later in inner.items()}
+            absent = pa.array([cell is None for cell in cells], pa.bool_())
+            values = pa.StructArray.from_arrays(
+                [f.values for f in fields.values()], list(fields), mask=absent
+            )
+            within = [
+                pc.binary_join_element_wise(f"has a {name} that", field.problems, " ")
+                for name, field in fields.items()
+                if field.problems is not None
+            ]
+            return Converted(values, _first(wrong, *within))
+
+        return finish
+
+
+def _has_plain_text(kind: pa.DataType, column: Column) -> bool:
+    """Whether Arrow's text for these values is what Python's would be, only quicker."""
+    if pa.types.is_floating(kind):
+        return column.type != "text" and kind == pa.float64()
+    return bool(pa.types.is_integer(kind) or pa.types.is_date(kind) or pa.types.is_timestamp(kind))
+
+
+def _python_values(cells: pa.Array) -> list[Any]:
+    try:
+        return list(cells.to_pylist(maps_as_pydicts="strict"))
+    except (KeyError, ValueError):
+        raise BadFile("format", "has a map with a repeated key, or a time finer than a microsecond") from None
+
+
+def _parsed(text: str | None) -> Any:
+    try:
+        return None if text is None else parse_json(text)
+    except ValueError:
+        return Broken(text or "")
+
+
+def _as_json(cells: list[Any]) -> Later:
+    problems = ["is not valid JSON" if isinstance(cell, Broken) else None for cell in cells]
+    values = [
+        None if cell is None or problem else to_json(cell)
+        for cell, problem in zip(cells, problems, strict=True)
+    ]
+    return lambda: Converted(_strings(values), _first(problems))
+
+
+def _unfit(cell: Any, column: Column) -> str | None:
+    if isinstance(cell, dict | list):
+        return f"is a list or an object, not a {column.type}"
+    if isinstance(cell, Broken):
+        return "is a spreadsheet error, or a formula that was never calculated"
+    if isinstance(cell, SheetNumber) and column.type != "double" and abs(cell) >= _EXACT_DIGITS:
+        return "has more digits than a spreadsheet keeps in a number; have it stored as text"
+    return None
+
+
+def _plain_text(cell: Any, column: Column) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, Padded):
+        return cell.shown if column.type == "text" else str(cell.number)
+    if isinstance(cell, SheetNumber) and column.type != "double":
+        return f"{Decimal(f'{cell:.15g}'):f}"
+    if isinstance(cell, Decimal) and column.type == "text" and cell.adjusted() < 0:
+        return f"{cell:f}"
+    if isinstance(cell, bytes):
+        return cell.hex()
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell)
+
+
+def _strings(texts: list[str | None]) -> pa.Array:
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeError:
+        raise BadFile("encoding", "has half of a \\u surrogate pair, which is no character") from None
+
+
+def _first(*problems: pa.Array | list[str | None] | None) -> pa.Array | None:
+    """Each row's first problem, or None if no row has any."""
+    arrays = (
+        found if isinstance(found, pa.Array) else pa.array(found, pa.string()) for found in problems if found
+    )
+    real = [array for array in arrays if array.null_count < len(array)]
+    return reduce(pc.coalesce, real) if real else None

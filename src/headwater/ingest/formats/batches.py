@@ -1,0 +1,117 @@
+"""What every format's reader is given, and what it gives back."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+from charset_normalizer import from_bytes
+
+from headwater.ingest.problems import BadFile
+from headwater.project.columns import header_key
+
+MAX_FIELD_SIZE = 16 * 2**20
+MAX_COLUMNS = 10_000
+HEADER_ROWS = 50
+CELLS_PER_BATCH = 500_000
+SAMPLE_SIZE = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+# An Arrow array, or a list of Python values.
+Cells: TypeAlias = pa.Array | list[Any]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The part of a contract that says where in a file the table is."""
+
+    titles: Collection[
+        str
+    ] = ()  # the `header_key` of every spelling of its columns; none if they are not known yet
+    format: str | None = None
+    encoding: str | None = None
+    records: str | None = None
+    sheet: str | None = None
+    null_values: Sequence[str] = ("",)
+
+
+@dataclass(frozen=True)
+class Batch:
+    header: Sequence[str]
+    columns: Sequence[Cells]
+    size: int
+    malformed: dict[int, Any] = field(default_factory=dict)  # by position, records of another shape
+    separator: str | None = None  # if it is delimited text, whose null values the reader has applied
+    keyed: bool = False  # each record names its own fields, so other batches may have other headers
+
+
+class SheetNumber(float):
+    """Excel keeps 15 digits, so it shows 0.1 + 0.2 as 0.3. Whatever follows them is noise."""
+
+
+@dataclass(frozen=True)
+class Padded:
+    """A number that its cell's format shows with leading zeros, as codes are."""
+
+    number: int
+    shown: str
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A cell that holds no value to read, though it is not empty."""
+
+    shown: str
+
+
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(SAMPLE_SIZE)
+    if len(sample) == SAMPLE_SIZE and b"\0" not in sample:
+        sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b","), 0)]
+    found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    possible = {name for match in found for name in match.could_be_from_charset}
+    return next((name for name in _ENCODINGS if name in possible), _ENCODINGS[0])
+
+
+def undecodable(encoding: str) -> BadFile:
+    return BadFile("encoding", f"is not all {encoding} text. Set 'encoding' in the contract")
+
+
+def find_header(rows: Sequence[Sequence[str]], titles: Collection[str]) -> tuple[int, int]:
+    """How good a header the best of a file's first rows is, and which it is.
+
+    That is the first to name the most columns of the contract. With no contract yet, it is the first
+    that is about as full as the usual row, since titles and notes above a table are not.
+    """
+    if titles:
+        scores = [len({key for key in map(header_key, row) if key in titles}) for row in rows]
+    else:
+        filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+        widths = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells)
+        usual = max(widths, key=lambda width: (widths[width], width), default=0)
+        fullest = max((n for row, n in zip(rows, filled, strict=True) if len(row) == usual), default=0)
+        fit = (usual > 1) * 10_000 * widths[usual] + usual
+        scores = [
+            fit * (len(row) >= usual and 4 * n > 3 * fullest - 1) for row, n in zip(rows, filled, strict=True)
+        ]
+    best = max(scores, default=0)
+    return best, scores.index(best) if scores else 0
+
+
+def rectangular(
+    header: Sequence[str], rows: list[list[Any]], blank: Any
+) -> tuple[list[tuple[Any, ...]], dict[int, Any]]:
+    """Rows as columns. One that ends early, or has a value under no title, is blanked and set aside."""
+    width = len(header)
+    untitled = [position for position, title in enumerate(header) if not title.strip()]
+    named = max(set(range(width)).difference(untitled), default=-1) + 1
+    malformed = {}
+    for position, row in enumerate(rows):
+        if len(row) < named or any(str(cell or "").strip() for cell in row[named:]):
+            malformed[position], row = row, []
+        if len(row) != width:
+            rows[position] = (row + [blank] * width)[:width]
+    return list(zip(*rows, strict=True)) or [()] * width, malformed

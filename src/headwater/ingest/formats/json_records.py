@@ -1,0 +1,155 @@
+"""JSON documents and JSON Lines. Numbers are read digit for digit."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import simplejson
+
+from headwater.ingest.formats import batches
+from headwater.ingest.formats.batches import Batch, Layout
+from headwater.ingest.problems import BadFile
+from headwater.project.columns import header_key
+
+MAX_DOCUMENT_SIZE = 256 * 2**20
+_RECORDS_PER_BATCH = 20_000
+_VALUE = re.compile(r"\S")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return found
+
+
+_DECODER = simplejson.JSONDecoder(parse_float=Decimal, object_pairs_hook=_object, allow_nan=True)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError on anything that is not one JSON value."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def to_json(value: Any) -> str:
+    return simplejson.dumps(
+        value, use_decimal=True, allow_nan=True, ensure_ascii=False, encoding=None, default=_as_text
+    )
+
+
+def at_path(document: Any, path: str) -> Any:
+    """'data.items' is document['data']['items'], or None if there is no such thing."""
+    for key in path.split("."):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def records_of(document: Any, path: str | None) -> list[Any]:
+    if path is None:
+        return document if isinstance(document, list) else [document]
+    records = at_path(document, path)
+    if not isinstance(records, list):
+        raise BadFile("format", f"has no list at '{path}', where the contract's 'records' points")
+    return records
+
+
+def wrapped_lists(document: Any, prefix: str = "") -> Iterator[str]:
+    """The paths at which a document has a list of objects."""
+    for key, value in document.items() if isinstance(document, dict) else ():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield prefix + key
+        yield from wrapped_lists(value, f"{prefix}{key}.")
+
+
+def read_json(path: Path, layout: Layout) -> Iterator[Batch]:
+    records = chain.from_iterable(_records(document, layout) for document in documents(path, layout))
+    while chunk := list(islice(records, _RECORDS_PER_BATCH)):
+        malformed = {
+            n: r.line if isinstance(r, _Unreadable) else r
+            for n, r in enumerate(chunk)
+            if not isinstance(r, dict)
+        }
+        rows = [{} if n in malformed else record for n, record in enumerate(chunk)] if malformed else chunk
+        header = list(dict.fromkeys(chain.from_iterable(rows)))
+        columns = [[row.get(key) for row in rows] for key in header[: batches.MAX_COLUMNS + 1]]
+        yield Batch(header, columns, len(rows), malformed, keyed=True)
+
+
+class _Unreadable:
+    def __init__(self, line: str) -> None:
+        self.line = line
+
+
+def _records(document: Any, layout: Layout) -> list[Any]:
+    if isinstance(document, _Unreadable):
+        return [document]
+    is_envelope = layout.titles and isinstance(document, dict) and layout.records is None
+    if is_envelope and not any(header_key(key) in layout.titles for key in document):
+        for path in wrapped_lists(document):
+            raise BadFile(
+                "format", f"has its records inside an object. Set 'records: {path}' in the contract"
+            )
+    return records_of(document, layout.records)
+
+
+def documents(path: Path, layout: Layout) -> Iterator[Any]:
+    """Each line, if the first is a whole object. Otherwise each value in the file."""
+    encoding = layout.encoding or batches.encoding_of(path)
+    try:
+        with path.open(encoding=encoding, newline="\n") as file:
+            lines = filter(str.strip, iter(lambda: file.readline(MAX_DOCUMENT_SIZE + 1), ""))
+            first = next(lines, "").removeprefix("\ufeff")
+            if first.lstrip().startswith("{") and isinstance(record := _line(first), dict):
+                yield record
+                yield from map(_line, lines)
+            elif path.stat().st_size > MAX_DOCUMENT_SIZE:
+                raise _too_large()
+            else:
+                file.seek(0)
+                yield from _values(file.read().removeprefix("\ufeff"))
+    except UnicodeError:
+        raise batches.undecodable(encoding) from None
+
+
+def _line(line: str) -> Any:
+    if len(line) > MAX_DOCUMENT_SIZE:
+        raise _too_large()
+    try:
+        return parse_json(line)
+    except ValueError:
+        return _Unreadable(line.rstrip("\r\n"))
+
+
+def _values(text: str) -> Iterable[Any]:
+    at = 0
+    while start := _VALUE.search(text, at):
+        try:
+            value, at = _DECODER.raw_decode(text, start.start())
+        except simplejson.JSONDecodeError as error:
+            raise BadFile(
+                "format", f"is not valid JSON at line {error.lineno}, column {error.colno}"
+            ) from None
+        except RecursionError:
+            raise BadFile("limit", "is nested too deeply") from None
+        except ValueError as error:
+            raise BadFile("format", f"cannot be read as JSON: {error}") from None
+        yield value
+
+
+def _too_large() -> BadFile:
+    return BadFile(
+        "limit", "is one JSON document of over 256 MiB. Deliver it as JSON Lines, which has no limit"
+    )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    return value.isoformat() if isinstance(value, date | time) else str(value)

@@ -1,0 +1,38 @@
+"""Upserts a day's delivery into a table, rewriting only the files that hold one of its keys."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.project.tables import Grain
+from headwater.records.table_days import TableDay
+
+
+def merge(
+    lake: Lake, connection: duck.Connection, key: Sequence[str], before: TableDay, delivered: TableDay
+) -> TableDay:
+    schema = lake.schema(delivered.schema)
+    names = ", ".join(map(duck.quote, key))
+    keys = f"(select {names} from ({lake.select([delivered], schema)}))"
+    affected = before.files
+    if before.schema == delivered.schema and before.files:
+        files = ", ".join(duck.literal(lake.root / file.path) for file in before.files)
+        stored = (
+            f"(select {names}, file_index as __file from read_parquet([{files}], hive_partitioning = false))"
+        )
+        found = connection.execute(
+            f"select distinct __file from {stored} semi join {keys} using ({names})"
+        ).fetchall()
+        affected = tuple(before.files[index] for (index,) in sorted(found))
+    survivors = (
+        f"from ({lake.select([replace(before, files=affected)], schema)}) anti join {keys} using ({names})"
+    )
+    days = [delivered.day]
+    rewritten = (
+        lake.write(connection, survivors, before.table, delivered.schema, days, Grain.CUMULATIVE)
+        if affected
+        else {}
+    )
+    untouched = tuple(file for file in before.files if file not in affected)
+    return replace(delivered, files=(*untouched, *rewritten.get(delivered.day, ()), *delivered.files))

@@ -1,0 +1,70 @@
+"""The rows of a SQL query, kept as JSON Lines."""
+
+import re
+from datetime import date, datetime, time
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from headwater.ingest.formats.json_records import to_json
+from headwater.ingest.places.place import Kept, Place, Refused, Unavailable
+from headwater.project.days import shift
+
+# In these SQLSTATE classes the server or the connection is at fault, not the request.
+_PASSING_STATES = ("08", "40", "53", "55", "57", "58")
+_WRONG_LOGIN = re.compile(
+    r"authentication failed|does not exist|no password|Access denied|no such|syntax error"
+)
+
+
+class Query(Place):
+    def fetch(self, day: date | None) -> list[Kept]:
+        try:
+            return [self._keep(self.describe(day), lambda partial: self._write(partial, day))]
+        except sa.exc.DBAPIError as error:
+            state, message = getattr(error.orig, "sqlstate", None), str(error.orig).strip().splitlines()[0]
+            lost = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+            passing = (
+                state.startswith(_PASSING_STATES) if state else lost and not _WRONG_LOGIN.search(message)
+            )
+            raise (Unavailable if passing else Refused)(message) from None
+        except ImportError as error:
+            raise Refused(f"its database driver is not installed: {error}") from None
+        except (sa.exc.SQLAlchemyError, ValueError) as error:
+            raise Refused(str(error).splitlines()[0]) from None
+
+    def describe(self, day: date | None) -> str:
+        return f"sql/{self._name}/{day or 'all'}.jsonl"
+
+    def close(self) -> None:
+        if "_engine" in self.__dict__:
+            self._engine.dispose()
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        assert self._contract.sql is not None
+        # Airflow, and many hosts, spell it the way SQLAlchemy does not.
+        url = sa.make_url(
+            re.sub("^postgres://", "postgresql://", self.secrets.fill_url(self._contract.sql.url))
+        )
+        waits = {"connect_timeout": 30} if url.get_backend_name() in ("postgresql", "mysql") else {}
+        return sa.create_engine(url, hide_parameters=True, connect_args=waits)
+
+    def _write(self, path: Path, day: date | None) -> None:
+        assert self._contract.sql is not None
+        bounds: dict[str, object] = {}
+        if day:
+            start, end = (
+                datetime.combine(d, time(), ZoneInfo(self._settings.timezone)) for d in (day, shift(day, 1))
+            )
+            bounds = {"date": day, "next_date": shift(day, 1), "start": start, "end": end}
+        # The connection is closed without a commit, so the query can change nothing.
+        with self._engine.connect() as connection, path.open("w", encoding="utf-8", newline="\n") as file:
+            streaming = connection.execution_options(yield_per=10_000, postgresql_readonly=True)
+            result = streaming.execute(sa.text(self._contract.sql.query), bounds)
+            names = list(result.keys())
+            if len(set(names)) < len(names):
+                raise Refused("the query returns two columns with one name")
+            file.writelines(to_json(dict(zip(names, row, strict=True))) + "\n" for row in result)

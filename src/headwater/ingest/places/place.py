@@ -1,0 +1,77 @@
+"""What every place does: name its deliveries, and keep their bytes in the lake."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from uuid import uuid4
+
+from headwater.ingest.places.secrets import Secrets
+from headwater.lake.store import Lake, flush
+from headwater.project.code import file_digest
+from headwater.project.contracts import Source
+from headwater.project.settings import Settings
+
+
+class StillArriving(Exception):
+    """A file changed, or went, while it was being read."""
+
+
+class Unavailable(Exception):
+    """A fault that may pass."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Refused(Exception):
+    """The request itself is wrong, and would be refused again."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    name: str
+    sha256: str
+    size: int
+    arrived: float = 0  # in seconds since 1970, where the place can tell
+
+
+class Place(ABC):
+    is_remote = True
+
+    def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
+        self._settings, self._lake, self._contract = settings, lake, source.contract
+        self._name = source.table.name
+        self.secrets = Secrets(source.table.file)
+
+    @abstractmethod
+    def fetch(self, day: date | None) -> list[Kept]:
+        """Keep one day's files or, with None, all that there are. It raises Unavailable or Refused."""
+
+    def dates(self) -> set[date]:
+        """The days for which there are files, where they can be listed."""
+        return set()
+
+    def describe(self, day: date | None) -> str:
+        """What `fetch` looks for, with no secret in it."""
+        return self._contract.pattern.glob(day)
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def _keep(self, name: str, write: Callable[[Path], object], arrived: float = 0) -> Kept:
+        """Store what `write` puts at a path, under its content hash."""
+        partial = self._lake.root / "deliveries" / f"partial-{uuid4().hex}"
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            write(partial)
+            kept = self._lake.delivery_path(file_digest(partial))
+            kept.parent.mkdir(exist_ok=True)
+            # Flushed before it takes its name, because a file under that name is trusted from then on.
+            flush(partial)
+            partial.replace(kept)
+        finally:
+            partial.unlink(missing_ok=True)
+        return Kept(name, kept.name, kept.stat().st_size, arrived)

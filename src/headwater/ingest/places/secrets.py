@@ -1,0 +1,74 @@
+"""Fills in ${NAME} from the environment and ${conn.ID} from Airflow, and takes the values out of messages again."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+from headwater.project.errors import ProjectError
+from headwater.project.paths import SECRET
+from headwater.project.settings import environment_value
+
+_CONNECTION_FIELDS = ("host", "port", "login", "password", "schema")
+_SHORTEST_REDACTED = 4
+
+
+class Secrets:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._shown_as: dict[str, str] = {}
+
+    def fill(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.fill(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.fill(item) for item in value]
+        return SECRET.sub(lambda match: self._look_up(match[1]), value) if isinstance(value, str) else value
+
+    def fill_url(self, url: str) -> str:
+        """As `fill`, but a user name or password may hold any character."""
+        credentials = re.match(r"[\w+]+://[^/@]*@", url)
+        head = credentials[0] if credentials else ""
+        escaped = SECRET.sub(lambda match: quote(self._look_up(match[1]), safe=""), head)
+        return escaped + str(self.fill(url.removeprefix(head)))
+
+    def redact(self, text: str) -> str:
+        for value in sorted(self._shown_as, key=len, reverse=True):
+            text = text.replace(value, self._shown_as[value])
+        return text
+
+    def _look_up(self, name: str) -> str:
+        value = (
+            self._from_airflow(*name.split(".", 2)[1:])
+            if name.startswith("conn.")
+            else environment_value(name)
+        )
+        if not value:
+            raise ProjectError(f"{self._file}: ${{{name}}} is not set.")
+        parts = [value]
+        with suppress(ValueError):
+            parts.append(unquote(urlsplit(value).password or ""))
+        for part in parts:
+            if len(part) >= _SHORTEST_REDACTED:
+                forms = (part, quote(part, safe=""), quote(part), quote_plus(part), repr(part)[1:-1])
+                self._shown_as |= dict.fromkeys(forms, f"${{{name}}}")
+        return value
+
+    def _from_airflow(self, connection_id: str, field: str | None = None) -> str | None:
+        try:
+            from airflow.sdk import Connection
+            from airflow.sdk.exceptions import AirflowNotFoundException
+        except ImportError:
+            raise ProjectError(
+                f"{self._file}: ${{conn.{connection_id}}} needs Airflow to be installed."
+            ) from None
+        try:
+            connection = Connection.get(connection_id)
+        except AirflowNotFoundException:
+            return None
+        if field is None:
+            return str(connection.get_uri())
+        value = (
+            getattr(connection, field) if field in _CONNECTION_FIELDS else connection.extra_dejson.get(field)
+        )
+        return None if value is None else str(value)

@@ -1,0 +1,91 @@
+"""Reads one delivered file under its contract."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headwater.ingest.cells import CellConverter
+from headwater.ingest.formats import read_file
+from headwater.ingest.formats.batches import Batch, Cells, Layout
+from headwater.ingest.header import Binder
+from headwater.ingest.values import Converted, arrow_type
+from headwater.project.columns import spellings
+from headwater.project.contracts import Contract
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a record cannot be read, and what it said."""
+
+    reasons: list[tuple[str | None, str]]  # each with its column, if it has one
+    unparsed: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rows:
+    size: int
+    columns: dict[str, pa.Array]
+    refused: dict[int, Refusal]
+
+
+class FileReader:
+    def __init__(self, contract: Contract, timezone: str, scratch: Path) -> None:
+        self._contract, self._timezone, self._scratch = contract, timezone, scratch
+        self._types = {name: arrow_type(column) for name, column in contract.columns.items()}
+        # What a query or an API returned is kept as plain JSON Lines, however it came.
+        is_file = contract.path is not None
+        self._layout = Layout(
+            spellings(contract.columns).keys(),
+            contract.format if is_file else "json",
+            contract.encoding if is_file else "utf-8",
+            contract.records if is_file else None,
+            contract.sheet,
+            contract.null_values,
+        )
+
+    def read(self, path: Path, name: str, day: date, unknown: dict[str, None]) -> Iterator[Rows]:
+        """Raises BadFile. The columns that the contract lacks are added to `unknown`."""
+        for table in read_file(path, name, self._layout, self._scratch):
+            binder, converter = Binder(self._contract.columns), None
+            for batch in table:
+                positions = binder.bind(batch.header) if batch.header or not batch.keyed else {}
+                if converter is None:
+                    converter = CellConverter(self._contract, self._timezone, batch)
+                    if not batch.keyed:
+                        binder.require_all(day)
+                if batch.size:
+                    cells = {column: batch.columns[position] for column, position in positions.items()}
+                    yield self._rows(batch, cells, converter.convert(cells))
+            for level in (binder, *(converter.binders.values() if converter else ())):
+                level.require_all(day)
+                unknown.update(dict.fromkeys(level.unknown))
+
+    def _rows(self, batch: Batch, cells: Mapping[str, Cells], converted: Mapping[str, Converted]) -> Rows:
+        refused: dict[int, Refusal] = defaultdict(lambda: Refusal([], {}))
+        for name, column in converted.items():
+            if column.problems is None:
+                continue
+            at = pc.indices_nonzero(column.problems.is_valid())
+            given, positions = cells[name], at.to_pylist()
+            originals = (
+                [given[n] for n in positions] if isinstance(given, list) else given.take(at).to_pylist()
+            )
+            for position, reason, original in zip(
+                positions, column.problems.take(at).to_pylist(), originals, strict=True
+            ):
+                refused[position].reasons.append((name, f"{name} {reason}"))
+                refused[position].unparsed[name] = getattr(original, "shown", original)
+        shape = "is not a whole JSON object" if batch.keyed else "has more or fewer fields than the header"
+        for position, fields in batch.malformed.items():
+            refused[position] = Refusal([(None, f"the row {shape}")], {"fields": fields})
+        columns = {
+            n: converted[n].values if n in converted else pa.nulls(batch.size, t)
+            for n, t in self._types.items()
+        }
+        return Rows(batch.size, columns, dict(refused))

@@ -1,0 +1,136 @@
+"""A contract's columns and their types."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from headwater.project.documents import Document
+from headwater.project.errors import suggest
+from headwater.project.settings import TimeZone
+
+SQL_TYPES = {
+    "text": "VARCHAR",
+    "integer": "INTEGER",
+    "bigint": "BIGINT",
+    "double": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP WITH TIME ZONE",
+    "json": "JSON",
+}
+MAX_DEPTH = 32
+_TYPES = (*SQL_TYPES, "list", "struct")
+_DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
+_OTHER_NAMES = {"string": "text", "varchar": "text", "int": "bigint", "float": "double", "bool": "boolean"}
+_OTHER_NAMES |= {"array": "list", "object": "struct", "datetime": "timestamp"}
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name once case, padding and word separators are set aside."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+class Column(Document, frozen=True):
+    type: str
+    required: bool = False
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    format: tuple[str, ...] = ()
+    timezone: TimeZone | None = None
+    null_values: tuple[str, ...] = ()
+    since: date | None = None
+    optional: bool = False
+    items: "Column | None" = None
+    columns: "dict[str, Column]" = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_bare_type(cls, value: Any) -> Any:
+        if isinstance(value, dict) and re.fullmatch(r"decimal\(\d+", str(value.get("type"))):
+            raise ValueError('quote a decimal type inside braces: {type: "decimal(12,2)"}.')
+        return {"type": value} if isinstance(value, str) else value
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, value: str) -> str:
+        name = value.lower().replace(" ", "")
+        if match := _DECIMAL.fullmatch(name):
+            if not max(int(match[2]), 1) <= int(match[1]) <= 38:
+                raise ValueError("a decimal has 1 to 38 digits, and no more than that after the point.")
+        elif name not in _TYPES:
+            hint = suggest(_OTHER_NAMES.get(name, name), _TYPES)
+            raise ValueError(f"'{value}' is not one of {', '.join(_TYPES)}, decimal(p,s).{hint}")
+        return name
+
+    @model_validator(mode="after")
+    def _settings_fit_type(self) -> Self:
+        if self.format and self.type not in ("date", "timestamp"):
+            raise ValueError("'format' applies to date and timestamp columns.")
+        if self.timezone and self.type != "timestamp":
+            raise ValueError("'timezone' applies to timestamp columns.")
+        if (self.type == "list") != (self.items is not None):
+            raise ValueError("a list, and only a list, gives the type of its 'items'.")
+        if (self.type == "struct") != bool(self.columns):
+            raise ValueError("a struct, and only a struct, has 'columns'.")
+        if any(inner.required for inner in self.parts.values()):
+            raise ValueError("'required' applies to top-level columns.")
+        if self.depth > MAX_DEPTH:
+            raise ValueError(f"types nest at most {MAX_DEPTH} deep. Use the type json for the rest.")
+        spellings(self.columns)
+        return self
+
+    @property
+    def parts(self) -> "dict[str, Column]":
+        """What it nests, by what each adds to its path."""
+        return {"[]": self.items} if self.items else {f".{name}": c for name, c in self.columns.items()}
+
+    @property
+    def depth(self) -> int:
+        return 1 + max((inner.depth for inner in self.parts.values()), default=0)
+
+    @property
+    def sql_type(self) -> str:
+        if self.items:
+            return f"{self.items.sql_type}[]"
+        if self.columns:
+            fields = ('"' + name.replace('"', '""') + f'" {c.sql_type}' for name, c in self.columns.items())
+            return f"STRUCT({', '.join(fields)})"
+        return SQL_TYPES.get(self.type) or self.type.upper()
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_whole or self.type == "double" or self.type.startswith("decimal")
+
+    @property
+    def is_whole(self) -> bool:
+        return self.type in ("integer", "bigint")
+
+    def is_expected_on(self, day: date) -> bool:
+        """Whether a delivery that lacks this column is at fault."""
+        return not self.optional and day >= (self.since or date.min)
+
+
+def spellings(columns: Mapping[str, Column]) -> dict[str, str]:
+    """The column that each header or key stands for, by its `header_key`."""
+    owners: dict[str, str] = {}
+    for name, column in columns.items():
+        for spelling in (name, *column.aliases):
+            if (owner := owners.setdefault(header_key(spelling), name)) != name:
+                raise ValueError(f"'{spelling}' would match both '{owner}' and '{name}'.")
+    return owners
+
+
+def walk(columns: Mapping[str, Column], prefix: str = "") -> Iterator[tuple[str, Column]]:
+    """Every column at every depth, under a path such as 'lines[].price'."""
+    for name, column in columns.items():
+        yield prefix + name, column
+        yield from walk(column.parts, prefix + name)

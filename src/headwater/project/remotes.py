@@ -1,0 +1,76 @@
+"""The settings of sources that are asked for their rows: databases and HTTP APIs."""
+
+import re
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from headwater.project.documents import Document
+
+SQL_PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
+SQL_PARAMETERS = ("date", "next_date", "start", "end")
+HTTP_PLACEHOLDER = re.compile(r"(?<!\$)\{(date|next_date)(?::([^}]+))?\}")
+_SOUNDS_SECRET = re.compile(r"(?i)authorization|token|secret|password|passphrase|api[-_]?key|cookie|^key$")
+_ADVICE = "Write ${NAME} and set that variable, or use ${conn.ID.password} for an Airflow connection."
+
+
+def without_secret(address: str) -> str:
+    """A contract's text is stored with each release, so it may only refer to secrets."""
+    password = re.match(r"[\w+]+://[^/@:]*:([^/@]+)@", address)
+    if password and not password[1].startswith("${"):
+        raise ValueError(f"holds a password. {_ADVICE}")
+    no_secrets(dict(re.findall(r"[?&]([^=&]+)=([^&]*)", address)))
+    return address
+
+
+def no_secrets(settings: dict[str, object]) -> dict[str, object]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            no_secrets(value)
+        elif _SOUNDS_SECRET.search(name) and isinstance(value, str) and "${" not in value:
+            raise ValueError(f"'{name}' holds a secret. {_ADVICE}")
+    return settings
+
+
+class Sql(Document, frozen=True):
+    url: str
+    query: str
+
+    _url = field_validator("url")(without_secret)
+
+    @property
+    def is_dated(self) -> bool:
+        return any(name in SQL_PARAMETERS for name in SQL_PARAMETER.findall(self.query))
+
+
+class Pages(Document, frozen=True):
+    """How to ask for the next page. With none of these set, a Link header is followed."""
+
+    next_url: str | None = None  # where in the body it is
+    cursor: str | None = None  # where in the body the value of `parameter` is
+    parameter: str | None = None
+    first_page: int | None = None  # `parameter` counts pages, from this one
+    offset: bool = False  # `parameter` counts records
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        counted = sum((self.cursor is not None, self.first_page is not None, self.offset))
+        if counted != (self.parameter is not None) or (counted and self.next_url):
+            raise ValueError(
+                "give 'next_url', or else 'parameter' with one of 'cursor', 'first_page' and 'offset'."
+            )
+        return self
+
+
+class Http(Document, frozen=True):
+    url: str
+    params: dict[str, str | int] = {}
+    headers: dict[str, str] = {}
+    pages: Pages = Pages()
+
+    _url = field_validator("url")(without_secret)
+    _settings = field_validator("params", "headers")(no_secrets)
+
+    @property
+    def is_dated(self) -> bool:
+        return any(HTTP_PLACEHOLDER.search(str(text)) for text in (self.url, *self.params.values()))

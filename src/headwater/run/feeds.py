@@ -1,0 +1,204 @@
+"""One source over a run: which files each day takes from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from headwater.ingest.places import open_place
+from headwater.ingest.places.place import Kept
+from headwater.lake.state import Draft
+from headwater.project.calendars import is_due
+from headwater.project.code import digest
+from headwater.project.contracts import Source
+from headwater.project.days import as_of
+from headwater.project.settings import Settings
+from headwater.records import deliveries
+from headwater.records.deliveries import Delivery
+from headwater.records.findings import Check, Finding, Severity
+from headwater.records.runs import Memo, Run
+from headwater.records.table_days import TableDay
+
+if TYPE_CHECKING:
+    from headwater.ingest.split import Contents
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What a day takes from one source. With no `content`, nothing came and nothing had to."""
+
+    day: date
+    files: tuple[Delivery, ...] = ()
+    content: str = ""
+    findings: tuple[Finding, ...] = ()
+    arrived: float = 0
+    undated: bool = False  # a snapshot's new bytes, which take their date from the run
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    files: tuple[Kept, ...]
+
+
+class Feed:
+    def __init__(self, settings: Settings, base: Draft, source: Source, run: Run, memo: Memo) -> None:
+        self.source, self.name, self._contract = source, source.table.name, source.contract
+        self._settings, self._base, self._run, self._memo = settings, base, run, memo
+        self.place = open_place(settings, base.lake, source)
+        self._fetched: dict[date | None, tuple[Kept, ...]] = {}
+
+    def arrival(self, day: date) -> Arrival | None:
+        """None if the day must wait. Files that are new to the lake have no id yet."""
+        contract = self._contract
+        if contract.day_from:
+            found = self._share_of(day)
+        elif contract.load != "snapshot":
+            found = self._delivery(day, self._fetch(day))
+        elif contract.is_dated:
+            found = self._dated_snapshot(day)
+        else:
+            found = self._undated_snapshot(day)
+        if found is None and contract.load == "snapshot":
+            return Arrival(date.min, findings=self._absence(day)) if contract.optional else None
+        if found is None and not is_due(contract.delivered, day):
+            return Arrival(day)
+        return Arrival(day, findings=self._absence(day)) if found is None and contract.optional else found
+
+    def days_with_rows(self) -> set[date]:
+        """For a source with `day_from`."""
+        return {day for _, contents in self._history for day in contents.days}
+
+    def loaded(self, part: TableDay) -> Arrival:
+        known = deliveries.lookup(self._base.lake.database, part.deliveries)
+        return Arrival(part.day, tuple(known[number] for number in part.deliveries), part.content)
+
+    def _fetch(self, day: date | None) -> tuple[Kept, ...]:
+        if day not in self._fetched and not self.place.is_remote:
+            self._fetched[day] = tuple(self.place.fetch(day))
+        elif day not in self._fetched:
+            # Once for the run, so that all its tasks see the same rows.
+            key = digest("fetched", self._contract.model_dump_json(), day)
+            found = self._memo.get(_Fetched, key) or _Fetched(tuple(self._ask(lambda: self.place.fetch(day))))
+            if found.files:
+                self._memo.put({key: found})
+            self._fetched[day] = found.files
+        return self._fetched[day]
+
+    def _ask(self, request: Callable[[], T]) -> T:
+        if not self.place.is_remote:
+            return request()
+        from headwater.ingest.places.retrying import guarded
+
+        return guarded(
+            self._base.lake.database, self.source.table, self.place, request, force=self._run.force
+        )
+
+    def _delivery(self, day: date, kept: Sequence[Kept], content: str | None = None) -> Arrival | None:
+        """The files that are there now, against those that the day was loaded from."""
+        # The same bytes under two names are one delivery.
+        distinct = {file.sha256: file for file in reversed(kept)}
+        content = content or (digest(*sorted(distinct)) if kept else "")
+        part = self._base.part(self.name, day)
+        before = self.loaded(part) if part and part.content else None
+        if not content or (before and before.content == content):
+            return before
+        known = {file.sha256: file for file in before.files} if before else {}
+        filed_on = date.min if self._contract.day_from else day
+        files = tuple(
+            known.get(file.sha256) or Delivery(self.name, filed_on, file.name, file.sha256, file.size)
+            for file in reversed(distinct.values())
+        )
+        there = {file.name for file in (self._fetch(None) if self._contract.day_from else kept)}
+        gone = [
+            file.file for file in known.values() if file.sha256 not in distinct and file.file not in there
+        ]
+        findings = []
+        if gone and self._contract.is_listed:
+            message = f"{', '.join(gone)} was loaded for this day and has left the landing folder, but other files are there"
+            findings.append(self._loss(day, "files_missing", message, len(gone)))
+        return Arrival(day, files, content, tuple(findings), max((file.arrived for file in kept), default=0))
+
+    @cached_property
+    def _dates(self) -> list[date]:
+        return sorted({*self._ask(self.place.dates), *self._base.days(self.name)} - {date.min})
+
+    def _dated_snapshot(self, day: date) -> Arrival | None:
+        if not self._contract.is_listed and is_due(self._contract.delivered, day):
+            return self._delivery(day, self._fetch(day))
+        dated = as_of(self._dates, day)
+        return (
+            self._delivery(dated, self._fetch(dated) if self._contract.is_listed else ()) if dated else None
+        )
+
+    def _undated_snapshot(self, day: date) -> Arrival | None:
+        """New bytes replace or follow the latest delivery. Otherwise the day reads what it read before."""
+        loaded = [dated for dated in self._base.days(self.name) if dated != date.min]
+        latest = loaded[-1] if loaded else date.min
+        found, part = self._delivery(latest, self._fetch(None)), self._base.part(self.name, latest)
+        if found and part and found.content == part.content:
+            return self.loaded(self._base.read(self.name, last=max(day, loaded[0]))[0])
+        return found and replace(found, undated=True)
+
+    @cached_property
+    def _history(self) -> "list[tuple[Kept, Contents]]":
+        from headwater.ingest.split import contents_of
+
+        lake, timezone = self._base.lake, self._settings.timezone
+        files = {file.sha256: file for file in self._fetch(None)}.values()
+        return [
+            (
+                f,
+                contents_of(
+                    lake, self.source, timezone, Delivery(self.name, date.min, f.name, f.sha256, f.size)
+                ),
+            )
+            for f in files
+        ]
+
+    @cached_property
+    def _span(self) -> tuple[date, date]:
+        days = self.days_with_rows()
+        return min(days, default=date.max), max(days, default=date.min)
+
+    def _share_of(self, day: date) -> Arrival | None:
+        """A day's rows in files of many days. An unreadable file might have any day's, so it holds them all."""
+        files = [file for file, contents in self._history if day in contents.days or not contents.readable]
+        shares = sorted(
+            contents.days.get(day) or (0, int(file.sha256, 16))
+            for file, contents in self._history
+            if file in files
+        )
+        part, (first, last) = self._base.part(self.name, day), self._span
+        is_gap = first < day < last and is_due(self._contract.delivered, day) and not self._contract.optional
+        if not files and (not is_gap or (part and self._has_left(part))):
+            return self._delivery(day, ())
+        found = self._delivery(day, files, digest("rows", *shares))
+        rows = sum(count for count, _ in shares)
+        if (
+            found
+            and part
+            and day == first
+            and found.content != part.content
+            and 0 < rows < part.rows
+            and not self.source.table.is_merge
+        ):
+            message = f"the file now starts on this day, with {rows:,} of the {part.rows:,} rows loaded, so it may be cut off"
+            return replace(
+                found, findings=(*found.findings, self._loss(day, "rows_missing", message, part.rows - rows))
+            )
+        return found
+
+    def _has_left(self, part: TableDay) -> bool:
+        there = {file.name for file in self._fetch(None)}
+        return bool(part.deliveries) and not any(file.file in there for file in self.loaded(part).files)
+
+    def _loss(self, day: date, name: str, message: str, rows: int) -> Finding:
+        remark = "Put it back, or approve to load only what is there now"
+        return Finding(Check(self.name, None, name, Severity.ERROR), message, day, rows, remark=remark)
+
+    def _absence(self, day: date) -> tuple[Finding, ...]:
+        check = Check(self.name, None, "delivery", Severity.WARNING)
+        return (Finding(check, "no file came, and the source is optional", day),)
