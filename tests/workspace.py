@@ -56,6 +56,8 @@ class Workspace:
 
     def source(self, name="orders", columns=ORDERS, pipeline="shop", **settings):
         contract = {"path": f"landing/{name}/{{date}}*.csv", "columns": columns, **settings}
+        if "sql" in settings or "http" in settings:
+            del contract["path"]
         self.write(f"sources/{pipeline}/{name}.yml", yaml.safe_dump(contract, sort_keys=False))
 
     def deliver(self, n, *rows, name="orders", header="id,amount", suffix=""):

@@ -49,7 +49,7 @@ def test_nested_types_from_spark(shop):
 def test_a_column_dropped_and_added_again_starts_empty(shop):
     shop.job("window", "raw_orders, day", "return raw_orders.withColumn('_day', F.lit(day))", lookback_days=2)
     for n, columns in enumerate(
-        ({"id": "integer", "amount": "bigint"}, {"id": "bigint"}, {"id": "integer", "amount": "bigint"}), 1
+        ({"id": "integer", "amount": "bigint"}, {"id": "bigint"}, {"id": "bigint", "amount": "bigint"}), 1
     ):
         shop.source(columns=columns)
         shop.deliver(n, (n, n))

@@ -134,3 +134,58 @@ def test_a_dbt_tests_own_thresholds_decide(shop):
     shop.deliver(3, "1,", "2,")
     result = shop.run(1, 3)
     assert (statuses(result), [len(outcome.findings) for outcome in result.days]) == ("pph", [0, 1, 1])
+
+
+@pytest.mark.parametrize("published_before", [False, True])
+def test_it_publishes_the_held_bytes_even_where_their_absence_would_do(shop, published_before):
+    shop.source(optional=True)
+    shop.suite("raw.orders", at_most("amount", 100))
+    if published_before:
+        shop.deliver(1, (1, 5))
+        shop.run(1)
+    file = shop.deliver(1, (1, 999))
+    shop.run(1)
+    file.unlink()
+    shop.approve(1)
+    assert shop.column("select amount from raw.orders") == [999]
+
+
+def test_it_does_not_cover_another_value_that_comes_from_another_days_files(shop):
+    shop.source()
+    shop.job(
+        "window",
+        "raw_orders, day",
+        "return raw_orders.agg(F.sum('amount').alias('total'), F.lit(day).alias('_day'))",
+        lookback_days=1,
+    )
+    shop.suite("clean.window", at_most("total", 100))
+    shop.deliver(1, (1, 60))
+    shop.deliver(2, (2, 60))
+    shop.run(1, 2)
+    shop.approve(2)
+    shop.deliver(1, (7, 60))
+    assert statuses(shop.run(1)) == "p"
+    shop.deliver(1, (1, 99))
+    assert statuses(shop.run(1)) == "h"
+
+
+def test_it_does_not_cover_another_unexpected_value_in_a_whole_table(shop):
+    shop.source()
+    shop.model("marts.amounts", "select distinct amount from {{ source('raw', 'orders') }}")
+    shop.suite(
+        "marts.amounts", expect("column_distinct_values_to_be_in_set", column="amount", value_set=[10])
+    )
+    for n, amount in enumerate((20, 20, 30), 1):
+        shop.deliver(n, (n, amount))
+    shop.run(1)
+    shop.approve(1)
+    assert statuses(shop.run(2, 3)) == "ph"
+
+
+def test_it_succeeds_though_the_failing_rows_differ_on_every_build(shop):
+    shop.source()
+    shop.model("marts.stamped", "select id, random() as noise from {{ source('raw', 'orders') }}")
+    shop.write("dbt_project/tests/none.sql", "select * from {{ ref('stamped') }}")
+    shop.deliver(1, (1, 5))
+    shop.run(1)
+    assert statuses(shop.approve(1)) == "p"

@@ -60,9 +60,23 @@ def assert_same_either_way(together, singly, rounds):
 
 
 @settings(max_examples=15)
-@given(first=deliveries, second=deliveries)
-def test_with_windows_and_snapshots(new_workspace, first, second):
-    assert_same_either_way(spark_project(new_workspace()), spark_project(new_workspace()), [first, second])
+@given(first=deliveries, second=deliveries, corrected=st.integers(0, DAYS - 1))
+def test_with_windows_and_snapshots(new_workspace, first, second, corrected):
+    """Then late files come, and one day is corrected."""
+    again = [
+        new if old is None or n == corrected else None
+        for n, (old, new) in enumerate(zip(first, second, strict=True))
+    ]
+    assert_same_either_way(spark_project(new_workspace()), spark_project(new_workspace()), [first, again])
+
+
+def test_but_corrections_to_several_published_days_are_judged_together(shop):
+    """Alone, day 1's would be held for a total that day 2's is about to mend."""
+    spark_project(shop)
+    for amounts in ((1, 60), (60, 1)):
+        for n, amount in enumerate(amounts, 1):
+            shop.deliver(n, (n, amount))
+        assert statuses(shop.run(1, 2)) == "pp"
 
 
 @settings(max_examples=4)

@@ -54,7 +54,7 @@ def test_a_model_that_reads_itself_follows_a_correction(shop):
 def test_a_daily_tables_reading_does_not_grow_with_history(shop, monkeypatch):
     from headwater.records import table_days
 
-    shop.source()
+    shop.source(late_days=1)
     shop.job("window", "raw_orders, day", WINDOW, lookback_days=1)
     fetch, fetched = table_days.between, []
     monkeypatch.setattr(table_days, "between", lambda *span: fetched.extend(found := fetch(*span)) or found)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     import duckdb
     import pyarrow as pa
 
+    from headwater.authoring.check import Checked
+    from headwater.authoring.odcs import Carried
     from headwater.run.runner import RunResult
     from headwater.run.status import LakeStatus
     from headwater.run.tools import Tools
@@ -96,7 +99,7 @@ class Project:
             held = held_days(self._lake, pipeline, day_range(first, last))
             record_approval(self._lake, graph, held, reason, user or getpass.getuser())
             days = tuple(outcome.day for outcome in held)
-            run = Run(str(uuid4()), pipeline, days, datetime.now(UTC), look_back=False)
+            run = Run(str(uuid4()), pipeline, days, datetime.now(UTC), approving=True)
             return Runner(tools, run, self.progress).finish()
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
@@ -135,6 +138,36 @@ class Project:
         draft, shown = as_held(self._lake, held_days(self._lake, None, [parse_day(held)]) if held else [])
         with open_query(draft, query, shown) as result:
             yield result
+
+    def new_source(
+        self, name: str, sample: str | PathLike[str], *, sheet: str | None = None
+    ) -> tuple[list[str], date | None]:
+        """Scaffold PIPELINE.NAME from one delivery. Returns the files written, and the delivery's day."""
+        from headwater.authoring.new_source import new_source
+
+        return new_source(self.settings, name, Path(sample), sheet)
+
+    def new_job(self, name: str, reads: Sequence[str] = ()) -> list[str]:
+        from headwater.authoring.new_job import new_job
+
+        return new_job(self.settings, name, reads)
+
+    def check(self) -> Checked:
+        from headwater.authoring.check import check_project
+
+        with self._tools() as tools:
+            return check_project(tools)
+
+    def export_contract(self, source: str) -> Carried:
+        """`source` is NAME, raw.NAME or PIPELINE.NAME."""
+        from headwater.authoring.odcs import export_source
+
+        return export_source(self.settings, source)
+
+    def import_contract(self, file: str | PathLike[str], pipeline: str | None = None) -> Carried:
+        from headwater.authoring.odcs import import_file
+
+        return import_file(self.settings, Path(file), pipeline)
 
     @cached_property
     def _lake(self) -> Lake:

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from headwater.cli import reading, running, starting
+from headwater.cli import authoring, reading, running, starting
 from headwater.cli.common import Commands
 
 
@@ -23,11 +23,14 @@ def cli(context: click.Context, project: str) -> None:
 for command in (
     starting.demo,
     starting.init,
+    authoring.new,
+    authoring.check,
     running.run,
     running.status,
     running.approve,
     reading.sql,
     reading.releases,
+    authoring.contract,
 ):
     cli.add_command(command)
 

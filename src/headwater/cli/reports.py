@@ -48,7 +48,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
         }
         for pipeline in status.pipelines
     ]
-    return {"release": status.release, "pipelines": pipelines}
+    return {"release": status.release, "pipelines": pipelines, "abandoned": status.abandoned}
 
 
 def releases_document(releases: Sequence[Release]) -> dict[str, Any]:
@@ -104,8 +104,12 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
 
 def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
     yield f"Release {status.release}" if status.release else "Nothing is published yet."
+    if status.abandoned:
+        yield click.style(
+            f"Still published, but nothing builds them now: {', '.join(status.abandoned)}", fg="yellow"
+        )
     if not status.pipelines:
-        yield "There is no pipeline. Add a contract as sources/<pipeline>/<name>.yml."
+        yield "There is no pipeline. Start one: headwater new source PIPELINE.NAME --from FILE"
     for pipeline in status.pipelines:
         yield ""
         yield click.style(pipeline.name, bold=True)

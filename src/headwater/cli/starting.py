@@ -21,7 +21,11 @@ def init(folder: Path, example: bool, as_json: bool) -> None:
     if as_json:
         print_json({"project": folder.resolve()})
         return
-    step = "headwater run flights --date 2013-01-01" if example else "# add sources/<pipeline>/<name>.yml"
+    step = (
+        "headwater run flights --date 2013-01-01"
+        if example
+        else "headwater new source PIPELINE.NAME --from FILE"
+    )
     click.echo(f"Wrote a project. Next:\n  cd {shlex.quote(str(folder))}\n  {step}")
 
 

@@ -1,15 +1,19 @@
 """Builds one dbt model over lake files, in dbt's private database."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
+import duckdb
+
+from headwater.dbt.mistakes import locate_in_model
 from headwater.dbt.outline import Outline
 from headwater.dbt.session import Session
 from headwater.lake import duck, reuse
-from headwater.project.errors import StepError
-from headwater.project.tables import DAY, Grain, Table
+from headwater.project.errors import ProjectError, StepError
+from headwater.project.tables import Grain, Table
 from headwater.records.table_days import DataFile
 
 
@@ -40,19 +44,17 @@ class ModelBuilder:
     ) -> Iterator[Built]:
         connection, name = self._session.connection, duck.quote_table(table.name)
         node = self._outline.node_ids[table.name]
-        duck.bind(connection, inputs)
-        connection.execute(f"create schema if not exists {duck.quote(table.name.partition('.')[0])}")
-        connection.execute(f"drop view if exists {name}")
+        self._session.show_only(inputs, building=table.name)
         try:
             loaded = None
             # A real table, because over a view dbt would quietly do a full refresh.
             if earlier:
-                connection.execute(f"create table {name} as {earlier.query}")
+                self._restore(node, name, earlier)
                 if table.grain is Grain.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
             if table.grain is Grain.DAILY and not table.is_view:
                 sql = self._session.run_days(node, min(days), max(days))
-                yield Built(connection, sql, _own_days(connection, table, days))
+                yield Built(connection, sql, f"from {name}")
             else:
                 sql = self._session.run(node, days[0])
                 yield Built(
@@ -66,9 +68,28 @@ class ModelBuilder:
             if connection.execute(found, [table.name]).fetchall():
                 connection.execute(f"drop table {name}")
 
+    def check(self, table: Table) -> None:
+        """Raises ProjectError if the model does not compile to SQL that DuckDB can parse."""
+        if re.search(r"\b(run_query|statement|adapter\.|model\.batch)", "".join(table.code.values())):
+            return  # it compiles only against its inputs
+        try:
+            sql, _ = self._session.compile(self._outline.node_ids[table.name])
+            duckdb.extract_statements(sql)
+        except StepError as error:
+            raise ProjectError(error.summary) from None
+        except duckdb.ParserException as error:
+            raise ProjectError(locate_in_model(table, str(error))) from None
 
-def _own_days(connection: duck.Connection, table: Table, days: Sequence[date]) -> str:
-    name = duck.quote_table(table.name)
-    if DAY not in duck.columns_of(connection, f"from {name}"):
-        raise StepError(f"{table.file}: a daily model must select {DAY}", structural=True)
-    return f"select * replace ({DAY}::date as {DAY}) from {name} where {DAY}::date in {duck.day_list(days)}"
+    def _restore(self, node: str, name: str, earlier: Earlier) -> None:
+        connection = self._session.connection
+        if (enforced := self._session.enforced_columns(node)) is None:
+            connection.execute(f"create table {name} as {earlier.query}")
+            return
+        connection.execute(f"create table {name} ({enforced})")
+        kept = (
+            duck.columns_of(connection, earlier.query).keys()
+            & duck.columns_of(connection, f"from {name}").keys()
+        )
+        connection.execute(
+            f"insert into {name} by name select {', '.join(map(duck.quote, kept))} from ({earlier.query})"
+        )

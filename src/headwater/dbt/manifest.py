@@ -8,7 +8,7 @@ from typing import Any
 
 from dbt.contracts.graph.manifest import Manifest
 
-from headwater.dbt.outline import ROW_TESTS, DataTest, Outline
+from headwater.dbt.outline import DataTest, Outline
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings, environment_value
@@ -18,6 +18,7 @@ from headwater.records.findings import Check, Severity
 _RESERVED_SCHEMAS = ("raw", "clean", "quarantine")
 _NOT_BEHAVIOUR = ("docs", "tags", "meta", "group", "access", "persist_docs", "grants")
 _OWN_SETTINGS = ("independent_days", "lookback_days", "quarantine_up_to")
+_THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 _LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
 
 
@@ -44,14 +45,10 @@ class _Reader:
             for node in self._manifest.nodes.values()
             if node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
         ]
-        tests = [
-            n
-            for n in self._manifest.nodes.values()
-            if n.resource_type.value == "test" and any(self._reads(n))
-        ]
+        tests = [n for n in self._manifest.nodes.values() if n.resource_type.value == "test"]
         return Outline(
             tables=tuple(self._table(node) for node in built),
-            tests=tuple(self._test(node) for node in tests),
+            tests=tuple(self._test(node, built) for node in tests if built or any(self._reads(node))),
             node_ids={_name(node): node.unique_id for node in built},
             environment=tuple(sorted(self._environment)),
             modules=tuple(sorted(self._modules)),
@@ -85,9 +82,7 @@ class _Reader:
             Input(name, lookback or 0 if narrowed and by_day else lookback if grain is Grain.DAILY else None)
             for name, by_day in self._reads(node)
         ]
-        reads_itself = (
-            grain is Grain.DAILY and config.materialized != "view" and re.search(r"\{\{-?\s*this\b", text)
-        )
+        reads_itself = grain is Grain.DAILY and config.materialized != "view" and _THIS.search(text)
         if grain is Grain.CUMULATIVE or reads_itself:
             inputs.append(Input(_name(node), lookback if reads_itself else None))
         return Table(
@@ -104,15 +99,16 @@ class _Reader:
             owner=str(meta.get("owner", "")),
         )
 
-    def _test(self, node: Any) -> DataTest:
-        tables = tuple(dict.fromkeys(name for name, _ in self._reads(node)))
+    def _test(self, node: Any, built: list[Any]) -> DataTest:
+        # One that reads no table still has to run, so a model answers for it.
+        tables = tuple(dict.fromkeys(name for name, _ in self._reads(node))) or (max(map(_name, built)),)
         metadata = getattr(node, "test_metadata", None)
         subject = self._subject(node)
         is_builtin = (
             subject is not None
             and metadata is not None
             and metadata.namespace is None
-            and metadata.name in (*ROW_TESTS, "unique")
+            and metadata.name in ("not_null", "accepted_values", "relationships", "unique")
             and f"macro.dbt.test_{metadata.name}" in node.depends_on.macros
             and node.config.fail_calc == "count(*)"
             and node.column_name is not None

@@ -14,8 +14,6 @@ from headwater.project.tables import Table
 from headwater.records import codec
 from headwater.records.findings import Check
 
-# These judge each row, or each value, apart from the rest of the table.
-ROW_TESTS = ("not_null", "accepted_values", "relationships")
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
 

@@ -35,6 +35,7 @@ from dbt_common.events.contextvars import task_contextvars
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
 from headwater.dbt.manifest import outline_of
+from headwater.dbt.mistakes import locate
 from headwater.dbt.outline import Outline
 from headwater.lake import duck
 from headwater.project.days import shift
@@ -62,9 +63,10 @@ class Session:
             try:
                 self._parse(stack)
             except DbtBaseException as error:
-                raise ProjectError(f"dbt_project: {error}") from None
+                raise ProjectError(locate(settings, error)) from None
             self._stack = stack.pop_all()
         self._connection: duck.Connection | None = None
+        self._views: set[str] = set()
 
     def outline(self) -> Outline:
         return outline_of(self._settings, self._manifest, self._config.vars.to_dict())
@@ -84,6 +86,25 @@ class Session:
             self._connection = handle.cursor()
         return self._connection
 
+    def show_only(self, relations: duck.Relations, *, building: str | None = None) -> None:
+        """A table that a node names without ref() or source() must be missing, not left from another step."""
+        for name in self._views - relations.keys() | ({building} if building else set()):
+            self.connection.execute(f"create schema if not exists {duck.quote(name.partition('.')[0])}")
+            self.connection.execute(f"drop view if exists {duck.quote_table(name)}")
+        self._views = {*relations, *([building] if building else ())}
+        duck.bind(self.connection, relations)
+
+    def enforced_columns(self, node_id: str) -> str | None:
+        """The columns and constraints of a model whose contract is enforced, as CREATE TABLE takes them."""
+        node: Any = self._manifest.nodes[node_id]
+        if not node.config.contract.enforced:
+            return None
+        declared = node.to_dict(omit_none=True)
+        columns = self._adapter.render_raw_columns_constraints(declared["columns"])
+        return ", ".join(
+            [*columns, *self._adapter.render_raw_model_constraints(declared.get("constraints", []))]
+        )
+
     def run(self, node_id: str, day: date) -> str:
         """Run a model, seed or snapshot as plain dbt would at the end of `day`. Returns its compiled code."""
         node = self._node(node_id)
@@ -100,8 +121,8 @@ class Session:
         """Run a daily model as one batch over these days."""
         return self._run_batch(node_id, (_midnight(first), _midnight(shift(last, 1))))
 
-    def compile_test(self, node_id: str) -> tuple[str, Any]:
-        """A test's query for its failures, and its config."""
+    def compile(self, node_id: str) -> tuple[str, Any]:
+        """A node's SQL, and its config."""
         node = self._node(node_id)
         runner = ModelRunner(self._config, self._adapter, node, 1, 1)
         self._adapter.cache.clear()
@@ -185,6 +206,11 @@ class Session:
                 if isinstance(error, CompilationError):
                     raise StepError(f"{where}: {error.msg}", structural=True) from error
                 raise StepError(f"{where} raised {type(error).__name__}", detail=str(error)) from error
+            if isinstance(cause, duckdb.CatalogException) and "Table with name" in str(cause):
+                missing = str(cause).splitlines()[0]
+                raise StepError(
+                    f"{where}: {missing} Read tables through ref() or source()", structural=True
+                ) from error
             raise duck.explain(cause, f"{where}: ") from error
 
 

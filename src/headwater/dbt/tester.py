@@ -42,15 +42,27 @@ class Tester:
         except StepError:
             return list(days)
 
-    def run(self, test: DataTest, relations: duck.Relations, days: Sequence[date] | None) -> Finding | None:
-        """With `days`, a built-in test counts only the failures that rows of those days have a part in."""
+    def run(
+        self, test: DataTest, relations: duck.Relations, days: Sequence[date], before: duck.Relations | None
+    ) -> Finding | None:
+        """With `days`, a built-in test counts only the failures that rows of those days have a part in.
+
+        With `before`, it counts only the values that do not fail over those relations too.
+        """
         try:
-            return self._run(test, relations, days)
+            return self._run(test, relations, days, before)
         except StepError as error:
             return crashed(test.check, error)
 
-    def _run(self, test: DataTest, relations: duck.Relations, days: Sequence[date] | None) -> Finding | None:
+    def _run(
+        self, test: DataTest, relations: duck.Relations, days: Sequence[date], before: duck.Relations | None
+    ) -> Finding | None:
+        if before is not None:
+            self._fetch(f"create or replace temp table known_failures as {self._prepare(test, before)[0]}")
         failures, config = self._prepare(test, relations)
+        samples = self._failing_rows(test, failures, days) if test.builtin else failures
+        if before is not None:
+            failures = f"from ({failures}) where #1 not in (from known_failures)"
         rows = self._failing_rows(test, failures, days) if test.builtin else failures
         if test.builtin and days:
             failures = _NARROWED[test.builtin].format(column=test.check.column, rows=rows, failures=failures)
@@ -65,10 +77,10 @@ class Tester:
             return None
         check = replace(test.check, severity=Severity.ERROR if is_error else Severity.WARNING)
         marks = self._fetch(
-            f"select hash(row(*columns(*))::varchar) >> 1 from ({failures}) limit {MAX_MARKS}"
+            f"select hash(row(*columns(*))::varchar) >> 1 from ({failures}) order by 1 limit {MAX_MARKS * bool(is_error)}"
         )
         ((failed,),) = self._fetch(f"select count(*) from ({rows})")
-        has_ids = ROW_ID in duck.columns_of(self._session.connection, rows)
+        has_ids = duck.columns_of(self._session.connection, rows).get(ROW_ID) == "BIGINT"
         ids = f"select {ROW_ID} from ({rows}) where {ROW_ID} is not null order by 1 limit {SAMPLE_SIZE}"
         if test.builtin:
             parent = next((table for table in test.tables if table != check.table), check.table)
@@ -83,17 +95,17 @@ class Tester:
             rows=failed,
             row_ids=tuple(row_id for (row_id,) in (self._fetch(ids) if has_ids else ())),
             marks=tuple(sorted(mark for (mark,) in marks)),
-            sample_query=rows,
+            sample_query=samples,
         )
 
     def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Any]:
         try:
-            duck.bind(self._session.connection, relations)
+            self._session.show_only(relations)
         except duckdb.Error as error:
             raise duck.explain(error) from error
         # Other tests may look at the tables while they compile.
         if test.id not in self._compiled or not test.builtin:
-            sql, config = self._session.compile_test(test.id)
+            sql, config = self._session.compile(test.id)
             self._compiled[test.id] = sql.strip().rstrip(";") + "\n", config
         return self._compiled[test.id]
 

@@ -72,7 +72,9 @@ def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
         return crashed(expectation.check, verdict.error, day)
     is_own_wording = not expectation.check.name.startswith(("expect_", "unexpected_"))
     seen = "" if verdict.observed is None or is_own_wording else f": it is {verdict.observed:,.10g}"
-    return Finding(expectation.check, expectation.complaint + seen, day, observed=verdict.observed)
+    return Finding(
+        expectation.check, expectation.complaint + seen, day, observed=verdict.observed, marks=verdict.marks
+    )
 
 
 class _Suspects:
@@ -98,12 +100,8 @@ class _Suspects:
                 "insert into failures select position, ? from failing", [expectation.complaint]
             )
         checked = ", ".join(map(duck.quote, expectation.columns)) or "1"
-        # A day of a daily table is told from another by its files; a whole table only by what failed.
-        marks = (
-            "[]"
-            if self._table.grain is Grain.DAILY
-            else f"min(hash(row({checked})::varchar) >> 1, {MAX_MARKS})"
-        )
+        is_error = expectation.check.severity is Severity.ERROR
+        marks = f"min(hash(row({checked})::varchar) >> 1, {MAX_MARKS})" if is_error else "[]"
         by_day = self._connection.execute(f"""
             select __day, count(*), min({ROW_ID if self._has_ids else "null::bigint"}, {SAMPLE_SIZE}),
                    min(__number, {SAMPLE_SIZE}), {marks}

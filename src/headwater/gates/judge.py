@@ -23,6 +23,7 @@ from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
 from headwater.gates.expectations import Expectation
 from headwater.gates.metrics import Aggregate, Condition, Metrics
 from headwater.lake import duck
+from headwater.project.code import digest
 from headwater.project.errors import StepError, TransientError, suggest
 from headwater.project.tables import DAY
 
@@ -38,6 +39,7 @@ class Verdict:
     success: bool
     failed_rows: int | None = None  # for an expectation on rows
     observed: float | None = None
+    marks: tuple[int, ...] = ()  # a hash of what was observed, where that is not a number
     error: StepError | None = None
 
 
@@ -241,10 +243,13 @@ def _failure_count(expectation: Expectation, needed: dict[str, Any]) -> Any:
 
 
 def _verdict(expectation: Expectation, metrics: Metrics, values: dict[str, Any]) -> Verdict:
-    success, observed = metrics.verdict(expectation.gx, values)
-    failed = values.get(f"{getattr(expectation.gx, 'map_metric', None)}.unexpected_count")
-    is_number = isinstance(observed, int | float | Decimal) and observed == observed
-    return Verdict(success, None if failed is None else int(failed), float(observed) if is_number else None)
+    success, result = metrics.verdict(expectation.gx, values)
+    if (failed := values.get(f"{getattr(expectation.gx, 'map_metric', None)}.unexpected_count")) is not None:
+        return Verdict(success, int(failed))
+    observed = result.get("observed_value")
+    if isinstance(observed, int | float | Decimal) and observed == observed:
+        return Verdict(success, observed=float(observed))
+    return Verdict(success, marks=(int(digest(result)[:15], 16),))
 
 
 def _lacks_column(expectation: Expectation, columns: Sequence[str]) -> Verdict | None:

@@ -79,9 +79,9 @@ class Metrics:
         return self._values[key]
 
     def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
-        """Whether the expectation holds, and the value that it observed."""
+        """Whether the expectation holds, and what it observed."""
         result = expectation._validate(values, {"result_format": parse_result_format("BASIC")}, self._engine)
-        return bool(result["success"]), (result.get("result") or {}).get("observed_value")
+        return bool(result["success"]), result.get("result") or {}
 
     def aggregate(self, metric: MetricConfiguration) -> Aggregate | Condition | None:
         """The metric as SQL that can be grouped by day, if it has such a form."""

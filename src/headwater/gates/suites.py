@@ -1,7 +1,7 @@
 """What each table's gate checks. Reading it does not load Great Expectations."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ class Rule:
     """An expectation as GX writes it in a suite."""
 
     config: dict[str, Any]
-    file: str
+    file: str  # with its line
     # For a rule from a contract: its name there, and what is wrong when it fails.
     name: str | None = None
     complaint: str | None = None
@@ -49,7 +49,11 @@ def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
         table = named if named in tables else str(document.get("name"))
         if table not in tables:
             raise ProjectError(f"{file}: there is no table {named} for it to check.{suggest(named, tables)}")
-        rules = tuple(Rule(config, file) for config in document["expectations"])
+        lines = _lines_of(path, [config["type"] for config in document["expectations"]])
+        rules = tuple(
+            Rule(config, f"{file}:{line}")
+            for config, line in zip(document["expectations"], lines, strict=True)
+        )
         code = {file: json.dumps([_behaviour(rule.config) for rule in rules], sort_keys=True, indent=1)}
         classes = [rule.config["type"].replace("_", "") for rule in rules]
         for module in custom:
@@ -96,6 +100,14 @@ def _read(path: Path, file: str) -> dict[str, Any]:
     ):
         raise ProjectError(f'{file}: a suite has a list "expectations", each with a "type" and "kwargs".')
     return dict(document)
+
+
+def _lines_of(path: Path, kinds: list[str]) -> Iterator[int]:
+    """The line on which each expectation's type stands."""
+    content, at = path.read_bytes(), 0
+    for kind in kinds:
+        at = max(content.find(f'"{kind}"'.encode(), at), at) + 1
+        yield content.count(b"\n", 0, at) + 1
 
 
 def _behaviour(config: dict[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class CellConverter:
                 problems[position] = problem
             else:
                 as_text = column.format and not isinstance(cell, date)  # such as seconds since 1970
-                (texts if as_text else natives)[position] = _plain_text(cell, column)
+                (texts if as_text else natives)[position] = plain_text(cell, column)
         if max(map(len, filter(None, texts)), default=0) > MAX_FIELD_SIZE:
             raise BadFile("limit", f"has a value of over 16 MiB in {path}")
         from_text = self._from_text(path, column, _strings(texts))
@@ -199,7 +199,7 @@ def _unfit(cell: Any, column: Column) -> str | None:
     return None
 
 
-def _plain_text(cell: Any, column: Column) -> str:
+def plain_text(cell: Any, column: Column) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, Padded):

@@ -26,6 +26,7 @@ class Graph:
             name: [self[n] for n in sorted(above | {name}) if self[n].stage is Stage.INGEST]
             for name, above in self.ancestors.items()
         }
+        self._check_daily_tables()
         self._date_what_days_read()
 
     def __getitem__(self, name: str) -> Table:
@@ -80,15 +81,28 @@ class Graph:
         """Whether an edit to this table makes its readers older code, rather than stale."""
         return self[name].is_view or self[name].grain in (Grain.DATED, Grain.WHOLE)
 
+    def _check_daily_tables(self) -> None:
+        for name, table in self.tables.items():
+            if table.grain is not Grain.DAILY:
+                continue
+            if table.is_view and not any(root.has_rows_by_day for root in self.roots(name)):
+                raise ProjectError(
+                    f"{table.file}: it reads no daily source, so with event_time '_day' a daily model would "
+                    "find it empty on most days. Remove event_time."
+                )
+            if not self.roots(name):
+                raise ProjectError(f"{table.file}: a daily table must read a source, which sets its days.")
+            # Readers see every day of such a view joined to the latest dimension, so it is judged whole.
+            if table.is_view and any(
+                self[s.table].grain is not Grain.DAILY for s in self.stored_inputs(table.inputs)
+            ):
+                self.tables[name] = replace(table, grain=Grain.WHOLE)
+
     def _date_what_days_read(self) -> None:
         """A whole table that is read day by day must exist as of each day, as it would under plain dbt."""
         for name in reversed(self.tables):
             if self[name].grain is Grain.WHOLE:
                 continue
-            if self[name].grain is Grain.DAILY and not self.roots(name):
-                raise ProjectError(
-                    f"{self[name].file}: a daily table must read a source, which sets its days."
-                )
             for source in self.stored_inputs(self[name].inputs):
                 if self[source.table].grain is Grain.WHOLE and self.roots(source.table):
                     self.tables[source.table] = replace(self[source.table], grain=Grain.DATED)

@@ -96,5 +96,9 @@ def environment_value(name: str) -> str | None:
     return os.environ.get(name)
 
 
+def child_environment(**changes: str) -> dict[str, str]:
+    return {**os.environ, **changes}
+
+
 def has_environment(*prefixes: str) -> bool:
     return any(name.startswith(prefixes) and value for name, value in os.environ.items())

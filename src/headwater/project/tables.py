@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, PlainSerializer
 
 DAY = "_day"
 ROW_ID = "_row_id"
@@ -83,4 +83,4 @@ def parse_share(value: object) -> float:
     return float(match[1] or 0) / 100
 
 
-Share = Annotated[float, BeforeValidator(parse_share)]
+Share = Annotated[float, BeforeValidator(parse_share), PlainSerializer(lambda share: f"{share * 100:.10g}%")]

@@ -45,6 +45,7 @@ class Finding:
     approved: bool = False
     every_day: bool = False  # no day's data could pass
     code: str = ""
+    inputs: str = ""  # a digest of the versions that were judged
     # An engine's own error text may quote data, so it is shown once and not stored.
     detail: Annotated[str, Field(exclude=True)] = ""
 

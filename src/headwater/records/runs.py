@@ -20,7 +20,7 @@ class Run:
     days: tuple[date, ...]
     started_at: datetime
     force: bool = False
-    look_back: bool = True  # also take earlier days whose files are new or changed
+    approving: bool = False
 
 
 def begin(database: Database, run: Run) -> None:

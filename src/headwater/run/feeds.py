@@ -35,6 +35,7 @@ class Arrival:
     content: str = ""
     findings: tuple[Finding, ...] = ()
     arrived: float = 0
+    is_there: bool = False  # its files are still where they were delivered
     undated: bool = False  # a snapshot's new bytes, which take their date from the run
 
 
@@ -104,7 +105,7 @@ class Feed:
         part = self._base.part(self.name, day)
         before = self.loaded(part) if part and part.content else None
         if not content or (before and before.content == content):
-            return before
+            return before and replace(before, is_there=bool(kept))
         known = {file.sha256: file for file in before.files} if before else {}
         filed_on = date.min if self._contract.day_from else day
         files = tuple(
@@ -119,7 +120,14 @@ class Feed:
         if gone and self._contract.is_listed:
             message = f"{', '.join(gone)} was loaded for this day and has left the landing folder, but other files are there"
             findings.append(self._loss(day, "files_missing", message, len(gone)))
-        return Arrival(day, files, content, tuple(findings), max((file.arrived for file in kept), default=0))
+        return Arrival(
+            day,
+            files,
+            content,
+            tuple(findings),
+            max((file.arrived for file in kept), default=0),
+            is_there=True,
+        )
 
     @cached_property
     def _dates(self) -> list[date]:
@@ -139,7 +147,8 @@ class Feed:
         latest = loaded[-1] if loaded else date.min
         found, part = self._delivery(latest, self._fetch(None)), self._base.part(self.name, latest)
         if found and part and found.content == part.content:
-            return self.loaded(self._base.read(self.name, last=max(day, loaded[0]))[0])
+            before = self._base.read(self.name, last=max(day, loaded[0]))[0]
+            return replace(self.loaded(before), is_there=found.is_there)
         return found and replace(found, undated=True)
 
     @cached_property

@@ -26,7 +26,7 @@ class Intake:
         self._arrivals: dict[date, dict[str, Arrival]] = {}
         self._dated: dict[tuple[str, date], Arrival] = {}
         self.waiting: dict[date, list[Finding]] = {}
-        late = {day for feed in feeds for day in self._late_days(feed)} if run.look_back else set()
+        late = {day for feed in feeds if not run.approving for day in self._late_days(feed)}
         for day in sorted({*late, *run.days}):
             if (waits := self._take(day)) and day not in late:
                 self.waiting[day] = waits
@@ -50,7 +50,10 @@ class Intake:
         found, waits = {}, []
         for name, feed in self.feeds.items():
             try:
-                arrival = feed.arrival(day) or self._kept_while_held(name, day)
+                arrival = feed.arrival(day)
+                # What is approved is what was held, even if its files have since been tidied away.
+                if arrival is None or (self._run.approving and not arrival.is_there):
+                    arrival = self._kept_while_held(name, day) or arrival
                 why = f"no file matches {feed.place.describe(day)}"
                 if feed.source.contract.day_from:
                     why = f"{feed.place.describe(None)} has no rows for this day yet"

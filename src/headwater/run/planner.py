@@ -46,10 +46,18 @@ class Planner:
         absent = bool(feeding) and all(part.absent for part in feeding)
         return self._task(table, day, reads, inputs, Arrival(day), absent=absent)
 
+    def anew(self, task: Task) -> Task:
+        """The same work under a new version, so that its readers follow."""
+        version = digest(task.fingerprint, self._run.id)
+        return replace(task, version=version, origin=version)
+
     def is_current(self, table: Table, task: Task) -> bool:
         """For a day that was asked for: the same code has already built it from the same versions."""
         part = self._draft.part(table.name, task.day)
-        return part is not None and part.fingerprint == task.fingerprint and not self._run.force
+        if part is None or part.fingerprint != task.fingerprint or self._run.force:
+            return False
+        # After an edit is undone, the table may still have the columns, or the SQL, that the edit gave it.
+        return table.grain is not Grain.DAILY or self._draft.heads[table.name].code == task.code
 
     def is_stale(self, table: Table, day: date) -> bool:
         """For any other day: it is missing, or something that it read has been replaced."""
@@ -58,14 +66,30 @@ class Planner:
 
     def candidates(self, table: Table) -> dict[date, bool]:
         """The days that may need building, in order, and whether each was asked for."""
+        if table.grain is Grain.CUMULATIVE and not self._graph.roots(table.name):
+            return {self._next_version(table): True} if table.name in self.members else {}
         possible = possible_days(self._graph, self._draft, table)
         asked = self._asked(table, possible) if table.name in self.members else set()
+        head = self._draft.heads.get(table.name)
+        if table.is_view and head and head.code != self._graph.code(table.name) and self.is_needed(table):
+            asked = set(possible)  # new SQL changes every day of a view at once
         others = set(self._reached(table))
         if self._must_be_complete(table):
             others |= set(possible).difference(self._draft.days(table.name))
         if table.reads_itself and (asked or others):
             others.update(self._draft.days_between(table.name, min(asked | others), ALL_DAYS))
         return {day: day in asked for day in sorted(asked | others)}
+
+    def is_needed(self, table: Table) -> bool:
+        return any(t.name in self.members for t in (table, *self._graph.descendants(table.name)))
+
+    def _next_version(self, table: Table) -> date:
+        """With no source to date it, a cumulative table moves on when its code or seeds do."""
+        for latest in self._draft.read(table.name):
+            return (
+                latest.day if latest.code == self._graph.code(table.name) else max(latest.day, self._days[0])
+            )
+        return self._days[0]
 
     def _asked(self, table: Table, possible: list[date]) -> set[date]:
         if table.grain is Grain.DAILY or (
@@ -95,7 +119,7 @@ class Planner:
         """Whether a gap in this table would make some other result wrong, not merely absent."""
         graph, name = self._graph, table.name
         readers = [reader for reader in graph.descendants(name) if not reader.is_view]
-        if name not in self.members and not any(reader.name in self.members for reader in readers):
+        if not self.is_needed(table):
             return False
         if table.grain is not Grain.DAILY or table.reads_itself or name in self._draft.afresh:
             return True
@@ -135,21 +159,19 @@ class Planner:
         absent: bool,
     ) -> Task:
         code = self._graph.code(table.name)
-        given = [arrival.content]
         fingerprint = digest(
-            table.name, day, code, *given, *(p.version for ps in inputs.values() for p in ps)
+            table.name, day, code, arrival.content, *(p.version for ps in inputs.values() for p in ps)
         )
+        task = Task(day, code, fingerprint, fingerprint, fingerprint, reads, inputs, arrival, absent)
         if table.grain in (Grain.DAILY, Grain.CUMULATIVE):
-            # A forced build may give other rows from the same inputs, so its readers must follow.
-            version = origin = digest(fingerprint, self._run.id) if self._run.force else fingerprint
-        else:
-            fed = [read.origins for read in reads if self._graph.roots(read.table)]
-            version, origin = fingerprint, digest(day, *given, *fed)
-        return Task(day, code, fingerprint, version, origin, reads, inputs, arrival, absent)
+            # A forced build may give other rows from the same inputs.
+            return self.anew(task) if self._run.force else task
+        fed = [read.origins for read in reads if self._graph.roots(read.table)]
+        return replace(task, origin=digest(day, arrival.content, *fed))
 
 
 def span(source: Input, day: date, *, itself: bool = False) -> Read:
-    first = date.min if source.lookback_days is None else shift(day, -source.lookback_days)
+    first = date.min if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
     return Read(source.table, first, shift(day, -1) if itself else day)
 
 
@@ -164,8 +186,10 @@ def possible_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
         return draft.days(table.name)
     if not all(draft.days(root.name) for root in roots):
         return []
-    if table.grain is Grain.WHOLE or not roots:
+    if table.grain is Grain.WHOLE:
         return [ALL_DAYS]
+    if not roots:
+        return draft.days(table.name)[-1:]
     daily = [(set(draft.days(root.name)), root.delivered) for root in roots if root.has_rows_by_day]
     if daily and table.grain is not Grain.DATED:
         days = set[date]().union(*(loaded for loaded, _ in daily))

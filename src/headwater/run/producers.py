@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 
 import duckdb
 
 from headwater.lake import duck
 from headwater.lake.state import Draft
-from headwater.project.days import shift
 from headwater.project.errors import StepError
+from headwater.project.graph import Graph
 from headwater.project.tables import DAY, Grain, Stage, Table
 from headwater.records.findings import Finding
 from headwater.records.table_days import DataFile, TableDay
@@ -73,23 +74,29 @@ def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> I
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
     with tools.scratch() as folder:
         query = tools.jobs.run(table, inputs, tasks[0].day, folder)
-        daily = table.grain is Grain.DAILY
-        yield Output(tools.connection, _own_days(tools.connection, query, table, tasks) if daily else query)
+        connection = tools.connection
+        if table.grain is Grain.DAILY:
+            sees_one_day = not table.independent_days and not any(
+                source.lookback_days for source in table.inputs
+            )
+            if sees_one_day and DAY not in duck.columns_of(connection, query):
+                query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
+            query = _own_days(tools.definitions.graph, connection, query, table, tasks)
+        yield Output(connection, query)
 
 
-def _own_days(connection: duck.Connection, query: str, table: Table, tasks: Sequence[Task]) -> str:
-    """A job's rows for the days being built. Those for its look-back are dropped; others are an error."""
+def _own_days(
+    graph: Graph, connection: duck.Connection, query: str, table: Table, tasks: Sequence[Task]
+) -> str:
+    """The rows of the days being built. Those of other days that were read are dropped; any others are an error."""
+    if not duck.columns_of(connection, query).get(DAY, "").startswith(("DATE", "TIMESTAMP")):
+        raise StepError(f"{table.file} must return the date column {DAY}", structural=True)
+    query = f"select * replace ({DAY}::date as {DAY}) from ({query})"
     days = [task.day for task in tasks]
-    lookback = max((source.lookback_days or 0 for source in table.inputs), default=0)
-    kind = duck.columns_of(connection, query).get(DAY)
-    if kind is None and not (table.independent_days or lookback):
-        return f"select *, date '{days[0]}' as {DAY} from ({query})"
-    if kind != "DATE":
-        raise StepError(
-            f"{table.file} sees several days, so it must return the date column {DAY}", structural=True
-        )
-    seen = duck.day_list(sorted({shift(day, -back) for day in days for back in range(lookback + 1)}))
-    if connection.execute(f"from ({query}) where {DAY} is null or {DAY} not in {seen} limit 1").fetchall():
+    reads = (read for task in tasks for read in task.reads if graph[read.table].has_rows_by_day)
+    first = min(min(days), *(read.first for read in reads), date.max)
+    outside = f"{DAY} is null or {DAY} not between '{first}' and '{max(days)}'"
+    if connection.execute(f"from ({query}) where {outside} limit 1").fetchall():
         raise StepError(f"{table.file} returned rows whose {DAY} is null, or is not a day that it was given")
     return f"from ({query}) where {DAY} in {duck.day_list(days)}"
 
@@ -104,4 +111,10 @@ def _dbt(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Ite
         earlier = Earlier(tools.lake.select(own, draft.schema(table.name, own)), files)
     relations = draft.relations(parents_of(table), inputs)
     with tools.models.build(table, [task.day for task in tasks], relations, earlier) as built:
-        yield Output(built.connection, built.query, built.sql, built.changes)
+        query = built.query
+        if table.is_view:
+            # Readers will run its SQL with nothing of dbt's session, such as a hook's macros.
+            duck.bind(tools.connection, {**relations, table.name: built.sql})
+        elif table.grain is Grain.DAILY:
+            query = _own_days(tools.definitions.graph, built.connection, query, table, tasks)
+        yield Output(built.connection, query, built.sql, built.changes)

@@ -8,6 +8,7 @@ from headwater.lake.state import Draft
 from headwater.project.columns import header_key
 from headwater.project.contracts import Source
 from headwater.project.errors import StepError
+from headwater.records.table_days import TableDay
 
 
 class Shapes:
@@ -48,6 +49,12 @@ class Shapes:
             return False
         old, new = draft.lake.schema(published), draft.lake.schema(draft.heads[table].schema)
         return bool(new.retyped_since(old, self._renames(table, old)))
+
+    def hides(self, draft: Draft, part: TableDay) -> bool:
+        """Whether a day has values for a column that has since been dropped and added again."""
+        return bool(
+            draft.lake.schema(draft.heads[part.table].schema).retyped_since(draft.lake.schema(part.schema))
+        )
 
     def would_break_history(self, draft: Draft, source: str) -> bool:
         """As `breaks_history`, for a source whose contract has yet to be applied."""

@@ -1,5 +1,6 @@
 """Builds and gates table-days, without publishing anything."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -19,6 +20,9 @@ from headwater.run.planner import Task
 from headwater.run.producers import Output, produce
 from headwater.run.shapes import Shapes, published_schema
 from headwater.run.tools import Tools
+
+# SQL compiled with these may hold data or secrets, so it is kept out of events.
+_INLINES_VALUES = re.compile(r"\b(run_query|load_result|env_var|adapter\.execute)\b")
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,10 @@ class Stager:
                 parts = self._write(draft, table, tasks, output)
             unreadable = {finding.day for finding in output.findings if not finding.approvable}
             parts = {day: part for day, part in parts.items() if day not in unreadable}
-            entry.built(list(parts.values()), output.sql)
+            entry.built(
+                list(parts.values()),
+                None if _INLINES_VALUES.search("".join(table.code.values())) else output.sql,
+            )
         gating = Gating(self._tools, draft, table, tasks, parts, output)
         if gating.has_work:
             with self._journal.gating(draft, table.name, "gate") as verdict:
@@ -100,8 +107,9 @@ class Stager:
         made = self.shapes.latest(draft, table.name)[0]
         view_sql = output.sql if table.is_view else None
         findings: dict[date | None, list[Finding]] = {day: [] for day in days}
+        versions: dict[date | None, str] = {task.day: task.version for task in tasks}
         for finding in gating.findings:
-            findings[finding.day].append(finding)
+            findings[finding.day].append(replace(finding, inputs=versions[finding.day]))
         return {
             day: Staged(
                 gating.parts.get(day), tuple(findings[day]), gating.quarantined.get(day), view_sql, made

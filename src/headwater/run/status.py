@@ -7,6 +7,7 @@ from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
+from headwater.project.tables import quarantine_name
 from headwater.records import breakers, outcomes, table_days
 from headwater.records.breakers import Breaker
 from headwater.records.outcomes import Outcome, Status
@@ -28,14 +29,15 @@ class PipelineStatus:
 class LakeStatus:
     release: int | None
     pipelines: tuple[PipelineStatus, ...]
+    abandoned: tuple[str, ...]  # published tables that nothing builds any more
 
 
 def lake_status(lake: Lake, graph: Graph, pipeline: str | None, only: date | None) -> LakeStatus:
     draft = Draft(Published(lake))
     names = graph.pipelines if pipeline is None else [pipeline]
-    return LakeStatus(
-        draft.base.release or None, tuple(_pipeline(draft, graph, name, only) for name in names)
-    )
+    built = {*graph.tables, *map(quarantine_name, graph.tables)}
+    pipelines = tuple(_pipeline(draft, graph, name, only) for name in names)
+    return LakeStatus(draft.base.release or None, pipelines, tuple(sorted(draft.heads.keys() - built)))
 
 
 def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> PipelineStatus:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from headwater.dbt.outline import ROW_TESTS, DataTest
+from headwater.dbt.outline import DataTest
 from headwater.lake.state import Draft
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
@@ -31,6 +31,8 @@ class _Case:
     own: Mapping[str, Sequence[TableDay]]
     others: Mapping[str, Sequence[TableDay]]
     new_days: tuple[date, ...] = ()
+    # If set, failures that there would also be with these in place of `others` are not new.
+    formerly: Mapping[str, Sequence[TableDay]] | None = None
 
     @property
     def key(self) -> str:
@@ -67,16 +69,30 @@ class Testing:
         days = [day for day, part in sorted(draft.staged.get(table.name, {}).items()) if not part.absent]
         others = [name for name in test.tables if name != table.name]
         daily = table.grain is Grain.DAILY
-        if daily and test.builtin in ROW_TESTS:
-            parents = others or ([table.name] if test.builtin == "relationships" else [])
+        if daily and test.builtin:
+            parents = others or ([] if test.builtin in ("not_null", "accepted_values") else [table.name])
             for day in days:
                 yield _Case(test, day, self._on_day(table.name, day), self._known_by(parents, day), (day,))
+            if test.builtin == "relationships" and self._were_corrected(parents):
+                everything, base = self._known_by(test.tables, ALL_DAYS), Draft(draft.base)
+                formerly = {name: base.read(name) for name in self._known_by(parents, ALL_DAYS)}
+                yield _Case(test, None, {}, everything, formerly=everything | formerly)
         elif not daily and table.grain is not Grain.WHOLE and (test.builtin or not others):
             for day in days:
                 yield _Case(test, day, self._on_day(table.name, day), self._known_by(others, day))
         elif days or table.name not in draft.staged:
-            new_days = tuple(days) if daily and test.builtin else ()
-            yield _Case(test, None, {}, self._known_by(test.tables, ALL_DAYS), new_days)
+            yield _Case(test, None, {}, self._known_by(test.tables, ALL_DAYS))
+
+    def _were_corrected(self, tables: Sequence[str]) -> bool:
+        """Whether published days of these tables are being replaced, which can orphan other days' rows."""
+        draft = self._draft
+        fed_by = {name for table in tables for name in (table, *self._graph.ancestors[table])}
+        return all(table in draft.base.heads for table in tables) and any(
+            day in draft.staged.get(name, ())
+            for name in fed_by
+            if self._graph[name].has_rows_by_day
+            for day in draft.base.days(name)
+        )
 
     def _on_day(self, table: str, day: date) -> dict[str, list[TableDay]]:
         reads = (span(source, day) for source in self._graph.stored_inputs([Input(table, 0)]))
@@ -98,7 +114,9 @@ class Testing:
         tester, results = self._tools.tester, {}
         groups: dict[object, dict[str, _Case]] = {}
         for key, case in cases.items():
-            others = [part.version for parts in case.others.values() for part in parts]
+            # A value that is unique among all the days is unique among any of them.
+            apart = () if case.test.builtin == "unique" else case.others.values()
+            others = [part.version for parts in apart for part in parts]
             together = case.day and case.new_days
             groups.setdefault(digest(case.test.id, *others) if together else key, {})[key] = case
         for group in groups.values():
@@ -108,13 +126,13 @@ class Testing:
                 days = [day for case in members for day in case.new_days]
                 suspects = set(tester.failing_days(members[0].test, self._relations(members), days))
             for key, case in group.items():
-                finding = (
-                    tester.run(case.test, self._relations([case]), case.new_days)
-                    if case.day in suspects
-                    else None
-                )
-                results[key] = Tested(finding and replace(finding, day=case.day))
+                results[key] = Tested(self._judge(key, case) if case.day in suspects else None)
         return results
+
+    def _judge(self, key: str, case: _Case) -> Finding | None:
+        before = None if case.formerly is None else self._draft.relations(case.test.tables, case.formerly)
+        finding = self._tools.tester.run(case.test, self._relations([case]), case.new_days, before)
+        return finding and replace(finding, day=case.day, inputs=key)
 
     def _relations(self, cases: Sequence[_Case]) -> Mapping[str, str]:
         parts: dict[str, dict[date, TableDay]] = {}

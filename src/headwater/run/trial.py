@@ -15,6 +15,7 @@ from headwater.run.intake import Intake
 from headwater.run.journal import Journal
 from headwater.run.planner import Planner, Task, has_daily_root
 from headwater.run.producers import parents_of
+from headwater.run.shapes import published_schema
 from headwater.run.stager import Staged, Stager
 from headwater.run.testing import Testing
 from headwater.run.tools import Tools
@@ -84,7 +85,7 @@ class Trial:
                 tasks.append(task)
                 self._report(task.arrival.findings, days)
         self._stage(table, tasks, readers)
-        self._rebuild_if_retyped(table)
+        self._mend_history(table)
 
     def _replay(self, table: Table, arrivals: dict[date, Arrival]) -> None:
         """Merge the days asked for, and after them, from their kept bytes, the later days."""
@@ -112,9 +113,7 @@ class Trial:
         ):
             self._unbuilt[table.name] = {ALL_DAYS}
             return
-        if table.name in self._planner.members or any(
-            t.name in self._planner.members for t in self._graph.descendants(table.name)
-        ):
+        if self._planner.is_needed(table):
             self._check_grain(table)
         elif self._changed_grain(table):
             return  # left as published until its own pipeline runs
@@ -131,7 +130,7 @@ class Trial:
                 self._stage(table, tasks)
                 tasks = []
         self._stage(table, tasks)
-        self._rebuild_if_retyped(table)
+        self._mend_history(table)
 
     def _changed_grain(self, table: Table) -> bool:
         head = self.draft.heads.get(table.name)
@@ -158,18 +157,24 @@ class Trial:
                 return True
         return any(self._unbuilt.get(name) for name in parents_of(table) if self._graph[name].is_view)
 
-    def _rebuild_if_retyped(self, table: Table) -> None:
-        """Iceberg cannot read old files under an unrelated type, so such a change rebuilds every day."""
-        staged = self.draft.staged.get(table.name)
+    def _mend_history(self, table: Table) -> None:
+        """Rebuild the published days whose files the table's new schema cannot read as they were meant."""
+        name, shapes = table.name, self._bench.stager.shapes
+        staged = self.draft.staged.get(name)
         if not staged or table.grain is not Grain.DAILY or table.is_view:
             return
-        if self._bench.stager.shapes.breaks_history(self.draft, table.name):
-            for batch in (
-                [[p] for p in self.draft.read(table.name)]
-                if table.reads_itself
-                else [self.draft.read(table.name)]
-            ):
-                self._stage(table, [self._again(table, part.day) for part in batch if part.day not in staged])
+        if self.draft.heads[name].schema == published_schema(self.draft, name):
+            return
+        # Iceberg cannot read any old file under an unrelated type.
+        retyped = shapes.breaks_history(self.draft, name)
+        days = [
+            part.day
+            for part in self.draft.read(name)
+            if part.day not in staged
+            and (retyped or (part.code == self._graph.code(name) and shapes.hides(self.draft, part)))
+        ]
+        for batch in [[day] for day in days] if table.reads_itself else [days]:
+            self._stage(table, [self._planner.anew(self._again(table, day)) for day in batch])
 
     def _again(self, table: Table, day: date) -> Task:
         if table.stage is not Stage.INGEST:
@@ -252,7 +257,10 @@ class Trial:
             ]
             for test, finding in testing.run(name, runnable, across_days=not self._will_be_repeated):
                 alone = not any(has_daily_root(self._graph, self._graph[n]) for n in test.tables if n != name)
-                alone &= not (test.builtin == "relationships" and len(test.tables) == 1)
+                on_history = test.builtin == "unique" or (
+                    test.builtin == "relationships" and len(test.tables) == 1
+                )
+                alone &= not (on_history and table.grain is Grain.DAILY)
                 self._report([finding], self._owners(table, finding.day) if finding.day and alone else [])
 
     def _report(self, findings: Iterable[Finding], owners: Sequence[date]) -> None:

@@ -35,14 +35,19 @@ class Waivers:
             and (approval.finding.check, approval.finding.code) == (finding.check, finding.code)
             and (lasting or approval.finding.day == finding.day)
         }
-        if lasting and 0 < len(finding.marks) < MAX_MARKS:
-            approved = reduce(or_, (Counter(shown.marks) for shown in same.values()), Counter[int]())
-            return list(same) if Counter(finding.marks) <= approved else []
-        return [
-            number
+        no_worse = {
+            number: shown
             for number, shown in same.items()
             if (finding.rows or 0) <= (shown.rows or 0) and finding.observed == shown.observed
-        ]
+        }
+        if not finding.marks:
+            return list(no_worse)
+        # From the very same inputs, failures can differ only by a clock or by chance.
+        if again := [number for number, shown in no_worse.items() if shown.inputs == finding.inputs]:
+            return again
+        approved = reduce(or_, (Counter(shown.marks) for shown in same.values()), Counter[int]())
+        all_marked = len(finding.marks) < MAX_MARKS
+        return list(same) if Counter(finding.marks) <= approved and (all_marked or no_worse) else []
 
     def lapsing(self, draft: Draft, days: Sequence[date], used: set[int]) -> list[int]:
         """Approvals that a release leaves with nothing to waive, lest they excuse a later fault."""
@@ -61,4 +66,6 @@ class Waivers:
     def _lasts(self, finding: Finding) -> bool:
         """Whether the same failure comes up again on later days, because the check sees their history."""
         table = self._graph[finding.check.table]
-        return (table.stage is not Stage.INGEST and table.grain is not Grain.DAILY) or finding.day is None
+        if finding.day is None or finding.check.name == "unique":
+            return True
+        return table.stage is not Stage.INGEST and table.grain is not Grain.DAILY

@@ -101,7 +101,7 @@ class JobRunner:
             ]
             summary = f"{own[-1] if own else job.file} raised {type(error).__name__}"
             if planning and isinstance(error, _MISTAKES_IN_CODE):
-                raise StepError(f"{summary}: {text.splitlines()[0]}", structural=True) from error
+                raise StepError(f"{summary}: {text}".splitlines()[0], structural=True) from error
             raise StepError(summary, detail=text) from error
 
 

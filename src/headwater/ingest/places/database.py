@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from headwater.ingest.formats.json_records import to_json
+from headwater.ingest.formats.json_records import parse_json, to_json
 from headwater.ingest.places.place import Kept, Place, Refused, Unavailable
 from headwater.project.days import shift
 
@@ -50,7 +50,9 @@ class Query(Place):
             re.sub("^postgres://", "postgresql://", self.secrets.fill_url(self._contract.sql.url))
         )
         waits = {"connect_timeout": 30} if url.get_backend_name() in ("postgresql", "mysql") else {}
-        return sa.create_engine(url, hide_parameters=True, connect_args=waits)
+        # Left to the driver, numbers inside JSON would become floats.
+        exact = {"json_deserializer": _parse} if url.get_backend_name() == "postgresql" else {}
+        return sa.create_engine(url, hide_parameters=True, connect_args=waits, **exact)
 
     def _write(self, path: Path, day: date | None) -> None:
         assert self._contract.sql is not None
@@ -68,3 +70,7 @@ class Query(Place):
             if len(set(names)) < len(names):
                 raise Refused("the query returns two columns with one name")
             file.writelines(to_json(dict(zip(names, row, strict=True))) + "\n" for row in result)
+
+
+def _parse(text: str | bytes) -> object:
+    return parse_json(text if isinstance(text, str) else bytes(text).decode())

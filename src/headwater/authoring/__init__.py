@@ -1,0 +1,1 @@
+"""Help with writing a project: new files, checks without a run, and contracts in other forms."""

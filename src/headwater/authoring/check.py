@@ -1,0 +1,150 @@
+"""Validates a project without running it."""
+
+import ast
+import importlib.util
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from traceback import extract_tb
+
+from headwater.gates.suites import Rule
+from headwater.project.code import parse_module
+from headwater.project.contracts import load_sources
+from headwater.project.errors import ProjectError, each, suggest
+from headwater.project.settings import child_environment
+from headwater.project.tables import DAY, ROW_ID, Stage, Table
+from headwater.run.definitions import Definitions
+from headwater.run.tools import Tools
+
+# Airflow is slow to import and keeps global state, so DAG files are loaded in a process of their own.
+_LOAD_DAGS = """
+import runpy, sys, traceback
+for path in sys.argv[1:]:
+    try:
+        runpy.run_path(path)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        print(f"\\0{path}:{lines[-1] if lines else 1}: {type(error).__name__}:", *str(error).split())
+"""
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str | None
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line or 1}: {self.message}" if self.file else self.message
+
+
+@dataclass(frozen=True)
+class Checked:
+    tables: int
+    problems: tuple[Problem, ...]
+
+
+def check_project(tools: Tools) -> Checked:
+    root = tools.settings.root
+    dags = sorted((root / "dags").rglob("*.py"))
+    loading = _start_loading(root, dags)
+    problems: list[Problem] = []
+
+    def attempt(work: Callable[[], object]) -> bool:
+        try:
+            work()
+        except ProjectError as error:
+            problems.extend(_parse(str(error)))
+            return False
+        return True
+
+    pipelines = [path.name for path in (root / "sources").glob("*") if path.is_dir()]
+    tables = 0
+    if attempt(lambda: load_sources(tools.settings)) and attempt(lambda: tools.definitions):
+        definitions = tools.definitions
+        tables = len(definitions.graph.tables)
+        jobs = [table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK]
+        attempt(lambda: each(lambda job: _import_job(root, job), jobs))
+        attempt(lambda: _check_suites(root, definitions))
+        attempt(lambda: _check_models(tools))
+    attempt(lambda: each(lambda path: _check_dag(root, path, pipelines), dags))
+    if loading:
+        reported = {problem.file for problem in problems}
+        found = [line for line in loading.communicate()[0].splitlines() if line.startswith("\0")]
+        problems += (p for line in found for p in _parse(line[1:]) if p.file not in reported)
+    return Checked(tables, tuple(problems))
+
+
+def _parse(text: str) -> Iterator[Problem]:
+    for part in re.split(r"\n(?=[\w./-]+\.\w+:)", text):
+        match = re.fullmatch(r"([\w./-]+\.\w+):(?:(\d+):)? (.*)", part, re.DOTALL)
+        yield Problem(match[1], int(match[2] or 1), match[3]) if match else Problem(None, None, part)
+
+
+def _import_job(root: Path, job: Table) -> None:
+    try:
+        import_module(job.file.removesuffix(".py").replace("/", "."))
+    except Exception as error:
+        own = [
+            f
+            for f in extract_tb(error.__traceback__)
+            if any(Path(f.filename) == root / file for file in job.code)
+        ]
+        where = f"{Path(own[-1].filename).relative_to(root).as_posix()}:{own[-1].lineno}" if own else job.file
+        raise ProjectError(f"{where}: {type(error).__name__}: {error}") from None
+
+
+def _check_suites(root: Path, definitions: Definitions) -> None:
+    rules = [
+        (table, rule) for table, found in definitions.rules.items() for rule in found if rule.name is None
+    ]
+    if not rules:
+        return
+    from headwater.gates.expectations import build_expectation, import_custom_expectations
+
+    def check(table: str, rule: Rule) -> None:
+        expectation = build_expectation(table, rule)
+        if source := definitions.sources.get(table):
+            known = [*source.contract.columns, DAY, ROW_ID]
+            for column in expectation.columns:
+                if column.lower() not in map(str.lower, known):
+                    raise ProjectError(
+                        f"{rule.file}: {table} has no column '{column}'.{suggest(column, known)}"
+                    )
+
+    import_custom_expectations(root)
+    each(lambda pair: check(*pair), rules)
+
+
+def _check_models(tools: Tools) -> None:
+    """Compile each model and have DuckDB parse it. Its columns are known only once its inputs are built."""
+    outline = tools.definitions.outline
+    each(lambda table: tools.models.check(table), [t for t in outline.tables if t.file.endswith(".sql")])
+
+
+def _check_dag(root: Path, path: Path, pipelines: list[str]) -> None:
+    for node in ast.walk(parse_module(root, path)):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("pipeline_tasks") and node.args:
+            named = node.args[0]
+            if isinstance(named, ast.Constant) and named.value not in pipelines:
+                where = f"{path.relative_to(root).as_posix()}:{node.lineno}"
+                raise ProjectError(
+                    f"{where}: there is no pipeline {named.value!r}.{suggest(str(named.value), pipelines)}"
+                )
+
+
+def _start_loading(root: Path, dags: list[Path]) -> "subprocess.Popen[str] | None":
+    if not dags or importlib.util.find_spec("airflow") is None:
+        return None
+    command = [sys.executable, "-c", _LOAD_DAGS, *(path.relative_to(root).as_posix() for path in dags)]
+    # As Airflow does, let DAG files import their neighbours.
+    environment = child_environment(
+        AIRFLOW_HOME=str(root / ".headwater/airflow"), PYTHONPATH=str(root / "dags")
+    )
+    return subprocess.Popen(
+        command, cwd=root, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    )

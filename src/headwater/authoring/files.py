@@ -1,0 +1,69 @@
+"""Writes new files for the user, all of them or none."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from headwater.project.errors import UsageError
+from headwater.project.tables import NAME
+
+
+def add_files(root: Path, files: Mapping[str, str]) -> list[str]:
+    for name in files:
+        if (root / name).exists():
+            raise UsageError(
+                f"{name} already exists, and nothing is overwritten. Remove it, or choose another name."
+            )
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text, encoding="utf-8")
+    return list(files)
+
+
+def require_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise UsageError(
+            f"'{name}' will not do as a name. Use lower-case letters, digits and _, a letter first."
+        )
+    return name
+
+
+def inline(value: Any) -> str:
+    """A value as YAML on one line."""
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30, default_style=None
+    )
+    if "\n" in text.strip():
+        text = yaml.safe_dump(
+            [value], default_flow_style=True, sort_keys=False, width=2**30, default_style='"'
+        )
+    return text.strip()[1:-1]
+
+
+def column_lines(
+    columns: Mapping[str, Mapping[str, Any]], notes: Mapping[str, str], indent: str = "  "
+) -> list[str]:
+    lines = []
+    for name, column in columns.items():
+        note = f"  # {re.sub(r'[^ -~]', ' ', notes[name])}" if notes.get(name) else ""
+        if "columns" not in column and "columns" not in column.get("items", {}):
+            lines.append(f"{indent}{inline(name)}: {inline(_brief(column))}{note}")
+            continue
+        lines.append(f"{indent}{inline(name)}:{note}")
+        for setting, value in column.items():
+            if setting == "columns":
+                lines += [f"{indent}  columns:", *column_lines(value, {}, indent + "    ")]
+            elif setting == "items":
+                lines += column_lines({"items": value}, {}, indent + "  ")
+            else:
+                lines.append(f"{indent}  {setting}: {inline(value)}")
+    return lines
+
+
+def _brief(column: Mapping[str, Any]) -> Any:
+    if list(column) == ["type"]:
+        return column["type"]
+    return {setting: _brief(value) if setting == "items" else value for setting, value in column.items()}

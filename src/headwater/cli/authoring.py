@@ -1,0 +1,109 @@
+"""The commands that add to a project and validate it."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from headwater.cli.common import json_option, open_project, print_json, printable, working
+
+
+@click.group()
+def new() -> None:
+    """Add a source or a Spark job, ready to run."""
+
+
+@new.command()
+@click.argument("name", metavar="PIPELINE.NAME")
+@click.option(
+    "--from",
+    "sample",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="One delivery, where it lands.",
+)
+@click.option("--sheet", help="The sheet to read, if a workbook has several tables.")
+@json_option
+def source(name: str, sample: Path, sheet: str | None, as_json: bool) -> None:
+    """Write a contract, a suite, a staging model and, for a new pipeline, its DAG."""
+    project = open_project()
+    # With -C, a relative path may be meant from the project.
+    files, day = project.new_source(
+        name, sample if sample.exists() else project.settings.root / sample, sheet=sheet
+    )
+    _wrote(
+        files, as_json, f"Read the contract, then: headwater run {name.partition('.')[0]} --date {day or 'D'}"
+    )
+
+
+@new.command()
+@click.argument("name")
+@click.option(
+    "--from", "reads", multiple=True, metavar="TABLE", help="A table that it reads. The default is raw.NAME."
+)
+@json_option
+def job(name: str, reads: tuple[str, ...], as_json: bool) -> None:
+    """Write a Spark job that builds clean.NAME, and its suite."""
+    _wrote(open_project().new_job(name, reads), as_json, f"dbt reads it as source('clean', '{name}').")
+
+
+@click.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Validate contracts, suites, jobs, dbt and DAGs without running them."""
+    project = open_project()
+    with working(project):
+        checked = project.check()
+    if as_json:
+        print_json({"tables": checked.tables, "problems": [vars(problem) for problem in checked.problems]})
+    else:
+        lines = [printable(str(problem)) for problem in checked.problems]
+        click.echo("\n".join(lines) or f"No problems in the definitions of {checked.tables} tables.")
+    sys.exit(1 if checked.problems else 0)
+
+
+@click.group()
+def contract() -> None:
+    """Exchange contracts in the Open Data Contract Standard, version 3."""
+
+
+@contract.command("export")
+@click.argument("name", metavar="SOURCE")
+@json_option
+def export_(name: str, as_json: bool) -> None:
+    """Print a source's contract as ODCS YAML."""
+    import yaml
+
+    carried = open_project().export_contract(name)
+    if as_json:
+        print_json({"contract": carried.document, "not_carried_over": carried.left})
+    else:
+        click.echo(yaml.safe_dump(carried.document, sort_keys=False, allow_unicode=True), nl=False)
+        _left_behind(carried.left)
+
+
+@contract.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--pipeline", help="The default is the contract's domain.")
+@json_option
+def import_(file: Path, pipeline: str | None, as_json: bool) -> None:
+    """Write a contract for each table in an ODCS file."""
+    carried = open_project().import_contract(file, pipeline)
+    if as_json:
+        print_json({"files": list(carried.files), "not_carried_over": carried.left})
+    else:
+        _wrote(list(carried.files), as_json, "")
+        _left_behind(carried.left)
+
+
+def _wrote(files: list[str], as_json: bool, next_step: str) -> None:
+    if as_json:
+        print_json({"files": files})
+    else:
+        click.echo("\n".join([*(f"Wrote {file}" for file in files), next_step]).strip())
+
+
+def _left_behind(notes: list[str]) -> None:
+    if notes:
+        click.echo("\n  ".join(["Not carried over:", *map(printable, notes)]), err=True)
