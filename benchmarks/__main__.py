@@ -1,4 +1,4 @@
-"""Runs the named benchmarks, or all: python -m benchmarks [pipeline] [gate]"""
+"""Runs the named benchmarks, or all: python -m benchmarks [NAME ...]"""
 
 import os
 import platform
@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = ("pipeline", "gate")
+NAMES = ("pipeline", "gate", "ingest")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(NAMES)}.")

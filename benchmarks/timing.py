@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+import venv
 import zipfile
 from importlib.metadata import distribution
 from pathlib import Path
@@ -40,6 +42,16 @@ def report(label, seconds, against=None):
         f"  {label:<52}{median(seconds):7.2f} s  ({min(seconds):.2f} to {max(seconds):.2f}) {ratio}",
         flush=True,
     )
+
+
+def peer_python(*requirements):
+    """The Python of an environment that holds a peer, which is never one of Headwater's dependencies."""
+    folder = Path(__file__).parents[1] / ".headwater/peers" / re.sub(r"\W+", "-", requirements[0])
+    if not (folder / "installed").exists():
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements], check=True)
+        (folder / "installed").touch()
+    return folder / "bin/python"
 
 
 def flights_csv(path, copies):

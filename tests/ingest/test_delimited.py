@@ -27,6 +27,7 @@ CLEAN = "id,full_name\n1,Zoë\n2,€5\n"
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ", "),
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\n,\n  \n"),
         CLEAN.replace("\n", ",,\n"),

@@ -1,6 +1,8 @@
 """The command line."""
 
 import gc
+import sys
+from io import TextIOWrapper
 
 import click
 
@@ -38,6 +40,8 @@ for command in (
 def main() -> None:
     # A command is short-lived, so collecting garbage often, or on the way out, is wasted time.
     gc.set_threshold(200_000, 20, 100)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         cli(prog_name="headwater")
     finally:

@@ -79,6 +79,7 @@ class Survey:
         if depth >= MAX_DEPTH and (objects or lists):
             self.shapes |= {"", "struct"}
         if len(self.shapes) > 1:
+            self.values += len(scalars)
             return
         for key in list(dict.fromkeys(chain.from_iterable(objects)))[: _OBJECT_AS_MAP + 1]:
             inner = self.fields.setdefault(str(key), Survey(self.writing))

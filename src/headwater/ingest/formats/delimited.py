@@ -30,6 +30,8 @@ class DelimitedFile:
                 self._separator, self._lines_above, self._header = _find_header(text, layout)
             except UnicodeError:
                 raise batches.undecodable(self._encoding) from None
+        # In a file typed as "a, b, c", the space is part of the separator.
+        self._spaced = len(self._header) > 1 and all(title.startswith(" ") for title in self._header[1:])
 
     def __iter__(self) -> Iterator[Batch]:
         """Arrow reads the regular rows. From the first that is not, Python's strict reader takes over."""
@@ -75,7 +77,7 @@ class DelimitedFile:
     def _any_rows(self) -> Iterator[list[str]]:
         with self._open() as text:
             lines = islice(_lines(text), self._lines_above, None)
-            reader = csv.reader(lines, delimiter=self._separator, strict=True)
+            reader = csv.reader(lines, delimiter=self._separator, strict=True, skipinitialspace=self._spaced)
             line = 0
             try:
                 for number, row in enumerate(reader):
