@@ -53,7 +53,8 @@ class DelimitedFile:
         """Yields None at rows that Arrow may have misread, since it lets a stray quote join lines."""
         names = [str(position) for position in range(len(self._header))]
         if (
-            self._ends_inside_quotes()
+            self._spaced
+            or self._ends_inside_quotes()
             or not self._header[-1].strip()
             or {"\n", "\r"} & set("".join(self._header))
         ):
