@@ -162,8 +162,11 @@ def test_nested_tables_round_trip(shop, rows):
         ("in.zip", as_zip(a_csv="n\n1\n", b_csv="N\n2\n"), {"n": "bigint"}, {}, [(1,), (2,)]),
         ("in.xlsx", as_workbook([["About"]], [["Report"], [], ["zip", "d"], [2134, 0.1 + 0.2], [], [94110, 1]], formats={"A4": "00000"}), {"zip": "text", "d": "decimal(5,2)"}, {}, [("02134", Decimal("0.3")), ("94110", 1)]),
         ("in.parquet", as_parquet(["n", "t"], [(1.0, 7)]), {"n": "integer", "t": "text"}, {}, [(1, "7")]),
+        ("in.parquet", as_parquet(["n", "t"], [(b"12", b"hi")]), {"n": "bigint", "t": "text"}, {}, [(12, "hi")]),
+        ("in.parquet", as_parquet(["n"], [(-999,), (1,)]), {"n": {"type": "bigint", "null_values": ["-999"]}}, {}, [(None,), (1,)]),
+        ("in.zip", as_zip(licensees_csv="n\n1\n", copy_csv="n\n1\n", b_csv="n\n2\n", LICENSE="Free"), {"n": "bigint"}, {}, [(2,), (1,)]),
     ],
-    ids=range(11),
+    ids=range(14),
 )  # fmt: skip
 def test_particulars(shop, name, content, columns, settings, rows):
     result = read(shop, content, columns, name, **settings)

@@ -115,6 +115,8 @@ def test_pages(shop, serve, way, caplog):
         (b"<html>", {}, "not JSON"),
         ({"data": orders(0), "next_cursor": "x"}, {}, "so there are more pages"),
         ({"data": orders(0)}, {"pages": {"first_page": 1, "parameter": "page"}}, "repeats an earlier one"),
+        ({"data": orders(0), "meta": {"hasMore": True}}, {"pages": {"next_url": "typo"}}, "'meta.hasMore'"),
+        ({}, {"url": "http://me@example.com:pw@127.0.0.1/"}, "holds a password"),
         ({"rows": []}, {}, "no list at 'data'"),
         ({}, {"headers": {"X-Api-Key": "${UNSET_NAME}"}}, "UNSET_NAME} is not set"),
         ({}, {"headers": {"Authorization": "Bearer abc"}}, "holds a secret"),

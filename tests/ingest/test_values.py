@@ -68,6 +68,8 @@ def test_spellings(shop, kind, texts, values):
         ("decimal(5,2)", "1.239", "more decimal places"),
         ("decimal(5,2)", "1000", "too large"),
         ("decimal(5,2)", "1e9", "too large"),
+        ("decimal(12,2)", "1.4e-45", "more decimal places"),
+        ("decimal(12,2)", "340282366920938463463374607431768211457", "too large"),
         ("boolean", "2", "not a valid boolean"),
         ("date", "03/04/2026", "day-first or month-first"),
         ("date", "13/04/26", "set the column's 'format'"),

@@ -158,3 +158,21 @@ def test_a_merge_gives_the_same_table_in_any_order_and_after_a_replay(new_worksp
     before = shop.tables()
     shop.run(1, 4, force=True)
     assert shop.tables() == before
+
+
+def test_a_correction_that_moves_a_days_last_row_does_not_leave_it_behind(shop):
+    history(shop, (1, "01 12:00"), (2, "02 12:00"), (3, "03 12:00"), allow_empty=True)
+    shop.run(1, 3)
+    history(shop, (1, "01 12:00"), (2, "02 12:00"), (3, "02 13:00"), allow_empty=True)
+    shop.run(1, 3)
+    assert shop.rows("select id, day(_day) from raw.orders") == [(1, 1), (2, 2), (3, 2)]
+
+
+def test_exports_that_overlap_double_nothing(shop):
+    shop.source(columns=TIMED, path="landing/export_*.csv", day_from="at")
+    shop.write("landing/export_1.csv", "id,at\n1,2024-01-01\n2,2024-01-02\n")
+    shop.run(1, 2)
+    shop.write("landing/export_2.csv", "id,at\n1,2024-01-01\n2,2024-01-02\n9,2024-01-02\n3,2024-01-03\n")
+    result = shop.run(3)
+    assert (dates(result), statuses(result)) == ([2, 3], "hp")
+    assert shop.column("select id from raw.orders") == [1, 2, 3]

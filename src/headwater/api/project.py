@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
 from os import PathLike
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from headwater.lake.query import open_query
+from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.days import day_range, parse_day
 from headwater.project.errors import TransientError, UsageError
@@ -22,6 +23,7 @@ from headwater.project.tables import Stage
 from headwater.records import releases, runs
 from headwater.records.findings import Finding
 from headwater.records.outcomes import Outcome
+from headwater.records.profiles import Profile, Profiles
 from headwater.records.releases import Release
 from headwater.records.runs import Run
 
@@ -85,10 +87,21 @@ class Project:
             return run.id, Runner(tools, run, self.progress).stage(Stage(through))
 
     def approve(
-        self, pipeline: str, first: Day, last: Day | None = None, *, reason: str, user: str | None = None
+        self,
+        pipeline: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        reason: str,
+        user: str | None = None,
+        new_normal: bool = False,
     ) -> RunResult:
-        """Waive the findings that hold these days, on the record, and run them again."""
-        from headwater.run.held import held_days, record_approval
+        """Waive the findings that hold these days, on the record, and run them again.
+
+        Learned checks take the days as one-offs, and leave them out of their baselines. With `new_normal`
+        they start afresh from there, and the later days that they held are run again too.
+        """
+        from headwater.run.held import held_days, held_for_looking_different, record_approval
         from headwater.run.runner import Runner
 
         if not reason.strip():
@@ -97,8 +110,9 @@ class Project:
             graph = tools.definitions.graph
             graph.sources(pipeline)
             held = held_days(self._lake, pipeline, day_range(first, last))
-            record_approval(self._lake, graph, held, reason, user or getpass.getuser())
+            record_approval(self._lake, graph, held, reason, user or getpass.getuser(), new_normal=new_normal)
             days = tuple(outcome.day for outcome in held)
+            days += tuple(held_for_looking_different(self._lake, pipeline, days[-1])) if new_normal else ()
             run = Run(str(uuid4()), pipeline, days, datetime.now(UTC), approving=True)
             return Runner(tools, run, self.progress).finish()
 
@@ -107,7 +121,7 @@ class Project:
         from headwater.run.status import lake_status
 
         with self._tools() as tools:
-            return lake_status(self._lake, tools.definitions.graph, pipeline, parse_day(day) if day else None)
+            return lake_status(tools, pipeline, parse_day(day) if day else None)
 
     def samples(self, day: Outcome, finding: Finding) -> list[dict[str, Any]]:
         """A few of the rows behind one of a day's findings."""
@@ -119,6 +133,12 @@ class Project:
         """Newest first."""
         return releases.newest_first(self._lake.database, limit)
 
+    def profile(self, table: str, day: Day) -> Profile | None:
+        """The stored profile of a table's day, or of the version that stood on that day."""
+        on = parse_day(day)
+        keys = [part.profile for part in Draft(Published(self._lake)).read(table, on, on) if part.profile]
+        return next(iter(Profiles(self._lake.database).get(keys)), None)
+
     def events(self) -> list[dict[str, Any]]:
         """Every stored OpenLineage event, oldest first."""
         from headwater.lineage.emitter import stored_events
@@ -127,17 +147,14 @@ class Project:
 
     def sql(self, query: str, *, held: Day | None = None) -> pa.Table:
         """Read the latest release or, with `held`, the lake as that held day would leave it."""
-        with self.cursor(query, held=held) as result:
-            return result.to_arrow_table()
+        with self._connection(query, held) as connection:
+            return connection.sql(query).to_arrow_table()
 
     @contextmanager
     def cursor(self, query: str, *, held: Day | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
         """As `sql`, for results to be fetched a few rows at a time."""
-        from headwater.run.held import as_held, held_days
-
-        draft, shown = as_held(self._lake, held_days(self._lake, None, [parse_day(held)]) if held else [])
-        with open_query(draft, query, shown) as result:
-            yield result
+        with self._connection(query, held) as connection:
+            yield connection.execute(query)
 
     def new_source(
         self, name: str, sample: str | PathLike[str], *, sheet: str | None = None
@@ -168,6 +185,12 @@ class Project:
         from headwater.authoring.odcs import import_file
 
         return import_file(self.settings, Path(file), pipeline)
+
+    def _connection(self, query: str, held: Day | None) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        from headwater.run.held import as_held, held_days
+
+        draft, shown = as_held(self._lake, held_days(self._lake, None, [parse_day(held)]) if held else [])
+        return open_query(draft, query, shown)
 
     @cached_property
     def _lake(self) -> Lake:

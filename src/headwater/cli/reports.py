@@ -11,10 +11,11 @@ import click
 
 from headwater.cli.common import printable
 from headwater.cli.results import table_lines
+from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.project.days import describe_days
 from headwater.project.tables import DAY, REASON, ROW_ID, UNPARSED
 from headwater.records import codec
-from headwater.records.findings import Finding, count
+from headwater.records.findings import LEARNED, Finding, count
 from headwater.records.outcomes import Outcome, Status
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from headwater.run.status import LakeStatus
 
 _DAYS_IN_FULL = 5
+_WARNINGS_IN_FULL = 8
 _DAYS_WITH_SAMPLES = 20
 _SAMPLE_COLUMNS = 7
 _COLOURS = {Status.PUBLISHED: "green", Status.HELD: "red", Status.WAITING: "yellow"}
@@ -32,7 +34,13 @@ _COLOURS = {Status.PUBLISHED: "green", Status.HELD: "red", Status.WAITING: "yell
 def run_document(project: Project, result: RunResult) -> dict[str, Any]:
     number = result.release.number if result.release else None
     days = days_document(project, result.days)
-    return {"release": number, "pipeline": result.pipeline, "run_id": result.run_id, "days": days}
+    return {
+        "release": number,
+        "pipeline": result.pipeline,
+        "run_id": result.run_id,
+        "days": days,
+        "learning": result.learning,
+    }
 
 
 def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
@@ -43,6 +51,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "held": days_document(project, pipeline.held),
             "waiting": days_document(project, pipeline.waiting),
             "failing_sources": [codec.plain(breaker) for breaker in pipeline.failing_sources],
+            "late_sources": [codec.plain(late) for late in pipeline.late_sources],
             "older_code": pipeline.older_code,
             "days_on_older_code": len(set().union(*pipeline.older_code.values())),
         }
@@ -94,6 +103,9 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
         width = max(len(name) + len(size) for name, size in rows) + 2
         yield from (f"  {name}{size:>{width - len(name)}}" for name, size in rows)
         yield ""
+    if result.learning:
+        days_known = f"{min(result.learning.values())} of the {ENOUGH_DAYS} days"
+        yield f"Learned checks have {days_known} that they need, for {count(len(result.learning), 'table')}, and do not guess.\n"
     outcome = f"Release {result.release.number}" if result.release else "No new release"
     yield click.style(f"{outcome} of {result.pipeline}, in {seconds:.1f} s", bold=True)
     for status in Status:
@@ -121,6 +133,12 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         ):
             label = click.style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
             yield f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
+        for late in pipeline.late_sources:
+            last = f"its last day is {late.last_loaded}" if late.last_loaded else "it has never been loaded"
+            yield click.style(
+                f"  {late.source} is late: {late.day} was due by {late.due_at:%Y-%m-%d %H:%M %Z}, and {last}",
+                fg="yellow",
+            )
         for breaker in pipeline.failing_sources:
             state = f"failed {count(breaker.failures, 'time')} in a row"
             if breaker.open_until and breaker.open_until > datetime.now(UTC):
@@ -157,13 +175,15 @@ def release_lines(releases: Sequence[Release]) -> list[str]:
 def _warning_lines(days: Sequence[Outcome]) -> Iterator[str]:
     """A warning that recurs is shown once, with its number of days."""
     found = [f for day in days if day.status is Status.PUBLISHED for f in day.findings]
-    found.sort(key=lambda finding: repr(finding.check))
-    for _, group in groupby(found, key=lambda finding: finding.check):
-        first, *others = group
+    found.sort(key=lambda finding: (finding.check.rule == LEARNED, repr(finding.check)))
+    groups = [list(group) for _, group in groupby(found, key=lambda finding: finding.check)]
+    for first, *others in groups[:_WARNINGS_IN_FULL]:
         label = click.style("approved" if first.approved else "warning", fg="yellow")
         yield f"{label} {printable(str(first))}" + (
             f". Also on {count(len(others), 'more day')}" if others else ""
         )
+    if rest := sum(map(len, groups[_WARNINGS_IN_FULL:])):
+        yield f"and {count(rest, 'more warning')}, which --json lists."
     if found:
         yield ""
 
@@ -204,5 +224,7 @@ def _next_steps(day: Outcome) -> Iterator[str]:
     yield f"  Fix the cause, then:  headwater run {which}"
     if all(finding.approvable for finding in day.findings if finding.holds):
         yield f'  Or publish it anyway: headwater approve {which} --reason "..."'
+        if any(finding.holds and finding.check.rule == LEARNED for finding in day.findings):
+            yield "  If the change is here to stay, approve it with --new-normal."
     else:
         yield "  It cannot be approved, because a table could not be built or checked."

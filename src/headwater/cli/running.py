@@ -42,13 +42,27 @@ def run(
 @click.argument("pipeline")
 @date_options
 @click.option("--reason", required=True, help="Why the findings do not matter. It goes on the record.")
+@click.option(
+    "--new-normal/--one-off",
+    help="Whether the change is here to stay, for learned checks. The default is a one-off.",
+)
 @json_option
 def approve(
-    pipeline: str, day: str | None, first: str | None, last: str | None, reason: str, as_json: bool
+    pipeline: str,
+    day: str | None,
+    first: str | None,
+    last: str | None,
+    reason: str,
+    new_normal: bool,
+    as_json: bool,
 ) -> None:
     """Publish held days anyway, on the record."""
     days, project = chosen_days(day, first, last), open_project()
-    if not report_run(project, lambda: project.approve(pipeline, *days, reason=reason), as_json=as_json):
+    if not report_run(
+        project,
+        lambda: project.approve(pipeline, *days, reason=reason, new_normal=new_normal),
+        as_json=as_json,
+    ):
         sys.exit(HELD_OR_WAITING)
 
 

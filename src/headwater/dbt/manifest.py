@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from dbt.contracts.graph.manifest import Manifest
+from pydantic import ValidationError
 
 from headwater.dbt.outline import DataTest, Outline
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import ProjectError
+from headwater.project.learning import Tuning
 from headwater.project.settings import Settings, environment_value
 from headwater.project.tables import DAY, Grain, Input, Stage, Table, parse_share
 from headwater.records.findings import Check, Severity
@@ -67,6 +69,12 @@ class _Reader:
             quarantine = parse_share(meta.get("quarantine_up_to", 0))
         except ValueError as error:
             raise ProjectError(f"{file}: quarantine_up_to: {error}") from None
+        try:
+            learned = Tuning.model_validate(meta.get("learned", {}))
+        except ValidationError as error:
+            raise ProjectError(
+                f"{file}: learned: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+            ) from None
         if not isinstance(lookback, int | None) or (lookback or 0) < 0 or not isinstance(independent, bool):
             raise ProjectError(
                 f"{file}: lookback_days is a whole number, and independent_days true or false."
@@ -95,6 +103,7 @@ class _Reader:
             inputs=tuple(dict.fromkeys(inputs)),
             independent_days=grain is Grain.DAILY and (independent or config.materialized == "view"),
             quarantine_up_to=quarantine,
+            learned=learned,
             description=node.description,
             owner=str(meta.get("owner", "")),
         )

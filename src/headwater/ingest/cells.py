@@ -31,7 +31,7 @@ class CellConverter:
 
     def __init__(self, contract: Contract, timezone: str, first: Batch) -> None:
         self._contract, self._is_delimited = contract, first.separator is not None
-        columns = dict(walk(contract.columns))
+        columns = self._columns = dict(walk(contract.columns))
         writing = Writing(
             timezone, contract.null_values, contract.decimal, contract.dates, first.separator == ";"
         )
@@ -57,7 +57,12 @@ class CellConverter:
             is_scalar = not column.parts and column.type != "json"
             if is_text and is_scalar:
                 return self._from_text(path, column, cells.cast(pa.string()))
-            if not is_text and column.type != "json" and cells.type == arrow_type(column):
+            if (
+                not is_text
+                and column.type != "json"
+                and cells.type == arrow_type(column)
+                and not self._marks_numbers(column)
+            ):
                 return lambda: Converted(cells)
             if is_scalar and not column.format and _has_plain_text(cells.type, column):
                 return self._from_native(path, cells.cast(pa.string()))
@@ -75,7 +80,17 @@ class CellConverter:
         return lambda: self._read[path]
 
     def _from_native(self, path: str, text: pa.Array) -> Later:
+        column = self._columns[path]
+        if markers := self._marks_numbers(column):
+            text = pc.if_else(
+                pc.is_in(pc.replace_substring_regex(text, r"\.0+$", ""), pa.array(markers)), None, text
+            )
         return lambda: self._native.convert({path: text})[path]
+
+    def _marks_numbers(self, column: Column) -> list[str]:
+        """Null values such as -999, which a typed format delivers as numbers."""
+        markers = (*column.null_values, *self._contract.null_values)
+        return [marker for marker in markers if marker.lstrip("-")[:1].isdigit()]
 
     def _without_nulls(self, column: Column, text: pa.Array) -> pa.Array:
         # A format that has a null of its own means an empty text when it says so.
@@ -192,6 +207,8 @@ def _as_json(cells: list[Any]) -> Later:
 def _unfit(cell: Any, column: Column) -> str | None:
     if isinstance(cell, dict | list):
         return f"is a list or an object, not a {column.type}"
+    if isinstance(cell, bytes) and cell.decode(errors="replace").encode() != cell:
+        return "is binary data, not text"
     if isinstance(cell, Broken):
         return "is a spreadsheet error, or a formula that was never calculated"
     if isinstance(cell, SheetNumber) and column.type != "double" and abs(cell) >= _EXACT_DIGITS:
@@ -209,7 +226,7 @@ def plain_text(cell: Any, column: Column) -> str:
     if isinstance(cell, Decimal) and column.type == "text" and cell.adjusted() < 0:
         return f"{cell:f}"
     if isinstance(cell, bytes):
-        return cell.hex()
+        return cell.decode(errors="replace")
     return cell.isoformat() if isinstance(cell, date | time) else str(cell)
 
 

@@ -61,6 +61,7 @@ class FileReader:
                         binder.require_all(day)
                 if batch.size:
                     cells = {column: batch.columns[position] for column, position in positions.items()}
+                    unknown.update(dict.fromkeys(_untitled_with_values(batch)))
                     yield self._rows(batch, cells, converter.convert(cells))
             for level in (binder, *(converter.binders.values() if converter else ())):
                 level.require_all(day)
@@ -84,8 +85,29 @@ class FileReader:
         shape = "is not a whole JSON object" if batch.keyed else "has more or fewer fields than the header"
         for position, fields in batch.malformed.items():
             refused[position] = Refusal([(None, f"the row {shape}")], {"fields": fields})
+        for position in _header_again(batch):
+            refused[position] = Refusal([(None, "the row repeats the header")], {})
         columns = {
             n: converted[n].values if n in converted else pa.nulls(batch.size, t)
             for n, t in self._types.items()
         }
         return Rows(batch.size, columns, dict(refused))
+
+
+def _untitled_with_values(batch: Batch) -> Iterator[str]:
+    """Apart from the first, which is an index that pandas wrote."""
+    for number, (title, cells) in enumerate(zip(batch.header, batch.columns, strict=False), 1):
+        if number > 1 and not title.strip() and any(cells if isinstance(cells, list) else cells.to_pylist()):
+            yield f"(untitled, number {number})"
+
+
+def _header_again(batch: Batch) -> list[int]:
+    """As when files are joined end to end."""
+    if batch.separator is None or len(batch.header) < 2:
+        return []
+    same = pc.equal(batch.columns[0], batch.header[0])
+    for title, cells in zip(batch.header[1:], batch.columns[1:], strict=True):
+        if not same.true_count:
+            return []
+        same = pc.and_(same, pc.equal(cells, title))
+    return list(pc.indices_nonzero(same).to_pylist())

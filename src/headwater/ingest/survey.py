@@ -21,9 +21,9 @@ from headwater.project.columns import MAX_DEPTH, Column, header_key
 _TYPES = ("boolean", "bigint", "double", "date", "timestamp")
 _MARKERS = pa.array(["NA", "N/A", "n/a", "NULL", "null", "None", "\\N", "-", "#N/A"])
 # Zero-padded codes, phone numbers, and ids too long for the tools downstream to keep as numbers.
-_NOT_A_QUANTITY = r"^\s*(-?0[0-9]+|\+[0-9 ]{7,}|-?[0-9]{16,})\s*$"
+_NOT_A_QUANTITY = r"^\s*(-?0[0-9]+([.,][0-9]+)?|\+[0-9 ]{7,}|-?[0-9]{16,}|[0-9]{2,}E[0-9]+)\s*$"
 _NAMES_A_CODE = re.compile(
-    r"(?i)(^|[^a-z])(zip|zipcode|postcode|postal|fips|phone|isbn|ean|gtin|sku)([^a-z]|$)"
+    r"(?i)(^|[^a-z])(zip|zipcode|postcode|postal|fips|phone|tel|mobile|isbn|ean|gtin|sku)([^a-z]|$)"
 )
 _OBJECT_AS_MAP = 200  # an object with more keys than this has data for keys
 _ARROW_TYPES = {pa.bool_(): "boolean", pa.float64(): "double", pa.float32(): "double", pa.date32(): "date"}
@@ -50,7 +50,7 @@ class Survey:
     def add_rows(self, batch: Batch) -> None:
         self.values += batch.size
         titled = [title.strip() for title in batch.header if title.strip()]
-        if len(set(titled)) < len(titled):
+        if len(set(map(header_key, titled))) < len(titled):
             raise BadFile("repeated_column", "has two columns with one title; remove or rename one")
         if len(titled) > MAX_COLUMNS:
             raise BadFile("limit", f"has over {MAX_COLUMNS:,} columns, which is the limit")

@@ -96,6 +96,11 @@ class Converter:
             return pa.nulls(len(text), kind)
         if column.format or (column.is_number and self._writing.decimal == "," and b"." in _bytes(text)):
             return None
+        # Arrow's decimals wrap around past 38 digits, and round under a large exponent.
+        if pa.types.is_decimal(kind) and (
+            re.search(b"[eE]", _bytes(text)) or pc.max(pc.binary_length(text)).as_py() > 38
+        ):
+            return None
         if column.is_whole and any(hexadecimal in _bytes(text) for hexadecimal in (b"x", b"X")):
             return None
         try:

@@ -16,7 +16,7 @@ from headwater.records.table_days import TableDay
 def open_query(
     draft: Draft, sql: str, parts: Mapping[str, Sequence[TableDay]] = {}
 ) -> Iterator[duck.Connection]:
-    """Yields a connection on which `sql` has been executed and its rows can be fetched."""
+    """Yields a connection on which `sql` can run, and explains the errors that it raises there."""
     with duck.connect(draft.lake.scratch) as connection:
         try:
             _require_read_only(connection, sql)
@@ -29,7 +29,7 @@ def open_query(
                     # A view that no longer fits its tables must not break queries that only resemble it.
                     if name.lower() in sql.lower().replace('"', ""):
                         raise HeadwaterError(f"The view {name} no longer works: {error}") from None
-            yield connection.execute(sql)
+            yield connection
         except duckdb.CatalogException as error:
             raise HeadwaterError(_unknown_table(draft, sql) or str(error)) from None
         except duckdb.Error as error:

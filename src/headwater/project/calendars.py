@@ -1,7 +1,25 @@
 """The days on which a source delivers."""
 
-from datetime import date, datetime, time
+import re
+from datetime import date, datetime, time, timedelta
 from functools import cache
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer
+
+
+def _parse_duration(value: object) -> timedelta:
+    match = re.fullmatch(r"(\d{1,5}) ?([mhd])", str(value))
+    if match is None:
+        raise ValueError(f"'{value}' is not a length of time. Write it as 90m, 6h or 2d.")
+    return timedelta(minutes=int(match[1]) * {"m": 1, "h": 60, "d": 1440}[match[2]])
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(_parse_duration),
+    PlainSerializer(lambda span: f"{span // timedelta(minutes=1)}m"),
+]
 
 
 def check_calendar(calendar: str) -> str:

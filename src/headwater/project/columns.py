@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
@@ -58,6 +58,19 @@ class Column(Document, frozen=True):
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("format")
+    @classmethod
+    def _sound_formats(cls, formats: tuple[str, ...]) -> tuple[str, ...]:
+        for form in (form for form in formats if form not in ("epoch_seconds", "epoch_millis")):
+            moment = datetime(2013, 11, 25, 17, 42, 51, tzinfo=UTC)
+            try:
+                read = datetime.strptime(moment.strftime(form), form)  # noqa: DTZ007
+            except (ValueError, re.error):
+                raise ValueError(f"'{form}' is not a strptime format, or uses a part twice.") from None
+            if (read.year, read.month) != (2013, 11) or ("%p" in form) != ("%I" in form):
+                raise ValueError(f"'{form}' must have a year, %m for the month, and %I if it has %p.")
+        return formats
 
     @field_validator("type")
     @classmethod

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from headwater.project.calendars import check_calendar
+from headwater.project.calendars import Duration, check_calendar
 from headwater.project.columns import Column, spellings, walk
 from headwater.project.documents import Document, read_document
 from headwater.project.errors import ProjectError, each, suggest
+from headwater.project.learning import Tuning
 from headwater.project.paths import PathPattern
 from headwater.project.remotes import Http, Sql, no_secrets, without_secret
 from headwater.project.settings import Settings
@@ -30,6 +31,7 @@ class Contract(Document, frozen=True):
 
     load: Literal["daily", "snapshot", "merge"] = "daily"
     delivered: Annotated[str, AfterValidator(check_calendar)] = "daily"
+    fresh_within: Duration | None = None
     optional: bool = False
     day_from: str | None = None
     late_days: int = Field(default=7, ge=0, le=366)
@@ -45,6 +47,7 @@ class Contract(Document, frozen=True):
     key: tuple[str, ...] = ()
     allow_empty: bool = False
     quarantine_up_to: Share = 0
+    learned: Tuning = Tuning()
     columns: dict[str, Column] = Field(min_length=1)
 
     @field_validator("path")
@@ -73,7 +76,11 @@ class Contract(Document, frozen=True):
     def _consistent(self) -> Self:
         if [self.path, self.sql, self.http].count(None) != 2:
             raise ValueError("'path' is required, or else one of 'sql' and 'http'.")
-        for setting, name in (*(("key", name) for name in self.key), ("day_from", self.day_from)):
+        for setting, name in (
+            *(("key", name) for name in self.key),
+            *(("learned", name) for name in self.learned.columns),
+            ("day_from", self.day_from),
+        ):
             if name is not None and name not in self.columns:
                 raise ValueError(f"{setting}: '{name}' is not a column.{suggest(name, self.columns)}")
         if self.load == "merge" and not self.key:
@@ -131,7 +138,13 @@ def _load(settings: Settings, path: Path) -> Source:
     contract = read_document(settings.root, path, Contract)
     # Left out is all that cannot change the rows that given bytes become.
     aside: Any = dict.fromkeys(("description", "owner", "path", "options", "sql", "http", "late_days"), True)
-    aside |= {"delivered": True, "optional": True, "columns": {"__all__": {"description", "tags"}}}
+    aside |= {
+        "learned": True,
+        "fresh_within": True,
+        "delivered": True,
+        "optional": True,
+        "columns": {"__all__": {"description", "tags"}},
+    }
     code = {file.as_posix(): contract.model_dump_json(exclude=aside, exclude_unset=True, indent=1)}
     if any(
         c.type == "timestamp" and (contract.day_from or not c.timezone) for _, c in walk(contract.columns)
@@ -150,6 +163,7 @@ def _load(settings: Settings, path: Path) -> Source:
         delivered=contract.delivered,
         independent_days=True,
         quarantine_up_to=contract.quarantine_up_to,
+        learned=contract.learned,
         description=contract.description,
         owner=contract.owner,
     )

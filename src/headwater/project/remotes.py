@@ -10,13 +10,15 @@ from headwater.project.documents import Document
 SQL_PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)")
 SQL_PARAMETERS = ("date", "next_date", "start", "end")
 HTTP_PLACEHOLDER = re.compile(r"(?<!\$)\{(date|next_date)(?::([^}]+))?\}")
-_SOUNDS_SECRET = re.compile(r"(?i)authorization|token|secret|password|passphrase|api[-_]?key|cookie|^key$")
+_SOUNDS_SECRET = re.compile(
+    r"(?i)(authorization|(?<!page)(?<!page_)token|secret|password|passphrase|(api|access|secret)[-_]?key|cookie|^sig|signature)$"
+)
 _ADVICE = "Write ${NAME} and set that variable, or use ${conn.ID.password} for an Airflow connection."
 
 
 def without_secret(address: str) -> str:
     """A contract's text is stored with each release, so it may only refer to secrets."""
-    password = re.match(r"[\w+]+://[^/@:]*:([^/@]+)@", address)
+    password = re.match(r"[\w+]+://[^/:]*:([^/]+)@", address)
     if password and not password[1].startswith("${"):
         raise ValueError(f"holds a password. {_ADVICE}")
     no_secrets(dict(re.findall(r"[?&]([^=&]+)=([^&]*)", address)))

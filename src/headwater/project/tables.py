@@ -7,6 +7,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer
 
+from headwater.project.learning import Tuning
+
 DAY = "_day"
 ROW_ID = "_row_id"
 # What a quarantine table adds: why a row is there, and the text of values that could not be read.
@@ -50,6 +52,7 @@ class Table:
     delivered: str = "daily"  # sources only
     independent_days: bool = False
     quarantine_up_to: float = 0
+    learned: Tuning = field(default_factory=Tuning)
     description: str = ""
     owner: str = ""
 

@@ -20,6 +20,7 @@ class Approval:
     reason: str
     user: str
     at: datetime
+    new_normal: bool = False  # learned checks start afresh from this day; otherwise they pass over it
 
 
 def record(database: Database, approvals: Iterable[Approval]) -> None:

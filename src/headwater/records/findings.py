@@ -11,6 +11,7 @@ from headwater.project.errors import StepError
 
 SAMPLE_SIZE = 5
 MAX_MARKS = 10_000
+LEARNED = "learned"  # the rule of every learned check
 
 
 class Severity(StrEnum):

@@ -1,6 +1,19 @@
 """The tables of the database. A `body` is a typed record as JSON."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Float, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
 FORMAT_VERSION = 1
 
@@ -45,6 +58,13 @@ documents = Table(
     metadata,
     Column("digest", String(24), primary_key=True),
     Column("body", Text, nullable=False),
+)
+
+profiles = Table(
+    "profiles",
+    metadata,
+    Column("digest", String(24), primary_key=True),
+    Column("body", LargeBinary, nullable=False),  # compressed
 )
 
 deliveries = Table(

@@ -46,6 +46,7 @@ class TableDay:
     reads: tuple[Read, ...] = ()
     deliveries: tuple[int, ...] = ()
     content: str = ""  # of a source: a digest of what was delivered for the day
+    profile: str = ""  # the key of its profile
     absent: bool = False  # no file came for it, and none had to
     release: int = 0
 
@@ -86,6 +87,13 @@ def between(database: Database, release: int, name: str, first: date, last: date
     span = table.c.day.between(first, last)
     query = sa.select(table.c.body).where(table.c.name == name, span, _in_release(table, release))
     return database.records(TableDay, query)
+
+
+def versions(database: Database, release: int, name: str, day: date, limit: int) -> list[TableDay]:
+    """The last few versions that one table-day has had, up to a release, oldest first."""
+    table = schema.table_days
+    query = sa.select(table.c.body).where(table.c.name == name, table.c.day == day, table.c.since <= release)
+    return database.records(TableDay, query.order_by(table.c.since.desc()).limit(limit))[::-1]
 
 
 def code_by_day(database: Database, release: int, name: str) -> dict[date, str]:

@@ -174,35 +174,42 @@ class Feed:
 
     def _share_of(self, day: date) -> Arrival | None:
         """A day's rows in files of many days. An unreadable file might have any day's, so it holds them all."""
-        files = [file for file, contents in self._history if day in contents.days or not contents.readable]
-        shares = sorted(
-            contents.days.get(day) or (0, int(file.sha256, 16))
-            for file, contents in self._history
-            if file in files
-        )
+        shares: dict[tuple[int, int], Kept] = {}
+        for file, contents in self._history:
+            if day in contents.days or not contents.readable:
+                # Exports that overlap give a day's rows again, and the same rows load once.
+                shares.setdefault(contents.days.get(day) or (0, int(file.sha256, 16)), file)
         part, (first, last) = self._base.part(self.name, day), self._span
         is_gap = first < day < last and is_due(self._contract.delivered, day) and not self._contract.optional
-        if not files and (not is_gap or (part and self._has_left(part))):
+        loaded = part is not None and bool(part.deliveries)
+        # A day before the first has rolled off the export. Any other that loses its rows was corrected.
+        was_emptied = part is not None and loaded and day > first and not self._has_left(part)
+        if not shares and not was_emptied and (loaded or not is_gap):
             return self._delivery(day, ())
-        found = self._delivery(day, files, digest("rows", *shares))
-        rows = sum(count for count, _ in shares)
-        if (
-            found
-            and part
-            and day == first
-            and found.content != part.content
-            and 0 < rows < part.rows
-            and not self.source.table.is_merge
-        ):
+        found = self._delivery(day, list(shares.values()), digest("rows", *sorted(shares)))
+        if found is None or (part and found.content == part.content):
+            return found
+        rows, findings = sum(count for count, _ in shares), list(found.findings)
+        if part and day == first and 0 < rows < part.rows and not self.source.table.is_merge:
             message = f"the file now starts on this day, with {rows:,} of the {part.rows:,} rows loaded, so it may be cut off"
-            return replace(
-                found, findings=(*found.findings, self._loss(day, "rows_missing", message, part.rows - rows))
+            findings.append(self._loss(day, "rows_missing", message, part.rows - rows))
+        if len(shares) > 1 and not self._contract.key and not self._contract.is_dated:
+            message = f"{', '.join(file.name for file in shares.values())} all have rows of this day, which may be the same ones"
+            remark = "Give the contract a 'key', or a path that matches only the newest export"
+            findings.append(
+                Finding(
+                    Check(self.name, None, "overlap", Severity.ERROR),
+                    message,
+                    day,
+                    len(shares),
+                    remark=remark,
+                )
             )
-        return found
+        return replace(found, findings=tuple(findings))
 
     def _has_left(self, part: TableDay) -> bool:
         there = {file.name for file in self._fetch(None)}
-        return bool(part.deliveries) and not any(file.file in there for file in self.loaded(part).files)
+        return not any(file.file in there for file in self.loaded(part).files)
 
     def _loss(self, day: date, name: str, message: str, rows: int) -> Finding:
         remark = "Put it back, or approve to load only what is there now"

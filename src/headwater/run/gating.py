@@ -46,7 +46,7 @@ class Gating:
         days = [day for day, part in self.parts.items() if not part.absent]
         if self._rules and days:
             gate, connection = self._tools.gate, self._tools.connection
-            report = gate.check(self._table, self._rules, self._rows_of, days)
+            report = gate.check(self._table, self._rules, self.rows_of, days)
             self.checks, found = report.checks, report.findings
             if report.sorting and self._table.quarantine_up_to:
                 sorting = report.sorting
@@ -56,13 +56,13 @@ class Gating:
                 self._rewrite(sorting.passing, sorting.days)
                 # What remains is judged again: a statistic must not rest on rows that are not published.
                 found = [finding for finding in found if finding.day not in sorting.days]
-                found += gate.check(self._table, self._rules, self._rows_of, sorting.days).findings
+                found += gate.check(self._table, self._rules, self.rows_of, sorting.days).findings
             others += found
         if self.parts and (rejected or self._table.quarantine_up_to):
             self._write_quarantine(rejected, schema_for)
         self.findings = [*map(self._weigh, set_aside), *others]
 
-    def _rows_of(self, days: Sequence[date]) -> str:
+    def rows_of(self, days: Sequence[date]) -> str:
         parts = [self.parts[day] for day in days]
         if not self._table.is_view:
             return self._tools.lake.select(parts, self._tools.lake.schema(parts[0].schema))

@@ -13,7 +13,7 @@ from headwater.project.graph import Graph
 from headwater.project.tables import Grain
 from headwater.records import approvals, outcomes
 from headwater.records.approvals import Approval
-from headwater.records.findings import SAMPLE_SIZE, Finding
+from headwater.records.findings import LEARNED, SAMPLE_SIZE, Finding
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.table_days import TableDay
 
@@ -26,6 +26,14 @@ def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Ou
     if not held:
         raise UsageError(f"No day of {pipeline or 'any pipeline'} is held on {describe_days(days)}.")
     return held
+
+
+def held_for_looking_different(lake: Lake, pipeline: str, after: date) -> list[date]:
+    """Later days that only learned checks hold, which a new normal may set free."""
+    later = (
+        o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD and o.day > after
+    )
+    return [o.day for o in later if all(f.check.rule == LEARNED for f in o.findings if f.holds)]
 
 
 def as_held(lake: Lake, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[TableDay]]]:
@@ -49,14 +57,18 @@ def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, An
         return []
     draft, shown = as_held(lake, [outcome])
     try:
-        with open_query(draft, f"from ({finding.sample_query}) limit {SAMPLE_SIZE}", shown) as result:
+        query = f"from ({finding.sample_query}) limit {SAMPLE_SIZE}"
+        with open_query(draft, query, shown) as connection:
+            result = connection.execute(query)
             names = [column[0] for column in result.description]
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     except HeadwaterError:
         return []  # the table has changed shape since
 
 
-def record_approval(lake: Lake, graph: Graph, held: Sequence[Outcome], reason: str, user: str) -> None:
+def record_approval(
+    lake: Lake, graph: Graph, held: Sequence[Outcome], reason: str, user: str, *, new_normal: bool
+) -> None:
     """A day with a finding that cannot be approved gets no approval at all."""
     records = []
     for outcome in held:
@@ -67,7 +79,14 @@ def record_approval(lake: Lake, graph: Graph, held: Sequence[Outcome], reason: s
                 contents = {name: found for name, found in outcome.contents.items() if name in roots}
                 records.append(
                     Approval(
-                        outcome.pipeline, outcome.day, finding, contents, reason, user, datetime.now(UTC)
+                        outcome.pipeline,
+                        outcome.day,
+                        finding,
+                        contents,
+                        reason,
+                        user,
+                        datetime.now(UTC),
+                        new_normal,
                     )
                 )
     approvals.record(lake.database, records)

@@ -28,6 +28,7 @@ class Task:
     inputs: dict[str, list[TableDay]]
     arrival: Arrival
     absent: bool
+    expected_rows: int = 0  # where the table's history can tell
 
 
 class Planner:

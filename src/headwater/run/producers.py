@@ -73,6 +73,7 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
     with tools.scratch() as folder:
+        tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
         query = tools.jobs.run(table, inputs, tasks[0].day, folder)
         connection = tools.connection
         if table.grain is Grain.DAILY:

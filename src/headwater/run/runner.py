@@ -36,6 +36,7 @@ class RunResult:
     pipeline: str
     release: Release | None  # None if nothing changed
     days: tuple[Outcome, ...]
+    learning: dict[str, int]  # tables with too little history for learned checks, and how many days they have
 
     @property
     def settled(self) -> bool:
@@ -103,7 +104,9 @@ class Runner:
         else:
             with self._database.transaction() as connection:
                 self._record(connection, results)
-        return RunResult(self._run.id, self._run.pipeline, release, tuple(results))
+        return RunResult(
+            self._run.id, self._run.pipeline, release, tuple(results), passed.learning if passed else {}
+        )
 
     def _record(self, connection: sa.Connection, results: Sequence[Outcome]) -> None:
         outcomes.record(connection, self._run.id, results)

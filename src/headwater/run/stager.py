@@ -4,23 +4,26 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain
 
 from headwater.lake import duck
 from headwater.lake.state import Draft
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import StepError
-from headwater.project.tables import DAY, Grain, Table, quarantine_name
+from headwater.project.tables import DAY, Grain, Stage, Table, quarantine_name
 from headwater.records.findings import Check, Finding, Severity, count, crashed
 from headwater.records.runs import Memo
 from headwater.records.table_days import DataFile, TableDay
 from headwater.run.gating import Gating
 from headwater.run.journal import Journal
+from headwater.run.learning import Learning
 from headwater.run.planner import Task
 from headwater.run.producers import Output, produce
 from headwater.run.shapes import Shapes, published_schema
 from headwater.run.tools import Tools
 
+ROWS_PER_CHUNK = 20_000_000
 # SQL compiled with these may hold data or secrets, so it is kept out of events.
 _INLINES_VALUES = re.compile(r"\b(run_query|load_result|env_var|adapter\.execute)\b")
 
@@ -37,6 +40,7 @@ class Staged:
 class Stager:
     def __init__(self, tools: Tools, memo: Memo, journal: Journal, progress: Callable[[str], None]) -> None:
         self._tools, self._memo, self._journal, self._progress = tools, memo, journal, progress
+        self.learning = Learning(tools, memo, journal)
         self.shapes = Shapes(tools.definitions.sources)
 
     def stage(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
@@ -45,7 +49,11 @@ class Stager:
         for staged in done.values():
             for part in filter(None, (staged.part, staged.quarantined)):
                 self.shapes.notice(draft, part.table, staged.made, part.schema)
-        for batch in self._batches(table, [task for task in tasks if task.day not in done]):
+        pending = [task for task in tasks if task.day not in done]
+        if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
+            estimates = self.learning.estimates(draft, table, pending)
+            pending = [replace(task, expected_rows=estimates.get(task.day, 0)) for task in pending]
+        for batch in chain.from_iterable(map(_in_chunks, self._batches(table, pending))):
             built = self._attempt(draft, table, batch)
             self._memo.put({keys[day]: staged for day, staged in built.items()})
             done |= built
@@ -83,7 +91,9 @@ class Stager:
         merging = table.is_merge
         if merging:  # its delivery is loaded and gated like any day's, and only then merged
             table = replace(table, grain=Grain.DAILY, inputs=())
-        self._progress(table.name if days == [ALL_DAYS] else f"{table.name}, {_brief(days)}")
+        expected = sum(task.expected_rows for task in tasks)
+        size = f", about {float(f'{expected:.2g}'):,.0f} rows" if expected else ""
+        self._progress(table.name if days == [ALL_DAYS] else f"{table.name}, {_brief(days)}{size}")
         with self._journal.building(draft, table, tasks) as entry:
             with produce(self._tools, draft, table, tasks) as output:
                 parts = self._write(draft, table, tasks, output)
@@ -102,6 +112,7 @@ class Stager:
                 verdict.judged(
                     list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
                 )
+        gating.parts = self.learning.profiled(draft, table, tasks, gating.parts, gating.rows_of)
         if merging:
             self._merge(table, tasks[0], gating)
         made = self.shapes.latest(draft, table.name)[0]
@@ -176,6 +187,17 @@ class Stager:
     ) -> str:
         by_day = table.grain is Grain.DAILY and not table.is_view
         return self.shapes.evolve(draft, name, columns, tasks[0].code, by_day=by_day)
+
+
+def _in_chunks(tasks: list[Task]) -> Iterator[list[Task]]:
+    """A long backfill is cut where its expected rows would be too many for one job."""
+    chunk: list[Task] = []
+    for task in tasks:
+        if chunk and sum(t.expected_rows for t in (*chunk, task)) > ROWS_PER_CHUNK:
+            yield chunk
+            chunk = []
+        chunk.append(task)
+    yield chunk
 
 
 def _brief(days: Sequence[date]) -> str:

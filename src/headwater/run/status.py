@@ -1,17 +1,17 @@
 """Where each pipeline stands."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 
 from headwater.lake.state import Draft, Published
-from headwater.lake.store import Lake
 from headwater.project.days import ALL_DAYS
-from headwater.project.graph import Graph
 from headwater.project.tables import quarantine_name
 from headwater.records import breakers, outcomes, table_days
 from headwater.records.breakers import Breaker
 from headwater.records.outcomes import Outcome, Status
+from headwater.run.freshness import Late, lateness
 from headwater.run.planner import possible_days
+from headwater.run.tools import Tools
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class PipelineStatus:
     # By table, the days that today's code has not built. A whole table is listed with none.
     older_code: dict[str, tuple[date, ...]]
     failing_sources: tuple[Breaker, ...]
+    late_sources: tuple[Late, ...]
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,32 @@ class LakeStatus:
     abandoned: tuple[str, ...]  # published tables that nothing builds any more
 
 
-def lake_status(lake: Lake, graph: Graph, pipeline: str | None, only: date | None) -> LakeStatus:
-    draft = Draft(Published(lake))
+def lake_status(tools: Tools, pipeline: str | None, only: date | None) -> LakeStatus:
+    draft, graph = Draft(Published(tools.lake)), tools.definitions.graph
     names = graph.pipelines if pipeline is None else [pipeline]
     built = {*graph.tables, *map(quarantine_name, graph.tables)}
-    pipelines = tuple(_pipeline(draft, graph, name, only) for name in names)
+    pipelines = tuple(_pipeline(tools, draft, name, only) for name in names)
     return LakeStatus(draft.base.release or None, pipelines, tuple(sorted(draft.heads.keys() - built)))
 
 
-def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> PipelineStatus:
+def _pipeline(tools: Tools, draft: Draft, name: str, only: date | None) -> PipelineStatus:
+    graph = tools.definitions.graph
     sources = graph.sources(name)
     daily = [source for source in sources if source.has_rows_by_day]
     published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
-    unsettled = [o for o in outcomes.unsettled(draft.lake.database, name) if only in (None, o.day)]
+    unsettled = outcomes.unsettled(draft.lake.database, name)
+    late = (
+        lateness(
+            draft,
+            tools.definitions.sources[source.name],
+            tools.settings.timezone,
+            datetime.now(UTC),
+            [o.day for o in unsettled if o.contents.get(source.name)],
+        )
+        for source in sources
+    )
+    overdue = tuple(filter(None, late))
+    unsettled = [outcome for outcome in unsettled if only in (None, outcome.day)]
     failing = breakers.failing(draft.lake.database)
     members, older = graph.members(name), {}
     for table in (table for table in graph.tables.values() if table.name in members and published):
@@ -66,4 +80,5 @@ def _pipeline(draft: Draft, graph: Graph, name: str, only: date | None) -> Pipel
         tuple(outcome for outcome in unsettled if outcome.status is Status.WAITING),
         older,
         tuple(failing[source.name] for source in sources if source.name in failing),
+        overdue,
     )

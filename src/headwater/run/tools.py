@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.code import project_imports
 from headwater.project.settings import Settings
+from headwater.records.findings import Finding
 from headwater.run.definitions import Definitions, load_definitions
 
 if TYPE_CHECKING:
@@ -46,6 +47,13 @@ class Tools(ExitStack):
             from headwater.gates.gate import Gate
 
         return Gate(self.settings.root, self.connection)
+
+    @cached_property
+    def learned(self) -> Callable[..., list[Finding]]:
+        with _loading():
+            from headwater.gates.learned.checks import judge_day
+
+        return judge_day
 
     @cached_property
     def jobs(self) -> JobRunner:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
+from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.lake.state import Draft, Published
 from headwater.project.days import ALL_DAYS, as_of
 from headwater.project.tables import Grain, Stage, Table, quarantine_name
@@ -13,6 +14,7 @@ from headwater.records.table_days import TableDay, TableHead
 from headwater.run.feeds import Arrival
 from headwater.run.intake import Intake
 from headwater.run.journal import Journal
+from headwater.run.learning import Verdict
 from headwater.run.planner import Planner, Task, has_daily_root
 from headwater.run.producers import parents_of
 from headwater.run.shapes import published_schema
@@ -51,6 +53,12 @@ class Trial:
         self._planner = Planner(self._graph, bench.run, self.draft, self.days)
         self._unbuilt: dict[str, set[date]] = {}
         self._mixed: set[tuple[str, date]] = set()  # built from the new rows of another day
+        self.learning: dict[
+            str, int
+        ] = {}  # tables with too little history to judge by, and how many days they have
+        self._suspects: list[
+            tuple[date, Finding, tuple[date, ...]]
+        ] = []  # learned errors, with their baselines
         stages = list(Stage)[: list(Stage).index(through) + 1]
         for table in self._graph.tables.values():
             if table.stage is Stage.INGEST and table.name in self._planner.members:
@@ -59,6 +67,7 @@ class Trial:
                 self._derive(table)
         if through is Stage.DBT:
             self._test()
+        self._blame_suspects()
 
     @property
     def errors(self) -> list[Finding]:
@@ -67,7 +76,7 @@ class Trial:
     @property
     def _will_be_repeated(self) -> bool:
         """Some day is sure to be held, so what reads every day would only be built again without it."""
-        return len(self._pending) > 1 and bool(self.blamed)
+        return len(self._pending) > 1 and bool(self.blamed or self._suspects)
 
     def _load(self, table: Table) -> None:
         self._check_grain(table)
@@ -200,6 +209,46 @@ class Trial:
                 self._report(
                     findings, readers.get(task.day, []) if readers else self._owners(table, task.day)
                 )
+
+        self._learn(table, [day for day, staged in results.items() if staged.part], readers)
+
+    def _learn(self, table: Table, days: Sequence[date], readers: dict[date, list[date]] | None) -> None:
+        """Published days that are rebuilt only because they read another are not judged again."""
+
+        def set_aside(day: date, verdict: Verdict) -> bool:
+            reported = len(self.findings)
+            self._report(verdict.findings, [])
+            errors = [finding for finding in self.findings[reported:] if finding.holds]
+            owners = (
+                readers.get(day, [])
+                if readers
+                else [day]
+                if day in self._pending and table.has_rows_by_day
+                else []
+            )
+            # A window that reads a failing day fails with it, and may not without it.
+            rests_on = (
+                *verdict.baseline,
+                *(d for d in self.days if d < day and (table.name, day) in self._mixed),
+            )
+            self._suspects += ((owner, error, rests_on) for owner in owners for error in errors)
+            self.learning.pop(table.name, None)
+            if len(verdict.baseline) < ENOUGH_DAYS and table.has_rows_by_day:
+                self.learning[table.name] = len(verdict.baseline) + 1
+            return bool(errors)
+
+        failing = {*self.blamed, *(day for day, _, _ in self._suspects)}
+        asked = [day for day in days if day in self.days or not table.has_rows_by_day]
+        self._bench.stager.learning.judge(
+            self.draft, table, asked, self._bench.waivers.in_force, set_aside, failing
+        )
+
+    def _blame_suspects(self) -> None:
+        """A learned error is the day's own only if no day that it was judged against turned out to fail."""
+        failing = {*self.blamed, *(error.day for error in self.errors)}
+        for day, error, rests_on in self._suspects:
+            if not failing.intersection(rests_on):
+                self.blamed.setdefault(day, []).append(error)
 
     def _add(self, table: Table, built: Sequence[Staged]) -> None:
         parts = [staged.part for staged in built if staged.part]

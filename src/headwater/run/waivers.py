@@ -10,7 +10,7 @@ from headwater.lake.state import Draft
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Stage
 from headwater.records.approvals import Approval
-from headwater.records.findings import MAX_MARKS, Finding
+from headwater.records.findings import LEARNED, MAX_MARKS, Finding
 from headwater.run.intake import Intake
 
 
@@ -24,6 +24,10 @@ class Waivers:
             for source, now in intake.contents(approval.day).items()
             if approval.contents.get(source, now) != now
         }
+
+    @property
+    def in_force(self) -> list[Approval]:
+        return [approval for number, approval in self.approvals.items() if number not in self._outdated]
 
     def covering(self, finding: Finding) -> list[int]:
         """The approvals that between them waive the finding; none if it is new in any way."""
@@ -66,6 +70,8 @@ class Waivers:
     def _lasts(self, finding: Finding) -> bool:
         """Whether the same failure comes up again on later days, because the check sees their history."""
         table = self._graph[finding.check.table]
+        if finding.check.rule == LEARNED:
+            return False
         if finding.day is None or finding.check.name == "unique":
             return True
         return table.stage is not Stage.INGEST and table.grain is not Grain.DAILY

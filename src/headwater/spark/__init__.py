@@ -9,7 +9,12 @@ __all__ = ["job"]
 
 
 def job(
-    *, independent_days: bool = False, lookback_days: int = 0, quarantine_up_to: str = "0%", owner: str = ""
+    *,
+    independent_days: bool = False,
+    lookback_days: int = 0,
+    quarantine_up_to: str = "0%",
+    learned: object = None,
+    owner: str = "",
 ) -> Callable[[F], F]:
     """Settings for a job. They are read from the file's text, so give literal values.
 
@@ -17,5 +22,6 @@ def job(
         range of days can run as one job.
     lookback_days: how many earlier days the daily inputs hold, besides the day being built.
     quarantine_up_to: the share of a day's rows that its gate may set aside without holding the day.
+    learned: the settings of its learned checks, as in a contract.
     """
     return lambda function: function

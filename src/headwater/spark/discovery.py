@@ -11,6 +11,7 @@ from headwater.project.code import parse_module, python_code
 from headwater.project.documents import Document
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
+from headwater.project.learning import Tuning
 from headwater.project.tables import NAME, Grain, Input, Share, Stage, Table
 
 FOLDER = "spark_jobs"
@@ -21,6 +22,7 @@ class JobSettings(Document, frozen=True):
     independent_days: bool = False
     lookback_days: int = Field(default=0, ge=0)
     quarantine_up_to: Share = 0
+    learned: Tuning = Tuning()
     owner: str = ""
 
 
@@ -89,6 +91,7 @@ def _job(root: Path, path: Path, function: ast.FunctionDef, known: dict[str, str
         inputs=tuple(inputs),
         independent_days=settings.independent_days,
         quarantine_up_to=settings.quarantine_up_to,
+        learned=settings.learned,
         description=ast.get_docstring(function) or "",
         owner=settings.owner,
     )

@@ -23,6 +23,8 @@ from headwater.records.table_days import TableDay
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.session import open_session
 
+_SHUFFLE = "spark.sql.shuffle.partitions"
+_FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 _MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, NameError, SyntaxError)
 _FAULTS_OF_THE_MACHINE = ("UNAVAILABLE", "RETRIES_EXCEEDED", "No space left on device")
 
@@ -64,6 +66,13 @@ class JobRunner:
         files = ", ".join(map(duck.literal, sorted(folder.glob("output/*.parquet"))))
         rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
         return f"select {typed} from {rows}"
+
+    def expect_rows(self, rows: int) -> None:
+        """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
+        if rows:
+            self._spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
+        else:
+            self._spark.conf.unset(_SHUFFLE)
 
     def close(self) -> None:
         self._spark.stop()

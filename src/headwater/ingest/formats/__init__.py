@@ -1,6 +1,7 @@
 """Opens a delivered file, whatever it is packed in, as batches of cells."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from headwater.ingest.problems import BadFile
 # Real files pack to a tenth or a twentieth of their size.
 MAX_EXPANSION, ALWAYS_ALLOWED = 200, 512 * 2**20
 _BY_SUFFIX = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
-_NOT_DATA = ("__macosx/", "readme", "license", ".")
+_NOT_DATA = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]+$|(readme|licen[sc]e)(\.txt)?$)|\.(md|pdf)$")
 
 
 def read_file(path: Path, name: str, layout: Layout, scratch: Path) -> Iterator[Iterator[Batch]]:
@@ -27,7 +28,7 @@ def read_file(path: Path, name: str, layout: Layout, scratch: Path) -> Iterator[
                 yield _read_table(plain, name.removesuffix(".gz"), layout)
         elif _starts_with(path, b"PK\x03\x04") and not _is_workbook(path):
             with zipfile.ZipFile(path) as archive:
-                for member in sorted(filter(_is_data, archive.namelist())):
+                for member in _data_members(archive):
                     with archive.open(member) as entry, _unpacked(entry, limit, scratch) as plain:
                         yield _read_table(plain, member, layout)
         else:
@@ -75,9 +76,13 @@ def _is_workbook(path: Path) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def _is_data(member: str) -> bool:
-    names = (member.lower(), PurePosixPath(member).name.lower())
-    return not member.endswith(("/", ".md", ".pdf")) and not any(name.startswith(_NOT_DATA) for name in names)
+def _data_members(archive: zipfile.ZipFile) -> list[str]:
+    """In order of name, without notes, Finder's litter, or second copies."""
+    found: dict[tuple[int, int], str] = {}
+    for member in sorted(archive.infolist(), key=lambda member: member.filename):
+        if not member.is_dir() and not _NOT_DATA.search(member.filename):
+            found.setdefault((member.CRC, member.file_size), member.filename)
+    return list(found.values())
 
 
 @contextmanager

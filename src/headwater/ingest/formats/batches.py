@@ -93,10 +93,19 @@ def find_header(rows: Sequence[Sequence[str]], titles: Collection[str]) -> tuple
         widths = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells)
         usual = max(widths, key=lambda width: (widths[width], width), default=0)
         fullest = max((n for row, n in zip(rows, filled, strict=True) if len(row) == usual), default=0)
-        fit = (usual > 1) * 10_000 * widths[usual] + usual
-        scores = [
-            fit * (len(row) >= usual and 4 * n > 3 * fullest - 1) for row, n in zip(rows, filled, strict=True)
+        fit = (
+            ((usual > 1 and filled[0] > 1) or usual > 2) * 10_000 * widths[usual]
+            + usual
+            + (len(rows[0]) == usual) * 2
+            if rows
+            else 0
+        )
+        # pandas leaves the index's title empty and R leaves it out, and rows may end in a separator.
+        is_full = [
+            n >= max(min(fullest - 1, 0.75 * fullest), min(fullest, 2)) and len(row) >= usual - 1
+            for row, n in zip(rows, filled, strict=True)
         ]
+        scores = [fit * full for full in is_full]
     best = max(scores, default=0)
     return best, scores.index(best) if scores else 0
 

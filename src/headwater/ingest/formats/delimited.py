@@ -56,6 +56,7 @@ class DelimitedFile:
             self._spaced
             or self._ends_inside_quotes()
             or not self._header[-1].strip()
+            or self._has_stray_quote()
             or {"\n", "\r"} & set("".join(self._header))
         ):
             yield None
@@ -99,6 +100,16 @@ class DelimitedFile:
         texts = (pa.array(column, pa.string()) for column in values)
         columns = [pc.if_else(pc.is_in(text, nulls), None, text) for text in texts]
         return Batch(self._header, columns, len(rows), malformed, self._separator)
+
+    def _has_stray_quote(self) -> bool:
+        """Whether any field goes on after its closing quote, which Arrow would accept."""
+        end = f"{self._separator}\r\n".replace("|", r"\|")
+        pattern = f'(?m)^(("([^"]|"")*"|([^"{end}][^{end}]*)?)[{end[:-2]}])*"([^"]|"")*"[^"{end}]'
+        with self._path.open("rb") as file:
+            while block := file.read(_BLOCK_SIZE) + file.readline(MAX_FIELD_SIZE):
+                if b'"' in block and pc.match_substring_regex(pa.scalar(block, pa.binary()), pattern).as_py():
+                    return True
+        return False
 
     def _ends_inside_quotes(self) -> bool:
         with self._path.open("rb") as file:

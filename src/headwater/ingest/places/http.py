@@ -1,6 +1,7 @@
 """Files at HTTP addresses, and APIs that answer in pages of JSON."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -25,15 +26,8 @@ from headwater.project.remotes import HTTP_PLACEHOLDER, Http
 MAX_PAGES = 100_000
 _TIMEOUTS = (15, 120)
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
-_SIGNS_OF_MORE = (
-    "next",
-    "next_url",
-    "nextLink",
-    "next_page",
-    "next_cursor",
-    "nextCursor",
-    "nextPageToken",
-    "has_more",
+_SAYS_MORE = re.compile(
+    r"(?i)(odata)?next(url|uri|link|page|cursor|token|pagetoken|pageurl|offset)?|has(more|next)(page)?"
 )
 
 # At DEBUG it logs each address, with any token that is in it.
@@ -76,6 +70,8 @@ class _Web(Place):
                 if not response.ok and not (may_be_missing and response.status_code == 404):
                     raise Refused(answer)
                 yield response
+        except UnicodeError:
+            raise Refused("a header has a character that HTTP cannot carry, such as a curly quote") from None
         except requests.RequestException as error:
             # Its text holds the whole address.
             is_wrong = isinstance(
@@ -95,7 +91,7 @@ class Download(_Web):
                 with partial.open("wb") as file:
                     file.writelines(response.iter_content(2**20))
 
-            return [self._keep(address.partition("?")[0], write)]
+            return [self._keep(re.sub(r"//[^/]*@", "//", address.partition("?")[0]), write)]
 
 
 class Api(_Web):
@@ -133,24 +129,24 @@ class Api(_Web):
                 )
             seen.add(mark)
             yield records
-            if paging.parameter:
-                if paging.cursor:
-                    params[paging.parameter] = at_path(document, paging.cursor)
-                else:
-                    params[paging.parameter] += len(records) if paging.offset else 1
-                if params[paging.parameter] in (None, "") if paging.cursor else not records:
+            following = at_path(document, paging.cursor or paging.next_url or "")
+            if paging.parameter and not paging.cursor:
+                if not records:
                     return
-            elif following := at_path(document, paging.next_url) if paging.next_url else link:
+                params[paging.parameter] += len(records) if paging.offset else 1
+            elif paging.parameter and following not in (None, ""):
+                params[paging.parameter] = following
+            elif not paging.parameter and (following := following if paging.next_url else link):
                 url, params = urljoin(url, str(following)), {}
                 if _origin(url) != _origin(first):
                     raise Refused(
                         "a page links to another server, which would be sent this source's credentials"
                     )
+            elif more := _sign_of_more(document):
+                raise Refused(
+                    f"its answer has '{more}', so there are more pages. Say how to get them in 'pages'"
+                )
             else:
-                if not paging.next_url and (more := _sign_of_more(document)):
-                    raise Refused(
-                        f"its answer has '{more}', so there are more pages. Say how to get them in 'pages'"
-                    )
                 return
 
     def _page(self, url: str, params: dict[str, Any]) -> tuple[Any, str | None]:
@@ -186,13 +182,13 @@ def _origin(url: str) -> tuple[object, ...]:
     return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
 
 
-def _sign_of_more(document: Any) -> str | None:
-    paths = (
-        f"{prefix}{key}"
-        for prefix in ("", "links.", "meta.", "paging.", "pagination.")
-        for key in _SIGNS_OF_MORE
-    )
-    return next((path for path in paths if at_path(document, path)), None)
+def _sign_of_more(document: Any, prefix: str = "") -> str | None:
+    for key, value in document.items() if isinstance(document, dict) else ():
+        if value and _SAYS_MORE.fullmatch(re.sub(r"[\W_]", "", key)):
+            return prefix + str(key)
+        if found := _sign_of_more(value, f"{prefix}{key}."):
+            return found
+    return None
 
 
 def _retry_after(response: requests.Response) -> float:

@@ -27,7 +27,7 @@ class Secrets:
 
     def fill_url(self, url: str) -> str:
         """As `fill`, but a user name or password may hold any character."""
-        credentials = re.match(r"[\w+]+://[^/@]*@", url)
+        credentials = re.match(r"[\w+]+://[^/]*@", url)
         head = credentials[0] if credentials else ""
         escaped = SECRET.sub(lambda match: quote(self._look_up(match[1]), safe=""), head)
         return escaped + str(self.fill(url.removeprefix(head)))

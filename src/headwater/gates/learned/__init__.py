@@ -1,0 +1,1 @@
+"""Checks that a table learns from its own history."""

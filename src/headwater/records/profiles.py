@@ -1,0 +1,73 @@
+"""What each table-day's columns looked like, kept so that nothing need scan them again."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import ConfigDict, with_config
+
+from headwater.project.code import digest
+from headwater.records import codec, schema
+from headwater.records.database import Database
+
+_PACKED = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+
+
+@with_config(_PACKED)
+@dataclass(frozen=True)
+class ColumnProfile:
+    """`nulls` counts all rows. The rest describe the `sampled` values, which on most days are all of them."""
+
+    kind: Literal["number", "time", "text", "other"]
+    nulls: int
+    sampled: int = 0
+    distinct: int = 0
+    # The 0th to 100th percentiles, as doubles. Times are in seconds since the day began.
+    quantiles: bytes = b""
+    histogram: tuple[int, ...] = ()  # in equal steps from the least value to the greatest
+    # Counts by value. Text is counted under a checksum, and only common values are named.
+    top: dict[str, int] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    lengths: dict[int, int] = field(default_factory=dict)
+    patterns: dict[str, int] = field(default_factory=dict)  # with A, a and 9 for letters and digits
+    garbled: int = 0
+    zero_led: int = 0
+
+
+@with_config(_PACKED)
+@dataclass(frozen=True)
+class Profile:
+    day: date
+    rows: int
+    columns: dict[str, ColumnProfile]
+    rows_read: int = 0  # that day's rows in its daily inputs
+    days_read: int = 0  # for a table built from all days, how many there were
+    sketch: bytes = b""  # the least hashes of its rows, which show how far two days overlap
+
+
+class Profiles:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known: dict[str, Profile] = {}
+
+    def keep(self, profiles: Iterable[Profile]) -> list[str]:
+        """Their keys, which are equal for equal profiles."""
+        rows = []
+        for profile in profiles:
+            body = codec.dump(profile)
+            key = digest(body)
+            rows.append({"digest": key, "body": zlib.compress(body.encode(), 1)})
+            self._known[key] = profile
+        self._database.add_missing(schema.profiles, rows)
+        return [str(row["digest"]) for row in rows]
+
+    def get(self, keys: Sequence[str]) -> list[Profile]:
+        if missing := [key for key in keys if key not in self._known]:
+            for row in self._database.rows(
+                sa.select(schema.profiles).where(schema.profiles.c.digest.in_(missing))
+            ):
+                self._known[row.digest] = codec.load(Profile, zlib.decompress(row.body))
+        return [self._known[key] for key in keys]

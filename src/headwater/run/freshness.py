@@ -1,0 +1,38 @@
+"""Sources that are later than their contracts allow."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from headwater.lake.state import Draft
+from headwater.project.calendars import is_due
+from headwater.project.contracts import Source
+from headwater.project.days import last_complete_day, shift
+
+
+@dataclass(frozen=True)
+class Late:
+    source: str
+    day: date  # the latest day that is overdue
+    due_at: datetime
+    last_loaded: date | None
+
+
+def lateness(
+    draft: Draft, source: Source, timezone: str, now: datetime, held: Collection[date]
+) -> Late | None:
+    """`held` are days whose files came, though they are not published."""
+    allowed, name = source.contract.fresh_within, source.table.name
+    if allowed is None:
+        return None
+    latest = last_complete_day(now - allowed, timezone)
+    day = next(
+        (d for back in range(366 * 4) if is_due(source.contract.delivered, d := shift(latest, -back))), None
+    )
+    loaded = next((d for d in reversed(draft.days(name)) if not draft.parts(name, [d])[0].absent), None)
+    if day is None or day <= max([loaded or date.min, *held]):
+        return None
+    return Late(
+        name, day, datetime.combine(day + timedelta(days=1), time(), ZoneInfo(timezone)) + allowed, loaded
+    )
