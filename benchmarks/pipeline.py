@@ -41,6 +41,7 @@ def main(folder):
             "--to",
             "2013-12-31",
             cwd=projects["year"],
+            allowed=(0, 3),
         )
 
     report("One day, stock wiring under `airflow dags test`", seconds["stock"])

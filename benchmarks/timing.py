@@ -21,7 +21,7 @@ def timed(work, *arguments, **options):
     return time.perf_counter() - start
 
 
-def call(program, *arguments, cwd=None, env=None):
+def call(program, *arguments, cwd=None, env=None, allowed=(0,)):
     """Run one of this environment's programs, clear of any lake or Airflow that the shell names."""
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("HEADWATER_", "AIRFLOW", "OPENLINEAGE"))
@@ -30,7 +30,7 @@ def call(program, *arguments, cwd=None, env=None):
     done = subprocess.run(
         [BIN / program, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True
     )
-    if done.returncode:
+    if done.returncode not in allowed:
         sys.exit(f"{program} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
     return done.stdout
 

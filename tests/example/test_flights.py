@@ -37,7 +37,14 @@ def contents(project):
 def test_the_whole_year(tmp_path):
     project = example(tmp_path / "flights")
     result = project.run("flights", "2013-01-01", "2013-12-31")
-    assert {outcome.status for outcome in result.days} == {"published"}
+    # Three holidays have a quarter to a third fewer flights, which looks just like a partial delivery.
+    held = {
+        str(outcome.day): outcome.findings[0].check.name
+        for outcome in result.days
+        if outcome.status != "published"
+    }
+    assert held == dict.fromkeys(("2013-07-04", "2013-11-28", "2013-11-29"), "volume")
+    assert project.approve("flights", "2013-01-01", "2013-12-31", reason="Holidays").settled
     totals = (
         "select count(*), sum(distance_miles), count(*) filter (status = 'cancelled'), count(distinct _day)"
     )
@@ -74,7 +81,7 @@ def test_apache_spark_gives_the_same_year_as_sail(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout[:3000] + done.stderr
+    assert done.returncode == 3, done.stdout[:3000] + done.stderr
     assert json.loads(done.stdout)["release"] == 1
     assert contents(on_spark) == contents(on_sail)
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import jensenshannon
 
 from headwater.gates.learned import statistics
 from tests.ingest.test_outside_data import JHU
-from tests.workspace import day, errors, statuses
+from tests.workspace import at_most, day, errors, statuses
 
 COLUMNS = {"miles": "double", "fare": "double", "zip": "text", "city": "text", "at": "timestamp"}
 CITIES = ["Zürich", "Málaga", "Oslo", "Lyon"]
@@ -264,3 +264,20 @@ def test_jhu(shop, outside_data):
     }
     others = {on: found for on, found in reported.items() if found and on not in known}
     assert others == {on: {("categories", "province_state")} for on in ("02-01", "03-07", "03-08", "03-09")}
+
+
+def test_a_range_holds_the_days_that_single_runs_do(new_workspace):
+    together, singly = new_workspace(), new_workspace()
+    for shop in (together, singly):
+        shop.source(columns=COLUMNS)
+        # Day 9 passes at first and fails a later stage, so it must not widen the baseline that day 11 meets.
+        shop.job("trips", "raw_orders", "return raw_orders", independent_days=True)
+        shop.suite("clean.trips", at_most("fare", 500))
+        for n in range(1, 13):
+            rows = changed("miles", lambda miles: round(miles * {9: 1.38, 11: 1.5}.get(n, 1), 2))(trips(n))  # noqa: B023
+            deliver(shop, n, [rows[0] | {"fare": 999} if n == 9 else rows[0], *rows[1:]])
+    assert (
+        statuses(together.run(1, 12))
+        == "".join(statuses(singly.run(n)) for n in range(1, 13))
+        == "pppppppphphp"
+    )

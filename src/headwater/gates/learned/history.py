@@ -50,6 +50,12 @@ class Series:
         return np.sort(self.past_quantiles[:, 1:-1], axis=None)
 
     @cached_property
+    def typical(self) -> Floats:
+        """The baseline's 1st to 99th percentiles."""
+        days = len(self.filled)
+        return self.pooled[days // 2 :: days]
+
+    @cached_property
     def null_shares(self) -> Floats:
         return np.array(
             [column.nulls / profile.rows for column, profile in zip(self.past, self.days, strict=True)]

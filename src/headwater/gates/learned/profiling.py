@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,9 @@ _NUMBERS = {"tinyint", "smallint", "integer", "bigint", "hugeint", "float", "dou
 _NUMBERS |= {"utinyint", "usmallint", "uinteger", "ubigint"}
 # UTF-8 read as Windows-1252, the replacement character, characters lost to ?, and control codes.
 _GARBLED = r"[ÃÂ][\x{80}-\x{BF}\x{152}-\x{2122}]|â€|\x{FFFD}|\?\?\?|\pL\?+\pL|[\x00-\x08\x0E-\x1F]"
+_ASCII_SHAPES = bytes.maketrans(
+    (ascii_uppercase + ascii_lowercase + digits).encode(), b"A" * 26 + b"a" * 26 + b"9" * 10
+)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 Hashes = NDArray[np.uint64]
@@ -81,10 +85,7 @@ class _Column:
             texts = encoded.dictionary
             self._texts: list[str] = texts.to_pylist()
             self._keys = np.array([*map(zlib.crc32, map(str.encode, self._texts)), 0], np.uint64)
-            shapes = pc.utf8_slice_codeunits(texts, 0, _LONGEST_PATTERN)
-            for pattern, stands_for in ((r"\p{Lu}", "A"), (r"\p{Ll}|\p{Lo}", "a"), (r"\d", "9")):
-                shapes = pc.replace_substring_regex(shapes, pattern, stands_for)
-            shapes = shapes.dictionary_encode()
+            shapes = _shapes(pc.utf8_slice_codeunits(texts, 0, _LONGEST_PATTERN)).dictionary_encode()
             self._shapes, self._shape_of = shapes.dictionary.to_pylist(), shapes.indices.to_numpy()
             self._lengths = pc.utf8_length(texts).to_numpy()
             self._garbled = pc.match_substring_regex(texts, _GARBLED).to_numpy(zero_copy_only=False)
@@ -143,6 +144,16 @@ class _Column:
             garbled=int(counts[self._garbled[found]].sum()),
             zero_led=int(counts[self._zero_led[found]].sum()),
         )
+
+
+def _shapes(texts: pa.Array) -> pa.Array:
+    validity, offsets, data = texts.buffers()
+    if data is not None and (content := data.to_pybytes()).isascii():  # many times quicker
+        buffers = [validity, offsets, pa.py_buffer(content.translate(_ASCII_SHAPES))]
+        return pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+    for pattern, stands_for in ((r"\p{Lu}", "A"), (r"\p{Ll}|\p{Lo}", "a"), (r"\d", "9")):
+        texts = pc.replace_substring_regex(texts, pattern, stands_for)
+    return texts
 
 
 def _commonest(

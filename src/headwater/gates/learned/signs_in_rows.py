@@ -45,7 +45,7 @@ def volume(history: History) -> Iterator[Sign]:
         yield Sign(
             None,
             f"there are {today.rows:,} rows, {today.rows / expected:.2f}x the {expected:,.0f} expected {basis}, "
-            f"as when {causes[change > 0]}",
+            f"as when {causes[today.rows > expected]}",
         )
 
 
@@ -101,7 +101,7 @@ def _overlap(later: Profile, sooner: Profile) -> float:
 def _distance(column: ColumnProfile, baseline: Series) -> float:
     """From 0 for the same distribution to 1 for no value in common."""
     if column.kind != "text":
-        return ks_statistic(np.frombuffer(column.quantiles)[1:-1], baseline.pooled)
+        return ks_statistic(np.frombuffer(column.quantiles)[1:-1], baseline.typical)
     last = baseline.filled[-1]
     by_value = all(len(side.top) == side.distinct for side in (column, last))
     ours, theirs = (side.top if by_value else side.patterns for side in (column, last))
