@@ -23,7 +23,7 @@ def main(folder):
     )
     duckdb.sql(f"copy (select {COLUMNS} from read_csv('{csv}', nullstr = 'NA')) to '{files[0]}'")
     duckdb.sql(f"copy (select * replace (distance * 1.6 as distance) from '{files[0]}') to '{files[1]}'")
-    evidently = peer_python("evidently==0.7.23")
+    evidently = peer_python("evidently==0.7.23", "pandas<3")
 
     def theirs():
         printed = call(evidently, Path(__file__).with_name("evidently_peer.py"), *files)

@@ -13,6 +13,7 @@ from headwater.project.code import digest
 from headwater.records import codec, schema
 from headwater.records.database import Database
 
+LEVELS = [5, 10, 25, 50, 75, 90, 95]
 _PACKED = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
 
 
@@ -27,6 +28,7 @@ class ColumnProfile:
     distinct: int = 0
     # The 0th to 100th percentiles, as doubles. Times are in seconds since the day began.
     quantiles: bytes = b""
+    levels: tuple[float, ...] = ()  # the LEVELS percentiles of the numbers that are not zero
     histogram: tuple[int, ...] = ()  # in equal steps from the least value to the greatest
     # Counts by value. Text is counted under a checksum, and only common values are named.
     top: dict[str, int] = field(default_factory=dict)
@@ -43,6 +45,7 @@ class Profile:
     day: date
     rows: int
     columns: dict[str, ColumnProfile]
+    duplicates: float = 0  # the share of rows that repeat another of the same day
     rows_read: int = 0  # that day's rows in its daily inputs
     days_read: int = 0  # for a table built from all days, how many there were
     sketch: bytes = b""  # the least hashes of its rows, which show how far two days overlap

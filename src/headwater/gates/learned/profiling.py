@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from headwater.lake import duck
 from headwater.lake.schemas import parse_type
 from headwater.project.tables import DAY, ROW_ID
-from headwater.records.profiles import ColumnProfile, Profile
+from headwater.records.profiles import LEVELS, ColumnProfile, Profile
 
 SAMPLE_ROWS = 100_000
 ALL_VALUES_UP_TO = 400
@@ -66,12 +66,15 @@ def profile_days(
             profiles, rows = {}, np.zeros(len(at), np.uint64)
             for n, (name, column) in enumerate(zip(kinds, columns, strict=True)):
                 profile = profiles[name] = column.profile(at, midnight, nulls[n] if nulls else None)
-                # A repeated day usually comes with new dates, so those are left out of its rows' hashes.
-                if profile.kind in ("number", "text") and profile.distinct + bool(profile.nulls) > 1:
-                    rows += _mixed(column.hashes[at] + np.uint64(zlib.crc32(name.encode())))
-            yield Profile(
-                day, size, profiles, sketch=np.unique(rows)[:SKETCH_SIZE].tobytes() if rows.any() else b""
-            )
+                # A repeated day usually comes with new dates, so times are left out of its rows' hashes. So is
+                # a value that nearly all rows have, which covers a column that holds only the day's number.
+                if profile.kind in ("number", "text") and len(at):
+                    hashes = column.hashes[at]
+                    mixed = _mixed(hashes + np.uint64(zlib.crc32(name.encode())))
+                    rows += np.where(hashes == column.commonest(profile, size), np.uint64(0), mixed)
+            distinct = np.unique(rows[rows != 0])
+            duplicates = round(1 - len(distinct) / np.count_nonzero(rows), 4) if len(distinct) else 0
+            yield Profile(day, size, profiles, duplicates, sketch=distinct[:SKETCH_SIZE].tobytes())
 
 
 class _Column:
@@ -113,6 +116,7 @@ class _Column:
         common = np.argsort(-counts, kind="stable")[:_TOP]
         edges = finite[0] + (finite[-1] - finite[0]) * _PERCENT[:: 100 // _BINS]
         below = np.concatenate(([0], finite.searchsorted(edges[1:-1]), [len(finite)]))
+        nonzero = finite[finite != 0] if self._kind == "number" else finite[:0]
         if self._private:
             return ColumnProfile("other", nulls, len(finite), len(counts))
         return ColumnProfile(
@@ -121,9 +125,23 @@ class _Column:
             len(finite),
             len(counts),
             finite[(_PERCENT * (len(finite) - 1) + 0.5).astype(int)].tobytes(),
+            tuple(
+                nonzero[(_PERCENT[LEVELS] * (len(nonzero) - 1) + 0.5).astype(int)].tolist()
+                if len(nonzero)
+                else ()
+            ),
             tuple((below[1:] - below[:-1]).tolist()),
             dict(zip(map(repr, finite[starts[common]].tolist()), counts[common].tolist(), strict=True)),
         )
+
+    def commonest(self, profile: ColumnProfile, rows: int) -> np.uint64:
+        """The hash of the value, or the null, that nine rows in ten have; else one that no value has."""
+        key, count = next(iter(profile.top.items()), ("0", 0))
+        if profile.nulls > 0.9 * rows:
+            return np.uint64(0) if self._kind == "text" else np.float64("nan").view(np.uint64)
+        if count <= 0.9 * profile.sampled:
+            return _MIX
+        return np.uint64(int(key, 16)) if self._kind == "text" else np.float64(key).view(np.uint64)
 
     def _of_text(self, codes: NDArray[Any], nulls: int | None) -> ColumnProfile:
         present = codes[codes >= 0]

@@ -24,6 +24,14 @@ def volume(history: History) -> Iterator[Sign]:
     today, days, tolerance = history.today, history.whole_days, history.tolerance("volume", None)
     if tolerance is None or len(days) < ENOUGH_DAYS:
         return
+    usual = max(profile.duplicates for profile in days)
+    if today.duplicates > usual + 0.3 * tolerance and today.duplicates * today.rows >= _FEWEST_ROWS_OFF:
+        cause = "a join fans out" if today.rows_read else "a delivery is doubled"
+        yield Sign(
+            None,
+            f"{today.duplicates:.0%} of rows repeat another, and at most {usual:.0%} usually do, as when {cause}",
+        )
+        return
     model = row_model.fit(days)
     expected = model.predict(today.day, today.rows_read)
     change = float(np.log(max(today.rows, 0.5) / expected))
@@ -62,7 +70,7 @@ def repeat(history: History) -> Iterator[Sign]:
     message = f"{share:.0%} of rows repeat the values of {earlier[-1].day}"
     if share >= 0.9 and share > max(usual) + 0.2 * tolerance:
         yield Sign(None, f"{message}, and no more than {max(usual):.0%} usually do")
-    elif share > 2 * tolerance * max(usual[-2:]):
+    elif len(usual) > 1 and share > 2 * tolerance * max(usual[-2:]):
         yield Sign(None, f"{message}, and lately {max(usual[-2:]):.0%} have", holds=False)
 
 
@@ -74,7 +82,7 @@ def swap(history: History) -> Iterator[Sign]:
         if series.has_history
         and series.now.kind != "other"
         and (tolerance := history.tolerance("swap", series.name))
-        and (own := _distance(series.now, series)) > 0.15 + 1 / np.sqrt(series.now.sampled)
+        and (own := _distance(series.now, series)) > 0.05 + 1 / np.sqrt(series.now.sampled)
     ]
     for (a, a_off), (b, b_off) in combinations(strange, 2):
         if a.now.kind == b.now.kind and _distance(a.now, b) < a_off / 2 and _distance(b.now, a) < b_off / 2:

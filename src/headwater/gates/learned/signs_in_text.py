@@ -87,8 +87,9 @@ def categories(history: History, series: Series, tolerance: float) -> Iterator[S
     if any(len(column.top) < column.distinct for column in (now, *recent)):
         return
     gone = [key for key in recent[-1].top if key not in now.top and all(key in c.top for c in recent[-3:])]
-    new = [key for key in now.top if not any(key in column.top for column in recent)] if gone else []
+    new = [key for key in now.top if not any(key in column.top for column in series.filled)] if gone else []
     if not new:
+        yield from _near_misses(series, tolerance)
         return
     # What each vanished value could be counted on for, whatever the day.
     dependable = sum(min(column.top.get(key, 0) / column.sampled for column in recent) for key in gone)
@@ -113,6 +114,26 @@ def categories(history: History, series: Series, tolerance: float) -> Iterator[S
     if many_rows or many_values:
         message = f"{series.name} has lost {_some(series, gone)} and gained {_some(series, new)}, in {gained:.0%} of rows"
         yield Sign(series.name, f"{message}, as when values are renamed or re-cased")
+    else:
+        yield from _near_misses(series, tolerance)
+
+
+def _near_misses(series: Series, tolerance: float) -> Iterator[Sign]:
+    """A new value that is a known one re-cased, padded or cut, while the known one goes on as well."""
+    now, known = series.now, series.filled[-1].names.values()
+    for key, name in now.names.items():
+        share = now.top[key] / now.sampled
+        if share < 0.02 * tolerance or any(key in column.top for column in series.filled):
+            continue
+        folded = name.strip().casefold()
+        for other in known:
+            plain = other.strip().casefold()
+            if folded == plain or (len(plain) > 3 and folded in (plain[1:], plain[:-1])):
+                yield Sign(
+                    series.name,
+                    f"{series.name} has {name!r} in {share:.0%} of rows, where it has always had {other!r}",
+                )
+                return
 
 
 def _some(series: Series, keys: Iterable[str]) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 
 from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.gates.learned.history import History, Series, Sign, ceiling, middle
+from headwater.records.profiles import LEVELS, ColumnProfile
 
 _FEWEST_ROWS = 5
-_BODY = [5, 10, 25, 50, 75, 90, 95]
 _DEFAULTS = {"0", "-1", "999", "9999", "99999", "-999", "-9999", "''", "'0'", "'-'", "'?'"}
 _DEFAULTS |= {"'na'", "'n/a'", "'none'", "'null'", "'nan'", "'unknown'", "'default'"}
 
@@ -29,15 +29,18 @@ def nulls(history: History, series: Series, tolerance: float) -> Iterator[Sign]:
         other for other in history.columns if other is not series and _go_missing_together(series, other)
     ]
     surges = [other.now.nulls / other.rows - middle(other.null_shares) for other in twins]
-    if (
-        twins
-        and max(surges) < (share - usual) / 4
-        and share > ceiling(np.abs(series.null_shares[-7:] - twins[0].null_shares[-7:]), floor, tolerance)
-    ):
-        yield Sign(series.name, f"{message}; {twins[0].name}, which goes missing with it, has not")
+    gaps = [np.abs(series.null_shares[-ENOUGH_DAYS:] - other.null_shares[-ENOUGH_DAYS:]) for other in twins]
+    left_behind = [
+        other.name
+        for other, gap in zip(twins, gaps, strict=True)
+        if share - other.now.nulls / other.rows > ceiling(gap, floor, tolerance)
+    ]
+    alone = not twins or max(surges) < (share - usual) / 4
+    if left_behind and alone:
+        yield Sign(series.name, f"{message}; {left_behind[0]}, which goes missing with it, has not")
     elif share > ceiling(series.null_shares, floor, tolerance):
         # As when a storm cancels flights: the same gaps as ever, in more rows.
-        is_event = bool(twins) and max(surges) >= (share - usual) / 4 and share < 0.95
+        is_event = not alone and share < 0.95
         also = (
             f"; {twins[int(np.argmax(surges))].name} went missing with it, as it always has"
             if is_event
@@ -82,31 +85,41 @@ def scale(history: History, series: Series, tolerance: float) -> Iterator[Sign]:
     """A change of unit: all of the distribution is multiplied by one factor, or has moved clear of its past."""
     if series.now.kind != "number" or not series.has_history or series.follows_the_calendar:
         return
-    now, past = series.quantiles[_BODY], series.past_quantiles[:, _BODY]
+    # Zeros say nothing of a unit, and in many columns they are most of the rows.
+    now, past = (
+        np.array(series.now.levels),
+        np.array([column.levels for column in series.filled if _has_a_level(column)]),
+    )
+    if not _has_a_level(series.now) or len(past) < max(ENOUGH_DAYS, len(series.filled) / 2):
+        return
     low, high = past.min(axis=0), past.max(axis=0)
     beyond, width = np.maximum(now - high, low - now), high - low
     if not (beyond > 0).any():
         return
     # A few rows wander further than many, and a short history has not yet shown how far.
     youth = max(1, 21 / len(past))
-    room = tolerance * (0.5 + 8 / series.now.sampled) * youth
+    room = tolerance * (0.5 + 8 / max(series.now.sampled - series.now.top.get("0.0", 0), 1)) * youth
     usual = np.median(past[-ENOUGH_DAYS:], axis=0)
     steady = (low * high > 0) & (width < 1.5 * np.abs(usual))
-    if steady.any() and not now[(low == 0) & (high == 0)].any():
+    if steady.sum() >= 2:
         ratios = now[steady] / usual[steady]
         factor = float(np.median(ratios))
         alike = (
             factor != 0
             and (np.abs(ratios / factor - 1) < 0.08 + width[steady] / np.abs(usual[steady]) / 2).mean() > 0.7
         )
-        swing = float(np.log(past[:, steady] / usual[steady]).mean(axis=1).std())
-        large = factor < 0 or (
+        swing = float(np.median(np.log(past[:, steady] / usual[steady]), axis=1).std())
+        large = (factor < 0 and steady.sum() >= 4) or (
             factor > 0 and abs(np.log(factor)) > tolerance * max(0.336, 4.5 * swing * youth)
         )
-        enough = steady.sum() >= 2 or not now[~steady].any()
-        if alike and large and enough and (beyond > room * width)[steady].mean() >= 0.4:
+        if alike and large and (beyond > room * width)[steady].mean() >= 0.4:
             yield Sign(series.name, f"{series.name} is about {factor:.3g}x its usual level")
             return
+    mirrored = -now[::-1]
+    fits_mirrored = (np.maximum(mirrored - high, low - mirrored) <= 0.25 * width).all()
+    if fits_mirrored and (beyond > 2 * room * width).sum() >= 2:
+        yield Sign(series.name, f"{series.name} has its usual values with the opposite sign")
+        return
     gap = max(now[1] - high[-2], low[1] - now[-2])
     if gap > 2 * room * width[3] and gap > 0.3 * tolerance * abs(usual[3]) and width.any():
         yield Sign(
@@ -114,11 +127,17 @@ def scale(history: History, series: Series, tolerance: float) -> Iterator[Sign]:
         )
 
 
+def _has_a_level(column: ColumnProfile) -> bool:
+    """A few small counts among zeros, such as a day's diversions, double by chance."""
+    zeros = column.top.get("0.0", 0)
+    return bool(column.levels) and (not zeros or (column.sampled - zeros >= 20 and column.distinct >= 8))
+
+
 def shift(history: History, series: Series, tolerance: float) -> Iterator[Sign]:
     """Times that have all moved by about the same amount, as under another time zone."""
     if series.now.kind != "time" or not series.has_history:
         return
-    now, past = series.quantiles[_BODY], series.past_quantiles[:, _BODY]
+    now, past = series.quantiles[LEVELS], series.past_quantiles[:, LEVELS]
     beyond = np.maximum(now - past.max(axis=0), past.min(axis=0) - now)
     if not (beyond > 0).all():
         return
