@@ -22,7 +22,9 @@ def main(folder):
         [folder / "reference.parquet", folder / "current.parquet"],
     )
     duckdb.sql(f"copy (select {COLUMNS} from read_csv('{csv}', nullstr = 'NA')) to '{files[0]}'")
-    duckdb.sql(f"copy (select * replace (distance * 1.6 as distance) from '{files[0]}') to '{files[1]}'")
+    duckdb.sql(
+        f"copy (select * replace (distance * 1.6::double as distance) from '{files[0]}') to '{files[1]}'"
+    )
     evidently = peer_python("evidently==0.7.23", "pandas<3")
 
     def theirs():

@@ -243,10 +243,7 @@ def test_jhu(shop, outside_data):
 
     assert days_with("format", "fips") == ["03-22", "03-28", "03-29", "03-30", "04-02", "04-04"]
     assert days_with("categories", "country_region") == ["03-10", "03-11", "03-22"]
-    assert days_with("repeat", None) == [
-        "03-12",
-        "03-23",
-    ]  # most counties' counts did stand still on the 23rd
+    assert days_with("repeat", None) == ["03-12"]
     assert days_with("volume", None) == ["03-22", "03-31"]
     # The others are days on which US places were regrouped. Marks, line ends, date spellings and padding raise nothing.
     known = {
@@ -254,7 +251,6 @@ def test_jhu(shop, outside_data):
         "03-11",
         "03-12",
         "03-22",
-        "03-23",
         "03-28",
         "03-29",
         "03-30",

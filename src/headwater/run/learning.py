@@ -197,6 +197,8 @@ def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
     for approval in approvals:
         check = approval.finding.check
         if check.table == table.name:
-            columns: Sequence[str | None] = check.column.split(", ") if check.column else [None]
-            by_kind[approval.new_normal][approval.finding.day or approval.day].update(columns)
+            columns = (check.column or "").split(", ")
+            by_kind[approval.new_normal][approval.finding.day or approval.day].update(
+                column or None for column in columns
+            )
     return Rulings(*({day: sorted(c, key=str) for day, c in by_kind[kind].items()} for kind in (False, True)))
