@@ -107,7 +107,7 @@ def test_all_75_jhu_files_load_under_one_contract(shop, outside_data):
             records = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
             confirmed = sum(int(record["Confirmed"] or 0) for record in records)
             expected.append((datetime.strptime(file.stem, "%m-%d-%Y").date(), len(records), confirmed))
-    shop.write("sources/covid/reports.yml", JHU)
+    shop.write("sources/covid/reports.yml", JHU + "learned: off\n")
     result = shop.project.run("covid", "2020-01-22", "2020-04-05")
     assert (statuses(result), [f for outcome in result.days for f in outcome.findings]) == ("p" * 75, [])
     assert sorted(shop.rows("select _day, count(*), sum(confirmed) from raw.reports group by 1")) == sorted(
