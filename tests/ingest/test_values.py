@@ -3,8 +3,13 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from headwater.ingest.values import Converter, Writing
+from headwater.project.columns import Column
 from tests.ingest.reading import read
 
 BERLIN = {"type": "timestamp", "timezone": "Europe/Berlin"}
@@ -112,3 +117,38 @@ def test_a_column_with_both_orders_of_day_and_month_is_refused(shop):
 def test_the_projects_time_zone_is_the_default(shop):
     shop.write("headwater.yml", "timezone: America/New_York")
     assert column(shop, "timestamp", ["2024-01-01 00:00"]).values == [utc(2024, 1, 1, 5)]
+
+
+NUMBERS = st.from_regex(r"-?[0-9]{1,18}(,[0-9]{1,4})?", fullmatch=True)
+MOMENTS = st.builds(
+    "{1:02}{0}{2:02}{0}{3}{4}".format,
+    st.sampled_from("./"),
+    st.sampled_from([3, 4, 10, 25, 29, 31]),
+    st.sampled_from([2, 3, 10, 29]),
+    st.sampled_from([1900, 2026, 2050]),
+    st.sampled_from(["", "", " 00:00", " 02:30", " 13:05:59", " 24:00", " 23:59:60"]),
+)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "shown", "declared"),
+    [
+        ({"type": "double"}, NUMBERS, "0,5", {"decimal": ","}),
+        ({"type": "decimal(18,2)"}, NUMBERS, "0,5", {"decimal": ","}),
+        ({"type": "date"}, MOMENTS, "13.01.2026", {"dates": "day_first"}),
+        (BERLIN, MOMENTS, "13.01.2026", {"dates": "day_first"}),
+        (BERLIN, MOMENTS, "01/13/2026", {"dates": "month_first"}),
+    ],
+)
+@settings(max_examples=200)
+@given(data=st.data(), is_declared=st.booleans())
+def test_a_respelled_column_reads_as_its_values_do_singly(kind, values, shown, declared, data, is_declared):
+    texts = data.draw(st.lists(values, min_size=1, max_size=2))
+
+    def convert(padding):  # Arrow casts no padded value
+        writing = Writing(null_values=("03.02.1900", "0,0"), **(declared if is_declared else {}))
+        converter = Converter({"v": Column(**kind)}, writing)
+        converter.convert({"v": pa.array([shown])})
+        return converter.convert({"v": pa.array([None, *(padding + text for text in texts)])})["v"]
+
+    assert convert("") == convert(" ")

@@ -1,8 +1,8 @@
 """Turns a file's text into its contract's types, exactly or not at all.
 
-Arrow casts a column whose values are all in plain form. Otherwise each distinct value is read on
-its own. One that has two readings, such as 1,234 or 03/04/2026, takes the one that other values
-in the file bear out, and is refused if none do.
+Arrow casts a column whose values are all in plain form, or can be respelled so in a style that is
+known already. Otherwise each distinct value is read on its own. One that has two readings, such as
+1,234 or 03/04/2026, takes the one that other values in the file bear out, and is refused if none do.
 """
 
 import math
@@ -73,7 +73,7 @@ class Converter:
         self.styles: dict[str, set[str]] = defaultdict(set)
 
     def convert(self, texts: Mapping[str, pa.Array]) -> dict[str, Converted]:
-        plain = {name: self._cast(self._columns[name], text) for name, text in texts.items()}
+        plain = {name: self._cast(name, text) for name, text in texts.items()}
         readings = {name: self._read(name, texts[name]) for name, cast in plain.items() if cast is None}
         for name, cast in plain.items():
             column = self._columns[name]
@@ -89,13 +89,15 @@ class Converter:
             for name, cast in plain.items()
         }
 
-    def _cast(self, column: Column, text: pa.Array) -> pa.Array | None:
+    def _cast(self, name: str, text: pa.Array) -> pa.Array | None:
         """The column by Arrow's strict cast, or None where that could be anything but exact."""
+        column = self._columns[name]
         kind = arrow_type(column)
         if text.null_count == len(text):
             return pa.nulls(len(text), kind)
         if column.format or (column.is_number and self._writing.decimal == "," and b"." in _bytes(text)):
             return None
+        text = self._respelled(name, text)
         # Arrow's decimals wrap around past 38 digits, and round under a large exponent.
         if pa.types.is_decimal(kind) and (
             re.search(b"[eE]", _bytes(text)) or pc.max(pc.binary_length(text)).as_py() > 38
@@ -111,6 +113,26 @@ class Converter:
             small = pc.less(pc.abs(values), 2.0**53)
             return values if small.true_count + values.null_count == len(values) else None
         return values
+
+    def _respelled(self, name: str, text: pa.Array) -> pa.Array:
+        """With 13.01.2026 and 1,5 in plain form, if the contract or the column itself has settled the style."""
+        column = self._columns[name]
+        declared = self._writing.decimal if column.is_number else _ORDERS.get(self._writing.dates)
+        styles = {declared} if declared else self.styles[name]
+        if column.is_number and not column.is_whole and styles == {","} and b"." not in _bytes(text):
+            pattern, plain = r"^(-?\d+),(\d+)$", r"\1.\2"
+        elif column.type in ("date", "timestamp") and len(styles) == 1:
+            mark = re.search(r"^\d\d([-/.])", text.drop_null()[0].as_py())
+            if mark is None:
+                return text
+            pattern = rf"^(\d\d)[{mark[1]}](\d\d)[{mark[1]}]([12]\d{{3}})( \d\d:\d\d(?::\d\d)?)?$"
+            plain = r"\3-\2-\1\4" if styles == {DAY_FIRST} else r"\3-\1-\2\4"
+        else:
+            return text
+        markers = pa.array([*self._writing.null_values, *column.null_values], pa.string())
+        return (
+            text if pc.is_in(text, markers).true_count else pc.replace_substring_regex(text, pattern, plain)
+        )
 
     def _cast_timestamps(self, column: Column, text: pa.Array) -> pa.Array | None:
         first = text.drop_null()[:1].to_pylist()
