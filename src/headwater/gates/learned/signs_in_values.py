@@ -112,7 +112,10 @@ def scale(history: History, series: Series, tolerance: float) -> Iterator[Sign]:
         large = (factor < 0 and steady.sum() >= 4) or (
             factor > 0 and abs(np.log(factor)) > tolerance * max(0.336, 4.5 * swing * youth)
         )
-        if alike and large and (beyond > room * width)[steady].mean() >= 0.4:
+        # A unit changes overnight, whereas growth gets there a little each day.
+        step = abs(float(np.median(now[steady] / past[-1, steady])))
+        sudden = factor < 0 or abs(np.log(step)) > tolerance * 0.26
+        if alike and large and sudden and (beyond > room * width)[steady].mean() >= 0.4:
             yield Sign(series.name, f"{series.name} is about {factor:.3g}x its usual level")
             return
     mirrored = -now[::-1]
