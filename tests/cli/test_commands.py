@@ -47,6 +47,13 @@ def test_from_a_held_day_to_its_approval(mixed):
     assert json.loads(mixed.cli("releases", "--json").stdout)["releases"][0]["days"] == ["2024-01-02"]
 
 
+def test_a_held_days_warnings_do_not_bury_its_error(mixed):
+    mixed.suite("raw.orders", *(at_most("id", n, severity="warning") for n in range(11)), at_most("id", 100))
+    shown = mixed.cli("run", "shop", "--date", "2024-01-02").stdout
+    assert (shown.count("  error raw.orders"), shown.count("  warning raw.orders")) == (1, 8)
+    assert "and 3 more warnings" in shown
+
+
 def test_sql(mixed):
     mixed.run(1)
     assert (

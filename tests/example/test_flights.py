@@ -146,4 +146,5 @@ def test_the_demo_keeps_to_a_lake_of_its_own(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "2013-02-08      930        472" in done.stdout
+    assert "is held" not in done.stdout
     assert [path.name for path in tmp_path.iterdir()] == [".headwater"]

@@ -11,7 +11,7 @@ from headwater.api.template import write_project
 from headwater.project.settings import find_root, isolated
 
 PIPELINE = "flights"
-DAYS = ("2013-02-01", "2013-02-14")
+DAYS = ("2013-01-01", "2013-02-14")
 QUERY = """
     select _day as day, sum(flights) as flights, sum(cancelled) as cancelled, max(max_wind_kph) as max_wind_kph
     from marts.airport_daily where _day between '2013-02-06' and '2013-02-12' group by all order by 1

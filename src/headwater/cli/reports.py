@@ -183,9 +183,13 @@ def _warning_lines(days: Sequence[Outcome]) -> Iterator[str]:
             f". Also on {count(len(others), 'more day')}" if others else ""
         )
     if rest := sum(map(len, groups[_WARNINGS_IN_FULL:])):
-        yield f"and {count(rest, 'more warning')}, which --json lists."
+        yield _more_warnings(rest)
     if found:
         yield ""
+
+
+def _more_warnings(number: int) -> str:
+    return f"and {count(number, 'more warning')}, which --json lists."
 
 
 def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]:
@@ -193,11 +197,15 @@ def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]
         matching = [day for day in days if day.status is status]
         for day in matching[:_DAYS_IN_FULL]:
             yield click.style(f"{day.day} is {status}", fg=_COLOURS[status], bold=True)
-            for finding in day.findings:
+            warnings = [f for f in day.findings if status is Status.HELD and not f.holds]
+            unshown = warnings[_WARNINGS_IN_FULL:]
+            for finding in (f for f in day.findings if f not in unshown):
                 label = "" if status is Status.WAITING else "error " if finding.holds else "warning "
                 yield f"  {label}{printable(str(finding))}"
                 yield from (f"    {line}" for line in printable(finding.detail).splitlines()[-12:])
                 yield from (f"    {line}" for line in _sample_lines(project, day, finding) if finding.holds)
+            if unshown:
+                yield f"  {_more_warnings(len(unshown))}"
             if status is Status.HELD:
                 yield from _next_steps(day)
             yield ""

@@ -37,7 +37,7 @@ def demo(as_json: bool) -> None:
     from headwater.cli.results import print_result
 
     project = fresh_demo(Path(click.get_current_context().obj))
-    click.echo(f"Running two weeks of New York's flights, {DAYS[0]} to {DAYS[1]}.", err=True)
+    click.echo(f"Running six weeks of New York's flights, {DAYS[0]} to {DAYS[1]}.", err=True)
     report_run(project, lambda: project.run(PIPELINE, *DAYS), as_json=as_json)
     if not as_json:
         click.echo("\nThe blizzard of February 2013, from marts.airport_daily:\n")
