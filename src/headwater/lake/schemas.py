@@ -43,6 +43,10 @@ class Schema:
     def names(self) -> list[str]:
         return [field.name for field in self.fields]
 
+    @property
+    def types(self) -> dict[str, str]:
+        return {field.name: field.type for field in self.fields}
+
     def evolve(
         self,
         columns: Mapping[str, str],

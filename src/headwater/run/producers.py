@@ -7,8 +7,10 @@ from datetime import date
 
 import duckdb
 
+from headwater.dbt.lineage import model_lineage
 from headwater.lake import duck
 from headwater.lake.state import Draft
+from headwater.lineage.columns import ColumnLineage
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph
 from headwater.project.tables import DAY, Grain, Stage, Table
@@ -24,6 +26,7 @@ class Output:
 
     connection: duck.Connection
     query: str
+    lineage: ColumnLineage
     sql: str | None = None
     changes: tuple[tuple[DataFile, ...], str] | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -55,11 +58,13 @@ def produce(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 
 @contextmanager
 def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
+    from headwater.ingest.lineage import source_lineage
     from headwater.ingest.load import Load
 
     source = tools.definitions.sources[table.name]
     load = Load(tools.lake, source, tools.settings.timezone, {task.day: task.arrival.files for task in tasks})
-    output = Output(tools.connection, load.query(tools.connection), findings=load.findings)
+    query = load.query(tools.connection)
+    output = Output(tools.connection, query, source_lineage(source.contract), findings=load.findings)
     try:
         yield output
     except duckdb.Error as error:
@@ -74,7 +79,7 @@ def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> I
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
     with tools.scratch() as folder:
         tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
-        query = tools.jobs.run(table, inputs, tasks[0].day, folder)
+        query, lineage = tools.jobs.run(table, inputs, tasks[0].day, folder)
         connection = tools.connection
         if table.grain is Grain.DAILY:
             sees_one_day = not table.independent_days and not any(
@@ -83,7 +88,7 @@ def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> I
             if sees_one_day and DAY not in duck.columns_of(connection, query):
                 query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
             query = _own_days(tools.definitions.graph, connection, query, table, tasks)
-        yield Output(connection, query)
+        yield Output(connection, query, lineage)
 
 
 def _own_days(
@@ -118,4 +123,8 @@ def _dbt(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Ite
             duck.bind(tools.connection, {**relations, table.name: built.sql})
         elif table.grain is Grain.DAILY:
             query = _own_days(tools.definitions.graph, built.connection, query, table, tasks)
-        yield Output(built.connection, query, built.sql, built.changes)
+        read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
+        schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
+        columns = list(duck.columns_of(built.connection, query))
+        lineage = model_lineage(tools.lake.database, table, built.sql, schemas, columns)
+        yield Output(built.connection, query, lineage, built.sql, built.changes)

@@ -16,6 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from headwater.lake import duck
 from headwater.lake.schemas import Schema, stored_type
 from headwater.lake.store import Lake
+from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
@@ -40,7 +41,7 @@ class JobRunner:
 
     def run(
         self, job: Table, inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]], day: date, folder: Path
-    ) -> str:
+    ) -> tuple[str, ColumnLineage]:
         frames = {parameter_name(name): self._frame(*given, folder / name) for name, given in inputs.items()}
         with self._errors(job, planning=True):
             module = import_module(job.file.removesuffix(".py").replace("/", "."))
@@ -65,7 +66,8 @@ class JobRunner:
         )
         files = ", ".join(map(duck.literal, sorted(folder.glob("output/*.parquet"))))
         rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
-        return f"select {typed} from {rows}"
+        lineage = opaque({name: schema.names for name, (schema, _) in inputs.items()}, columns)
+        return f"select {typed} from {rows}", lineage
 
     def expect_rows(self, rows: int) -> None:
         """Size the next job's shuffles. With no estimate, the engine's own setting stands."""

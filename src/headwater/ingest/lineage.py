@@ -1,0 +1,27 @@
+"""The column lineage of a source, from its delivered files."""
+
+from headwater.lineage.columns import DELIVERY, ColumnLineage, Link, Use
+from headwater.project.code import digest
+from headwater.project.contracts import Contract
+from headwater.project.tables import DAY, ROW_ID
+
+_DECIDE_VALUES = {"encoding", "null_values", "decimal", "dates"}
+_DECIDE_ROWS = {"load", "day_from", "format", "records", "sheet"}
+
+
+def source_lineage(contract: Contract) -> ColumnLineage:
+    """A file's columns go by their names in the contract, whichever alias a delivery used."""
+    reading = contract.model_dump_json(include=_DECIDE_VALUES)
+    columns = {name: (Link(DELIVERY, name, Use.IDENTITY),) for name in contract.columns}
+    logic = {
+        name: digest(reading, column.model_dump_json(exclude={"description", "tags", "required"}))
+        for name, column in contract.columns.items()
+    }
+    day = (Link(DELIVERY, contract.day_from, Use.TRANSFORMATION),) if contract.day_from else ()
+    merged_on = contract.key if contract.load == "merge" else ()
+    return ColumnLineage(
+        {**columns, DAY: day, ROW_ID: ()},
+        tuple(Link(DELIVERY, name, Use.JOIN) for name in merged_on),
+        {**logic, DAY: DAY, ROW_ID: ROW_ID},
+        digest(contract.model_dump_json(include=_DECIDE_ROWS), merged_on),
+    )

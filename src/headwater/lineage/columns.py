@@ -1,0 +1,52 @@
+"""Column lineage: which input columns a step used for each of its own, and how."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+# What a source's links name in place of a table.
+DELIVERY = "delivery"
+
+
+class Use(StrEnum):
+    """OpenLineage's subtypes of a transformation, and one for a step that cannot be seen into."""
+
+    IDENTITY = "identity"
+    TRANSFORMATION = "transformation"
+    AGGREGATION = "aggregation"
+    OPAQUE = "opaque"
+    CONDITIONAL = "conditional"
+    WINDOW = "window"
+    JOIN = "join"
+    FILTER = "filter"
+    GROUP_BY = "group_by"
+    SORT = "sort"
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the input's values may flow into the output's, as opposed to steering them."""
+        return self in (Use.IDENTITY, Use.TRANSFORMATION, Use.AGGREGATION, Use.OPAQUE)
+
+
+@dataclass(frozen=True, order=True)
+class Link:
+    table: str
+    column: str
+    use: Use
+
+
+@dataclass(frozen=True)
+class ColumnLineage:
+    columns: dict[str, tuple[Link, ...]]
+    rows: tuple[Link, ...] = ()  # what decides which rows there are, and so bears on every column
+    # Digests of how each column, and the set of rows, is worked out. They tell which of them an edit
+    # touched. Where one is missing, any edit may have.
+    logic: dict[str, str] = field(default_factory=dict)
+    row_logic: str = ""
+
+
+def opaque(inputs: Mapping[str, Iterable[str]], outputs: Iterable[str]) -> ColumnLineage:
+    """Every output depends on every input."""
+    links = tuple(sorted(Link(table, name, Use.OPAQUE) for table in inputs for name in inputs[table]))
+    return ColumnLineage(dict.fromkeys(outputs, links), links)
