@@ -16,12 +16,16 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from headwater.lake import duck
 from headwater.lake.schemas import Schema, stored_type
 from headwater.lake.store import Lake
-from headwater.lineage.columns import ColumnLineage, opaque
+from headwater.lineage.columns import ColumnLineage
+from headwater.project.code import digest
 from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
+from headwater.spark.lineage import job_lineage
+from headwater.spark.plan_context import Job
+from headwater.spark.recorder import recording
 from headwater.spark.session import open_session
 
 _SHUFFLE = "spark.sql.shuffle.partitions"
@@ -42,23 +46,19 @@ class JobRunner:
     def run(
         self, job: Table, inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]], day: date, folder: Path
     ) -> tuple[str, ColumnLineage]:
-        frames = {parameter_name(name): self._frame(*given, folder / name) for name, given in inputs.items()}
-        with self._errors(job, planning=True):
-            module = import_module(job.file.removesuffix(".py").replace("/", "."))
-            _ship_with_udfs(job)
-            function = getattr(module, Path(job.file).stem)
-            offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
-            result = function(**{name: offered[name] for name in inspect.signature(function).parameters})
-            if not isinstance(result, DataFrame):
-                raise StepError(
-                    f"{job.file} returned {type(result).__name__}, not a DataFrame", structural=True
-                )
-            names = [name.lower() for name in result.columns]
-            if repeated := sorted({name for name in names if names.count(name) > 1}):
-                raise StepError(f"{job.file} returned two columns named {repeated[0]}", structural=True)
-            self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
-        with self._errors(job, planning=False):
-            result.write.parquet(str(folder / "output"))
+        paths = {name: self._paths(*given, folder / name) for name, given in inputs.items()}
+        frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
+        with recording(self._spark) as requests:
+            with self._errors(job, planning=True):
+                module = import_module(job.file.removesuffix(".py").replace("/", "."))
+                _ship_with_udfs(job)
+                function = getattr(module, Path(job.file).stem)
+                offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
+                taken = {name: offered[name] for name in inspect.signature(function).parameters}
+                result = _checked(job, function(**taken))
+                self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
+            with self._errors(job, planning=False):
+                result.write.parquet(str(folder / "output"))
         # The declared types decide, because each engine writes Parquet in its own way.
         columns = duck.columns_of(self._connection, "from job_output")
         typed = ", ".join(
@@ -66,8 +66,14 @@ class JobRunner:
         )
         files = ", ".join(map(duck.literal, sorted(folder.glob("output/*.parquet"))))
         rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
-        lineage = opaque({name: schema.names for name, (schema, _) in inputs.items()}, columns)
-        return f"select {typed} from {rows}", lineage
+        traced = Job(
+            schemas={name: schema.types for name, (schema, _) in inputs.items()},
+            paths={given: name for name, given in paths.items()},
+            packages=_packages(job),
+            day=day if DAY_PARAMETER in taken else None,
+            code=digest(*sorted(job.code.items())),
+        )
+        return f"select {typed} from {rows}", job_lineage(traced, requests, list(columns))
 
     def expect_rows(self, rows: int) -> None:
         """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
@@ -79,22 +85,25 @@ class JobRunner:
     def close(self) -> None:
         self._spark.stop()
 
-    def _frame(self, schema: Schema, parts: Sequence[TableDay], copy: Path) -> DataFrame:
-        stored = ", ".join(
-            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
-            for f in schema.fields
-        )
+    def _paths(self, schema: Schema, parts: Sequence[TableDay], copy: Path) -> tuple[str, ...]:
         paths = [self._lake.root / file.path for part in parts for file in part.files]
         # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
         if not paths or any(self._lake.schema(part.schema) != schema for part in parts if part.files):
             paths = [copy.with_name(f"{copy.name}.parquet")]
-            rows = f"select {stored} from ({self._lake.select(parts, schema)})"
-            self._connection.execute(f"copy ({rows}) to {duck.literal(paths[0])}")
-        empty = self._connection.sql(
-            f"select {stored} from ({self._lake.select([], schema)})"
-        ).to_arrow_table()
+            self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(paths[0])}")
+        return tuple(map(str, paths))
+
+    def _frame(self, schema: Schema, paths: Sequence[str]) -> DataFrame:
+        empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()
         declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
-        return self._spark.read.schema(declared).parquet(*map(str, paths))
+        return self._spark.read.schema(declared).parquet(*paths)
+
+    def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
+        columns = ", ".join(
+            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
+            for f in schema.fields
+        )
+        return f"select {columns} from ({self._lake.select(parts, schema)})"
 
     @contextmanager
     def _errors(self, job: Table, *, planning: bool) -> Iterator[None]:
@@ -116,7 +125,20 @@ class JobRunner:
             raise StepError(summary, detail=text) from error
 
 
+def _checked(job: Table, result: object) -> DataFrame:
+    if not isinstance(result, DataFrame):
+        raise StepError(f"{job.file} returned {type(result).__name__}, not a DataFrame", structural=True)
+    names = [name.lower() for name in result.columns]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise StepError(f"{job.file} returned two columns named {repeated[0]}", structural=True)
+    return result
+
+
+def _packages(job: Table) -> set[str]:
+    return {Path(file).parts[0].removesuffix(".py") for file in job.code if file.endswith(".py")}
+
+
 def _ship_with_udfs(job: Table) -> None:
     """A cluster's workers do not have the project's modules, so UDFs carry the ones they use."""
-    for package in {Path(file).parts[0].removesuffix(".py") for file in job.code if file.endswith(".py")}:
+    for package in _packages(job):
         cloudpickle.register_pickle_by_value(import_module(package))  # type: ignore[no-untyped-call]

@@ -1,0 +1,110 @@
+"""Traces a model's SQL, and adds what its materialization does with the rows."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from headwater.lineage.columns import ColumnLineage, Use
+from headwater.lineage.tracing.functions import UserFunction
+from headwater.lineage.tracing.inputs import Inputs, final_rows
+from headwater.lineage.tracing.relations import Relation
+from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.sql_context import Context
+from headwater.lineage.tracing.sql_queries import query, trace_expression, trace_query
+from headwater.lineage.tracing.values import Value, constant, derive, merge
+from headwater.project.tables import Grain, Table
+
+_MACRO = re.compile(
+    r"\bcreate\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+([^(]+)\(", re.IGNORECASE
+)
+_CONDITIONS = re.compile(r"(incremental_)?predicates|merge_(?!update_columns|exclude_columns).*")
+_DECIDES_ROWS = re.compile(
+    r"unique_key|(incremental_)?strategy|merge_.*|lookback|begin|batch_size|on_schema_change"
+    r"|(invalidate_)?hard_deletes|dbt_valid_to_current"
+)
+_STAMPS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted")
+
+
+def trace_model(
+    table: Table,
+    config: Mapping[str, Any],
+    sql: str,
+    schemas: Mapping[str, Mapping[str, str]],
+    outputs: Sequence[str],
+) -> ColumnLineage:
+    inputs = Inputs(schemas)
+    earlier = inputs.scan(table.name) if table.name in schemas else Relation()
+    macros = [re.findall(r"\w+", name)[-1] for name in _MACRO.findall("".join(table.code.values()))]
+    context = Context(
+        "duckdb",
+        inputs.everything,
+        lambda name: inputs.scan(name) if name in schemas else None,
+        query,
+        functions={name.lower(): UserFunction(inputs.everything) for name in macros},
+    )
+    relation = trace_query(context, sql)
+    columns, rows = inputs.match(relation, outputs), final_rows(relation)
+    if table.grain is Grain.CUMULATIVE:
+        history = _History(context, config, relation, earlier)
+        columns = {name: history.column(name, value) for name, value in columns.items()}
+        rows = merge("kept", [rows, history.rows])
+        if table.kind == "snapshot":
+            columns |= history.stamps(outputs)
+    for name, kind, *_ in config.get("columns", ()):
+        columns |= {key: value.tagged(kind) for key, value in columns.items() if key.lower() == name.lower()}
+    settings = [item for item in sorted(config.items()) if _DECIDES_ROWS.fullmatch(item[0])]
+    hooks = [text for name, text in sorted(table.code.items()) if "-on-run-start-" in name]
+    return inputs.lineage(columns, merge("built", [rows, constant(settings, table.code["settings"], hooks)]))
+
+
+class _History:
+    """How an incremental model or a snapshot combines its new rows with its earlier ones."""
+
+    def __init__(self, context: Context, config: Mapping[str, Any], new: Relation, earlier: Relation) -> None:
+        self._context, self._config, self._new, self._earlier = context, config, new, earlier
+        is_appended = config.get("incremental_strategy") == "append"
+        self._key = self._setting(None if is_appended else config.get("unique_key"))
+        self._updated = self._setting(config.get("updated_at"))
+        checked = config.get("check_cols")
+        if checked == "all":
+            checked = [f'"{column.name}"' for column in new.positions]
+        self._changed = self._setting(checked) if config.get("strategy") == "check" else self._updated
+        parts = [self._key.used(Use.JOIN), self._changed.used(Use.FILTER)]
+        is_custom = config.get("strategy") not in (None, "check", "timestamp")
+        if is_custom or any(value and _CONDITIONS.fullmatch(name) for name, value in config.items()):
+            parts += [new.whole(), earlier.whole()]
+        self.rows = merge("history", parts)
+
+    def column(self, name: str, value: Value) -> Value:
+        kept = self._earlier.find(name)
+        if kept and not self._new.find(name):
+            return kept
+        return _also(value, kept)
+
+    def stamps(self, outputs: Sequence[str]) -> dict[str, Value]:
+        """A snapshot's own columns."""
+        renamed = self._config.get("snapshot_meta_column_names") or {}
+        roles = {(renamed.get(role) or role).lower(): role for role in _STAMPS}
+        when = derive("when", [self._key, self._changed], Use.CONDITIONAL)
+        made_of = {"dbt_scd_id": [self._key, self._updated], "dbt_is_deleted": []}
+        return {
+            name: _also(derive(role, [*made_of.get(role, [self._updated]), when]), self._earlier.find(name))
+            for name in outputs
+            if (role := roles.get(name.lower()))
+        }
+
+    def _setting(self, given: str | Sequence[str] | None) -> Value:
+        """The expressions of a setting, which dbt compares between new rows and earlier ones."""
+        listed = [given] if isinstance(given, str) else given or []
+
+        def over(relation: Relation) -> Value:
+            traced = (trace_expression(self._context, sql, Scope(relation)) for sql in listed)
+            return merge("setting", [column.value for columns in traced for column in columns])
+
+        return _also(over(self._new), over(self._earlier) if self._earlier.columns else None)
+
+
+def _also(value: Value, earlier: Value | None) -> Value:
+    """The logic stays that of the first build, which had no earlier rows."""
+    return replace(merge("", [value, earlier]), logic=value.logic) if earlier else value

@@ -1,0 +1,1 @@
+"""Works out column lineage from SQL, with an algebra that other kinds of plan can share."""

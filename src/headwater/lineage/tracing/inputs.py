@@ -1,0 +1,74 @@
+"""Where a trace starts and ends: a step's input tables, and its record of lineage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from duckdb.sqltypes import DuckDBPyType
+
+from headwater.lake.schemas import nested, parse_type
+from headwater.lineage.columns import ColumnLineage, Use
+from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.values import Value, constant, derive, merge
+from headwater.project.code import digest
+
+
+class Inputs:
+    def __init__(self, schemas: Mapping[str, Mapping[str, str]]) -> None:
+        """`schemas` has DuckDB's type for each column of each table."""
+        self.schemas = schemas
+        self.everything = self.opaque(list(schemas))
+        self._unread = set(schemas)
+
+    def scan(self, table: str) -> Relation:
+        self._unread.discard(table)
+        columns = [Column(name, _source(table, name, kind)) for name, kind in self.schemas[table].items()]
+        return Relation(columns, constant("scan", table), (table,))
+
+    def opaque(self, tables: Sequence[str]) -> Value:
+        sources = frozenset((table, name) for table in tables for name in self.schemas[table])
+        return Value({Use.OPAQUE: sources}, None)
+
+    def match(self, relation: Relation, outputs: Sequence[str]) -> dict[str, Value]:
+        """The value of each output. Those that the engine named are matched by their place."""
+        names = {name.lower() for name in outputs}
+        spare = [c for c in relation.visible if c.naming is Naming.SEVERAL or c.name.lower() not in names]
+        unmatched = [name for name in outputs if not relation.named(name)]
+        placed = {}
+        if len(spare) == len(unmatched) and all(column.naming is Naming.GUESSED for column in spare):
+            placed = {name: column.value for name, column in zip(unmatched, spare, strict=True)}
+        return {name: placed.get(name) or relation.find(name) or self.everything for name in outputs}
+
+    def lineage(
+        self, columns: Mapping[str, Value], rows: Value, unseen: Sequence[Value] = ()
+    ) -> ColumnLineage:
+        """`unseen` may have reached any output, as may an input that was never seen to be read."""
+        if self._unread:
+            unseen = [*unseen, self.opaque(list(self._unread))]
+        if unseen:
+            hidden = derive("", unseen, Use.OPAQUE)
+            columns = {name: merge("", [value, hidden]) for name, value in columns.items()}
+            rows = merge("", [rows, hidden])
+        return ColumnLineage(
+            {name: value.links() for name, value in columns.items()},
+            rows.links(),
+            {name: value.logic for name, value in columns.items() if value.logic},
+            "" if rows.logic is None else digest(rows.logic),
+        )
+
+
+def final_rows(relation: Relation) -> Value:
+    """What decides a result's rows, counting a sort that ends it."""
+    if relation.is_sorted and relation.order:
+        return merge("sorted", [relation.rows, relation.order])
+    return relation.rows
+
+
+def _source(table: str, name: str, kind: str) -> Value:
+    value = Value({Use.IDENTITY: frozenset([(table, name)])}, digest(table, name.lower()), type=kind)
+    return _with_fields(value, parse_type(kind)) if kind.upper().startswith("STRUCT") else value
+
+
+def _with_fields(value: Value, kind: DuckDBPyType) -> Value:
+    if kind.id != "struct":
+        return value
+    return replace(value, fields={name: _with_fields(value.get(name), inner) for name, inner in nested(kind)})

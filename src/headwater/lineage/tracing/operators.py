@@ -1,0 +1,156 @@
+"""Joins, set operations, grouping and reshaping, as SQL and DataFrames both have them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.values import (
+    Untraceable,
+    Value,
+    constant,
+    derive,
+    either,
+    merge,
+    unordered,
+)
+
+_FILTERING = ("semi", "anti")
+
+
+def sides(left: Relation, right: Relation, kind: str) -> tuple[Relation, Relation]:
+    """The two sides of a join, with logic that tells which side a value is from."""
+    again = sum(table in right.scans for table in left.scans)
+    if kind in ("right", "full"):
+        left = _tagged(left, "padded")
+    return left, _tagged(right, f"joined {sorted(set(right.scans))} {again}")
+
+
+def beside(left: Relation, right: Relation) -> Relation:
+    """What a join's condition sees."""
+    return Relation([*left.columns, *right.columns], left.rows, left.scans + right.scans, _order(left, right))
+
+
+def join(
+    left: Relation, right: Relation, kind: str, condition: Value | None = None, using: Sequence[str] = ()
+) -> Relation:
+    """`kind` is inner, left, right, full, semi or anti. Each key of `using` stays where the left has it."""
+    keys = [side.require(name) for name in using for side in (left, right)]
+    matching = merge("on", [*keys, *([condition] if condition else [])])
+    if kind in _FILTERING:
+        return left.filtered(merge(kind, [matching, right.rows]))
+    both = beside(left, right).decided_by(f"{kind} join", right.rows, matching.used(Use.JOIN))
+    if not using:
+        return both
+    shared = {name.lower(): _shared_key(left, right, kind, name) for name in using}
+    columns = []
+    for column in both.columns:
+        name = column.name.lower()
+        if column.hidden or not any(name == key.lower() for key in using):
+            columns.append(column)
+        else:
+            columns += [*([shared.pop(name)] if name in shared else []), replace(column, hidden=True)]
+    return both.with_columns([*shared.values(), *columns])
+
+
+def keys_first(joined: Relation, using: Sequence[str]) -> Relation:
+    """The order of columns that Spark gives a join by name."""
+    keys = [column for name in using for column in joined.named(name)]
+    taken = set(map(id, keys))
+    return joined.with_columns([*keys, *(column for column in joined.columns if id(column) not in taken)])
+
+
+def common_names(left: Relation, right: Relation) -> list[str]:
+    if any(column.naming is not Naming.KNOWN for column in (*left.visible, *right.visible)):
+        raise Untraceable("a natural join of columns whose names are unknown")
+    return [column.name for column in left.visible if right.named(column.name)]
+
+
+def set_operation(left: Relation, right: Relation, kind: str, *, distinct: bool, by_name: bool) -> Relation:
+    """`kind` is union, intersect or except."""
+    pairs = _paired_by_name(left, right) if by_name else _paired(left, right)
+    if kind != "union":
+        compared = [merge("pair", [column.value, other]) for column, other in pairs]
+        matching = unordered(f"{kind} {distinct}", compared, Use.FILTER)
+        return replace(left, behind=None, is_sorted=False).filtered(merge(kind, [matching, right.rows]))
+    columns = [replace(column, value=_stacked(column.value, other)) for column, other in pairs]
+    rows = merge("union", [left.rows, right.rows])
+    united = Relation(columns, rows, left.scans + right.scans, _order(left, right))
+    return deduplicated(united) if distinct else united
+
+
+def grouped(relation: Relation, keys: Iterable[Value]) -> Relation:
+    by_keys = relation.decided_by("group", unordered("keys", keys, Use.GROUP_BY))
+    return replace(by_keys, order=None, is_sorted=False)
+
+
+def deduplicated(relation: Relation, keys: Iterable[Value] | None = None) -> Relation:
+    """One row for each value of the keys, which are all the columns unless given."""
+    if keys is None:
+        keys = [column.value for column in relation.visible]
+    else:
+        relation = relation.picked(constant("first"))
+    return replace(grouped(relation, keys), order=relation.order)
+
+
+def pivoted(on: Value, aggregates: Sequence[Column]) -> list[Column]:
+    """The columns that a pivot makes. With several aggregates, each name ends with that of its own."""
+    condition = on.used(Use.CONDITIONAL)
+    are_named = len(aggregates) > 1 and all(column.naming is Naming.KNOWN for column in aggregates)
+    return [
+        Column(
+            f"_{column.name}" if are_named else "", merge("pivot", [column.value, condition]), Naming.SEVERAL
+        )
+        for column in aggregates
+    ]
+
+
+def unpivoted(
+    relation: Relation, kept: Sequence[Column], melted: Sequence[Column], label: str, value: str
+) -> Relation:
+    labels = constant("labels", *(column.name for column in melted))
+    added = [Column(label, labels), Column(value, either([column.value for column in melted]))]
+    return relation.with_columns([*kept, *added]).decided_by("unpivot", constant(len(melted)))
+
+
+def _tagged(relation: Relation, tag: str) -> Relation:
+    return relation.with_columns(replace(c, value=c.value.tagged(tag)) for c in relation.columns)
+
+
+def _order(left: Relation, right: Relation) -> Value | None:
+    orders = [side.order for side in (left, right) if side.order]
+    return merge("orders", orders) if orders else None
+
+
+def _shared_key(left: Relation, right: Relation, kind: str, name: str) -> Column:
+    if kind == "full":
+        return Column(name, derive("coalesce", [left.require(name), right.require(name)]))
+    side = right if kind == "right" else left
+    return replace((side.named(name) or [Column(name, side.require(name))])[0], qualifier=())
+
+
+def _paired(left: Relation, right: Relation) -> list[tuple[Column, Value]]:
+    if any(column.naming is Naming.SEVERAL for column in (*left.visible, *right.visible)):
+        return [(column, right.whole()) for column in left.visible]
+    if len(left.visible) != len(right.visible):
+        raise Untraceable("a set operation of unequal widths")
+    return [(column, other.value) for column, other in zip(left.visible, right.visible, strict=True)]
+
+
+def _paired_by_name(left: Relation, right: Relation) -> list[tuple[Column, Value]]:
+    null = constant("null")
+    pairs = [
+        (column, right.find(column.name) or null if column.naming is Naming.KNOWN else right.whole())
+        for column in left.visible
+    ]
+    for column in right.visible:
+        if column.naming is not Naming.KNOWN:
+            pairs.append((replace(column, naming=Naming.SEVERAL, name="", value=null), right.whole()))
+        elif not left.named(column.name):
+            pairs.append((replace(column, value=left.guess(column.name) or null), column.value))
+    return pairs
+
+
+def _stacked(top: Value, bottom: Value) -> Value:
+    both = either([top, bottom])
+    return replace(both, type=top.type) if top.type == bottom.type else both

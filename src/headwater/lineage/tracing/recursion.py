@@ -1,0 +1,39 @@
+"""Traces a relation that is defined in terms of itself."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing.relations import Relation
+from headwater.lineage.tracing.values import Value, merge, unordered
+from headwater.project.code import digest
+
+
+def recursive(name: str, anchor: Relation, step: Callable[[Relation], Relation]) -> Relation:
+    """`step` gives the whole union, from the rows so far. It is traced once, over stand-ins for them."""
+    table = f"recursive {name}"
+    stand_ins = [
+        replace(
+            c, value=Value({Use.IDENTITY: frozenset([(table, str(n))])}, digest("so far", c.name.lower()))
+        )
+        for n, c in enumerate(anchor.positions)
+    ]
+    result = step(anchor.with_columns(stand_ins))
+    columns = [column.value for column in result.positions]
+
+    def closed(value: Value) -> Value:
+        reached: dict[tuple[int, Use], Value] = {}
+        pending = [value]
+        while pending:
+            for use, sources in pending.pop().sources.items():
+                for n in [int(column) for source, column in sources if source == table]:
+                    if (n, use) not in reached:
+                        reached[n, use] = columns[n].used(use)
+                        pending.append(reached[n, use])
+        whole = merge("recursive", [value, unordered("", reached.values(), Use.IDENTITY)])
+        real = {use: frozenset(s for s in sources if s[0] != table) for use, sources in whole.sources.items()}
+        return Value(real, whole.logic)
+
+    return Relation(
+        [replace(c, value=closed(c.value)) for c in result.visible], closed(result.rows), result.scans
+    )

@@ -1,0 +1,140 @@
+"""The columns of a table or query, and what decides its rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing.values import Untraceable, Value, merge, obscure
+
+
+class Naming(Enum):
+    KNOWN = auto()
+    GUESSED = auto()  # one column, whose name the engine makes up
+    SEVERAL = auto()  # any number of columns, whose names end with this one's
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    value: Value
+    naming: Naming = Naming.KNOWN
+    qualifier: tuple[str, ...] = ()  # in lower case
+    hidden: bool = False  # reached only through its qualifier, like each side's key in a USING join
+    # A DataFrame's column is followed through later steps by its token, and through self-joins by the
+    # plans on its side of each join, given as depth by id.
+    token: object = field(default_factory=object)
+    sides: tuple[Mapping[int, int], ...] = ()
+
+    def is_under(self, qualifier: Sequence[str]) -> bool:
+        return not qualifier or self.qualifier[-len(qualifier) :] == tuple(map(str.lower, qualifier))
+
+
+@dataclass(frozen=True)
+class Relation:
+    columns: Sequence[Column] = ()
+    rows: Value = field(default_factory=Value)
+    scans: tuple[str, ...] = ("",)  # the tables beneath it, once for each time that they are read
+    order: Value | None = None  # it counts only once something depends on it
+    is_sorted: bool = False
+    # Spark lets a filter or a sort use columns that a projection has dropped.
+    behind: "Relation | None" = field(default=None, repr=False)
+
+    @cached_property
+    def visible(self) -> list[Column]:
+        return [column for column in self.columns if not column.hidden]
+
+    @property
+    def positions(self) -> list[Column]:
+        """The visible columns, for an operation that counts them."""
+        if any(column.naming is Naming.SEVERAL for column in self.visible):
+            raise Untraceable("the number of columns is unknown")
+        return self.visible
+
+    def under(self, qualifier: Sequence[str]) -> list[Column]:
+        """The columns of `qualifier.*`."""
+        return [c for c in self.columns if c.is_under(qualifier)] if qualifier else self.visible
+
+    def named(self, name: str, qualifier: Sequence[str] = ()) -> list[Column]:
+        return [
+            column
+            for column in self._by_name.get(name.lower(), ())
+            if (column.is_under(qualifier) if qualifier else not column.hidden)
+        ]
+
+    def guess(self, name: str, qualifier: Sequence[str] = ()) -> Value | None:
+        """The value of a column that is not known by that name, but might have it."""
+        unsure = [column for column in self.under(qualifier) if column.naming is not Naming.KNOWN]
+        likely = [c for c in unsure if c.naming is Naming.SEVERAL and name.lower().endswith(c.name.lower())]
+        candidates = likely if any(column.name for column in likely) else unsure
+        if len(candidates) != 1:
+            return obscure(column.value for column in candidates) if candidates else None
+        value = candidates[0].value
+        return value.tagged(name.lower()) if candidates[0].naming is Naming.SEVERAL else value
+
+    def find(self, name: str) -> Value | None:
+        named = self.named(name)
+        return one_of(named) if named else self.guess(name)
+
+    def require(self, name: str) -> Value:
+        if value := self.find(name):
+            return value
+        raise Untraceable(f"no column is named {name}")
+
+    def with_columns(self, columns: Iterable[Column]) -> "Relation":
+        return replace(self, columns=list(columns))
+
+    def aliased(self, *qualifier: str) -> "Relation":
+        lowered = tuple(part.lower() for part in qualifier)
+        return self.with_columns(replace(column, qualifier=lowered) for column in self.visible)
+
+    def renamed(self, names: Sequence[str]) -> "Relation":
+        """With new names for its first columns."""
+        if not names:
+            return self
+        if any(column.naming is Naming.SEVERAL for column in self.visible):
+            values = [column.value for column in self.visible]
+            value = values[0] if len(values) == 1 else obscure(values)
+            columns = [Column(name, value.tagged(str(n))) for n, name in enumerate(names)]
+            return self.with_columns([*columns, Column("", value, Naming.SEVERAL)])
+        if len(names) > len(self.visible):
+            raise Untraceable("more names than columns")
+        columns = [Column(name, column.value) for name, column in zip(names, self.visible, strict=False)]
+        return self.with_columns([*columns, *self.visible[len(names) :]])
+
+    def decided_by(self, operation: str, *values: Value) -> "Relation":
+        return replace(self, rows=merge(operation, [self.rows, *values]))
+
+    def filtered(self, condition: Value) -> "Relation":
+        return self.decided_by("filter", condition.used(Use.FILTER))
+
+    def sorted_by(self, keys: Iterable[Value]) -> "Relation":
+        return replace(self, order=merge("sort", keys).used(Use.SORT), is_sorted=True)
+
+    def picked(self, how: Value) -> "Relation":
+        """Keeps rows by their place, as a limit does, so that their order comes to count."""
+        return self.decided_by("pick", how.used(Use.FILTER), *([self.order] if self.order else []))
+
+    def whole(self) -> Value:
+        """All that it depends on, as something opaque would use it."""
+        parts = [self.rows, *([self.order] if self.order else [])]
+        return obscure([*parts, *(column.value for column in self.visible)])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        index: dict[str, list[Column]] = {}
+        for column in self.columns:
+            if column.naming is not Naming.SEVERAL:
+                index.setdefault(column.name.lower(), []).append(column)
+        return index
+
+
+def one_of(columns: Sequence[Column]) -> Value:
+    """The value behind a name. Engines differ in which they take of several, so all count."""
+    return columns[0].value if len(columns) == 1 else merge("any", [column.value for column in columns])
+
+
+def unknown(value: Value) -> Relation:
+    """A relation of which nothing is known but what it may have been made from."""
+    return Relation([Column("", value, Naming.SEVERAL)], value)

@@ -1,0 +1,100 @@
+"""What the names in an expression refer to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import reduce
+
+from headwater.lineage.tracing.relations import Column, Naming, Relation, one_of
+from headwater.lineage.tracing.values import Untraceable, Value, constant, merge, struct
+
+_LONGEST_QUALIFIER = 2
+
+
+@dataclass
+class Scope:
+    relation: Relation
+    outer: "Scope | None" = None
+    aliases: dict[str, Value] = field(default_factory=dict)  # of the select list so far
+    # After the select list, engines differ in whether an alias hides a column, so both count.
+    aliases_compete: bool = False
+    variables: Mapping[str, Value] = field(default_factory=dict)  # of lambdas
+    # Noted while expressions are traced:
+    aggregates: int = 0
+    ungrouped: list[Value] = field(default_factory=list)  # the columns used outside any aggregate
+    generators: list[Value] = field(default_factory=list)  # what multiplies rows, as explode does
+
+    def resolve(self, path: Sequence[str]) -> Value | None:
+        """The value of a dotted name, which may start with a qualifier and end with fields."""
+        if variable := self.variables.get(path[0].lower()):
+            return reduce(Value.get, path[1:], variable)
+        column, alias = _column(self.relation, path), self.aliases.get(path[0].lower())
+        alias = alias and reduce(Value.get, path[1:], alias)
+        if column:
+            self.ungrouped.append(column)
+            competes = alias and self.aliases_compete and alias.logic != column.logic
+            return merge("any", [column, alias]) if alias and competes else column
+        elsewhere = alias or self._behind(path) or self._row(path)
+        if self.outer and not elsewhere:
+            elsewhere = self.outer.resolve(path)
+        if guessed := _guess(self.relation, path, qualified_only=bool(elsewhere and path[1:])):
+            self.ungrouped.append(guessed)
+            return merge("any", [guessed, elsewhere]) if elsewhere else guessed
+        return elsewhere
+
+    def star(self, path: Sequence[str]) -> list[Column]:
+        """The columns of `path.*`, where the path names a table or a struct."""
+        if (columns := self.relation.under(path)) or not path:
+            self.ungrouped += [column.value for column in columns]
+            return columns
+        if (value := self.resolve(path)) is None:
+            raise Untraceable(f"nothing is named {path}")
+        return fields_of(value)
+
+    @contextmanager
+    def binding(self, names: Sequence[str]) -> Iterator[None]:
+        """A lambda's variables have no links, because the call is linked to the list that they range over."""
+        before = self.variables
+        bound = {name.lower(): constant("variable", len(before), n) for n, name in enumerate(names)}
+        self.variables = {**before, **bound}
+        try:
+            yield
+        finally:
+            self.variables = before
+
+    def _behind(self, path: Sequence[str]) -> Value | None:
+        relation = self.relation.behind
+        while relation and not (value := _column(relation, path) or _guess(relation, path)):
+            relation = relation.behind
+        return value if relation else None
+
+    def _row(self, path: Sequence[str]) -> Value | None:
+        if not (columns := self.relation.under(path)):
+            return None
+        row = struct([(c.name if c.naming is Naming.KNOWN else "", c.value) for c in columns])
+        self.ungrouped.append(row)
+        return row
+
+
+def fields_of(value: Value) -> list[Column]:
+    if value.fields is None:
+        return [Column("", value.get("*"), Naming.SEVERAL)]
+    return [Column(name, inner) for name, inner in value.fields.items()]
+
+
+def _splits(path: Sequence[str]) -> range:
+    return range(min(len(path) - 1, _LONGEST_QUALIFIER), -1, -1)
+
+
+def _column(relation: Relation, path: Sequence[str]) -> Value | None:
+    for n in _splits(path):
+        if columns := relation.named(path[n], path[:n]):
+            return reduce(Value.get, path[n + 1 :], one_of(columns))
+    return None
+
+
+def _guess(relation: Relation, path: Sequence[str], *, qualified_only: bool = False) -> Value | None:
+    for n in _splits(path):
+        if (n or not qualified_only) and (value := relation.guess(path[n], path[:n])):
+            return reduce(Value.get, path[n + 1 :], value)
+    return None

@@ -1,0 +1,114 @@
+"""Expands `*` and DuckDB's COLUMNS() into the columns that they stand for."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlglot import exp
+
+from headwater.lineage.tracing.relations import Column, Naming
+from headwater.lineage.tracing.scope import Scope, fields_of
+from headwater.lineage.tracing.sql_parser import allow_only
+from headwater.lineage.tracing.values import Untraceable, Value, obscure
+
+Trace = Callable[[exp.Expr], Value]
+
+
+def path_of(node: exp.Expr) -> list[str]:
+    """The parts of a dotted name, or none if it is anything else."""
+    if isinstance(node, exp.Column):
+        return [part.name for part in node.parts]
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        start = path_of(node.this)
+        return start and [*start, node.expression.name]
+    return [node.name] if isinstance(node, exp.Identifier) else []
+
+
+def is_star(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Not | exp.Like | exp.ILike | exp.Glob | exp.SimilarTo):
+        return is_star(node.this)
+    return isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star
+
+
+def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[Column]:
+    if isinstance(node, exp.Dot):
+        star, columns = node.expression, fields_of(trace(node.this))
+    elif isinstance(node, exp.Column):
+        star, columns = node.this, scope.star(path_of(node)[:-1])
+    elif isinstance(node, exp.Star):
+        star, columns = node, scope.star([])
+    else:
+        return _by_pattern(node, expand(scope, node.this, trace))
+    allow_only(star, "except_", "replace", "rename")
+    columns = [replace(column, hidden=False) if column.hidden else column for column in columns]
+    for excluded in star.args.get("except_") or ():
+        columns = [column for column in columns if not _is_named(column, excluded)]
+    for alias in star.args.get("replace") or ():
+        new = Column(alias.alias, trace(alias.this))
+        swapped = [new if _is_named(column, alias.args["alias"]) else column for column in columns]
+        columns = swapped if any(column is new for column in swapped) else [*columns, new]
+    for alias in star.args.get("rename") or ():
+        columns = [replace(c, name=alias.alias) if _is_named(c, alias.this) else c for c in columns]
+    return columns
+
+
+def chooser_in(node: exp.Expr) -> exp.Expr | None:
+    """The COLUMNS() that repeats an expression, if it has one."""
+    for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)):
+        if isinstance(inner, exp.Columns) and not inner.args.get("unpack"):
+            return inner
+    return None
+
+
+def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[Column]:
+    given = chooser.this
+    if is_star(given):
+        columns = expand(scope, given, trace)
+    elif given.is_string:
+        columns = [column for column in _all_named(scope) if re.search(given.name, column.name)]
+    elif isinstance(given, exp.Array) and all(name.is_string for name in given.expressions):
+        names = {name.name.lower() for name in given.expressions}
+        columns = [column for column in _all_named(scope) if column.name.lower() in names]
+    elif isinstance(given, exp.Lambda):
+        columns = _by_pattern(given.this, _all_named(scope))
+    else:
+        raise Untraceable("COLUMNS() of an expression")
+    if any(column.naming is not Naming.KNOWN for column in columns):
+        raise Untraceable("COLUMNS() of columns whose names are unknown")
+    return columns
+
+
+def alias_for(name: str, template: str, chooser: exp.Expr) -> str:
+    match = re.search(chooser.this.name, name) if chooser.this.is_string else None
+    return re.sub(
+        r"\\(\d)", lambda group: match[int(group[1])] if match and group[1] != "0" else name, template
+    )
+
+
+def _all_named(scope: Scope) -> list[Column]:
+    if any(column.naming is not Naming.KNOWN for column in scope.relation.visible):
+        raise Untraceable("COLUMNS() of columns whose names are unknown")
+    return scope.relation.visible
+
+
+def _is_named(column: Column, name: exp.Expr) -> bool:
+    *qualifier, last = path_of(name)
+    if qualifier and not column.qualifier:
+        raise Untraceable("a qualified name among columns that have no qualifier")
+    return (
+        column.naming is not Naming.SEVERAL
+        and column.name.lower() == last.lower()
+        and column.is_under(qualifier)
+    )
+
+
+def _by_pattern(test: exp.Expr, columns: list[Column]) -> list[Column]:
+    """Those whose names pass a test such as `* like 'a%'`."""
+    is_like = isinstance(test, exp.Like | exp.ILike) and test.expression.is_string
+    is_plain = is_like and (isinstance(test.this, exp.Identifier) or is_star(test.this))
+    if not is_plain or any(column.naming is not Naming.KNOWN for column in columns):
+        return [Column("", obscure(column.value for column in columns), Naming.SEVERAL)]
+    pattern = re.escape(test.expression.name).replace("%", ".*").replace("_", ".")
+    flags = re.IGNORECASE if isinstance(test, exp.ILike) else 0
+    negated = bool(test.args.get("negate"))
+    return [column for column in columns if bool(re.fullmatch(pattern, column.name, flags)) != negated]

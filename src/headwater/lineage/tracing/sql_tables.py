@@ -1,0 +1,141 @@
+"""Traces a FROM clause: its tables, joins, table functions and pivots."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing import functions, operators, sql_pivots
+from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
+from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.sql_context import Context
+from headwater.lineage.tracing.sql_expressions import Expressions
+from headwater.lineage.tracing.sql_parser import allow_only
+from headwater.lineage.tracing.values import Untraceable, constant, derive, either, merge
+
+# Any other table function might read a table by its name.
+_SERIES = re.compile(r"range|generate_series|json_each|json_tree|repeat")
+
+
+def source(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+    relation = _aliased(context, _unaliased(context, node, outer), node)
+    for pivot in node.args.get("pivots") or ():
+        relation = _aliased(context, sql_pivots.pivot(context, relation, pivot), pivot)
+    return joined(context, sampled(context, relation, node), node, outer)
+
+
+def joined(context: Context, left: Relation, node: exp.Expr, outer: Scope | None) -> Relation:
+    """`left` with the joins and lateral views that hang from `node`."""
+    for join in node.args.get("joins") or ():
+        left = _join(context, left, join, outer)
+    for view in node.args.get("laterals") or ():
+        right = source(context, view, Scope(left, outer))
+        left = operators.join(left, right, "left" if view.args.get("outer") else "inner")
+    return left
+
+
+def sampled(context: Context, relation: Relation, node: exp.Expr) -> Relation:
+    sample = node.args.get("sample")
+    return relation.picked(Expressions(context, Scope(relation)).value(sample)) if sample else relation
+
+
+def values(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+    trace = Expressions(context, Scope(Relation(), outer)).value
+    rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
+    columns = [
+        Column(f"col{n}", either([trace(cell) for cell in cells]))
+        for n, cells in enumerate(zip(*rows, strict=True), start=1 if context.is_spark else 0)
+    ]
+    return Relation(columns, constant("values", len(rows)))
+
+
+def distinctly_named(relation: Relation) -> Relation:
+    """DuckDB numbers the columns of a subquery or table that share a name."""
+    taken: set[str] = set()
+    columns = []
+    for column in relation.visible:
+        name, n = column.name, 0
+        while column.naming is Naming.KNOWN and name.lower() in taken:
+            name, n = f"{column.name}_{n + 1}", n + 1
+        taken.add(name.lower())
+        columns.append(replace(column, name=name) if n else column)
+    return relation.with_columns(columns)
+
+
+def _unaliased(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+    if isinstance(node, exp.Values):
+        return values(context, node, outer)
+    if isinstance(node, exp.Unnest):
+        return _function(context, "unnest", node.expressions, outer, bool(node.args.get("offset")))
+    if not isinstance(node, exp.Table | exp.Lateral | exp.Subquery):
+        return context.query(context, node, outer)
+    inner = node.this
+    if isinstance(inner, exp.Anonymous):
+        return _function(
+            context, inner.name.lower(), inner.expressions, outer, bool(node.args.get("ordinality"))
+        )
+    if isinstance(inner, exp.Identifier) and isinstance(node, exp.Table):
+        allow_only(node, "this", "db", "catalog", "alias", "joins", "laterals", "pivots", "sample", "hints")
+        name = ".".join(part.name.lower() for part in node.parts)
+        found = context.ctes.get(name) or context.table(name)
+        return found.aliased(*name.split(".")) if found else unknown(context.everything).aliased(node.name)
+    if isinstance(inner, exp.Table | exp.Subquery | exp.Values | exp.Unnest):
+        return source(context, inner, outer)
+    return context.query(context, inner, outer)
+
+
+def _aliased(context: Context, relation: Relation, node: exp.Expr) -> Relation:
+    names = node.alias_column_names
+    if isinstance(counter := node.args.get("offset"), exp.Identifier):
+        names = [*names, counter.name]
+    if not context.is_spark and (node.alias or isinstance(node.this, exp.Query)):
+        relation = distinctly_named(relation)
+    if names and context.is_spark and isinstance(node.this, exp.Anonymous):
+        relation = relation.with_columns(functions.with_names(relation.visible, names))
+    else:
+        relation = relation.renamed(names)
+    return relation.aliased(node.alias) if node.alias else relation
+
+
+def _function(
+    context: Context, name: str, arguments: Sequence[exp.Expr], outer: Scope | None, is_counted: bool
+) -> Relation:
+    scope = Scope(Relation(), outer)
+    given = [Expressions(context, scope).value(argument) for argument in arguments]
+    if name in functions.GENERATORS:
+        columns = functions.generate(scope, name, given)
+    elif _SERIES.fullmatch(name) and name not in context.functions:
+        scope.generators.append(derive(name, given, Use.JOIN))
+        is_one = name in ("range", "generate_series")
+        columns = [Column("", derive(name, given), Naming.GUESSED if is_one else Naming.SEVERAL)]
+    else:
+        return unknown(context.everything)
+    if is_counted:
+        columns.append(Column("ordinality", derive("position", given)))
+    return Relation(columns, merge("generated", scope.generators))
+
+
+def _join(context: Context, left: Relation, node: exp.Join, outer: Scope | None) -> Relation:
+    allow_only(node, "this", "on", "side", "kind", "using", "method", "hint", "pivots")
+    kind = node.kind.lower() if node.kind in ("SEMI", "ANTI") else node.side.lower() or "inner"
+    if node.side == "RIGHT" and kind != "right":
+        raise Untraceable("a join that keeps the right side alone")
+    # DuckDB needs no LATERAL for a table to use those before it.
+    right = source(context, node.this, Scope(left, outer))
+    left, right = operators.sides(left, right, kind)
+    both = operators.beside(left, right)
+    using = [name.name for name in node.args.get("using") or ()]
+    if node.method == "NATURAL":
+        using = operators.common_names(left, right)
+    on = [Expressions(context, Scope(both, outer)).value(node.args["on"])] if node.args.get("on") else []
+    method = node.method if node.method != "NATURAL" else ""
+    relation = operators.join(left, right, kind, merge(method, on), using)
+    if method == "POSITIONAL":
+        relation = relation.picked(constant(method))
+    if context.is_spark and using:
+        relation = operators.keys_first(relation, using)
+    for pivot in node.args.get("pivots") or ():
+        relation = _aliased(context, sql_pivots.pivot(context, relation, pivot), pivot)
+    return relation

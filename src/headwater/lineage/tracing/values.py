@@ -1,0 +1,132 @@
+"""What an expression depends on, and how that carries through other expressions."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from headwater.lineage.columns import Link, Use
+from headwater.project.code import digest
+
+Source = tuple[str, str]  # an input table and one of its columns
+Sources = Mapping[Use, frozenset[Source]]
+
+_BY_STRENGTH = (Use.IDENTITY, Use.TRANSFORMATION, Use.AGGREGATION)
+
+
+class Untraceable(Exception):
+    """The construct is not understood. Whoever catches this puts something opaque in its place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    sources: Sources = field(default_factory=dict)
+    logic: str | None = ""  # None where some part of it is opaque
+    fields: Mapping[str, "Value"] | None = None  # of a struct, where they are known
+    items: Sequence["Value"] | None = None  # of a list that is written out
+    text: str | None = None  # of a string literal, which may name a field
+    type: str | None = None  # of an input's column
+
+    def used(self, use: Use) -> "Value":
+        """This value as seen by something that uses it in that way."""
+        sources: dict[Use, frozenset[Source]] = {}
+        for earlier, columns in self.sources.items():
+            _add(sources, _through(earlier, use), columns)
+        return Value(sources, None if use is Use.OPAQUE else self.logic)
+
+    def tagged(self, tag: str) -> "Value":
+        """The same links, with logic that is told apart by `tag`."""
+        return self.map(lambda value: replace(value, logic=value.logic and digest(tag, value.logic)))
+
+    def map(self, change: Callable[["Value"], "Value"]) -> "Value":
+        """Applies a change to the value and to all that it nests."""
+        if self.fields is None and self.items is None:
+            return change(self)
+        fields = self.fields and {name: inner.map(change) for name, inner in self.fields.items()}
+        items = self.items and [inner.map(change) for inner in self.items]
+        return replace(change(self), fields=fields, items=items)
+
+    def get(self, name: str) -> "Value":
+        """A field of a struct, or an entry of a map."""
+        for key, value in (self.fields or {}).items():
+            if key.lower() == name.lower():
+                return value
+        return derive(f"field {name}", [self])
+
+    def links(self) -> tuple[Link, ...]:
+        """Each column's strongest direct use and all its indirect ones, unless it is opaque."""
+        hidden = self.sources.get(Use.OPAQUE, frozenset())
+        direct = {source: use for use in _BY_STRENGTH for source in self.sources.get(use, ())}
+        pairs = {(s, use) for use, sources in self.sources.items() if not use.is_direct for s in sources}
+        links = [Link(*source, use) for source, use in pairs | set(direct.items()) if source not in hidden]
+        return tuple(sorted([*links, *(Link(*source, Use.OPAQUE) for source in hidden)]))
+
+
+def constant(*description: object) -> Value:
+    return Value(logic=digest(*description))
+
+
+def string(text: str) -> Value:
+    return Value(logic=digest("string", text), text=text)
+
+
+def merge(operation: str, values: Iterable[Value]) -> Value:
+    """Depends on each of the values just as they are."""
+    sources: dict[Use, frozenset[Source]] = {}
+    logics = []
+    for value in values:
+        logics.append(value.logic)
+        for use, columns in value.sources.items():
+            _add(sources, use, columns)
+    return Value(sources, None if None in logics else digest(operation, *logics))
+
+
+def derive(operation: str, values: Iterable[Value], use: Use = Use.TRANSFORMATION) -> Value:
+    return merge(operation, values).used(use)
+
+
+def obscure(values: Iterable[Value]) -> Value:
+    return derive("", values, Use.OPAQUE)
+
+
+def unordered(operation: str, values: Iterable[Value], use: Use) -> Value:
+    """For operations that neither the order of their arguments nor a repeated one changes."""
+    given = list(values)
+    logics = {value.logic for value in given}
+    logic = None if None in logics else digest(operation, *sorted(map(str, logics)))
+    return replace(derive(operation, given, use), logic=logic)
+
+
+def either(values: Sequence[Value]) -> Value:
+    """One of the values, unchanged, as in a column of a union."""
+    if len(values) == 1:
+        return values[0]
+    merged, names = merge("either", values), list(values[0].fields or ())
+    if names and all(list(value.fields or ()) == names for value in values):
+        return replace(merged, fields={name: either([v.get(name) for v in values]) for name in names})
+    return merged
+
+
+def struct(fields: Sequence[tuple[str, Value]]) -> Value:
+    whole = derive(f"struct {[name for name, _ in fields]}", [value for _, value in fields])
+    names = {name.lower() for name, _ in fields} - {""}
+    return replace(whole, fields=dict(fields)) if len(names) == len(fields) else whole
+
+
+def with_field(whole: Value, path: Sequence[str], new: Value | None) -> Value:
+    """A struct with one field set, or dropped if `new` is None."""
+    if whole.fields is None:
+        return derive(f"with field {list(path)}", [whole, *([new] if new else [])])
+    name = next((key for key in whole.fields if key.lower() == path[0].lower()), path[0])
+    fields = {**whole.fields, name: with_field(whole.get(name), path[1:], new) if path[1:] else new}
+    return struct([(key, value) for key, value in fields.items() if value])
+
+
+def _add(sources: dict[Use, frozenset[Source]], use: Use, columns: frozenset[Source]) -> None:
+    sources[use] = sources[use] | columns if use in sources else columns
+
+
+def _through(earlier: Use, later: Use) -> Use:
+    if Use.OPAQUE in (earlier, later):
+        return Use.OPAQUE
+    if not later.is_direct:
+        return later
+    return max(earlier, later, key=_BY_STRENGTH.index) if earlier.is_direct else earlier

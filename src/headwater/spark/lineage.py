@@ -1,0 +1,89 @@
+"""The column lineage of a Spark job, from the requests that it made."""
+
+import re
+from collections.abc import Sequence
+
+from headwater.lineage.columns import ColumnLineage, opaque
+from headwater.lineage.tracing.inputs import Inputs, final_rows
+from headwater.lineage.tracing.relations import Relation
+from headwater.lineage.tracing.values import Value, constant, merge, obscure
+from headwater.spark.plan_context import Job, PlanContext
+from headwater.spark.plan_relations import trace_plan
+from headwater.spark.recorder import Message, Request
+
+_QUERY = re.compile(r"(\s|--.*\n|/\*[\s\S]*?\*/|\()*(select|with|from|values|table)\b", re.IGNORECASE)
+_VIEW = re.compile(r"\s*create\s+(?:or\s+replace\s+)?temp(?:orary)?\s+view\s+(\w+)\s+as\b", re.IGNORECASE)
+_GIVES_NO_VALUES = ("show_string", "html_string", "catalog")
+
+
+def job_lineage(job: Job, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
+    """The last write among the requests is that of the job's result."""
+    try:
+        return _Replay(job).lineage(requests, outputs)
+    except Exception:  # a job that ran must not fail for want of lineage
+        return opaque(job.schemas, outputs)
+
+
+class _Replay:
+    def __init__(self, job: Job) -> None:
+        self._inputs = Inputs(job.schemas)
+        self._context = PlanContext(job, self._inputs, trace_plan)
+        # What reached the driver can come back as a literal, as local data, or as a choice of plan.
+        self._fetched: list[Value] = []
+        self._settings: list[Value] = []
+
+    def lineage(self, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
+        *_, write = (r for r in requests if r.kind == "command" and r.message.HasField("write_operation"))
+        for request in requests:
+            if request is write:
+                break
+            if request.kind == "command":
+                self._command(request)
+            elif request.kind == "fetch":
+                self._fetch(request.message)
+            else:
+                self._settings += [constant(pair.key, pair.value) for pair in request.message.set.pairs]
+        result = trace_plan(self._context, write.message.write_operation.input)
+        rows = merge("job", [final_rows(result), *self._settings])
+        return self._inputs.lineage(self._inputs.match(result, outputs), rows, self._fetched)
+
+    def _command(self, request: Request) -> None:
+        context, kind = self._context, request.message.WhichOneof("command_type")
+        command = getattr(request.message, kind)
+        if kind == "create_dataframe_view":
+            name = f"global_temp.{command.name}" if command.is_global else command.name
+            self._define(name, trace_plan(context, command.input), request)
+        elif kind == "register_function":
+            context.functions[command.function_name.lower()] = context.udf(command)
+        elif kind == "checkpoint_command" and request.checkpoint_id:
+            context.checkpoints[request.checkpoint_id] = trace_plan(context, command.relation)
+        elif kind == "sql_command":
+            self._statement(command.input, request)
+        elif kind != "register_table_function":
+            self._fetched.append(context.everything)
+
+    def _statement(self, plan: Message, request: Request) -> None:
+        is_wrapped = plan.HasField("with_relations")
+        text = (plan.with_relations.root if is_wrapped else plan).sql.query
+        if (view := _VIEW.match(text)) and not is_wrapped:
+            self._context.plan_id = request.next_plan_id
+            self._define(view[1], self._context.query(text[view.end() :], {}), request)
+        elif not _QUERY.match(text):
+            self._fetched.append(self._context.everything)
+
+    def _define(self, name: str, relation: Relation, request: Request) -> None:
+        if name.lower() in self._context.views:
+            self._context.replaced_at[name.lower()] = request.next_plan_id
+        self._context.views[name.lower()] = relation
+
+    def _fetch(self, plan: Message) -> None:
+        if not plan.HasField("root"):  # it was compressed
+            self._fetched.append(self._context.everything)
+        elif plan.root.WhichOneof("rel_type") not in _GIVES_NO_VALUES:
+            self._context.observed.clear()
+            relation = trace_plan(self._context, plan.root)
+            value = obscure([relation.whole(), *self._context.observed])
+            # A bare count uses no column, and would leave no sign of its table.
+            linked = {link.table for link in value.links()}
+            counted = [table for table in relation.scans if table and table not in linked]
+            self._fetched.append(obscure([value, self._inputs.opaque(counted)]))

@@ -1,0 +1,98 @@
+"""What a job's plans can refer to: its inputs, views, functions and day."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+from pyspark.util import PythonEvalType
+
+from headwater.lineage.tracing.functions import UserFunction
+from headwater.lineage.tracing.inputs import Inputs
+from headwater.lineage.tracing.relations import Column, Relation
+from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.sql_context import Context
+from headwater.lineage.tracing.values import Value, constant, merge, string
+from headwater.spark.recorder import Message
+from headwater.spark.udf_logic import udf_logic
+
+_AGGREGATING = {kind for name, kind in vars(PythonEvalType).items() if "_AGG_" in name}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Job:
+    schemas: Mapping[str, Mapping[str, str]]  # DuckDB's type for each column of each input
+    paths: Mapping[tuple[str, ...], str]  # the input that each list of files holds
+    packages: Collection[str] = ()  # the project's own
+    day: date | None = None  # if the job is given it
+    code: str = ""  # a digest
+
+
+@dataclass
+class PlanContext:
+    job: Job
+    inputs: Inputs
+    # Plans nest in expressions. This traces one that may use the columns of a scope around it.
+    plan: Callable[["PlanContext", Message, Scope | None], Relation]
+    views: dict[str, Relation] = field(default_factory=dict)
+    replaced_at: dict[str, int] = field(
+        default_factory=dict
+    )  # the next plan id, when a view was last replaced
+    checkpoints: dict[str, Relation] = field(default_factory=dict)
+    functions: dict[str, UserFunction] = field(default_factory=dict)
+    references: dict[int, Message] = field(default_factory=dict)
+    traced: dict[int, Relation] = field(default_factory=dict)
+    observed: list[Value] = field(default_factory=list)  # metrics that reach the driver beside the rows
+    plan_id: int = 0  # of the step at hand
+
+    @property
+    def everything(self) -> Value:
+        return self.inputs.everything
+
+    def view(self, name: str) -> Relation | None:
+        # A plan made before its view was replaced may mean either one.
+        return None if self.plan_id < self.replaced_at.get(name, 0) else self.views.get(name)
+
+    def subquery(self, plan_id: int, outer: Scope) -> Relation:
+        return self.plan(self, self.references[plan_id], outer)
+
+    def udf(self, node: Message) -> UserFunction:
+        if not node.HasField("python_udf"):
+            return UserFunction(Value(logic=None), node.java_udf.aggregate)
+        udf = node.python_udf
+        body = Value(logic=udf_logic(udf.command, self.job.packages))
+        return UserFunction(merge(str(udf.eval_type), [body]), udf.eval_type in _AGGREGATING)
+
+    def literal(self, node: Message) -> Value:
+        kind = node.WhichOneof("literal_type")
+        if kind == "string":
+            return string(self._undated(node.string))
+        if kind == "integer":
+            return constant("number", node.integer)
+        if self.job.day and kind in ("date", "timestamp", "timestamp_ntz"):
+            is_the_day = kind == "date" and node.date == (self.job.day - _EPOCH).days
+            return constant("the day" if is_the_day else self.job.code)
+        return constant(node.SerializeToString(deterministic=True))
+
+    def query(self, sql: str, parameters: Mapping[str, Value]) -> Relation:
+        from headwater.lineage.tracing.sql_queries import trace_query
+
+        return trace_query(self._sql(parameters), self._undated(sql))
+
+    def expression(self, sql: str, scope: Scope) -> list[Column]:
+        from headwater.lineage.tracing.sql_queries import trace_expression
+
+        return trace_expression(self._sql({}), self._undated(sql), scope)
+
+    def _sql(self, parameters: Mapping[str, Value]) -> Context:
+        from headwater.lineage.tracing.sql_queries import query
+
+        return Context("spark", self.everything, self.view, query, self.functions, parameters)
+
+    def _undated(self, text: str) -> str:
+        """Any other date might be worked out from the day, so any edit counts as touching it."""
+        if not self.job.day:
+            return text
+        return _DATE.sub(lambda found: "the_day" if found[0] == str(self.job.day) else self.job.code, text)

@@ -1,0 +1,228 @@
+"""Traces the expressions of a Spark Connect plan."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing import functions
+from headwater.lineage.tracing.inputs import final_rows
+from headwater.lineage.tracing.relations import Column, Naming, one_of
+from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, with_field
+from headwater.spark.plan_context import PlanContext
+from headwater.spark.recorder import Message
+
+_PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
+_OPERATORS = ("+", "-", "*", "/", "and", "or", "&", "|", "concat", "coalesce", "greatest", "least")
+_SHOWN_AS = {"mean": "avg"}
+
+
+def name_parts(identifier: str) -> list[str]:
+    return [plain or quoted.replace("``", "`") for quoted, plain in _PART.findall(identifier)]
+
+
+class PlanExpressions:
+    def __init__(self, context: PlanContext, scope: Scope) -> None:
+        self._context, self.scope = context, scope
+
+    def select(self, expressions: Iterable[Message]) -> list[Column]:
+        """The columns of a select list, in which each entry may use the aliases before it."""
+        columns = []
+        for expression in expressions:
+            made = self.columns(expression)
+            self.scope.aliases |= {c.name.lower(): c.value for c in made if c.naming is Naming.KNOWN}
+            columns += made
+        return columns
+
+    def columns(self, expression: Message) -> list[Column]:
+        kind = expression.WhichOneof("expr_type")
+        node = getattr(expression, kind)
+        match kind:
+            case "alias":
+                return self.aliased(node)
+            case "unresolved_attribute":
+                return [self._attribute(node)]
+            case "unresolved_star":
+                return self._star(node)
+            case "unresolved_regex":
+                return self._matching(node)
+            case "expression_string":
+                return self._context.expression(node.expression, self.scope)
+            case "cast":
+                inner, *_ = self.columns(node.expr)
+                target = constant(node.type_str.lower().replace(" ", ""), node.type, node.eval_mode)
+                is_named = node.expr.WhichOneof("expr_type") in ("unresolved_attribute", "alias")
+                naming = inner.naming if is_named else Naming.GUESSED
+                return [Column(inner.name, derive("cast", [inner.value, target]), naming)]
+            case "unresolved_function" | "call_function" if (
+                node.function_name.lower() in functions.GENERATORS
+            ):
+                return functions.generate(
+                    self.scope, node.function_name.lower(), self._values(node.arguments)
+                )
+        return [Column(_shown(expression), self._value(kind, node), Naming.GUESSED)]
+
+    def aliased(self, alias: Message) -> list[Column]:
+        return functions.with_names(self.columns(alias.expr), list(alias.name))
+
+    def value(self, expression: Message) -> Value:
+        return one_of(self.columns(expression))
+
+    def named(self, identifier: str) -> Value:
+        return self.scope.resolve(name_parts(identifier)) or self._context.everything
+
+    def _values(self, expressions: Iterable[Message]) -> list[Value]:
+        return [self.value(expression) for expression in expressions]
+
+    def _value(self, kind: str, node: Message) -> Value:
+        match kind:
+            case "literal":
+                return self._context.literal(node)
+            case "unresolved_function" | "call_function":
+                return self._call(node)
+            case "common_inline_user_defined_function":
+                return self._context.udf(node).call(self.scope, self._arguments(node.arguments))
+            case "sort_order":
+                return self.sort_key(node)
+            case "window":
+                keys = [merge("partition", self._values(node.partition_spec)), self._frame(node.frame_spec)]
+                keys += map(self.sort_key, node.order_spec)
+                is_ordered = bool(node.order_spec)
+                return functions.window(
+                    self.scope, lambda: self.value(node.window_function), keys, is_ordered=is_ordered
+                )
+            case "unresolved_extract_value":
+                return functions.call(self.scope, "[]", self._arguments([node.child, node.extraction]))
+            case "update_fields":
+                new = self.value(node.value_expression) if node.HasField("value_expression") else None
+                return with_field(self.value(node.struct_expression), name_parts(node.field_name), new)
+            case "lambda_function":
+                with self.scope.binding([variable.name_parts[0] for variable in node.arguments]):
+                    return derive("lambda", [self.value(node.function)])
+            case "unresolved_named_lambda_variable":
+                return self.scope.resolve(node.name_parts) or self._context.everything
+            case "named_argument_expression":
+                return self.value(node.value).tagged(node.key)
+            case "subquery_expression":
+                return self._subquery(node)
+        return self._context.everything
+
+    def sort_key(self, order: Message) -> Value:
+        return merge(f"{order.direction} {order.null_ordering}", [self.value(order.child)])
+
+    def _frame(self, frame: Message) -> Value:
+        parts = [constant(frame.frame_type)]
+        for edge in (frame.lower, frame.upper):
+            parts.append(
+                self.value(edge.value) if edge.HasField("value") else constant(edge.WhichOneof("boundary"))
+            )
+        return merge("frame", parts)
+
+    def _arguments(self, expressions: Sequence[Message]) -> Callable[[], list[Column]]:
+        return lambda: [column for expression in expressions for column in self.columns(expression)]
+
+    def _call(self, node: Message) -> Value:
+        name = node.function_name.lower()
+        if name in _OPERATORS and node.arguments:
+            return self._operators(node)
+        arguments = node.arguments
+        if name == "count" and [a.WhichOneof("expr_type") for a in arguments] == ["unresolved_star"]:
+            arguments = []
+        if function := self._context.functions.get(name):
+            return function.call(self.scope, self._arguments(arguments))
+        value = functions.call(self.scope, name, self._arguments(arguments))
+        return value.tagged("distinct") if getattr(node, "is_distinct", False) else value
+
+    def _operators(self, node: Message) -> Value:
+        # A sum of hundreds of terms nests to the left as deeply, so that side is walked in a loop.
+        chain = [node]
+        while (
+            first := chain[-1].arguments[0].unresolved_function
+        ).function_name in _OPERATORS and first.arguments:
+            chain.append(first)
+        value = self.value(chain[-1].arguments[0])
+        for operator in reversed(chain):
+            value = derive(operator.function_name, [value, *self._values(operator.arguments[1:])])
+        return value
+
+    def _attribute(self, node: Message) -> Column:
+        path = name_parts(node.unparsed_identifier)
+        if node.HasField("plan_id") and (found := self._of_frame(node.plan_id, path[0])):
+            return Column(path[-1], reduce(Value.get, path[1:], found.value)) if path[1:] else found
+        value = self.scope.resolve(path) or self._context.everything
+        same = [c for c in self.scope.relation.named(path[-1], path[:-1]) if c.value is value]
+        return replace(same[0], hidden=False) if same else Column(path[-1], value)
+
+    def _of_frame(self, plan_id: int, name: str) -> Column | None:
+        """What `frame[name]` has become by this step."""
+        if (frame := self._context.traced.get(plan_id)) is None:
+            return None
+        if named := frame.named(name):
+            return self._followed(plan_id, named[0])
+        # Its name is not known here, so it could be any of several.
+        values = [frame.guess(name), self.scope.resolve([name]), self.scope.relation.guess(name)]
+        return Column(name, merge("any", filter(None, values))) if any(values) else None
+
+    def _followed(self, plan_id: int, original: Column) -> Column:
+        since = len(original.sides)
+        scope: Scope | None = self.scope
+        while scope:
+            found = [
+                column
+                for column in scope.relation.named(original.name) + _hidden(scope, original.name)
+                if column.token is original.token
+                and column.sides[:since] == original.sides
+                and all(plan_id in side for side in column.sides[since:])
+            ]
+            if found:
+                nearest = min(found, key=lambda c: c.sides[-1][plan_id] if c.sides[since:] else 0)
+                return replace(nearest, hidden=False)
+            scope = scope.outer
+        # Spark reaches back for a column that was dropped or replaced, where Sail may take its namesake.
+        namesake = self.scope.resolve([original.name])
+        return Column(original.name, merge("any", [original.value, *filter(None, [namesake])]))
+
+    def _star(self, node: Message) -> list[Column]:
+        if node.HasField("plan_id"):
+            frame = self._context.traced.get(node.plan_id)
+            if frame is None or any(column.naming is not Naming.KNOWN for column in frame.visible):
+                return [Column("", self.scope.relation.whole(), Naming.SEVERAL)]
+            return [self._followed(node.plan_id, column) for column in frame.visible]
+        return [replace(c, hidden=False) for c in self.scope.star(name_parts(node.unparsed_target)[:-1])]
+
+    def _matching(self, node: Message) -> list[Column]:
+        columns = self.scope.relation.visible
+        pattern = re.fullmatch("`(.+)`", node.col_name)
+        if not pattern or any(column.naming is not Naming.KNOWN for column in columns):
+            raise Untraceable("a pattern that cannot be matched here")
+        return [column for column in columns if re.fullmatch(pattern[1], column.name, re.IGNORECASE)]
+
+    def _subquery(self, node: Message) -> Value:
+        found = self._context.subquery(node.plan_id, self.scope)
+        rows = final_rows(found).used(Use.CONDITIONAL)
+        if node.subquery_type == node.SUBQUERY_TYPE_EXISTS:
+            return merge("exists", [rows])
+        value = merge("subquery", [*(column.value for column in found.visible), rows])
+        return (
+            derive("in", [*self._values(node.in_subquery_values), value])
+            if node.in_subquery_values
+            else value
+        )
+
+
+def _hidden(scope: Scope, name: str) -> list[Column]:
+    relation = scope.relation
+    if len(relation.visible) == len(relation.columns):
+        return []
+    return [column for column in relation.columns if column.hidden and column.name == name]
+
+
+def _shown(expression: Message) -> str:
+    """The name that Spark gives a simple call, such as sum(amount)."""
+    call = expression.unresolved_function
+    names = [argument.unresolved_attribute.unparsed_identifier for argument in call.arguments]
+    if not names or not all(names) or call.is_distinct:
+        return ""
+    return f"{_SHOWN_AS.get(call.function_name, call.function_name)}({', '.join(names)})"

@@ -1,0 +1,214 @@
+"""Traces the steps of a Spark Connect plan."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from headwater.lineage.columns import Use
+from headwater.lineage.tracing import functions, operators
+from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
+from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, obscure
+from headwater.spark import plan_columns
+from headwater.spark.plan_context import PlanContext
+from headwater.spark.plan_expressions import PlanExpressions, name_parts
+from headwater.spark.recorder import Message
+
+_JOIN_KIND = re.compile(r"SEMI|ANTI|FULL|RIGHT|LEFT(?=_OUTER)")
+# Steps that are not traced, but use nothing besides their inputs' columns.
+_SELF_CONTAINED = (
+    "map_partitions",
+    "group_map",
+    "co_group_map",
+    "apply_in_pandas_with_state",
+    "transpose",
+    "describe",
+    "summary",
+    "crosstab",
+    "freq_items",
+    "parse",
+    "as_of_join",
+)
+_STATISTICS = ("approx_quantile", "corr", "cov")
+
+
+def trace_plan(context: PlanContext, root: Message, outer: Scope | None = None) -> Relation:
+    """Walks without recursion, because a plan can be hundreds of steps deep."""
+    done: dict[int, Relation] = {}
+    results: list[Relation] = []
+    pending: list[tuple[Message, int | None]] = [(root, None)]
+    around = context.plan_id
+    while pending:
+        plan, count = pending.pop()
+        plan_id = plan.common.plan_id
+        has_id = plan.common.HasField("plan_id")
+        if count is not None:
+            given = [results.pop() for _ in range(count)]
+            context.plan_id = plan_id
+            results.append(_traced(context, plan, given, outer))
+            if has_id:
+                done[plan_id] = context.traced[plan_id] = results[-1]
+        elif has_id and plan_id in done:
+            results.append(done[plan_id])
+        else:
+            context.references |= {other.common.plan_id: other for other in plan.with_relations.references}
+            children = _children(plan)
+            pending += [(plan, len(children)), *((child, None) for child in children)]
+    context.plan_id = around
+    return results[0]
+
+
+def _children(plan: Message) -> list[Message]:
+    kind = plan.WhichOneof("rel_type")
+    node = getattr(plan, kind)
+    if kind == "lateral_join":
+        return [node.left]
+    if kind == "with_relations":
+        return list(node.references) if node.root.HasField("sql") else [node.root]
+    return [value for field, value in node.ListFields() if field.message_type is plan.DESCRIPTOR]
+
+
+def _traced(context: PlanContext, plan: Message, given: Sequence[Relation], outer: Scope | None) -> Relation:
+    kind = plan.WhichOneof("rel_type")
+    node = getattr(plan, kind)
+    try:
+        if kind == "with_relations":
+            return _with_views(context, node, given) if node.root.HasField("sql") else given[0]
+        if kind in ("join", "lateral_join"):
+            return _join(context, node, given, outer)
+        if kind == "set_op":
+            name = node.SetOpType.Name(node.set_op_type).rpartition("_")[2].lower()
+            return operators.set_operation(
+                given[0], given[1], name, distinct=not node.is_all, by_name=node.by_name
+            )
+        if kind in _SELF_CONTAINED:
+            return _opaque(node, given)
+        expressions = PlanExpressions(context, Scope(given[0] if given else Relation(), outer))
+        if kind == "collect_metrics":
+            context.observed += map(expressions.value, node.metrics)
+        if not given:
+            relation = _leaf(context, kind, node, expressions)
+        else:
+            relation = plan_columns.reshape(context, kind, node, expressions) or _rows(
+                kind, node, expressions
+            )
+        generators = expressions.scope.generators
+        return relation.decided_by("generate", *generators) if generators else relation
+    except Untraceable:
+        return unknown(context.everything)
+
+
+def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpressions) -> Relation:
+    match kind:
+        case "read" if table := context.job.paths.get(tuple(node.data_source.paths)):
+            return context.inputs.scan(table)
+        case "read" if view := context.view(
+            ".".join(name_parts(node.named_table.unparsed_identifier)).lower()
+        ):
+            return view.aliased(*name_parts(node.named_table.unparsed_identifier))
+        case "cached_remote_relation" if node.relation_id in context.checkpoints:
+            return context.checkpoints[node.relation_id]
+        case "sql":
+            parameters = {name: expressions.value(value) for name, value in node.named_arguments.items()}
+            parameters["?"] = merge("any", map(expressions.value, node.pos_arguments))
+            return context.query(node.query, parameters)
+        case "range":
+            numbers = constant("range", node.start, node.end, node.step)
+            return Relation([Column("id", numbers)], numbers)
+        case "local_relation" if node.schema.startswith("{"):
+            data = constant(node.data, node.schema)
+            return Relation(
+                [Column(f["name"], data.tagged(f["name"])) for f in json.loads(node.schema)["fields"]], data
+            )
+        case "local_relation" | "cached_local_relation" | "chunked_cached_local_relation":
+            return unknown(constant(node.SerializeToString(deterministic=True)))
+        case "project":
+            return Relation(expressions.select(node.expressions))
+        case "unresolved_table_valued_function" if node.function_name in functions.GENERATORS:
+            arguments = [expressions.value(argument) for argument in node.arguments]
+            return Relation(functions.generate(expressions.scope, node.function_name, arguments))
+    raise Untraceable(kind)
+
+
+def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
+    """The steps that keep their input's columns."""
+    relation = expressions.scope.relation
+    match kind:
+        case "filter":
+            return relation.filtered(expressions.value(node.condition))
+        case "sort":
+            return relation.sorted_by(map(expressions.sort_key, node.order))
+        case "limit" | "tail" | "offset":
+            return relation.picked(constant(kind, node.offset if kind == "offset" else node.limit))
+        case "sample":
+            return relation.picked(
+                constant(node.lower_bound, node.upper_bound, node.with_replacement, node.seed)
+            )
+        case "sample_by":
+            shares = constant(node.seed, *(share.SerializeToString() for share in node.fractions))
+            return relation.picked(merge(kind, [expressions.value(node.col), shares]))
+        case "deduplicate":
+            keys = [relation.require(name) for name in node.column_names]
+            return operators.deduplicated(relation, None if node.all_columns_as_keys else keys)
+        case "drop_na":
+            values = [expressions.named(name) for name in node.cols] or [c.value for c in relation.visible]
+            return relation.filtered(
+                merge(f"{kind} {node.HasField('min_non_nulls')} {node.min_non_nulls}", values)
+            )
+        case "repartition_by_expression":
+            spread = derive(kind, map(expressions.value, node.partition_exprs), Use.SORT)
+            return replace(relation, order=spread, is_sorted=False)
+        case "repartition":
+            return replace(relation, is_sorted=relation.is_sorted and not node.shuffle)
+        case "subquery_alias":
+            return replace(relation.aliased(node.alias), behind=None)
+        case "hint" | "collect_metrics" | "with_watermark":
+            return relation
+        case _ if kind in _STATISTICS:
+            names = node.cols if kind == "approx_quantile" else [node.col1, node.col2]
+            return relation.with_columns([Column("", obscure(map(expressions.named, names)), Naming.SEVERAL)])
+    raise Untraceable(kind)
+
+
+def _join(context: PlanContext, node: Message, given: Sequence[Relation], outer: Scope | None) -> Relation:
+    name = node.DESCRIPTOR.fields_by_name["join_type"].enum_type.values_by_number[node.join_type].name
+    kind = found[0].lower() if (found := _JOIN_KIND.search(name)) else "inner"
+    right = given[1] if given[1:] else trace_plan(context, node.right, Scope(given[0], outer))
+    left, right = operators.sides(_on_side(given[0], node.left), _on_side(right, node.right), kind)
+    condition: Value | None = None
+    if node.HasField("join_condition"):
+        scope = Scope(operators.beside(left, right), outer)
+        condition = PlanExpressions(context, scope).value(node.join_condition)
+    using = list(getattr(node, "using_columns", ()))
+    return operators.keys_first(operators.join(left, right, kind, condition, using), using)
+
+
+def _on_side(relation: Relation, plan: Message) -> Relation:
+    depths = dict(_depths(plan))
+    return relation.with_columns(replace(c, sides=(*c.sides, depths)) for c in relation.columns)
+
+
+def _depths(root: Message) -> Iterator[tuple[int, int]]:
+    level, depth = [root], 0
+    seen: set[int] = set()
+    while level:
+        fresh = {plan.common.plan_id: plan for plan in level if plan.common.plan_id not in seen}
+        seen |= fresh.keys()
+        yield from ((plan_id, depth) for plan_id in fresh)
+        level, depth = [child for plan in fresh.values() for child in _children(plan)], depth + 1
+
+
+def _with_views(context: PlanContext, node: Message, given: Sequence[Relation]) -> Relation:
+    """SQL over the frames that were passed to it, which PySpark gives names of their own."""
+    names = [reference.subquery_alias.alias.lower() for reference in node.references]
+    context.views |= zip(names, given, strict=True)
+    return _traced(context, node.root, [], None)
+
+
+def _opaque(node: Message, given: Sequence[Relation]) -> Relation:
+    value = obscure(relation.whole() for relation in given)
+    scans = tuple(table for relation in given for table in relation.scans)
+    fields = node.func.python_udf.output_type.struct.fields if hasattr(node, "func") else ()
+    columns = [Column(field.name, value) for field in fields]
+    return Relation(columns or unknown(value).columns, value, scans)

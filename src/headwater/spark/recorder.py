@@ -1,0 +1,51 @@
+"""Notes the plans that a job sends to Spark. All of lineage's use of PySpark's internals is here.
+
+The plans are those that the client builds anyway, so tracing costs no request of its own.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from pyspark.sql import SparkSession
+from pyspark.sql.connect.plan import LogicalPlan
+
+Message = Any  # of Spark Connect's protocol
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str  # "command", "fetch" or "config"
+    message: Message
+    next_plan_id: int  # plans with lower ids were made before it
+    checkpoint_id: str | None = None
+
+
+@contextmanager
+def recording(spark: SparkSession) -> Iterator[list[Request]]:
+    client = cast(Any, spark).client
+    requests: list[Request] = []
+
+    def noting(kind: str, send: Callable[..., Any]) -> Callable[..., Any]:
+        def noted(message: Message, *arguments: Any, **options: Any) -> Any:
+            # Noted beforehand, because a job may catch a failure and act on it.
+            place = len(requests)
+            requests.append(Request(kind, message, LogicalPlan._nextPlanId))
+            answer = send(message, *arguments, **options)
+            if kind == "command" and message.HasField("checkpoint_command"):
+                stored = answer[1]["checkpoint_command_result"]._plan._relation_id
+                requests[place] = Request(kind, message, LogicalPlan._nextPlanId, stored)
+            return answer
+
+        return noted
+
+    kinds = {"execute_command": "command", "config": "config"}
+    kinds |= dict.fromkeys(("to_table", "to_pandas", "to_table_as_iterator"), "fetch")
+    for method, kind in kinds.items():
+        setattr(client, method, noting(kind, getattr(client, method)))
+    try:
+        yield requests
+    finally:
+        for method in kinds:
+            delattr(client, method)
