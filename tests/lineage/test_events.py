@@ -75,11 +75,15 @@ def test_they_follow_the_specification(events, outside_data):
     for event in events:
         validate(specs["OpenLineage"]["$id"] + "#/$defs/RunEvent", event)
         for name, facet in facets_of(event):
+            if name.startswith("headwater_"):
+                validate(facet["_schemaURL"], facet)
+                continue
             spec = specs[facet["_schemaURL"].split("#")[0].rsplit("/", 1)[1].removesuffix(".json")]
             assert name in spec["properties"]
             validate(spec["$id"], {name: facet})
     names = {name for event in events for name, _ in facets_of(event)}
     assert {"schema", "version", "subset", "parent", "dataQualityAssertions", "dataQualityMetrics"} <= names
+    assert {"columnLineage", "headwater_build", "headwater_release"} <= names
 
 
 def test_they_form_one_graph(events):

@@ -49,3 +49,16 @@ models:
   - name: weather_impact
     description: One row per airport and kind of weather, over all published days.
     config: {meta: {owner: meteorology}}
+
+exposures:
+  - name: operations_dashboard
+    type: dashboard
+    description: Punctuality by airport and by carrier, read each morning.
+    owner: {name: flight-operations}
+    depends_on: [ref('airport_daily'), ref('carrier_daily')]
+
+  - name: route_planning
+    type: analysis
+    description: Which routes to add or drop, by their miles flown and their delays.
+    owner: {name: network-planning}
+    depends_on: [ref('route_performance')]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import getpass
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -31,8 +31,15 @@ if TYPE_CHECKING:
     import duckdb
     import pyarrow as pa
 
+    from headwater.api.imports import Imported
+    from headwater.api.repairs import Repair
     from headwater.authoring.check import Checked
     from headwater.authoring.odcs import Carried
+    from headwater.cascades.causes import Cause
+    from headwater.cascades.diagnosis import Diagnosis
+    from headwater.cascades.impact import Impact
+    from headwater.lineage.walk import Lineage
+    from headwater.run.repair import Planned
     from headwater.run.runner import RunResult
     from headwater.run.status import LakeStatus
     from headwater.run.tools import Tools
@@ -129,6 +136,72 @@ class Project:
 
         return samples(self._lake, day, finding)
 
+    def lineage(
+        self,
+        target: str,
+        day: Day | None = None,
+        *,
+        down: bool = False,
+        release: int | None = None,
+        depth: int | None = None,
+    ) -> Lineage:
+        """What TABLE[.COLUMN] is made from or, with `down`, what is made from it, on a day and at a release."""
+        from headwater.lineage.graph import LineageGraph
+        from headwater.lineage.walk import walk
+
+        graph = LineageGraph(self._lake.database, release)
+        return walk(graph, target, parse_day(day) if day else None, down=down, depth=depth)
+
+    def import_events(self, events: Iterable[Mapping[str, Any] | str | PathLike[str]]) -> Imported:
+        """Store OpenLineage events, given as documents, files or folders. If one is bad, none is stored."""
+        from headwater.api.imports import import_events
+
+        return import_events(self.settings, self._lake.database, events)
+
+    def diagnose(
+        self, target: str, day: Day, *, release: int | None = None, days: int | None = None
+    ) -> Diagnosis:
+        """Where a change that shows in TABLE[.COLUMN] on a day began, looking back so many `days`."""
+        from headwater.cascades.diagnosis import diagnose
+
+        return diagnose(self._lake, target, parse_day(day), release, days)
+
+    def cause(self, held: Outcome) -> Cause | None:
+        """The likeliest cause of a held day."""
+        from headwater.cascades.diagnosis import top_cause
+
+        return top_cause(self._lake, held)
+
+    def impact(
+        self, target: str, first: Day, last: Day | None = None, *, release: int | None = None
+    ) -> Impact:
+        """All that a fault in these days of TABLE[.COLUMN] has reached."""
+        from headwater.cascades.impact import impact
+
+        with self._tools() as tools:
+            return impact(self._lake, tools.definitions, target, day_range(first, last), release)
+
+    def repair(
+        self,
+        table: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        dry_run: bool = False,
+        force: bool = False,
+        planned: Callable[[tuple[Planned, ...]], None] = lambda plan: None,
+    ) -> Repair:
+        """Rebuild a table's days from corrected files or code, with all that they reached, as one release.
+
+        `planned` is shown the plan before anything is built.
+        """
+        from headwater.api.repairs import repair
+
+        with self._tools() as tools:
+            return repair(
+                tools, table, day_range(first, last), self.progress, planned, dry_run=dry_run, force=force
+            )
+
     def releases(self, limit: int | None = None) -> list[Release]:
         """Newest first."""
         return releases.newest_first(self._lake.database, limit)
@@ -141,7 +214,7 @@ class Project:
 
     def events(self) -> list[dict[str, Any]]:
         """Every stored OpenLineage event, oldest first."""
-        from headwater.lineage.emitter import stored_events
+        from headwater.lineage.store import stored_events
 
         return [json.loads(body) for body in stored_events(self._lake.database)]
 
@@ -189,7 +262,8 @@ class Project:
     def _connection(self, query: str, held: Day | None) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         from headwater.run.held import as_held, held_days
 
-        draft, shown = as_held(self._lake, held_days(self._lake, None, [parse_day(held)]) if held else [])
+        outcomes = held_days(self._lake, None, [parse_day(held)]) if held else []
+        draft, shown = as_held(Published(self._lake), outcomes)
         return open_query(draft, query, shown)
 
     @cached_property

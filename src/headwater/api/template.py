@@ -48,7 +48,11 @@ def write_project(target: Path, *, example: bool) -> None:
     for path, text in written.items():
         (target / path).write_text(text, encoding="utf-8")
     if example:
-        runpy.run_path(str(target / _EXAMPLE_SCRIPT))["deliver"](target)
+        deliver_example(target)
+
+
+def deliver_example(project: Path) -> None:
+    runpy.run_path(str(project / _EXAMPLE_SCRIPT))["deliver"](project)
 
 
 def _template_root() -> Path:

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import click
 
-from headwater.cli import authoring, reading, running, starting
+from headwater.cli import authoring, debugging, demo, reading, running, starting
 from headwater.cli.common import Commands
 
 
@@ -23,7 +23,7 @@ def cli(context: click.Context, project: str) -> None:
 
 
 for command in (
-    starting.demo,
+    demo.demo,
     starting.init,
     authoring.new,
     authoring.check,
@@ -32,6 +32,10 @@ for command in (
     running.approve,
     reading.sql,
     reading.releases,
+    debugging.lineage,
+    debugging.diagnose,
+    debugging.impact,
+    debugging.repair,
     authoring.contract,
 ):
     cli.add_command(command)

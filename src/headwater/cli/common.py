@@ -49,10 +49,11 @@ def chosen_days(day: str | None, first: str | None, last: str | None) -> tuple[s
     raise click.UsageError("Give --date D, or --from D and --to D.")
 
 
-def open_project(path: str | None = None) -> Project:
+def open_project() -> Project:
     from headwater.api import Project
 
-    return Project(path or click.get_current_context().obj)
+    chosen = click.get_current_context().obj
+    return chosen if isinstance(chosen, Project) else Project(chosen)
 
 
 @contextmanager

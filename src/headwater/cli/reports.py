@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from headwater.cli.cascades import change_lines
 from headwater.cli.common import printable
 from headwater.cli.results import table_lines
 from headwater.gates.learned.baseline import ENOUGH_DAYS
@@ -70,6 +71,7 @@ def days_document(project: Project, days: Sequence[Outcome]) -> list[dict[str, A
         {
             "date": day.day,
             "status": day.status,
+            "cause": codec.plain(cause) if day.day in sampled and (cause := project.cause(day)) else None,
             "findings": [
                 _finding_document(f, project.samples(day, f) if day.day in sampled else [])
                 for f in day.findings
@@ -97,7 +99,9 @@ def _finding_document(finding: Finding, samples: list[dict[str, Any]]) -> dict[s
 def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[str]:
     yield from _warning_lines(result.days)
     yield from _unsettled_lines(project, result.days)
-    if release := result.release:
+    if result.changes:
+        yield from change_lines(result.changes)
+    elif release := result.release:
         stored = [t for t in release.tables if t.rows or not t.table.startswith("quarantine.")]
         rows = [(t.table, "view" if t.rows is None else f"{t.rows:,}") for t in stored]
         width = max(len(name) + len(size) for name, size in rows) + 2
@@ -207,6 +211,8 @@ def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]
             if unshown:
                 yield f"  {_more_warnings(len(unshown))}"
             if status is Status.HELD:
+                if cause := project.cause(day):
+                    yield f"  {click.style('Likely cause:', bold=True)} {printable(str(cause))}"
                 yield from _next_steps(day)
             yield ""
         if len(matching) > _DAYS_IN_FULL:
@@ -215,7 +221,7 @@ def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]
 
 
 def _sample_lines(project: Project, day: Outcome, finding: Finding) -> list[str]:
-    rows = project.samples(day, finding) if finding.holds else []
+    rows = project.samples(day, finding)
     if not rows:
         return []
     checked = [name for name in (finding.check.column or "").split(", ") if name in rows[0]]

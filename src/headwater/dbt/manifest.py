@@ -9,7 +9,7 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 from pydantic import ValidationError
 
-from headwater.dbt.outline import DataTest, Outline
+from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
@@ -51,6 +51,7 @@ class _Reader:
         return Outline(
             tables=tuple(self._table(node) for node in built),
             tests=tuple(self._test(node, built) for node in tests if built or any(self._reads(node))),
+            exposures=tuple(map(self._exposure, self._manifest.exposures.values())),
             node_ids={_name(node): node.unique_id for node in built},
             environment=tuple(sorted(self._environment)),
             modules=tuple(sorted(self._modules)),
@@ -132,6 +133,18 @@ class _Reader:
             builtin=name if is_builtin else None,
             where=node.config.where,
         )
+
+    def _exposure(self, node: Any) -> Exposure:
+        email = node.owner.email if isinstance(node.owner.email, str) else ", ".join(node.owner.email or ())
+        owner = f"{node.owner.name} <{email}>" if node.owner.name and email else node.owner.name or email
+        pending, tables = list(node.depends_on.nodes), set()
+        while pending:
+            parent = self._nodes.get(pending.pop())
+            if parent and parent.is_ephemeral:
+                pending += parent.depends_on_nodes
+            elif parent:
+                tables.add(_name(parent))
+        return Exposure(node.name, str(node.type), owner, node.url or "", tuple(sorted(tables)))
 
     def _subject(self, test: Any) -> str | None:
         """The table under which a generic test is declared."""

@@ -28,9 +28,19 @@ class DataTest:
 
 
 @dataclass(frozen=True)
+class Exposure:
+    name: str
+    kind: str
+    owner: str
+    url: str
+    tables: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Outline:
     tables: tuple[Table, ...] = ()
     tests: tuple[DataTest, ...] = ()
+    exposures: tuple[Exposure, ...] = ()
     node_ids: dict[str, str] = field(default_factory=dict)
     environment: tuple[str, ...] = ()  # the variables that the project reads
     modules: tuple[str, ...] = ()  # the project's Python modules that its models import

@@ -48,6 +48,12 @@ def day_list(days: Iterable[date]) -> str:
     return "(" + ", ".join(f"date '{day}'" for day in days) + ")"
 
 
+def checksum(values: Iterable[str]) -> str:
+    """An aggregate that is equal for the same rows in any order."""
+    # Hashed as text, because DuckDB hashes values that merely compare equal, such as 0.0 and -0.0, alike.
+    return f"sum(hash(row({', '.join(values)})::varchar))"
+
+
 def bind(connection: Connection, relations: Relations) -> None:
     """Define each relation as a view under its table's name."""
     for name, query in relations.items():

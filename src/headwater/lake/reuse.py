@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from headwater.lake.duck import Connection, quote_table
+from headwater.lake.duck import Connection, checksum, quote_table
 from headwater.records.table_days import DataFile
 
 
@@ -38,9 +38,8 @@ def split_changes(connection: Connection, loaded: Loaded) -> tuple[tuple[DataFil
 
 def _checksums(connection: Connection, table: str, files: Sequence[DataFile]) -> list[object]:
     ends = list(accumulate(file.rows for file in files))
-    # Hashed as text, because DuckDB hashes values that merely compare equal, such as 0.0 and -0.0, alike.
     spans = [
-        f"select count(*), sum(hash(row(*columns(*))::varchar)) from {quote_table(table)} "
+        f"select count(*), {checksum(['*columns(*)'])} from {quote_table(table)} "
         f"where rowid >= {start} and rowid < {end}"
         for start, end in zip([0, *ends], ends, strict=False)
     ]

@@ -22,6 +22,8 @@ _STAND_INS = {
     "uinteger": "BIGINT",
     "ubigint": "DECIMAL(20,0)",
 }
+_NUMBERS = {"tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal"}
+_NUMBERS |= {"utinyint", "usmallint", "uinteger", "ubigint"}
 _WIDENINGS = (("TINYINT", "SMALLINT", "INTEGER", "BIGINT"), ("FLOAT", "DOUBLE"))
 
 
@@ -83,6 +85,10 @@ class Schema:
 @cache
 def parse_type(name: str) -> DuckDBPyType:
     return duckdb.sqltype(name)
+
+
+def is_number(name: str) -> bool:
+    return parse_type(name).id in _NUMBERS
 
 
 def nested(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:

@@ -1,7 +1,7 @@
 """The lake as of one release, and a draft of the next."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 
 from headwater.lake.duck import Relations
@@ -16,10 +16,11 @@ from headwater.records.table_days import TableDay, TableHead
 class Published:
     """One release. Table-days are fetched as they are asked for, so history costs nothing unread."""
 
-    def __init__(self, lake: Lake, release: int | None = None) -> None:
+    def __init__(self, lake: Lake, release: int | None = None, only: Collection[str] | None = None) -> None:
+        """With `only`, it has just those tables."""
         self.lake = lake
         self.release = releases.latest_number(lake.database) if release is None else release
-        self.heads = table_days.heads(lake.database, self.release)
+        self.heads = table_days.heads(lake.database, self.release, only)
         self._days: dict[str, list[date]] = {}
         self._parts: dict[str, dict[date, TableDay]] = {}
 

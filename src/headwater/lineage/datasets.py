@@ -10,6 +10,9 @@ from openlineage.client.generated import base_subset_dataset as subset
 from openlineage.client.generated.base import DatasetFacet, InputDatasetFacet, OutputDatasetFacet
 
 from headwater.lake.state import Draft
+from headwater.lineage.columns import DELIVERY, ColumnLineage
+from headwater.lineage.derivations import Naming
+from headwater.lineage.own_facets import PRODUCER, Build, Released, column_lineage
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import DAY
@@ -17,12 +20,10 @@ from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
 from headwater.records.table_days import TableDay
 
-PRODUCER = "urn:headwater"
-
 
 class Datasets:
     def __init__(self, project: str, draft: Draft) -> None:
-        self.namespace = f"headwater://{project}"
+        self.namespace = Naming.of_project(project).namespace
         self._draft = draft
 
     def files(self, pattern: str, deliveries: Sequence[Delivery]) -> InputDataset:
@@ -57,7 +58,38 @@ class Datasets:
         described = self._facets(table, parts)
         if release is not None:
             described["version"] = _version([str(release)])
+            versions = {str(part.day): part.version for part in parts}
+            afresh = table in self._draft.afresh
+            extra["headwater_release"] = Released(versions, release, afresh, producer=PRODUCER)
         return OutputDataset(self.namespace, table, facets=described, outputFacets=extra)
+
+    def made(
+        self,
+        table: str,
+        parts: Sequence[TableDay],
+        build: Build,
+        lineage: ColumnLineage | None = None,
+        inputs: Sequence[InputDataset] = (),
+    ) -> OutputDataset:
+        """A step's output, with how it was made."""
+        dataset = self.output(table, parts)
+        assert dataset.facets is not None and dataset.outputFacets is not None
+        dataset.outputFacets["headwater_build"] = build
+        if lineage:
+            names = {
+                source.name if source.namespace == self.namespace else DELIVERY: (
+                    source.namespace,
+                    source.name,
+                )
+                for source in inputs
+            }
+            dataset.facets["columnLineage"] = column_lineage(
+                lineage, {table: (self.namespace, table), **names}
+            )
+        return dataset
+
+    def columns(self, part: TableDay) -> list[str]:
+        return self._draft.lake.schema(part.schema).names
 
     def judged(
         self, table: str, parts: Sequence[TableDay], checks: Sequence[Check], findings: Sequence[Finding]

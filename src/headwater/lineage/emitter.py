@@ -1,9 +1,9 @@
 """Stores a run's OpenLineage events, and sends them on to any transport that the user configured."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -17,10 +17,12 @@ from openlineage.client.generated.base import JobFacet, RunFacet
 from openlineage.client.serde import Serde
 from openlineage.client.uuid import generate_new_uuid
 
-from headwater.lineage.datasets import PRODUCER
+from headwater.lineage.derivations import Naming
+from headwater.lineage.events import receive
+from headwater.lineage.own_facets import PRODUCER
+from headwater.lineage.store import store
 from headwater.project.errors import StepError
 from headwater.project.settings import Settings, environment_value, has_environment
-from headwater.records import schema
 from headwater.records.database import Database
 from headwater.records.runs import Run
 
@@ -63,6 +65,15 @@ class Emitter:
         finally:
             self._end(step)
 
+    def atomic(self, step: Step, connection: sa.Connection) -> Callable[[], None]:
+        """Store a step's events in the transaction that carries it out. Returns what sends them, once it has."""
+        events = [
+            self._event(RunState.START, replace(step, outputs=())),
+            self._event(RunState.COMPLETE, step),
+        ]
+        self._store(connection, events)
+        return lambda: self._send(events)
+
     def close(self) -> None:
         if client := self.__dict__.get("_client"):
             client.close(10)
@@ -71,6 +82,12 @@ class Emitter:
         self._emit(RunState.FAIL if step.failure else RunState.COMPLETE, step)
 
     def _emit(self, state: RunState, step: Step) -> None:
+        event = self._event(state, step)
+        with self._database.transaction() as connection:
+            self._store(connection, [event])
+        self._send([event])
+
+    def _event(self, state: RunState, step: Step) -> RunEvent:
         namespace = self._settings.name
         run_facets: dict[str, RunFacet] = {}
         if step is not self._whole_run:
@@ -85,7 +102,7 @@ class Emitter:
         job_facets: dict[str, JobFacet] = {"jobType": kind}
         if step.sql:
             job_facets["sql"] = facets.sql_job.SQLJobFacet(step.sql, dialect="duckdb", producer=PRODUCER)
-        event = RunEvent(
+        return RunEvent(
             eventType=state,
             eventTime=datetime.now(UTC).isoformat(),
             producer=PRODUCER,
@@ -94,16 +111,15 @@ class Emitter:
             inputs=list(step.inputs),
             outputs=list(step.outputs),
         )
-        with self._database.transaction() as connection:
-            connection.execute(
-                sa.insert(schema.events), {"run_id": self._run.id, "body": Serde.to_json(event)}
-            )
-        self._send(event)
 
-    def _send(self, event: RunEvent) -> None:
+    def _store(self, connection: sa.Connection, events: Sequence[RunEvent]) -> None:
+        store(connection, Naming.of_project(self._settings.name), (receive(Serde.to_dict(e)) for e in events))
+
+    def _send(self, events: Sequence[RunEvent]) -> None:
         try:
-            if self._client:
-                self._client.emit(event)
+            for event in events:
+                if self._client:
+                    self._client.emit(event)
         except Exception as error:
             # A lineage server that is down must not stop the data, nor cost a timeout for every event.
             # The error's text can hold the server's address with its credentials.
@@ -118,8 +134,3 @@ class Emitter:
             return OpenLineageClient(config=yaml.safe_load(config.read_bytes()))
         configured = has_environment("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
         return OpenLineageClient() if configured else None
-
-
-def stored_events(database: Database) -> list[str]:
-    """Every event as JSON, oldest first."""
-    return [row.body for row in database.rows(sa.select(schema.events.c.body).order_by(schema.events.c.id))]

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -39,7 +40,7 @@ class Database:
         except OperationalError as error:
             raise TransientError(f"The database failed: {error.orig}") from error
 
-    def rows(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.transaction() as connection:
             return connection.execute(query).all()
 
@@ -48,11 +49,9 @@ class Database:
         return [codec.load(kind, row[0]) for row in self.rows(query)]
 
     def add_missing(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Insert the rows whose key is not there yet."""
         if rows:
-            insert = import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}").insert
             with self.transaction() as connection:
-                connection.execute(insert(table).on_conflict_do_nothing(), rows)
+                insert_missing(connection, table, rows)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -71,6 +70,17 @@ class Database:
                     connection.exec_driver_sql("pragma journal_mode = wal")
                 schema.metadata.create_all(connection)
             self.add_missing(schema.format_version, [{"version": schema.FORMAT_VERSION}])
+
+
+def insert_missing(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose key is not there yet."""
+    if rows:
+        connection.execute(_insert_or_skip(connection.dialect.name, table), rows)
+
+
+@cache
+def _insert_or_skip(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
 
 
 def _wait_for_writers(connection: sqlite3.Connection, _: object) -> None:

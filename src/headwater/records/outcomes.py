@@ -56,6 +56,15 @@ def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
     return database.records(Outcome, query)
 
 
+def between(database: Database, pipeline: str, first: date, last: date) -> list[tuple[str, Outcome]]:
+    """All that runs made of these days, oldest first, each with its run's id."""
+    table = schema.outcomes
+    query = sa.select(table.c.run_id, table.c.body).where(
+        table.c.pipeline == pipeline, table.c.day.between(first, last)
+    )
+    return [(row.run_id, codec.load(Outcome, row.body)) for row in database.rows(query.order_by(table.c.id))]
+
+
 def of_run(database: Database, run_id: str) -> list[Outcome]:
     table = schema.outcomes
     query = sa.select(table.c.body).where(table.c.run_id == run_id).order_by(table.c.day)

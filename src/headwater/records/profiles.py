@@ -1,6 +1,8 @@
 """What each table-day's columns looked like, kept so that nothing need scan them again."""
 
 import zlib
+from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -14,6 +16,9 @@ from headwater.records import codec, schema
 from headwater.records.database import Database
 
 LEVELS = [5, 10, 25, 50, 75, 90, 95]
+ALL_VALUES_UP_TO = 400
+SKETCH_SIZE = 256
+NAMED_FROM = 5  # a value in fewer rows than this may be one person's
 _PACKED = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
 
 
@@ -49,6 +54,13 @@ class Profile:
     rows_read: int = 0  # that day's rows in its daily inputs
     days_read: int = 0  # for a table built from all days, how many there were
     sketch: bytes = b""  # the least hashes of its rows, which show how far two days overlap
+
+    def overlap(self, sooner: "Profile") -> float:
+        """The share of this day's rows that a sooner one has too."""
+        ours, theirs = array("Q", self.sketch), array("Q", sooner.sketch)
+        if len(theirs) == SKETCH_SIZE:
+            ours = ours[: bisect_right(ours, theirs[-1])]
+        return len(set(ours).intersection(theirs)) / len(ours) if len(ours) > 1 else 0.0
 
 
 class Profiles:

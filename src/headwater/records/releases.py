@@ -1,5 +1,6 @@
 """The log of releases."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -46,6 +47,11 @@ def latest_number(database: Database) -> int:
 def newest_first(database: Database, limit: int | None = None) -> list[Release]:
     query = sa.select(schema.releases.c.body).order_by(schema.releases.c.number.desc()).limit(limit)
     return database.records(Release, query)
+
+
+def numbered(database: Database, numbers: Collection[int]) -> dict[int, Release]:
+    query = sa.select(schema.releases.c.body).where(schema.releases.c.number.in_(numbers))
+    return {release.number: release for release in database.records(Release, query)} if numbers else {}
 
 
 def add(connection: sa.Connection, release: Release) -> None:

@@ -21,6 +21,12 @@ class Run:
     started_at: datetime
     force: bool = False
     approving: bool = False
+    # A repair builds only this table and those downstream, except on its `whole_days`.
+    repairs: str | None = None
+    whole_days: tuple[date, ...] = ()
+
+    def takes_whole(self, day: date) -> bool:
+        return self.repairs is None or day in self.whole_days
 
 
 def begin(database: Database, run: Run) -> None:
@@ -66,3 +72,7 @@ class Memo:
         self._records.update(records)
         rows = [{"run_id": self._run_id, "key": k, "body": codec.dump(r)} for k, r in records.items()]
         self._database.add_missing(schema.staged, rows)
+
+    def clear(self) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(sa.delete(schema.staged).where(schema.staged.c.run_id == self._run_id))

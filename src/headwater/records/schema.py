@@ -135,8 +135,55 @@ events = Table(
     "events",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("run_id", String(36), index=True),
+    Column("digest", String(24), nullable=False, unique=True),
+    Column("run_id", String(36), nullable=False, index=True),
     Column("body", Text, nullable=False),
+)
+
+# These index the events, and hold nothing that the events do not.
+lineage_names = Table(
+    "lineage_names",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("name", Text, primary_key=True, index=True),
+)
+lineage_aliases = Table(
+    "lineage_aliases",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("alias", Text, primary_key=True),
+)
+lineage_edges = Table(
+    "lineage_edges",
+    metadata,
+    Column("input", Text, primary_key=True),
+    Column("output", Text, primary_key=True),
+)
+# How each version of a dataset was made.
+lineage_builds = Table(
+    "lineage_builds",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("version", Text, primary_key=True),
+    Column("run_id", String(36), primary_key=True),
+    Column("day", Date, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("derivation", String(24), nullable=False),
+    sqlite_with_rowid=False,
+)
+# When each version came to be the one that readers see.
+lineage_versions = Table(
+    "lineage_versions",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("writer", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("run_id", String(36), primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("release", Integer, nullable=False, index=True),  # 0 for other producers'
+    Column("afresh", Boolean, nullable=False),  # it ends all that came before
+    sqlite_with_rowid=False,
 )
 
 # Iceberg's SQL catalog, as PyIceberg and the Java JDBC catalog lay it out.

@@ -1,6 +1,6 @@
 """What a release holds: a head for each table, and the table-days that make up its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -71,8 +71,10 @@ def _in_release(table: sa.Table, release: int) -> sa.ColumnElement[bool]:
     return (table.c.since <= release) & (table.c.until > release)
 
 
-def heads(database: Database, release: int) -> dict[str, TableHead]:
+def heads(database: Database, release: int, only: Collection[str] | None = None) -> dict[str, TableHead]:
     query = sa.select(schema.table_heads.c.body).where(_in_release(schema.table_heads, release))
+    if only is not None:
+        query = query.where(schema.table_heads.c.name.in_(only))
     return {head.name: head for head in database.records(TableHead, query)}
 
 
@@ -94,6 +96,14 @@ def versions(database: Database, release: int, name: str, day: date, limit: int)
     table = schema.table_days
     query = sa.select(table.c.body).where(table.c.name == name, table.c.day == day, table.c.since <= release)
     return database.records(TableDay, query.order_by(table.c.since.desc()).limit(limit))[::-1]
+
+
+def history(database: Database, release: int, name: str, last: date, limit: int) -> list[TableDay]:
+    """The last few versions of a table up to a day and a release, replaced ones included, oldest first."""
+    table = schema.table_days
+    query = sa.select(table.c.body).where(table.c.name == name, table.c.day <= last, table.c.since <= release)
+    newest = query.order_by(table.c.day.desc(), table.c.since.desc())
+    return database.records(TableDay, newest.limit(limit))[::-1]
 
 
 def code_by_day(database: Database, release: int, name: str) -> dict[date, str]:

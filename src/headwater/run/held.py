@@ -36,9 +36,9 @@ def held_for_looking_different(lake: Lake, pipeline: str, after: date) -> list[d
     return [o.day for o in later if all(f.check.rule == LEARNED for f in o.findings if f.holds)]
 
 
-def as_held(lake: Lake, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[TableDay]]]:
+def as_held(base: Published, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[TableDay]]]:
     """The lake as it would be had these days been published, and the versions that its tables show."""
-    draft = Draft(Published(lake))
+    draft = Draft(base)
     shown = {}
     for outcome in held:
         for head in outcome.heads:
@@ -55,7 +55,7 @@ def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, An
     """A few of the rows behind a finding, read now, since findings store none."""
     if finding.sample_query is None:
         return []
-    draft, shown = as_held(lake, [outcome])
+    draft, shown = as_held(Published(lake), [outcome])
     try:
         query = f"from ({finding.sample_query}) limit {SAMPLE_SIZE}"
         with open_query(draft, query, shown) as connection:

@@ -26,7 +26,7 @@ class Intake:
         self._arrivals: dict[date, dict[str, Arrival]] = {}
         self._dated: dict[tuple[str, date], Arrival] = {}
         self.waiting: dict[date, list[Finding]] = {}
-        late = {day for feed in feeds if not run.approving for day in self._late_days(feed)}
+        late = {day for feed in feeds if not (run.approving or run.repairs) for day in self._late_days(feed)}
         for day in sorted({*late, *run.days}):
             if (waits := self._take(day)) and day not in late:
                 self.waiting[day] = waits
@@ -49,6 +49,10 @@ class Intake:
         """Take in a day, or say what it waits for."""
         found, waits = {}, []
         for name, feed in self.feeds.items():
+            if name != self._run.repairs and not self._run.takes_whole(day):
+                if parts := self._base.read(name, day, day):
+                    found[name] = feed.loaded(parts[0])
+                continue
             try:
                 arrival = feed.arrival(day)
                 # What is approved is what was held, even if its files have since been tidied away.

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import attr
+
 from headwater.ingest.places import open_place
 from headwater.lake.state import Draft
+from headwater.lineage.columns import ColumnLineage, Link, Use
 from headwater.lineage.datasets import Datasets
 from headwater.lineage.emitter import Emitter, Step
+from headwater.lineage.own_facets import PRODUCER, Build
 from headwater.project.tables import Table
 from headwater.records.findings import Check, Finding
 from headwater.records.runs import Run
@@ -24,9 +28,12 @@ class Entry:
     step: Step
     datasets: Datasets
     table: str
+    build: Build
 
-    def built(self, parts: Sequence[TableDay], sql: str | None) -> None:
-        self.step.outputs, self.step.sql = [self.datasets.output(self.table, parts)], sql
+    def built(self, parts: Sequence[TableDay], lineage: ColumnLineage, sql: str | None) -> None:
+        build = attr.evolve(self.build, logic=lineage.logic, rowLogic=lineage.row_logic)
+        self.step.outputs = [self.datasets.made(self.table, parts, build, lineage, self.step.inputs)]
+        self.step.sql = sql
 
     def judged(
         self,
@@ -37,14 +44,18 @@ class Entry:
     ) -> None:
         self.step.inputs = [self.datasets.judged(self.table, parts, checks, findings)]
         if set_aside := [part for part in quarantined if part.files]:
-            self.step.outputs = [self.datasets.output(set_aside[0].table, set_aside)]
+            names = self.datasets.columns(parts[0])
+            copied = ColumnLineage({name: (Link(self.table, name, Use.IDENTITY),) for name in names})
+            build = attr.evolve(self.build, versions=_versions(set_aside), kind="quarantine")
+            name = set_aside[0].table
+            self.step.outputs = [self.datasets.made(name, set_aside, build, copied, self.step.inputs)]
         if errors := sorted({finding.check.name for finding in findings if finding.holds}):
             self.step.failure = f"Failed {', '.join(errors)}"
 
 
 class Journal:
     def __init__(self, tools: Tools, run: Run) -> None:
-        self._tools = tools
+        self._tools, self._pipeline = tools, run.pipeline
         self.emitter = Emitter(tools.settings, tools.lake.database, run)
         tools.callback(self.emitter.close)
 
@@ -64,23 +75,41 @@ class Journal:
                 else []
             )
         step = Step(f"{table.stage}.{table.name}", table.stage, inputs=inputs)
-        step.outputs = [datasets.output(table.name, [])]
+        build = attr.evolve(
+            self._build(table.name),
+            versions=_versions(tasks),
+            code=draft.lake.documents.keep(table.code),
+            lookbackDays=_lookback_days(table),
+        )
+        step.outputs = [datasets.made(table.name, [], build)]
         with self.emitter.step(step):
-            yield Entry(step, datasets, table.name)
+            yield Entry(step, datasets, table.name, build)
 
     @contextmanager
     def gating(self, draft: Draft, table: str, kind: str) -> Iterator[Entry]:
         datasets = self._datasets(draft)
         tool = "dbt" if kind == "test" else "great_expectations"
         with self.emitter.step(Step(f"{kind}.{table}", tool, inputs=[datasets.input(table, [])])) as step:
-            yield Entry(step, datasets, table)
+            yield Entry(step, datasets, table, self._build(table))
 
-    def published(self, draft: Draft, pipeline: str, release: int) -> None:
+    def publication(self, draft: Draft, release: int) -> Step:
         datasets = self._datasets(draft)
-        with self.emitter.step(Step(f"publish.{pipeline}", "headwater")) as step:
-            step.outputs = [
-                datasets.output(t, list(parts.values()), release) for t, parts in draft.staged.items()
-            ]
+        outputs = [datasets.output(t, list(parts.values()), release) for t, parts in draft.staged.items()]
+        return Step(f"publish.{self._pipeline}", "headwater", outputs=outputs)
+
+    def _build(self, name: str) -> Build:
+        table = self._tools.definitions.graph[name]
+        return Build({}, self._pipeline, table.grain, table.kind, producer=PRODUCER)
 
     def _datasets(self, draft: Draft) -> Datasets:
         return Datasets(self._tools.settings.name, draft)
+
+
+def _versions(parts: Sequence[TableDay | Task]) -> dict[str, str]:
+    return {str(part.day): part.version for part in parts}
+
+
+def _lookback_days(table: Table) -> dict[str, int]:
+    """A table may be read twice, and then the longer reach counts."""
+    whole = {source.table for source in table.inputs if source.lookback_days is None}
+    return dict(sorted((s.table, s.lookback_days or 0) for s in table.inputs if s.table not in whole))

@@ -18,7 +18,7 @@ from headwater.records.profiles import Profile, Profiles
 from headwater.records.runs import Memo
 from headwater.records.table_days import TableDay
 from headwater.run.journal import Journal
-from headwater.run.planner import Task
+from headwater.run.planner import Task, has_daily_root
 from headwater.run.tools import Tools
 
 # These follow from how much history a whole table holds.
@@ -37,8 +37,8 @@ class Verdict:
 
 
 class Learning:
-    def __init__(self, tools: Tools, memo: Memo, journal: Journal) -> None:
-        self._tools, self._memo, self._journal = tools, memo, journal
+    def __init__(self, tools: Tools, memo: Memo, journal: Journal, *, repairing: bool) -> None:
+        self._tools, self._memo, self._journal, self._repairing = tools, memo, journal, repairing
         self._graph = tools.definitions.graph
         self._profiles = Profiles(tools.lake.database)
         columns = (
@@ -54,11 +54,13 @@ class Learning:
         parts: Mapping[date, TableDay],
         rows_of: Callable[[Sequence[date]], str],
     ) -> dict[date, TableDay]:
-        """`parts`, each with the key of its profile. A view that is not daily has none: it would cost all of history."""
+        """`parts`, each with the key of its profile. A view of all days has none: it would cost all of history."""
         from headwater.gates.learned.profiling import profile_days
 
         wanted = {task.day: task for task in tasks if task.day in parts and not parts[task.day].absent}
-        if not wanted or (table.is_view and table.grain is not Grain.DAILY):
+        if not wanted or (
+            table.is_view and table.grain is not Grain.DAILY and has_daily_root(self._graph, table)
+        ):
             return dict(parts)
         sizes = {
             day: self._rows_read(table, task) if table.is_view else parts[day].rows
@@ -135,7 +137,9 @@ class Learning:
             names -= {"repeat", *(_GROW_WITH_HISTORY if _has_grown(table, today, earlier[-1]) else ())}
         found = self._tools.learned(table.name, today, earlier, rulings, table.learned, names)
         # What feeds such a table has passed these checks already, so only new code can have broken it.
-        if not table.has_rows_by_day and table.stage is not Stage.INGEST and part.code == baseline[-1].code:
+        # And a repair is meant to move it away from its last versions, which are its baseline.
+        is_derived = not table.has_rows_by_day and table.stage is not Stage.INGEST
+        if is_derived and (self._repairing or part.code == baseline[-1].code):
             found = [replace(f, check=replace(f.check, severity=Severity.WARNING)) for f in found]
         return tuple(found)
 

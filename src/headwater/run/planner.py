@@ -34,7 +34,15 @@ class Task:
 class Planner:
     def __init__(self, graph: Graph, run: Run, draft: Draft, days: Sequence[date]) -> None:
         self._graph, self._run, self._draft, self._days = graph, run, draft, days
-        self.members = graph.members(run.pipeline)
+        self._whole_days = list(filter(run.takes_whole, days))
+        self._repaired = (
+            {run.repairs, *(t.name for t in graph.descendants(run.repairs))} if run.repairs else set()
+        )
+        self.members = self._repaired.union(graph.members(run.pipeline) if self._whole_days else ())
+
+    def days_of(self, table: Table) -> Sequence[date]:
+        """The days for which one of the members is asked."""
+        return self._days if table.name in self._repaired else self._whole_days
 
     def load(self, table: Table, arrival: Arrival) -> Task:
         reads, inputs = self._reading(table, arrival.day)
@@ -96,8 +104,8 @@ class Planner:
         if table.grain is Grain.DAILY or (
             table.grain is Grain.CUMULATIVE and has_daily_root(self._graph, table)
         ):
-            return set(possible).intersection(self._days)
-        return {version for day in self._days if (version := as_of(possible, day))}
+            return set(possible).intersection(self.days_of(table))
+        return {version for day in self.days_of(table) if (version := as_of(possible, day))}
 
     def _reached(self, table: Table) -> Iterable[date]:
         """Published days whose span of reading may hold something staged."""

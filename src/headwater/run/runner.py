@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 
 import sqlalchemy as sa
 
+from headwater.lake.compare import Comparison
 from headwater.lake.publish import Overtaken, publishing
 from headwater.lake.state import Draft, Published
 from headwater.project.days import as_of, describe_days
@@ -21,6 +22,7 @@ from headwater.records.runs import Memo, Run
 from headwater.run.feeds import Feed
 from headwater.run.intake import Intake
 from headwater.run.journal import Journal
+from headwater.run.repair import Planned, Rehearsal, keep_what_is_the_same
 from headwater.run.settling import Hold, settle
 from headwater.run.stager import Stager
 from headwater.run.tools import Tools
@@ -37,6 +39,7 @@ class RunResult:
     release: Release | None  # None if nothing changed
     days: tuple[Outcome, ...]
     learning: dict[str, int]  # tables with too little history for learned checks, and how many days they have
+    changes: tuple[Comparison, ...] = ()  # of a repair: each stored table, before and after
 
     @property
     def settled(self) -> bool:
@@ -51,15 +54,18 @@ class Runner:
         definitions = tools.definitions
         self._sources = [definitions.sources[table.name] for table in definitions.graph.sources(run.pipeline)]
         self._journal = Journal(tools, run)
-        if runs.unfinished(self._database, run.id) is None:
-            runs.begin(self._database, run)
-            self._journal.emitter.run_started()
         self._memo = Memo(self._database, run)
-        self._stager = Stager(tools, self._memo, self._journal, progress)
-        tools.push(self._on_exit)
+        self._stager = Stager(tools, run, self._memo, self._journal, progress)
+
+    def plan(self) -> tuple[Planned, ...]:
+        """What would be built if every gate passed."""
+        self._tools.callback(self._memo.clear)
+        bench = self._bench()
+        return Rehearsal(bench).plan if bench.intake.ready else ()
 
     def stage(self, through: Stage) -> list[Finding]:
         """Build and gate up to a stage, leaving the work for `finish` to pick up, in any process."""
+        self._begin()
         bench = self._bench()
         found = Trial(bench, (), bench.intake.ready, through).findings if bench.intake.ready else []
         return [
@@ -67,6 +73,7 @@ class Runner:
         ]
 
     def finish(self) -> RunResult:
+        self._begin()
         while True:
             try:
                 result = self._finish(self._bench())
@@ -76,6 +83,12 @@ class Runner:
         held = [outcome.day for outcome in result.days if outcome.status is Status.HELD]
         self._journal.emitter.run_ended(f"Held {describe_days(held)}" if held else None)
         return result
+
+    def _begin(self) -> None:
+        if runs.unfinished(self._database, self._run.id) is None:
+            runs.begin(self._database, self._run)
+            self._journal.emitter.run_started()
+        self._tools.push(self._on_exit)
 
     def _bench(self) -> Bench:
         tools, run = self._tools, self._run
@@ -91,21 +104,30 @@ class Runner:
     def _finish(self, bench: Bench) -> RunResult:
         passed, holds = settle(bench, bench.intake.ready)
         results = sorted(self._outcomes(bench, passed, holds), key=lambda outcome: outcome.day)
-        release = None
+        release, changes = None, tuple[Comparison, ...]()
         if passed and passed.draft.staged:
+            if self._run.repairs:
+                changes = keep_what_is_the_same(passed.draft, self._tools.connection)
             self._progress("publishing")
             release = self._release(bench, passed, results)
+            publication = self._journal.publication(passed.draft, release.number)
             with publishing(passed.draft, release) as connection:
                 approvals.lapse(
                     connection, bench.waivers.lapsing(passed.draft, passed.days, passed.waivers_used)
                 )
                 self._record(connection, results)
-            self._journal.published(passed.draft, self._run.pipeline, release.number)
+                send = self._journal.emitter.atomic(publication, connection)
+            send()
         else:
             with self._database.transaction() as connection:
                 self._record(connection, results)
         return RunResult(
-            self._run.id, self._run.pipeline, release, tuple(results), passed.learning if passed else {}
+            self._run.id,
+            self._run.pipeline,
+            release,
+            tuple(results),
+            passed.learning if passed else {},
+            changes,
         )
 
     def _record(self, connection: sa.Connection, results: Sequence[Outcome]) -> None:

@@ -13,7 +13,7 @@ from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import StepError
 from headwater.project.tables import DAY, Grain, Stage, Table, quarantine_name
 from headwater.records.findings import Check, Finding, Severity, count, crashed
-from headwater.records.runs import Memo
+from headwater.records.runs import Memo, Run
 from headwater.records.table_days import DataFile, TableDay
 from headwater.run.gating import Gating
 from headwater.run.journal import Journal
@@ -38,9 +38,11 @@ class Staged:
 
 
 class Stager:
-    def __init__(self, tools: Tools, memo: Memo, journal: Journal, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, tools: Tools, run: Run, memo: Memo, journal: Journal, progress: Callable[[str], None]
+    ) -> None:
         self._tools, self._memo, self._journal, self._progress = tools, memo, journal, progress
-        self.learning = Learning(tools, memo, journal)
+        self.learning = Learning(tools, memo, journal, repairing=bool(run.repairs))
         self.shapes = Shapes(tools.definitions.sources)
 
     def stage(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
@@ -101,6 +103,7 @@ class Stager:
             parts = {day: part for day, part in parts.items() if day not in unreadable}
             entry.built(
                 list(parts.values()),
+                output.lineage,
                 None if _INLINES_VALUES.search("".join(table.code.values())) else output.sql,
             )
         gating = Gating(self._tools, draft, table, tasks, parts, output)

@@ -53,12 +53,10 @@ class Trial:
         self._planner = Planner(self._graph, bench.run, self.draft, self.days)
         self._unbuilt: dict[str, set[date]] = {}
         self._mixed: set[tuple[str, date]] = set()  # built from the new rows of another day
-        self.learning: dict[
-            str, int
-        ] = {}  # tables with too little history to judge by, and how many days they have
-        self._suspects: list[
-            tuple[date, Finding, tuple[date, ...]]
-        ] = []  # learned errors, with their baselines
+        # Tables with too little history to judge by, and how many days they have.
+        self.learning: dict[str, int] = {}
+        # Learned errors, with their baselines.
+        self._suspects: list[tuple[date, Finding, tuple[date, ...]]] = []
         stages = list(Stage)[: list(Stage).index(through) + 1]
         for table in self._graph.tables.values():
             if table.stage is Stage.INGEST and table.name in self._planner.members:
@@ -80,7 +78,7 @@ class Trial:
 
     def _load(self, table: Table) -> None:
         self._check_grain(table)
-        arrivals = self._bench.intake.arrivals(table.name, self.days)
+        arrivals = self._bench.intake.arrivals(table.name, self._planner.days_of(table))
         readers: dict[date, list[date]] = {}
         for day, arrival in arrivals.items():
             readers.setdefault(arrival.day, []).append(day)

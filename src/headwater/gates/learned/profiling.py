@@ -13,18 +13,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from headwater.lake import duck
-from headwater.lake.schemas import parse_type
+from headwater.lake.schemas import is_number, parse_type
 from headwater.project.tables import DAY, ROW_ID
-from headwater.records.profiles import LEVELS, ColumnProfile, Profile
+from headwater.records.profiles import (
+    ALL_VALUES_UP_TO,
+    LEVELS,
+    NAMED_FROM,
+    SKETCH_SIZE,
+    ColumnProfile,
+    Profile,
+)
 
 SAMPLE_ROWS = 100_000
-ALL_VALUES_UP_TO = 400
-SKETCH_SIZE = 256
-NAMED_FROM = 5  # a value in fewer rows than this may be one person's
 _TOP, _BINS, _LONGEST_PATTERN = 12, 20, 40
 _PERCENT = np.linspace(0, 1, 101)
-_NUMBERS = {"tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal"}
-_NUMBERS |= {"utinyint", "usmallint", "uinteger", "ubigint"}
 # UTF-8 read as Windows-1252, the replacement character, characters lost to ?, and control codes.
 _GARBLED = r"[ÃÂ][\x{80}-\x{BF}\x{152}-\x{2122}]|â€|\x{FFFD}|\?\?\?|\pL\?+\pL|[\x00-\x08\x0E-\x1F]"
 _ASCII_SHAPES = bytes.maketrans(
@@ -224,7 +226,7 @@ def _kind(sql_type: str) -> str:
         return "clock"
     if name in ("varchar", "enum", "boolean", "uuid") and sql_type != "JSON":
         return "text"
-    return "number" if name in _NUMBERS else "other"
+    return "number" if is_number(sql_type) else "other"
 
 
 def _expression(name: str, kind: str) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 from headwater.gates.learned import row_model
 from headwater.gates.learned.baseline import ENOUGH_DAYS, ENOUGH_DAYS_FOR_SHAPES
 from headwater.gates.learned.history import History, Series, Sign
-from headwater.gates.learned.profiling import SKETCH_SIZE
 from headwater.gates.learned.statistics import ks_statistic
-from headwater.records.profiles import ColumnProfile, Profile
+from headwater.records.profiles import ColumnProfile
 
 _DELIVERY_MARGIN, _STEP_MARGIN = (
     0.265,
@@ -62,11 +61,11 @@ def repeat(history: History) -> Iterator[Sign]:
     earlier, tolerance = history.earlier, history.tolerance("repeat", None)
     if tolerance is None or len(earlier) < ENOUGH_DAYS_FOR_SHAPES:
         return
-    share = _overlap(history.today, earlier[-1])
+    share = history.today.overlap(earlier[-1])
     if share < 0.45:
         return
     ordinary = {profile.day for profile in history.whole_days}
-    usual = [_overlap(later, sooner) for sooner, later in pairwise(earlier) if later.day in ordinary] or [1.0]
+    usual = [later.overlap(sooner) for sooner, later in pairwise(earlier) if later.day in ordinary] or [1.0]
     message = f"{share:.0%} of rows repeat the values of {earlier[-1].day}"
     if share >= 0.9 and share > max(usual) + 0.2 * tolerance:
         yield Sign(None, f"{message}, and no more than {max(usual):.0%} usually do")
@@ -96,14 +95,6 @@ def swap(history: History) -> Iterator[Sign]:
                     f"{a.name} and {b.name} look swapped: each has the other's usual values",
                     also=b.name,
                 )
-
-
-def _overlap(later: Profile, sooner: Profile) -> float:
-    """The share of the later day's rows that the sooner one has too."""
-    ours, theirs = (np.frombuffer(profile.sketch, np.uint64) for profile in (later, sooner))
-    if len(theirs) == SKETCH_SIZE:
-        ours = ours[ours <= theirs[-1]]
-    return len(set(ours.tolist()).intersection(theirs.tolist())) / len(ours) if len(ours) > 1 else 0.0
 
 
 def _distance(column: ColumnProfile, baseline: Series) -> float:

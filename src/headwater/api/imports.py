@@ -1,0 +1,48 @@
+"""Takes other producers' OpenLineage events, from documents and files."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from headwater.lineage.derivations import Naming
+from headwater.lineage.events import BadEvent, Received, read_events, receive
+from headwater.lineage.store import store
+from headwater.project.errors import UsageError
+from headwater.project.settings import Settings
+from headwater.records.database import Database
+
+MAX_FILE_BYTES = 512 * 2**20
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+
+@dataclass(frozen=True)
+class Imported:
+    new: int
+    repeated: int
+
+
+def import_events(
+    settings: Settings, database: Database, given: Iterable[Mapping[str, Any] | str | PathLike[str]]
+) -> Imported:
+    received: list[Received] = []
+    for item in [given] if isinstance(given, str | PathLike | Mapping) else given:
+        received += _events_in(Path(item)) if isinstance(item, str | PathLike) else [receive(item)]
+    with database.transaction() as connection:
+        new = store(connection, Naming.of_project(settings.name), received)
+    return Imported(new, len(received) - new)
+
+
+def _events_in(path: Path) -> Iterator[Received]:
+    found = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+    files = list(filter(Path.is_file, found)) if path.is_dir() else [path]
+    if not files:
+        raise UsageError(f"{path} holds no {', '.join(_SUFFIXES)} file.")
+    for file in files:
+        try:
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise BadEvent(f"{file} is over {MAX_FILE_BYTES // 2**20} MB. Split it into smaller files.")
+            yield from read_events(file.read_bytes(), str(file))
+        except OSError as error:
+            raise UsageError(f"{file} cannot be read: {error.strerror}.") from None

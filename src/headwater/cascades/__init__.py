@@ -1,0 +1,1 @@
+"""Debugging a cascade: where a change began, and all that it reached."""

@@ -1,0 +1,107 @@
+"""Ranks the places where something changed while their own inputs did not.
+
+A job or model gives the same output from the same input. So a change begins either in a delivery, or in a
+step whose code for that column was edited. Any other step is named only if nothing above it explains it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+from headwater.cascades.changes import FAINT
+from headwater.cascades.signals import CLEAR, Signals, Spell
+from headwater.cascades.upstream import Path, Upstream
+from headwater.lineage.walk import Node
+
+WORTH_TELLING = 0.27
+_EDITED = 0.2  # what an edit on the very day adds to a change's score
+
+
+@dataclass(frozen=True)
+class Suspect:
+    node: Node
+    since: date
+    spell: Spell
+    kind: Literal["data", "code"]
+    path: Path
+    score: float
+
+
+def rank(upstream: Upstream, day: date) -> list[Suspect]:
+    found = [suspect for node in upstream.inputs for suspect in _suspects(upstream, node, day)]
+    origins = [s for s in found if s.kind == "code" or upstream.signals[s.node.table].made.kind == "source"]
+    explained = {(node, s.since) for s in origins if s.spell.strength for node in s.path.nodes[1:]}
+    found = [s for s in found if s in origins or (s.node, s.since) not in explained]
+    # When rows go missing or double, every column shifts a little, and none of them is the cause.
+    rows = {(s.node.table, s.since): s for s in found if s.node.column is None and s.spell.strength >= CLEAR}
+    for at, suspect in enumerate(found):
+        if suspect.node.column and (whole := rows.get((suspect.node.table, suspect.since))):
+            found[at] = replace(suspect, score=min(suspect.score, 0.9 * whole.score))
+    best: dict[Node, Suspect] = {}
+    for suspect in sorted(found, key=lambda s: (-s.score, s.since, str(s.node))):
+        if suspect.score >= WORTH_TELLING or (suspect.kind == "code" and suspect.path.weight > 0.4):
+            best.setdefault(suspect.node, suspect)
+    return list(best.values())
+
+
+def _suspects(upstream: Upstream, node: Node, day: date) -> Iterator[Suspect]:
+    signals = upstream.signals[node.table]
+    edits = {edit.first: edit for edit in signals.edits(node.column)}
+    row_edits = {edit.first for edit in signals.edits(None)} if node.column else set()
+    spells = {spell.first: spell for spell in signals.spells(node.column)}
+    for first in sorted({*spells, *(edits.keys() - row_edits)}):
+        spell = spells.get(first) or edits[first]
+        if first in edits:
+            spell = replace(spell, last=edits[first].last)
+        since = signals.moments[first].day
+        bearing = _bearing(signals, spell, day, upstream.reach[node.table])
+        if not bearing or not (path := upstream.paths(since).get(node)):
+            continue
+        score = bearing * path.weight * _evidence(upstream, spell, path, since)
+        inputs = (source for source in upstream.inputs[node] if source.table != node.table)
+        handed_down = max((upstream.strength(source, since) or 0 for source in inputs), default=0)
+        if first in edits:
+            shows = spell.strength >= FAINT or upstream.strength(node, since) is None
+            score += bearing * path.weight * _EDITED * (1 if shows else 0.5)
+            is_handed_down = handed_down >= max(2 * FAINT, min(spell.strength / 3, 2))
+            yield Suspect(node, since, spell, "code", path, score * (0.5 if is_handed_down else 1))
+        elif signals.made.kind == "source":
+            yield Suspect(node, since, spell, "data", path, score)
+        elif handed_down < 2 * FAINT and (spell.finding or not upstream.holds_all_days(node.table)):
+            yield Suspect(node, since, spell, "data", path, score * (0.8 if spell.finding else 0.45))
+
+
+def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> float:
+    """How much a spell can have to do with the day: nothing if it was over too soon, and less if it is old."""
+    moments = signals.moments[spell.first : spell.last + 1]
+    if not signals.daily:
+        ago = (
+            0
+            if spell.last == len(signals.moments) - 1
+            else (day - signals.moments[spell.last + 1].day).days + 1
+        )
+        if ago and not reach:
+            return 0
+    else:
+        # A held day fed nothing but its own staged tables.
+        fed = [moment.day for moment in moments if not moment.held or moment.day == day]
+        if not fed:
+            return 0
+        ago = (day - fed[-1]).days
+    if reach is not None and ago > reach:
+        return 0
+    return 1 / (1 + ago / 20) / (1 + max((day - moments[0].day).days, 0) / 80)
+
+
+def _evidence(upstream: Upstream, spell: Spell, path: Path, since: date) -> float:
+    """From 0 to 1: how clear the change is here, and how clearly it shows on the way down."""
+    below = [_clarity(s) for node in path.nodes[1:] if (s := upstream.strength(node, since)) is not None]
+    own = _clarity(spell.strength)
+    if upstream.strength(path.nodes[0], since) is None:
+        own = 0.8 * max(below, default=0)
+    return 0.65 * own + 0.35 * (sum(below) / len(below) if below else own)
+
+
+def _clarity(strength: float) -> float:
+    return strength / (strength + 2)

@@ -1,0 +1,147 @@
+"""What moved in each column of one table, and when its code was edited."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.cascades import measures
+from headwater.cascades.changes import FAINT, Change, find_changes
+from headwater.cascades.timelines import Moment
+from headwater.lineage.derivations import Derivation
+from headwater.project.tables import DAY, ROW_ID, Grain
+from headwater.records.findings import Finding
+
+CLEAR = 1.0
+_FAILED_A_GATE = 3.0
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A run of moments in which a column, or the table's rows, differed from before."""
+
+    first: int
+    last: int
+    strength: float
+    change: Change | None = None  # the one to tell of
+    finding: Finding | None = None
+
+
+class Signals:
+    def __init__(self, moments: Sequence[Moment], columns: Collection[str]) -> None:
+        self.moments, self.made = moments, moments[-1].made
+        self.daily = self.made.grain is Grain.DAILY
+        self.is_profiled = sum(moment.profile is not None for moment in moments) > 1
+        self._spells: dict[str | None, dict[int, Spell]] = defaultdict(dict)
+        if self.is_profiled:
+            self._measure(sorted(set(columns) - {DAY, ROW_ID}))
+        self._add_findings()
+
+    def spells(self, column: str | None) -> list[Spell]:
+        return list(self._spells[column].values())
+
+    def starting(self, column: str | None, day: date) -> Spell | None:
+        found = (spell for spell in self._spells[column].values() if self.moments[spell.first].day == day)
+        return max(found, key=lambda spell: spell.strength, default=None)
+
+    def edits(self, column: str | None) -> Iterator[Spell]:
+        """The spells for which new code worked out the column, or the rows. Going back to older code starts none."""
+        logic = [_logic(moment.made, column) for moment in self.moments]
+        for at in range(1, len(logic)):
+            was, now = self.moments[at - 1].made, self.moments[at].made
+            if was.code != now.code and logic[at] not in logic[:at]:
+                undone = (n for n in range(at, len(logic)) if logic[n] in logic[:at])
+                yield Spell(at, next(undone, len(logic)) - 1, 0)
+
+    def add(self, changes: Sequence[Change]) -> None:
+        """`changes` are of one column."""
+        starts: dict[int, list[Change]] = defaultdict(list)
+        for change in changes:
+            starts[change.first].append(change)
+        for first, found in sorted(starts.items()):
+            best, spells = (
+                max(found, key=lambda change: change.strength),
+                self._spells[found[0].measure.column],
+            )
+            goes_on = any(
+                0 < first - s.first <= 3 and s.last >= first and s.strength >= max(CLEAR, best.strength / 8)
+                for s in spells.values()
+            )
+            is_news = first not in spells or spells[first].strength < best.strength
+            if is_news and not goes_on and not self._is_calendar(best):
+                told = next(change for change in found if change.strength >= min(best.strength / 2, 2))
+                last = max(
+                    c.last for c in found if c.strength >= min(best.strength, max(CLEAR, best.strength / 3))
+                )
+                spells[first] = Spell(
+                    first, last, best.strength, told, spells[first].finding if first in spells else None
+                )
+
+    def _measure(self, columns: Sequence[str]) -> None:
+        profiles = [moment.profile for moment in self.moments]
+        taken = list(measures.of_rows(profiles, daily=self.daily))
+        for name in columns:
+            taken += measures.of_column(profiles, name, daily=self.daily)
+        by_column: dict[str | None, list[Change]] = defaultdict(list)
+        for change in find_changes(taken, self.days, self.ordinary, daily=self.daily):
+            by_column[change.measure.column].append(change)
+        for changes in by_column.values():
+            self.add(changes)
+        if not self.daily:
+            self._add_small_differences(columns)
+
+    @property
+    def days(self) -> list[date]:
+        return [moment.day for moment in self.moments]
+
+    @property
+    def ordinary(self) -> list[bool]:
+        return [moment.profile is not None and not moment.held for moment in self.moments]
+
+    def _is_calendar(self, change: Change) -> bool:
+        """A column with one value a day, such as a month's number, moves on the first of the month."""
+        name, moments = change.measure.column, self.moments[: change.first + 1]
+        if name is None or not self.daily or moments[-1].day.month == moments[-2].day.month:
+            return False
+        profiles = [m.profile for m in moments if m.profile and name in m.profile.columns]
+        return all(profile.rows > 2 and profile.columns[name].distinct == 1 for profile in profiles)
+
+    def _add_small_differences(self, columns: Sequence[str]) -> None:
+        """One changed row of a dimension is too little to measure, yet may be joined to half of the facts."""
+        for at in range(1, len(self.moments)):
+            was, now = self.moments[at - 1].profile, self.moments[at].profile
+            for name in columns if was and now else ():
+                assert was and now
+                before, after = was.columns.get(name), now.columns.get(name)
+                if before != after and not (after and after.kind == "time"):
+                    self._spells[name].setdefault(at, Spell(at, len(self.moments) - 1, FAINT))
+
+    def _add_findings(self) -> None:
+        for at, moment in enumerate(self.moments):
+            for finding in moment.errors:
+                named = finding.check.column if moment.part else None
+                for column in named.split(", ") if named else (None,):
+                    self._add_finding(self._spells[column], at, finding)
+
+    def _add_finding(self, spells: dict[int, Spell], at: int, finding: Finding) -> None:
+        going = [
+            spell
+            for spell in spells.values()
+            if spell.first == at
+            or (spell.finding and spell.finding.check == finding.check and spell.last == at - 1)
+            or (
+                spell.first < at <= spell.last
+                and (spell.finding or (spell.strength >= CLEAR and at - spell.first < 7))
+            )
+        ]
+        spell = max(going, key=lambda spell: (bool(spell.finding), spell.strength), default=Spell(at, at, 0))
+        strength = spell.strength + (0 if spell.finding else _FAILED_A_GATE)
+        spells[spell.first] = replace(
+            spell, last=max(spell.last, at), strength=strength, finding=spell.finding or finding
+        )
+
+
+def _logic(made: Derivation, column: str | None) -> object:
+    lineage = made.lineage
+    rows = lineage.row_logic or made.code
+    return rows if column is None else (rows, lineage.logic.get(column) or made.code)

@@ -1,0 +1,139 @@
+"""Each table's versions over the days that lead up to a symptom, with all that was recorded of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+
+from headwater.lake.store import Lake
+from headwater.lineage.derivations import Derivation
+from headwater.lineage.graph import LineageGraph
+from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.tables import Grain
+from headwater.records import outcomes, releases, table_days
+from headwater.records.findings import Finding, Severity
+from headwater.records.outcomes import Outcome, Status
+from headwater.records.profiles import Profile, Profiles
+from headwater.records.releases import Release
+from headwater.records.table_days import TableDay
+
+
+@dataclass(frozen=True)
+class Moment:
+    day: date  # the first that it bore on
+    part: TableDay | None  # None if it could not be built
+    made: Derivation
+    profile: Profile | None
+    errors: tuple[Finding, ...]  # whether they hold or were approved
+    release: Release | None
+    held: Outcome | None
+
+
+@dataclass(frozen=True)
+class _Version:
+    day: date
+    part: TableDay | None
+    held: Outcome | None = None
+
+
+class Timelines:
+    def __init__(self, lake: Lake, first: date, day: date, release: int | None = None) -> None:
+        """With no `release`, it is the latest, and held days are seen as they were staged."""
+        self.lake, self.first, self.day = lake, first, day
+        self.graph = LineageGraph(lake.database, release)
+        self.release = release or releases.latest_number(lake.database)
+        self._sees_held = release is None
+        self._earlier_days_at = self.release
+        self._profiles = Profiles(lake.database)
+        self._releases: dict[int, Release] = {}
+        self._outcomes = cache(lambda pipeline: outcomes.between(lake.database, pipeline, first, day))
+        self.of = cache(self._timeline)
+
+    def against(self, release: int) -> "Timelines":
+        """The day as it is, after the earlier days as they were at another release."""
+        other = Timelines(self.lake, self.first, self.day, self.release)
+        other._earlier_days_at, other._profiles = release, self._profiles
+        return other
+
+    def _timeline(self, table: str) -> list[Moment]:
+        attempts = self.graph.attempts(table, self.first, self.day)
+        known = [*attempts, *(made for made in self.graph.writers(table, self.day) if made.grain)]
+        if not known:
+            return []
+        recorded = [found for name in sorted({m.pipeline for m in known}) for found in self._outcomes(name)]
+        latest = {(outcome.pipeline, outcome.day): outcome for _, outcome in recorded}
+        held = [o for o in latest.values() if o.status is Status.HELD and self._sees_held]
+        held.sort(key=lambda outcome: outcome.day)
+        versions = (self._days if known[-1].grain is Grain.DAILY else self._versions)(table, held)
+        parts = [version.part for version in versions if version.part]
+        built = self.graph.built(table, (part.version for part in parts))
+        keys = [part.profile for part in parts if part.profile]
+        profiles = dict(zip(keys, self._profiles.get(keys), strict=True))
+        self._load_releases(parts)
+        approved: dict[str, list[Finding]] = {}
+        for run_id, outcome in recorded:
+            approved.setdefault(run_id, []).extend(f for f in _errors(outcome, table) if f.approved)
+        moments = []
+        for version in versions:
+            part = version.part
+            release = self._releases.get(part.release) if part else None
+            errors = _errors(version.held, table) if version.held else []
+            if part and release:
+                errors += (f for f in approved.get(release.run_id, ()) if f.day in (None, part.day))
+            made = built.get(part.version, known[-1]) if part else (attempts or known)[-1]
+            profile = profiles.get(part.profile) if part else None
+            moments.append(Moment(version.day, part, made, profile, tuple(errors), release, version.held))
+        return moments
+
+    def _days(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
+        database = self.lake.database
+        parts = table_days.between(database, self._earlier_days_at, table, self.first, shift(self.day, -1))
+        parts += table_days.between(database, self.release, table, self.day, self.day)
+        found = {part.day: _Version(part.day, part) for part in parts}
+        for outcome in held:
+            part = next((p for p in outcome.staged if (p.table, p.day) == (table, outcome.day)), None)
+            if (part or _errors(outcome, table)) and (outcome.day == self.day or outcome.day not in found):
+                found[outcome.day] = _Version(outcome.day, part, outcome)
+        return [found[day] for day in sorted(found)]
+
+    def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
+        found = list(self._published_versions(table))
+        if held and held[-1].day == self.day:
+            last = next((part for part in held[-1].staged if part.table == table), None)
+            since = held[-1].day
+            for outcome in reversed(held):
+                if last is None or not any(part.version == last.version for part in outcome.staged):
+                    break
+                since = outcome.day
+            if last or _errors(held[-1], table):
+                found.append(_Version(since, last, held[-1]))
+        return found
+
+    def _published_versions(self, table: str) -> Iterator[_Version]:
+        database = self.lake.database
+        last = as_of(table_days.days(database, self.release, table), self.day)
+        limit = (self.day - self.first).days + 1
+        parts = table_days.history(database, self.release, table, last, limit) if last else []
+        self._load_releases(parts)
+        for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
+            # A version that was merely built again tells nothing that its successor does not.
+            if after and part.day == after.day != last and part.code == after.code:
+                continue
+            day, asked = part.day, min(self._releases[part.release].days, default=self.day)
+            if part.day == ALL_DAYS:
+                day = asked
+            elif before and before.day == part.day and (before.code != part.code or part.day == last):
+                day = max(day, asked)
+            yield _Version(day, part)
+
+    def _load_releases(self, parts: Sequence[TableDay]) -> None:
+        missing = {part.release for part in parts if part.release} - self._releases.keys()
+        self._releases |= releases.numbered(self.lake.database, missing)
+
+
+def _errors(outcome: Outcome, table: str) -> list[Finding]:
+    return [
+        finding
+        for finding in outcome.findings
+        if finding.check.table == table and finding.check.severity is Severity.ERROR
+    ]

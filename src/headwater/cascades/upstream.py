@@ -1,0 +1,111 @@
+"""The columns upstream of a symptom, and the likeliest path from each of them down to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from graphlib import CycleError, TopologicalSorter
+
+from headwater.cascades.changes import FAINT
+from headwater.cascades.signals import Signals
+from headwater.cascades.timelines import Timelines
+from headwater.lineage.columns import Use
+from headwater.lineage.derivations import ANY_COLUMN, is_own
+from headwater.lineage.walk import Node
+from headwater.project.tables import DAY, ROW_ID
+
+# How likely a link is to have carried a change, if its target moved too, and if it did not.
+_DIRECT, _LOOSE, _STEERING = (1, 0.85), (0.95, 0.7), (0.9, 0.55)
+
+
+@dataclass(frozen=True)
+class Path:
+    weight: float
+    nodes: tuple[Node, ...]  # down to the symptom
+
+
+class Upstream:
+    def __init__(self, timelines: Timelines, symptoms: Sequence[Node]) -> None:
+        self._timelines, self.symptoms = timelines, symptoms
+        self.inputs: dict[Node, dict[Node, tuple[float, float]]] = {}
+        pending = list(symptoms)
+        while pending:
+            if (node := pending.pop()) not in self.inputs:
+                self.inputs[node] = {}
+                for source, weights in self._links(node):
+                    self.inputs[node][source] = max(weights, self.inputs[node].get(source, weights))
+                pending += self.inputs[node]
+        columns: dict[str, list[str]] = defaultdict(list)
+        for node in self.inputs:
+            columns[node.table] += filter(None, [node.column])
+        self.signals = {table: Signals(timelines.of(table), names) for table, names in columns.items()}
+        self._order = self._downstream_first()
+        self.reach = self._reach()
+        self._paths: dict[date, dict[Node, Path]] = {}
+
+    def strength(self, node: Node, day: date) -> float | None:
+        """How clearly the node changed on that day. None where profiles cannot tell."""
+        signals = self.signals[node.table]
+        if spell := signals.starting(node.column, day):
+            return spell.strength
+        # One more day hardly shows in a table of all days.
+        return 0 if signals.is_profiled and not self.holds_all_days(node.table) else None
+
+    def holds_all_days(self, table: str) -> bool:
+        signals = self.signals[table]
+        inputs = (name for name in signals.made.inputs if name != table and name in self.signals)
+        return not signals.daily and any(self.signals[n].daily or self.holds_all_days(n) for n in inputs)
+
+    def paths(self, day: date) -> dict[Node, Path]:
+        """For a change that began on that day."""
+        if day not in self._paths:
+            best = self._paths[day] = {node: Path(1, (node,)) for node in self.symptoms}
+            for node in (node for node in self._order if node in best):
+                strength = self.strength(node, day)
+                for source, (moved, still) in self.inputs[node].items():
+                    factor = (
+                        (moved + still) / 2 if strength is None else moved if strength >= FAINT else still
+                    )
+                    if (weight := best[node].weight * factor) > (
+                        best[source].weight if source in best else 0
+                    ):
+                        best[source] = Path(weight, (source, *best[node].nodes))
+        return self._paths[day]
+
+    def _links(self, node: Node) -> Iterator[tuple[Node, tuple[float, float]]]:
+        made = self._timelines.of(node.table)[-1].made
+        own = made.lineage.columns.get(node.column, ()) if node.column else ()
+        for link in (*own, *made.lineage.rows):
+            loose = link.use in (Use.OPAQUE, Use.CONDITIONAL)
+            weights = _LOOSE if loose else _DIRECT if link.use.is_direct else _STEERING
+            if self._is_followed(link.table, node) and link.column not in (DAY, ROW_ID):
+                known = self._timelines.of(link.table)[-1].made.lineage.columns
+                names = known.keys() - {DAY, ROW_ID} if link.column == ANY_COLUMN else [link.column]
+                yield from ((Node(link.table, name), weights) for name in sorted(names))
+        counts_rows = node.column is None or not any(
+            link.use in (Use.IDENTITY, Use.TRANSFORMATION) for link in own
+        )
+        for table in made.inputs:
+            if self._is_followed(table, node):
+                yield Node(table), _DIRECT if counts_rows else _STEERING
+        if node.column is not None:
+            yield Node(node.table), _DIRECT if counts_rows else _STEERING
+
+    def _is_followed(self, table: str, reader: Node) -> bool:
+        return is_own(table) and table != reader.table and bool(self._timelines.of(table))
+
+    def _downstream_first(self) -> list[Node]:
+        try:
+            return list(TopologicalSorter(self.inputs).static_order())[::-1]
+        except CycleError:
+            return list(self.inputs)  # two tables have swapped places, and only one has been rebuilt
+
+    def _reach(self) -> dict[str, int | None]:
+        """How many earlier days of each table the symptom's day rests on. None is all of them."""
+        reach: dict[str, int | None] = {node.table: 0 for node in self.symptoms}
+        for node in self._order:
+            made, own = self.signals[node.table].made, reach.get(node.table, 0)
+            for table in {source.table for source in self.inputs[node]} - {node.table}:
+                days, seen = made.lookback_days.get(table), reach.get(table, 0)
+                reach[table] = None if own is None or days is None or seen is None else max(seen, own + days)
+        return reach

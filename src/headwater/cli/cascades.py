@@ -1,0 +1,155 @@
+"""Diagnoses, impacts and repairs, for people."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+import click
+
+from headwater.cli.common import printable
+from headwater.cli.results import table_lines
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.tables import DAY, ROW_ID
+from headwater.records.findings import count
+
+if TYPE_CHECKING:
+    from headwater.cascades.causes import Cause
+    from headwater.cascades.diagnosis import Diagnosis
+    from headwater.cascades.impact import Impact, Reached
+    from headwater.lake.compare import ColumnChange, Comparison
+    from headwater.run.repair import Planned
+
+_DIFF_LINES, _COLUMNS_NAMED, _DAYS_TO_COMPARE = 30, 4, 7
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+
+
+def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
+    symptom = f"{_name(diagnosis.table, diagnosis.column)} on {diagnosis.day}"
+    if not diagnosis.causes:
+        yield click.style(f"Nothing changed that bears on {symptom}.", bold=True)
+        yield (
+            f"In the {count(len(diagnosis.tables), 'table')} behind it, no code for it was edited and no profile "
+            f"left its usual range since {diagnosis.compared_from}. --days looks further back."
+        )
+        if diagnosis.days_compared < _DAYS_TO_COMPARE:
+            yield f"With {count(diagnosis.days_compared, 'earlier day')} to compare, only a large change would show."
+        return
+    best, *others = diagnosis.causes
+    yield f"{symptom}{', which is held' if diagnosis.held else ''}\n"
+    yield from _cause_lines(best)
+    if others:
+        yield "\nLess likely:"
+        yield from (f"  {printable(str(cause))}" for cause in others)
+    dates = _date_options(best.since, best.until)
+    yield ""
+    if best.release is not None or not diagnosis.held:
+        yield f"What it reached:  headwater impact {shlex.quote(_name(best.table, best.column))} {dates}"
+    corrected = (
+        "file" if best.kind == "data" and best.deliveries else "code" if best.kind == "code" else "cause"
+    )
+    yield f"Fix the {corrected}, then: headwater repair {best.table} {dates}"
+
+
+def _cause_lines(cause: Cause) -> Iterator[str]:
+    subject = _name(cause.table, cause.column) if cause.column else f"the rows of {cause.table}"
+    yield click.style(f"Cause: {subject}, since {cause.since} ({cause.kind})", bold=True)
+    first, *rest = printable(cause.evidence).split("; ")
+    yield f"  {'Change':<10}{first}"
+    yield from (f"  {'':<10}{line}" for line in rest)
+    yield from (f"  {'Delivery':<10}{printable(file)}" for file in cause.deliveries[:5])
+    yield (
+        f"  {'Published':<10}in release {cause.release}"
+        if cause.release
+        else f"  {'Held':<10}on {cause.since}"
+    )
+    for user, reason in dict.fromkeys((note.user, note.reason) for note in cause.approvals):
+        days = describe_days(n.day for n in cause.approvals if (n.user, n.reason) == (user, reason))
+        yield f"  {'Approved':<10}{days} by {printable(user)}: {printable(reason)}"
+    diff = printable((cause.diff or "").expandtabs()).splitlines()
+    for at, line in enumerate(diff[:_DIFF_LINES]):
+        yield f"  {'' if at else 'Code':<10}{click.style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
+    if len(diff) > _DIFF_LINES:
+        yield f"  {'':<10}and {count(len(diff) - _DIFF_LINES, 'more line')}, which --json has"
+    names = [_name(step.table, step.column) if step.column else f"{step.table} (rows)" for step in cause.path]
+    for at, (name, step) in enumerate(zip(names, cause.path, strict=True) if len(names) > 1 else ()):
+        change = click.style(printable(step.change), dim=True) if at and step.change else ""
+        yield f"  {'' if at else 'Path':<10}{'→ ' if at else '  '}{name:<{max(map(len, names))}}  {change}".rstrip()
+
+
+def impact_lines(impact: Impact) -> Iterator[str]:
+    fault = f"{_name(impact.table, impact.column)} on {describe_days(impact.days)}"
+    if not impact.tables:
+        yield f"No release has {fault}, so it has reached nothing."
+        return
+    yield click.style(
+        f"A fault in {fault} has reached {count(len(impact.tables) - 1, 'other table')}.\n", bold=True
+    )
+    rows = [(found.table, _days(found), _columns(found)) for found in impact.tables]
+    yield from table_lines(("table", "days", "columns"), rows)
+    first, last = impact.releases[0], impact.releases[-1]
+    yield f"\n{'Releases':<11}{first if first == last else f'{first} to {last}'}"
+    for at, exposure in enumerate(impact.exposures):
+        yield printable(
+            f"{'' if at else 'Exposures':<11}{exposure.name} ({exposure.kind}) {exposure.url}".rstrip()
+        )
+    for at, (owner, names) in enumerate(impact.owners.items()):
+        yield printable(f"{'' if at else 'Owners':<11}{owner}: {', '.join(names)}")
+
+
+def _days(found: Reached) -> str:
+    return "the whole table" if found.whole else describe_days(found.days)
+
+
+def _columns(found: Reached) -> str:
+    names = [name for name in found.columns if name not in (DAY, ROW_ID)]
+    return "all" if found.every_column else _some(names or list(found.columns))
+
+
+def plan_lines(table: str, plan: Sequence[Planned]) -> Iterator[str]:
+    if not plan:
+        yield f"Nothing to repair: {table} has the same files, code and inputs as when it was built."
+        return
+    rows = [(step.table, describe_days(step.days) or "the whole table", step.why) for step in plan]
+    yield from table_lines(("rebuild", "days", "because"), rows)
+
+
+def change_lines(changes: Sequence[Comparison]) -> Iterator[str]:
+    rows = []
+    for change in (change for change in changes if change.changed):
+        days = "the whole table" if change.changed == (ALL_DAYS,) else describe_days(change.changed)
+        differences = [_column_change(column) for column in change.columns]
+        if change.rows_before != change.rows_after:
+            differences = [f"rows: {change.rows_before:,} → {change.rows_after:,}"]
+        elif len(differences) > _COLUMNS_NAMED:
+            differences[_COLUMNS_NAMED:] = [_some([c.column for c in change.columns[_COLUMNS_NAMED:]])]
+        for at, difference in enumerate(differences or ["values moved between rows"]):
+            rows.append(("", "", difference) if at else (change.table, days, difference))
+    yield from table_lines(("changed", "days", "what"), rows) if rows else ()
+    if same := [c.table for c in changes if not c.changed and not c.table.startswith("quarantine.")]:
+        yield f"Came out the same: {', '.join(same)}"
+    yield ""
+
+
+def _column_change(change: ColumnChange) -> str:
+    if change.before is None or change.after is None or change.before == change.after:
+        return change.column
+    before, after = (
+        f"{sum:,}" if isinstance(sum, int) else f"{sum:,.2f}" for sum in (change.before, change.after)
+    )
+    return f"sum of {change.column}: {before} → {after}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _COLUMNS_NAMED
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:_COLUMNS_NAMED])} and {more} more"
+
+
+def _name(table: str, column: str | None) -> str:
+    return printable(f"{table}.{column}" if column else table)
+
+
+def _date_options(first: date, last: date) -> str:
+    return f"--date {first}" if last <= first else f"--from {first} --to {last}"

@@ -1,0 +1,89 @@
+"""How two versions of a table's days differ, from one scan of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from headwater.lake import duck
+from headwater.lake.schemas import is_number
+from headwater.lake.store import Lake
+from headwater.project.tables import DAY, ROW_ID
+from headwater.records.table_days import TableDay
+
+
+@dataclass(frozen=True)
+class ColumnChange:
+    column: str
+    # Its sum over the days that changed, for a column of numbers.
+    before: int | float | Decimal | None
+    after: int | float | Decimal | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: str
+    identical: tuple[date, ...]
+    changed: tuple[date, ...]  # leaves out the days on which only row ids differ
+    rows_before: int
+    rows_after: int
+    columns: tuple[ColumnChange, ...]
+
+
+@dataclass(frozen=True)
+class _Summary:
+    rows: int = 0
+    checksum: object = None
+    values: object = None  # the checksum without row ids
+    columns: dict[str, tuple[object, Any]] | None = None  # a checksum and a sum
+
+    def of(self, column: str) -> tuple[object, Any]:
+        return (self.columns or {}).get(column, (None, None))
+
+
+def compare(
+    lake: Lake, connection: duck.Connection, before: Sequence[TableDay], after: Sequence[TableDay]
+) -> Comparison:
+    """Of daily tables, the days in `after` are compared. Of any other, each side is one version."""
+    was, now = (_summarise(lake, connection, parts) for parts in (before, after))
+    pairs = {part.day: (was.get(part.day, _Summary()), now.get(part.day, _Summary())) for part in after}
+    changed = {day: (a, b) for day, (a, b) in pairs.items() if a.values != b.values}
+    columns = []
+    for name in dict.fromkeys(name for part in (*after, *before) for name in lake.schema(part.schema).names):
+        if name not in (DAY, ROW_ID) and any(a.of(name)[0] != b.of(name)[0] for a, b in changed.values()):
+            sums = (
+                [s for pair in changed.values() if (s := pair[side].of(name)[1]) is not None]
+                for side in (0, 1)
+            )
+            columns.append(ColumnChange(name, *(sum(found) if found else None for found in sums)))
+    return Comparison(
+        after[0].table,
+        tuple(day for day, (a, b) in pairs.items() if a.checksum == b.checksum),
+        tuple(changed),
+        sum(a.rows for a, _ in changed.values()),
+        sum(b.rows for _, b in changed.values()),
+        tuple(columns),
+    )
+
+
+def _summarise(lake: Lake, connection: duck.Connection, parts: Sequence[TableDay]) -> dict[date, _Summary]:
+    found = {}
+    for key in {part.schema for part in parts}:
+        schema, alike = lake.schema(key), [part for part in parts if part.schema == key]
+        names = [duck.quote(name) for name in schema.names]
+        sums = [f"sum({duck.quote(f.name)})" if is_number(f.type) else "null" for f in schema.fields]
+        checksums = [
+            names,
+            [n for n in names if n != duck.quote(ROW_ID)] or ["0"],
+            *([name] for name in names),
+        ]
+        day = DAY if len(parts) > 1 else f"date '{parts[0].day}'"
+        selected = [f"{day}::varchar", "count(*)", *map(duck.checksum, checksums), *sums]
+        query = f"select {', '.join(selected)} from ({lake.select(alike, schema)}) group by 1"
+        for on, rows, whole, values, *rest in connection.execute(query).fetchall():
+            columns = dict(
+                zip(schema.names, zip(rest[: len(names)], rest[len(names) :], strict=True), strict=True)
+            )
+            found[date.fromisoformat(on)] = _Summary(rows, whole, values, columns)
+    return found

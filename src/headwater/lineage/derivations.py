@@ -1,0 +1,83 @@
+"""What the events of one run say about how each of its outputs was made."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from headwater.lineage.columns import ColumnLineage, Link, Use
+from headwater.lineage.events import BuildFacet, Dataset, DatasetFacets, InputField, Name
+from headwater.project.tables import Grain
+
+ANY_COLUMN = "*"
+_USES = {use.name: use for use in Use}
+
+
+@dataclass(frozen=True)
+class Derivation:
+    job: str
+    inputs: tuple[str, ...]
+    lineage: ColumnLineage
+    # The rest is known only for Headwater's own steps.
+    pipeline: str = ""
+    grain: Grain | None = None
+    kind: str = ""
+    code: str = ""  # the key under which its code is kept
+    lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
+
+
+@dataclass(frozen=True)
+class Naming:
+    """A dataset's key is a bare `schema.table` for this project's tables, and has a colon for all else."""
+
+    namespace: str
+
+    @classmethod
+    def of_project(cls, name: str) -> "Naming":
+        return cls(f"headwater://{name}")
+
+    def key(self, dataset: Name) -> str:
+        if dataset.namespace == self.namespace:
+            return dataset.name
+        if "://" in dataset.namespace:
+            return f"{dataset.namespace.rstrip('/')}/{dataset.name.lstrip('/')}"
+        return f"{dataset.namespace}:{dataset.name}"
+
+
+def is_own(key: str) -> bool:
+    return ":" not in key
+
+
+def derive(
+    naming: Naming, job: str, inputs: Iterable[Dataset], mentions: Sequence[Dataset], build: BuildFacet | None
+) -> Derivation:
+    """`mentions` are one output as each event gave it, in order. A later facet replaces an earlier one."""
+    facets: list[DatasetFacets] = [mention.facets for mention in reversed(mentions) if mention.facets]
+    schema = next((f.columns for f in facets if f.columns), None)
+    traced = next((f.column_lineage for f in facets if f.column_lineage), None)
+    columns: dict[str, tuple[Link, ...]] = {column.name: () for column in (schema.fields if schema else ())}
+    for name, output in traced.fields.items() if traced else ():
+        plain = Use.IDENTITY if output.transformation_type == "IDENTITY" else Use.TRANSFORMATION
+        columns[name] = tuple(sorted(set(_links(naming, output.input_fields, plain))))
+    rows = set(_links(naming, traced.dataset if traced else (), Use.FILTER))
+    linked = {link.table for links in (rows, *columns.values()) for link in links}
+    read = {naming.key(dataset) for dataset in inputs}
+    # Only Headwater's own tracing is known to be complete.
+    if not (build and traced):
+        rows |= {Link(key, ANY_COLUMN, Use.OPAQUE) for key in read - linked}
+    everything = tuple(sorted(read | linked))
+    if build is None:
+        return Derivation(job, everything, ColumnLineage(columns, tuple(sorted(rows))))
+    lineage = ColumnLineage(columns, tuple(sorted(rows)), build.logic, build.row_logic)
+    return Derivation(
+        job, everything, lineage, build.pipeline, build.grain, build.kind, build.code, build.lookback_days
+    )
+
+
+def _links(naming: Naming, fields: Iterable[InputField], unstated: Use) -> Iterator[Link]:
+    for source in fields:
+        uses = [
+            Use.OPAQUE
+            if how.description == Use.OPAQUE
+            else _USES.get(how.subtype, Use.TRANSFORMATION if how.type == "DIRECT" else Use.CONDITIONAL)
+            for how in source.transformations
+        ]
+        yield from (Link(naming.key(source), source.field, use) for use in uses or [unstated])

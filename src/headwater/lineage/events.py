@@ -1,0 +1,186 @@
+"""An OpenLineage event from any producer, read as far as the graph needs it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from headwater.project.code import digest
+from headwater.project.errors import HeadwaterError
+from headwater.project.tables import Grain
+
+Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+
+
+class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, value: Any) -> Any:
+        """Producers write a missing part as null, and a withdrawn facet as `_deleted`."""
+        if not isinstance(value, dict):
+            return value
+        blank = (k for k, v in value.items() if v is None or (isinstance(v, dict) and v.get("_deleted")))
+        return {key: value[key] for key in value.keys() - set(blank)}
+
+
+class Name(_Part, frozen=True):
+    namespace: Text
+    name: Text
+
+
+class Transformation(_Part, frozen=True):
+    type: str
+    subtype: str = ""
+    description: str = ""
+
+
+class InputField(Name, frozen=True):
+    field: str
+    transformations: tuple[Transformation, ...] = ()
+
+
+class OutputField(_Part, frozen=True):
+    input_fields: tuple[InputField, ...] = ()
+    transformation_type: str = ""
+
+
+class ColumnLineageFacet(_Part, frozen=True):
+    fields: dict[str, OutputField] = {}
+    dataset: tuple[InputField, ...] = ()
+
+
+class SchemaField(_Part, frozen=True):
+    name: str
+
+
+class SchemaFacet(_Part, frozen=True):
+    fields: tuple[SchemaField, ...] = ()
+
+
+class SymlinksFacet(_Part, frozen=True):
+    identifiers: tuple[Name, ...] = ()
+
+
+class BuildFacet(_Part, frozen=True):
+    """Headwater's own: these versions were staged, and are part of nothing until a release names them."""
+
+    versions: dict[date, Text]
+    pipeline: Text
+    grain: Grain
+    kind: str
+    code: str = ""
+    lookback_days: dict[str, int] = {}
+    logic: dict[str, str] = {}
+    row_logic: str = ""
+
+
+class ReleaseFacet(_Part, frozen=True):
+    versions: dict[date, Text]
+    release: int = Field(gt=0, lt=2**31)
+    afresh: bool = False
+
+
+class DatasetFacets(_Part, frozen=True):
+    columns: SchemaFacet | None = Field(default=None, alias="schema")
+    column_lineage: ColumnLineageFacet | None = None
+    symlinks: SymlinksFacet | None = None
+
+
+class OutputFacets(_Part, frozen=True):
+    build: BuildFacet | None = Field(default=None, alias="headwater_build")
+    release: ReleaseFacet | None = Field(default=None, alias="headwater_release")
+
+
+class Dataset(Name, frozen=True):
+    facets: DatasetFacets | None = None
+    output_facets: OutputFacets | None = None
+
+
+class NominalTime(_Part, frozen=True):
+    nominal_start_time: Moment | None = None
+
+
+class RunFacets(_Part, frozen=True):
+    nominal_time: NominalTime | None = None
+
+
+class Run(_Part, frozen=True):
+    run_id: Annotated[Text, Field(max_length=36)]
+    facets: RunFacets | None = None
+
+
+class Event(_Part, frozen=True):
+    """A run's event, or a job's or a dataset's, which have no run."""
+
+    event_time: Moment
+    event_type: Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] = "OTHER"
+    run: Run | None = None
+    job: Name | None = None
+    inputs: tuple[Dataset, ...] = ()
+    outputs: tuple[Dataset, ...] = ()
+    dataset: Dataset | None = None
+
+    @model_validator(mode="after")
+    def _has_a_subject(self) -> Self:
+        if not self.job and (self.run or not self.dataset):
+            raise ValueError("it names no job")
+        return self
+
+
+@dataclass(frozen=True)
+class Received:
+    event: Event
+    body: str
+
+    @property
+    def key(self) -> str:
+        return digest(self.body)
+
+    @property
+    def run_id(self) -> str:
+        return self.event.run.run_id if self.event.run else self.key
+
+
+class BadEvent(HeadwaterError):
+    pass
+
+
+def receive(document: object, where: str = "The event") -> Received:
+    try:
+        event = Event.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
+        raise BadEvent(f"{where} is not an OpenLineage event: {fault.removeprefix(': ')}.") from None
+    # With its keys in order, an event that comes again has the same text.
+    return Received(event, json.dumps(document, sort_keys=True))
+
+
+def read_events(content: bytes, where: str) -> Iterator[Received]:
+    """One event, an array of them, Marquez's {"events": [...]}, or any of these one after another."""
+    decoder, filled = json.JSONDecoder(), re.compile(r"\S")
+    try:
+        text = content.decode(json.detect_encoding(content))
+        at, line = 0, 1
+        while found := filled.search(text, at):
+            start = found.start()
+            line += text.count("\n", at, start)
+            document, at = decoder.raw_decode(text, start)
+            listed = document.get("events", document) if isinstance(document, dict) else document
+            if isinstance(listed, list):
+                yield from (receive(item, f"{where}: item {n}") for n, item in enumerate(listed, 1))
+            else:
+                yield receive(listed, f"{where}:{line}")
+            line += text.count("\n", start, at)
+    except json.JSONDecodeError as error:
+        raise BadEvent(f"{where}:{error.lineno} is not JSON: {error.msg}.") from None
+    except UnicodeDecodeError:
+        raise BadEvent(f"{where} is not JSON: it is not text in UTF-8 or UTF-16.") from None
+    except RecursionError:
+        raise BadEvent(f"{where} is nested too deeply to be an event.") from None

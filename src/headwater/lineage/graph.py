@@ -1,0 +1,132 @@
+"""The lineage graph as it stood at one release, read from the index of stored events as it is asked."""
+
+from collections.abc import Iterable
+from datetime import date
+
+import sqlalchemy as sa
+
+from headwater.lineage.derivations import Derivation, is_own
+from headwater.project.days import ALL_DAYS
+from headwater.project.errors import UsageError, suggest
+from headwater.records import schema
+from headwater.records.database import Database
+from headwater.records.documents import Documents
+
+_VERSIONS, _BUILDS = schema.lineage_versions.c, schema.lineage_builds.c
+
+
+class LineageGraph:
+    def __init__(self, database: Database, release: int | None = None) -> None:
+        self._database, self._documents, self._release = database, Documents(database), release
+        self._aliases: dict[str, list[str]] = {}
+        self._until = float("inf")
+        if release is not None:
+            query = sa.select(_VERSIONS.time).where(_VERSIONS.release == release).limit(1)
+            if release < 1 or not (found := database.rows(query)):
+                raise UsageError(f"There is no release {release}. `headwater releases` lists them.")
+            self._until = found[0].time
+
+    def find(self, target: str) -> tuple[str, str | None]:
+        """DATASET[.COLUMN] as a dataset's key and a column. Either may have dots of its own."""
+        cuts = [len(target), *(at for at in range(len(target) - 1, 0, -1) if target[at] == ".")]
+        for cut in cuts:
+            if found := self._named(target[:cut]) or self._named(target[:cut].lower()):
+                if len(found) > 1:
+                    raise UsageError(f"'{target[:cut]}' could be {' or '.join(found)}. Give one in full.")
+                return found[0], target[cut + 1 :] or None
+        known = [row.name for row in self._database.rows(sa.select(schema.lineage_names.c.name))]
+        if not known:
+            raise UsageError("No lineage is recorded yet. Start with `headwater run PIPELINE --date D`.")
+        ending = [name for name in known if name.endswith(f".{target.partition('.')[0]}")]
+        hint = f" Did you mean '{ending[0]}'?" if ending else suggest(".".join(target.split(".")[:2]), known)
+        raise UsageError(f"No run has read or written '{target}'.{hint}")
+
+    def aliases(self, key: str) -> list[str]:
+        """Every key of one dataset. The first is the one to show."""
+        if key not in self._aliases:
+            links, found, new = schema.lineage_aliases.c, {key}, {key}
+            while new:
+                rows = self._database.rows(sa.select(links.alias).where(links.dataset.in_(new)))
+                new = {row.alias for row in rows} - found
+                found |= new
+            # A table's name says more than the path of its files.
+            ordered = sorted(found, key=lambda k: (not is_own(k), "/" in k.rpartition(":")[2], k))
+            self._aliases |= dict.fromkeys(found, ordered)
+        return self._aliases[key]
+
+    def canonical(self, key: str) -> str:
+        return key if is_own(key) else self.aliases(key)[0]
+
+    def writers(self, key: str, day: date | None = None) -> list[Derivation]:
+        """How each job that writes the dataset made it: on that day, else before, else first."""
+        eras = (
+            sa.select(
+                _VERSIONS.dataset, _VERSIONS.writer, sa.func.max(sa.case((_VERSIONS.afresh, _VERSIONS.time)))
+            )
+            .where(_VERSIONS.dataset.in_(self.aliases(key)), self._is_visible())
+            .group_by(_VERSIONS.dataset, _VERSIONS.writer)
+            .order_by(_VERSIONS.dataset, _VERSIONS.writer)
+        )
+        found: list[Derivation] = []
+        for dataset, writer, since in self._database.rows(eras):
+            versions = sa.select(_VERSIONS.version).where(
+                _VERSIONS.dataset == dataset, _VERSIONS.writer == writer, self._is_visible()
+            )
+            versions = (versions.where(_VERSIONS.time >= since) if since else versions).limit(1)
+            newest = (_VERSIONS.release.desc(), _VERSIONS.time.desc())
+            before = versions.where(_VERSIONS.day <= (day or ALL_DAYS)).order_by(
+                _VERSIONS.day.desc(), *newest
+            )
+            rows = self._database.rows(before) or self._database.rows(
+                versions.order_by(_VERSIONS.day, *newest)
+            )
+            found += self.built(dataset, [rows[0].version]).values()
+        return found
+
+    def readers(self, key: str) -> list[str]:
+        """The datasets that have ever been made from this one."""
+        edges = schema.lineage_edges.c
+        rows = self._database.rows(sa.select(edges.output).where(edges.input.in_(self.aliases(key))))
+        return sorted({self.canonical(row.output) for row in rows})
+
+    def built(self, key: str, versions: Iterable[str]) -> dict[str, Derivation]:
+        """How these versions were made, whether or not they were published."""
+        query = sa.select(_BUILDS.version, _BUILDS.derivation).order_by(_BUILDS.time)
+        rows = self._database.rows(query.where(_BUILDS.dataset == key, _BUILDS.version.in_(list(versions))))
+        return {row.version: self._documents.get(Derivation, row.derivation) for row in rows}
+
+    def attempts(self, key: str, first: date, last: date) -> list[Derivation]:
+        """Every way in which a table was built for these days, or for no day, with the latest last."""
+        query = (
+            sa.select(_BUILDS.derivation)
+            .where(_BUILDS.dataset == key, _BUILDS.day.between(first, last) | (_BUILDS.day == ALL_DAYS))
+            .group_by(_BUILDS.derivation)
+            .order_by(sa.func.max(_BUILDS.time))
+        )
+        return [self._documents.get(Derivation, row.derivation) for row in self._database.rows(query)]
+
+    def _named(self, name: str) -> list[str]:
+        names = schema.lineage_names.c
+        rows = self._database.rows(
+            sa.select(names.dataset).where((names.name == name) | (names.dataset == name))
+        )
+        keys = {row.dataset for row in rows}
+        return sorted(set(map(self.canonical, {name} & keys or keys)))
+
+    def _is_visible(self) -> sa.ColumnElement[bool]:
+        """Workers' clocks differ, so the project's own releases are ordered by number."""
+        if self._release is None:
+            return sa.true()
+        others = (_VERSIONS.release == 0) & (_VERSIONS.time <= self._until)
+        return _VERSIONS.release.between(1, self._release) | others
+
+
+def column_named(table: str, column: str, known: Iterable[str]) -> str:
+    """The column as its table spells it. Where no column is known, any will do."""
+    names = list(known)
+    if column in names or not names:
+        return column
+    for name in names:
+        if name.lower() == column.lower():
+            return name
+    raise UsageError(f"{table} has no column '{column}'.{suggest(column, names)}")

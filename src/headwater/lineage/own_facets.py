@@ -1,0 +1,61 @@
+"""The facets that let the graph be rebuilt from events alone. `events.py` reads them back."""
+
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+
+import attr
+from openlineage.client.generated import column_lineage_dataset as spec
+from openlineage.client.generated.base import OutputDatasetFacet
+
+from headwater.lineage.columns import ColumnLineage, Link, Use
+
+PRODUCER = "urn:headwater"
+# An opaque step on wide tables has a link for every pair of columns.
+_MOST_LINKS = 5_000
+
+
+@attr.define
+class Build(OutputDatasetFacet):
+    versions: dict[str, str]
+    pipeline: str
+    grain: str
+    kind: str
+    code: str = ""
+    lookbackDays: dict[str, int] = attr.Factory(dict)
+    logic: dict[str, str] = attr.Factory(dict)
+    rowLogic: str = ""
+
+
+@attr.define
+class Released(OutputDatasetFacet):
+    versions: dict[str, str]
+    release: int
+    afresh: bool
+
+
+def column_lineage(
+    lineage: ColumnLineage, names: Mapping[str, tuple[str, str]]
+) -> spec.ColumnLineageDatasetFacet:
+    """`names` has the namespace and name of each table in the links."""
+    columns, rows = lineage.columns, set(lineage.rows)
+    if sum(map(len, columns.values())) > _MOST_LINKS:
+        # Listed for the dataset, they still bear on every column.
+        rows |= {link for links in columns.values() for link in links if link.use is Use.OPAQUE}
+        columns = {name: tuple(link for link in links if link not in rows) for name, links in columns.items()}
+
+    def fields(links: Iterable[Link]) -> list[spec.InputField]:
+        grouped = groupby(sorted(links), lambda link: (link.table, link.column))
+        return [
+            spec.InputField(*names[table], column, [_transformation(link.use) for link in found])
+            for (table, column), found in grouped
+            if table in names
+        ]
+
+    outputs = {name: spec.Fields(fields(links)) for name, links in columns.items()}
+    return spec.ColumnLineageDatasetFacet(outputs, fields(rows), producer=PRODUCER)
+
+
+def _transformation(use: Use) -> spec.Transformation:
+    if use is Use.OPAQUE:
+        return spec.Transformation("DIRECT", Use.TRANSFORMATION.name, use.value)
+    return spec.Transformation("DIRECT" if use.is_direct else "INDIRECT", use.name)

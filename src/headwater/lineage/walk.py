@@ -1,0 +1,115 @@
+"""All that lies upstream or downstream of a dataset or a column."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import NamedTuple
+
+from headwater.lineage.columns import Link, Use
+from headwater.lineage.derivations import ANY_COLUMN, Derivation
+from headwater.lineage.graph import LineageGraph, column_named
+
+
+class Node(NamedTuple):
+    table: str
+    column: str | None = None  # None for the table's rows, and so for all of it
+
+    def __str__(self) -> str:
+        return self.table if self.column is None else f"{self.table}.{self.column}"
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: Node
+    target: Node
+    uses: tuple[Use, ...]  # none between whole tables
+    job: str
+
+    @property
+    def is_direct(self) -> bool:
+        return any(use.is_direct for use in self.uses)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    start: Node
+    down: bool
+    edges: tuple[Edge, ...]
+    aliases: dict[str, list[str]]
+
+
+def walk(
+    graph: LineageGraph, target: str, day: date | None = None, *, down: bool = False, depth: int | None = None
+) -> Lineage:
+    table, column = graph.find(target)
+    steps = _Steps(graph, day)
+    if column:
+        column = column_named(table, column, (c for d in steps.writers(table) for c in d.lineage.columns))
+    start = Node(table, column)
+    follow = steps.down if down else steps.up if column else steps.up_by_table
+    edges: dict[Edge, None] = {}
+    seen, queue = {start}, deque([(start, 0)])
+    while queue:
+        node, distance = queue.popleft()
+        for edge in follow(node) if depth is None or distance < depth else ():
+            edges[edge] = None
+            if (reached := edge.target if down else edge.source) not in seen:
+                seen.add(reached)
+                queue.append((reached, distance + 1))
+    tables = sorted({node.table for node in seen})
+    aliases = {name: others for name in tables if (others := graph.aliases(name)[1:])}
+    return Lineage(start, down, tuple(edges), aliases)
+
+
+class _Steps:
+    def __init__(self, graph: LineageGraph, day: date | None) -> None:
+        self._graph = graph
+        self.writers = cache(lambda table: graph.writers(table, day))
+        self._readers = cache(graph.readers)
+        self._uses = cache(self._uses_of)
+        self._rows = cache(lambda table: [e for d in self.writers(table) for e in self._row_edges(table, d)])
+
+    def up_by_table(self, node: Node) -> Iterator[Edge]:
+        for made in self.writers(node.table):
+            yield from (Edge(Node(self._graph.canonical(name)), node, (), made.job) for name in made.inputs)
+
+    def up(self, node: Node) -> Iterator[Edge]:
+        for made in self.writers(node.table):
+            columns = made.lineage.columns
+            for name in columns if node.column == ANY_COLUMN else filter(None, [node.column]):
+                yield from self._edges(columns.get(name, ()), node, made)
+        yield from self._rows(node.table)
+
+    def down(self, node: Node) -> Iterator[Edge]:
+        for reader in self._readers(node.table):
+            if node.column is None:
+                yield from (edge for edge in self.up_by_table(Node(reader)) if edge.source == node)
+            else:
+                yield from self._uses(reader)[node]
+                for edge in self._uses(reader)[Node(node.table, ANY_COLUMN)]:
+                    yield Edge(node, edge.target, edge.uses, edge.job)
+
+    def _uses_of(self, reader: str) -> defaultdict[Node, list[Edge]]:
+        found = defaultdict(list)
+        for made in self.writers(reader):
+            for column, links in (*made.lineage.columns.items(), (None, made.lineage.rows)):
+                for edge in self._edges(links, Node(reader, column), made):
+                    found[edge.source].append(edge)
+        return found
+
+    def _row_edges(self, table: str, made: Derivation) -> Iterator[Edge]:
+        """An input matters even if only its number of rows does."""
+        yield from self._edges(made.lineage.rows, Node(table), made)
+        steering = {self._graph.canonical(link.table) for link in made.lineage.rows}
+        for name in map(self._graph.canonical, made.inputs):
+            if name not in steering:
+                yield Edge(Node(name), Node(table), (), made.job)
+
+    def _edges(self, links: Iterable[Link], target: Node, made: Derivation) -> Iterator[Edge]:
+        uses: dict[Node, set[Use]] = defaultdict(set)
+        for link in links:
+            uses[Node(self._graph.canonical(link.table), link.column)].add(link.use)
+        for source, found in uses.items():
+            yield Edge(source, target, tuple(use for use in Use if use in found), made.job)

@@ -1,0 +1,127 @@
+"""A repair is a run narrowed to one table and what lies downstream of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from uuid import uuid4
+
+from headwater.lake import duck
+from headwater.lake.compare import Comparison, compare
+from headwater.lake.state import Draft
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.errors import UsageError, suggest
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain, Stage, Table
+from headwater.records import outcomes
+from headwater.records.runs import Run
+from headwater.records.table_days import TableDay, TableHead
+from headwater.run.planner import Task
+from headwater.run.producers import parents_of
+from headwater.run.trial import Bench, Trial
+
+
+@dataclass(frozen=True)
+class Planned:
+    table: str
+    days: tuple[date, ...]  # none for a table that is built whole
+    why: str
+
+
+def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], *, force: bool) -> Run:
+    """Days that were never run are left out. Those that are held or waiting are run whole."""
+    if name not in graph.tables:
+        table = ".".join(name.split(".")[:2])
+        hint = (
+            f" A repair rebuilds whole rows, so give {table}."
+            if table in graph.tables
+            else suggest(name, graph.tables)
+        )
+        raise UsageError(f"Nothing builds a table '{name}'.{hint}")
+    roots = sorted(graph.roots(name), key=lambda root: not root.has_rows_by_day)
+    pipeline = next((root.pipeline for root in roots), None) or next(
+        (known for known in graph.pipelines if name in graph.members(known)), ""
+    )
+    daily = [source for source in graph.sources(pipeline) if source.has_rows_by_day]
+    unsettled = {outcome.day for outcome in outcomes.unsettled(published.lake.database, pipeline)}
+    begun = unsettled.union(*(published.days(table.name) for table in (*daily, graph[name])))
+    chosen = tuple(day for day in days if day in begun or (published.heads and not daily))
+    if not chosen:
+        raise UsageError(
+            f"{pipeline} has not been run for {describe_days(days)}, so there is nothing to repair."
+        )
+    whole = tuple(day for day in chosen if day in unsettled)
+    return Run(str(uuid4()), pipeline, chosen, datetime.now(UTC), force, repairs=name, whole_days=whole)
+
+
+class Rehearsal(Trial):
+    """A trial that builds nothing. What a task is follows from its code and inputs, so no rows are needed."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._days: dict[str, list[date]] = {}
+        self._reasons: dict[str, dict[str, None]] = {}
+        super().__init__(bench, (), bench.intake.ready)
+
+    @property
+    def plan(self) -> tuple[Planned, ...]:
+        return tuple(
+            Planned(
+                name,
+                tuple(d for d in days if d not in (date.min, ALL_DAYS)),
+                " and ".join(self._reasons[name]),
+            )
+            for name, days in self._days.items()
+        )
+
+    def _stage(self, table: Table, tasks: Sequence[Task], readers: object = None) -> None:
+        if not tasks:
+            return
+        self._days.setdefault(table.name, []).extend(task.day for task in tasks)
+        self._reasons.setdefault(table.name, {}).update(
+            dict.fromkeys(self._why(table, task) for task in tasks)
+        )
+        head = TableHead(
+            table.name, table.grain, table.kind, "", tasks[0].code, "" if table.is_view else None
+        )
+        self.draft.stage(
+            head, (TableDay(table.name, t.day, "", version=t.version, origin=t.origin) for t in tasks)
+        )
+
+    def _why(self, table: Table, task: Task) -> str:
+        part = Draft(self.draft.base).part(table.name, task.day)
+        if read := [name for name in dict.fromkeys(parents_of(table)) if name in self._days]:
+            return f"reads {', '.join(read)}"
+        if part is None:
+            return "not yet published"
+        if table.stage is Stage.INGEST and part.content != task.arrival.content:
+            return "a new delivery"
+        if part.code != task.code:
+            return "new code"
+        return "forced" if part.fingerprint == task.fingerprint else "its inputs were rebuilt"
+
+    def _mend_history(self, table: Table) -> None:
+        """Only a build shows whether a column's type has changed."""
+
+    def _test(self) -> None:
+        """There are no rows to test."""
+
+
+def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Comparison, ...]:
+    """Compare each rebuilt table with its published self. A day that came out the same keeps its files."""
+    published, found = Draft(draft.base), []
+    for name, staged in draft.staged.items():
+        head = draft.heads[name]
+        if head.view_sql is not None:
+            continue
+        daily = head.grain is Grain.DAILY
+        after = [staged[day] for day in sorted(staged)][0 if daily else -1 :]
+        if name in draft.afresh:
+            before = []
+        elif daily:
+            before = published.parts(name, [day for day in published.days(name) if day in staged])
+        else:
+            before = [replace(part, day=after[0].day) for part in published.read(name, last=after[0].day)]
+        found.append(compare(draft.lake, connection, before, after))
+        for old in before:
+            if old.day in found[-1].identical and old.schema == staged[old.day].schema:
+                staged[old.day] = replace(staged[old.day], files=old.files)
+    return tuple(found)
