@@ -39,7 +39,7 @@ def report(label, seconds, against=None):
     """Print the median and the range, and how many times faster it is than `against`."""
     ratio = f"{median(against) / median(seconds):6.2f}x" if against else ""
     print(
-        f"  {label:<52}{median(seconds):7.2f} s  ({min(seconds):.2f} to {max(seconds):.2f}) {ratio}",
+        f"  {label:<52}{median(seconds):8.3f} s  ({min(seconds):.3f} to {max(seconds):.3f}) {ratio}",
         flush=True,
     )
 

@@ -145,6 +145,14 @@ def test_the_demo_keeps_to_a_lake_of_its_own(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "2013-02-08      930        472" in done.stdout
-    assert "is held" not in done.stdout
+    story = (
+        "2013-02-15 is held",
+        "Cause: raw.flights.distance, since 2013-02-16 (data)",
+        "where origin is 'JFK'",
+        "route_planning (analysis)",
+        "Came out the same: marts.weather_impact",
+        " 2475.0",
+    )
+    places = [done.stdout.rindex(line) for line in story]
+    assert places == sorted(places)
     assert [path.name for path in tmp_path.iterdir()] == [".headwater"]

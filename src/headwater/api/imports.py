@@ -28,7 +28,12 @@ def import_events(
 ) -> Imported:
     received: list[Received] = []
     for item in [given] if isinstance(given, str | PathLike | Mapping) else given:
-        received += _events_in(Path(item)) if isinstance(item, str | PathLike) else [receive(item)]
+        found = list(_events_in(Path(item))) if isinstance(item, str | PathLike) else [receive(item)]
+        if not found:
+            raise BadEvent(
+                f"{item} holds no event. A folder's are in files that end in {', '.join(_SUFFIXES)}."
+            )
+        received += found
     with database.transaction() as connection:
         new = store(connection, Naming.of_project(settings.name), received)
     return Imported(new, len(received) - new)
@@ -36,10 +41,7 @@ def import_events(
 
 def _events_in(path: Path) -> Iterator[Received]:
     found = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
-    files = list(filter(Path.is_file, found)) if path.is_dir() else [path]
-    if not files:
-        raise UsageError(f"{path} holds no {', '.join(_SUFFIXES)} file.")
-    for file in files:
+    for file in filter(Path.is_file, found) if path.is_dir() else [path]:
         try:
             if file.stat().st_size > MAX_FILE_BYTES:
                 raise BadEvent(f"{file} is over {MAX_FILE_BYTES // 2**20} MB. Split it into smaller files.")

@@ -78,10 +78,11 @@ def _of_numbers(name: str, columns: Sequence[ColumnProfile], sizes: Floats, dail
     quantiles, value = _quantiles(columns), f"{quote(name)}::double"
     zeros = np.array([column.top.get("0.0", 0) for column in columns]) / sizes
     yield _share(name, "0", zeros, sizes, daily, f"{value} = 0")
-    for key in _risers([dict(list(column.top.items())[:1]) for column in columns], sizes, 0.1):
-        shares = np.array([column.top.get(key, 0) for column in columns]) / sizes
-        if key != "0.0":
-            yield _share(name, f"{float(key):g}", shares, sizes, daily, f"{value} = {key}", least=0.05)
+    # Only the commonest numbers are counted, so what is followed is the commonest, whichever it is.
+    modes = [next(((key, n) for key, n in c.top.items() if key != "0.0"), ("nan", 0)) for c in columns]
+    shares = np.array([number for _, number in modes]) / sizes
+    key = modes[int(np.nan_to_num(shares).argmax())][0]
+    yield _share(name, f"{float(key):g}", shares, sizes, daily, f"{value} = '{key}'::double", least=0.05)
     mean = np.asarray(np.trapezoid(quantiles, axis=1)) / 100
     chance = 2 * quantiles[:, 1:-1].std(axis=1) / np.sqrt(sizes) * daily
     yield Measure(name, "the mean", "number", mean, 0.02 * np.abs(mean) + chance, value)

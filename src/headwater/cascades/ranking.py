@@ -15,6 +15,7 @@ from headwater.cascades.upstream import Path, Upstream
 from headwater.lineage.walk import Node
 
 WORTH_TELLING = 0.27
+_WINDOW_DAYS = 7  # for about so long, a rolling window grows without any change in its input
 _EDITED = 0.2  # what an edit on the very day adds to a change's score
 
 
@@ -68,7 +69,7 @@ def _suspects(upstream: Upstream, node: Node, day: date) -> Iterator[Suspect]:
             yield Suspect(node, since, spell, "code", path, score * (0.5 if is_handed_down else 1))
         elif signals.made.kind == "source":
             yield Suspect(node, since, spell, "data", path, score)
-        elif handed_down < 2 * FAINT and (spell.finding or not upstream.holds_all_days(node.table)):
+        elif handed_down < 2 * FAINT and (spell.finding or (signals.daily and first >= _WINDOW_DAYS)):
             yield Suspect(node, since, spell, "data", path, score * (0.8 if spell.finding else 0.45))
 
 

@@ -120,11 +120,30 @@ class Timelines:
             if after and part.day == after.day != last and part.code == after.code:
                 continue
             day, asked = part.day, min(self._releases[part.release].days, default=self.day)
-            if part.day == ALL_DAYS:
+            if (
+                part.day == ALL_DAYS
+                and before
+                and before.code == part.code
+                and part.profile
+                and not part.files
+            ):
+                # A view of snapshots, which each day reads as of itself.
+                day = self._first_snapshot(part) or asked
+                if day > self.day:
+                    continue
+            elif part.day == ALL_DAYS:
                 day = asked
             elif before and before.day == part.day and (before.code != part.code or part.day == last):
                 day = max(day, asked)
             yield _Version(day, part)
+
+    def _first_snapshot(self, view: TableDay) -> date | None:
+        """Of those that the view was rebuilt for."""
+        read = (
+            table_days.history(self.lake.database, view.release, r.table, ALL_DAYS, 10) for r in view.reads
+        )
+        days = (part.day for parts in read for part in parts if part.release == view.release)
+        return min((day for day in days if self.first <= day < ALL_DAYS), default=None)
 
     def _load_releases(self, parts: Sequence[TableDay]) -> None:
         missing = {part.release for part in parts if part.release} - self._releases.keys()

@@ -1,0 +1,177 @@
+"""`diagnose` names the column, the first day and the kind of a planted fault."""
+
+import json
+import random
+import shutil
+
+import pytest
+
+from headwater.project.errors import UsageError
+from tests.workspace import Workspace, daily, day, statuses
+
+GOOD_DAYS = 16
+SYMPTOM = "marts.revenue.revenue"
+COLUMNS = {"store": "text", "amount": "double", "email": {"type": "text", "tags": ["pii"]}, "note": "text"}
+
+
+def deliver(shop, n, change=lambda row: row):
+    chance = random.Random(n)
+    rows = (
+        {
+            "store": (store := chance.choice("ABCDE")),
+            "amount": round(chance.gauss(50, 10), 2),
+            "email": f"{store}@x",
+            "note": "ok",
+        }
+        for _ in range(400 if day(n).weekday() < 5 else 250)
+    )
+    shop.deliver(n, *(row.values() for row in map(change, rows) if row), header=",".join(COLUMNS))
+
+
+def job(shop, net="F.col('amount') * 0.8", more=""):
+    shop.job("net", "raw_orders", f"return raw_orders.withColumn('net', {net}){more}", independent_days=True)
+
+
+def rates(shop, n, *values):
+    shop.deliver(n, *zip("ABCDE", values, strict=True), name="stores", header="store,rate")
+
+
+def view(shop, rate="rate"):
+    shop.model("staging.stores", f"select store, {rate} as rate from {{{{ source('raw', 'stores') }}}}")
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    shop = Workspace(tmp_path_factory.mktemp("history") / "shop")
+    shop.source(columns=COLUMNS)
+    shop.source("stores", {"store": "text", "rate": "double"}, load="snapshot")
+    rates(shop, 1, 1, 1.1, 1.2, 1, 1)
+    job(shop)
+    view(shop)
+    shop.model(
+        "marts.revenue",
+        daily(independent_days=True) + "select _day, store, sum(net * rate) as revenue "
+        "from {{ source('clean', 'net') }} left join {{ ref('stores') }} using (store) group by all",
+    )
+    shop.model(
+        "marts.week",
+        daily(lookback_days=3)
+        + "select max(_day) as _day, sum(revenue) as revenue from {{ ref('revenue').render() }}",
+    )
+    shop.model("marts.total", "select store, sum(revenue) as revenue from {{ ref('revenue') }} group by all")
+    for n in range(1, 25):
+        deliver(shop, n)
+    assert shop.run(1, GOOD_DAYS).settled
+    return shop
+
+
+@pytest.fixture
+def shop(history, tmp_path):
+    shop = Workspace(tmp_path / "shop")
+    shutil.rmtree(shop.root)
+    shutil.copytree(history.root, shop.root)
+    return shop
+
+
+def publish(shop, first, last=None):
+    assert shop.run(first, last).settled or shop.approve(first, last).settled
+
+
+def top(shop, n, target=SYMPTOM, **options):
+    causes = shop.project.diagnose(target, day(n), **options).causes
+    return causes and (causes[0].table, causes[0].column, causes[0].since.day, causes[0].kind)
+
+
+def test_a_unit_in_one_store_beside_a_harmless_edit(shop):
+    job(shop, "0.8 * F.col('amount')  # net of tax\n", ".withColumn('one', F.lit(1))")
+    for n in (17, 18, 19):
+        deliver(shop, n, lambda row: {**row, "amount": row["amount"] * (100 if row["store"] == "C" else 1)})
+    publish(shop, 17, 19)
+    cause = json.loads(shop.cli("diagnose", SYMPTOM, "--date", day(19), "--json").stdout)["causes"][0]
+    assert [cause[key] for key in ("table", "column", "since", "kind")] == [
+        "raw.orders",
+        "amount",
+        "2024-01-17",
+        "data",
+    ]
+    assert 15 < cause["after"] / cause["before"] < 27
+    assert (cause["segment"]["column"], cause["segment"]["value"]) == ("store", "C")
+    assert cause["deliveries"] == ["landing/orders/2024-01-17.csv"]
+    assert [step["column"] for step in cause["path"]] == ["amount", "net", "revenue"]
+    assert top(shop, 19, "marts.total") == ("raw.orders", "amount", 17, "data")
+    assert "@x" not in shop.cli("diagnose", SYMPTOM, "--date", day(19), "--json").stdout
+
+    for n in (17, 18, 19):
+        deliver(shop, n)
+    assert shop.project.repair("raw.orders", day(17), day(19)).result.settled
+    assert not any(cause.kind == "data" for cause in shop.project.diagnose(SYMPTOM, day(19)).causes)
+    assert top(shop, 19, release=len(shop.project.releases()) - 1) == ("raw.orders", "amount", 17, "data")
+
+
+def test_a_fault_that_has_ended_lingers_in_a_window(shop):
+    deliver(shop, 17, lambda row: row["store"] in "DE" and row)
+    publish(shop, 17, 22)
+    assert top(shop, 19, "marts.week.revenue") == ("raw.orders", None, 17, "data")
+    assert "by ada: checked" in shop.cli("diagnose", "marts.week", "--date", day(19)).stdout
+    assert not top(shop, 22, "marts.week.revenue")
+    assert not top(shop, 19)
+
+
+def test_an_edit_to_a_job_is_held_with_its_diff(shop):
+    job(shop, "F.col('amount') * 8")
+    done = shop.cli("run", "shop", "--from", day(17), "--to", day(18))
+    assert "Likely cause: clean.net.net, since 2024-01-17 (code): the mean went from" in done.stdout
+    assert top(shop, 18) == ("clean.net", "net", 17, "code")
+    text = shop.cli("diagnose", SYMPTOM, "--date", day(18)).stdout
+    assert "-    return raw_orders.withColumn('net', F.col('amount') * 0.8)" in text
+    assert "+    return raw_orders.withColumn('net', F.col('amount') * 8)" in text
+    held = json.loads(shop.cli("status", "--json").stdout)["pipelines"][0]["held"]
+    assert held[1]["cause"]["since"] == "2024-01-17"
+
+
+def test_an_edit_to_a_view(shop):
+    view(shop, "rate * 3")
+    publish(shop, 17, 18)
+    assert top(shop, 18) == ("staging.stores", "rate", 17, "code")
+
+
+def test_a_bad_snapshot(shop):
+    rates(shop, 18, 1, 1.1, 12, 1, 1)
+    publish(shop, 17, 19)
+    assert top(shop, 19) == ("raw.stores", "rate", 18, "data")
+    assert not top(shop, 17)
+
+
+def test_an_edit_that_was_backfilled_over_all_days(shop):
+    job(shop, "F.col('amount') * 2")
+    publish(shop, 1, GOOD_DAYS)
+    assert top(shop, 15) == ("clean.net", "net", 1, "code")
+
+
+def test_a_step_that_could_not_be_built(shop):
+    shop.deliver(17, "A,x,ok", header="store,email,note")
+    assert statuses(shop.run(17)) == "h"
+    assert top(shop, 17) == ("raw.orders", "amount", 17, "data")
+    job(shop, "F.col('no_such_column')")
+    assert statuses(shop.run(18)) == "h"
+    assert top(shop, 18) == ("clean.net", None, 18, "code")
+
+
+def test_it_says_when_nothing_changed(shop):
+    job(shop, "F.col('amount') * 0.8  # net of tax\n", ".withColumn('one', F.lit(1))")
+    deliver(shop, 17, lambda row: {**row, "note": "unrelated"})
+    publish(shop, 17)
+    assert "Nothing changed" in shop.cli("diagnose", SYMPTOM, "--date", day(17)).stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "n", "message"),
+    [
+        ("marts.revenue.revenu", 3, "Did you mean 'revenue'"),
+        ("marts.revenu", 3, "Did you mean 'marts.revenue'"),
+        (SYMPTOM, 30, "neither published nor held for 2024-01-30. It has 2024-01-01 to 2024-01-16"),
+    ],
+)
+def test_mistakes(history, target, n, message):
+    with pytest.raises(UsageError, match=message):
+        history.project.diagnose(target, day(n))
