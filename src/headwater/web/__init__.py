@@ -1,0 +1,1 @@
+"""Headwater's pages, as an Airflow plugin."""
