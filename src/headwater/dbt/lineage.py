@@ -19,6 +19,9 @@ _STOCK_STRATEGIES = (None, "default", "append", "delete+insert", "merge", "micro
 _QUERIES_WHILE_COMPILING = re.compile(
     r"\b(run_query|statement|load_result|adapter\s*\.\s*execute|set_sql_header)\s*\(|\{%-?\s*materialization\b"
 )
+_OVERRIDES_BUILDING = re.compile(
+    r"macro\..*(create_(table|view)_as|_(merge|incremental)_\w*sql|snapshot_staging)"
+)
 _INSTANT = r"'\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\+00:00'"
 _BATCH = re.compile(
     rf"""\(select \* from (\S+) where (.+?) >= {_INSTANT} and \2 < {_INSTANT}\)( _dbt_et_filter_subq_\w+)?"""
@@ -45,6 +48,7 @@ def model_lineage(
         or any(config.get(name) for name in ("pre-hook", "post-hook", "sql_header"))
         or config.get("incremental_strategy") not in _STOCK_STRATEGIES
         or _QUERIES_WHILE_COMPILING.search(text)
+        or any(map(_OVERRIDES_BUILDING.match, table.code))
     ):
         return opaque(inputs, outputs)
     if config.get("incremental_strategy") == "microbatch":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.lineage.tracing.inputs import Inputs, final_rows
-from headwater.lineage.tracing.relations import Relation
+from headwater.lineage.tracing.relations import Relation, unknown
 from headwater.lineage.tracing.values import Value, constant, merge, obscure
 from headwater.spark.plan_context import Job, PlanContext
 from headwater.spark.plan_relations import trace_plan
@@ -31,6 +31,7 @@ class _Replay:
         # What reached the driver can come back as a literal, as local data, or as a choice of plan.
         self._fetched: list[Value] = []
         self._settings: list[Value] = []
+        self._views_in_sql: list[str] = []
 
     def lineage(self, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
         *_, write = (r for r in requests if r.kind == "command" and r.message.HasField("write_operation"))
@@ -68,12 +69,16 @@ class _Replay:
         if (view := _VIEW.match(text)) and not is_wrapped:
             self._context.plan_id = request.next_plan_id
             self._define(view[1], self._context.query(text[view.end() :], {}), request)
+            self._views_in_sql.append(view[1].lower())
         elif not _QUERY.match(text):
             self._fetched.append(self._context.everything)
 
     def _define(self, name: str, relation: Relation, request: Request) -> None:
         if name.lower() in self._context.views:
             self._context.replaced_at[name.lower()] = request.next_plan_id
+            # Spark reads their text again, and may now find other tables in it.
+            while self._views_in_sql:
+                self._context.views[self._views_in_sql.pop()] = unknown(self._context.everything)
         self._context.views[name.lower()] = relation
 
     def _fetch(self, plan: Message) -> None:

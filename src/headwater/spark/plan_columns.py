@@ -66,7 +66,8 @@ def _renamed(relation: Relation, renames: Iterable[tuple[str, str]]) -> list[Col
     """A column whose name is unknown stays so, and is found by elimination."""
     for old, new in renames:
         renamed = {id(column): Column(new, column.value) for column in relation.named(old)}
-        relation = relation.with_columns(renamed.get(id(column), column) for column in relation.columns)
+        columns = [renamed.get(id(column), column) for column in relation.columns]
+        relation = relation.with_columns(columns if renamed else columns + relation.unlisted(old, new))
     return list(relation.columns)
 
 

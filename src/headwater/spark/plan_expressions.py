@@ -15,7 +15,6 @@ from headwater.spark.plan_context import PlanContext
 from headwater.spark.recorder import Message
 
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
-_OPERATORS = ("+", "-", "*", "/", "and", "or", "&", "|", "concat", "coalesce", "greatest", "least")
 _SHOWN_AS = {"mean": "avg"}
 
 
@@ -125,8 +124,6 @@ class PlanExpressions:
 
     def _call(self, node: Message) -> Value:
         name = node.function_name.lower()
-        if name in _OPERATORS and node.arguments:
-            return self._operators(node)
         arguments = node.arguments
         if name == "count" and [a.WhichOneof("expr_type") for a in arguments] == ["unresolved_star"]:
             arguments = []
@@ -134,18 +131,6 @@ class PlanExpressions:
             return function.call(self.scope, self._arguments(arguments))
         value = functions.call(self.scope, name, self._arguments(arguments))
         return value.tagged("distinct") if getattr(node, "is_distinct", False) else value
-
-    def _operators(self, node: Message) -> Value:
-        # A sum of hundreds of terms nests to the left as deeply, so that side is walked in a loop.
-        chain = [node]
-        while (
-            first := chain[-1].arguments[0].unresolved_function
-        ).function_name in _OPERATORS and first.arguments:
-            chain.append(first)
-        value = self.value(chain[-1].arguments[0])
-        for operator in reversed(chain):
-            value = derive(operator.function_name, [value, *self._values(operator.arguments[1:])])
-        return value
 
     def _attribute(self, node: Message) -> Column:
         path = name_parts(node.unparsed_identifier)

@@ -138,7 +138,10 @@ def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
         case "filter":
             return relation.filtered(expressions.value(node.condition))
         case "sort":
-            return relation.sorted_by(map(expressions.sort_key, node.order))
+            # Spark takes a literal number for the place of a column.
+            places = [key.child.literal.integer for key in node.order]
+            columns = [relation.positions[place - 1].value for place in places if place > 0]
+            return relation.sorted_by([*map(expressions.sort_key, node.order), *columns])
         case "limit" | "tail" | "offset":
             return relation.picked(constant(kind, node.offset if kind == "offset" else node.limit))
         case "sample":
@@ -162,7 +165,7 @@ def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
         case "repartition":
             return replace(relation, is_sorted=relation.is_sorted and not node.shuffle)
         case "subquery_alias":
-            return replace(relation.aliased(node.alias), behind=None)
+            return relation.aliased(node.alias)
         case "hint" | "collect_metrics" | "with_watermark":
             return relation
         case _ if kind in _STATISTICS:

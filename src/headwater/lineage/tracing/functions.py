@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing.relations import Column, Naming
 from headwater.lineage.tracing.scope import Scope, fields_of
-from headwater.lineage.tracing.values import Value, constant, derive, either, merge, struct, with_field
+from headwater.lineage.tracing.values import (
+    Untraceable,
+    Value,
+    constant,
+    derive,
+    either,
+    merge,
+    struct,
+    with_field,
+)
 
 
 def _names(text: str) -> frozenset[str]:
@@ -71,13 +80,11 @@ def call(scope: Scope, name: str, arguments: Callable[[], Sequence[Column]]) -> 
 def window(scope: Scope, function: Callable[[], Value], keys: Sequence[Value], *, is_ordered: bool) -> Value:
     relation = scope.relation
     scope.relation = replace(relation, order=None)
-    aggregates, ungrouped = scope.aggregates, scope.ungrouped
+    aggregates = scope.aggregates
     try:
         value = function()
     finally:
-        # Over a window, only an aggregate within the aggregate groups rows.
-        scope.relation, scope.ungrouped = relation, ungrouped
-        scope.aggregates = max(aggregates, scope.aggregates - 1)
+        scope.relation, scope.aggregates = relation, aggregates  # over a window, nothing groups rows
     # Moving a filter past a window changes the window's values, and nothing else.
     seen = Value(logic=relation.rows.logic)
     value = merge("over", [value, derive("window", keys, Use.WINDOW), seen])
@@ -112,7 +119,7 @@ def with_names(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
     values = [column.value for column in columns]
     values += [values[-1].tagged(str(n)) for n in range(len(names) - len(values))]
     if len(values) > len(names):
-        return list(columns)  # DuckDB ignores the alias of an unnested struct
+        raise Untraceable("fewer names than columns")
     return [Column(name, value) for name, value in zip(names, values, strict=True)]
 
 
@@ -122,12 +129,11 @@ def _aggregating(scope: Scope, is_aggregate: bool) -> Iterator[None]:
         yield
         return
     scope.aggregates += 1
-    before = scope.ungrouped, scope.aliases_compete
-    scope.ungrouped, scope.aliases_compete = [], False
+    before, scope.aliases_compete = scope.aliases_compete, False
     try:
         yield
     finally:
-        scope.ungrouped, scope.aliases_compete = before
+        scope.aliases_compete = before
 
 
 def _in_order(scope: Scope, value: Value) -> Value:

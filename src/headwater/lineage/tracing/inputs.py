@@ -36,6 +36,10 @@ class Inputs:
         placed = {}
         if len(spare) == len(unmatched) and all(column.naming is Naming.GUESSED for column in spare):
             placed = {name: column.value for name, column in zip(unmatched, spare, strict=True)}
+        # DuckDB numbers a repeated name, and a column of unknown name may have been the first to have it.
+        for name in outputs:
+            if f"{name}_1" in unmatched:
+                placed[name] = placed[f"{name}_1"] = relation.whole()
         return {name: placed.get(name) or relation.find(name) or self.everything for name in outputs}
 
     def lineage(

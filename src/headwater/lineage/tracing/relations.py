@@ -87,7 +87,7 @@ class Relation:
 
     def aliased(self, *qualifier: str) -> "Relation":
         lowered = tuple(part.lower() for part in qualifier)
-        return self.with_columns(replace(column, qualifier=lowered) for column in self.visible)
+        return replace(self, columns=[replace(c, qualifier=lowered) for c in self.visible], behind=None)
 
     def renamed(self, names: Sequence[str]) -> "Relation":
         """With new names for its first columns."""
@@ -102,6 +102,12 @@ class Relation:
             raise Untraceable("more names than columns")
         columns = [Column(name, column.value) for name, column in zip(names, self.visible, strict=False)]
         return self.with_columns([*columns, *self.visible[len(names) :]])
+
+    def unlisted(self, old: str, new: str) -> list[Column]:
+        """The column that a rename makes of one that is among several whose names are unknown."""
+        has_several = any(column.naming is Naming.SEVERAL for column in self.visible)
+        value = self.guess(old) if has_several and not self.named(old) else None
+        return [Column(new, value)] if value else []
 
     def decided_by(self, operation: str, *values: Value) -> "Relation":
         return replace(self, rows=merge(operation, [self.rows, *values]))

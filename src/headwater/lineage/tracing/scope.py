@@ -21,7 +21,6 @@ class Scope:
     variables: Mapping[str, Value] = field(default_factory=dict)  # of lambdas
     # Noted while expressions are traced:
     aggregates: int = 0
-    ungrouped: list[Value] = field(default_factory=list)  # the columns used outside any aggregate
     generators: list[Value] = field(default_factory=list)  # what multiplies rows, as explode does
 
     def resolve(self, path: Sequence[str]) -> Value | None:
@@ -31,21 +30,16 @@ class Scope:
         column, alias = _column(self.relation, path), self.aliases.get(path[0].lower())
         alias = alias and reduce(Value.get, path[1:], alias)
         if column:
-            self.ungrouped.append(column)
             competes = alias and self.aliases_compete and alias.logic != column.logic
             return merge("any", [column, alias]) if alias and competes else column
-        elsewhere = alias or self._behind(path) or self._row(path)
-        if self.outer and not elsewhere:
-            elsewhere = self.outer.resolve(path)
+        elsewhere = alias or self._row(path) or self._beyond(path)
         if guessed := _guess(self.relation, path, qualified_only=bool(elsewhere and path[1:])):
-            self.ungrouped.append(guessed)
             return merge("any", [guessed, elsewhere]) if elsewhere else guessed
         return elsewhere
 
     def star(self, path: Sequence[str]) -> list[Column]:
         """The columns of `path.*`, where the path names a table or a struct."""
         if (columns := self.relation.under(path)) or not path:
-            self.ungrouped += [column.value for column in columns]
             return columns
         if (value := self.resolve(path)) is None:
             raise Untraceable(f"nothing is named {path}")
@@ -62,18 +56,19 @@ class Scope:
         finally:
             self.variables = before
 
-    def _behind(self, path: Sequence[str]) -> Value | None:
-        relation = self.relation.behind
-        while relation and not (value := _column(relation, path) or _guess(relation, path)):
+    def _beyond(self, path: Sequence[str]) -> Value | None:
+        """A column that an earlier step dropped, or one of the query around this one."""
+        relation, dropped = self.relation.behind, None
+        while relation and not dropped:
+            dropped = _column(relation, path) or _guess(relation, path)
             relation = relation.behind
-        return value if relation else None
+        outer = self.outer.resolve(path) if self.outer else None
+        return merge("any", [dropped, outer]) if dropped and outer else dropped or outer
 
     def _row(self, path: Sequence[str]) -> Value | None:
         if not (columns := self.relation.under(path)):
             return None
-        row = struct([(c.name if c.naming is Naming.KNOWN else "", c.value) for c in columns])
-        self.ungrouped.append(row)
-        return row
+        return struct([(c.name if c.naming is Naming.KNOWN else "", c.value) for c in columns])
 
 
 def fields_of(value: Value) -> list[Column]:

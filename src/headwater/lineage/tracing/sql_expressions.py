@@ -37,7 +37,9 @@ class Expressions:
             names = [node.alias]
         inner = node.this if names else node
         if generated := self.generated(inner):
-            return functions.with_names(generated, names) if names else generated
+            # DuckDB ignores the alias when it unnests a struct.
+            is_named = self._context.is_spark or generated[0].naming is Naming.GUESSED
+            return functions.with_names(generated, names) if names and is_named else generated
         value = self.value(inner)
         return [Column(names[0], value) if names else self._unaliased(inner, value)]
 
@@ -90,16 +92,18 @@ class Expressions:
                 return self._call(node.name.lower(), node.expressions)
             case exp.Struct() | exp.Array():
                 return self._call(node.key, node.expressions)
+            case exp.ToMap() if isinstance(node.this, exp.Struct):
+                return derive("map", [part for entry in node.this.expressions for part in self._entry(entry)])
             case exp.Bracket():
                 return self._call("[]", [node.this, *node.expressions])
+            case exp.Any() if self._context.is_spark and not isinstance(node.parent, exp.Like | exp.ILike):
+                return self._call("any", [node.this])
             case exp.Unnest():
                 return self._call("unnest", node.expressions)
             case exp.Case():
                 return self._case(node)
             case exp.Filter():
-                ungrouped = list(self.scope.ungrouped)
                 condition = self.value(node.expression).used(Use.CONDITIONAL)
-                self.scope.ungrouped = ungrouped
                 return merge("filter", [self.value(node.this), condition])
             case exp.Order():
                 keys = derive("order", map(self.value, node.expressions), Use.SORT)
@@ -149,6 +153,12 @@ class Expressions:
         if _KEYWORDS.fullmatch(path[0].lower()):
             return constant(path[0].lower())
         raise Untraceable(f"nothing is named {path}")
+
+    def _entry(self, node: exp.Expr) -> list[Value]:
+        """sqlglot reads a map's keys as it does a struct's, where a string and a name are the same."""
+        if isinstance(node.this, exp.Identifier):
+            return [self.scope.resolve([node.name]) or string(node.name), self.value(node.expression)]
+        return [self.value(node.this), self.value(node.expression)]
 
     def _parameter(self, node: exp.Expr) -> Value:
         name = node.name or "?"

@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 
 from headwater.lineage.tracing.values import Untraceable
 
-_OWN_SYNTAX = ("CAST", "TRY_CAST", "COLUMNS", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
+_OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
 
 
 def parse(sql: str, dialect: str) -> exp.Expr:
@@ -37,7 +37,7 @@ def allow_only(node: exp.Expr, *understood: str) -> None:
 def _parser(dialect: str) -> Any:
     stock = Dialect.get_or_raise(dialect).parser_class
     settings = {
-        "FUNCTIONS": {},
+        "FUNCTIONS": {k: v for k, v in stock.FUNCTIONS.items() if k == "COLUMNS"},
         "FUNCTION_PARSERS": {k: v for k, v in stock.FUNCTION_PARSERS.items() if k in _OWN_SYNTAX},
         "NO_PAREN_FUNCTION_PARSERS": {k: v for k, v in stock.NO_PAREN_FUNCTION_PARSERS.items() if k != "IF"},
         # It would log a warning, with the statement's text.

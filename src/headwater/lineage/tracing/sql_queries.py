@@ -106,7 +106,7 @@ def _select(context: Context, node: exp.Select, outer: Scope | None) -> Relation
     clause = node.args.get("from_")
     relation = sql_tables.source(context, clause.this, outer) if clause else Relation()
     relation = sql_tables.sampled(context, sql_tables.joined(context, relation, node, outer), node)
-    scope = Scope(replace(relation, behind=None), outer)
+    scope = Scope(relation, outer)
     windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
     expressions = Expressions(context, scope, windows)
 
@@ -132,7 +132,7 @@ def _select(context: Context, node: exp.Select, outer: Scope | None) -> Relation
         relation = relation.filtered(expressions.value(qualify.this))
     if scope.generators:
         relation = relation.decided_by("generate", *scope.generators)
-    relation = relation.with_columns(columns)
+    relation = replace(relation, columns=columns, behind=relation)
     if (distinct := node.args.get("distinct")) and (on := distinct.args.get("on")):
         listed = on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]
         on_keys = [_output(expressions, key, relation) for key in listed]
@@ -148,12 +148,11 @@ def _select_list(expressions: Expressions, node: exp.Select) -> tuple[list[Colum
     columns, keys = [], []
     aggregated: set[str] = set()
     for entry in node.expressions:
-        before, scope.ungrouped = scope.aggregates, []
+        before = scope.aggregates
         made = expressions.columns(entry)
         names = {name.name.lower() for name in entry.find_all(exp.Column)} if aggregated else set()
         uses_aggregate = any(not scope.relation.named(name) for name in names & aggregated)
         if scope.aggregates > before or uses_aggregate or entry.find(exp.Window):
-            keys += scope.ungrouped
             aggregated.add(entry.alias.lower())
         elif entry.find(exp.Column, exp.Star, exp.Columns, exp.PositionalColumn, exp.Dot):
             keys += [column.value for column in made]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from headwater.lineage.tracing.relations import Column, Naming
+from headwater.lineage.tracing.relations import Column, Naming, Relation
 from headwater.lineage.tracing.scope import Scope, fields_of
 from headwater.lineage.tracing.sql_parser import allow_only
 from headwater.lineage.tracing.values import Untraceable, Value, obscure
@@ -47,9 +47,9 @@ def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[Column]:
         new = Column(alias.alias, trace(alias.this))
         swapped = [new if _is_named(column, alias.args["alias"]) else column for column in columns]
         columns = swapped if any(column is new for column in swapped) else [*columns, new]
-    for alias in star.args.get("rename") or ():
-        columns = [replace(c, name=alias.alias) if _is_named(c, alias.this) else c for c in columns]
-    return columns
+    renames = star.args.get("rename") or ()
+    columns += [new for r in renames for new in Relation(columns).unlisted(r.this.name, r.alias)]
+    return [next((Column(r.alias, c.value) for r in renames if _is_named(c, r.this)), c) for c in columns]
 
 
 def chooser_in(node: exp.Expr) -> exp.Expr | None:
@@ -93,13 +93,11 @@ def _all_named(scope: Scope) -> list[Column]:
 
 def _is_named(column: Column, name: exp.Expr) -> bool:
     *qualifier, last = path_of(name)
+    if column.naming is Naming.SEVERAL or column.name.lower() != last.lower():
+        return False
     if qualifier and not column.qualifier:
-        raise Untraceable("a qualified name among columns that have no qualifier")
-    return (
-        column.naming is not Naming.SEVERAL
-        and column.name.lower() == last.lower()
-        and column.is_under(qualifier)
-    )
+        raise Untraceable("one side's name for a key that both share")
+    return column.is_under(qualifier)
 
 
 def _by_pattern(test: exp.Expr, columns: list[Column]) -> list[Column]:

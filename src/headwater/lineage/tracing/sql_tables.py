@@ -20,7 +20,7 @@ _SERIES = re.compile(r"range|generate_series|json_each|json_tree|repeat")
 
 
 def source(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
-    relation = _aliased(context, _unaliased(context, node, outer), node)
+    relation = _aliased(context, replace(_unaliased(context, node, outer), behind=None), node)
     for pivot in node.args.get("pivots") or ():
         relation = _aliased(context, sql_pivots.pivot(context, relation, pivot), pivot)
     return joined(context, sampled(context, relation, node), node, outer)
