@@ -12,8 +12,9 @@ with DAG(
     schedule="0 6 * * *",
     start_date=datetime(2013, 1, 1, tzinfo=UTC),
     catchup=False,
+    is_paused_upon_creation=False,
     params=run_parameters(),
     default_args={"retries": 3, "retry_delay": timedelta(minutes=10)},
     tags=["headwater"],
 ):
-    pipeline_tasks("flights", project=__file__)
+    pipeline_tasks("flights", project=__file__, last_day="2013-12-31")

@@ -35,7 +35,7 @@ def test_build_test_show_and_docs_while_a_run_is_under_way(shop):
     for n in (1, 2, 3):
         shop.deliver(n, (n, 10))
     shop.run(1, 2)
-    run_id, _ = shop.project.stage("shop", "dbt", day(3))
+    run_id = shop.project.stage("shop", "dbt", day(3)).run_id
     lake = {path: path.read_bytes() for path in shop.project.settings.lake.rglob("*.*") if path.is_file()}
 
     assert shown(shop, "select * from {{ ref('total') }}") == [{"total": 40}]

@@ -120,7 +120,7 @@ dags, leave = [], DAG.__exit__
 DAG.__exit__ = lambda dag, *error: dags.append(dag) or leave(dag, *error)
 runpy.run_path("dags/flights.py")
 (dag,) = dags
-assert [task.task_id for task in dag.topological_sort()] == ["ingest", "spark", "dbt", "publish"]
+assert [task.task_id for task in dag.topological_sort()] == ["ingest", "spark", "dbt", "publish", "verdict"]
 assert not {"dbt", "great_expectations", "pyspark", "duckdb"} & set(sys.modules)
 """
     root = Path(__file__).parents[2]

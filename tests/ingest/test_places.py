@@ -132,7 +132,7 @@ def test_what_retrying_cannot_mend_is_not_retried(shop, serve, pauses, answer, h
 def test_bad_data_is_held_and_not_fetched_twice(shop, serve):
     server = serve(lambda query: {"data": [{"id": "x", "amount": 1}]})
     api(shop, server)
-    run_id, _ = shop.project.stage("shop", "ingest", day(1))
+    run_id = shop.project.stage("shop", "ingest", day(1)).run_id
     assert statuses(shop.run(1, resume=run_id)) == "h"
     assert len(server.requests) == 1
 

@@ -84,7 +84,7 @@ def test_a_run_that_is_overtaken_takes_in_the_other_release(pair):
 
 
 def test_stages_hand_their_work_on(pair):
-    run_id, _ = pair.project.stage("shop", "ingest", day(2))
+    run_id = pair.project.stage("shop", "ingest", day(2)).run_id
     assert pair.days("raw.orders") == [1]
     project, steps = pair.project, []
     project.progress = steps.append

@@ -189,3 +189,22 @@ def test_it_succeeds_though_the_failing_rows_differ_on_every_build(shop):
     shop.deliver(1, (1, 5))
     shop.run(1)
     assert statuses(shop.approve(1)) == "p"
+
+
+@pytest.mark.parametrize("way_out", ["approve", "deliver", "edit"])
+def test_a_rejected_day_stays_held_though_its_baseline_moves(shop, way_out):
+    shop.source()
+    for n in range(1, 10):
+        shop.deliver(n, *((10 * n + i, (100 + i + n) * (50 if n > 7 else 1)) for i in range(40)))
+    assert statuses(shop.run(1, 9)) == "ppppppphh"
+    assert shop.cli("reject", "shop", "--date", day(9), "--reason", "in cents").exit_code == 0
+    assert "in cents" in shop.cli("status").stdout
+    assert statuses(shop.project.approve("shop", day(8), reason="new prices", new_normal=True)) == "p"
+    assert [finding.check.name for finding in errors(shop.run(9))] == ["rejected"]
+    if way_out == "deliver":
+        shop.deliver(9, *((i, 5001 + 50 * i) for i in range(40)))
+    if way_out == "edit":
+        shop.source(key=["id"])
+    assert statuses(shop.approve(9) if way_out == "approve" else shop.run(9)) == "p"
+    decided = [(decision.reason, decision.rejects) for decision in shop.project.decisions("shop", day(9))]
+    assert decided == [("in cents", True), ("checked", False)][: 1 + (way_out == "approve")]

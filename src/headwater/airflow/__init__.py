@@ -1,5 +1,7 @@
 """A pipeline as Airflow tasks. Importing this loads neither Spark, dbt nor Great Expectations."""
 
-from headwater.airflow.tasks import pipeline_tasks, run_parameters
+from headwater.airflow.assets import asset
+from headwater.airflow.requests import run_parameters
+from headwater.airflow.tasks import pipeline_tasks
 
-__all__ = ["pipeline_tasks", "run_parameters"]
+__all__ = ["asset", "pipeline_tasks", "run_parameters"]

@@ -16,16 +16,17 @@ from uuid import uuid4
 from headwater.lake.query import open_query
 from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
+from headwater.project.code import digest
 from headwater.project.days import day_range, parse_day
 from headwater.project.errors import TransientError, UsageError
 from headwater.project.settings import load_settings
 from headwater.project.tables import Stage
-from headwater.records import releases, runs
+from headwater.records import documents, releases, runs
 from headwater.records.findings import Finding
 from headwater.records.outcomes import Outcome
 from headwater.records.profiles import Profile, Profiles
 from headwater.records.releases import Release
-from headwater.records.runs import Run
+from headwater.records.runs import Parent, Run
 
 if TYPE_CHECKING:
     import duckdb
@@ -39,8 +40,10 @@ if TYPE_CHECKING:
     from headwater.cascades.diagnosis import Diagnosis
     from headwater.cascades.impact import Impact
     from headwater.lineage.walk import Lineage
+    from headwater.run.decisions import Decision
+    from headwater.run.freshness import Late
     from headwater.run.repair import Planned
-    from headwater.run.runner import RunResult
+    from headwater.run.runner import RunResult, StageResult
     from headwater.run.status import LakeStatus
     from headwater.run.tools import Tools
 
@@ -51,9 +54,13 @@ class Project:
     """Each verb imports what it alone needs, so that the quick ones stay quick."""
 
     def __init__(
-        self, path: str | PathLike[str] = ".", *, progress: Callable[[str], None] | None = None
+        self,
+        path: str | PathLike[str] = ".",
+        *,
+        progress: Callable[[str], None] | None = None,
+        parent: Parent | None = None,
     ) -> None:
-        self.settings = load_settings(path)
+        self.settings, self.parent = load_settings(path), parent
         self.progress = progress or (lambda message: None)
 
     def run(
@@ -85,13 +92,13 @@ class Project:
         *,
         force: bool = False,
         resume: str | None = None,
-    ) -> tuple[str, list[Finding]]:
-        """Build and gate through 'ingest', 'spark' or 'dbt', publishing nothing. Returns an id to resume by."""
+    ) -> StageResult:
+        """Build and gate through 'ingest', 'spark' or 'dbt', publishing nothing."""
         from headwater.run.runner import Runner
 
         run = self._run(pipeline, day_range(first, last), force, resume)
         with self._tools() as tools:
-            return run.id, Runner(tools, run, self.progress).stage(Stage(through))
+            return Runner(tools, run, self.progress).stage(Stage(through))
 
     def approve(
         self,
@@ -108,20 +115,47 @@ class Project:
         Learned checks take the days as one-offs, and leave them out of their baselines. With `new_normal`
         they start afresh from there, and the later days that they held are run again too.
         """
-        from headwater.run.held import held_days, held_for_looking_different, record_approval
+        self.waive(pipeline, first, last, reason=reason, user=user, new_normal=new_normal)
+        return self.run_approved(pipeline, first, last)
+
+    def waive(
+        self,
+        pipeline: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        reason: str,
+        user: str | None = None,
+        new_normal: bool = False,
+    ) -> list[date]:
+        """The first half of `approve`: it goes on the record, and nothing runs. Returns the held days."""
+        return self._decide(pipeline, day_range(first, last), reason, user, new_normal=new_normal)
+
+    def run_approved(self, pipeline: str, first: Day, last: Day | None = None) -> RunResult:
+        """The second half of `approve`: runs those of the days that are held, from the files that were held."""
+        from headwater.run.held import days_to_release
         from headwater.run.runner import Runner
 
-        if not reason.strip():
-            raise UsageError("An approval needs a reason.")
+        days = days_to_release(self._lake, pipeline, day_range(first, last))
         with self._tools() as tools:
-            graph = tools.definitions.graph
-            graph.sources(pipeline)
-            held = held_days(self._lake, pipeline, day_range(first, last))
-            record_approval(self._lake, graph, held, reason, user or getpass.getuser(), new_normal=new_normal)
-            days = tuple(outcome.day for outcome in held)
-            days += tuple(held_for_looking_different(self._lake, pipeline, days[-1])) if new_normal else ()
             run = Run(str(uuid4()), pipeline, days, datetime.now(UTC), approving=True)
             return Runner(tools, run, self.progress).finish()
+
+    def reject(
+        self, pipeline: str, first: Day, last: Day | None = None, *, reason: str, user: str | None = None
+    ) -> list[date]:
+        """Keep held days held, whatever their baselines do, until their files or code change or they are approved."""
+        return self._decide(pipeline, day_range(first, last), reason, user, rejects=True)
+
+    def decisions(self, pipeline: str, day: Day) -> list[Decision]:
+        """A day's approvals and rejections, oldest first."""
+        from headwater.run.decisions import decisions_of
+
+        return decisions_of(self._lake.database, pipeline, parse_day(day))
+
+    def is_news(self, late: Late) -> bool:
+        """True once for each late source and day, so that it is told once."""
+        return documents.first_time(self._lake.database, digest("late", late.source, late.day))
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
         """With `day`, no other held or waiting day is listed."""
@@ -189,17 +223,25 @@ class Project:
         *,
         dry_run: bool = False,
         force: bool = False,
+        pipeline: str | None = None,
         planned: Callable[[tuple[Planned, ...]], None] = lambda plan: None,
     ) -> Repair:
         """Rebuild a table's days from corrected files or code, with all that they reached, as one release.
 
-        `planned` is shown the plan before anything is built.
+        `planned` is shown the plan before anything is built. With `pipeline`, the table must be one of its own.
         """
         from headwater.api.repairs import repair
 
         with self._tools() as tools:
             return repair(
-                tools, table, day_range(first, last), self.progress, planned, dry_run=dry_run, force=force
+                tools,
+                table,
+                day_range(first, last),
+                self.progress,
+                planned,
+                pipeline,
+                dry_run=dry_run,
+                force=force,
             )
 
     def releases(self, limit: int | None = None) -> list[Release]:
@@ -259,6 +301,22 @@ class Project:
 
         return import_file(self.settings, Path(file), pipeline)
 
+    def _decide(
+        self, pipeline: str, days: Sequence[date], reason: str, user: str | None, **kind: bool
+    ) -> list[date]:
+        from headwater.run.decisions import Decision, decide
+        from headwater.run.held import held_days
+
+        if not reason.strip():
+            raise UsageError(f"{'A rejection' if kind.get('rejects') else 'An approval'} needs a reason.")
+        with self._tools() as tools:
+            graph = tools.definitions.graph
+            graph.sources(pipeline)
+            held = held_days(self._lake, pipeline, days)
+            decision = Decision(user or getpass.getuser(), reason, datetime.now(UTC), **kind)
+            decide(self._lake.database, graph, held, decision)
+        return [outcome.day for outcome in held]
+
     def _connection(self, query: str, held: Day | None) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         from headwater.run.held import as_held, held_days
 
@@ -275,7 +333,7 @@ class Project:
         from headwater.run.tools import Tools
 
         try:
-            with Tools(self.settings, self._lake) as tools:
+            with Tools(self.settings, self._lake, self.parent) as tools:
                 yield tools
         except OSError as error:
             raise TransientError(str(error)) from error

@@ -14,6 +14,7 @@ from headwater.run.tools import Tools
 @dataclass(frozen=True)
 class Repair:
     table: str
+    pipeline: str
     plan: tuple[Planned, ...]
     result: RunResult | None  # None after a dry run, or if there was nothing to do
 
@@ -24,12 +25,15 @@ def repair(
     days: Sequence[date],
     progress: Progress,
     planned: Callable[[tuple[Planned, ...]], None],
+    pipeline: str | None,
     *,
     dry_run: bool,
     force: bool,
 ) -> Repair:
     graph = tools.definitions.graph
     run = repair_run(graph, Draft(Published(tools.lake)), table, days, force=force)
+    if pipeline not in (None, run.pipeline):
+        raise UsageError(f"{table} is repaired through the pipeline {run.pipeline}, not {pipeline}.")
     runner = Runner(tools, run, progress)
     plan = runner.plan()
     if not plan and not run.whole_days:
@@ -40,4 +44,6 @@ def repair(
                 f"{above.why}. Repair {above.table}, which rebuilds {table} too."
             )
     planned(plan)
-    return Repair(table, plan, None if dry_run or not (plan or run.whole_days) else runner.finish())
+    return Repair(
+        table, run.pipeline, plan, None if dry_run or not (plan or run.whole_days) else runner.finish()
+    )

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import click
 
-from headwater.cli import authoring, debugging, demo, reading, running, starting
+from headwater.cli import authoring, debugging, demo, reading, running, starting, up
 from headwater.cli.common import Commands
 
 
@@ -30,6 +30,8 @@ for command in (
     running.run,
     running.status,
     running.approve,
+    running.reject,
+    up.up,
     reading.sql,
     reading.releases,
     debugging.lineage,

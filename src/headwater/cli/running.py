@@ -67,6 +67,24 @@ def approve(
 
 
 @click.command()
+@click.argument("pipeline")
+@date_options
+@click.option("--reason", required=True, help="What is wrong with them. It goes on the record.")
+@json_option
+def reject(
+    pipeline: str, day: str | None, first: str | None, last: str | None, reason: str, as_json: bool
+) -> None:
+    """Keep held days held, until their files or code change or they are approved."""
+    from headwater.project.days import describe_days
+
+    days = open_project().reject(pipeline, *chosen_days(day, first, last), reason=reason)
+    if as_json:
+        print_json({"pipeline": pipeline, "rejected": days})
+    else:
+        click.echo(f"Rejected {describe_days(days)} of {pipeline}.")
+
+
+@click.command()
 @click.argument("pipeline", required=False)
 @click.option("--date", "day", metavar="D", help="Show only this held or waiting day.")
 @json_option

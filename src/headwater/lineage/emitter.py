@@ -24,7 +24,7 @@ from headwater.lineage.store import store
 from headwater.project.errors import StepError
 from headwater.project.settings import Settings, environment_value, has_environment
 from headwater.records.database import Database
-from headwater.records.runs import Run
+from headwater.records.runs import Parent, Run
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ class Step:
 
 
 class Emitter:
-    def __init__(self, settings: Settings, database: Database, run: Run) -> None:
-        self._settings, self._database, self._run = settings, database, run
+    def __init__(self, settings: Settings, database: Database, run: Run, parent: Parent | None) -> None:
+        self._settings, self._database, self._run, self._parent = settings, database, run, parent
         self._whole_run = Step(f"run.{run.pipeline}", "headwater", run.id)
 
     def run_started(self) -> None:
@@ -90,10 +90,12 @@ class Emitter:
     def _event(self, state: RunState, step: Step) -> RunEvent:
         namespace = self._settings.name
         run_facets: dict[str, RunFacet] = {}
-        if step is not self._whole_run:
-            parent = facets.parent_run
-            run_facets["parent"] = parent.ParentRunFacet(
-                parent.Run(self._run.id), parent.Job(namespace, self._whole_run.job), producer=PRODUCER
+        own = Parent(namespace, self._whole_run.job, self._run.id, "")
+        if parent := (self._parent if step is self._whole_run else own):
+            spec, top = facets.parent_run, self._parent or own
+            root = spec.Root(spec.RootRun(top.run_id), spec.RootJob(top.namespace, top.job))
+            run_facets["parent"] = spec.ParentRunFacet(
+                spec.Run(parent.run_id), spec.Job(parent.namespace, parent.job), root=root, producer=PRODUCER
             )
         if step.failure:
             message = facets.error_message_run.ErrorMessageRunFacet

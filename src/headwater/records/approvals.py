@@ -1,4 +1,4 @@
-"""Findings that a person chose to publish anyway."""
+"""Findings that a person chose to publish anyway, or never to."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,12 +21,19 @@ class Approval:
     user: str
     at: datetime
     new_normal: bool = False  # learned checks start afresh from this day; otherwise they pass over it
+    rejects: bool = False  # the opposite of an approval, for the same bytes and code
 
 
-def record(database: Database, approvals: Iterable[Approval]) -> None:
-    with database.transaction() as connection:
-        for approval in approvals:
-            connection.execute(sa.insert(schema.approvals).values(lapsed=False, body=codec.dump(approval)))
+def record(connection: sa.Connection, approvals: Iterable[Approval]) -> None:
+    for approval in approvals:
+        connection.execute(sa.insert(schema.approvals).values(lapsed=False, body=codec.dump(approval)))
+
+
+def of_day(database: Database, pipeline: str, day: date) -> list[Approval]:
+    """Oldest first, those that have lapsed included."""
+    table = schema.approvals
+    query = sa.select(table.c.body).where(table.c.body.contains(f'"day":"{day}"')).order_by(table.c.id)
+    return [a for a in database.records(Approval, query) if (a.pipeline, a.day) == (pipeline, day)]
 
 
 def standing(database: Database) -> dict[int, Approval]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import TypeVar
+from uuid import uuid4
 
 import sqlalchemy as sa
 
@@ -19,6 +20,11 @@ def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[
     record = work_out()
     database.add_missing(schema.known, [{"key": key, "body": codec.dump(record)}])
     return record
+
+
+def first_time(database: Database, key: str) -> bool:
+    token = uuid4().hex
+    return remembered(database, str, key, lambda: token) == token
 
 
 class Documents:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from headwater.records import codec, schema
 from headwater.records.database import Database
+from headwater.records.runs import Parent
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Release:
     tables: tuple[TableChange, ...]
     warnings: int = 0
     approvals: tuple[Note, ...] = ()
+    parent: Parent | None = None
 
 
 def latest_number(database: Database) -> int:

@@ -14,6 +14,16 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Parent:
+    """The scheduler's run that started one of these."""
+
+    namespace: str
+    job: str
+    run_id: str  # in OpenLineage
+    name: str  # in the scheduler
+
+
+@dataclass(frozen=True)
 class Run:
     id: str
     pipeline: str

@@ -1,7 +1,7 @@
-"""Looking into a held day, and approving it."""
+"""Finding held days, and looking into them."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any
 
 from headwater.lake.query import open_query
@@ -9,10 +9,8 @@ from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.days import describe_days
 from headwater.project.errors import HeadwaterError, UsageError
-from headwater.project.graph import Graph
 from headwater.project.tables import Grain
 from headwater.records import approvals, outcomes
-from headwater.records.approvals import Approval
 from headwater.records.findings import LEARNED, SAMPLE_SIZE, Finding
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.table_days import TableDay
@@ -28,12 +26,17 @@ def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Ou
     return held
 
 
-def held_for_looking_different(lake: Lake, pipeline: str, after: date) -> list[date]:
-    """Later days that only learned checks hold, which a new normal may set free."""
-    later = (
-        o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD and o.day > after
-    )
-    return [o.day for o in later if all(f.check.rule == LEARNED for f in o.findings if f.holds)]
+def days_to_release(lake: Lake, pipeline: str, days: Sequence[date]) -> tuple[date, ...]:
+    """The held ones among approved days. After a new normal, also later days that only learned checks hold."""
+    held = [o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD]
+    approved = [outcome.day for outcome in held if days[0] <= outcome.day <= days[-1]]
+    if not approved:
+        return tuple(days)  # another try has published them
+    standing = approvals.standing(lake.database).values()
+    if any(a.new_normal and a.pipeline == pipeline and a.day in approved for a in standing):
+        later = (outcome for outcome in held if outcome.day > days[-1])
+        approved += (o.day for o in later if all(f.check.rule == LEARNED for f in o.findings if f.holds))
+    return tuple(approved)
 
 
 def as_held(base: Published, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[TableDay]]]:
@@ -64,29 +67,3 @@ def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, An
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     except HeadwaterError:
         return []  # the table has changed shape since
-
-
-def record_approval(
-    lake: Lake, graph: Graph, held: Sequence[Outcome], reason: str, user: str, *, new_normal: bool
-) -> None:
-    """A day with a finding that cannot be approved gets no approval at all."""
-    records = []
-    for outcome in held:
-        errors = [finding for finding in outcome.findings if finding.holds]
-        if all(finding.approvable and finding.check.table in graph.tables for finding in errors):
-            for finding in errors:
-                roots = {root.name for root in graph.roots(finding.check.table)}
-                contents = {name: found for name, found in outcome.contents.items() if name in roots}
-                records.append(
-                    Approval(
-                        outcome.pipeline,
-                        outcome.day,
-                        finding,
-                        contents,
-                        reason,
-                        user,
-                        datetime.now(UTC),
-                        new_normal,
-                    )
-                )
-    approvals.record(lake.database, records)

@@ -56,7 +56,7 @@ class Entry:
 class Journal:
     def __init__(self, tools: Tools, run: Run) -> None:
         self._tools, self._pipeline = tools, run.pipeline
-        self.emitter = Emitter(tools.settings, tools.lake.database, run)
+        self.emitter = Emitter(tools.settings, tools.lake.database, run, tools.parent)
         tools.callback(self.emitter.close)
 
     @contextmanager

@@ -47,6 +47,13 @@ class RunResult:
         return all(day.status in (Status.PUBLISHED, Status.UNCHANGED) for day in self.days)
 
 
+@dataclass(frozen=True)
+class StageResult:
+    run_id: str  # to resume by
+    findings: tuple[Finding, ...]
+    waiting: tuple[date, ...] = ()  # all of its days, if none has its files
+
+
 class Runner:
     def __init__(self, tools: Tools, run: Run, progress: Progress) -> None:
         self._tools, self._run, self._progress = tools, run, progress
@@ -63,14 +70,20 @@ class Runner:
         bench = self._bench()
         return Rehearsal(bench).plan if bench.intake.ready else ()
 
-    def stage(self, through: Stage) -> list[Finding]:
+    def stage(self, through: Stage) -> StageResult:
         """Build and gate up to a stage, leaving the work for `finish` to pick up, in any process."""
         self._begin()
         bench = self._bench()
-        found = Trial(bench, (), bench.intake.ready, through).findings if bench.intake.ready else []
-        return [
-            self._locate(f) for f in (*(f for waits in bench.intake.waiting.values() for f in waits), *found)
-        ]
+        waiting = bench.intake.waiting
+        found = [finding for waits in waiting.values() for finding in waits]
+        if len(waiting) == len(self._run.days):
+            # The run ends here, so that the next one looks at every source afresh.
+            with self._database.transaction() as connection:
+                self._record(connection, self._outcomes(bench, None, {}))
+            self._journal.emitter.run_ended()
+            return StageResult(self._run.id, tuple(found), self._run.days)
+        found += Trial(bench, (), bench.intake.ready, through).findings
+        return StageResult(self._run.id, tuple(map(self._locate, found)))
 
     def finish(self) -> RunResult:
         self._begin()
@@ -188,6 +201,7 @@ class Runner:
             days=tuple(outcome.day for outcome in results if outcome.status is Status.PUBLISHED),
             tables=tuple(changes),
             warnings=sum(finding.check.severity is Severity.WARNING for finding in passed.findings),
+            parent=self._tools.parent,
             approvals=tuple(
                 dict.fromkeys(Note(a.day, a.user, a.reason) for a in used if a.day in passed.days)
             ),

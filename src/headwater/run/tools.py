@@ -16,6 +16,7 @@ from headwater.lake.store import Lake
 from headwater.project.code import project_imports
 from headwater.project.settings import Settings
 from headwater.records.findings import Finding
+from headwater.records.runs import Parent
 from headwater.run.definitions import Definitions, load_definitions
 
 if TYPE_CHECKING:
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 
 
 class Tools(ExitStack):
-    def __init__(self, settings: Settings, lake: Lake) -> None:
+    def __init__(self, settings: Settings, lake: Lake, parent: Parent | None = None) -> None:
         super().__init__()
-        self.settings, self.lake = settings, lake
+        self.settings, self.lake, self.parent = settings, lake, parent
 
     @cached_property
     def definitions(self) -> Definitions:

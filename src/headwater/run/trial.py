@@ -11,6 +11,7 @@ from headwater.project.tables import Grain, Stage, Table, quarantine_name
 from headwater.records.findings import Finding
 from headwater.records.runs import Memo, Run
 from headwater.records.table_days import TableDay, TableHead
+from headwater.run.decisions import rejection
 from headwater.run.feeds import Arrival
 from headwater.run.intake import Intake
 from headwater.run.journal import Journal
@@ -65,6 +66,8 @@ class Trial:
                 self._derive(table)
         if through is Stage.DBT:
             self._test()
+        for day, record in bench.waivers.rejections(bench.run.pipeline, pending).items():
+            self._report([rejection(record)], [day])
         self._blame_suspects()
 
     @property

@@ -27,7 +27,19 @@ class Waivers:
 
     @property
     def in_force(self) -> list[Approval]:
-        return [approval for number, approval in self.approvals.items() if number not in self._outdated]
+        return [a for number, a in self.approvals.items() if number not in self._outdated and not a.rejects]
+
+    def rejections(self, pipeline: str, days: Sequence[date]) -> dict[date, Approval]:
+        """Of these days, those that were rejected with the bytes and the code that they still have."""
+        return {
+            found.day: found
+            for number, found in reversed(self.approvals.items())
+            if found.rejects
+            and number not in self._outdated
+            and found.pipeline == pipeline
+            and found.day in days
+            and found.finding.code == self._graph.full_code(found.finding.check.table)
+        }
 
     def covering(self, finding: Finding) -> list[int]:
         """The approvals that between them waive the finding; none if it is new in any way."""
@@ -36,6 +48,7 @@ class Waivers:
             number: approval.finding
             for number, approval in self.approvals.items()
             if number not in self._outdated
+            and not approval.rejects
             and (approval.finding.check, approval.finding.code) == (finding.check, finding.code)
             and (lasting or approval.finding.day == finding.day)
         }
@@ -61,6 +74,7 @@ class Waivers:
             if (number in self._outdated and approval.day in days)
             or (
                 number not in used
+                and not approval.rejects
                 and approval.finding.check.table in draft.staged
                 and self._graph[approval.finding.check.table].grain is not Grain.DAILY
                 and self._lasts(approval.finding)

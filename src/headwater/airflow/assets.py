@@ -1,0 +1,33 @@
+"""Pipelines and tables as Airflow Assets, which releases update."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Asset, AssetAlias
+
+from headwater.project.days import describe_days
+from headwater.project.settings import load_settings
+
+if TYPE_CHECKING:
+    from headwater.records.releases import Release
+
+
+def asset(name: str, project: str | PathLike[str]) -> Asset:
+    """The asset of a pipeline, or of a table such as 'marts.revenue'. `project` is any path in the project."""
+    return Asset(f"headwater://{load_settings(project).name}/{name}")
+
+
+def outlets(pipeline: str, project: str | PathLike[str]) -> tuple[Asset, AssetAlias]:
+    """Which tables a release changes is known only once it is made, so they go through an alias."""
+    whole = asset(pipeline, project)
+    return whole, AssetAlias(f"{whole.name}/tables")
+
+
+def announce(events: Any, pipeline: str, project: str | PathLike[str], releases: Sequence["Release"]) -> None:
+    whole, tables = outlets(pipeline, project)
+    days = sorted({day for release in releases for day in release.days})
+    extra = {"release": max(release.number for release in releases), "days": describe_days(days)}
+    events[whole].extra = extra
+    for name in sorted({change.table for release in releases for change in release.tables}):
+        events[tables].add(asset(name, project), extra=extra)

@@ -1,0 +1,99 @@
+"""What an Airflow run asks of Headwater."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Param, conf, get_current_context
+from airflow.sdk.exceptions import AirflowFailException
+
+from headwater.airflow.dates import days_of_run
+from headwater.project.errors import HeadwaterError, TransientError
+from headwater.project.settings import environment_value
+
+if TYPE_CHECKING:
+    from headwater.api import Project
+    from headwater.records.runs import Parent
+
+log = logging.getLogger("airflow.task.headwater")
+
+
+def run_parameters() -> dict[str, Param]:
+    """The DAG's `params`: the fields of its trigger form."""
+    day: dict[str, Any] = {"type": ["null", "string"], "format": "date"}
+    return {
+        "date": Param(None, **day, title="Day", description="Left empty, the run's logical date decides."),
+        "to": Param(None, **day, title="Last day", description="Runs a range, with both ends included."),
+        "force": Param(False, type="boolean", title="Rebuild even if nothing changed"),
+        "repair": Param(
+            None,
+            type=["null", "string"],
+            title="Repair only this table",
+            description="Such as raw.orders. What it reached is rebuilt too.",
+        ),
+    }
+
+
+@dataclass(frozen=True)
+class Request:
+    project: "Project"
+    first: date
+    last: date
+    scheduled: bool
+    force: bool
+    repair: str | None
+    approved: bool  # it runs the held days whose approval is on record; it approves nothing
+
+    @property
+    def has_stages(self) -> bool:
+        """Approvals and repairs are small, and have no files to wait for, so one task does all."""
+        return not (self.repair or self.approved)
+
+
+@contextmanager
+def request(path: str | PathLike[str]) -> Iterator[Request]:
+    """Within it, only a fault of the machine or of a service is retried."""
+    from headwater.api import Project
+
+    context = get_current_context()
+    run = context["dag_run"]
+    given = {**(run.conf or {}), **context["params"]}
+    try:
+        project = Project(path, progress=log.info, parent=_parent(run))
+        days = days_of_run(run.run_type, run.logical_date, run.run_after, given, project.settings.timezone)
+        scheduled = run.run_type == "scheduled"
+        yield Request(
+            project,
+            *days,
+            scheduled,
+            bool(given.get("force")),
+            given.get("repair") or None,
+            bool(given.get("approved")),
+        )
+    except TransientError:
+        raise
+    except HeadwaterError as error:
+        raise AirflowFailException(str(error)) from None
+
+
+def _parent(run: Any) -> "Parent":
+    """The run under the id that Airflow's OpenLineage provider gives it, whether or not that is installed."""
+    from openlineage.client.uuid import generate_static_uuid
+
+    from headwater.records.runs import Parent
+
+    namespace = conf.get("openlineage", "namespace", fallback="") or environment_value(
+        "OPENLINEAGE_NAMESPACE"
+    )
+    namespace = namespace or "default"
+    identity = f"{namespace}.{run.dag_id}.{run.clear_number}".encode()
+    return Parent(
+        namespace,
+        run.dag_id,
+        str(generate_static_uuid(run.logical_date or run.run_after, identity)),
+        run.run_id,
+    )

@@ -1,0 +1,73 @@
+"""Approving and rejecting held days, on the record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from uuid import uuid4
+
+from headwater.project.graph import Graph
+from headwater.records import approvals, outcomes
+from headwater.records.approvals import Approval
+from headwater.records.database import Database
+from headwater.records.findings import Check, Finding, Severity
+from headwater.records.outcomes import Outcome
+
+REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class Decision:
+    user: str
+    reason: str
+    at: datetime
+    rejects: bool = False
+    new_normal: bool = False
+
+
+def decide(database: Database, graph: Graph, held: Sequence[Outcome], decision: Decision) -> None:
+    """A day with a finding that cannot be approved gets no approval at all. A decision ends the opposite one."""
+    records, marked = [], []
+    for outcome in held:
+        findings = tuple(finding for finding in outcome.findings if finding.check.name != REJECTED)
+        errors = [f for f in findings if f.holds] or [f for f in outcome.findings if f.holds]
+        known = [finding for finding in errors if finding.check.table in graph.tables]
+        if decision.rejects or (known == errors and all(finding.approvable for finding in errors)):
+            made = [_record(graph, outcome, finding, decision) for finding in known]
+            records += made
+            if decision.rejects and made:
+                marked.append(replace(outcome, findings=(*findings, rejection(made[0]))))
+    days = {(record.pipeline, record.day) for record in records}
+    ended = [
+        number
+        for number, earlier in approvals.standing(database).items()
+        if (earlier.pipeline, earlier.day) in days
+        and (earlier.rejects or (decision.rejects and any(_is_same(earlier, record) for record in records)))
+    ]
+    with database.transaction() as connection:
+        approvals.lapse(connection, ended)
+        approvals.record(connection, records)
+        if marked:
+            outcomes.record(connection, str(uuid4()), marked)
+
+
+def rejection(record: Approval) -> Finding:
+    check = Check(record.finding.check.table, None, REJECTED, Severity.ERROR)
+    return Finding(check, f"rejected by {record.user}: {record.reason}", record.day)
+
+
+def decisions_of(database: Database, pipeline: str, day: date) -> list[Decision]:
+    found = approvals.of_day(database, pipeline, day)
+    return list(dict.fromkeys(Decision(a.user, a.reason, a.at, a.rejects, a.new_normal) for a in found))
+
+
+def _record(graph: Graph, outcome: Outcome, finding: Finding, decision: Decision) -> Approval:
+    roots = {root.name for root in graph.roots(finding.check.table)}
+    contents = {name: found for name, found in outcome.contents.items() if name in roots}
+    who = (decision.reason, decision.user, decision.at)
+    return Approval(
+        outcome.pipeline, outcome.day, finding, contents, *who, decision.new_normal, decision.rejects
+    )
+
+
+def _is_same(one: Approval, other: Approval) -> bool:
+    return (one.day, one.finding.check) == (other.day, other.finding.check)
