@@ -3,7 +3,7 @@
 import pytest
 
 from headwater.project.errors import UsageError
-from tests.workspace import at_most, daily, errors, expect, statuses
+from tests.workspace import at_most, daily, day, errors, expect, statuses
 
 
 @pytest.fixture
