@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 
 import pytest
 
@@ -68,8 +67,7 @@ def history(tmp_path_factory):
 @pytest.fixture
 def shop(history, tmp_path):
     shop = Workspace(tmp_path / "shop")
-    shutil.rmtree(shop.root)
-    shutil.copytree(history.root, shop.root)
+    shop.become_copy_of(history)
     return shop
 
 

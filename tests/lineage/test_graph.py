@@ -2,6 +2,7 @@
 
 import json
 import random
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
@@ -145,7 +146,8 @@ def test_another_tool_that_reads_a_table_by_its_folder_joins_the_graph(shop):
     shop.source()
     shop.deliver(1, (1, 5))
     shop.run(1)
-    folder = {"namespace": "file", "name": str(shop.root / ".headwater/lake/tables/raw/orders")}
+    location = urlsplit(f"{shop.project.settings.lake}/tables/raw/orders")
+    folder = {"namespace": f"s3://{location.netloc}" if location.scheme else "file", "name": location.path}
     shop.project.import_events(
         [event("COMPLETE", [folder], ['report"]\x1b<b>'], time="2099-01-01T00:00:00Z")]
     )

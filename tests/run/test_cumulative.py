@@ -59,7 +59,9 @@ def test_a_held_day_leaves_no_trace_in_later_states(cumulative):
 
 
 def test_an_appended_table_is_not_stored_again_each_day(shop):
-    import duckdb
+    from io import BytesIO
+
+    import pyarrow.parquet as pq
 
     shop.source()
     shop.model("marts.log", "{{ config(materialized='incremental') }}" + NEW)
@@ -67,5 +69,9 @@ def test_an_appended_table_is_not_stored_again_each_day(shop):
         shop.deliver(n, (n, n))
     shop.run(1, 16)
     assert shop.column("select id from marts.log") == list(range(1, 17))
-    files = shop.project.settings.lake / "tables/marts/log/data/*/*.parquet"
-    assert duckdb.sql(f"select count(*) from '{files}'").fetchall() == [(48,)]  # whole copies would make 136
+    files = [
+        content for path, content in shop.lake_files().items() if path.startswith("tables/marts/log/data/")
+    ]
+    assert (
+        sum(pq.read_metadata(BytesIO(file)).num_rows for file in files) == 48
+    )  # whole copies would make 136

@@ -68,13 +68,13 @@ def test_an_environment_variable_is_code(published, monkeypatch):
 
 
 def test_nothing_changed_means_nothing_done(published):
-    files = sorted(published.project.settings.lake.rglob("*.*"))
+    files = published.lake_files()
     published.deliver(1, (1, 5))
     published.source(description="Prose is not code.")
     published.write("dbt_project/macros/other.sql", "{% macro other() %}{% endmacro %}")
     result = published.run(1, 2)
     assert (statuses(result), result.release) == ("uu", None)
-    assert sorted(published.project.settings.lake.rglob("*.*")) == files
+    assert published.lake_files() == files
 
 
 def test_force_rebuilds_regardless(published):

@@ -16,7 +16,6 @@ from headwater.cascades.rows import rows_of
 from headwater.cascades.segments import Segment, find_segment
 from headwater.cascades.timelines import Moment, Timelines
 from headwater.cascades.upstream import Upstream
-from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.records import deliveries
 from headwater.records.releases import Note
@@ -141,7 +140,7 @@ def _segment(
     alike = [m for m in before if daily and m.day.weekday() in {a.day.weekday() for a in after}]
     before = (alike or before)[-(_DAYS_COMPARED if daily else 1) :]
     # A column may have been dropped since, or the files expired.
-    with duck.connect(lake.scratch) as connection, suppress(duckdb.Error):
+    with lake.connect() as connection, suppress(duckdb.Error):
         queries = [rows_of(lake, connection, side, tables) for side in (before, after)]
         return find_segment(connection, queries[0], queries[1], change, after[0], (len(before), len(after)))
     return None

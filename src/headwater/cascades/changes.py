@@ -37,8 +37,10 @@ def find_changes(
         if not len(before):
             continue
         usual = _Usual(values[before], noise[before], numbers[before], daily)
-        onset = usual.distance(values[start : start + 1], numbers[start : start + 1])[0]
-        if not len(moved := np.flatnonzero(np.abs(onset) >= FAINT)):
+        eve, onset = usual.distance(values[start - 1 : start + 1], numbers[start - 1 : start + 1])
+        # A held day joins no baseline, so the days of a spell after it would each look like its first.
+        is_new = ~(eve * np.sign(onset) > np.abs(onset) / 4)
+        if not len(moved := np.flatnonzero((np.abs(onset) >= FAINT) & is_new)):
             continue
         size = np.abs(onset[moved])
         later = usual.distance(values[start:], numbers[start:])[:, moved] * np.sign(onset[moved])
@@ -76,7 +78,7 @@ class _Usual:
         self._floor = np.where(floor > 0, floor, np.maximum(np.nanmax(noise, axis=0, initial=0), 1))
         # What has happened once is half expected again.
         self._below, self._above = (self._low - least) / 2, (most - self._high) / 2
-        self._trust = np.minimum(known / _SETTLED_AFTER, 1) ** 0.5 if daily else 1
+        self._trust = np.minimum(known / _SETTLED_AFTER, 1) ** 0.75 if daily else 1
         self._weekly = self._weekdays(values, days) if daily else None
 
     def distance(self, values: Floats, days: NDArray[np.int_]) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from headwater.cascades.causes import Cause, make_case
+from headwater.cascades.closer_look import look_closer
 from headwater.cascades.ranking import Suspect, rank
 from headwater.cascades.timelines import Timelines
 from headwater.cascades.upstream import Upstream
@@ -44,6 +45,7 @@ def diagnose(
         raise UsageError(f"A diagnosis looks back from 1 to {MOST_DAYS:,} days.")
     timelines = Timelines(lake, shift(day, -days), day, release)
     table, column = timelines.graph.find(target)
+    timelines.start_from(table)
     symptoms = _symptoms(timelines, table, column)
     upstream = Upstream(timelines, symptoms)
     moments = [moment for signals in upstream.signals.values() for moment in signals.moments]
@@ -51,7 +53,11 @@ def diagnose(
     own = timelines.of(table)[-1]
     if own.made.grain is Grain.DAILY and own.day != day and not held:
         raise _no_such_day(timelines, table)
-    causes = _cases(timelines, upstream, _recent(timelines, rank(upstream, day)))
+    suspects = _recent(timelines, rank(upstream, day))
+    if not (suspects and suspects[0].score >= _CONVINCING):
+        look_closer(lake, upstream)
+        suspects = _recent(timelines, rank(upstream, day))
+    causes = _cases(timelines, upstream, suspects)
     if not held and not (causes and causes[0].score >= _CONVINCING):
         causes = sorted(
             [*causes, *_restatements(timelines, upstream, causes)], key=lambda cause: -cause.score
@@ -117,13 +123,12 @@ def _restatements(timelines: Timelines, upstream: Upstream, known: Sequence[Caus
         versions[-1].release
         for table, signals in upstream.signals.items()
         if signals.daily
-        and len(versions := table_days.versions(database, timelines.release, table, day, 2)) > 1
+        and len(versions := table_days.history(database, timelines.release, table, day, day, 2)) > 1
     ]
     if not rewrites:
         return []
     release = max(rewrites)
-    then = Timelines(timelines.lake, timelines.first, day, release - 1)
-    mixed = timelines.against(release - 1)
+    then, mixed = timelines.at(release - 1, release - 1), timelines.at(timelines.release, release - 1)
     if not all(side.of(node.table) for side in (then, mixed) for node in upstream.symptoms):
         return []
     # What stood out before the release and does not now, the release has repaired.

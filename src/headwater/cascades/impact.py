@@ -75,7 +75,7 @@ def impact(
 
 def _first_shown(lake: Lake, release: int, part: TableDay) -> int:
     """The day may have been built again since, with the same rows."""
-    versions = table_days.versions(lake.database, release, part.table, part.day, _VERSIONS_SEARCHED)
+    versions = table_days.history(lake.database, release, part.table, part.day, part.day, _VERSIONS_SEARCHED)
     same = takewhile(
         lambda version: (version.profile or version.code) == (part.profile or part.code), reversed(versions)
     )

@@ -4,9 +4,10 @@ A job or model gives the same output from the same input. So a change begins eit
 step whose code for that column was edited. Any other step is named only if nothing above it explains it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 from typing import Literal
 
 from headwater.cascades.changes import FAINT
@@ -30,7 +31,8 @@ class Suspect:
 
 
 def rank(upstream: Upstream, day: date) -> list[Suspect]:
-    found = [suspect for node in upstream.inputs for suspect in _suspects(upstream, node, day)]
+    paths = cache(upstream.paths)
+    found = [suspect for node in upstream.inputs for suspect in _suspects(upstream, paths, node, day)]
     origins = [s for s in found if s.kind == "code" or upstream.signals[s.node.table].made.kind == "source"]
     explained = {(node, s.since) for s in origins if s.spell.strength for node in s.path.nodes[1:]}
     found = [s for s in found if s in origins or (s.node, s.since) not in explained]
@@ -46,7 +48,9 @@ def rank(upstream: Upstream, day: date) -> list[Suspect]:
     return list(best.values())
 
 
-def _suspects(upstream: Upstream, node: Node, day: date) -> Iterator[Suspect]:
+def _suspects(
+    upstream: Upstream, paths: Callable[[date], dict[Node, Path]], node: Node, day: date
+) -> Iterator[Suspect]:
     signals = upstream.signals[node.table]
     edits = {edit.first: edit for edit in signals.edits(node.column)}
     row_edits = {edit.first for edit in signals.edits(None)} if node.column else set()
@@ -57,7 +61,7 @@ def _suspects(upstream: Upstream, node: Node, day: date) -> Iterator[Suspect]:
             spell = replace(spell, last=edits[first].last)
         since = signals.moments[first].day
         bearing = _bearing(signals, spell, day, upstream.reach[node.table])
-        if not bearing or not (path := upstream.paths(since).get(node)):
+        if not bearing or not (path := paths(since).get(node)):
             continue
         score = bearing * path.weight * _evidence(upstream, spell, path, since)
         inputs = (source for source in upstream.inputs[node] if source.table != node.table)
@@ -92,7 +96,7 @@ def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> fl
         ago = (day - fed[-1]).days
     if reach is not None and ago > reach:
         return 0
-    return 1 / (1 + ago / 20) / (1 + max((day - moments[0].day).days, 0) / 80)
+    return 1 / (1 + ago / (8 if reach is None else 20)) / (1 + max((day - moments[0].day).days, 0) / 80)
 
 
 def _evidence(upstream: Upstream, spell: Spell, path: Path, since: date) -> float:
@@ -100,7 +104,7 @@ def _evidence(upstream: Upstream, spell: Spell, path: Path, since: date) -> floa
     below = [_clarity(s) for node in path.nodes[1:] if (s := upstream.strength(node, since)) is not None]
     own = _clarity(spell.strength)
     if upstream.strength(path.nodes[0], since) is None:
-        own = 0.8 * max(below, default=0)
+        own = 0.8 * max([own, *below])
     return 0.65 * own + 0.35 * (sum(below) / len(below) if below else own)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from headwater.cascades.changes import Change
 from headwater.cascades.timelines import Moment
 from headwater.lake import duck
-from headwater.project.tables import DAY
 from headwater.records.profiles import ALL_VALUES_UP_TO, NAMED_FROM, Profile
 
 _MOST_COLUMNS = 12
@@ -75,21 +74,23 @@ def _tally(
     connection: duck.Connection, query: str, names: Sequence[str], value: str
 ) -> dict[str, dict[str | None, _Tally]]:
     found: dict[str, dict[str | None, _Tally]] = {name: defaultdict(_Tally) for name in names}
-    for name, segment, rows, counted, total in connection.execute(by_segment(query, names, value)).fetchall():
+    for name, segment, rows, counted, total, _ in connection.execute(
+        by_segment(query, names, value)
+    ).fetchall():
         found[name][segment] = _Tally(rows, counted, total or 0)
     return found
 
 
-def by_segment(query: str, names: Sequence[str], value: str, *, by_day: bool = False) -> str:
-    """For each value of each named column: its rows, how many of them have a `value`, and the sum of those."""
+def by_segment(query: str, names: Sequence[str], value: str, *also_by: str) -> str:
+    """For each value of each named column: its rows, how many of them have a `value`, and their sum and spread."""
     keys = [duck.quote(name) for name in names]
     which = " ".join(
         f"when grouping({key}) = 0 then {duck.literal(n)}" for key, n in zip(keys, names, strict=True)
     )
-    day = f", {DAY}" if by_day else ""
+    day = "".join(f", {name}" for name in also_by)
     return (
         f"select case {which} end, coalesce({', '.join(f'{key}::varchar' for key in keys)}), count(*), "
-        f"count(_value), sum(_value)::double{day} "
+        f"count(_value), sum(_value)::double, stddev_pop(_value){day} "
         f"from (select *, if(isfinite(({value})::double), {value}, null) as _value from ({query})) "
         f"group by grouping sets ({', '.join(f'({key}{day})' for key in keys)})"
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, partial
 
 from headwater.lake.store import Lake
 from headwater.lineage.derivations import Derivation
@@ -43,16 +43,21 @@ class Timelines:
         self.graph = LineageGraph(lake.database, release)
         self.release = release or releases.latest_number(lake.database)
         self._sees_held = release is None
-        self._earlier_days_at = self.release
+        self._earlier_days_at, self._views_are_live = self.release, False
         self._profiles = Profiles(lake.database)
         self._releases: dict[int, Release] = {}
         self._outcomes = cache(lambda pipeline: outcomes.between(lake.database, pipeline, first, day))
         self.of = cache(self._timeline)
 
-    def against(self, release: int) -> "Timelines":
-        """The day as it is, after the earlier days as they were at another release."""
-        other = Timelines(self.lake, self.first, self.day, self.release)
-        other._earlier_days_at, other._profiles = release, self._profiles
+    def start_from(self, symptom: str) -> None:
+        """A view's new SQL applies to all days at once. A stored table shows it only on the days run since."""
+        self._views_are_live = any(made.kind == "view" for made in self.graph.writers(symptom, self.day))
+
+    def at(self, release: int, earlier_days_at: int) -> "Timelines":
+        """The day as one release had it, after the earlier days as another had them."""
+        other = Timelines(self.lake, self.first, self.day, release)
+        other._earlier_days_at, other._profiles = earlier_days_at, self._profiles
+        other._views_are_live = self._views_are_live
         return other
 
     def _timeline(self, table: str) -> list[Moment]:
@@ -64,7 +69,8 @@ class Timelines:
         latest = {(outcome.pipeline, outcome.day): outcome for _, outcome in recorded}
         held = [o for o in latest.values() if o.status is Status.HELD and self._sees_held]
         held.sort(key=lambda outcome: outcome.day)
-        versions = (self._days if known[-1].grain is Grain.DAILY else self._versions)(table, held)
+        daily, is_view = known[-1].grain is Grain.DAILY, known[-1].kind == "view"
+        versions = self._days(table, held, is_view=is_view) if daily else self._versions(table, held)
         parts = [version.part for version in versions if version.part]
         built = self.graph.built(table, (part.version for part in parts))
         keys = [part.profile for part in parts if part.profile]
@@ -85,16 +91,30 @@ class Timelines:
             moments.append(Moment(version.day, part, made, profile, tuple(errors), release, version.held))
         return moments
 
-    def _days(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
-        database = self.lake.database
-        parts = table_days.between(database, self._earlier_days_at, table, self.first, shift(self.day, -1))
-        parts += table_days.between(database, self.release, table, self.day, self.day)
+    def _days(self, table: str, held: Sequence[Outcome], *, is_view: bool) -> list[_Version]:
+        fetch = (
+            self._as_read
+            if is_view and not self._views_are_live
+            else partial(table_days.between, self.lake.database)
+        )
+        parts = fetch(self._earlier_days_at, table, self.first, shift(self.day, -1))
+        parts += fetch(self.release, table, self.day, self.day)
         found = {part.day: _Version(part.day, part) for part in parts}
         for outcome in held:
             part = next((p for p in outcome.staged if (p.table, p.day) == (table, outcome.day)), None)
             if (part or _errors(outcome, table)) and (outcome.day == self.day or outcome.day not in found):
                 found[outcome.day] = _Version(outcome.day, part, outcome)
         return [found[day] for day in sorted(found)]
+
+    def _as_read(self, release: int, view: str, first: date, last: date) -> list[TableDay]:
+        """Each day of a view as it was when that day was last run."""
+        parts = table_days.history(self.lake.database, release, view, first, last)
+        self._load_releases(parts)
+        found: dict[date, TableDay] = {}
+        for part in parts:
+            if part.day not in found or part.day in self._releases[part.release].days:
+                found[part.day] = part
+        return list(found.values())
 
     def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
         found = list(self._published_versions(table))
@@ -113,7 +133,7 @@ class Timelines:
         database = self.lake.database
         last = as_of(table_days.days(database, self.release, table), self.day)
         limit = (self.day - self.first).days + 1
-        parts = table_days.history(database, self.release, table, last, limit) if last else []
+        parts = table_days.history(database, self.release, table, date.min, last, limit) if last else []
         self._load_releases(parts)
         for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
             # A version that was merely built again tells nothing that its successor does not.
@@ -140,7 +160,8 @@ class Timelines:
     def _first_snapshot(self, view: TableDay) -> date | None:
         """Of those that the view was rebuilt for."""
         read = (
-            table_days.history(self.lake.database, view.release, r.table, ALL_DAYS, 10) for r in view.reads
+            table_days.history(self.lake.database, view.release, r.table, date.min, ALL_DAYS, 10)
+            for r in view.reads
         )
         days = (part.day for parts in read for part in parts if part.release == view.release)
         return min((day for day in days if self.first <= day < ALL_DAYS), default=None)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
 
-from headwater.cascades.changes import FAINT
-from headwater.cascades.signals import Signals
+from headwater.cascades.signals import CLEAR, Signals
 from headwater.cascades.timelines import Timelines
 from headwater.lineage.columns import Use
 from headwater.lineage.derivations import ANY_COLUMN, is_own
@@ -15,7 +14,7 @@ from headwater.lineage.walk import Node
 from headwater.project.tables import DAY, ROW_ID
 
 # How likely a link is to have carried a change, if its target moved too, and if it did not.
-_DIRECT, _LOOSE, _STEERING = (1, 0.85), (0.95, 0.7), (0.9, 0.55)
+_DIRECT, _LOOSE, _STEERING = (1, 0.93), (0.95, 0.7), (0.9, 0.4)
 
 
 @dataclass(frozen=True)
@@ -41,36 +40,41 @@ class Upstream:
         self.signals = {table: Signals(timelines.of(table), names) for table, names in columns.items()}
         self._order = self._downstream_first()
         self.reach = self._reach()
-        self._paths: dict[date, dict[Node, Path]] = {}
 
     def strength(self, node: Node, day: date) -> float | None:
         """How clearly the node changed on that day. None where profiles cannot tell."""
         signals = self.signals[node.table]
-        if spell := signals.starting(node.column, day):
-            return spell.strength
-        # One more day hardly shows in a table of all days.
-        return 0 if signals.is_profiled and not self.holds_all_days(node.table) else None
+        # A table of all days moves with each of them, and one more hardly shows.
+        if self._holds_all_days(node.table):
+            return None
+        spell = signals.starting(node.column, day)
+        return spell.strength if spell else 0 if signals.is_profiled else None
 
-    def holds_all_days(self, table: str) -> bool:
+    def direct_inputs(self) -> list[Node]:
+        """The columns whose values flow into a symptom."""
+        found = dict.fromkeys(self.symptoms)
+        for node in self._order:
+            if node in found:
+                found |= {
+                    source: None for source, weights in self.inputs[node].items() if weights != _STEERING
+                }
+        return [node for node in found if node.column]
+
+    def _holds_all_days(self, table: str) -> bool:
         signals = self.signals[table]
         inputs = (name for name in signals.made.inputs if name != table and name in self.signals)
-        return not signals.daily and any(self.signals[n].daily or self.holds_all_days(n) for n in inputs)
+        return not signals.daily and any(self.signals[n].daily or self._holds_all_days(n) for n in inputs)
 
     def paths(self, day: date) -> dict[Node, Path]:
         """For a change that began on that day."""
-        if day not in self._paths:
-            best = self._paths[day] = {node: Path(1, (node,)) for node in self.symptoms}
-            for node in (node for node in self._order if node in best):
-                strength = self.strength(node, day)
-                for source, (moved, still) in self.inputs[node].items():
-                    factor = (
-                        (moved + still) / 2 if strength is None else moved if strength >= FAINT else still
-                    )
-                    if (weight := best[node].weight * factor) > (
-                        best[source].weight if source in best else 0
-                    ):
-                        best[source] = Path(weight, (source, *best[node].nodes))
-        return self._paths[day]
+        best = {node: Path(1, (node,)) for node in self.symptoms}
+        for node in (node for node in self._order if node in best):
+            strength = self.strength(node, day)
+            for source, (moved, still) in self.inputs[node].items():
+                factor = still + (moved - still) * (0.5 if strength is None else min(strength / CLEAR, 1))
+                if (weight := best[node].weight * factor) > (best[source].weight if source in best else 0):
+                    best[source] = Path(weight, (source, *best[node].nodes))
+        return best
 
     def _links(self, node: Node) -> Iterator[tuple[Node, tuple[float, float]]]:
         made = self._timelines.of(node.table)[-1].made

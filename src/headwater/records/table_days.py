@@ -91,17 +91,14 @@ def between(database: Database, release: int, name: str, first: date, last: date
     return database.records(TableDay, query)
 
 
-def versions(database: Database, release: int, name: str, day: date, limit: int) -> list[TableDay]:
-    """The last few versions that one table-day has had, up to a release, oldest first."""
+def history(
+    database: Database, release: int, name: str, first: date, last: date, limit: int | None = None
+) -> list[TableDay]:
+    """The last few versions that these days have had up to a release, replaced ones included, oldest first."""
     table = schema.table_days
-    query = sa.select(table.c.body).where(table.c.name == name, table.c.day == day, table.c.since <= release)
-    return database.records(TableDay, query.order_by(table.c.since.desc()).limit(limit))[::-1]
-
-
-def history(database: Database, release: int, name: str, last: date, limit: int) -> list[TableDay]:
-    """The last few versions of a table up to a day and a release, replaced ones included, oldest first."""
-    table = schema.table_days
-    query = sa.select(table.c.body).where(table.c.name == name, table.c.day <= last, table.c.since <= release)
+    query = sa.select(table.c.body).where(
+        table.c.name == name, table.c.day.between(first, last), table.c.since <= release
+    )
     newest = query.order_by(table.c.day.desc(), table.c.since.desc())
     return database.records(TableDay, newest.limit(limit))[::-1]
 

@@ -155,7 +155,9 @@ class Learning:
         if table.grain is Grain.WHOLE:
             known = table.name not in draft.afresh
             parts = (
-                table_days.versions(draft.lake.database, draft.base.release, table.name, day, BASELINE_DAYS)
+                table_days.history(
+                    draft.lake.database, draft.base.release, table.name, day, day, BASELINE_DAYS
+                )
                 * known
             )
         else:

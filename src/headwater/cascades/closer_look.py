@@ -1,0 +1,79 @@
+"""Looks into the rows of sources when their profiles show no clear change.
+
+A wrong unit in one small segment hardly moves a whole column, yet is plain within that segment.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from headwater.cascades.changes import Change, find_changes
+from headwater.cascades.measures import Floats, Measure
+from headwater.cascades.rows import rows_of
+from headwater.cascades.segments import by_segment, segment_columns
+from headwater.cascades.signals import Signals
+from headwater.cascades.upstream import Upstream
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.project.tables import DAY
+from headwater.records.profiles import NAMED_FROM
+
+MOST_ROWS = 10_000_000
+_MOST_COLUMNS, _FEWEST_DAYS = 6, 8
+# Among hundreds of segments, some stray by chance.
+_STRENGTH, _FACTOR = 2.0, 1.3
+
+
+def look_closer(lake: Lake, upstream: Upstream) -> None:
+    """Adds what it finds to the signals of the columns whose values flow into the symptom."""
+    columns: dict[str, list[str]] = defaultdict(list)
+    for table, column in upstream.direct_inputs():
+        signals = upstream.signals[table]
+        profile = signals.moments[-1].profile
+        is_daily_source = signals.daily and signals.made.kind == "source"
+        if (
+            is_daily_source
+            and profile
+            and column
+            and column in profile.columns
+            and profile.columns[column].kind == "number"
+        ):
+            columns[table].append(column)
+    if not 0 < sum(map(len, columns.values())) <= _MOST_COLUMNS:
+        return
+    with duck.connect(lake.scratch) as connection, suppress(duckdb.Error):
+        for table, names in columns.items():
+            for name in names:
+                upstream.signals[table].add(list(_changes(lake, connection, upstream.signals[table], name)))
+
+
+def _changes(lake: Lake, connection: duck.Connection, signals: Signals, column: str) -> Iterator[Change]:
+    newest = [moment for moment in reversed(signals.moments) if moment.profile]
+    sizes = accumulate(moment.part.rows for moment in newest if moment.part)
+    moments = [moment for moment, rows in zip(newest, sizes, strict=True) if rows <= MOST_ROWS][::-1]
+    names = segment_columns(newest[0].profile, column) if newest[0].profile else []
+    if len(moments) < _FEWEST_DAYS or not names:
+        return
+    query = by_segment(rows_of(lake, connection, moments, ()), names, f"{duck.quote(column)}::double", DAY)
+    measures = list(_means(column, connection.execute(query).fetchall(), signals))
+    for change in find_changes(measures, signals.days, signals.ordinary, daily=True) if measures else ():
+        low, high = sorted((abs(change.before), abs(change.after)))
+        if change.strength >= _STRENGTH and (high >= _FACTOR * low or change.before * change.after < 0):
+            yield change
+
+
+def _means(column: str, tallies: Sequence[tuple[Any, ...]], signals: Signals) -> Iterator[Measure]:
+    positions = {day: at for at, day in enumerate(signals.days)}
+    series: dict[tuple[str, str], Floats] = defaultdict(lambda: np.full((3, len(positions)), np.nan))
+    for name, value, _, counted, total, spread, day in tallies:
+        if value is not None and counted >= NAMED_FROM:
+            series[name, value][:, positions[day]] = counted, total, spread
+    for (name, value), (counted, total, spread) in sorted(series.items(), key=lambda item: item[0]):
+        if np.isfinite(counted).sum() >= _FEWEST_DAYS:
+            noise = 2 * spread / np.sqrt(counted) + 0.03 * np.abs(total / counted)
+            yield Measure(column, f"the mean where {name} is {value!r}", "number", total / counted, noise)
