@@ -105,6 +105,7 @@ outcomes = Table(
     Column("status", String(16), nullable=False),
     Column("body", Text, nullable=False),
     Index("outcomes_by_day", "pipeline", "day"),
+    Index("outcomes_by_status", "status", "pipeline", "day"),
 )
 
 approvals = Table(

@@ -1,7 +1,65 @@
-"""What Airflow loads, in every one of its processes."""
+"""What Airflow loads, in every one of its processes. The pages themselves load at their first request."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+PREFIX = "/headwater"
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}" '
+        'stroke-width="2" stroke-linecap="round"><circle cx="4.5" cy="12" r="2.5"/>'
+        '<path d="M7 12h15M7 12c7 0 5-7 15-7M7 12c7 0 5 7 15 7"/></svg>'
+    )
+
+
+class Pages:
+    def __init__(self) -> None:
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._app is None:
+            from starlette.concurrency import run_in_threadpool
+
+            # The same event loop answers running tasks, so the imports are kept off it.
+            self._app = await run_in_threadpool(_load)
+        await self._app(scope, receive, send)
+
+
+def _load() -> ASGIApp:
+    from headwater.web.app import app
+
+    return app
 
 
 class HeadwaterPlugin(AirflowPlugin):
     name = "headwater"
+    fastapi_apps = [{"name": "Headwater", "app": Pages(), "url_prefix": PREFIX}]
+    # Relative addresses follow Airflow's base URL.
+    external_views = [
+        {
+            "name": "Headwater",
+            "href": f".{PREFIX}/",
+            "url_route": "headwater",
+            "destination": "nav",
+            "nav_top_level": True,
+            "icon": _icon("#475569"),
+            "icon_dark_mode": _icon("#cbd5e1"),
+        },
+        {
+            "name": "Headwater",
+            "href": f".{PREFIX}/dags/{{DAG_ID}}",
+            "url_route": "headwater-days",
+            "destination": "dag",
+            "icon": _icon("#475569"),
+            "icon_dark_mode": _icon("#cbd5e1"),
+        },
+    ]

@@ -1,0 +1,209 @@
+"""One day of a pipeline: its findings, every check's result, and what people decided."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import takewhile
+from typing import Any
+
+from headwater.api.project import Project
+from headwater.api.views.apart import apart
+from headwater.api.views.columns import Origins
+from headwater.api.views.reader import Reader
+from headwater.cascades.diagnosis import Diagnosis
+from headwater.project.days import day_range, shift
+from headwater.project.errors import UsageError
+from headwater.records import day_states, gate_results
+from headwater.records.day_states import Attempt
+from headwater.records.findings import LEARNED, Check, Finding
+from headwater.records.gate_results import CheckResult, GateResult
+from headwater.records.outcomes import Status
+from headwater.run.decisions import REJECTED, Decision
+
+_ATTEMPTS_LISTED, _RUNS_SEARCHED, _DAYS_AT_ONCE = 50, 4, 31
+
+
+@dataclass(frozen=True)
+class TableChecks:
+    table: str
+    gates: list[GateResult]
+
+    @property
+    def checks(self) -> list[CheckResult]:
+        return [check for gate in self.gates for check in gate.checks]
+
+
+@dataclass(frozen=True)
+class DayView:
+    attempts: list[Attempt]  # newest first
+    shown: Attempt  # the newest that did anything
+    tables: list[TableChecks]
+    decisions: list[Decision]
+    held_after: list[Attempt]  # the days that follow without a break, and are held too
+
+    @property
+    def status(self) -> Status:
+        status = self.attempts[0].outcome.status
+        return Status.PUBLISHED if status is Status.UNCHANGED else status
+
+    @property
+    def findings(self) -> list[tuple[int, Finding]]:
+        """Each with its place among the day's findings. A rejection is shown as a decision instead."""
+        return [(n, f) for n, f in enumerate(self.shown.outcome.findings) if f.check.name != REJECTED]
+
+    @property
+    def is_rejected(self) -> bool:
+        return len(self.findings) < len(self.shown.outcome.findings)
+
+    @property
+    def release(self) -> int | None:
+        """The release that readers get the day from. A held rerun leaves the earlier version published."""
+        return next((attempt.release for attempt in self.attempts if attempt.release), None)
+
+    @property
+    def newest(self) -> int:
+        return max(attempt.id for attempt in (self.attempts[0], *self.held_after))
+
+
+@dataclass(frozen=True)
+class Samples:
+    rows: list[dict[str, Any]]  # with no value of a private column
+    columns: list[str]  # with those of the check first
+    checked: set[str]
+    private: set[str]
+
+
+def day_view(reader: Reader, pipeline: str, day: date) -> DayView | None:
+    attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
+    if not attempts:
+        return None
+    worked = [attempt for attempt in attempts if attempt.outcome.status is not Status.UNCHANGED]
+    shown = attempts[0]
+    if shown.outcome.status is Status.UNCHANGED:
+        worked = [attempt for attempt in worked if attempt.release]
+        shown = next(iter(worked), shown)
+    status = shown.outcome.status
+    return DayView(
+        attempts,
+        shown,
+        [] if status is Status.WAITING else _checks(reader, day, shown, worked),
+        reader.project.decisions(pipeline, day),
+        _held_after(reader, pipeline, day) if status is Status.HELD else [],
+    )
+
+
+def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) -> Samples:
+    attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
+    outcome = next((found.outcome for found in attempts if found.id == attempt), None)
+    if outcome is None or not 0 <= place < len(outcome.findings):
+        raise UsageError(f"{day} has no such finding.")
+    check = outcome.findings[place].check
+    rows = reader.project.samples(outcome, outcome.findings[place])
+    names, checked = list(rows[0]) if rows else [], set((check.column or "").split(", "))
+    origins = Origins(reader)
+    own = {column for made in origins.builds(check.table) for column in made.lineage.columns}
+    private = origins.private(check.table, sorted(own))
+    # dbt's tests return the checked column under names of their own.
+    if checked & private:
+        private |= {name for name in names if name not in own and not name.startswith("_")}
+    return Samples(
+        [{name: None if name in private else value for name, value in row.items()} for row in rows],
+        sorted(names, key=lambda name: (name not in checked, name.startswith("_"))),
+        checked,
+        private,
+    )
+
+
+def held_cause(reader: Reader, pipeline: str, day: date) -> Diagnosis | None:
+    """A held day's first error names the cause. Its last error with the same cause shows how far that got."""
+    held = day_states.unsettled(reader.database, pipeline, 1, day, day)
+    checks = [f.check for a in held for f in a.outcome.findings if f.holds and f.check.name != REJECTED]
+    if not checks or not (first := _diagnosis(reader, checks[0], day)):
+        return None
+    last = _diagnosis(reader, checks[-1], day) if checks[-1].table != checks[0].table else None
+    causes = {(found.causes[0].table, found.causes[0].column) for found in (first, last) if found}
+    return last if last and len(causes) == 1 else first
+
+
+def decide(
+    reader: Reader, pipeline: str, first: date, last: date, seen: int, decision: Decision
+) -> list[date]:
+    """Record a decision on held days, unless one has changed since the attempt numbered `seen` was shown."""
+    days = day_range(first, last)
+    found = day_states.unsettled(reader.database, pipeline, len(days), first, last)
+    held = [attempt for attempt in found if attempt.outcome.status is Status.HELD]
+    if len(held) < len(days) or any(attempt.id > seen for attempt in held):
+        raise UsageError(
+            "The day has changed since this page was loaded. Look at it again before you decide."
+        )
+    project, reason, user = reader.project, decision.reason, decision.user
+    if decision.rejects:
+        return apart(project, Project.reject, pipeline, first, last, reason=reason, user=user)
+    for attempt in held:
+        for finding in (f for f in attempt.outcome.findings if f.holds and not f.approvable):
+            raise UsageError(f"{attempt.outcome.day} cannot be approved: {finding.message}.")
+    return apart(
+        project,
+        Project.waive,
+        pipeline,
+        first,
+        last,
+        reason=reason,
+        user=user,
+        new_normal=decision.new_normal,
+    )
+
+
+def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
+    """None where it finds no cause."""
+    column = (check.column or "").partition(", ")[0]
+    for target in (f"{check.table}.{column}", check.table)[not column :]:
+        # The check may name a column that the table lacks, or a table that was never built.
+        with suppress(UsageError):
+            found = reader.project.diagnose(target, day)
+            return found if found.causes else None
+    return None
+
+
+def _held_after(reader: Reader, pipeline: str, day: date) -> list[Attempt]:
+    later = day_states.unsettled(
+        reader.database, pipeline, _DAYS_AT_ONCE, shift(day, 1), shift(day, _DAYS_AT_ONCE)
+    )
+    unbroken = takewhile(
+        lambda pair: (pair[1].outcome.day, pair[1].outcome.status) == (shift(day, pair[0]), Status.HELD),
+        enumerate(reversed(later), 1),
+    )
+    return [attempt for _, attempt in unbroken]
+
+
+def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]) -> list[TableChecks]:
+    """A rerun judges only the tables that it rebuilds, so the rest keep their earlier results."""
+    runs = [attempt for attempt in worked if attempt.started_at]
+    runs = [*runs[:1], *(attempt for attempt in runs[1:] if attempt.release)][:_RUNS_SEARCHED]
+    latest = {
+        (gate.table, gate.kind): gate
+        for attempt in reversed(runs)
+        for gate in gate_results.of_run(reader.database, attempt.run_id, day)
+    }
+    tables: dict[str, list[GateResult]] = {}
+    for gate in latest.values():
+        own = [f for f in shown.outcome.findings if f.check.table == gate.table]
+        if gate.checks:
+            tables.setdefault(gate.table, []).append(_as_found(gate, own))
+    return [TableChecks(table, gates) for table, gates in tables.items()]
+
+
+def _as_found(gate: GateResult, findings: Sequence[Finding]) -> GateResult:
+    """A whole table was last judged without the held day, and a learned check is listed once for all columns."""
+    missed = {
+        (f.check.name, f.check.column)
+        for f in findings
+        if (f.check.rule == LEARNED) == (gate.kind == LEARNED)
+    }
+    missed -= {(check.name, check.column) for check in gate.checks if not check.passed}
+    checks = [replace(c, passed=False) if (c.name, c.column) in missed else c for c in gate.checks]
+    if gate.kind == LEARNED:
+        failed = {check.name for check in checks if not check.passed}
+        checks = [c for c in checks if not c.passed or (c.column is None and c.name not in failed)]
+    return replace(gate, checks=tuple(sorted(checks, key=lambda check: check.passed)))

@@ -1,0 +1,117 @@
+"""The part of the lineage graph around some tables, small enough to draw."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+
+from headwater.api.views.reader import Reader
+from headwater.lineage.columns import Use
+from headwater.lineage.derivations import Derivation, is_own
+from headwater.lineage.graph import LineageGraph
+from headwater.project.days import ALL_DAYS
+from headwater.records import day_states, listings
+
+MOST_TABLES = 40
+_MOST_READERS = 12
+
+
+@dataclass(frozen=True)
+class GraphTable:
+    name: str
+    kind: str  # empty for a dataset that the project does not build
+    grain: str
+    columns: list[str]
+    inputs: list[str]  # of those that are drawn
+    more_inputs: int
+    more_readers: int
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    tables: list[GraphTable]
+    # An input's table and column, an output's table and column, and the use. No column means its rows.
+    links: list[tuple[str, str, str, str | None, Use]]
+
+
+class Surroundings:
+    def __init__(self, reader: Reader, day: date | None = None) -> None:
+        self._database, self._day = reader.database, day
+        self.graph = LineageGraph(reader.database)
+        self._made, self._inputs = cache(self._builds), cache(self._inputs_of)
+        self._readers = cache(self.graph.readers)
+
+    def around(self, table: str, pinned: Iterable[str] = ()) -> Neighbourhood:
+        """What it is made from and what is made from it, nearest first."""
+        return self._drawn(self._reach([(table, -1), (table, 1)], dict.fromkeys([table, *pinned])))
+
+    def of_pipeline(self, pipeline: str) -> Neighbourhood:
+        """All that is connected to the tables that it last built."""
+        names = [t.table for r in listings.latest_releases(self._database, pipeline, 3) for t in r.tables]
+        names += (h.name for a in day_states.unsettled(self._database, pipeline, 1) for h in a.outcome.heads)
+        seeds = list(dict.fromkeys(names))[: MOST_TABLES // 2]
+        return self._drawn(self._reach([(name, 0) for name in seeds], dict.fromkeys(seeds)))
+
+    def of_tables(self, tables: Sequence[str]) -> Neighbourhood:
+        return self._drawn(dict.fromkeys(tables[:MOST_TABLES]))
+
+    def _reach(self, starts: list[tuple[str, int]], found: dict[str, None]) -> dict[str, None]:
+        """A start goes upstream with -1, downstream with 1, and both ways with 0."""
+        queue, seen = deque(starts), set(starts)
+        while queue and len(found) < MOST_TABLES:
+            table, way = queue.popleft()
+            near = self._inputs(table) if way <= 0 else []
+            if way >= 0:
+                near = [*near, *(r for r in self._readers(table)[:_MOST_READERS] if table in self._inputs(r))]
+            for name in near:
+                if (name, way) not in seen and len(found) < MOST_TABLES:
+                    seen.add((name, way))
+                    queue.append((name, way))
+                    found[name] = None
+        return found
+
+    def _drawn(self, names: dict[str, None]) -> Neighbourhood:
+        tables, links = [], {}
+        for name in names:
+            for made in self._made(name):
+                for column, found in (*made.lineage.columns.items(), (None, made.lineage.rows)):
+                    for link in found:
+                        if (source := self.graph.canonical(link.table)) in names and source != name:
+                            links[source, link.column, name, column, link.use] = None
+        read: dict[str, list[str]] = {}
+        for source, column, *_ in links:
+            read.setdefault(source, []).append(column)
+        for name in names:
+            builds, inputs = self._made(name), self._inputs(name)
+            columns = [column for made in builds for column in made.lineage.columns] or read.get(name, [])
+            tables.append(
+                GraphTable(
+                    name,
+                    builds[-1].kind if builds and is_own(name) else "",
+                    (builds[-1].grain or "") if builds else "",
+                    list(dict.fromkeys(columns)),
+                    [source for source in inputs if source in names],
+                    sum(source not in names for source in inputs),
+                    sum(reader not in names for reader in self._readers(name)),
+                )
+            )
+        return Neighbourhood(tables, list(links))
+
+    def _builds(self, table: str) -> list[Derivation]:
+        """A day's own attempt comes first, since it may be held. A table that was never published has only those."""
+        attempts = self.graph.attempts(table, self._day, self._day) if self._day and is_own(table) else []
+        found = [made for made in attempts if made.lineage.columns][-1:] or self.graph.writers(
+            table, self._day
+        )
+        return found or self.graph.attempts(table, date.min, ALL_DAYS)[-1:]
+
+    def _inputs_of(self, table: str) -> list[str]:
+        """A source's files would only double it, unless another producer is known to write them."""
+        names = (
+            self.graph.canonical(name)
+            for made in self._made(table)
+            for name in made.inputs
+            if made.kind != "source" or self.graph.writers(name)
+        )
+        return [name for name in dict.fromkeys(names) if name != table]

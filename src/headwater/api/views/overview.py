@@ -1,0 +1,57 @@
+"""Where the pipelines stand, and one pipeline's year."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.api.views.reader import Reader
+from headwater.records import day_states, listings
+from headwater.records.outcomes import Outcome, Status
+from headwater.records.releases import Release
+
+_DAYS_LISTED, _RELEASES_LISTED = 6, 5
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    held: int
+    waiting: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    year: int
+    span: tuple[date, date] | None
+    statuses: dict[date, Status]  # a day that a rerun left unchanged counts as published
+    unsettled: list[Outcome]  # the latest few, of any year
+    releases: list[Release]
+
+    @property
+    def published(self) -> int:
+        return sum(status is Status.PUBLISHED for status in self.statuses.values())
+
+
+def standings(reader: Reader, scheduled: Iterable[str]) -> list[Standing]:
+    """Every pipeline that has run or is `scheduled`, with those that need someone first."""
+    counts = day_states.unsettled_counts(reader.database)
+    found = [
+        Standing(name, *(counts.get(name, Counter())[status] for status in (Status.HELD, Status.WAITING)))
+        for name in {*day_states.pipelines(reader.database), *scheduled}
+    ]
+    return sorted(found, key=lambda standing: (not standing.held, not standing.waiting, standing.name))
+
+
+def overview(reader: Reader, pipeline: str, year: int | None, today: date) -> Overview:
+    database = reader.database
+    span = day_states.span(database, pipeline)
+    year = year or (span[1] if span else today).year
+    statuses = day_states.statuses(database, pipeline, date(year, 1, 1), date(year, 12, 31))
+    return Overview(
+        year,
+        span,
+        {day: Status.PUBLISHED if status is Status.UNCHANGED else status for day, status in statuses.items()},
+        [attempt.outcome for attempt in day_states.unsettled(database, pipeline, _DAYS_LISTED)],
+        listings.latest_releases(database, pipeline, _RELEASES_LISTED),
+    )

@@ -1,0 +1,127 @@
+"""A table's profiles, as its columns stand now and as series over time."""
+
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.api.views.reader import Reader
+from headwater.api.views.tables import TableView
+from headwater.project.days import ALL_DAYS, shift
+from headwater.project.tables import Grain
+from headwater.records import day_states, table_days
+from headwater.records.profiles import ColumnProfile, Profile, Profiles
+from headwater.records.table_days import TableDay
+
+_VALUES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A private column has counts alone."""
+
+    nulls: float  # as a share
+    distinct: int
+    extent: tuple[float, float] | None
+    histogram: tuple[int, ...]
+    commonest: list[tuple[str, float]]  # with their shares
+
+
+@dataclass(frozen=True)
+class Columns:
+    day: date | None
+    rows: int | None
+    summaries: dict[str, Summary]
+    private: set[str]
+
+
+@dataclass(frozen=True)
+class Point:
+    day: date
+    release: int | None  # None if it is held
+    value: float
+    band: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    column: str | None
+    measure: str
+    is_share: bool
+    points: list[Point]
+
+
+def latest_columns(reader: Reader, table: TableView) -> Columns:
+    private = table.origins.private(table.head.name, table.schema.names)
+    parts = table_days.history(reader.database, table.release.number, table.head.name, date.min, ALL_DAYS, 7)
+    for profile in Profiles(reader.database).get([part.profile for part in parts if part.profile][-1:]):
+        summaries = {name: _summary(profile, c, name in private) for name, c in profile.columns.items()}
+        return Columns(profile.day, profile.rows, summaries, private)
+    return Columns(None, None, {}, private)
+
+
+def series(reader: Reader, table: TableView, length: int, until: date | None) -> list[Series]:
+    """The rows, then each column, over so many days or versions. Held days are shown as they were staged."""
+    parts = [part for part in _parts(reader, table, length, until) if part.profile]
+    profiles = Profiles(reader.database).get([part.profile for part in parts])
+    dated = [(part.release or None, profile) for part, profile in zip(parts, profiles, strict=True)]
+    if not dated:
+        return []
+
+    def of(name: str, measure: Callable[[Profile, ColumnProfile], tuple[float, ...]]) -> list[Point]:
+        values = ((r, p, measure(p, p.columns[name])) for r, p in dated if name in p.columns and p.rows)
+        return [Point(p.day, r, v[0], (v[1], v[2]) if len(v) > 1 else None) for r, p, v in values if v]
+
+    found = [Series(None, "rows", False, [Point(p.day, release, p.rows) for release, p in dated])]
+    private = table.origins.private(table.head.name, table.schema.names)
+    for name in table.schema.names:
+        distinct = of(name, lambda _, column: (column.distinct,))
+        if numbers := name not in private and of(name, lambda _, column: _spread(column)):
+            found.append(Series(name, "mean", False, numbers))
+        elif any(point.value for point in distinct):
+            found.append(Series(name, "distinct values", False, distinct))
+        nulls = of(name, lambda profile, column: (column.nulls / profile.rows,))
+        if any(point.value for point in nulls):
+            found.append(Series(name, "null", True, nulls))
+    return found
+
+
+def _parts(reader: Reader, table: TableView, length: int, until: date | None) -> list[TableDay]:
+    database, name, release = reader.database, table.head.name, table.release.number
+    if table.head.grain is not Grain.DAILY:
+        dated = until if until and table.days else ALL_DAYS
+        return table_days.history(database, release, name, date.min, dated, length)
+    staged = {
+        part.day: part
+        for pipeline in table.pipelines
+        for attempt in day_states.unsettled(database, pipeline, length, last=until or ALL_DAYS)
+        for part in attempt.outcome.staged
+        if (part.table, part.day) == (name, attempt.outcome.day)
+    }
+    last = until or max([*table.days[-1:], *staged], default=ALL_DAYS)
+    first = shift(last, 1 - length)
+    found = {part.day: part for part in table_days.between(database, release, name, first, last)} | staged
+    return [found[day] for day in sorted(found) if day >= first]
+
+
+def _spread(column: ColumnProfile) -> tuple[float, ...]:
+    if column.kind != "number" or not column.quantiles:
+        return ()
+    quantiles = array("d", column.quantiles)
+    mean = sum(value / 100 for value in quantiles) - quantiles[0] / 200 - quantiles[-1] / 200
+    return mean if quantiles[0] < quantiles[-1] else quantiles[0], quantiles[10], quantiles[90]
+
+
+def _summary(profile: Profile, column: ColumnProfile, private: bool) -> Summary:
+    nulls = column.nulls / profile.rows if profile.rows else 0
+    if private:
+        return Summary(nulls, column.distinct, None, (), [])
+    quantiles = array("d", column.quantiles if column.kind == "number" else b"")
+    named = [(text, column.top[key] / column.sampled) for key, text in column.names.items()]
+    return Summary(
+        nulls,
+        column.distinct,
+        (quantiles[0], quantiles[-1]) if quantiles else None,
+        column.histogram if column.distinct > 1 else (),
+        named[:_VALUES_SHOWN],
+    )

@@ -1,0 +1,60 @@
+"""Releases, and what became of a run that the scheduler was asked for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from headwater.api.views.reader import Reader
+from headwater.records import day_states, listings, outcomes, releases
+from headwater.records.findings import Finding
+from headwater.records.outcomes import Outcome
+from headwater.records.releases import Release
+
+PAGE = 25
+
+
+@dataclass(frozen=True)
+class ReleaseView:
+    release: Release
+    days: list[Outcome]  # all of its run's, so those that it left out too
+    is_latest: bool
+
+    @property
+    def findings(self) -> list[tuple[date, Finding]]:
+        published = set(self.release.days)
+        return [(day.day, finding) for day in self.days if day.day in published for finding in day.findings]
+
+
+@dataclass(frozen=True)
+class Result:
+    days: list[Outcome]
+    releases: list[Release]
+
+
+def release_page(
+    reader: Reader, pipelines: Collection[str], before: int | None
+) -> tuple[list[Release], bool]:
+    """Newest first, and whether there are older ones."""
+    found = listings.releases(reader.database, pipelines, before, PAGE + 1)
+    return found[:PAGE], len(found) > PAGE
+
+
+def release_view(reader: Reader, number: int) -> ReleaseView | None:
+    database = reader.database
+    if not (release := releases.numbered(database, [number]).get(number)):
+        return None
+    is_latest = number == releases.latest_number(database)
+    return ReleaseView(release, outcomes.of_run(database, release.run_id), is_latest)
+
+
+def result_of(
+    reader: Reader, pipeline: str, name: str, days: tuple[date, date], start: datetime, end: datetime | None
+) -> Result:
+    """`name` is the scheduler's for its run."""
+    attempts = day_states.during(reader.database, pipeline, *days, start, end or datetime.now(UTC))
+    made = releases.numbered(reader.database, {attempt.release for attempt in attempts if attempt.release})
+    latest = {attempt.outcome.day: attempt.outcome for attempt in attempts}
+    return Result(
+        [latest[day] for day in sorted(latest)],
+        [release for release in made.values() if release.parent and release.parent.name == name],
+    )

@@ -1,0 +1,85 @@
+"""Published tables: their list, and one table's columns and versions."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.api.views.columns import Origins
+from headwater.api.views.reader import Reader
+from headwater.lake.schemas import Schema
+from headwater.project.contracts import Contract
+from headwater.project.days import ALL_DAYS
+from headwater.records import listings, releases, table_days
+from headwater.records.releases import Release, TableChange
+from headwater.records.table_days import TableHead
+
+TABLES_PAGE, VERSIONS_PAGE = 50, 25
+
+
+@dataclass(frozen=True)
+class Listed:
+    head: TableHead
+    release: Release  # the last that wrote it
+
+
+@dataclass(frozen=True)
+class TableView:
+    head: TableHead
+    release: Release
+    schema: Schema
+    days: list[date]  # none for a table that is built whole
+    pipelines: set[str]
+    contract: Contract | None
+    origins: Origins
+
+
+@dataclass(frozen=True)
+class TableVersion:
+    release: Release
+    change: TableChange
+    notes: list[str]  # how it differs from the version before
+
+
+def table_page(reader: Reader, containing: str, page: int) -> tuple[list[Listed], int]:
+    """With how many match in all."""
+    found, total = listings.tables(reader.database, containing, (page - 1) * TABLES_PAGE, TABLES_PAGE)
+    known = releases.numbered(reader.database, {version.release for version in found})
+    return [Listed(version.head, known[version.release]) for version in found], total
+
+
+def table_view(reader: Reader, name: str) -> TableView | None:
+    database, origins = reader.database, Origins(reader)
+    for version in listings.versions(database, name, None, 1):
+        release = releases.numbered(database, [version.release])[version.release]
+        return TableView(
+            version.head,
+            release,
+            reader.lake.schema(version.head.schema),
+            [day for day in table_days.days(database, version.release, name) if date.min < day < ALL_DAYS],
+            origins.pipelines(name) | {release.pipeline},
+            origins.contract(name),
+            origins,
+        )
+    return None
+
+
+def table_versions(reader: Reader, name: str, before: int | None) -> tuple[list[TableVersion], bool]:
+    """Newest first, and whether there are older ones."""
+    found = listings.versions(reader.database, name, before, VERSIONS_PAGE + 1)
+    known = releases.numbered(reader.database, [version.release for version in found])
+    versions = []
+    for version, earlier in zip(found[:VERSIONS_PAGE], [*found[1:], None], strict=False):
+        release = known[version.release]
+        change = next(change for change in release.tables if change.table == name)
+        notes = _differences(reader, earlier.head, version.head) if earlier else ["First published"]
+        versions.append(TableVersion(release, change, notes))
+    return versions, len(found) > VERSIONS_PAGE
+
+
+def _differences(reader: Reader, before: TableHead, after: TableHead) -> list[str]:
+    was, now = (reader.lake.schema(head.schema).types for head in (before, after))
+    return [
+        *(["New code"] if before.code != after.code else []),
+        *(f"Added {name}" for name in now if name not in was),
+        *(f"Dropped {name}" for name in was if name not in now),
+        *(f"{name}: {was[name]} to {kind}" for name, kind in now.items() if was.get(name, kind) != kind),
+    ]

@@ -1,0 +1,54 @@
+"""Tables and releases, a page at a time."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from headwater.records import codec, schema
+from headwater.records.database import Database
+from headwater.records.releases import Release
+from headwater.records.table_days import TableHead
+
+_HEADS, _RELEASES, _RUNS = schema.table_heads.c, schema.releases.c, schema.runs.c
+
+
+@dataclass(frozen=True)
+class Version:
+    head: TableHead
+    release: int
+
+
+def tables(database: Database, containing: str, skip: int, limit: int) -> tuple[list[Version], int]:
+    """Published tables by name, and how many there are in all."""
+    wanted = (_HEADS.until == schema.STILL_CURRENT) & _HEADS.name.icontains(containing, autoescape=True)
+    ((total,),) = database.rows(sa.select(sa.func.count()).where(wanted))
+    query = sa.select(_HEADS.body, _HEADS.since).where(wanted).order_by(_HEADS.name).offset(skip).limit(limit)
+    return [Version(codec.load(TableHead, body), since) for body, since in database.rows(query)], total
+
+
+def versions(database: Database, table: str, before: int | None, limit: int) -> list[Version]:
+    """Newest first."""
+    query = sa.select(_HEADS.body, _HEADS.since).where(
+        _HEADS.name == table, _HEADS.since < (before or schema.STILL_CURRENT)
+    )
+    rows = database.rows(query.order_by(_HEADS.since.desc()).limit(limit))
+    return [Version(codec.load(TableHead, body), since) for body, since in rows]
+
+
+def releases(database: Database, pipelines: Collection[str], before: int | None, limit: int) -> list[Release]:
+    """Newest first."""
+    # Asked this way round, the newest releases are read until there are enough, and none is sorted.
+    is_theirs = sa.select(_RUNS.pipeline).where(_RUNS.id == _RELEASES.run_id).scalar_subquery().in_(pipelines)
+    query = sa.select(_RELEASES.body).where(is_theirs, _RELEASES.number < (before or schema.STILL_CURRENT))
+    return database.records(Release, query.order_by(_RELEASES.number.desc()).limit(limit))
+
+
+def latest_releases(database: Database, pipeline: str, limit: int) -> list[Release]:
+    query = (
+        sa.select(_RELEASES.body)
+        .join_from(schema.runs, schema.releases, _RUNS.id == _RELEASES.run_id)
+        .where(_RUNS.pipeline == pipeline)
+    )
+    found = database.records(Release, query.order_by(_RUNS.started.desc()).limit(limit))
+    return sorted(found, key=lambda release: -release.number)

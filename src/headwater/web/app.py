@@ -1,0 +1,66 @@
+"""The pages' application: its routes, what guards them all, and how failures are told."""
+
+from collections.abc import Awaitable, Callable
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+
+from headwater.project.errors import HeadwaterError, TransientError, UsageError
+from headwater.web.forgery import guard_forms
+from headwater.web.rendering import Links, render
+from headwater.web.routes import cascades, days, events, lineage, overview, releases, runs, static, tables
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_TITLES = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 409: "That cannot be done yet"}
+
+app = FastAPI(openapi_url=None)
+for pages in (overview, days, runs, tables, lineage, cascades, releases, static):
+    app.include_router(pages.router, dependencies=[Depends(guard_forms)])
+app.include_router(events.router)
+
+
+@app.middleware("http")
+async def _add_headers(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    response = await answer(request)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+@app.exception_handler(HTTPException)
+def _refused(request: Request, error: HTTPException) -> Response:
+    needs_login = error.status_code == 401 or error.detail == "Invalid JWT token"
+    if needs_login and request.method == "GET" and _wants_a_page(request):
+        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        return RedirectResponse(Links(request).airflow("api", "v2", "auth", "login", next=here), 303)
+    return _failure(request, error.status_code, error.detail)
+
+
+@app.exception_handler(HeadwaterError)
+def _failed(request: Request, error: HeadwaterError) -> Response:
+    status = 400 if isinstance(error, UsageError) else 503 if isinstance(error, TransientError) else 500
+    return _failure(request, status, str(error))
+
+
+@app.exception_handler(RequestValidationError)
+def _malformed(request: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    return _failure(request, 400, f"{first['loc'][-1]}: {first['msg']}.")
+
+
+def _failure(request: Request, status: int, message: str) -> Response:
+    if not _wants_a_page(request):
+        return JSONResponse({"detail": message}, status)
+    return render(request, "error", status, title=_TITLES.get(status, "Something failed"), message=message)
+
+
+def _wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")

@@ -1,0 +1,73 @@
+"""How numbers, days and names are written on a page."""
+
+from calendar import Calendar
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+
+from headwater.project.days import describe_days, shift
+from headwater.records import codec
+from headwater.records.findings import count
+
+_KINDS = {"source": "Source", "job": "Spark job", "seed": "dbt seed", "quarantine": "Quarantine"}
+_KINDS |= {"view": "dbt view", "snapshot": "dbt snapshot", "": "Outside"}
+_SPANS_SHOWN, _LONGEST_CELL = 3, 200
+
+
+def number(value: float) -> str:
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-3:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def share(value: float) -> str:
+    if 0 < value < 0.001:
+        return "<0.1%"
+    return f"{value:.0%}" if value in (0, 1) or 0.1 <= value < 0.99 else f"{value:.1%}"
+
+
+def spans(days: Iterable[date]) -> str:
+    found = describe_days(days).split(", ")
+    more = len(found) - _SPANS_SHOWN
+    return ", ".join(found[:_SPANS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+@pass_context
+def moment(context: Context, value: datetime) -> str:
+    return f"{value.astimezone(ZoneInfo(context['zone'])):%Y-%m-%d %H:%M %Z}"
+
+
+def cell(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+
+
+def month_days(year: int, month: int) -> list[date | None]:
+    """From the Monday of its first week, with None before the month begins."""
+    days = list(Calendar().itermonthdays(year, month))
+    return [None] * days.index(1) + [date(year, month, day) for day in days if day]
+
+
+def subject(table: str, column: str | None) -> str:
+    """A check on several columns is followed by its first."""
+    return f"{table}.{column.partition(', ')[0]}" if column else table
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "number": number,
+    "share": share,
+    "spans": spans,
+    "moment": moment,
+    "cell": cell,
+    "month_days": month_days,
+    "subject": subject,
+    "counted": count,
+    "shift": shift,
+    "plain": codec.plain,
+    "kind": lambda kind: _KINDS.get(kind, "dbt model"),
+    "long_day": lambda day: f"{day:%A}, {day.day} {day:%B %Y}",
+}

@@ -1,0 +1,65 @@
+"""A day, and deciding on one that is held."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import BaseModel, Field
+
+from headwater.api.views.day import day_view, decide, held_cause, samples
+from headwater.run.decisions import Decision
+from headwater.web.visit import Visit
+
+router = APIRouter(prefix="/pipelines/{pipeline}/days/{day}")
+
+
+class DecisionForm(BaseModel):
+    reason: str = Field(max_length=2000)
+    seen: int
+    last: date | None = None
+    new_normal: bool = False
+
+
+@router.get("")
+def day_page(visit: Visit, pipeline: str, day: date) -> HTMLResponse:
+    visit.must_read(pipeline)
+    view = day_view(visit.reader, pipeline, day)
+    if view is None and all(known.name != pipeline for known in visit.pipelines):
+        raise HTTPException(404, f"There is no pipeline '{pipeline}'.")
+    return visit.show("day", pipeline=pipeline, day=day, view=view)
+
+
+@router.get("/samples/{attempt}/{place}")
+def sample_rows(visit: Visit, pipeline: str, day: date, attempt: int, place: int) -> HTMLResponse:
+    visit.must_read(pipeline)
+    return visit.show("parts/samples", samples=samples(visit.reader, pipeline, day, attempt, place))
+
+
+@router.get("/cause")
+def likely_cause(visit: Visit, pipeline: str, day: date) -> HTMLResponse:
+    visit.must_read(pipeline)
+    diagnosis = held_cause(visit.reader, pipeline, day)
+    visit.must_read_tables(diagnosis.tables if diagnosis else ())
+    return visit.show("parts/cause", diagnosis=diagnosis)
+
+
+@router.post("/approve")
+def approve(
+    visit: Visit, pipeline: str, day: date, form: Annotated[DecisionForm, Form()]
+) -> RedirectResponse:
+    visit.runnable(pipeline)
+    decision = Decision(visit.user.get_name(), form.reason, datetime.now(UTC), new_normal=form.new_normal)
+    last = form.last or day
+    decide(visit.reader, pipeline, day, last, form.seen, decision)
+    return visit.start(
+        pipeline, {"date": str(day), "to": str(last), "approved": True, "new_normal": form.new_normal}
+    )
+
+
+@router.post("/reject")
+def reject(visit: Visit, pipeline: str, day: date, form: Annotated[DecisionForm, Form()]) -> RedirectResponse:
+    visit.must_edit(pipeline)
+    decision = Decision(visit.user.get_name(), form.reason, datetime.now(UTC), rejects=True)
+    decide(visit.reader, pipeline, day, form.last or day, form.seen, decision)
+    return RedirectResponse(visit.links.page("pipelines", pipeline, "days", day), 303)

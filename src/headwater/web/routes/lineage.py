@@ -1,0 +1,21 @@
+"""The graph around a table, or of a pipeline."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from headwater.api.views.neighbourhood import Surroundings
+from headwater.web.visit import Visit
+
+router = APIRouter()
+
+
+@router.get("/lineage")
+def lineage(visit: Visit, target: str = "", pipeline: str = "") -> HTMLResponse:
+    surroundings, table, column = Surroundings(visit.reader), None, None
+    if target.strip():
+        table, column = surroundings.graph.find(target.strip())
+        graph = surroundings.around(table)
+    else:
+        pipeline = pipeline or next((known.name for known in visit.pipelines), "")
+        graph = surroundings.of_pipeline(pipeline)
+    return visit.show("lineage", graph=graph, table=table, column=column, pipeline=pipeline)

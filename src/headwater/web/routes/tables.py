@@ -1,0 +1,49 @@
+"""The list of tables, and a table's columns, profile and versions."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import HTMLResponse
+
+from headwater.api.views.profiles import latest_columns, series
+from headwater.api.views.tables import TABLES_PAGE, TableView, table_page, table_versions, table_view
+from headwater.web.routes import Number
+from headwater.web.visit import Visit
+
+router = APIRouter(prefix="/tables")
+
+
+@router.get("")
+def table_list(visit: Visit, q: str = "", page: Number = 1) -> HTMLResponse:
+    tables, total = table_page(visit.reader, q.strip(), page)
+    return visit.show("tables", tables=tables, total=total, q=q.strip(), page=page, size=TABLES_PAGE)
+
+
+@router.get("/{name}")
+def columns(visit: Visit, name: str) -> HTMLResponse:
+    table = _table(visit, name)
+    return visit.show("table_columns", table=table, columns=latest_columns(visit.reader, table))
+
+
+@router.get("/{name}/profile")
+def profile(
+    visit: Visit, name: str, length: Annotated[int, Query(ge=2, le=366)] = 30, until: date | None = None
+) -> HTMLResponse:
+    table = _table(visit, name)
+    found = series(visit.reader, table, length, until)
+    return visit.show("table_profile", table=table, series=found, length=length, until=until)
+
+
+@router.get("/{name}/versions")
+def versions(visit: Visit, name: str, before: Number | None = None) -> HTMLResponse:
+    table = _table(visit, name)
+    found, more = table_versions(visit.reader, name, before)
+    return visit.show("table_versions", table=table, versions=found, more=more, before=before)
+
+
+def _table(visit: Visit, name: str) -> TableView:
+    if not (table := table_view(visit.reader, name)):
+        raise HTTPException(404, f"No table {name} is published.")
+    visit.must_read(*table.pipelines)
+    return table
