@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.servers import S3, Postgres, find_initdb
 from tests.workspace import Workspace
 
 # No shrinking: an example here can be a dozen runs of a pipeline.
@@ -21,8 +22,14 @@ settings.load_profile("seeded")
 
 # Tests use lakes of their own, and send events nowhere, whatever the shell has set.
 for name in list(os.environ):
-    if name.startswith(("HEADWATER_", "OPENLINEAGE", "AIRFLOW", "DBT_")) and name != "HEADWATER_TEST_DATA":
+    if (
+        name.startswith(("HEADWATER_", "OPENLINEAGE", "AIRFLOW", "DBT_", "AWS_"))
+        and name != "HEADWATER_TEST_DATA"
+    ):
         del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+)
 
 
 @pytest.fixture
@@ -43,7 +50,32 @@ def outside_data(pytestconfig):
     return Path(os.environ["HEADWATER_TEST_DATA"])
 
 
+@pytest.fixture(scope="session")
+def postgres(pytestconfig):
+    if not find_initdb():
+        lacking(pytestconfig, "PostgreSQL is not installed")
+    with Postgres.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with S3.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _scaled(request):
+    if request.config.getoption("--scaled"):
+        Workspace.servers = {
+            "HEADWATER_DATABASE": request.getfixturevalue("postgres").new_database,
+            "HEADWATER_LAKE": request.getfixturevalue("s3").new_lake,
+        }
+        os.environ.update(request.getfixturevalue("s3").environment)
+
+
 def pytest_addoption(parser):
+    parser.addoption("--scaled", action="store_true", help="Put every Workspace on PostgreSQL and S3.")
     parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks what it needs.")
 
 

@@ -1,16 +1,20 @@
 """A small project that a test fills with files."""
 
 import json
+import os
+import shutil
 from datetime import date
 from pathlib import Path
 from textwrap import dedent
 
+import fsspec
 import yaml
 from click.testing import CliRunner
 
 import headwater
 from headwater.api.template import write_project
 from headwater.cli import cli
+from headwater.records.database import Database
 
 ORDERS = {"id": "bigint", "amount": "bigint"}
 
@@ -36,15 +40,35 @@ def at_most(column, limit, **others):
 
 
 class Workspace:
+    servers = {}  # under --scaled: by variable, what makes a new value for it
+
     def __init__(self, root: Path):
         self.root = root
+        self._environment = {name: make() for name, make in self.servers.items()}
         write_project(root, example=False)
         # dbt takes a second to parse even an empty project, so it is there only once a test needs it.
         self._dbt_project = (root / "dbt_project/dbt_project.yml").rename(root / "dbt_project/later")
 
     @property
     def project(self):
+        os.environ.update(self._environment)
         return headwater.open(self.root)
+
+    def become_copy_of(self, other):
+        shutil.rmtree(self.root)
+        shutil.copytree(other.root, self.root)
+        self._environment = {name: make(other._environment[name]) for name, make in self.servers.items()}
+
+    def lake_files(self):
+        lake = self.project.settings.lake
+        files, path = fsspec.url_to_fs(str(lake), use_listings_cache=False)
+        return {name.removeprefix(f"{path}/"): files.cat_file(name) for name in files.find(path)}
+
+    def in_catalog(self, sql):
+        """Runs SQL in the catalog's database."""
+        with Database(self.project.settings).transaction() as connection:
+            result = connection.exec_driver_sql(sql)
+            return result.all() if result.returns_rows else None
 
     def write(self, path, content):
         if path.startswith("dbt_project/") and self._dbt_project.exists():
@@ -108,6 +132,7 @@ class Workspace:
         return {name: self.rows(f"from {name}") for name in names}
 
     def cli(self, *arguments):
+        os.environ.update(self._environment)
         return CliRunner().invoke(cli, ["-C", str(self.root), *map(str, arguments)], catch_exceptions=False)
 
 

@@ -36,7 +36,7 @@ def test_build_test_show_and_docs_while_a_run_is_under_way(shop):
         shop.deliver(n, (n, 10))
     shop.run(1, 2)
     run_id = shop.project.stage("shop", "dbt", day(3)).run_id
-    lake = {path: path.read_bytes() for path in shop.project.settings.lake.rglob("*.*") if path.is_file()}
+    lake = shop.lake_files()
 
     assert shown(shop, "select * from {{ ref('total') }}") == [{"total": 40}]
     shop.model(
@@ -53,9 +53,7 @@ def test_build_test_show_and_docs_while_a_run_is_under_way(shop):
     assert "amount" in catalog["sources"]["source.pipelines.raw.orders"]["columns"]
     manifest = json.loads((target / "manifest.json").read_text())
     assert manifest["sources"]["source.pipelines.raw.orders"]["description"] == "Prices such as {{ this }}."
-    assert {
-        path: path.read_bytes() for path in shop.project.settings.lake.rglob("*.*") if path.is_file()
-    } == lake
+    assert shop.lake_files() == lake
     assert shop.column("from marts.total") == [40]
 
     assert statuses(shop.run(3, resume=run_id)) == "p"

@@ -2,24 +2,17 @@
 
 import asyncio
 import json
-import os
-import shutil
-import subprocess
-import tempfile
 import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from headwater.project.errors import ProjectError, TransientError
-from tests.conftest import lacking
+from tests.servers import SECRET
 from tests.workspace import day, statuses
-
-SECRET = "t0p/s3cr@t+x"
 
 
 @pytest.fixture(autouse=True)
@@ -197,52 +190,8 @@ def test_a_file_at_an_address_with_a_secret_from_airflow(shop, serve, monkeypatc
     assert_no_secret(shop, result)
 
 
-@pytest.fixture(scope="module")
-def postgres(pytestconfig):
-    """The folder of a PostgreSQL server's socket, and a function that runs SQL there."""
-    import psycopg
-
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not found:
-        lacking(pytestconfig, "PostgreSQL is not installed")
-    with tempfile.TemporaryDirectory() as folder:
-        user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        Path(folder, "password").write_text(SECRET)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *arguments):
-            subprocess.run(
-                [Path(found).with_name(program), "-D", f"{folder}/data", *arguments],
-                user=user,
-                cwd=folder,
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-
-        call(
-            "initdb",
-            "-U",
-            "shop",
-            "-A",
-            "scram-sha-256",
-            f"--pwfile={folder}/password",
-            "--no-sync",
-            "-E",
-            "UTF8",
-        )
-        call("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-k {folder} -h '' -F", "start")
-        try:
-            with psycopg.connect(
-                host=folder, user="shop", password=SECRET, dbname="postgres", autocommit=True
-            ) as connection:
-                yield f"postgresql://shop:${{SHOP_SECRET}}@/postgres?host={folder}", connection.execute
-        finally:
-            call("pg_ctl", "-m", "immediate", "stop")
-
-
 def test_a_query_bound_to_the_day(shop, postgres):
-    url, execute = postgres
+    url, execute = postgres.url(password="${SHOP_SECRET}"), postgres.execute
     execute("""
         create table orders (id bigint, amount numeric, at timestamptz, tags text[], extra jsonb);
         insert into orders values (1, 12345678901234567890.12, '2024-01-01 23:30-05', '{a,""}', '{"k": 0.12345678901234567890}'),
@@ -285,7 +234,7 @@ def test_a_query_bound_to_the_day(shop, postgres):
 )
 def test_a_query_that_is_refused(shop, postgres, pauses, monkeypatch, query, password, message):
     monkeypatch.setenv("SHOP_SECRET", password)
-    shop.source(sql={"url": postgres[0], "query": query}, load="snapshot")
+    shop.source(sql={"url": postgres.url(password="${SHOP_SECRET}"), "query": query}, load="snapshot")
     with pytest.raises(ProjectError, match=message) as raised:
         shop.run(1)
     assert pauses == []
@@ -299,31 +248,16 @@ def test_a_database_that_is_down_is_retried(shop, tmp_path, pauses):
     assert len(pauses) == 3
 
 
-def test_an_object_store(shop, monkeypatch):
-    import s3fs
-    from moto.server import ThreadedMotoServer
-
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    try:
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        store = s3fs.S3FileSystem(key="shop", secret=SECRET, endpoint_url=endpoint)
-        store.mkdir("drops")
-        store.pipe("drops/orders/2024-01-01-a.csv", b"id,amount\n1,5\n")
-        options = {"key": "${SHOP_SECRET}", "secret": "${SHOP_SECRET}", "endpoint_url": endpoint}
-        monkeypatch.setenv("SHOP_SECRET", "s3cret")
-        shop.source(path="s3://drops/orders/{date}-?.csv", options=options)
-        assert statuses(shop.run(1, 2)) + statuses(shop.run(1)) == "pwu"
-        store.pipe(
-            {
-                "drops/orders/2024-01-01-a.csv": b"id,amount\n1,6\n",
-                "drops/orders/2024-01-02-a.csv": b"id,amount\n2,7\n",
-            }
-        )
-        assert statuses(shop.run(2)) == "pp"
-    finally:
-        server.stop()
+def test_an_object_store(shop, s3, monkeypatch):
+    s3.files.mkdir("drops")
+    s3.files.pipe("drops/orders/2024-01-01-a.csv", b"id,amount\n1,5\n")
+    options = {"key": "${SHOP_SECRET}", "secret": "${SHOP_SECRET}", "endpoint_url": s3.endpoint}
+    monkeypatch.setenv("SHOP_SECRET", "s3cret")
+    shop.source(path="s3://drops/orders/{date}-?.csv", options=options)
+    assert statuses(shop.run(1, 2)) + statuses(shop.run(1)) == "pwu"
+    s3.files.pipe("drops/orders/2024-01-01-a.csv", b"id,amount\n1,6\n")
+    s3.files.pipe("drops/orders/2024-01-02-a.csv", b"id,amount\n2,7\n")
+    assert statuses(shop.run(2)) == "pp"
     assert shop.column("select amount from raw.orders") == [6, 7]
     assert_no_secret(shop)
 

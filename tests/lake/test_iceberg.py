@@ -1,5 +1,6 @@
 """A stock PyIceberg client reads what Headwater's own reader does."""
 
+import os
 from datetime import date
 
 import pytest
@@ -10,7 +11,8 @@ from tests.workspace import day, rebuilt
 
 
 def stock(shop, name):
-    return load_catalog("headwater", type="sql", uri=shop.project.settings.database).load_table(name)
+    s3 = {"s3.endpoint": os.environ.get("AWS_ENDPOINT_URL"), "s3.region": os.environ.get("AWS_REGION")}
+    return load_catalog("headwater", type="sql", uri=shop.project.settings.database, **s3).load_table(name)
 
 
 def assert_agree(shop, name):

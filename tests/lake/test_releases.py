@@ -1,10 +1,8 @@
 """A release lands whole or not at all."""
 
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -50,11 +48,8 @@ def test_a_crash_leaves_the_last_release_whole(pair, moment):
     done = subprocess.run([sys.executable, "-c", DYING_RUN, pair.root, *map(str, moment)])
     assert done.returncode == -signal.SIGKILL
     assert pair.tables() == before
-    with closing(sqlite3.connect(pair.root / ".headwater/catalog.db")) as database:
-        assert all(
-            "/releases/1-" in path
-            for (path,) in database.execute("select metadata_location from iceberg_tables")
-        )
+    pointers = pair.in_catalog("select metadata_location from iceberg_tables")
+    assert all("/releases/1-" in path for (path,) in pointers)
     assert pair.run(2).release.number == 2
     assert pair.days("raw.orders") == pair.days("raw.refunds") == [1, 2]
 
@@ -94,7 +89,6 @@ def test_stages_hand_their_work_on(pair):
 
 
 def test_a_newer_lake_is_refused(pair):
-    with closing(sqlite3.connect(pair.root / ".headwater/catalog.db")) as database, database:
-        database.execute("update format_version set version = version + 1")
+    pair.in_catalog("update format_version set version = version + 1")
     with pytest.raises(HeadwaterError, match="Upgrade Headwater"):
         pair.project.releases()

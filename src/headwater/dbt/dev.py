@@ -40,7 +40,7 @@ class Plugin(BasePlugin):
         lake = Lake(settings)
         try:
             draft = Draft(Published(lake))
-            duck.configure(conn, lake.scratch)
+            lake.adopt(conn)
             _mirror(conn, draft)
             _declare_unloaded(conn, draft, settings)
             _default_batches(draft)

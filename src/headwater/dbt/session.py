@@ -38,6 +38,7 @@ from headwater.dbt.manifest import outline_of
 from headwater.dbt.mistakes import locate
 from headwater.dbt.outline import Outline
 from headwater.lake import duck
+from headwater.lake.store import Lake
 from headwater.project.days import shift
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
@@ -54,8 +55,8 @@ class _BatchRunner(MicrobatchBatchRunner):
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, lake: Lake) -> None:
+        self._settings, self._lake = settings, lake
         with ExitStack() as stack:
             stack.enter_context(_ONE_AT_A_TIME)
             stack.enter_context(adapter_management())
@@ -79,7 +80,7 @@ class Session:
                 self._adapter.execute("select 1")
                 handle = DuckDBConnectionManager.env().handle()
                 self._stack.callback(handle.close)
-                duck.configure(handle.cursor(), self._settings.state / "scratch")
+                self._lake.adopt(handle.cursor())
                 task = RunTask(self._flags, self._config, self._manifest)
                 if task.safe_run_hooks(self._adapter, RunHookType.Start, {}) != RunStatus.Success:
                     raise ProjectError(f"dbt_project: {task.node_results[-1].message}")

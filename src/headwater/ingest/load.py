@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 
 import pyarrow as pa
@@ -91,10 +91,13 @@ class Load:
         return f"select * replace ({', '.join(f'{quote(n)}::{c.sql_type} as {quote(n)}' for n, c in columns)}) from {stream}"
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
+        storage = self._lake.storage
         try:
             for delivery, days in self._days.items():
                 try:
-                    yield from self._read(delivery, days)
+                    with storage.workspace() as workspace:
+                        (path,) = storage.fetch([self._lake.delivery_path(delivery.sha256)], workspace)
+                        yield from self._read(path, delivery, days)
                 except BadFile as problem:
                     self._report_file(delivery, problem, Severity.ERROR)
             self._report_rows()
@@ -102,11 +105,9 @@ class Load:
             self.failure = error
             raise
 
-    def _read(self, delivery: Delivery, days: list[date]) -> Iterator[pa.RecordBatch]:
+    def _read(self, path: Path, delivery: Delivery, days: list[date]) -> Iterator[pa.RecordBatch]:
         next_id, last_day = delivery.id * RECORDS_PER_DELIVERY + 1, None
         unknown: dict[str, None] = {}
-        path = self._lake.delivery_path(delivery.sha256)
-
         for rows in self._reader.read(path, delivery.file, max(days), unknown):
             split = self._source.contract.day_from
             on = self._own_days(rows, split, last_day) if split else pa.repeat(pa.scalar(days[0]), rows.size)

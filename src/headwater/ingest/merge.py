@@ -17,9 +17,9 @@ def merge(
     keys = f"(select {names} from ({lake.select([delivered], schema)}))"
     affected = before.files
     if before.schema == delivered.schema and before.files:
-        files = ", ".join(duck.literal(lake.root / file.path) for file in before.files)
+        files = lake.listed(before.files)
         stored = (
-            f"(select {names}, file_index as __file from read_parquet([{files}], hive_partitioning = false))"
+            f"(select {names}, file_index as __file from read_parquet({files}, hive_partitioning = false))"
         )
         found = connection.execute(
             f"select distinct __file from {stored} semi join {keys} using ({names})"

@@ -6,7 +6,6 @@ from datetime import date
 import duckdb
 
 from headwater.ingest.load import Load
-from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Source
@@ -39,7 +38,7 @@ def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery) -> Cont
             before = days.get(day, (0, 0))
             days[day] = (before[0] + rows, (before[1] + checksum) % 2**63)
 
-    with duck.connect(lake.scratch) as connection:
+    with lake.connect() as connection:
         try:
             add(load.query(connection))
         except duckdb.Error as error:

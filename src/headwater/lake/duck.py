@@ -1,5 +1,6 @@
 """DuckDB connections, and the quoting that keeps names and values as text."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
@@ -15,6 +16,8 @@ Connection = duckdb.DuckDBPyConnection
 Relations = Mapping[str, str]
 
 _DATA_FREE = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException)
+# Of an exception in a file system that is written in Python, DuckDB passes on only the text.
+_RAISED_INSIDE = re.compile(rf"^(?:[\w.]+\.)?{TransientError.__name__}: (.*)", re.MULTILINE)
 
 
 def connect(scratch: Path) -> Connection:
@@ -70,6 +73,8 @@ def columns_of(connection: Connection, query: str) -> dict[str, str]:
 
 def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
     """DuckDB's error as a fault of the machine, of the code, or of the data."""
+    if inner := _RAISED_INSIDE.search(str(error)):
+        return TransientError(inner[1])
     if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
         return TransientError(str(error))
     if isinstance(error, _DATA_FREE):

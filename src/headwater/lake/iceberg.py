@@ -14,11 +14,13 @@ from typing import cast
 from uuid import uuid4
 
 from duckdb.sqltypes import DuckDBPyType
+from pyarrow.fs import LocalFileSystem
 from pyiceberg import manifest, types
-from pyiceberg.io import FileIO, load_file_io
+from pyiceberg.io.pyarrow import PyArrowFile
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema as IcebergSchema
-from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil, TableMetadataV2
+from pyiceberg.serializers import FromInputFile
+from pyiceberg.table.metadata import TableMetadata, TableMetadataV2
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pyiceberg.transforms import IdentityTransform
@@ -48,18 +50,19 @@ _PRIMITIVES: dict[str, types.IcebergType] = {
 }
 
 
-def write_metadata(draft: Draft, table: str, release: int) -> list[Path]:
-    """Write the table as the draft has it. Returns the new files, the metadata file last."""
-    return _Writer(draft, table, release).write()
+def write_metadata(draft: Draft, table: str, release: int) -> list[str]:
+    """Write the table as the draft has it. Returns the new files' paths, the metadata file last."""
+    with draft.lake.storage.workspace() as workspace:
+        return _Writer(draft, table, release, workspace).write()
 
 
 class _Writer:
-    def __init__(self, draft: Draft, table: str, release: int) -> None:
+    def __init__(self, draft: Draft, table: str, release: int, workspace: Path) -> None:
         self.draft, self.table, self.release = draft, table, release
-        self.location = draft.lake.table_folder(table)
+        self.storage, self.workspace, self.local = draft.lake.storage, workspace, workspace / "new"
+        self.location = f"{self.storage.url}/{draft.lake.table_folder(table)}"
         # Not metadata/, where some readers take the newest file whether it was published or not.
-        self.folder = self.location / "releases" / f"{release}-{uuid4().hex[:8]}"
-        self.io: FileIO = load_file_io(location=f"file://{self.location}")
+        self.folder = f"{draft.lake.table_folder(table)}/releases/{release}-{uuid4().hex[:8]}"
         self.previous = self._previous()
         self.own_schema = draft.lake.schema(draft.heads[table].schema)
         self.schemas = list(self.previous.schemas) if self.previous else []
@@ -70,14 +73,13 @@ class _Writer:
         day_ids = [self.schema.find_field(DAY).field_id] if self.daily else []
         self.spec = PartitionSpec(*(PartitionField(i, 1000, IdentityTransform(), DAY) for i in day_ids))
 
-    def write(self) -> list[Path]:
-        self.folder.mkdir(parents=True)
+    def write(self) -> list[str]:
+        self.local.mkdir()
         manifests = (
             self._daily_manifests() if self.daily else self._manifest("all", self.draft.read(self.table))
         )
-        listing = f"file://{self.folder}/manifests.avro"
         parent = self.previous.current_snapshot_id if self.previous else None
-        output = self.io.new_output(listing)
+        output = self._output("manifests.avro")
         with manifest.write_manifest_list(2, output, self.release, parent, self.release, "deflate") as writer:
             writer.add_manifests(manifests)
         now = int(time.time() * 1000)
@@ -88,14 +90,14 @@ class _Writer:
                 "parent_snapshot_id": parent,
                 "sequence_number": self.release,
                 "timestamp_ms": now,
-                "manifest_list": listing,
+                "manifest_list": output.location,
                 "summary": Summary(Operation.OVERWRITE, **{"total-records": str(rows)}),
                 "schema_id": self.schema.schema_id,
             }
         )
         metadata = TableMetadataV2.model_validate(
             {
-                "location": f"file://{self.location}",
+                "location": self.location,
                 "table_uuid": self.previous.table_uuid if self.previous else uuid4(),
                 "last_updated_ms": now,
                 "last_column_id": max(self.own_schema.last_id, getattr(self.previous, "last_column_id", 0)),
@@ -112,23 +114,33 @@ class _Writer:
                 "properties": {"gc.enabled": "false"},
             }
         )
-        others = list(self.folder.iterdir())
-        path = self.folder / "table.metadata.json"
-        path.write_text(metadata.model_dump_json(), encoding="utf-8")
-        return [*others, path]
+        names = [*(file.name for file in self.local.iterdir()), "table.metadata.json"]
+        (self.local / names[-1]).write_text(metadata.model_dump_json(), encoding="utf-8")
+        self.draft.lake.put(self.local, self.folder)
+        return [f"{self.folder}/{name}" for name in names]
+
+    def _output(self, name: str) -> PyArrowFile:
+        """Written in the workspace, but known by the address that it will have."""
+        return PyArrowFile(
+            f"{self.storage.url}/{self.folder}/{name}", str(self.local / name), LocalFileSystem()
+        )
+
+    def _input(self, url: str) -> PyArrowFile:
+        (local,) = self.storage.fetch([url.removeprefix(f"{self.storage.url}/")], self.workspace)
+        return PyArrowFile(url, str(local), LocalFileSystem())
 
     def _previous(self) -> TableMetadata | None:
         head = self.draft.base.heads.get(self.table)
         location = (head and head.metadata_location) or ""
-        if self.table in self.draft.afresh or not location.startswith(f"file://{self.location}/"):
+        if self.table in self.draft.afresh or not location.startswith(f"{self.location}/"):
             return None
-        return TableMetadataUtil.parse_raw(Path(location.removeprefix("file://")).read_text(encoding="utf-8"))
+        return FromInputFile.table_metadata(self._input(location))
 
     def _daily_manifests(self) -> list[manifest.ManifestFile]:
         snapshot = self.previous.current_snapshot() if self.previous else None
         days = self.draft.staged[self.table] if snapshot else self.draft.days(self.table)
         starts = {shift(day, -(day.toordinal() % _DAYS_PER_MANIFEST)) for day in days}
-        earlier = manifest.read_manifest_list(self.io.new_input(snapshot.manifest_list)) if snapshot else ()
+        earlier = manifest.read_manifest_list(self._input(snapshot.manifest_list)) if snapshot else ()
         manifests = [m for m in earlier if date.fromisoformat(Path(m.manifest_path).stem) not in starts]
         for start in sorted(starts):
             parts = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))
@@ -138,7 +150,7 @@ class _Writer:
     def _manifest(self, name: str, parts: Sequence[TableDay]) -> list[manifest.ManifestFile]:
         if not any(part.files for part in parts):
             return []
-        output = self.io.new_output(f"file://{self.folder}/{name}.avro")
+        output = self._output(f"{name}.avro")
         with manifest.write_manifest(2, self.spec, self.schema, output, self.release, "null") as writer:
             for part in parts:
                 for entry in self._entries(part):
@@ -156,7 +168,7 @@ class _Writer:
                 file_sequence_number=added_in,
                 data_file=manifest.DataFile.from_args(
                     content=manifest.DataFileContent.DATA,
-                    file_path=f"file://{self.draft.lake.root}/{file.path}",
+                    file_path=f"{self.storage.url}/{file.path}",
                     file_format=manifest.FileFormat.PARQUET,
                     partition=Record((part.day - _EPOCH).days) if self.daily else Record(),
                     record_count=file.rows,

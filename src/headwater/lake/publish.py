@@ -28,14 +28,14 @@ def publishing(draft: Draft, release: Release) -> Iterator[sa.Connection]:
     if releases.latest_number(lake.database) != draft.base.release:
         raise Overtaken
     parts = [part for staged in draft.staged.values() for part in staged.values()]
-    files = [lake.root / file.path for part in parts for file in part.files]
+    files = [file.path for part in parts for file in part.files]
     for table in draft.staged:
         head = replace(draft.heads[table], metadata_location=None)
         if head.view_sql is None:
             files += write_metadata(draft, table, release.number)
-            head = replace(head, metadata_location=f"file://{files[-1]}")
+            head = replace(head, metadata_location=f"{lake.storage.url}/{files[-1]}")
         heads.append(head)
-    lake.make_durable(files)
+    lake.storage.make_durable(files)
 
     with lake.database.transaction() as connection:
         try:

@@ -8,7 +8,7 @@ import duckdb
 
 from headwater.lake import duck
 from headwater.lake.state import Draft
-from headwater.project.errors import HeadwaterError, UsageError, suggest
+from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
 from headwater.records.table_days import TableDay
 
 
@@ -17,7 +17,7 @@ def open_query(
     draft: Draft, sql: str, parts: Mapping[str, Sequence[TableDay]] = {}
 ) -> Iterator[duck.Connection]:
     """Yields a connection on which `sql` can run, and explains the errors that it raises there."""
-    with duck.connect(draft.lake.scratch) as connection:
+    with draft.lake.connect() as connection:
         try:
             _require_read_only(connection, sql)
             named = [name for name in draft.heads if name.partition(".")[2].lower() in sql.lower()]
@@ -33,7 +33,8 @@ def open_query(
         except duckdb.CatalogException as error:
             raise HeadwaterError(_unknown_table(draft, sql) or str(error)) from None
         except duckdb.Error as error:
-            raise HeadwaterError(str(error)) from None
+            fault = duck.explain(error)
+            raise (fault if isinstance(fault, TransientError) else HeadwaterError(str(error))) from None
 
 
 def _require_read_only(connection: duck.Connection, sql: str) -> None:

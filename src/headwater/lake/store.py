@@ -1,16 +1,16 @@
 """The lake's files: writing staged rows as Parquet, and reading table-days back."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from operator import itemgetter
 from pathlib import Path
 from uuid import uuid4
 
+from headwater.lake import duck, pairing
 from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.schemas import Field, Schema, stored_type
+from headwater.lake.storage import open_storage
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, Grain
 from headwater.records.database import Database
@@ -22,19 +22,38 @@ _DAY_FOLDERS = f"hive_partitioning = true, hive_types = {{'{DAY}': 'date'}}"
 
 class Lake:
     def __init__(self, settings: Settings) -> None:
-        self.root = settings.lake
         self.scratch = settings.state / "scratch"
+        self.storage = open_storage(settings.lake, self.scratch)
         self.database = Database(settings)
         self.documents = Documents(self.database)
+        self._is_paired = pairing.is_paired(self.database, self.storage)
+
+    def connect(self) -> Connection:
+        """A private DuckDB database that can run what `select` gives."""
+        connection = duck.connect(self.scratch)
+        self.storage.attach(connection)
+        return connection
+
+    def adopt(self, connection: Connection) -> None:
+        """Make another library's DuckDB database like those of `connect`."""
+        duck.configure(connection, self.scratch)
+        self.storage.attach(connection)
 
     def schema(self, key: str) -> Schema:
         return self.documents.get(Schema, key)
 
-    def table_folder(self, table: str) -> Path:
-        return self.root.joinpath("tables", *table.split(".", 1))
+    def table_folder(self, table: str) -> str:
+        return f"tables/{table.replace('.', '/', 1)}"
 
-    def delivery_path(self, sha256: str) -> Path:
-        return self.root / "deliveries" / sha256[:2] / sha256
+    def delivery_path(self, sha256: str) -> str:
+        return f"deliveries/{sha256[:2]}/{sha256}"
+
+    def put(self, local: Path, path: str) -> None:
+        """As the storage's `put`. The first file ties the lake to its database."""
+        if not self._is_paired:
+            pairing.pair(self.database, self.storage)
+            self._is_paired = True
+        self.storage.put(local, path)
 
     def write(
         self, connection: Connection, query: str, table: str, key: str, days: Sequence[date], grain: Grain
@@ -43,56 +62,56 @@ class Lake:
 
         A daily table's rows must lie in `days`. Any other table is written one version at a time.
         """
-        schema, folder = self.schema(key), self.table_folder(table) / "data" / uuid4().hex[:16]
+        schema, folder = self.schema(key), f"{self.table_folder(table)}/data/{uuid4().hex[:16]}"
         present = {name.lower() for name in columns_of(connection, query)}
         columns = ", ".join(_stored(field, field.name.lower() in present) for field in schema.fields)
         options = f"format parquet, return_stats, field_ids {schema.field_ids()}"
+        name = ""
         if len(days) > 1:
-            target = folder
             options += f", partition_by {DAY}, write_partition_columns"
         elif grain is Grain.CUMULATIVE:
             # Several files, so that a later change to a few rows leaves most of them alone.
-            target = folder
             options += ", row_groups_per_file 8"
         else:
-            target = (folder / f"{DAY}={days[0]}" if grain is Grain.DAILY else folder) / "data_0.parquet"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        copy = f"copy (select {columns} from ({query})) to {literal(target)} ({options})"
+            name = f"{DAY}={days[0]}/data_0.parquet" if grain is Grain.DAILY else "data_0.parquet"
         written: dict[date, tuple[DataFile, ...]] = {}
-        for path, rows, size, _, _, partition, *_ in sorted(
-            connection.execute(copy).fetchall(), key=itemgetter(0)
-        ):
-            if rows:
-                day = date.fromisoformat(partition[DAY]) if partition else days[0]
-                file = DataFile(Path(path).relative_to(self.root).as_posix(), rows, size)
-                written[day] = (*written.get(day, ()), file)
-            else:
-                Path(path).unlink()
+        with self.storage.workspace() as workspace:
+            local = workspace / "rows"
+            (local / name).parent.mkdir(parents=True, exist_ok=True)
+            copy = f"copy (select {columns} from ({query})) to {literal(local / name)} ({options})"
+            for path, rows, size, _, _, partition, *_ in sorted(
+                connection.execute(copy).fetchall(), key=itemgetter(0)
+            ):
+                if rows:
+                    day = date.fromisoformat(partition[DAY]) if partition else days[0]
+                    file = DataFile(f"{folder}/{Path(path).relative_to(local)}", rows, size)
+                    written[day] = (*written.get(day, ()), file)
+                else:
+                    Path(path).unlink()
+            if written:
+                self.put(local, folder)
         return written
 
     def select(self, parts: Iterable[TableDay], schema: Schema) -> str:
         """A query for the rows of `parts` under `schema`, matching columns by id."""
-        paths: dict[str, list[str]] = defaultdict(list)
+        by_schema: dict[str, list[DataFile]] = defaultdict(list)
         for part in parts:
-            paths[part.schema] += (file.path for file in part.files)
+            by_schema[part.schema] += part.files
         selects = []
-        for key, files in paths.items():
+        for key, files in by_schema.items():
             if files:
                 written = {field.id: quote(field.name) for field in self.schema(key).fields}
                 # With the day in the folder's name, DuckDB skips files without opening them.
-                layout = (
-                    _DAY_FOLDERS if all(f"/{DAY}=" in file for file in files) else "hive_partitioning = false"
+                by_day = all(f"/{DAY}=" in file.path for file in files)
+                layout = _DAY_FOLDERS if by_day else "hive_partitioning = false"
+                selects.append(
+                    f"select {_typed(schema, written)} from read_parquet({self.listed(files)}, {layout})"
                 )
-                listed = ", ".join(literal(f"{self.root}/{file}") for file in files)
-                selects.append(f"select {_typed(schema, written)} from read_parquet([{listed}], {layout})")
         return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
 
-    def make_durable(self, paths: Iterable[Path]) -> None:
-        """Flush files, and the folders that name them, so that a release survives a power cut."""
-        files = set(paths)
-        folders = {folder for path in files for folder in path.parents if folder.is_relative_to(self.root)}
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(flush, files | folders))
+    def listed(self, files: Iterable[DataFile]) -> str:
+        """The files as a list in DuckDB's SQL."""
+        return f"[{', '.join(literal(self.storage.for_duckdb(file)) for file in files)}]"
 
 
 def _stored(field: Field, present: bool) -> str:
@@ -108,11 +127,3 @@ def _typed(schema: Schema, written: dict[int, str]) -> str:
     return ", ".join(
         f"cast({written.get(f.id, 'null')} as {f.type}) as {quote(f.name)}" for f in schema.fields
     )
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -30,10 +30,8 @@ class Datasets:
         locations = subset.LocationSubsetCondition([delivery.file for delivery in deliveries])
         size = sum(delivery.size for delivery in deliveries)
         statistics = facets.input_statistics_input_dataset.InputStatisticsInputDatasetFacet
-        remote = re.match(r"(\w+://)(?:[^/]*@)?([^/]*)/?([^?]*)", pattern)
         return InputDataset(
-            remote[1] + remote[2] if remote else "file",
-            remote[3] if remote else pattern,
+            *_place(pattern),
             facets={"version": _version([delivery.sha256 for delivery in deliveries])},
             inputFacets={
                 "subset": subset.InputSubsetInputDatasetFacet(locations, producer=PRODUCER),
@@ -135,11 +133,19 @@ class Datasets:
         if parts:
             described["version"] = _version([part.version for part in parts])
         if any(part.files for part in parts):
+            lake = self._draft.lake
             folder = facets.symlinks_dataset.Identifier(
-                "file", str(self._draft.lake.table_folder(table)), "LOCATION"
+                *_place(f"{lake.storage.url}/{lake.table_folder(table)}"), "LOCATION"
             )
             described["symlinks"] = facets.symlinks_dataset.SymlinksDatasetFacet([folder], producer=PRODUCER)
         return described
+
+
+def _place(address: str) -> tuple[str, str]:
+    """A path or a URL as a namespace and a name, without credentials or query."""
+    path = address.removeprefix("file://")
+    remote = re.match(r"(\w+://)(?:[^/]*@)?([^/]*)/?([^?]*)", path)
+    return (remote[1] + remote[2], remote[3]) if remote else ("file", path)
 
 
 def _version(versions: Sequence[str]) -> DatasetFacet:

@@ -10,7 +10,7 @@ from headwater.lineage.derivations import Naming, derive, is_own
 from headwater.lineage.events import Dataset, Event, Received
 from headwater.project.code import digest
 from headwater.records import codec, schema
-from headwater.records.database import Database, insert_missing
+from headwater.records.database import Database, insert_missing, take_turns
 
 Rows = defaultdict[sa.Table, list[dict[str, Any]]]
 
@@ -20,6 +20,8 @@ def store(connection: sa.Connection, naming: Naming, received: Iterable[Received
     runs: dict[str, dict[str, Received]] = defaultdict(dict)
     for item in received:
         runs[item.run_id][item.key] = item
+    # A run is indexed from all its events, so two that come at once must see each other.
+    take_turns(connection, "events")
     events, rows, added = schema.events, Rows(list), 0
     for run_id, items in runs.items():
         query = sa.select(events.c.digest, events.c.body).where(events.c.run_id == run_id)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated
@@ -39,9 +39,9 @@ class Settings:
     root: Path
     name: str
     timezone: str
-    lake: Path
-    database: str
-    spark: str
+    lake: Path | str  # a folder, or an s3:// address
+    database: str = field(repr=False)  # these two can hold secrets
+    spark: str = field(repr=False)
 
     @property
     def state(self) -> Path:
@@ -66,9 +66,6 @@ def load_settings(start: str | PathLike[str]) -> Settings:
             "Change to a project's folder, or start one with `headwater init DIR`."
         )
     declared = read_document(root, root / PROJECT_FILE, ProjectFile)
-    lake = os.environ.get("HEADWATER_LAKE") or _OWN_LAKE
-    if "://" in lake:
-        raise ProjectError("HEADWATER_LAKE must be a folder; object stores are not supported.")
     spark = os.environ.get("HEADWATER_SPARK") or "sail"
     if not re.fullmatch(r"sail|local(\[.+\])?|sc://.+", spark):
         raise ProjectError("HEADWATER_SPARK must be sail, local or sc://host:port.")
@@ -76,7 +73,7 @@ def load_settings(start: str | PathLike[str]) -> Settings:
         root=root,
         name=declared.name,
         timezone=declared.timezone,
-        lake=(root / lake).resolve(),
+        lake=_lake(root, os.environ.get("HEADWATER_LAKE") or _OWN_LAKE),
         database=os.environ.get("HEADWATER_DATABASE") or _own_database(root),
         spark=spark,
     )
@@ -85,6 +82,17 @@ def load_settings(start: str | PathLike[str]) -> Settings:
 def isolated(settings: Settings) -> Settings:
     """The same project on its own lake and database, whatever the environment names."""
     return replace(settings, lake=settings.root / _OWN_LAKE, database=_own_database(settings.root))
+
+
+def _lake(root: Path, given: str) -> Path | str:
+    if "://" not in given:
+        return (root / given).resolve()
+    if not re.fullmatch(r"s3://[\w.-]+(/[\w.=-]+)*/?", given, re.ASCII):
+        raise ProjectError(
+            "HEADWATER_LAKE must be a folder, or s3://BUCKET/PREFIX in letters, digits and . _ - =. "
+            "The server and credentials go in the AWS_* variables."
+        )
+    return given.removesuffix("/")
 
 
 def _own_database(root: Path) -> str:

@@ -38,7 +38,7 @@ def of_day(database: Database, pipeline: str, day: date) -> list[Approval]:
 
 def standing(database: Database) -> dict[int, Approval]:
     table = schema.approvals
-    rows = database.rows(sa.select(table.c.id, table.c.body).where(~table.c.lapsed))
+    rows = database.rows(sa.select(table.c.id, table.c.body).where(~table.c.lapsed).order_by(table.c.id))
     return {row.id: codec.load(Approval, row.body) for row in rows}
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from headwater.records import codec, schema
-from headwater.records.database import Database
+from headwater.records.database import Database, insert_missing
 
 
 @dataclass(frozen=True)
@@ -28,4 +28,4 @@ def record(database: Database, source: str, breaker: Breaker | None) -> None:
     with database.transaction() as connection:
         connection.execute(sa.delete(schema.breakers).where(schema.breakers.c.source == source))
         if breaker:
-            connection.execute(sa.insert(schema.breakers), {"source": source, "body": codec.dump(breaker)})
+            insert_missing(connection, schema.breakers, [{"source": source, "body": codec.dump(breaker)}])

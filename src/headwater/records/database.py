@@ -1,18 +1,21 @@
-"""Opens the database, and creates it on first use."""
+"""Opens the database, which is SQLite or PostgreSQL, and creates its tables on first use."""
 
-import sqlite3
+import re
+import weakref
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from headwater.project.errors import HeadwaterError, TransientError
+from headwater.project.errors import HeadwaterError, ProjectError, TransientError, UsageError
 from headwater.project.settings import Settings
 from headwater.records import codec, schema
+from headwater.records.engines import catalog_engine, may_pass
 
 T = TypeVar("T")
 
@@ -20,12 +23,9 @@ T = TypeVar("T")
 class Database:
     def __init__(self, settings: Settings) -> None:
         settings.state.mkdir(exist_ok=True)
-        self._engine = sa.create_engine(settings.database, hide_parameters=True)
-        if self._engine.dialect.name == "sqlite":
-            sa.event.listen(self._engine, "connect", _wait_for_writers)
-        if not self._exists():
-            self._create(settings)
-        ((version,),) = self.rows(sa.select(schema.format_version))
+        self._engine = catalog_engine(settings.database)
+        weakref.finalize(self, self._engine.dispose)
+        version = self._version() or self._create()
         if version > schema.FORMAT_VERSION:
             raise HeadwaterError(
                 f"This lake has format {version}, and this Headwater reads up to format "
@@ -37,8 +37,14 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 yield connection
-        except OperationalError as error:
-            raise TransientError(f"The database failed: {error.orig}") from error
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            reason = re.sub(r"\s+", " ", str(error.orig)).strip()
+            if may_pass(error):
+                raise TransientError(f"The database failed: {reason}") from None
+            kind = UsageError if isinstance(error, DataError) else ProjectError
+            raise kind(f"The database refused: {reason}") from None
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.transaction() as connection:
@@ -56,32 +62,40 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _exists(self) -> bool:
+    def _version(self) -> int | None:
         with self.transaction() as connection:
             found = sa.inspect(connection).has_table(schema.format_version.name)
-            return found and connection.scalar(sa.select(schema.format_version)) is not None
+            return connection.scalar(sa.select(schema.format_version)) if found else None
 
-    def _create(self, settings: Settings) -> None:
-        from filelock import FileLock
+    def _create(self) -> int:
+        with ExitStack() as locks, self.transaction() as connection:
+            if connection.dialect.name == "sqlite":
+                from filelock import FileLock
 
-        with FileLock(settings.state / "create.lock"):
-            with self.transaction() as connection:
-                if connection.dialect.name == "sqlite":
-                    connection.exec_driver_sql("pragma journal_mode = wal")
-                schema.metadata.create_all(connection)
-            self.add_missing(schema.format_version, [{"version": schema.FORMAT_VERSION}])
+                locks.enter_context(FileLock(f"{self._engine.url.database}.lock"))
+                connection.exec_driver_sql("pragma journal_mode = wal")
+            take_turns(connection, "create")
+            schema.metadata.create_all(connection)
+            insert_missing(connection, schema.format_version, [{"version": schema.FORMAT_VERSION}])
+        return schema.FORMAT_VERSION
+
+
+def take_turns(connection: sa.Connection, purpose: str) -> None:
+    """Wait for other transactions of this purpose to end. SQLite has only one writer at a time anyway."""
+    if connection.dialect.name == "postgresql":
+        key = zlib.crc32(f"headwater {purpose}".encode())
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.literal(key, sa.BigInteger))))
 
 
 def insert_missing(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert the rows whose key is not there yet."""
     if rows:
-        connection.execute(_insert_or_skip(connection.dialect.name, table), rows)
+        # Two transactions that took the same keys in different orders would deadlock.
+        key = [column.name for column in table.primary_key if column.name in rows[0]]
+        ordered = sorted(rows, key=lambda row: [row[name] for name in key])
+        connection.execute(_insert_or_skip(connection.dialect.name, table), ordered)
 
 
 @cache
 def _insert_or_skip(dialect: str, table: sa.Table) -> Any:
     return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
-
-
-def _wait_for_writers(connection: sqlite3.Connection, _: object) -> None:
-    connection.execute("pragma busy_timeout = 60000")

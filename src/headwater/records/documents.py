@@ -13,12 +13,15 @@ from headwater.records.database import Database
 T = TypeVar("T")
 
 
+def recall(database: Database, kind: type[T], key: str) -> T | None:
+    query = sa.select(schema.known.c.body).where(schema.known.c.key == key)
+    return next(iter(database.records(kind, query)), None)
+
+
 def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
-    """The record stored under `key`, which is worked out only the first time."""
-    for record in database.records(kind, sa.select(schema.known.c.body).where(schema.known.c.key == key)):
-        return record
-    record = work_out()
-    database.add_missing(schema.known, [{"key": key, "body": codec.dump(record)}])
+    """The record stored under `key`, which is worked out only the first time. Of two at once, one wins."""
+    while (record := recall(database, kind, key)) is None:
+        database.add_missing(schema.known, [{"key": key, "body": codec.dump(work_out())}])
     return record
 
 

@@ -49,6 +49,16 @@ def first_start(database: Database, pipeline: str) -> float:
     return float(database.rows(query)[0][0])
 
 
+def later_releases(database: Database, run: Run) -> set[int]:
+    """The releases of the pipeline's runs that started after this one."""
+    runs, releases = schema.runs.c, schema.releases.c
+    later = (runs.pipeline == run.pipeline) & (runs.started > run.started_at.timestamp())
+    return {
+        row.number
+        for row in database.rows(sa.select(releases.number).where(releases.run_id == runs.id, later))
+    }
+
+
 def unfinished(database: Database, run_id: str) -> Run | None:
     query = sa.select(schema.runs.c.body).where(schema.runs.c.id == run_id, ~schema.runs.c.finished)
     return next(iter(database.records(Run, query)), None)

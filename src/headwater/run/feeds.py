@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from headwater.ingest.places import open_place
-from headwater.ingest.places.place import Kept
+from headwater.ingest.places.place import Kept, StillArriving
 from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
 from headwater.project.contracts import Source
 from headwater.project.days import as_of
 from headwater.project.settings import Settings
-from headwater.records import deliveries
+from headwater.records import deliveries, runs
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
 from headwater.records.runs import Memo, Run
@@ -40,8 +40,12 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class _Fetched:
-    files: tuple[Kept, ...]
+class _Seen:
+    """What a place answered. It stands for the whole run, so later tasks need not reach the place."""
+
+    files: tuple[Kept, ...] = ()
+    dates: tuple[date, ...] = ()
+    arriving: str | None = None  # a file that changed while it was being read
 
 
 class Feed:
@@ -49,7 +53,8 @@ class Feed:
         self.source, self.name, self._contract = source, source.table.name, source.contract
         self._settings, self._base, self._run, self._memo = settings, base, run, memo
         self.place = open_place(settings, base.lake, source)
-        self._fetched: dict[date | None, tuple[Kept, ...]] = {}
+        self._terms = digest(self.name, self._contract.model_dump_json())
+        self._unsaved: dict[str, _Seen] = {}
 
     def arrival(self, day: date) -> Arrival | None:
         """None if the day must wait. Files that are new to the lake have no id yet."""
@@ -76,17 +81,48 @@ class Feed:
         known = deliveries.lookup(self._base.lake.database, part.deliveries)
         return Arrival(part.day, tuple(known[number] for number in part.deliveries), part.content)
 
+    def save(self) -> None:
+        """Pass what has been seen on to the run's other tasks."""
+        self._memo.put(self._unsaved)
+        self._unsaved = {}
+
     def _fetch(self, day: date | None) -> tuple[Kept, ...]:
-        if day not in self._fetched and not self.place.is_remote:
-            self._fetched[day] = tuple(self.place.fetch(day))
-        elif day not in self._fetched:
-            # Once for the run, so that all its tasks see the same rows.
-            key = digest("fetched", self._contract.model_dump_json(), day)
-            found = self._memo.get(_Fetched, key) or _Fetched(tuple(self._ask(lambda: self.place.fetch(day))))
-            if found.files:
-                self._memo.put({key: found})
-            self._fetched[day] = found.files
-        return self._fetched[day]
+        def look() -> _Seen:
+            try:
+                return _Seen(tuple(self._ask(lambda: self.place.fetch(day))))
+            except StillArriving as error:
+                return _Seen(arriving=str(error))
+
+        seen = self._once(look, "files", day, self._overtaken_by(day))
+        if seen.arriving:
+            raise StillArriving(seen.arriving)
+        return seen.files
+
+    def _once(self, look: Callable[[], _Seen], *question: object) -> _Seen:
+        key = digest("seen", self._terms, *question)
+        seen = self._unsaved.get(key) or self._memo.get(_Seen, key)
+        if seen is None:
+            seen = self._unsaved[key] = look()
+            if self.place.is_remote:
+                self.save()  # so that a retry goes on from here
+        return seen
+
+    def _overtaken_by(self, day: date | None) -> int:
+        """The last release in which a later run loaded these files. What this run saw before it may be older."""
+        if not self._later_releases:
+            return 0
+        first, last = (day, day) if day else (self._run.days[0], self._run.days[-1])
+        if day or self._contract.day_from:
+            days = self._base.days_between(self.name, first, last)
+        else:
+            days = self._base.days(self.name)[-1:]
+        return max(
+            {part.release for part in self._base.parts(self.name, days)} & self._later_releases, default=0
+        )
+
+    @cached_property
+    def _later_releases(self) -> set[int]:
+        return runs.later_releases(self._base.lake.database, self._run)
 
     def _ask(self, request: Callable[[], T]) -> T:
         if not self.place.is_remote:
@@ -131,7 +167,8 @@ class Feed:
 
     @cached_property
     def _dates(self) -> list[date]:
-        return sorted({*self._ask(self.place.dates), *self._base.days(self.name)} - {date.min})
+        listed = self._once(lambda: _Seen(dates=tuple(self._ask(self.place.dates))), "dates").dates
+        return sorted({*listed, *self._base.days(self.name)} - {date.min})
 
     def _dated_snapshot(self, day: date) -> Arrival | None:
         if not self._contract.is_listed and is_due(self._contract.delivered, day):

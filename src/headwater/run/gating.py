@@ -76,9 +76,8 @@ class Gating:
         files = lake.write(
             self._tools.connection, query, table.name, self.parts[days[0]].schema, days, table.grain
         )
+        lake.storage.remove([superseded.path for day in days for superseded in self.parts[day].files])
         for day in days:
-            for superseded in self.parts[day].files:
-                (lake.root / superseded.path).unlink()
             self.parts[day] = replace(self.parts[day], files=files.get(day, ()))
 
     def _write_quarantine(self, rejected: list[str], schema_for: Callable[[dict[str, str]], str]) -> None:

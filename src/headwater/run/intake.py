@@ -32,6 +32,8 @@ class Intake:
                 self.waiting[day] = waits
         self.ready = list(self._arrivals)
         self._register()
+        for feed in feeds:
+            feed.save()
 
     def arrivals(self, source: str, days: Sequence[date]) -> dict[date, Arrival]:
         """What each of `days` reads, if they are the ones published."""

@@ -18,6 +18,7 @@ from headwater.records.findings import Finding
 from headwater.records.table_days import DataFile, TableDay
 from headwater.run.planner import Task
 from headwater.run.tools import Tools
+from headwater.spark.exchange import exchanging
 
 
 @dataclass
@@ -77,9 +78,9 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 @contextmanager
 def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
-    with tools.scratch() as folder:
+    with exchanging(tools.lake.storage, tools.settings.spark) as exchange:
         tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
-        query, lineage = tools.jobs.run(table, inputs, tasks[0].day, folder)
+        query, lineage = tools.jobs.run(table, inputs, tasks[0].day, exchange)
         connection = tools.connection
         if table.grain is Grain.DAILY:
             sees_one_day = not table.independent_days and not any(

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+
+import duckdb
 
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.code import project_imports
+from headwater.project.errors import TransientError
 from headwater.project.settings import Settings
 from headwater.records.findings import Finding
 from headwater.records.runs import Parent
@@ -31,6 +32,7 @@ class Tools(ExitStack):
     def __init__(self, settings: Settings, lake: Lake, parent: Parent | None = None) -> None:
         super().__init__()
         self.settings, self.lake, self.parent = settings, lake, parent
+        self.enter_context(_machine_faults())
 
     @cached_property
     def definitions(self) -> Definitions:
@@ -40,7 +42,7 @@ class Tools(ExitStack):
 
     @cached_property
     def connection(self) -> duck.Connection:
-        return self.enter_context(duck.connect(self.lake.scratch))
+        return self.enter_context(self.lake.connect())
 
     @cached_property
     def gate(self) -> Gate:
@@ -79,22 +81,25 @@ class Tools(ExitStack):
 
         return Tester(self._dbt)
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """A folder for one step. It is in the lake, which a Spark cluster's workers can reach."""
-        parent = self.lake.root / "scratch"
-        parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
-
     @cached_property
     def _dbt(self) -> Session:
         with _loading():
             from headwater.dbt.session import Session
 
-        session = Session(self.settings)
+        session = Session(self.settings, self.lake)
         self.callback(session.close)
         return session
+
+
+@contextmanager
+def _machine_faults() -> Iterator[None]:
+    """Any query can fail on the lake's files, whichever step it belongs to."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if isinstance(fault := duck.explain(error), TransientError):
+            raise fault from None
+        raise
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from headwater.project.settings import Settings
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
+from headwater.spark.exchange import Exchange
 from headwater.spark.lineage import job_lineage
 from headwater.spark.plan_context import Job
 from headwater.spark.recorder import recording
@@ -44,9 +45,13 @@ class JobRunner:
             raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
 
     def run(
-        self, job: Table, inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]], day: date, folder: Path
+        self,
+        job: Table,
+        inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]],
+        day: date,
+        exchange: Exchange,
     ) -> tuple[str, ColumnLineage]:
-        paths = {name: self._paths(*given, folder / name) for name, given in inputs.items()}
+        paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
         frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
         with recording(self._spark) as requests:
             with self._errors(job, planning=True):
@@ -58,13 +63,13 @@ class JobRunner:
                 result = _checked(job, function(**taken))
                 self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
             with self._errors(job, planning=False):
-                result.write.parquet(str(folder / "output"))
+                result.write.parquet(exchange.output)
         # The declared types decide, because each engine writes Parquet in its own way.
         columns = duck.columns_of(self._connection, "from job_output")
         typed = ", ".join(
             f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
         )
-        files = ", ".join(map(duck.literal, sorted(folder.glob("output/*.parquet"))))
+        files = ", ".join(map(duck.literal, exchange.collect()))
         rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
         traced = Job(
             schemas={name: schema.types for name, (schema, _) in inputs.items()},
@@ -85,13 +90,16 @@ class JobRunner:
     def close(self) -> None:
         self._spark.stop()
 
-    def _paths(self, schema: Schema, parts: Sequence[TableDay], copy: Path) -> tuple[str, ...]:
-        paths = [self._lake.root / file.path for part in parts for file in part.files]
+    def _paths(
+        self, name: str, schema: Schema, parts: Sequence[TableDay], exchange: Exchange
+    ) -> tuple[str, ...]:
+        paths = [file.path for part in parts for file in part.files]
+        if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
+            return exchange.stored(paths)
         # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
-        if not paths or any(self._lake.schema(part.schema) != schema for part in parts if part.files):
-            paths = [copy.with_name(f"{copy.name}.parquet")]
-            self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(paths[0])}")
-        return tuple(map(str, paths))
+        copy = exchange.workspace / f"{name}.parquet"
+        self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(copy)}")
+        return exchange.offer(copy)
 
     def _frame(self, schema: Schema, paths: Sequence[str]) -> DataFrame:
         empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()

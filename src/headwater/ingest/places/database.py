@@ -1,6 +1,5 @@
 """The rows of a SQL query, kept as JSON Lines."""
 
-import re
 from datetime import date, datetime, time
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +10,7 @@ import sqlalchemy as sa
 from headwater.ingest.formats.json_records import parse_json, to_json
 from headwater.ingest.places.place import Kept, Place, Refused, Unavailable
 from headwater.project.days import shift
-
-# In these SQLSTATE classes the server or the connection is at fault, not the request.
-_PASSING_STATES = ("08", "40", "53", "55", "57", "58")
-_WRONG_LOGIN = re.compile(
-    r"authentication failed|does not exist|no password|Access denied|no such|syntax error"
-)
+from headwater.records.engines import may_pass, parse_url
 
 
 class Query(Place):
@@ -24,12 +18,8 @@ class Query(Place):
         try:
             return [self._keep(self.describe(day), lambda partial: self._write(partial, day))]
         except sa.exc.DBAPIError as error:
-            state, message = getattr(error.orig, "sqlstate", None), str(error.orig).strip().splitlines()[0]
-            lost = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-            passing = (
-                state.startswith(_PASSING_STATES) if state else lost and not _WRONG_LOGIN.search(message)
-            )
-            raise (Unavailable if passing else Refused)(message) from None
+            message = str(error.orig).strip().splitlines()[0]
+            raise (Unavailable if may_pass(error) else Refused)(message) from None
         except ImportError as error:
             raise Refused(f"its database driver is not installed: {error}") from None
         except (sa.exc.SQLAlchemyError, ValueError) as error:
@@ -45,10 +35,7 @@ class Query(Place):
     @cached_property
     def _engine(self) -> sa.Engine:
         assert self._contract.sql is not None
-        # Airflow, and many hosts, spell it the way SQLAlchemy does not.
-        url = sa.make_url(
-            re.sub("^postgres://", "postgresql://", self.secrets.fill_url(self._contract.sql.url))
-        )
+        url = parse_url(self.secrets.fill_url(self._contract.sql.url))
         waits = {"connect_timeout": 30} if url.get_backend_name() in ("postgresql", "mysql") else {}
         # Left to the driver, numbers inside JSON would become floats.
         exact = {"json_deserializer": _parse} if url.get_backend_name() == "postgresql" else {}

@@ -36,7 +36,7 @@ class Folder(Place):
         try:
             before = path.stat()
             kept = Kept(shown, file_digest(path), before.st_size, before.st_ctime)
-            if not self._lake.delivery_path(kept.sha256).exists():
+            if not self._is_kept(kept):
                 kept = self._keep(shown, lambda partial: shutil.copyfile(path, partial), kept.arrived)
             if _stamp(path.stat()) != _stamp(before):
                 raise StillArriving(shown)

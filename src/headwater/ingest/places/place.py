@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from uuid import uuid4
 
 from headwater.ingest.places.secrets import Secrets
-from headwater.lake.store import Lake, flush
+from headwater.lake.store import Lake
 from headwater.project.code import file_digest
 from headwater.project.contracts import Source
 from headwater.project.settings import Settings
@@ -63,15 +62,11 @@ class Place(ABC):
 
     def _keep(self, name: str, write: Callable[[Path], object], arrived: float = 0) -> Kept:
         """Store what `write` puts at a path, under its content hash."""
-        partial = self._lake.root / "deliveries" / f"partial-{uuid4().hex}"
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            write(partial)
-            kept = self._lake.delivery_path(file_digest(partial))
-            kept.parent.mkdir(exist_ok=True)
-            # Flushed before it takes its name, because a file under that name is trusted from then on.
-            flush(partial)
-            partial.replace(kept)
-        finally:
-            partial.unlink(missing_ok=True)
-        return Kept(name, kept.name, kept.stat().st_size, arrived)
+        with self._lake.storage.workspace() as workspace:
+            write(partial := workspace / "delivery")
+            kept = Kept(name, file_digest(partial), partial.stat().st_size, arrived)
+            self._lake.put(partial, self._lake.delivery_path(kept.sha256))
+        return kept
+
+    def _is_kept(self, file: Kept) -> bool:
+        return self._lake.storage.exists(self._lake.delivery_path(file.sha256))

@@ -73,7 +73,7 @@ class RemoteFiles(Place):
         kept = remembered(
             self._lake.database, Kept, digest("remote", self._name, shown, _stamp(listed)), keep
         )
-        return kept if self._lake.delivery_path(kept.sha256).exists() else keep()
+        return kept if self._is_kept(kept) else keep()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

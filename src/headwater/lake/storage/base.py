@@ -1,0 +1,56 @@
+"""What the lake asks of the place that holds its files. Paths are relative to the lake."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import rmtree
+from uuid import uuid4
+
+from headwater.lake.duck import Connection
+from headwater.records.table_days import DataFile
+
+
+class Storage(ABC):
+    def __init__(self, url: str, workspaces: Path) -> None:
+        self.url, self._workspaces = url, workspaces
+
+    @contextmanager
+    def workspace(self) -> Iterator[Path]:
+        """A passing folder on this machine, to `put` from and to `fetch` into."""
+        # Not a TemporaryDirectory, whose mode would shut out Spark workers that share only a group.
+        folder = self._workspaces / uuid4().hex
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            rmtree(folder, ignore_errors=True)
+
+    @abstractmethod
+    def put(self, local: Path, path: str) -> None:
+        """Store a file of a workspace, or a folder with all in it. The original may be used up."""
+
+    @abstractmethod
+    def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
+        """The files on this machine, to be read for as long as the workspace lasts."""
+
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """What is directly in a folder, if there is one."""
+
+    @abstractmethod
+    def remove(self, paths: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def make_durable(self, paths: Iterable[str]) -> None:
+        """Have these files survive a power cut."""
+
+    @abstractmethod
+    def attach(self, connection: Connection) -> None:
+        """Let a DuckDB database read what `for_duckdb` names."""
+
+    @abstractmethod
+    def for_duckdb(self, file: DataFile) -> str: ...

@@ -1,0 +1,58 @@
+"""A lake in a folder."""
+
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from headwater.lake.duck import Connection
+from headwater.lake.storage.base import Storage
+from headwater.records.table_days import DataFile
+
+
+class FolderStorage(Storage):
+    def __init__(self, root: Path) -> None:
+        # Inside the lake, so that to put is to rename, and so that a Spark cluster can reach them.
+        super().__init__(f"file://{root}", workspaces=root / "scratch")
+        self._root = root
+
+    def put(self, local: Path, path: str) -> None:
+        target = self._root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if local.is_file():
+            # Flushed before it takes its name, because a file under that name is trusted from then on.
+            _flush(local)
+        local.replace(target)
+
+    def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
+        return [self._root / path for path in paths]
+
+    def exists(self, path: str) -> bool:
+        return (self._root / path).exists()
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(path.name for path in (self._root / folder).glob("*"))
+
+    def remove(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            (self._root / path).unlink()
+
+    def make_durable(self, paths: Iterable[str]) -> None:
+        files = {self._root / path for path in paths}
+        folders = {folder for path in files for folder in path.parents if folder.is_relative_to(self._root)}
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(_flush, files | folders))
+
+    def attach(self, connection: Connection) -> None:
+        """DuckDB reads folders by itself."""
+
+    def for_duckdb(self, file: DataFile) -> str:
+        return f"{self._root}/{file.path}"
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

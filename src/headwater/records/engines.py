@@ -1,0 +1,68 @@
+"""SQLAlchemy engines from users' URLs, and what their errors mean."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from headwater.project.errors import ProjectError
+
+# In these SQLSTATE classes the server or the connection is at fault, not the request.
+_PASSING_STATES = ("08", "25P03", "40", "53", "55", "57", "58")
+_WRONG_LOGIN = re.compile(
+    r"authentication failed|does not exist|no password|Access denied|no such|syntax error"
+)
+_SESSION = {
+    "sqlite": "pragma busy_timeout = 60000",
+    # A worker that is cut off while it publishes would otherwise block all others for hours.
+    "postgresql": "set idle_in_transaction_session_timeout = '10min'",
+}
+
+
+def parse_url(text: str) -> sa.URL:
+    # Airflow, and many hosts, spell it the way SQLAlchemy does not.
+    return sa.make_url(re.sub("^postgres://", "postgresql://", text))
+
+
+def may_pass(error: DBAPIError) -> bool:
+    if state := getattr(error.orig, "sqlstate", None):
+        return bool(state.startswith(_PASSING_STATES))
+    return isinstance(error, OperationalError | InterfaceError) and not _WRONG_LOGIN.search(str(error.orig))
+
+
+def catalog_engine(text: str) -> sa.Engine:
+    url = _catalog_url(text)
+    backend, options = url.get_backend_name(), dict[str, Any]()
+    if backend == "postgresql":
+        url = url.set(query={"connect_timeout": "30", "client_encoding": "utf8", **url.query})
+        # A connection may be dropped while a job runs. Under a stricter level, a lock would not show new rows.
+        options = {"pool_pre_ping": True, "isolation_level": "READ COMMITTED"}
+    try:
+        engine = sa.create_engine(url, hide_parameters=True, **options)
+    except (ImportError, ArgumentError) as error:
+        raise ProjectError(
+            f"HEADWATER_DATABASE cannot be used: {error}. For postgresql://, install Headwater's `postgres` extra."
+        ) from None
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.cursor().execute(_SESSION[backend])
+        connection.commit()
+
+    return engine
+
+
+def _catalog_url(text: str) -> sa.URL:
+    """The parser's own errors quote the text. After a bare @, part of a password would pass for the host."""
+    with suppress(ArgumentError, ValueError):
+        url = parse_url(text)
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+        if url.get_backend_name() == "postgresql" and "@" not in f"{url.host}{url.database}":
+            return url
+    raise ProjectError(
+        "HEADWATER_DATABASE must be postgresql://USER:PASSWORD@HOST/NAME, with any @ in the password "
+        "written as %40, or sqlite:///FILE."
+    )

@@ -1,0 +1,74 @@
+"""How a job's files get to Spark and back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from headwater.lake.storage import Storage
+from headwater.project.errors import TransientError
+
+
+class Exchange:
+    """For an engine that sees this machine's paths: one that runs here, or shares the lake's folder."""
+
+    def __init__(self, storage: Storage, workspace: Path) -> None:
+        self._storage, self.workspace = storage, workspace
+
+    @property
+    def output(self) -> str:
+        return str(self.workspace / "output")
+
+    def stored(self, paths: Sequence[str]) -> tuple[str, ...]:
+        """Where Spark finds these files of the lake."""
+        return tuple(map(str, self._storage.fetch(paths, self.workspace)))
+
+    def offer(self, file: Path) -> tuple[str, ...]:
+        """Where Spark finds a file of the workspace."""
+        return (str(file),)
+
+    def collect(self) -> list[Path]:
+        return sorted(self.workspace.glob("output/*.parquet"))
+
+
+class _ThroughS3(Exchange):
+    """For a cluster, which reads and writes the bucket itself."""
+
+    def __init__(self, storage: Storage, workspace: Path) -> None:
+        super().__init__(storage, workspace)
+        self._folder, self._offered = f"scratch/{workspace.name}", list[str]()
+
+    @property
+    def output(self) -> str:
+        return self.stored([f"{self._folder}/output"])[0]
+
+    def stored(self, paths: Sequence[str]) -> tuple[str, ...]:
+        # Hadoop knows S3 only as s3a.
+        return tuple(f"s3a{self._storage.url.removeprefix('s3')}/{path}" for path in paths)
+
+    def offer(self, file: Path) -> tuple[str, ...]:
+        self._offered.append(f"{self._folder}/{file.name}")
+        self._storage.put(file, self._offered[-1])
+        return self.stored(self._offered[-1:])
+
+    def collect(self) -> list[Path]:
+        return self._storage.fetch([p for p in self._written() if p.endswith(".parquet")], self.workspace)
+
+    def tidy(self) -> None:
+        with suppress(TransientError):  # litter must not fail a job, nor hide why it failed
+            self._storage.remove([*self._offered, *self._written()])
+
+    def _written(self) -> list[str]:
+        return [f"{self._folder}/output/{name}" for name in self._storage.names(f"{self._folder}/output")]
+
+
+@contextmanager
+def exchanging(storage: Storage, engine: str) -> Iterator[Exchange]:
+    with storage.workspace() as workspace:
+        if not (engine.startswith("sc://") and storage.url.startswith("s3://")):
+            yield Exchange(storage, workspace)
+            return
+        exchange = _ThroughS3(storage, workspace)
+        try:
+            yield exchange
+        finally:
+            exchange.tidy()
