@@ -11,7 +11,7 @@ import duckdb
 
 from headwater.cascades.changes import Change
 from headwater.cascades.measures import Form
-from headwater.cascades.ranking import Suspect
+from headwater.cascades.ranking import CONVINCING, Suspect
 from headwater.cascades.rows import rows_of
 from headwater.cascades.segments import Segment, find_segment
 from headwater.cascades.timelines import Moment, Timelines
@@ -37,7 +37,8 @@ class Cause:
     since: date
     until: date  # the last day seen with it, up to the one asked about
     kind: Literal["data", "code"]
-    score: float
+    score: float  # from 0 to 1
+    convincing: bool
     evidence: str
     measure: str | None
     before: float | None
@@ -79,6 +80,7 @@ def make_case(timelines: Timelines, upstream: Upstream, suspect: Suspect, *, wit
         max(timelines.day, suspect.since) if ongoing and not signals.daily else moments[spell.last].day,
         suspect.kind,
         round(min(suspect.score, 1), 2),
+        suspect.score >= CONVINCING,
         "; ".join(_evidence(suspect, first, segment)),
         change.measure.label if change else None,
         change.before if change else None,

@@ -40,6 +40,8 @@ def find_changes(
         eve, onset = usual.distance(values[start - 1 : start + 1], numbers[start - 1 : start + 1])
         # A held day joins no baseline, so the days of a spell after it would each look like its first.
         is_new = ~(eve * np.sign(onset) > np.abs(onset) / 4)
+        if daily and len(before) < _SETTLED_AFTER:
+            is_new &= ~_keeps_going(values[start - 1 : start + 3])
         if not len(moved := np.flatnonzero((np.abs(onset) >= FAINT) & is_new)):
             continue
         size = np.abs(onset[moved])
@@ -50,6 +52,13 @@ def find_changes(
             yield Change(
                 measures[at], start, start + length - 1, strength, usual.level(at, numbers[start]), after
             )
+
+
+def _keeps_going(values: Floats) -> NDArray[np.bool_]:
+    """A counter leaves a short baseline behind on every day, and not in one step."""
+    first, *later = np.diff(values, axis=0)
+    going: NDArray[np.bool_] = np.all([step * np.sign(first) > np.abs(first) / 3 for step in later], axis=0)
+    return going & bool(later)
 
 
 def _spells(distances: Floats, onset: Floats) -> tuple[NDArray[np.int_], Floats]:
@@ -89,7 +98,7 @@ class _Usual:
             levels, wander = self._weekly
             off = values - levels[days % 7]
             weekly = np.sign(off) * np.maximum(np.abs(off) - wander, 0) / (2 * wander + self._floor)
-            found = np.where(np.abs(weekly) > np.abs(found), weekly, found)
+            found = np.where(np.isnan(weekly), found, weekly)
         distances: Floats = found * self._trust
         return distances
 

@@ -6,7 +6,7 @@ from datetime import date
 
 from headwater.cascades.causes import Cause, make_case
 from headwater.cascades.closer_look import look_closer
-from headwater.cascades.ranking import Suspect, rank
+from headwater.cascades.ranking import CONVINCING, Suspect, rank
 from headwater.cascades.timelines import Timelines
 from headwater.cascades.upstream import Upstream
 from headwater.lake.store import Lake
@@ -22,7 +22,6 @@ from headwater.records.outcomes import Outcome
 DAYS = 56
 MOST_DAYS = 1000
 _MOST_CAUSES = 5
-_CONVINCING = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,11 @@ def diagnose(
     if own.made.grain is Grain.DAILY and own.day != day and not held:
         raise _no_such_day(timelines, table)
     suspects = _recent(timelines, rank(upstream, day))
-    if not (suspects and suspects[0].score >= _CONVINCING):
+    if not (suspects and suspects[0].score >= CONVINCING):
         look_closer(lake, upstream)
         suspects = _recent(timelines, rank(upstream, day))
     causes = _cases(timelines, upstream, suspects)
-    if not held and not (causes and causes[0].score >= _CONVINCING):
+    if not held and not (causes and causes[0].score >= CONVINCING):
         causes = sorted(
             [*causes, *_restatements(timelines, upstream, causes)], key=lambda cause: -cause.score
         )

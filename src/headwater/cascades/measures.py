@@ -77,7 +77,7 @@ def of_column(profiles: Sequence[Profile | None], name: str, *, daily: bool) -> 
 def _of_numbers(name: str, columns: Sequence[ColumnProfile], sizes: Floats, daily: bool) -> Iterator[Measure]:
     quantiles, value = _quantiles(columns), f"{quote(name)}::double"
     zeros = np.array([column.top.get("0.0", 0) for column in columns]) / sizes
-    yield _share(name, "0", zeros, sizes, daily, f"{value} = 0")
+    yield _share(name, "0", zeros, sizes, daily, f"{value} = 0", least=0.01 + _unseen(columns) / sizes)
     # Only the commonest numbers are counted, so what is followed is the commonest, whichever it is.
     modes = [next(((key, n) for key, n in c.top.items() if key != "0.0"), ("nan", 0)) for c in columns]
     shares = np.array([number for _, number in modes]) / sizes
@@ -86,8 +86,10 @@ def _of_numbers(name: str, columns: Sequence[ColumnProfile], sizes: Floats, dail
     mean = np.asarray(np.trapezoid(quantiles, axis=1)) / 100
     chance = 2 * quantiles[:, 1:-1].std(axis=1) / np.sqrt(sizes) * daily
     yield Measure(name, "the mean", "number", mean, 0.02 * np.abs(mean) + chance, value)
+    # Whole numbers move by one or not at all.
+    step = (quantiles == quantiles.round()).all(axis=1) * daily
     for label, values, noise in _percentiles(quantiles, sizes, daily, _PERCENTILES):
-        yield Measure(name, label, "number", values, noise + 0.03 * np.abs(values), value)
+        yield Measure(name, label, "number", values, np.maximum(noise + 0.03 * np.abs(values), step), value)
     if np.nanmax([0, *zeros]) > 0.3:
         levels = np.array([column.levels or [np.nan] * len(LEVELS) for column in columns])
         noise = 2 * (levels[:, 5] - levels[:, 1]) / np.sqrt(sizes * (1 - zeros) + 1) + 0.05 * np.abs(
@@ -96,15 +98,14 @@ def _of_numbers(name: str, columns: Sequence[ColumnProfile], sizes: Floats, dail
         yield Measure(name, "the median of those not 0", "number", levels[:, 3], noise, f"nullif({value}, 0)")
     for label, end, near in (("the maximum", 100, 95), ("the minimum", 0, 5)):
         values = quantiles[:, end]
-        noise = np.abs(values - quantiles[:, near]) / 4 * daily + 0.05 * np.abs(values)
+        noise = np.abs(values - quantiles[:, near]) / 4 * daily + 0.05 * np.abs(values) + step
         yield Measure(name, label, "number", values, noise, value)
 
 
 def _of_text(name: str, columns: Sequence[ColumnProfile], sizes: Floats, daily: bool) -> Iterator[Measure]:
     text = f"{quote(name)}::varchar"
     names = {key: value for column in columns for key, value in column.names.items()}
-    # Of a column with many values only the commonest are counted, so a rarer one may be there unseen.
-    unseen = np.array([min(c.top.values()) if len(c.top) < c.distinct else 0 for c in columns]) / sizes
+    unseen = _unseen(columns) / sizes
     for key in _risers([column.top for column in columns], sizes, 0.015):
         shares = np.array([column.top.get(key, 0) for column in columns]) / sizes
         label, sql = (
@@ -119,6 +120,11 @@ def _of_text(name: str, columns: Sequence[ColumnProfile], sizes: Floats, daily: 
         yield _share(name, f"shaped like {pattern!r}", shares, sizes, daily, f"{shape} = {literal(pattern)}")
     garbled = np.array([column.garbled for column in columns]) / sizes
     yield _share(name, "garbled", garbled, sizes, daily, None)
+
+
+def _unseen(columns: Sequence[ColumnProfile]) -> Floats:
+    """Of a column with many values only the commonest are counted, so a rarer one may be in so many rows."""
+    return np.array([min(c.top.values()) if len(c.top) < c.distinct else 0 for c in columns], float)
 
 
 def _risers(counts: Sequence[dict[str, int]], sizes: Floats, least: float) -> list[str]:

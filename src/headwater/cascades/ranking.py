@@ -15,7 +15,7 @@ from headwater.cascades.signals import CLEAR, Signals, Spell
 from headwater.cascades.upstream import Path, Upstream
 from headwater.lineage.walk import Node
 
-WORTH_TELLING = 0.27
+WORTH_TELLING, CONVINCING = 0.27, 0.5
 _WINDOW_DAYS = 7  # for about so long, a rolling window grows without any change in its input
 _EDITED = 0.2  # what an edit on the very day adds to a change's score
 

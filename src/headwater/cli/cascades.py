@@ -55,7 +55,8 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
 
 def _cause_lines(cause: Cause) -> Iterator[str]:
     subject = _name(cause.table, cause.column) if cause.column else f"the rows of {cause.table}"
-    yield click.style(f"Cause: {subject}, since {cause.since} ({cause.kind})", bold=True)
+    heading = "Cause" if cause.convincing else "Possible cause, on weak evidence"
+    yield click.style(f"{heading}: {subject}, since {cause.since} ({cause.kind})", bold=True)
     first, *rest = printable(cause.evidence).split("; ")
     yield f"  {'Change':<10}{first}"
     yield from (f"  {'':<10}{line}" for line in rest)
