@@ -46,7 +46,7 @@ def look_closer(lake: Lake, upstream: Upstream) -> None:
             columns[table].append(column)
     if not 0 < sum(map(len, columns.values())) <= _MOST_COLUMNS:
         return
-    with duck.connect(lake.scratch) as connection, suppress(duckdb.Error):
+    with lake.connect() as connection, suppress(duckdb.Error):
         for table, names in columns.items():
             for name in names:
                 upstream.signals[table].add(list(_changes(lake, connection, upstream.signals[table], name)))
