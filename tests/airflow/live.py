@@ -30,11 +30,7 @@ class Airflow:
         self.session.headers["Authorization"] = f"Bearer {self.token}"
 
     def call(self, method, path, **options):
-        def attempt():
-            response = self.session.request(method, f"{self.url}/api/v2/{path}", timeout=60, **options)
-            return [response] if response.status_code != 503 else None  # SQLite was busy
-
-        (response,) = until(attempt)
+        response = self.session.request(method, f"{self.url}/api/v2/{path}", timeout=120, **options)
         assert response.ok, response.text
         return response.json()
 

@@ -34,7 +34,8 @@ _DEFAULTS = {
     "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "10",
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
 }
-_SECONDS_TO_START, _SECONDS_TO_PARSE, _SECONDS_TO_STOP = 300, 60, 15
+_ON_SQLITE = {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONNECT_ARGS": "headwater.records.airflow_sqlite.CONNECT_ARGS"}
+_SECONDS_TO_START, _SECONDS_TO_PARSE, _SECONDS_TO_SETTLE, _SECONDS_TO_STOP = 300, 60, 60, 15
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,17 @@ class LocalAirflow:
                 self._stop()
 
     def watch(self) -> None:
-        """Returns only by raising: when a part of Airflow ends, or on an interrupt."""
+        """Start again any part that dies, as a service manager would, unless it dies as soon as it starts."""
+        restarted: dict[str, float] = {}
         while True:
-            self._pause()
+            time.sleep(0.5)
+            for name in self._ended():
+                if name in restarted and time.monotonic() - restarted[name] < _SECONDS_TO_SETTLE:
+                    raise self._failure(name)
+                self._progress(f"Airflow's {name} stopped; see {self._log(name)}. Starting it again")
+                _end_all([self._processes[name]])
+                self._start(name, name, *_COMPONENTS[name])
+                restarted[name] = time.monotonic()
 
     def _require_free_port(self) -> None:
         try:
@@ -99,8 +108,11 @@ class LocalAirflow:
         return str(known[USER])
 
     def _environment(self) -> dict[str, str]:
+        defaults = (
+            _DEFAULTS if environment_value("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN") else _DEFAULTS | _ON_SQLITE
+        )
         return child_environment(
-            **{name: environment_value(name) or value for name, value in _DEFAULTS.items()},
+            **{name: environment_value(name) or value for name, value in defaults.items()},
             PATH=f"{Path(sys.executable).parent}{os.pathsep}{environment_value('PATH') or ''}",
             HEADWATER_PROJECT=str(self._settings.root),
             AIRFLOW_HOME=str(self.home),
@@ -122,7 +134,7 @@ class LocalAirflow:
         )
 
     def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
-        with self._log(name).open("wb") as log:
+        with self._log(name).open("ab" if name in self._processes else "wb") as log:
             # In a session of its own, so that Ctrl-C reaches this process alone, which then stops the rest in order.
             self._processes[name] = subprocess.Popen(
                 [sys.executable, "-m", "airflow", *arguments],
@@ -168,14 +180,13 @@ class LocalAirflow:
             with suppress(requests.RequestException):
                 if holds():
                     return True
-            self._pause()
+            time.sleep(0.5)
+            for name in self._ended():
+                raise self._failure(name)
         return False
 
-    def _pause(self) -> None:
-        time.sleep(0.5)
-        for name, process in self._processes.items():
-            if process.poll() is not None:
-                raise self._failure(name)
+    def _ended(self) -> list[str]:
+        return [name for name, process in self._processes.items() if process.poll() is not None]
 
     def _failure(self, name: str) -> HeadwaterError:
         last = self._log(name).read_text(encoding="utf-8", errors="replace").splitlines()[-15:]

@@ -14,6 +14,7 @@ from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError
 from headwater.project.tables import Grain
 
+_LONGEST_NAME = 1200  # two of them make a key, which PostgreSQL limits to 2,704 bytes
 Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 
@@ -32,6 +33,12 @@ class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
 class Name(_Part, frozen=True):
     namespace: Text
     name: Text
+
+    @model_validator(mode="after")
+    def _fits_an_index(self) -> Self:
+        if len(f"{self.namespace}{self.name}".encode()) > _LONGEST_NAME:
+            raise ValueError(f"its namespace and name are over {_LONGEST_NAME:,} bytes")
+        return self
 
 
 class Transformation(_Part, frozen=True):
