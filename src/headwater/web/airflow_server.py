@@ -14,7 +14,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessE
 from airflow.api_fastapi.auth.tokens import get_signing_key
 from airflow.api_fastapi.core_api.security import get_user
 from airflow.configuration import conf
-from airflow.exceptions import AirflowNotFoundException, DagRunAlreadyExists
+from airflow.exceptions import DagNotFound, DagRunAlreadyExists
 from airflow.models import DagModel, DagRun, DagTag, TaskInstance
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType
@@ -100,7 +100,7 @@ def trigger(dag: Dag, user: BaseUser, settings: dict[str, Any]) -> str:
             )
             assert run is not None
             return run.run_id
-    except (AirflowNotFoundException, DagRunAlreadyExists, ValueError) as error:
+    except (DagNotFound, DagRunAlreadyExists, ValueError) as error:
         raise UsageError(f"Airflow did not start {dag.id}: {error}") from None
     except OperationalError:
         raise TransientError(

@@ -1,6 +1,7 @@
 """The pages' application: its routes, what guards them all, and how failures are told."""
 
 from collections.abc import Awaitable, Callable
+from urllib.parse import quote
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -39,7 +40,7 @@ async def _add_headers(request: Request, answer: Callable[[Request], Awaitable[R
 def _refused(request: Request, error: HTTPException) -> Response:
     needs_login = error.status_code == 401 or error.detail == "Invalid JWT token"
     if needs_login and request.method == "GET" and _wants_a_page(request):
-        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        here = f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
         return RedirectResponse(Links(request).airflow("api", "v2", "auth", "login", next=here), 303)
     return _failure(request, error.status_code, error.detail)
 

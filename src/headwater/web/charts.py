@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
 
 from headwater.api.views.profiles import Point, Series
@@ -16,19 +17,20 @@ class Plot:
     band: str
     dots: str
     held: str
+    marked: str
     top: str
     bottom: str
     ends: tuple[str, str]
     readings: list[tuple[float, str, str]]  # where, when and what, for the pointer
 
 
-def plot(series: Series, daily: bool) -> Plot:
+def plot(series: Series, daily: bool, marked: tuple[date, date] | None) -> Plot:
     """Days are placed by date, so that a missing one is a gap. Versions are spaced evenly."""
-    points, write = series.points, share if series.is_share else number
+    points, write = series.points, share if series.form == "share" else number
     places = [point.day.toordinal() for point in points] if daily else list(range(len(points)))
     values = [value for point in points for value in (point.value, *(point.band or ()))]
     least, most = min(values), max(values)
-    if least >= 0 and series.measure != "mean":
+    if series.form in ("count", "share"):
         least = 0
 
     def x(at: int) -> float:
@@ -51,11 +53,13 @@ def plot(series: Series, daily: bool) -> Plot:
         return str(point.day) if daily else f"release {point.release}"
 
     runs = list(_unbroken(points, places))
+    during = [at for at, point in enumerate(points) if marked and marked[0] <= point.day <= marked[1]]
     return Plot(
         "".join("M" + "L".join(f"{x(at)} {y(points[at].value)}" for at in run) for run in runs),
         "".join(map(outline, runs)),
         dots([at for run in runs if len(run) == 1 or len(points) < 15 for at in run]),
         dots([at for at, point in enumerate(points) if not point.release]),
+        f"M{(x(max(during[0] - 1, 0)) + x(during[0])) / 2} 0V100H{x(during[-1])}V0Z" if during else "",
         write(most) if most != least else "",
         write(least) if most != least else "",
         (when(points[0]), when(points[-1]) if points[1:] else ""),

@@ -9,6 +9,7 @@ from typing import Any
 
 from headwater.api.project import Project
 from headwater.api.views.apart import apart
+from headwater.api.views.cascades import diagnose
 from headwater.api.views.columns import Origins
 from headwater.api.views.reader import Reader
 from headwater.cascades.diagnosis import Diagnosis
@@ -161,7 +162,7 @@ def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
     for target in (f"{check.table}.{column}", check.table)[not column :]:
         # The check may name a column that the table lacks, or a table that was never built.
         with suppress(UsageError):
-            found = reader.project.diagnose(target, day)
+            found = diagnose(reader, target, day)
             return found if found.causes else None
     return None
 

@@ -14,7 +14,7 @@ from headwater.project.days import ALL_DAYS
 from headwater.records import day_states, listings
 
 MOST_TABLES = 40
-_MOST_READERS = 12
+_MOST_NEIGHBOURS = 14  # on each side of one table
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Surroundings:
         self._made, self._inputs = cache(self._builds), cache(self._inputs_of)
         self._readers = cache(self.graph.readers)
 
-    def around(self, table: str, pinned: Iterable[str] = ()) -> Neighbourhood:
-        """What it is made from and what is made from it, nearest first."""
-        return self._drawn(self._reach([(table, -1), (table, 1)], dict.fromkeys([table, *pinned])))
+    def around(self, table: str, pinned: Iterable[str] = (), turn: int = 0) -> Neighbourhood:
+        """What it is made from and what is made from it, nearest first. Each `turn` shows a hub's next neighbours."""
+        return self._drawn(self._reach([(table, -1), (table, 1)], dict.fromkeys([table, *pinned]), turn))
 
     def of_pipeline(self, pipeline: str) -> Neighbourhood:
         """All that is connected to the tables that it last built."""
@@ -56,14 +56,14 @@ class Surroundings:
     def of_tables(self, tables: Sequence[str]) -> Neighbourhood:
         return self._drawn(dict.fromkeys(tables[:MOST_TABLES]))
 
-    def _reach(self, starts: list[tuple[str, int]], found: dict[str, None]) -> dict[str, None]:
+    def _reach(self, starts: list[tuple[str, int]], found: dict[str, None], turn: int = 0) -> dict[str, None]:
         """A start goes upstream with -1, downstream with 1, and both ways with 0."""
         queue, seen = deque(starts), set(starts)
         while queue and len(found) < MOST_TABLES:
             table, way = queue.popleft()
-            near = self._inputs(table) if way <= 0 else []
+            near = _some(self._inputs(table), turn) if way <= 0 else []
             if way >= 0:
-                near = [*near, *(r for r in self._readers(table)[:_MOST_READERS] if table in self._inputs(r))]
+                near += (r for r in _some(self._readers(table), turn) if table in self._inputs(r))
             for name in near:
                 if (name, way) not in seen and len(found) < MOST_TABLES:
                     seen.add((name, way))
@@ -115,3 +115,8 @@ class Surroundings:
             if made.kind != "source" or self.graph.writers(name)
         )
         return [name for name in dict.fromkeys(names) if name != table]
+
+
+def _some(names: list[str], turn: int) -> list[str]:
+    start = turn * _MOST_NEIGHBOURS % len(names) if names else 0
+    return [*names[start:], *names[:start]][:_MOST_NEIGHBOURS]

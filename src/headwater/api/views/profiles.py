@@ -4,9 +4,13 @@ from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from math import isfinite
+
+import numpy as np
 
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import TableView
+from headwater.cascades.measures import Form, of_column, of_rows
 from headwater.project.days import ALL_DAYS, shift
 from headwater.project.tables import Grain
 from headwater.records import day_states, table_days
@@ -47,7 +51,7 @@ class Point:
 class Series:
     column: str | None
     measure: str
-    is_share: bool
+    form: Form
     points: list[Point]
 
 
@@ -62,9 +66,7 @@ def latest_columns(reader: Reader, table: TableView) -> Columns:
 
 def series(reader: Reader, table: TableView, length: int, until: date | None) -> list[Series]:
     """The rows, then each column, over so many days or versions. Held days are shown as they were staged."""
-    parts = [part for part in _parts(reader, table, length, until) if part.profile]
-    profiles = Profiles(reader.database).get([part.profile for part in parts])
-    dated = [(part.release or None, profile) for part, profile in zip(parts, profiles, strict=True)]
+    dated = _profiles(reader, table, length, until)
     if not dated:
         return []
 
@@ -72,18 +74,46 @@ def series(reader: Reader, table: TableView, length: int, until: date | None) ->
         values = ((r, p, measure(p, p.columns[name])) for r, p in dated if name in p.columns and p.rows)
         return [Point(p.day, r, v[0], (v[1], v[2]) if len(v) > 1 else None) for r, p, v in values if v]
 
-    found = [Series(None, "rows", False, [Point(p.day, release, p.rows) for release, p in dated])]
+    found = [Series(None, "rows", "count", [Point(p.day, release, p.rows) for release, p in dated])]
     private = table.origins.private(table.head.name, table.schema.names)
     for name in table.schema.names:
         distinct = of(name, lambda _, column: (column.distinct,))
         if numbers := name not in private and of(name, lambda _, column: _spread(column)):
-            found.append(Series(name, "mean", False, numbers))
+            found.append(Series(name, "mean", "number", numbers))
         elif any(point.value for point in distinct):
-            found.append(Series(name, "distinct values", False, distinct))
+            found.append(Series(name, "distinct values", "count", distinct))
         nulls = of(name, lambda profile, column: (column.nulls / profile.rows,))
         if any(point.value for point in nulls):
-            found.append(Series(name, "null", True, nulls))
+            found.append(Series(name, "null", "share", nulls))
     return found
+
+
+def measured(
+    reader: Reader, table: TableView, column: str | None, label: str, first: date, last: date
+) -> Series | None:
+    """One of the measures that a diagnosis follows, by its label."""
+    dated = _profiles(reader, table, (last - first).days + 1, last)
+    profiles = [profile for _, profile in dated]
+    if not profiles:
+        return None
+    with np.errstate(all="ignore"):
+        measures = of_column(profiles, column, daily=True) if column else of_rows(profiles, daily=True)
+        measure = next((found for found in measures if found.label == label), None)
+    if measure is None:
+        return None
+    values = zip(dated, measure.values.tolist(), strict=True)
+    points = [Point(profile.day, release, value) for (release, profile), value in values if isfinite(value)]
+    name = label.removeprefix("the ").removesuffix(",") + (" in seconds" if measure.form == "seconds" else "")
+    return Series(column, name, measure.form, points) if points else None
+
+
+def _profiles(
+    reader: Reader, table: TableView, length: int, until: date | None
+) -> list[tuple[int | None, Profile]]:
+    """Each with the release that published it."""
+    parts = [part for part in _parts(reader, table, length, until) if part.profile]
+    profiles = Profiles(reader.database).get([part.profile for part in parts])
+    return [(part.release or None, profile) for part, profile in zip(parts, profiles, strict=True)]
 
 
 def _parts(reader: Reader, table: TableView, length: int, until: date | None) -> list[TableDay]:

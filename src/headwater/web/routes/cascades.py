@@ -26,7 +26,7 @@ class RepairForm(BaseModel):
 @router.get("/diagnosis")
 def diagnosis(visit: Visit, target: str, day: date, cause: Annotated[int, Query(ge=0)] = 0) -> HTMLResponse:
     _readable(visit, target)
-    found = visit.reader.project.diagnose(target, day)
+    found = cascades.diagnose(visit.reader, target, day)
     visit.must_read_tables(found.tables)
     return visit.show("diagnosis", diagnosis=found, case=cascades.case(visit.reader, found, cause))
 

@@ -10,12 +10,12 @@ router = APIRouter()
 
 
 @router.get("/lineage")
-def lineage(visit: Visit, target: str = "", pipeline: str = "") -> HTMLResponse:
+def lineage(visit: Visit, target: str = "", pipeline: str = "", turn: int = 0) -> HTMLResponse:
     surroundings, table, column = Surroundings(visit.reader), None, None
     if target.strip():
         table, column = surroundings.graph.find(target.strip())
-        graph = surroundings.around(table)
+        graph = surroundings.around(table, turn=turn)
     else:
         pipeline = pipeline or next((known.name for known in visit.pipelines), "")
         graph = surroundings.of_pipeline(pipeline)
-    return visit.show("lineage", graph=graph, table=table, column=column, pipeline=pipeline)
+    return visit.show("lineage", graph=graph, table=table, column=column, pipeline=pipeline, turn=turn)

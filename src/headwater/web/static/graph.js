@@ -1,11 +1,12 @@
 // The lineage graph: what is open, selected and lit, and what a click does.
 import { element } from "./dom.js";
-import { boxOf, draw } from "./graph_draw.js";
+import { boxOf, draw, spaceOut } from "./graph_draw.js";
 import { arrange } from "./graph_layout.js";
 import { cascade, readLinks, spread, trace, unlit } from "./graph_lighting.js";
 import { Viewport } from "./graph_viewport.js";
 
 const LEGIBLE = 0.68;
+const TALLEST = 520;
 
 const holder = document.querySelector(".graph");
 const [canvas, world, inspector] = [".canvas", ".world", ".inspector"].map((part) => holder.querySelector(part));
@@ -30,6 +31,8 @@ const scene = {
   address(page, name) {
     return `${holder.dataset.root}${page}${page === "tables" ? "/" : "?target="}${encodeURIComponent(name)}`;
   },
+  // The table in the centre may have more neighbours than are ever drawn at once.
+  more: (name) => scene.address("lineage", name) + (fillsPage && name === marks.focus ? `&turn=${marks.turn + 1}` : ""),
 };
 
 const viewport = new Viewport(canvas, world, { ownsWheel: fillsPage, onFit: fit });
@@ -110,5 +113,10 @@ for (const button of holder.querySelectorAll("[data-zoom]")) {
   button.addEventListener("click", () => (zoom === "fit" ? fit() : viewport.zoom(Number(zoom))));
 }
 
+spaceOut(scene.layout.layers, canvas.clientWidth - 120);
 show();
+if (!fillsPage) {
+  const { top, bottom } = boxOf(scene.layout.layers.flat());
+  holder.style.height = `${Math.min(bottom - top + 90, TALLEST)}px`;
+}
 frame();

@@ -5,14 +5,21 @@ import { place } from "./graph_layout.js";
 const WIDTH = 184;
 const HEAD = 44;
 const ROW = 24;
-const LAYER_GAP = 52;
+const LEAST_GAP = 52;
+const MOST_GAP = 120;
+const TOOLS = { source: "source", job: "Spark", view: "dbt view", quarantine: "", "": "" };
 
-const left = (node) => node.layer * (WIDTH + LAYER_GAP);
+// Layers stand as far apart as the room allows, since edges are easier to follow then.
+export function spaceOut(layers, room) {
+  const spare = (room - layers.length * WIDTH) / Math.max(layers.length - 1, 1);
+  const gap = Math.round(Math.min(Math.max(spare, LEAST_GAP), MOST_GAP));
+  layers.forEach((layer, at) => layer.forEach((node) => (node.x = at * (WIDTH + gap))));
+}
 
 export function boxOf(nodes) {
   return {
-    left: Math.min(...nodes.map(left)),
-    right: Math.max(...nodes.map(left)) + WIDTH,
+    left: Math.min(...nodes.map((node) => node.x)),
+    right: Math.max(...nodes.map((node) => node.x)) + WIDTH,
     top: Math.min(...nodes.map((node) => node.y)),
     bottom: Math.max(...nodes.map((node) => node.y + node.height)),
   };
@@ -43,8 +50,8 @@ function edges({ layout, links, lighting, opened }, rows) {
   const [plain, lit] = [[], []];
   for (const { from, to, lanes } of layout.edges) {
     const path = ({ source, target }, flags) => {
-      const stops = [[left(from) + WIDTH, height(from, source)], ...lanes.map((lane) => [left(lane), lane.y])];
-      return element("path", { d: curve([...stops, [left(to), height(to, target)]]), class: classes(flags) });
+      const stops = [[from.x + WIDTH, height(from, source)], ...lanes.map((lane) => [lane.x, lane.y])];
+      return element("path", { d: curve([...stops, [to.x, height(to, target)]]), class: classes(flags) });
     };
     const between = (link) => link.from === from.name && link.to === to.name;
     const shining = lighting.links.filter(between);
@@ -61,7 +68,7 @@ function edges({ layout, links, lighting, opened }, rows) {
 function curve([start, ...stops]) {
   let [x, y] = start;
   const steps = stops.map(([nextX, nextY], at) => {
-    const reach = Math.max(Math.abs(nextX - x), LAYER_GAP) / 2;
+    const reach = Math.max(Math.abs(nextX - x), LEAST_GAP) / 2;
     const step = `C${x + reach} ${y} ${nextX - reach} ${nextY} ${nextX} ${nextY}`;
     [x, y] = [nextX + WIDTH, nextY];
     return at < stops.length - 1 ? `${step}H${x}` : step;
@@ -69,13 +76,13 @@ function curve([start, ...stops]) {
   return `M${start.join(" ")}${steps.join("")}`;
 }
 
-function box({ tables, lighting, opened, selected, focus, address }, node, { shown, rest }) {
+function box({ tables, lighting, opened, selected, focus, more }, node, { shown, rest }) {
   const table = tables.get(node.name);
   const { name } = table;
   const button = (attributes, ...children) => element("button", { type: "button", "data-table": name, ...attributes }, ...children);
-  const more = (count, side, what) => count && element(
+  const beyond = (count, side, what) => count && element(
     "a",
-    { class: `more ${side}`, href: address("lineage", name), title: `Show more ${what} of ${name}` },
+    { class: `more ${side}`, href: more(name), title: `Show more ${what} of ${name}` },
     `+${count}`,
   );
   const cut = table.kind ? name.indexOf(".") : Math.max(name.lastIndexOf("/"), name.lastIndexOf(":"));
@@ -86,7 +93,7 @@ function box({ tables, lighting, opened, selected, focus, address }, node, { sho
     lighting.flags.has(name) && element("span", { class: "flag" }, lighting.flags.get(name)),
     button(
       { class: "head", title: name, "aria-expanded": opened.has(name) },
-      element("small", {}, [name.slice(0, cut), table.kind].filter(Boolean).join(" · ")),
+      element("small", {}, [name.slice(0, cut), TOOLS[table.kind] ?? "dbt"].filter(Boolean).join(" · ")),
       element("b", {}, name.slice(cut + 1)),
     ),
     ...shown.map((column) => button(
@@ -99,9 +106,9 @@ function box({ tables, lighting, opened, selected, focus, address }, node, { sho
       column,
     )),
     rest && button({ class: "row rest" }, `${rest} more`),
-    more(table.more_inputs, "up", "inputs"),
-    more(table.more_readers, "down", "readers"),
+    beyond(table.more_inputs, "up", "inputs"),
+    beyond(table.more_readers, "down", "readers"),
   );
-  Object.assign(made.style, { left: `${left(node)}px`, top: `${node.y}px` });
+  Object.assign(made.style, { left: `${node.x}px`, top: `${node.y}px` });
   return made;
 }

@@ -1,5 +1,7 @@
 // A layered layout. Tables go in layers from left to right, and an edge that skips layers gets a lane in each.
-const SWEEPS = 12;
+const STARTS = 8;
+const SWEEPS = 6;
+const SETTLINGS = 36;
 const TABLE_GAP = 22;
 const LANE_GAP = 10;
 
@@ -39,7 +41,7 @@ export function place(layers, heightOf, anchor) {
     pack(layer, layer.map(() => 0));
   }
   const level = (node) => node.y + (node.name ? anchor : 0);
-  for (let sweep = 0; sweep < 3 * SWEEPS; sweep++) {
+  for (let sweep = 0; sweep < SETTLINGS; sweep++) {
     for (const layer of sweep % 2 ? layers.toReversed() : layers) {
       const wanted = layer.map((node) => {
         const near = [...node.before, ...node.after];
@@ -80,9 +82,13 @@ function assignLayers(nodes, edges) {
 
 function untangled(layers) {
   const number = (layer) => layer.forEach((node, at) => (node.order = at));
-  layers.forEach(number);
   let best = { crossings: Infinity };
-  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+  for (let sweep = 0; sweep < STARTS * SWEEPS && best.crossings; sweep++) {
+    if (sweep % SWEEPS === 0) {
+      // Sweeps settle in the nearest good order, so they start over from several.
+      for (const layer of layers) layer.push(...layer.splice(0, (sweep / SWEEPS) % layer.length));
+      layers.forEach(number);
+    }
     const side = sweep % 2 ? "after" : "before";
     for (const layer of sweep % 2 ? layers.toReversed() : layers) {
       const pull = (node) => (node[side].length ? mean(node[side].map(({ order }) => order)) : node.order);
