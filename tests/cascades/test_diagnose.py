@@ -4,6 +4,8 @@ import json
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from headwater.project.errors import UsageError
 from tests.workspace import Workspace, daily, day, statuses
@@ -173,3 +175,41 @@ def test_it_says_when_nothing_changed(shop):
 def test_mistakes(history, target, n, message):
     with pytest.raises(UsageError, match=message):
         history.project.diagnose(target, day(n))
+
+
+def test_a_merge_source(new_workspace):
+    shop = new_workspace()
+    shop.source(load="merge", key=["id"])
+    shop.job("copy", "raw_orders", "return raw_orders")
+
+    def deliver_changes(n, factor=1):
+        chance = random.Random(n)
+        shop.deliver(n, *((i, chance.randint(40, 60) * factor) for i in chance.sample(range(900), 100)))
+
+    for n in range(1, 13):
+        deliver_changes(n, 100 if n == 11 else 1)
+    publish(shop, 1, 12)
+    assert not top(shop, 10, "clean.copy.amount")
+    assert top(shop, 12, "clean.copy.amount") == ("raw.orders", "amount", 11, "data")
+    deliver_changes(11)
+    repair = shop.project.repair("raw.orders", day(11))
+    assert repair.plan[0].days == (day(11), day(12))
+    assert shop.column("select max(amount) from clean.copy") == [60]
+
+
+CELLS = st.sampled_from(["", "0", "1", "-7", "1e308", "-1e308", "nan", "inf"])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning:headwater.cascades")
+@settings(max_examples=6)
+@given(days=st.lists(st.none() | st.lists(CELLS, max_size=12), min_size=2, max_size=16))
+def test_empty_days_nulls_and_extremes_break_nothing(new_workspace, days):
+    shop = new_workspace()
+    shop.source(columns={"x": "double", "t": "text"}, allow_empty=True, optional=True, learned="off")
+    for n, cells in enumerate(days, 1):
+        if cells is not None:
+            shop.deliver(n, *((cell, cell) for cell in cells), header="x,t")
+    shop.run(1, len(days))
+    for n in range(1, len(days) + 1):
+        causes = json.loads(shop.cli("diagnose", "raw.orders", "--date", day(n), "--json").stdout)["causes"]
+        assert all(cause["since"] <= str(day(n)) and 0 < cause["score"] <= 1 for cause in causes)

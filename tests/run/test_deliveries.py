@@ -176,3 +176,12 @@ def test_exports_that_overlap_double_nothing(shop):
     result = shop.run(3)
     assert (dates(result), statuses(result)) == ([2, 3], "hp")
     assert shop.column("select id from raw.orders") == [1, 2, 3]
+
+
+def test_a_snapshots_date_does_not_make_that_day_late(shop):
+    shop.source()
+    shop.source("rates", {"rate": "bigint"}, load="snapshot")
+    shop.deliver(1, "1", name="rates", header="rate")
+    for n in (1, 2, 3):
+        shop.deliver(n, (n, n))
+    assert [statuses(shop.run(n)) for n in (2, 3, 1)] == ["p", "p", "p"]

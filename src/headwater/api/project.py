@@ -202,9 +202,9 @@ class Project:
 
     def cause(self, held: Outcome) -> Cause | None:
         """The likeliest cause of a held day."""
-        from headwater.cascades.diagnosis import top_cause
+        from headwater.cascades.causes import cause_of
 
-        return top_cause(self._lake, held)
+        return cause_of(self._lake, held)
 
     def impact(
         self, target: str, first: Day, last: Day | None = None, *, release: int | None = None

@@ -84,7 +84,7 @@ class _Usual:
         floor = _at(np.sort(noise, axis=0), (known - 1) // 2)
         # A column that is mostly 0 has no noise to go by, but has shown what sizes it takes.
         floor = np.maximum(floor, 0.01 * (most - least))
-        self._floor = np.where(floor > 0, floor, np.maximum(np.nanmax(noise, axis=0, initial=0), 1))
+        self._floor = np.where(floor > 0, floor, np.maximum(np.nan_to_num(noise).max(axis=0), 1))
         # What has happened once is half expected again.
         self._below, self._above = (self._low - least) / 2, (most - self._high) / 2
         self._trust = np.minimum(known / _SETTLED_AFTER, 1) ** 0.75 if daily else 1

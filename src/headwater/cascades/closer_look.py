@@ -20,7 +20,7 @@ from headwater.cascades.signals import Signals
 from headwater.cascades.upstream import Upstream
 from headwater.lake import duck
 from headwater.lake.store import Lake
-from headwater.project.tables import DAY
+from headwater.project.tables import DAY, Grain
 from headwater.records.profiles import NAMED_FROM
 
 MOST_ROWS = 10_000_000
@@ -35,7 +35,7 @@ def look_closer(lake: Lake, upstream: Upstream) -> None:
     for table, column in upstream.direct_inputs():
         signals = upstream.signals[table]
         profile = signals.moments[-1].profile
-        is_daily_source = signals.daily and signals.made.kind == "source"
+        is_daily_source = signals.made.grain is Grain.DAILY and signals.made.kind == "source"
         if (
             is_daily_source
             and profile

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from headwater.cascades.causes import Cause, make_case
+import numpy as np
+
+from headwater.cascades.causes import Cause
 from headwater.cascades.closer_look import look_closer
+from headwater.cascades.evidence import make_case
 from headwater.cascades.ranking import CONVINCING, Suspect, rank
 from headwater.cascades.timelines import Timelines
 from headwater.cascades.upstream import Upstream
@@ -36,6 +39,7 @@ class Diagnosis:
     causes: tuple[Cause, ...]
 
 
+@np.errstate(all="ignore")  # an empty day, or a column of nulls, gives NaN, which no comparison passes
 def diagnose(
     lake: Lake, target: str, day: date, release: int | None = None, days: int | None = None
 ) -> Diagnosis:

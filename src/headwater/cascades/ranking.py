@@ -86,8 +86,6 @@ def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> fl
             if spell.last == len(signals.moments) - 1
             else (day - signals.moments[spell.last + 1].day).days + 1
         )
-        if ago and not reach:
-            return 0
     else:
         # A held day fed nothing but its own staged tables.
         fed = [moment.day for moment in moments if not moment.held or moment.day == day]

@@ -4,20 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from headwater.cascades.causes import Segment
 from headwater.cascades.changes import Change
 from headwater.cascades.timelines import Moment
 from headwater.lake import duck
 from headwater.records.profiles import ALL_VALUES_UP_TO, NAMED_FROM, Profile
 
 _MOST_COLUMNS = 12
-
-
-@dataclass(frozen=True)
-class Segment:
-    column: str
-    value: str
-    share_of_change: float
-    share_of_rows: float
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """What moved in each column of one table, and when its code was edited."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -9,7 +9,7 @@ from headwater.cascades import measures
 from headwater.cascades.changes import FAINT, Change, find_changes
 from headwater.cascades.timelines import Moment
 from headwater.lineage.derivations import Derivation
-from headwater.project.tables import DAY, ROW_ID, Grain
+from headwater.project.tables import DAY, ROW_ID
 from headwater.records.findings import Finding
 
 CLEAR = 1.0
@@ -30,7 +30,7 @@ class Spell:
 class Signals:
     def __init__(self, moments: Sequence[Moment], columns: Collection[str]) -> None:
         self.moments, self.made = moments, moments[-1].made
-        self.daily = self.made.grain is Grain.DAILY
+        self.daily = self.made.has_rows_by_day
         self.is_profiled = sum(moment.profile is not None for moment in moments) > 1
         self._spells: dict[str | None, dict[int, Spell]] = defaultdict(dict)
         if self.is_profiled:
@@ -59,23 +59,15 @@ class Signals:
         for change in changes:
             starts[change.first].append(change)
         for first, found in sorted(starts.items()):
-            best, spells = (
-                max(found, key=lambda change: change.strength),
-                self._spells[found[0].measure.column],
-            )
-            goes_on = any(
-                0 < first - s.first <= 3 and s.last >= first and s.strength >= max(CLEAR, best.strength / 8)
-                for s in spells.values()
-            )
-            is_news = first not in spells or spells[first].strength < best.strength
-            if is_news and not goes_on and not self._is_calendar(best):
-                told = next(change for change in found if change.strength >= min(best.strength / 2, 2))
-                last = max(
-                    c.last for c in found if c.strength >= min(best.strength, max(CLEAR, best.strength / 3))
-                )
-                spells[first] = Spell(
-                    first, last, best.strength, told, spells[first].finding if first in spells else None
-                )
+            best = max(found, key=lambda change: change.strength)
+            spells = self._spells[best.measure.column]
+            known = spells.get(first, Spell(first, first, 0))
+            if known.strength >= best.strength or _goes_on(spells.values(), best) or self._is_calendar(best):
+                continue
+            told = next(change for change in found if change.strength >= min(best.strength / 2, 2))
+            clear = min(best.strength, max(CLEAR, best.strength / 3))
+            last = max(change.last for change in found if change.strength >= clear)
+            spells[first] = Spell(first, last, best.strength, told, known.finding)
 
     def _measure(self, columns: Sequence[str]) -> None:
         profiles = [moment.profile for moment in self.moments]
@@ -110,8 +102,9 @@ class Signals:
         """One changed row of a dimension is too little to measure, yet may be joined to half of the facts."""
         for at in range(1, len(self.moments)):
             was, now = self.moments[at - 1].profile, self.moments[at].profile
-            for name in columns if was and now else ():
-                assert was and now
+            if not (was and now):
+                continue
+            for name in columns:
                 before, after = was.columns.get(name), now.columns.get(name)
                 if before != after and not (after and after.kind == "time"):
                     self._spells[name].setdefault(at, Spell(at, len(self.moments) - 1, FAINT))
@@ -139,6 +132,12 @@ class Signals:
         spells[spell.first] = replace(
             spell, last=max(spell.last, at), strength=strength, finding=spell.finding or finding
         )
+
+
+def _goes_on(spells: Iterable[Spell], change: Change) -> bool:
+    """A baseline takes in a fault slowly, so its second and third days still stand out."""
+    recent = (spell for spell in spells if 0 < change.first - spell.first <= 3 and spell.last >= change.first)
+    return any(spell.strength >= max(CLEAR, change.strength / 8) for spell in recent)
 
 
 def _logic(made: Derivation, column: str | None) -> object:

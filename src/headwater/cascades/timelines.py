@@ -9,7 +9,6 @@ from headwater.lake.store import Lake
 from headwater.lineage.derivations import Derivation
 from headwater.lineage.graph import LineageGraph
 from headwater.project.days import ALL_DAYS, as_of, shift
-from headwater.project.tables import Grain
 from headwater.records import outcomes, releases, table_days
 from headwater.records.findings import Finding, Severity
 from headwater.records.outcomes import Outcome, Status
@@ -69,7 +68,7 @@ class Timelines:
         latest = {(outcome.pipeline, outcome.day): outcome for _, outcome in recorded}
         held = [o for o in latest.values() if o.status is Status.HELD and self._sees_held]
         held.sort(key=lambda outcome: outcome.day)
-        daily, is_view = known[-1].grain is Grain.DAILY, known[-1].kind == "view"
+        daily, is_view = known[-1].has_rows_by_day, known[-1].kind == "view"
         versions = self._days(table, held, is_view=is_view) if daily else self._versions(table, held)
         parts = [version.part for version in versions if version.part]
         built = self.graph.built(table, (part.version for part in parts))

@@ -11,7 +11,7 @@ from headwater.cascades.timelines import Timelines
 from headwater.lineage.columns import Use
 from headwater.lineage.derivations import ANY_COLUMN, is_own
 from headwater.lineage.walk import Node
-from headwater.project.tables import DAY, ROW_ID
+from headwater.project.tables import DAY, ROW_ID, Grain
 
 # How likely a link is to have carried a change, if its target moved too, and if it did not.
 _DIRECT, _LOOSE, _STEERING = (1, 0.93), (0.95, 0.7), (0.9, 0.4)
@@ -40,12 +40,17 @@ class Upstream:
         self.signals = {table: Signals(timelines.of(table), names) for table, names in columns.items()}
         self._order = self._downstream_first()
         self.reach = self._reach()
+        self._of_all_days: set[str] = set()
+        for table in (node.table for node in reversed(self._order) if not self.signals[node.table].daily):
+            read = self.signals.keys() & self.signals[table].made.inputs
+            if any(self.signals[name].daily or name in self._of_all_days for name in read):
+                self._of_all_days.add(table)
 
     def strength(self, node: Node, day: date) -> float | None:
         """How clearly the node changed on that day. None where profiles cannot tell."""
         signals = self.signals[node.table]
         # A table of all days moves with each of them, and one more hardly shows.
-        if self._holds_all_days(node.table):
+        if node.table in self._of_all_days:
             return None
         spell = signals.starting(node.column, day)
         return spell.strength if spell else 0 if signals.is_profiled else None
@@ -59,11 +64,6 @@ class Upstream:
                     source: None for source, weights in self.inputs[node].items() if weights != _STEERING
                 }
         return [node for node in found if node.column]
-
-    def _holds_all_days(self, table: str) -> bool:
-        signals = self.signals[table]
-        inputs = (name for name in signals.made.inputs if name != table and name in self.signals)
-        return not signals.daily and any(self.signals[n].daily or self._holds_all_days(n) for n in inputs)
 
     def paths(self, day: date) -> dict[Node, Path]:
         """For a change that began on that day."""
@@ -110,6 +110,11 @@ class Upstream:
         for node in self._order:
             made, own = self.signals[node.table].made, reach.get(node.table, 0)
             for table in {source.table for source in self.inputs[node]} - {node.table}:
-                days, seen = made.lookback_days.get(table), reach.get(table, 0)
+                # A cumulative table keeps every day. Of any other that is not daily, one version is read.
+                by_grain = {Grain.DAILY: made.lookback_days.get(table), Grain.CUMULATIVE: None}
+                days, seen = (
+                    by_grain.get(self.signals[table].made.grain or Grain.WHOLE, 0),
+                    reach.get(table, 0),
+                )
                 reach[table] = None if own is None or days is None or seen is None else max(seen, own + days)
         return reach

@@ -23,6 +23,11 @@ class Derivation:
     code: str = ""  # the key under which its code is kept
     lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
 
+    @property
+    def has_rows_by_day(self) -> bool:
+        """Its profile of a day is of that day's rows. For a merge, those are the rows delivered."""
+        return self.grain is Grain.DAILY or (self.grain is Grain.CUMULATIVE and self.kind == "source")
+
 
 @dataclass(frozen=True)
 class Naming:

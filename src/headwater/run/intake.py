@@ -86,7 +86,11 @@ class Intake:
         contract, first = feed.source.contract, self._run.days[0]
         if not (contract.is_dated or contract.day_from):
             return []
-        begun = {day for other in self.feeds for day in self._base.days(other)} | self._unsettled.keys()
+        # Another source's snapshot may be dated on a day that was never run.
+        dated = [
+            name for name, other in self.feeds.items() if other is feed or other.source.table.has_rows_by_day
+        ]
+        begun = {day for name in dated for day in self._base.days(name)} | self._unsettled.keys()
         days = {shift(first, -back) for back in range(1, contract.late_days + 1)}
         late = []
         with suppress(StillArriving):

@@ -26,7 +26,7 @@ from headwater.records.profiles import (
 
 SAMPLE_ROWS = 100_000
 _TOP, _BINS, _LONGEST_PATTERN = 12, 20, 40
-_PERCENT = np.linspace(0, 1, 101)
+_PERCENT, _STEPS = np.linspace(0, 1, 101), np.linspace(0, 1, _BINS + 1)
 # UTF-8 read as Windows-1252, the replacement character, characters lost to ?, and control codes.
 _GARBLED = r"[ÃÂ][\x{80}-\x{BF}\x{152}-\x{2122}]|â€|\x{FFFD}|\?\?\?|\pL\?+\pL|[\x00-\x08\x0E-\x1F]"
 _ASCII_SHAPES = bytes.maketrans(
@@ -116,7 +116,7 @@ class _Column:
         starts = np.flatnonzero(np.concatenate(([True], finite[1:] != finite[:-1], [True])))
         counts = starts[1:] - starts[:-1]
         common = np.argsort(-counts, kind="stable")[:_TOP]
-        edges = finite[0] + (finite[-1] - finite[0]) * _PERCENT[:: 100 // _BINS]
+        edges = finite[0] * (1 - _STEPS) + finite[-1] * _STEPS
         below = np.concatenate(([0], finite.searchsorted(edges[1:-1]), [len(finite)]))
         nonzero = finite[finite != 0] if self._kind == "number" else finite[:0]
         if self._private:
