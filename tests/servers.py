@@ -81,12 +81,12 @@ class S3:
 
     def __init__(self):
         import s3fs
-        from moto.server import DomainDispatcherApplication, create_backend_app
+        from moto.server import create_backend_app
         from werkzeug.serving import make_server
 
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self.fails, self._numbers = lambda method, path: False, count()
-        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._moto = create_backend_app("s3")
         self._server = make_server(HOST, 0, self._answer, threaded=True)
         self.endpoint = f"http://{HOST}:{self._server.port}"
         self.environment = {
@@ -109,13 +109,14 @@ class S3:
         store = cls()
         threading.Thread(target=store._server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            store.files.mkdir("lakes")
             yield store
         finally:
             store._server.shutdown()
 
     def new_lake(self, copy_of=None):
-        url = f"s3://lakes/{next(self._numbers)}"
+        bucket = f"lake{next(self._numbers)}"  # one each, since moto scans a whole bucket for every listing
+        self.files.mkdir(bucket)
+        url = f"s3://{bucket}/shop"
         if copy_of:
             self.files.copy(f"{copy_of}/", url, recursive=True)
         return url

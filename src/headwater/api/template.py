@@ -4,7 +4,7 @@ import json
 import re
 import runpy
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.settings import PROJECT_FILE
 
 _FOLDERS = ("sources", "spark_jobs", "dbt_project", "expectations", "dags", "infra")
-# What every project needs. All else in those folders is the example.
+# What every project needs, besides infra/. All else in those folders is the example.
 _BASE = (
     "dbt_project/dbt_project.yml",
     "dbt_project/profiles.yml",
@@ -28,7 +28,12 @@ _OWN_FILES = Path(__file__).with_name("new_project")
 
 def write_project(target: Path, *, example: bool) -> None:
     source = _template_root()
-    copied = {name: source / name for name in (_template_files(source) if example else _BASE)}
+    if example and not (source / _EXAMPLE_SCRIPT).is_file():
+        raise HeadwaterError(f"This copy of Headwater has no example: {_EXAMPLE_SCRIPT} was removed.")
+    base = {*_BASE, *_template_files(source, ["infra"])} - {_EXAMPLE_SCRIPT}
+    copied = {
+        name: source / name for name in (_template_files(source, _FOLDERS) if example else sorted(base))
+    }
     name = re.sub(r"[^a-z0-9]+", "_", target.resolve().name.lower()).strip("_") or "project"
     written = {
         file.name.removesuffix(".txt").replace("dot-", "."): file.read_text(encoding="utf-8")
@@ -60,10 +65,8 @@ def _template_root() -> Path:
     return package / "template" if (package / "template").is_dir() else package.parents[1]
 
 
-def _template_files(source: Path) -> Iterator[str]:
-    if not (source / _EXAMPLE_SCRIPT).is_file():
-        raise HeadwaterError(f"This copy of Headwater has no example: {_EXAMPLE_SCRIPT} was removed.")
-    for folder in _FOLDERS:
+def _template_files(source: Path, folders: Iterable[str]) -> Iterator[str]:
+    for folder in folders:
         names = (
             path.relative_to(source).as_posix() for path in (source / folder).rglob("*") if path.is_file()
         )

@@ -49,6 +49,10 @@ class Settings:
         return self.root / ".headwater"
 
     @property
+    def spark_is_remote(self) -> bool:
+        return self.spark.startswith("sc://")
+
+    @property
     def dbt_project(self) -> Path:
         return self.root / "dbt_project"
 
@@ -110,3 +114,11 @@ def child_environment(**changes: str) -> dict[str, str]:
 
 def has_environment(*prefixes: str) -> bool:
     return any(name.startswith(prefixes) and value for name, value in os.environ.items())
+
+
+def without_credentials(text: str) -> str:
+    """Some S3 servers quote a request's credentials in their errors."""
+    for name in ("AWS_SESSION_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"):
+        if value := os.environ.get(name):
+            text = text.replace(value, f"${name}")
+    return text

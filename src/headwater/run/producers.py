@@ -78,7 +78,7 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 @contextmanager
 def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
-    with exchanging(tools.lake.storage, tools.settings.spark) as exchange:
+    with exchanging(tools.lake.storage, tools.settings.spark_is_remote) as exchange:
         tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
         query, lineage = tools.jobs.run(table, inputs, tasks[0].day, exchange)
         connection = tools.connection

@@ -20,7 +20,11 @@ class Exchange:
 
     def stored(self, paths: Sequence[str]) -> tuple[str, ...]:
         """Where Spark finds these files of the lake."""
-        return tuple(map(str, self._storage.fetch(paths, self.workspace)))
+        files = self._storage.fetch(paths, self.workspace)
+        # Sail would read a missing file as one with no rows.
+        if missing := next((file for file in files if not file.exists()), None):
+            raise TransientError(f"The lake has no file {missing}.")
+        return tuple(map(str, files))
 
     def offer(self, file: Path) -> tuple[str, ...]:
         """Where Spark finds a file of the workspace."""
@@ -62,9 +66,9 @@ class _ThroughS3(Exchange):
 
 
 @contextmanager
-def exchanging(storage: Storage, engine: str) -> Iterator[Exchange]:
+def exchanging(storage: Storage, is_remote: bool) -> Iterator[Exchange]:
     with storage.workspace() as workspace:
-        if not (engine.startswith("sc://") and storage.url.startswith("s3://")):
+        if not (is_remote and storage.url.startswith("s3://")):
             yield Exchange(storage, workspace)
             return
         exchange = _ThroughS3(storage, workspace)

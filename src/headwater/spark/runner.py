@@ -3,7 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +24,7 @@ from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.exchange import Exchange
+from headwater.spark.faults import out_of_reach, summary_of, transient
 from headwater.spark.lineage import job_lineage
 from headwater.spark.plan_context import Job
 from headwater.spark.recorder import recording
@@ -32,12 +33,12 @@ from headwater.spark.session import open_session
 _SHUFFLE = "spark.sql.shuffle.partitions"
 _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 _MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, NameError, SyntaxError)
-_FAULTS_OF_THE_MACHINE = ("UNAVAILABLE", "RETRIES_EXCEEDED", "No space left on device")
 
 
 class JobRunner:
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
         self._root, self._lake, self._connection = settings.root, lake, connection
+        self._is_remote = settings.spark_is_remote
         try:
             self._spark: SparkSession = open_session(settings.spark)
         except PySparkException as error:
@@ -53,6 +54,9 @@ class JobRunner:
     ) -> tuple[str, ColumnLineage]:
         paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
         frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
+        if self._is_remote:
+            for name, (_, parts) in inputs.items():
+                self._require_rows(job, name, frames[parameter_name(name)], sum(part.rows for part in parts))
         with recording(self._spark) as requests:
             with self._errors(job, planning=True):
                 module = import_module(job.file.removesuffix(".py").replace("/", "."))
@@ -82,13 +86,23 @@ class JobRunner:
 
     def expect_rows(self, rows: int) -> None:
         """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
-        if rows:
-            self._spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
-        else:
-            self._spark.conf.unset(_SHUFFLE)
+        with suppress(PySparkException):  # if the server has gone, the job itself will say so
+            if rows:
+                self._spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
+            else:
+                self._spark.conf.unset(_SHUFFLE)
 
     def close(self) -> None:
         self._spark.stop()
+
+    def _require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
+        """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""
+        try:
+            seen = frame.count()
+        except PySparkException as error:
+            raise transient(error, job.file) or out_of_reach(job.file, summary_of(error)) from None
+        if seen != rows:
+            raise out_of_reach(job.file, f"It sees {seen:,} of the {rows:,} rows of {name}.")
 
     def _paths(
         self, name: str, schema: Schema, parts: Sequence[TableDay], exchange: Exchange
@@ -120,9 +134,9 @@ class JobRunner:
         except StepError:
             raise
         except (Exception, SystemExit) as error:
-            text = str(error).split("\n\nJVM stacktrace")[0].strip()
-            if isinstance(error, PySparkException) and any(fault in text for fault in _FAULTS_OF_THE_MACHINE):
-                raise TransientError(f"Spark failed while running {job.file}: {text}") from error
+            if fault := transient(error, job.file):
+                raise fault from None
+            text = summary_of(error)
             frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
             own = [
                 f"{file}:{line}" for path, line in frames for file in job.code if path == self._root / file

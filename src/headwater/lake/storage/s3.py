@@ -13,13 +13,12 @@ from headwater.lake.duck import Connection
 from headwater.lake.storage import ranges
 from headwater.lake.storage.base import Storage
 from headwater.project.errors import TransientError
-from headwater.project.settings import environment_value
+from headwater.project.settings import environment_value, without_credentials
 from headwater.records.table_days import DataFile
 
 T = TypeVar("T")
 
 _REQUESTS_AT_ONCE = 8
-_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 # At DEBUG they log each request's headers, which hold the key's id and the session's token.
 for _name in ("botocore", "aiobotocore"):
@@ -90,8 +89,5 @@ class S3Storage(Storage):
         try:
             yield
         except Exception as error:
-            reason = " ".join(f"{type(error).__name__}: {error}".split())
-            for name in _CREDENTIALS:
-                if value := environment_value(name):
-                    reason = reason.replace(value, f"${name}")
+            reason = " ".join(without_credentials(f"{type(error).__name__}: {error}").split())
             raise TransientError(f"S3 failed at {self._key(path)}: {reason}") from None

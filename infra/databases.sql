@@ -1,0 +1,2 @@
+create database airflow;
+create database marquez;
