@@ -3,13 +3,20 @@ import shutil
 import pytest
 
 from tests.web.client import COLUMNS, Client, deliver_orders
-from tests.web.server import airflow_app
+from tests.web.server import airflow_app, configured
 from tests.workspace import Workspace, at_most, daily
 
 
 @pytest.fixture(scope="session")
-def app(tmp_path_factory):
-    with airflow_app(tmp_path_factory.mktemp("airflow")) as found:
+def airflow_server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    return home, airflow_app(home)
+
+
+@pytest.fixture
+def app(airflow_server):
+    home, found = airflow_server
+    with configured(home):
         yield found
 
 

@@ -21,10 +21,8 @@ for pipeline, name in {{**{DAGS}, "": "unrelated"}}.items():
 
 
 @contextmanager
-def airflow_app(home):
-    (home / "dags").mkdir(parents=True, exist_ok=True)
-    (home / "dags/all.py").write_text(_DAG_FILE)
-    (home / "passwords.json").write_text(json.dumps({name: name for name in ROLES}))
+def configured(home):
+    """Airflow reads these whenever it needs them. Left set, they would reach another test's Airflow."""
     settings = {
         "CORE__DAGS_FOLDER": home / "dags",
         "CORE__LOAD_EXAMPLES": "false",
@@ -38,14 +36,20 @@ def airflow_app(home):
         patch.setenv("AIRFLOW_HOME", str(home))
         for name, value in settings.items():
             patch.setenv(f"AIRFLOW__{name}", str(value))
-        for command in () if (home / "airflow.db").exists() else (("db", "migrate"), ("dags", "reserialize")):
+        yield
+
+
+def airflow_app(home):
+    (home / "dags").mkdir()
+    (home / "dags/all.py").write_text(_DAG_FILE)
+    (home / "passwords.json").write_text(json.dumps({name: name for name in ROLES}))
+    with configured(home):
+        for command in (("db", "migrate"), ("dags", "reserialize")):
             subprocess.run([sys.executable, "-m", "airflow", *command], check=True, capture_output=True)
-        from airflow import settings as airflow_settings
-        from airflow.api_fastapi.app import create_app, purge_cached_app
+        from airflow import settings
+        from airflow.api_fastapi.app import create_app
 
         # Another test may have imported Airflow already, with another database.
-        airflow_settings.configure_vars()
-        airflow_settings.reconfigure_orm()
-        yield create_app("core")
-        purge_cached_app()
-        airflow_settings.dispose_orm()
+        settings.configure_vars()
+        settings.reconfigure_orm()
+        return create_app("core")

@@ -98,7 +98,16 @@ def test_bad_bodies_are_refused(client, copy):
 
     admin, good, before = client(), Serde.to_json(event()).encode(), len(copy.project.events())
     path = json.dumps(str(copy.write("event.json", good)))
-    for body in (b"", b"{", b"\xff", b"{}", b"[" * 100_000, path, f"[{path}]"):
+    for body in (
+        b"",
+        b"{",
+        b"\xff",
+        b"{}",
+        b"[" * 100_000,
+        path,
+        f"[{path}]",
+        good.replace(b"report", rb"\ud800"),
+    ):
         assert send(admin, body).status_code == 400, body[:20]
     for body, status in (
         (good, 400),

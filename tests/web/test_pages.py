@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.web.client import COLUMNS, EMAIL, MARKUP, day_page, deliver_orders, drawn, words
-from tests.workspace import day
+from tests.workspace import at_most, day
 
 
 def parts(page):
@@ -15,6 +15,19 @@ def parts(page):
 def charts(page):
     found = re.findall(r"""(?s)data-readings='(.*?)'.*?class="what">(.*?)</span>""", page)
     return {words(title): [reading[1:] for reading in json.loads(readings)] for readings, title in found}
+
+
+def crawl(user):
+    pages, pending = {}, ["/headwater/"]
+    while pending:
+        if (address := pending.pop()) not in pages:
+            pages[address] = page = user.html(address)
+            found = map(html.unescape, re.findall(r'(?:href|src)="(/headwater/[^"#]*)', page))
+            # Days go on for ever, and owners take seconds to read.
+            pending += (
+                a for a in (*found, *parts(page)) if not re.search(r"days/(?!2024-01-0[1-7])|audience", a)
+            )
+    return pages
 
 
 def test_the_calendar_shows_each_days_state(client, served):
@@ -39,7 +52,7 @@ def test_a_held_day_shows_findings_rows_checks_and_its_cause(client, served):
     page = admin.html(day_page(4))
     cause, rows, _ = map(admin.html, parts(page))
     assert "Error raw.orders.amount Diagnose in 1 of 6 rows, amount fails" in words(page)
-    assert "Great Expectations Failed: amount expect_column_values_to_be_between" in words(page)
+    assert "Great Expectations Failed: amount values to be between" in words(page)
     assert '<td class="checked">904</td>' in rows
     assert "raw.orders.amount data changed on 2024-01-04" in words(cause)
     assert "target=marts.sales.cents" in cause
@@ -48,7 +61,7 @@ def test_a_held_day_shows_findings_rows_checks_and_its_cause(client, served):
 def test_a_good_day_is_not_blamed_for_the_others_of_its_run(client, served):
     text = client().text(day_page(3))
     assert "Readers get this day from Release 2" in text
-    assert "Passed: amount expect_column_values_to_be_between" in text
+    assert "Passed: amount values to be between" in text
     assert "Failed" not in text
 
 
@@ -114,15 +127,7 @@ def test_a_release_lists_what_it_wrote_and_left_out(client, served):
 
 
 def test_every_link_leads_somewhere_and_values_stay_text(client, served):
-    admin, pages, pending = client(), {}, ["/headwater/"]
-    while pending:
-        if (address := pending.pop()) not in pages:
-            pages[address] = page = admin.html(address)
-            found = map(html.unescape, re.findall(r'(?:href|src)="(/headwater/[^"#]*)', page))
-            # Days go on for ever, and owners take seconds to read.
-            pending += (
-                a for a in (*found, *parts(page)) if not re.search(r"days/(?!2024-01-0[1-7])|audience", a)
-            )
+    pages = crawl(client())
     everything = "".join(pages.values())
     assert len(pages) > 100
     assert html.escape(MARKUP) in everything and MARKUP not in everything
@@ -181,3 +186,36 @@ def test_without_the_variable_the_project_is_found_from_the_dags_folder(client, 
     assert "No headwater.yml in" in client().get("").text
     monkeypatch.setenv("AIRFLOW__CORE__DAGS_FOLDER", str(lake.root / "dags"))
     assert "raw.orders" in client().html("tables")
+
+
+def test_links_follow_airflows_base_url(app, client, served, monkeypatch):
+    admin = client()
+    monkeypatch.setattr(app, "root_path", "/flow")
+    page = admin.html("http://testserver/flow/headwater/pipelines/shop")
+    assert '"/flow/dags/shop"' in page
+    assert all(
+        address.startswith(("/flow/", "#")) for address in re.findall(r'(?:href|src|action)="(.*?)"', page)
+    )
+
+
+def test_an_edit_that_caused_a_fault_is_shown_as_a_diff(client, copy):
+    model = copy.root / "dbt_project/models/marts/sales.sql"
+    model.write_text(model.read_text().replace("* 100", "* 10000"))
+    deliver_orders(copy, 8)
+    copy.run(8)
+    page = client().html(f"diagnosis?target=marts.sales.cents&day={day(8)}")
+    assert "Code changed 2024-01-08" in words(page)
+    assert re.search(r'"added">\+select _day, id, amount \* 10000', page)
+
+
+def test_the_pages_read_postgresql(client, shop, postgres, monkeypatch):
+    monkeypatch.setenv("HEADWATER_DATABASE", postgres.new_database())
+    monkeypatch.setenv("HEADWATER_PROJECT", str(shop.root))
+    shop.source(columns=COLUMNS)
+    shop.suite("raw.orders", at_most("amount", 100))
+    deliver_orders(shop, 1)
+    deliver_orders(shop, 2, 900)
+    shop.run(1, 2)
+    admin = client()
+    assert "Failed: amount" in words(crawl(admin)[f"/headwater/{day_page(2)}"])
+    assert "Queued" in admin.text(admin.post("pipelines/shop/runs", first=day(1)).headers["location"])

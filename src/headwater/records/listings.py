@@ -11,6 +11,7 @@ from headwater.records.releases import Release
 from headwater.records.table_days import TableHead
 
 _HEADS, _RELEASES, _RUNS = schema.table_heads.c, schema.releases.c, schema.runs.c
+_FEW = 4
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,12 @@ def versions(database: Database, table: str, before: int | None, limit: int) -> 
 
 def releases(database: Database, pipelines: Collection[str], before: int | None, limit: int) -> list[Release]:
     """Newest first."""
-    # Asked this way round, the newest releases are read until there are enough, and none is sorted.
-    is_theirs = sa.select(_RUNS.pipeline).where(_RUNS.id == _RELEASES.run_id).scalar_subquery().in_(pipelines)
+    # The releases of a few pipelines are found from their runs. For many, the log is read from its end.
+    if len(pipelines) <= _FEW:
+        is_theirs = _RELEASES.run_id.in_(sa.select(_RUNS.id).where(_RUNS.pipeline.in_(pipelines)))
+    else:
+        pipeline = sa.select(_RUNS.pipeline).where(_RUNS.id == _RELEASES.run_id).scalar_subquery()
+        is_theirs = pipeline.in_(pipelines)
     query = sa.select(_RELEASES.body).where(is_theirs, _RELEASES.number < (before or schema.STILL_CURRENT))
     return database.records(Release, query.order_by(_RELEASES.number.desc()).limit(limit))
 

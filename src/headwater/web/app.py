@@ -57,6 +57,12 @@ def _malformed(request: Request, error: RequestValidationError) -> Response:
     return _failure(request, 400, f"{first['loc'][-1]}: {first['msg']}.")
 
 
+@app.exception_handler(Exception)
+def _crashed(request: Request, error: Exception) -> Response:
+    """Starlette raises the error again afterwards, so that it is logged."""
+    return _failure(request, 500, "The page could not be made. The API server's log has the error.")
+
+
 def _failure(request: Request, status: int, message: str) -> Response:
     if not _wants_a_page(request):
         return JSONResponse({"detail": message}, status)

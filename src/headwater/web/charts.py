@@ -6,7 +6,7 @@ from datetime import date
 from itertools import groupby
 
 from headwater.api.views.profiles import Point, Series
-from headwater.web.formats import number, share
+from headwater.web.formats import number, share, short_number
 
 _MARGIN = 6
 
@@ -26,7 +26,8 @@ class Plot:
 
 def plot(series: Series, daily: bool, marked: tuple[date, date] | None) -> Plot:
     """Days are placed by date, so that a missing one is a gap. Versions are spaced evenly."""
-    points, write = series.points, share if series.form == "share" else number
+    points = series.points
+    write, label = (share, share) if series.form == "share" else (number, short_number)
     places = [point.day.toordinal() for point in points] if daily else list(range(len(points)))
     values = [value for point in points for value in (point.value, *(point.band or ()))]
     least, most = min(values), max(values)
@@ -60,8 +61,8 @@ def plot(series: Series, daily: bool, marked: tuple[date, date] | None) -> Plot:
         dots([at for run in runs if len(run) == 1 or len(points) < 15 for at in run]),
         dots([at for at, point in enumerate(points) if not point.release]),
         f"M{(x(max(during[0] - 1, 0)) + x(during[0])) / 2} 0V100H{x(during[-1])}V0Z" if during else "",
-        write(most) if most != least else "",
-        write(least) if most != least else "",
+        label(most) if most != least else "",
+        label(least) if most != least else "",
         (when(points[0]), when(points[-1]) if points[1:] else ""),
         [(x(at), when(p) + ("" if p.release else ", held"), write(p.value)) for at, p in enumerate(points)],
     )

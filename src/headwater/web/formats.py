@@ -24,6 +24,13 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def short_number(value: float) -> str:
+    for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if size <= abs(value) < 1000 * size:
+            return number(value / size) + letter
+    return number(value)
+
+
 def share(value: float) -> str:
     if 0 < value < 0.001:
         return "<0.1%"
@@ -68,6 +75,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": count,
     "shift": shift,
     "plain": codec.plain,
+    "check_name": lambda name: name.removeprefix("expect_").removeprefix("column_").replace("_", " "),
     "kind": lambda kind: _KINDS.get(kind, "dbt model"),
     "long_day": lambda day: f"{day:%A}, {day.day} {day:%B %Y}",
 }

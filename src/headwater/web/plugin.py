@@ -11,14 +11,12 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
 PREFIX = "/headwater"
-
-
-def _icon(colour: str) -> str:
-    return "data:image/svg+xml," + quote(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}" '
-        'stroke-width="2" stroke-linecap="round"><circle cx="4.5" cy="12" r="2.5"/>'
-        '<path d="M7 12h15M7 12c7 0 5-7 15-7M7 12c7 0 5 7 15 7"/></svg>'
-    )
+# A blue that shows on Airflow's menu in both modes, whether or not the entry is selected.
+_ICON = "data:image/svg+xml," + quote(
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#4ba3f5" '
+    'stroke-width="2.4" stroke-linecap="round"><circle cx="4.5" cy="12" r="2.5"/>'
+    '<path d="M7 12h15M7 12c7 0 5-7 15-7M7 12c7 0 5 7 15 7"/></svg>'
+)
 
 
 class Pages:
@@ -51,15 +49,13 @@ class HeadwaterPlugin(AirflowPlugin):
             "url_route": "headwater",
             "destination": "nav",
             "nav_top_level": True,
-            "icon": _icon("#475569"),
-            "icon_dark_mode": _icon("#cbd5e1"),
+            "icon": _ICON,
         },
         {
             "name": "Headwater",
             "href": f".{PREFIX}/dags/{{DAG_ID}}",
             "url_route": "headwater-days",
             "destination": "dag",
-            "icon": _icon("#475569"),
-            "icon_dark_mode": _icon("#cbd5e1"),
+            "icon": _ICON,
         },
     ]

@@ -182,11 +182,13 @@ def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]
     """A rerun judges only the tables that it rebuilds, so the rest keep their earlier results."""
     runs = [attempt for attempt in worked if attempt.started_at]
     runs = [*runs[:1], *(attempt for attempt in runs[1:] if attempt.release)][:_RUNS_SEARCHED]
-    latest = {
-        (gate.table, gate.kind): gate
-        for attempt in reversed(runs)
-        for gate in gate_results.of_run(reader.database, attempt.run_id, day)
-    }
+    latest: dict[tuple[str, str], GateResult] = {}
+    for attempt in reversed(runs):
+        gates = gate_results.of_run(reader.database, attempt.run_id, day)
+        latest |= {(gate.table, gate.kind): gate for gate in gates}
+        if attempt.outcome.status is Status.HELD:
+            # The run went on to judge its whole tables without this day.
+            latest |= {(gate.table, gate.kind): gate for gate in reversed(gates)}
     tables: dict[str, list[GateResult]] = {}
     for gate in latest.values():
         own = [f for f in shown.outcome.findings if f.check.table == gate.table]
@@ -196,7 +198,7 @@ def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]
 
 
 def _as_found(gate: GateResult, findings: Sequence[Finding]) -> GateResult:
-    """A whole table was last judged without the held day, and a learned check is listed once for all columns."""
+    """A finding may name a later day that this one broke. A learned check is listed once for all columns."""
     missed = {
         (f.check.name, f.check.column)
         for f in findings

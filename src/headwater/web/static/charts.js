@@ -8,8 +8,8 @@ function show(when) {
   for (const { figure, readings } of charts) {
     const found = readings.find((reading) => reading[1] === when);
     const [x, label, value] = found ?? readings.at(-1);
-    figure.querySelector("output span").textContent = label;
-    figure.querySelector("output b").textContent = value;
+    figure.querySelector(".x b").textContent = found ? label : "";
+    figure.querySelector("output").textContent = value;
     figure.querySelector(".cursor").setAttribute("d", found ? `M${x} 0V100` : "");
   }
 }

@@ -5,8 +5,8 @@ import { arrange } from "./graph_layout.js";
 import { cascade, readLinks, spread, trace, unlit } from "./graph_lighting.js";
 import { Viewport } from "./graph_viewport.js";
 
-const LEGIBLE = 0.68;
-const TALLEST = 520;
+const LEGIBLE = 0.75;
+const TALLEST = 500;
 
 const holder = document.querySelector(".graph");
 const [canvas, world, inspector] = [".canvas", ".world", ".inspector"].map((part) => holder.querySelector(part));
@@ -59,8 +59,11 @@ function show() {
   scene.lighting = selected?.column ? trace(links, selected.table, selected.column) : resting;
   holder.classList.toggle("fault", scene.lighting.isFault);
   draw(world, scene);
-  inspector.hidden = !selected;
-  if (selected) inspector.replaceChildren(...details(selected).filter(Boolean));
+  inspector.replaceChildren(...(selected ? details(selected).filter(Boolean) : []));
+  if (!fillsPage) {
+    const { top, bottom } = boxOf(scene.layout.layers.flat());
+    canvas.style.height = `${Math.max(canvas.clientHeight, Math.min(bottom - top + 56, TALLEST))}px`;
+  }
 }
 
 function details({ table, column }) {
@@ -69,19 +72,22 @@ function details({ table, column }) {
     const uses = Map.groupBy(found, label);
     const line = ([other, own]) =>
       element("li", {}, `${other} `, element("span", { class: "muted" }, own.map(({ use }) => use.replace("_", " ")).join(", ")));
-    return column && uses.size && element("div", {}, element("h3", {}, title), element("ul", {}, ...[...uses].map(line)));
+    return uses.size && element("div", {}, element("h3", {}, title), element("ul", {}, ...[...uses].map(line)));
   };
+  const actions = element(
+    "p",
+    { class: "actions" },
+    scene.tables.get(table).kind && element("a", { href: scene.address("tables", table) }, "Open the table"),
+    element("a", { href: scene.address("lineage", name) }, "Centre the graph on it"),
+  );
+  const into = (target) => links.filter((link) => link.to === table && link.target === target);
+  const source = (link) => `${link.from}.${link.source}`;
+  const target = (link) => (link.target ? `${link.to}.${link.target}` : `the rows of ${link.to}`);
   return [
-    element("h2", {}, name),
-    list("Made from", links.filter((link) => link.to === table && link.target === column), (link) => `${link.from}.${link.source}`),
-    list("Used by", links.filter((link) => link.from === table && link.source === column), (link) =>
-      link.target ? `${link.to}.${link.target}` : `the rows of ${link.to}`),
-    element(
-      "p",
-      { class: "actions" },
-      scene.tables.get(table).kind && element("a", { href: scene.address("tables", table) }, "Open the table"),
-      element("a", { href: scene.address("lineage", name) }, "Centre the graph on it"),
-    ),
+    element("div", {}, element("h2", {}, name), actions),
+    // A table, or a column such as a count, is made from no column's values.
+    list("Made from", into(column), source) || list("Its rows are decided by", into(null), source),
+    list("Used by", links.filter((link) => link.from === table && link.source === column), target),
   ];
 }
 
@@ -104,6 +110,7 @@ canvas.addEventListener("click", (event) => {
   const opens = !scene.opened.delete(table);
   if (opens) scene.opened.add(table);
   select(scene.selected?.column ? scene.selected : opens ? { table } : null, { table });
+  if (opens) viewport.reveal([...world.children].find((box) => box.ariaLabel === table));
 });
 holder.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && scene.selected) select(null, scene.selected);
@@ -115,8 +122,4 @@ for (const button of holder.querySelectorAll("[data-zoom]")) {
 
 spaceOut(scene.layout.layers, canvas.clientWidth - 120);
 show();
-if (!fillsPage) {
-  const { top, bottom } = boxOf(scene.layout.layers.flat());
-  holder.style.height = `${Math.min(bottom - top + 90, TALLEST)}px`;
-}
 frame();

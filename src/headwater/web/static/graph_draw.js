@@ -2,7 +2,7 @@
 import { classes, element } from "./dom.js";
 import { place } from "./graph_layout.js";
 
-const WIDTH = 184;
+const WIDTH = 196;
 const HEAD = 44;
 const ROW = 24;
 const LEAST_GAP = 52;
@@ -68,12 +68,18 @@ function edges({ layout, links, lighting, opened }, rows) {
 function curve([start, ...stops]) {
   let [x, y] = start;
   const steps = stops.map(([nextX, nextY], at) => {
-    const reach = Math.max(Math.abs(nextX - x), LEAST_GAP) / 2;
-    const step = `C${x + reach} ${y} ${nextX - reach} ${nextY} ${nextX} ${nextY}`;
+    // An edge that points backwards arches over the tables between its ends.
+    const [reach, rise] = nextX > x ? [(nextX - x) / 2, 0] : [WIDTH, 2 * HEAD];
+    const step = `C${x + reach} ${y - rise} ${nextX - reach} ${nextY - rise} ${nextX} ${nextY}`;
     [x, y] = [nextX + WIDTH, nextY];
     return at < stops.length - 1 ? `${step}H${x}` : step;
   });
   return `M${start.join(" ")}${steps.join("")}`;
+}
+
+// Names in one project tend to differ at their ends, so it is the middle that goes.
+function shortened(name, most) {
+  return name.length > most ? `${name.slice(0, most - 12)}…${name.slice(-9)}` : name;
 }
 
 function box({ tables, lighting, opened, selected, focus, more }, node, { shown, rest }) {
@@ -85,7 +91,8 @@ function box({ tables, lighting, opened, selected, focus, more }, node, { shown,
     { class: `more ${side}`, href: more(name), title: `Show more ${what} of ${name}` },
     `+${count}`,
   );
-  const cut = table.kind ? name.indexOf(".") : Math.max(name.lastIndexOf("/"), name.lastIndexOf(":"));
+  // What follows a last dot is a table's name, unless it is a file's extension.
+  const cut = name.search(table.kind ? /\./ : /[/:][^/:.]*(\.\w{1,7})?$|\.[^/:.]*$/);
   const lit = lighting.columns.get(name);
   const made = element(
     "div",
@@ -94,16 +101,17 @@ function box({ tables, lighting, opened, selected, focus, more }, node, { shown,
     button(
       { class: "head", title: name, "aria-expanded": opened.has(name) },
       element("small", {}, [name.slice(0, cut), TOOLS[table.kind] ?? "dbt"].filter(Boolean).join(" · ")),
-      element("b", {}, name.slice(cut + 1)),
+      element("b", {}, shortened(name.slice(cut + 1), 21)),
     ),
     ...shown.map((column) => button(
       {
         class: classes({ row: true, lit: lit?.has(column) }),
         title: column,
+        "aria-label": column,
         "data-column": column,
         "aria-pressed": selected?.table === name && selected.column === column,
       },
-      column,
+      shortened(column, 26),
     )),
     rest && button({ class: "row rest" }, `${rest} more`),
     beyond(table.more_inputs, "up", "inputs"),

@@ -1,6 +1,6 @@
 // Panning and zooming, by pointer, wheel and keyboard.
 const SCALES = [0.15, 2];
-const MARGIN = { x: 28, y: 44 };
+const MARGIN = 28;
 const DRAG_FROM = 4;
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
@@ -14,7 +14,9 @@ export class Viewport {
   constructor(canvas, world, { ownsWheel, onFit }) {
     Object.assign(this, { canvas, world });
     canvas.addEventListener("pointerdown", (event) => this.#drag(event));
-    canvas.addEventListener("focusin", ({ target }) => this.#reveal(target));
+    canvas.addEventListener("focusin", ({ target }) => {
+      if (target !== canvas && target.matches(":focus-visible")) this.reveal(target);
+    });
     canvas.addEventListener("wheel", (event) => {
       if (!ownsWheel && !event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
@@ -51,15 +53,22 @@ export class Viewport {
   }
 
   scaleFor(box) {
-    const across = (this.canvas.clientWidth - 2 * MARGIN.x) / (box.right - box.left);
-    return clamp(Math.min(across, (this.canvas.clientHeight - 2 * MARGIN.y) / (box.bottom - box.top)), SCALES[0], 1);
+    const across = (this.canvas.clientWidth - 2 * MARGIN) / (box.right - box.left);
+    return clamp(Math.min(across, (this.canvas.clientHeight - 2 * MARGIN) / (box.bottom - box.top)), SCALES[0], 1);
   }
 
   centre(box, scale) {
     this.scale = scale;
     this.x = (this.canvas.clientWidth - (box.left + box.right) * scale) / 2;
     this.y = (this.canvas.clientHeight - (box.top + box.bottom) * scale) / 2;
-    this.pan(0, -6);
+    this.pan(0, 0);
+  }
+
+  // Pans as little as brings it into view. If it cannot all fit, its start does.
+  reveal(target) {
+    const [inner, outer] = [target, this.canvas].map((node) => node.getBoundingClientRect());
+    const into = (near, far) => Math.max(outer[near] + 16 - inner[near], Math.min(0, outer[far] - 16 - inner[far]));
+    this.pan(into("left", "right"), into("top", "bottom"));
   }
 
   #drag(start) {
@@ -82,12 +91,5 @@ export class Viewport {
         setTimeout(() => this.canvas.classList.remove("dragging"));
       });
     }
-  }
-
-  #reveal(target) {
-    if (target === this.canvas || !target.matches(":focus-visible")) return;
-    const [inner, outer] = [target, this.canvas].map((node) => node.getBoundingClientRect());
-    const into = (near, far) => Math.max(0, outer[near] + 16 - inner[near]) + Math.min(0, outer[far] - 16 - inner[far]);
-    this.pan(into("left", "right"), into("top", "bottom"));
   }
 }
