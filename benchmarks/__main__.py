@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = ("pipeline", "gate", "ingest", "faults", "learned", "drift", "cascades", "graph")
+NAMES = ("pipeline", "gate", "ingest", "faults", "learned", "drift", "cascades", "graph", "pages")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
