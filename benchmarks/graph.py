@@ -37,7 +37,7 @@ def main(folder):
 
 def compare(example, large):
     shutil.copytree(example, large)
-    _multiply(large / ".headwater/catalog.db")
+    multiply(large / ".headwater/catalog.db", TABLES)
     questions = {
         "lineage, up": (lambda p: p.lineage(SYMPTOM), ("lineage", SYMPTOM)),
         "lineage, down": (
@@ -58,13 +58,13 @@ def compare(example, large):
             report(f"{label}, {way}, {TABLES:,} tables", among, alone)
 
 
-def _multiply(database):
+def multiply(database, wanted):
     """Running so many pipelines for a year would take days, so their records are copies of the example's."""
     with closing(sqlite3.connect(database)) as connection, connection:
         ((tables,),) = connection.execute("select count(distinct name) from table_heads")
         connection.execute("create temp table copies (n)")
         connection.executemany(
-            "insert into copies values (?)", [(n,) for n in range(1, TABLES // tables + 1)]
+            "insert into copies values (?)", [(n,) for n in range(1, wanted // tables + 1)]
         )
         for table, own in _OWN.items():
             names = [row[1] for row in connection.execute(f"pragma table_info({table})")]

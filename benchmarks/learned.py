@@ -13,7 +13,7 @@ TABLES = ("raw.flights", "raw.weather", "clean.flights", "marts.fct_flights", "m
 WITH = "from headwater.cli import main; main()"
 WITHOUT = f"""
 from headwater.run.learning import Learning
-Learning.profiled = lambda self, draft, table, tasks, parts, rows_of: parts
+Learning.profiled = lambda self, draft, table, tasks, parts, *_: parts
 Learning.estimates = Learning.judge = lambda *_: {{}}
 {WITH}
 """

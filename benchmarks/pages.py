@@ -9,7 +9,6 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, timedelta
 from statistics import median
-from unittest.mock import patch
 
 import requests
 
@@ -46,8 +45,7 @@ def compare(folder, year):
     for root in (weeks, year):
         _hold(root, last_days[root])
     shutil.copytree(year, large)
-    with patch.object(graph, "TABLES", TABLES):
-        graph._multiply(large / ".headwater/catalog.db")
+    graph.multiply(large / ".headwater/catalog.db", TABLES)
     with ExitStack() as stack:
         servers = {root: stack.enter_context(_server(root)) for root in last_days}
         pages = {root: _pages(day, servers[root]) for root, day in last_days.items()}

@@ -31,6 +31,9 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
 )
 
+if not Path(__file__).parents[1].joinpath("sources/flights").exists():  # a fork has removed the example
+    collect_ignore = ["example", "airflow/test_live.py", "scale/test_example.py"]
+
 
 @pytest.fixture
 def new_workspace(tmp_path):

@@ -213,3 +213,16 @@ def test_empty_days_nulls_and_extremes_break_nothing(new_workspace, days):
     for n in range(1, len(days) + 1):
         causes = json.loads(shop.cli("diagnose", "raw.orders", "--date", day(n), "--json").stdout)["causes"]
         assert all(cause["since"] <= str(day(n)) and 0 < cause["score"] <= 1 for cause in causes)
+
+
+def test_a_pii_column_stays_unnamed_under_other_names(new_workspace):
+    shop = new_workspace()
+    shop.source(columns=COLUMNS)
+    shop.job(
+        "people", "raw_orders", "return raw_orders.select('_day', 'store', F.upper('email').alias('contact'))"
+    )
+    shop.job("again", "clean_people", "return clean_people.withColumnRenamed('contact', 'who')")
+    deliver(shop, 1)
+    shop.run(1)
+    columns = shop.project.profile("clean.again", day(1)).columns
+    assert (len(columns["store"].names), columns["who"].distinct, columns["who"].names) == (5, 5, {})

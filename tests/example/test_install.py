@@ -72,3 +72,19 @@ def test_init_then_run(checkout, tmp_path, origin):
     assert "published 1 day" in call(headwater, "run", "flights", "--date", "2013-01-01", cwd=project)
     (dependency,) = tomllib.loads((project / "pyproject.toml").read_text())["project"]["dependencies"]
     assert dependency.startswith(f"headwater[airflow] @ {requirement}")
+
+
+@pytest.mark.needs("make")
+@pytest.mark.needs("git")
+def test_removing_the_example_leaves_an_empty_project(checkout):
+    call("make", "remove-example", cwd=checkout)
+    call(sys.executable, "-m", "headwater", "check", cwd=checkout)
+    folders = ("sources", "spark_jobs", "expectations", "dags", "dbt_project")
+    left = [
+        name for name in call("git", "ls-files", *folders, cwd=checkout).split() if (checkout / name).exists()
+    ]
+    assert [Path(name).name for name in left] == [
+        "dbt_project.yml",
+        "generate_schema_name.sql",
+        "profiles.yml",
+    ]

@@ -185,3 +185,12 @@ def test_a_snapshots_date_does_not_make_that_day_late(shop):
     for n in (1, 2, 3):
         shop.deliver(n, (n, n))
     assert [statuses(shop.run(n)) for n in (2, 3, 1)] == ["p", "p", "p"]
+
+
+def test_looking_again_for_a_missing_file_records_nothing_more(shop):
+    shop.source()
+    assert shop.project.stage("shop", "ingest", day(1)).waiting == (day(1),)
+    events = shop.project.events()
+    assert shop.project.stage("shop", "ingest", day(1)).waiting == (day(1),)
+    assert shop.project.events() == events
+    assert [outcome.day for outcome in shop.project.status().pipelines[0].waiting] == [day(1)]

@@ -46,7 +46,7 @@ def begin(database: Database, run: Run) -> None:
 
 def first_start(database: Database, pipeline: str) -> float:
     query = sa.select(sa.func.min(schema.runs.c.started)).where(schema.runs.c.pipeline == pipeline)
-    return float(database.rows(query)[0][0])
+    return float(database.rows(query)[0][0] or "inf")
 
 
 def later_releases(database: Database, run: Run) -> set[int]:

@@ -7,7 +7,9 @@ from datetime import date
 
 from headwater.gates.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS, ENOUGH_DAYS_FOR_SHAPES, Rulings
 from headwater.lake.state import Draft
+from headwater.lineage.columns import ColumnLineage, Use
 from headwater.project.code import digest
+from headwater.project.columns import walk
 from headwater.project.days import ALL_DAYS, shift
 from headwater.project.learning import CHECKS
 from headwater.project.tables import Grain, Stage, Table
@@ -19,6 +21,7 @@ from headwater.records.runs import Memo
 from headwater.records.table_days import TableDay
 from headwater.run.journal import Journal
 from headwater.run.planner import Task, has_daily_root
+from headwater.run.producers import parents_of
 from headwater.run.tools import Tools
 
 # These follow from how much history a whole table holds.
@@ -41,10 +44,10 @@ class Learning:
         self._tools, self._memo, self._journal, self._repairing = tools, memo, journal, repairing
         self._graph = tools.definitions.graph
         self._profiles = Profiles(tools.lake.database)
-        columns = (
-            item for source in tools.definitions.sources.values() for item in source.contract.columns.items()
-        )
-        self._private = {name for name, column in columns if "pii" in column.tags}
+        columns = (item for s in tools.definitions.sources.values() for item in s.contract.columns.items())
+        self._private = {
+            name for name, column in columns if any("pii" in part.tags for _, part in walk({name: column}))
+        }
 
     def profiled(
         self,
@@ -53,10 +56,13 @@ class Learning:
         tasks: Sequence[Task],
         parts: Mapping[date, TableDay],
         rows_of: Callable[[Sequence[date]], str],
+        lineage: ColumnLineage,
     ) -> dict[date, TableDay]:
         """`parts`, each with the key of its profile. A view of all days has none: it would cost all of history."""
         from headwater.gates.learned.profiling import profile_days
 
+        private = self._private_columns(draft, table, parts, lineage)
+        parts = {day: replace(part, private=private) for day, part in parts.items()}
         wanted = {task.day: task for task in tasks if task.day in parts and not parts[task.day].absent}
         if not wanted or (
             table.is_view and table.grain is not Grain.DAILY and has_daily_root(self._graph, table)
@@ -69,7 +75,7 @@ class Learning:
         history = sorted({day for root in self._graph.roots(table.name) for day in draft.days(root.name)})
         profiles = []
         for profile in profile_days(
-            self._tools.connection, rows_of, sizes, self._tools.settings.timezone, self._private
+            self._tools.connection, rows_of, sizes, self._tools.settings.timezone, private
         ):
             days_read = 0 if table.grain is Grain.DAILY else sum(day <= profile.day for day in history)
             profiles.append(
@@ -79,6 +85,28 @@ class Learning:
         dated = (replace(p, day=history[-1]) if p.day == ALL_DAYS and history else p for p in profiles)
         keys = dict(zip(days, self._profiles.keep(dated), strict=True))
         return {day: replace(part, profile=keys.get(day, "")) for day, part in parts.items()}
+
+    def _private_columns(
+        self, draft: Draft, table: Table, parts: Mapping[date, TableDay], lineage: ColumnLineage
+    ) -> tuple[str, ...]:
+        """Through an opaque step they are followed by type, or one of them would blind the checks on all."""
+        if not self._private or not parts:
+            return ()
+        read: dict[tuple[str, str], str] = {}
+        for name in parents_of(table):
+            seen = draft.read(name, min(parts), max(parts))
+            marked = self._private.union(*(part.private for part in seen))
+            read |= {(name, c): kind for c, kind in draft.schema(name, seen).types.items() if c in marked}
+
+        def is_private(name: str, kind: str) -> bool:
+            links = (link for link in lineage.columns.get(name, ()) if (link.table, link.column) in read)
+            return name in self._private or any(
+                read[link.table, link.column] == kind if link.use is Use.OPAQUE else link.use.is_direct
+                for link in links
+            )
+
+        columns = draft.lake.schema(next(iter(parts.values())).schema).types
+        return tuple(name for name, kind in columns.items() if is_private(name, kind))
 
     def estimates(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, int]:
         """How many rows each day will have, if the table's history can tell."""

@@ -72,16 +72,13 @@ class Runner:
 
     def stage(self, through: Stage) -> StageResult:
         """Build and gate up to a stage, leaving the work for `finish` to pick up, in any process."""
-        self._begin()
         bench = self._bench()
         waiting = bench.intake.waiting
         found = [finding for waits in waiting.values() for finding in waits]
         if len(waiting) == len(self._run.days):
-            # The run ends here, so that the next one looks at every source afresh.
-            with self._database.transaction() as connection:
-                self._record(connection, self._outcomes(bench, None, {}))
-            self._journal.emitter.run_ended()
+            self._end_as_waiting(bench)
             return StageResult(self._run.id, tuple(found), self._run.days)
+        self._begin()
         found += Trial(bench, (), bench.intake.ready, through).findings
         return StageResult(self._run.id, tuple(map(self._locate, found)))
 
@@ -96,6 +93,18 @@ class Runner:
         held = [outcome.day for outcome in result.days if outcome.status is Status.HELD]
         self._journal.emitter.run_ended(f"Held {describe_days(held)}" if held else None)
         return result
+
+    def _end_as_waiting(self, bench: Bench) -> None:
+        """The next run then looks at every source afresh. A scheduler asks often, so only news is recorded."""
+        results = self._outcomes(bench, None, {})
+        known = outcomes.unsettled(self._database, self._run.pipeline)
+        if all(result in known for result in results) and not runs.unfinished(self._database, self._run.id):
+            self._memo.clear()
+            return
+        self._begin()
+        with self._database.transaction() as connection:
+            self._record(connection, results)
+        self._journal.emitter.run_ended()
 
     def _begin(self) -> None:
         if runs.unfinished(self._database, self._run.id) is None:

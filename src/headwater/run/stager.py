@@ -115,7 +115,9 @@ class Stager:
                 verdict.judged(
                     list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
                 )
-        gating.parts = self.learning.profiled(draft, table, tasks, gating.parts, gating.rows_of)
+        gating.parts = self.learning.profiled(
+            draft, table, tasks, gating.parts, gating.rows_of, output.lineage
+        )
         if merging:
             self._merge(table, tasks[0], gating)
         made = self.shapes.latest(draft, table.name)[0]
