@@ -71,10 +71,16 @@ def columns_of(connection: Connection, query: str) -> dict[str, str]:
     return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
 
+def storage_fault(error: Exception) -> TransientError | None:
+    """The lake's own error, from inside one that DuckDB raised or passed on through Arrow."""
+    found = _RAISED_INSIDE.search(str(error))
+    return TransientError(found[1]) if found else None
+
+
 def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
     """DuckDB's error as a fault of the machine, of the code, or of the data."""
-    if inner := _RAISED_INSIDE.search(str(error)):
-        return TransientError(inner[1])
+    if fault := storage_fault(error):
+        return fault
     if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
         return TransientError(str(error))
     if isinstance(error, _DATA_FREE):

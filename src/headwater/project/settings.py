@@ -85,7 +85,10 @@ def load_settings(start: str | PathLike[str]) -> Settings:
 
 def isolated(settings: Settings) -> Settings:
     """The same project on its own lake and database, whatever the environment names."""
-    return replace(settings, lake=settings.root / _OWN_LAKE, database=_own_database(settings.root))
+    spark = "sail" if settings.spark_is_remote else settings.spark  # a cluster could not reach that lake
+    return replace(
+        settings, lake=settings.root / _OWN_LAKE, database=_own_database(settings.root), spark=spark
+    )
 
 
 def _lake(root: Path, given: str) -> Path | str:

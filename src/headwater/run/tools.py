@@ -100,6 +100,8 @@ def _machine_faults() -> Iterator[None]:
         if isinstance(fault := duck.explain(error), TransientError):
             raise fault from None
         raise
+    except OSError as error:
+        raise duck.storage_fault(error) or error from None
 
 
 @contextmanager
