@@ -38,7 +38,7 @@ def pipeline_tasks(
     notify: Airflow notifiers, told of held days and late sources. Their templates can use `headwater.event`,
         `headwater.pipeline`, `headwater.summary` and `headwater.message`.
     wait, look_every: how long a day waits for its files, and how often it looks. It holds no worker in between.
-    last_day: for a feed that has ended. Scheduled runs for later days are skipped.
+    last_day: for a feed that has ended. A scheduled run for a later day is skipped, and any other fails at once.
     """
     notifiers = notify if isinstance(notify, Sequence) else [notify]
     ends = parse_day(last_day) if last_day else date.max
@@ -46,8 +46,9 @@ def pipeline_tasks(
     @task.sensor(mode="reschedule", poke_interval=look_every.total_seconds(), timeout=_NEVER)
     def ingest() -> PokeReturnValue:
         with request(project) as asked:
-            if asked.scheduled and asked.first > ends:
-                raise AirflowSkipException(f"{pipeline} ended on {ends}.")
+            if asked.first > ends:
+                stop = AirflowSkipException if asked.scheduled else AirflowFailException
+                raise stop(f"{pipeline} ended on {ends}, so it has no {asked.first}. Give an earlier day.")
             staged = _stage(asked, pipeline, "ingest", None)
             if staged and staged.waiting:
                 _keep_waiting(asked, pipeline, staged, notifiers, wait)

@@ -52,7 +52,7 @@ def new_source(
     columns, notes = table.columns()
     files = {
         f"sources/{pipeline}/{source}.yml": _contract(path, day, reading, columns, notes),
-        f"expectations/raw/{source}.json": _suite(source, table, columns),
+        f"expectations/raw/{source}.json": _suite(source, table, columns, daily=bool(day)),
     }
     if (settings.dbt_project / "dbt_project.yml").exists():
         files[f"dbt_project/models/staging/stg_{source}.sql"] = _staging_model(
@@ -61,7 +61,7 @@ def new_source(
     if not (settings.root / f"dags/{pipeline}.py").exists() and not any(
         (settings.root / "sources" / pipeline).glob("*.y*ml")
     ):
-        start = shift(day, 1) if day else date(2020, 1, 1)
+        start = shift(day, 1) if day else date(2000, 1, 1)
         when = f"{start.year}, {start.month}, {start.day}"
         files[f"dags/{pipeline}.py"] = template(
             "dag.py", pipeline=pipeline, start=when, timezone=settings.timezone
@@ -151,7 +151,7 @@ def _contract(
     )
 
 
-def _suite(source: str, table: Survey, columns: dict[str, Any]) -> str:
+def _suite(source: str, table: Survey, columns: dict[str, Any], *, daily: bool) -> str:
     """Only warnings: one file cannot show what must always hold."""
     filled = [
         name
@@ -159,7 +159,8 @@ def _suite(source: str, table: Survey, columns: dict[str, Any]) -> str:
         if seen.values == table.values > 0 and not seen.markers
     ]
     checks = [("expect_column_values_to_not_be_null", {"column": name, "mostly": 0.9}) for name in filled]
-    checks.append(("expect_table_row_count_to_be_between", {"min_value": table.values // 10}))
+    # A file with no date may yet be split into days by `day_from`, so its size says nothing of theirs.
+    checks.append(("expect_table_row_count_to_be_between", {"min_value": table.values // 10 if daily else 1}))
     listed = ",\n".join(
         f"    {json.dumps({'type': kind, 'kwargs': arguments, 'severity': 'warning'})}"
         for kind, arguments in checks

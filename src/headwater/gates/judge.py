@@ -264,6 +264,8 @@ def _lacks_column(expectation: Expectation, columns: Sequence[str]) -> Verdict |
 def _crash(error: BaseException) -> StepError:
     while cause := getattr(error, "orig", None) or error.__cause__:
         error = cause
+    if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        raise KeyboardInterrupt  # DuckDB reports a signal so, and that is no fault of the day's
     if not isinstance(error, duckdb.Error):
         return StepError(f"it raised {type(error).__name__}", detail=str(error))
     explained = duck.explain(error)

@@ -5,20 +5,39 @@ write at once, without waiting, if another process has written in between. Airfl
 it has made, and its scheduler dies on finding them gone. Taking the write lock first avoids all of it.
 """
 
+import asyncio
 import sqlite3
 from typing import Any, Self
 
+_PATIENT_MS, _HASTY_MS = 60_000, 2_000
+
+
+class _Connection(sqlite3.Connection):
+    waits_ms = 0
+
+    def cursor(self, factory: Any = None) -> Any:
+        return super().cursor(factory or _Cursor)
+
 
 class _Cursor(sqlite3.Cursor):
+    connection: _Connection
+
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
+        if self.connection.waits_ms != (wait := _patience()):
+            super().execute(f"pragma busy_timeout = {wait}")
+            self.connection.waits_ms = wait
         if sql.startswith("SAVEPOINT") and not self.connection.in_transaction:
             super().execute("BEGIN IMMEDIATE")
         return super().execute(sql, parameters)
 
 
-class _Connection(sqlite3.Connection):
-    def cursor(self, factory: Any = _Cursor) -> Any:
-        return super().cursor(factory)
+def _patience() -> int:
+    """The API server writes its audit log on its event loop, which the request that holds the lock needs too."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return _PATIENT_MS
+    return _HASTY_MS
 
 
-CONNECT_ARGS = {"timeout": 60, "factory": _Connection}
+CONNECT_ARGS = {"factory": _Connection}
