@@ -6,6 +6,7 @@ A wrong unit in one small segment hardly moves a whole column, yet is plain with
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -25,8 +26,10 @@ from headwater.records.profiles import NAMED_FROM
 
 MOST_ROWS = 10_000_000
 _MOST_COLUMNS, _FEWEST_DAYS = 6, 8
-# Among hundreds of segments, some stray by chance.
-_STRENGTH, _FACTOR = 2.0, 1.3
+# Among hundreds of segments some stray by chance, so only a calm one counts, and only a large step.
+_CALM, _STRENGTH, _FACTOR = 0.2, 0.75, 1.3
+# A calm segment has no heavy tail to allow for, so a distance from its range says more than a column's.
+_WEIGHT = 2.5
 
 
 def look_closer(lake: Lake, upstream: Upstream) -> None:
@@ -63,8 +66,9 @@ def _changes(lake: Lake, connection: duck.Connection, signals: Signals, column: 
     measures = list(_means(column, connection.execute(query).fetchall(), signals))
     for change in find_changes(measures, signals.days, signals.ordinary, daily=True) if measures else ():
         low, high = sorted((abs(change.before), abs(change.after)))
-        if change.strength >= _STRENGTH and (high >= _FACTOR * low or change.before * change.after < 0):
-            yield change
+        is_large = high >= _FACTOR * low or change.before * change.after < 0
+        if is_large and change.strength >= _STRENGTH and change.first >= _FEWEST_DAYS:
+            yield replace(change, strength=_WEIGHT * change.strength)
 
 
 def _means(column: str, tallies: Sequence[tuple[Any, ...]], signals: Signals) -> Iterator[Measure]:
@@ -74,6 +78,8 @@ def _means(column: str, tallies: Sequence[tuple[Any, ...]], signals: Signals) ->
         if value is not None and counted >= NAMED_FROM:
             series[name, value][:, positions[day]] = counted, total, spread
     for (name, value), (counted, total, spread) in sorted(series.items(), key=lambda item: item[0]):
-        if np.isfinite(counted).sum() >= _FEWEST_DAYS:
-            noise = 2 * spread / np.sqrt(counted) + 0.03 * np.abs(total / counted)
-            yield Measure(column, f"the mean where {name} is {value!r}", "number", total / counted, noise)
+        means = total / counted
+        known = means[np.isfinite(means)]
+        if len(known) >= _FEWEST_DAYS and np.median(np.abs(np.diff(known))) < _CALM * abs(np.median(known)):
+            noise = spread / np.sqrt(counted) + 0.02 * np.abs(means)
+            yield Measure(column, f"the mean where {name} is {value!r}", "number", means, noise)

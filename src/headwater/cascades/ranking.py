@@ -12,12 +12,13 @@ from typing import Literal
 
 from headwater.cascades.changes import FAINT
 from headwater.cascades.signals import CLEAR, Signals, Spell
+from headwater.cascades.timelines import Moment
 from headwater.cascades.upstream import Path, Upstream
 from headwater.lineage.walk import Node
 
-WORTH_TELLING, CONVINCING = 0.27, 0.5
+WORTH_TELLING, CONVINCING = 0.24, 0.5
 _WINDOW_DAYS = 7  # for about so long, a rolling window grows without any change in its input
-_EDITED = 0.2  # what an edit on the very day adds to a change's score
+_EDITED = 0.25  # what an edit on the very day adds to a change's score
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,22 @@ def _suspects(
         handed_down = max((upstream.strength(source, since) or 0 for source in inputs), default=0)
         if first in edits:
             shows = spell.strength >= FAINT or upstream.strength(node, since) is None
-            score += bearing * path.weight * _EDITED * (1 if shows else 0.5)
+            # A rewrite that changes nothing still reads the same columns.
+            was, now = (_inputs(signals.moments[at], node.column) for at in (first - 1, first))
+            score += bearing * path.weight * _EDITED * (0.5 + 0.5 * shows + 0.75 * (was != now))
             is_handed_down = handed_down >= max(2 * FAINT, min(spell.strength / 3, 2))
             yield Suspect(node, since, spell, "code", path, score * (0.5 if is_handed_down else 1))
         elif signals.made.kind == "source":
             yield Suspect(node, since, spell, "data", path, score)
         elif handed_down < 2 * FAINT and (spell.finding or (signals.daily and first >= _WINDOW_DAYS)):
             yield Suspect(node, since, spell, "data", path, score * (0.8 if spell.finding else 0.45))
+
+
+def _inputs(moment: Moment, column: str | None) -> set[tuple[str, str]]:
+    lineage = moment.made.lineage
+    return {
+        (link.table, link.column) for link in (lineage.columns.get(column, ()) if column else lineage.rows)
+    }
 
 
 def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> float:
@@ -94,7 +104,7 @@ def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> fl
         ago = (day - fed[-1]).days
     if reach is not None and ago > reach:
         return 0
-    return 1 / (1 + ago / (8 if reach is None else 20)) / (1 + max((day - moments[0].day).days, 0) / 80)
+    return 1 / (1 + ago / (8 if reach is None else 20)) / (1 + max((day - moments[0].day).days, 0) / 50)
 
 
 def _evidence(upstream: Upstream, spell: Spell, path: Path, since: date) -> float:

@@ -29,7 +29,12 @@ def segment_columns(profile: Profile, besides: str | None) -> list[str]:
         and 1 < column.distinct <= profile.rows / 2
         and (
             (column.names and column.distinct <= ALL_VALUES_UP_TO)
-            or (column.top and column.kind == "number" and column.distinct <= 12)
+            or (
+                column.top
+                and column.distinct <= 12
+                and all(key.endswith(".0") for key in column.top)
+                and column.kind == "number"
+            )
         )
     ]
     return [name for _, name in sorted(columns)[:_MOST_COLUMNS]]

@@ -117,16 +117,18 @@ class Timelines:
 
     def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
         found = list(self._published_versions(table))
-        if held and held[-1].day == self.day:
-            last = next((part for part in held[-1].staged if part.table == table), None)
-            since = held[-1].day
-            for outcome in reversed(held):
-                if last is None or not any(part.version == last.version for part in outcome.staged):
-                    break
-                since = outcome.day
-            if last or _errors(held[-1], table):
-                found.append(_Version(since, last, held[-1]))
-        return found
+        if not held or held[-1].day != self.day:
+            return found
+        # Of the held days that lead up to this one, each that staged a version of its own.
+        spell = [o for back, o in enumerate(reversed(held)) if o.day >= shift(self.day, -back)][::-1]
+        staged: dict[str, _Version] = {}
+        for outcome in spell:
+            part = next((part for part in outcome.staged if part.table == table), None)
+            if part or _errors(outcome, table):
+                staged.setdefault(part.version if part else "", _Version(outcome.day, part, outcome))
+            else:
+                staged.clear()
+        return [*found, *staged.values()]
 
     def _published_versions(self, table: str) -> Iterator[_Version]:
         database = self.lake.database

@@ -14,7 +14,7 @@ from headwater.lineage.walk import Node
 from headwater.project.tables import DAY, ROW_ID, Grain
 
 # How likely a link is to have carried a change, if its target moved too, and if it did not.
-_DIRECT, _LOOSE, _STEERING = (1, 0.93), (0.95, 0.7), (0.9, 0.4)
+_DIRECT, _LOOSE, _STEERING = (1, 0.98), (0.95, 0.8), (0.9, 0.4)
 
 
 @dataclass(frozen=True)
