@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-
 # What a source's links name in place of a table.
 DELIVERY = "delivery"
 
