@@ -72,7 +72,8 @@ class Surroundings:
         return found
 
     def _drawn(self, names: dict[str, None]) -> Neighbourhood:
-        tables, links = [], {}
+        tables = []
+        links: dict[tuple[str, str, str, str | None, Use], None] = {}
         for name in names:
             for made in self._made(name):
                 for column, found in (*made.lineage.columns.items(), (None, made.lineage.rows)):
