@@ -10,7 +10,7 @@ from benchmarks.cascades.scoring import score
 
 __all__ = ["Case", "load", "main", "plant", "score"]
 
-SEED = 1
+SEED = 3  # `diagnose` was tuned on 1 and 2
 
 
 def main(folder):
