@@ -27,12 +27,15 @@ _OWN = {
 
 
 def main(folder):
-    example = folder / "flights"
-    call("headwater", "init", example, "--example")
-    project = headwater.open(example)
+    compare(year_of_daily_runs(folder / "flights"), folder / "large")
+
+
+def year_of_daily_runs(root):
+    call("headwater", "init", root, "--example")
+    project = headwater.open(root)
     for n in range(365):
         project.run("flights", date(2013, 1, 1) + timedelta(n))
-    compare(example, folder / "large")
+    return root
 
 
 def compare(example, large):

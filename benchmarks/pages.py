@@ -28,12 +28,7 @@ for name in {}:
 
 
 def main(folder):
-    year = folder / "year"
-    call("headwater", "init", year, "--example")
-    project = headwater.open(year)
-    for n in range(365):
-        project.run("flights", date(2013, 1, 1) + timedelta(n))
-    compare(folder, year)
+    compare(folder, graph.year_of_daily_runs(folder / "year"))
 
 
 def compare(folder, year):
