@@ -1,6 +1,7 @@
 """Finds each request's entry in a timeline, by one sort of each side. That is twice as quick as an ASOF join."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,9 @@ class Lookup:
         """Entries have `keys` and `starts`, with no nulls. Requests have `asked` and `at`."""
         own, self._wanted = _numbered(keys, asked)
         places, self._sought = _on_one_line(own, microseconds(starts), self._wanted, microseconds(at))
-        self._order = np.argsort(places)
+        with ThreadPoolExecutor(2) as pool:
+            rough, self._turns = pool.map(_rough_order, (places, self._sought))
+        self._order = rough[np.argsort(places[rough], kind="stable")]  # linear on what is nearly sorted
         self._places, self._entities = places[self._order], own[self._order]
 
     def is_orderly(self, events: pa.ChunkedArray) -> bool:
@@ -33,13 +36,26 @@ class Lookup:
 
     def entries(self) -> tuple[Numbers, NDArray[np.bool_]]:
         """For each request, the last entry that had started, and whether there is one."""
-        order, found = np.argsort(self._sought), np.empty(len(self._sought), np.int64)
-        found[order] = np.searchsorted(self._places, self._sought[order], side="right") - 1
+        # Any turns give the same answers. In these, each search finds the last one's steps in the cache.
+        found = np.empty(len(self._sought), np.int64)
+        found[self._turns] = np.searchsorted(self._places, self._sought[self._turns], side="right") - 1
         return self._order[found], (found >= 0) & (self._entities[found] == self._wanted)
 
 
 def microseconds(moments: pa.ChunkedArray) -> Numbers:
     return np.asarray(moments.cast(pa.int64()).fill_null(_NEVER))
+
+
+def _rough_order(values: Numbers) -> Numbers:
+    """Sorts by as many high bits as leave room for the position. NumPy's sort is vectorised on ARM, unlike argsort."""
+    width = len(values).bit_length()
+    dropped = max(0, int(np.abs(values).max(initial=0)).bit_length() + width - 63)
+    packed = values >> dropped
+    packed <<= width
+    packed |= np.arange(len(values))
+    packed.sort()
+    packed &= (1 << width) - 1
+    return packed
 
 
 def _numbered(keys: Sequence[pa.ChunkedArray], asked: Sequence[pa.ChunkedArray]) -> tuple[Numbers, Numbers]:
