@@ -28,6 +28,7 @@ _COMPONENTS = {
     "dag-processor": (),
     "triggerer": ("--skip-serve-logs",),
 }
+_WARM = "headwater.api.warm_airflow"
 _DEFAULTS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
     "AIRFLOW__CORE__PARALLELISM": "4",
@@ -137,7 +138,7 @@ class LocalAirflow:
         with self._log(name).open("ab" if name in self._processes else "wb") as log:
             # In a session of its own, so that Ctrl-C reaches this process alone, which then stops the rest in order.
             self._processes[name] = subprocess.Popen(
-                [sys.executable, "-m", "airflow", *arguments],
+                [sys.executable, "-m", _WARM if name == "scheduler" else "airflow", *arguments],
                 cwd=self.home,
                 env=self._environment(),
                 stdin=subprocess.DEVNULL,

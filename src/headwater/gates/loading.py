@@ -1,5 +1,6 @@
 """Imports GX without the libraries that only one or two of its expectations use, which take a third of its time."""
 
+import logging
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -23,9 +24,13 @@ class _Deferred(ModuleType):
 def import_gx() -> None:
     deferred = [_Deferred(name) for name in _SELDOM_USED if name not in sys.modules and find_spec(name)]
     sys.modules.update({module.__name__: module for module in deferred})
+    log = logging.getLogger("great_expectations")
+    level = log.level
+    log.setLevel(logging.ERROR)  # or it fills an Airflow task's log with 250 lines about its own classes
     try:
         import_module("great_expectations")
     finally:
+        log.setLevel(level)
         for module in deferred:
             if sys.modules.get(module.__name__) is module:
                 del sys.modules[module.__name__]
