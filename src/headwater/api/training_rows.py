@@ -39,7 +39,7 @@ class TrainingRows(Rows):
             raise UsageError(f"{path}: the format must be parquet, csv, arrow or json, not '{form}'.")
         from pyarrow import feather
 
-        with export.written_whole(self._target(path)) as partial:
+        with export.saved(self._target(path)) as partial:
             feather.write_feather(self._table, partial)
         return int(self._table.num_rows)
 

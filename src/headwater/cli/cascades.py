@@ -13,9 +13,9 @@ import click
 from headwater.cli.common import printable
 from headwater.cli.results import table_lines
 from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.phrases import count, some
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY
-from headwater.records.findings import count
 
 if TYPE_CHECKING:
     from headwater.cascades.causes import Cause
@@ -113,7 +113,7 @@ def _days(found: Reached) -> str:
 
 def _columns(found: Reached) -> str:
     names = [name for name in found.columns if name not in (DAY, *ID_COLUMNS)]
-    return "all" if found.every_column else _some(names or list(found.columns))
+    return "all" if found.every_column else some(names or found.columns, _COLUMNS_NAMED)
 
 
 def plan_lines(table: str, plan: Sequence[Planned]) -> Iterator[str]:
@@ -133,7 +133,7 @@ def change_lines(changes: Sequence[Comparison]) -> Iterator[str]:
         differences = [f"rows: {change.rows_before:,} → {change.rows_after:,}"] if resized else []
         differences += map(_column_change, columns[:_COLUMNS_NAMED])
         if others := columns[_COLUMNS_NAMED:]:
-            differences.append(_some([column.column for column in others]))
+            differences.append(some((column.column for column in others), _COLUMNS_NAMED))
         for at, difference in enumerate(differences or ["values moved between rows"]):
             rows.append(("", "", difference) if at else (change.table, days, difference))
     yield from table_lines(("changed", "days", "what"), rows) if rows else ()
@@ -157,11 +157,6 @@ def _column_change(change: ColumnChange) -> str:
         f"{sum:,}" if isinstance(sum, int) else f"{sum:,.2f}" for sum in (change.before, change.after)
     )
     return f"sum of {change.column}: {before} → {after}"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _COLUMNS_NAMED
-    return ", ".join(names) if more < 2 else f"{', '.join(names[:_COLUMNS_NAMED])} and {more} more"
 
 
 def _name(table: str, column: str | None) -> str:

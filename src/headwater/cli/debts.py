@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.project.phrases import count
 
 if TYPE_CHECKING:
     from headwater.catalog.debt.report import Debt, TableDebt
@@ -54,7 +55,6 @@ def debt(
 def _lines(found: Debt, limit: int) -> Iterator[str]:
     from headwater.catalog.debt.report import NOBODY
     from headwater.cli.results import table_lines
-    from headwater.records.findings import count
 
     for table in found.tables[:limit]:
         yield from _table_lines(table)
@@ -78,8 +78,6 @@ def _lines(found: Debt, limit: int) -> Iterator[str]:
 
 
 def _table_lines(table: TableDebt) -> Iterator[str]:
-    from headwater.records.findings import count
-
     reach = f"reaches {count(table.reach.tables, 'table')} and {count(table.reach.exposures, 'exposure')}"
     about = printable(f"score {table.score:,}, {table.owner or 'no owner'}, {reach}")
     yield f"{click.style(printable(table.name), bold=True)}  {about}"

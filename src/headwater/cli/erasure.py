@@ -13,6 +13,7 @@ from headwater.cli.common import json_option, open_project, print_json, printabl
 from headwater.cli.upkeep import dry_run_option
 from headwater.project.days import describe_days
 from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.phrases import count
 
 if TYPE_CHECKING:
     from headwater.upkeep.erasure.forget import Forgotten
@@ -95,7 +96,6 @@ def erasures(as_json: bool) -> None:
 
 
 def _plan_lines(plan: Plan) -> Iterator[str]:
-    from headwater.records.findings import count
     from headwater.upkeep.erasure.plan import describe_releases
 
     found = f"{count(plan.records, 'record')} in {count(len(plan.files), 'kept file')}"
@@ -127,8 +127,6 @@ def _plan_lines(plan: Plan) -> Iterator[str]:
 
 
 def _fate(file: FilePlan) -> str:
-    from headwater.records.findings import count
-
     if file.unreadable:
         return "cannot be read and may hold the person, so its kept copy is dropped"
     return count(file.records, "record") + (f", {file.loose:,} of them malformed" if file.loose else "")

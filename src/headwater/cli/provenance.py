@@ -65,7 +65,7 @@ def why(
 
 
 def _lines(found: Why) -> Iterator[str]:
-    from headwater.records.findings import count
+    from headwater.project.phrases import count
 
     subject, records = (
         f"{found.table}.{found.column}" if found.column else found.table,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable
+from headwater.project.phrases import count
 
 if TYPE_CHECKING:
     from headwater.api.rows import Rows
@@ -83,9 +84,9 @@ def diff(table: str, a: str, b: str, key: tuple[str, ...], out: str | None, as_j
 
 
 def _save(rows: Rows, out: str, form: str | None) -> int:
-    count = rows.write(out, form)
-    click.echo(f"Wrote {count:,} row{'' if count == 1 else 's'} to {printable(out)}.", err=True)
-    return count
+    written = rows.write(out, form)
+    click.echo(f"Wrote {count(written, 'row')} to {printable(out)}.", err=True)
+    return written
 
 
 COMMANDS = (sql, diff)

@@ -14,10 +14,11 @@ from headwater.cli.common import printable
 from headwater.cli.results import table_lines
 from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.project.days import describe_days
+from headwater.project.phrases import count
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, REASON, UNPARSED
 from headwater.records import codec
-from headwater.records.findings import LEARNED, Finding, count
+from headwater.records.findings import LEARNED, Finding
 from headwater.records.outcomes import Outcome, Status
 
 if TYPE_CHECKING:

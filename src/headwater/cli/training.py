@@ -132,7 +132,7 @@ def drop(name: str) -> None:
 
 
 def _report(made: TrainingRows, out: str, as_json: bool) -> None:
-    from headwater.records.findings import count
+    from headwater.project.phrases import count
 
     rows = made.to_arrow().num_rows
     if as_json:

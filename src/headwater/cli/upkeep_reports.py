@@ -10,8 +10,8 @@ from rich.filesize import decimal as size
 
 from headwater.cli.results import table_lines
 from headwater.project.days import describe_days
+from headwater.project.phrases import count
 from headwater.records import codec
-from headwater.records.findings import count
 from headwater.records.outcomes import Status
 from headwater.records.releases import Release
 

@@ -70,8 +70,7 @@ class ModelBuilder:
             model = describe(connection, name) if table.model else None
             yield Built(connection, sql, f"from {name}", changes, tracked, model)
         finally:
-            found = "from duckdb_tables() where lower(schema_name || '.' || table_name) = ?"
-            if connection.execute(found, [table.name]).fetchall():
+            if duck.has_table(connection, table.name):
                 connection.execute(f"drop table {name}")
 
     def check(self, table: Table) -> None:

@@ -5,7 +5,7 @@ dbt builds into that file alone. Whatever has not been built there shows the lat
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import duckdb
@@ -21,7 +21,7 @@ from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import load_sources
-from headwater.project.days import shift
+from headwater.project.days import shift, start_of
 from headwater.project.row_ids import ROW_ID
 from headwater.project.settings import Settings, load_settings
 from headwater.project.tables import DAY, Grain
@@ -98,8 +98,8 @@ def _default_batches(draft: Draft) -> None:
     first = (
         days[0] if getattr(flags, "FULL_REFRESH", False) else max(days[0], shift(days[-1], 1 - DEFAULT_DAYS))
     )
-    object.__setattr__(flags, "EVENT_TIME_START", datetime.combine(first, time(), UTC))
-    object.__setattr__(flags, "EVENT_TIME_END", datetime.combine(shift(days[-1], 1), time(), UTC))
+    object.__setattr__(flags, "EVENT_TIME_START", start_of(first, "UTC"))
+    object.__setattr__(flags, "EVENT_TIME_END", start_of(shift(days[-1], 1), "UTC"))
 
 
 def _count_previews(draft: Draft) -> None:

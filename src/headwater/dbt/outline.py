@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
-from uuid import uuid4
 
 from headwater.project.code import digest, file_digest
+from headwater.project.files import written_whole
 from headwater.project.settings import Settings, environment_value
 from headwater.project.tables import Table
 from headwater.records import codec
@@ -73,9 +73,8 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
             return outline
     outline = parse()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(uuid4().hex)
-    partial.write_text(codec.dump(replace(outline, key=key(outline))), encoding="utf-8")
-    partial.replace(path)
+    with written_whole(path) as partial:
+        partial.write_text(codec.dump(replace(outline, key=key(outline))), encoding="utf-8")
     return outline
 
 

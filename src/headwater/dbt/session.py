@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from typing import Any
 
 import duckdb
@@ -34,15 +34,16 @@ from dbt.tracking import do_not_track
 from dbt_common.context import set_invocation_context
 from dbt_common.events.contextvars import task_contextvars
 from dbt_common.exceptions import CompilationError, DbtBaseException
+from dbt_common.invocation import reset_invocation_id
 
 from headwater.dbt.adapter import install
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.mistakes import locate
 from headwater.dbt.outline import Outline
-from headwater.dbt.shortcuts import shortcuts
+from headwater.dbt.shortcuts import shortcuts, unnamed_locks
 from headwater.lake import duck
 from headwater.lake.store import Lake
-from headwater.project.days import shift
+from headwater.project.days import shift, start_of
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
 
@@ -66,7 +67,8 @@ class Session:
             stack.enter_context(adapter_management())
             stack.callback(DuckDBConnectionManager.close_all_connections)
             try:
-                self._parse(stack)
+                with unnamed_locks():
+                    self._parse(stack)
             except DbtBaseException as error:
                 raise ProjectError(locate(settings, error)) from None
             self._stack = stack.pop_all()
@@ -126,7 +128,7 @@ class Session:
         """Run a model, seed or snapshot as plain dbt would at the end of `day`. Returns its compiled code."""
         node = self._node(node_id)
         if node.resource_type == "model" and node.config.incremental_strategy == "microbatch":
-            end = _midnight(shift(day, 1)) - datetime.resolution
+            end = start_of(shift(day, 1), "UTC") - datetime.resolution
             builder = MicrobatchBuilder(node, self._exists(node), None, None, default_end_time=end)
             batches = builder.build_batches(builder.build_start_time(end), builder.build_end_time())
             return [self._run_batch(node_id, batch) for batch in batches][-1] if batches else ""
@@ -144,7 +146,7 @@ class Session:
 
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
-        return self._run_batch(node_id, (_midnight(first), _midnight(shift(last, 1))))
+        return self._run_batch(node_id, (start_of(first, "UTC"), start_of(shift(last, 1), "UTC")))
 
     def compile(self, node_id: str) -> tuple[str, Any]:
         """A node's SQL, and its config."""
@@ -161,6 +163,7 @@ class Session:
     def _parse(self, stack: ExitStack) -> None:
         project = str(self._settings.dbt_project)
         set_invocation_context(os.environ)
+        reset_invocation_id()
         arguments = {
             "project_dir": project,
             "profiles_dir": project,
@@ -200,8 +203,7 @@ class Session:
         return copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
 
     def _exists(self, node: Any) -> bool:
-        query = "from duckdb_tables() where lower(schema_name) = lower(?) and lower(table_name) = lower(?)"
-        return bool(self.connection.execute(query, [node.schema, node.alias]).fetchall())
+        return duck.has_table(self.connection, f"{node.schema}.{node.alias}")
 
     def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
         node = self._node(node_id)
@@ -248,7 +250,3 @@ class Session:
                 ) from error
             assert isinstance(cause, duckdb.Error)
             raise duck.explain(cause, f"{where}: ") from error
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)

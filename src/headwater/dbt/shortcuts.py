@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
-from uuid import uuid4
 
+from dbt.mp_context import get_mp_context
 from dbt_common.behavior_flags import BehaviorFlagRendered
 from dbt_common.clients.jinja import MacroFuzzEnvironment
 from dbt_common.dataclass_schema import dbtClassMixin
 from jinja2 import FileSystemBytecodeCache
 
 from headwater.project.code import digest
+from headwater.project.files import written_whole
 
 _ENDS = ("endmacro", "endmaterialization", "endtest")
 
@@ -43,9 +45,8 @@ def shortcuts(state: Path) -> Iterator[None]:
         with suppress(OSError, ValueError):
             return json.loads(path.read_bytes())
         found = schema_anew(kind)
-        with suppress(OSError, TypeError):
-            (partial := path.with_name(uuid4().hex)).write_text(json.dumps(found))
-            partial.replace(path)
+        with suppress(OSError, TypeError), written_whole(path) as partial:
+            partial.write_text(json.dumps(found))
         return found
 
     schema: Any = cache(kept_schema)
@@ -55,6 +56,13 @@ def shortcuts(state: Path) -> Iterator[None]:
         # It searches every loaded module for a name that only a deprecation warning would show.
         patch.object(BehaviorFlagRendered, "_default_source", staticmethod(lambda: "dbt")),
     ):
+        yield
+
+
+@contextmanager
+def unnamed_locks() -> Iterator[None]:
+    """dbt's locks are named semaphores. Python starts a process to watch those, which ends each Airflow task with a warning."""
+    with patch.object(get_mp_context(), "get_context", lambda: get_context("fork")):
         yield
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import yaml
 
 from headwater.project.contracts import Contract
+from headwater.project.files import written_whole
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, Grain, Table
 
@@ -29,9 +29,8 @@ def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mappin
     path = folder / GENERATED
     if not path.exists() or path.read_text(encoding="utf-8") != text:
         folder.mkdir(exist_ok=True)
-        partial = folder / f".{uuid4().hex}"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
+        with written_whole(path) as partial:
+            partial.write_text(text, encoding="utf-8")
 
 
 def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from headwater.dbt.outline import DataTest
 from headwater.dbt.session import Session
 from headwater.lake import duck
 from headwater.project.errors import StepError
+from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.findings import MAX_MARKS, SAMPLE_SIZE, Finding, Severity, count, crashed
+from headwater.records.findings import MAX_MARKS, SAMPLE_SIZE, Finding, Severity, crashed
 
 _RULES = {
     "not_null": "is null",

@@ -22,11 +22,11 @@ from headwater.lake.tokens import mentions, named_in_strings, tokenize
 from headwater.lineage.tags import Tags
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.phrases import count
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII
 from headwater.project.transforms import Transforms
 from headwater.records import erasures
-from headwater.records.findings import count
 from headwater.records.training_sets import Fitted, TrainingSet
 
 _ENGINE = ".".join(duckdb.__version__.split(".")[:2])

@@ -12,18 +12,10 @@ from headwater.gates.faults import reading_rows
 from headwater.gates.judge import POSITION, Judge, RowsOf, Verdict
 from headwater.gates.suites import Rule
 from headwater.lake import duck
+from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, Grain, Table
-from headwater.records.findings import (
-    MAX_MARKS,
-    OBSERVED,
-    SAMPLE_SIZE,
-    Check,
-    Finding,
-    Severity,
-    count,
-    crashed,
-)
+from headwater.records.findings import MAX_MARKS, OBSERVED, SAMPLE_SIZE, Check, Finding, Severity, crashed
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ from headwater.ingest.values import arrow_type
 from headwater.lake.duck import Connection, quote
 from headwater.lake.store import Lake
 from headwater.project.contracts import Contract, Source
+from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, UNPARSED
 from headwater.records.deliveries import RECORDS_PER_DELIVERY, Delivery
-from headwater.records.findings import SAMPLE_SIZE, Check, Finding, Severity, count
+from headwater.records.findings import SAMPLE_SIZE, Check, Finding, Severity
 
 _UNKNOWN_COLUMNS_NAMED = 20
 

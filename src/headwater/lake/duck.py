@@ -87,6 +87,12 @@ def columns_of(connection: Connection, query: str) -> dict[str, str]:
     return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
 
+def has_table(connection: Connection, name: str) -> bool:
+    """A view is none."""
+    found = "from duckdb_tables() where lower(schema_name || '.' || table_name) = lower(?)"
+    return bool(connection.execute(found, [name]).fetchall())
+
+
 def storage_fault(error: Exception) -> TransientError | None:
     """The lake's own error, from inside one that DuckDB raised or passed on through Arrow."""
     found = _RAISED_INSIDE.search(str(error))

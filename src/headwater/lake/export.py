@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-from uuid import uuid4
 
 from duckdb.sqltypes import DuckDBPyType
 
@@ -16,6 +15,7 @@ from headwater.lake.json_text import json_object, json_value
 from headwater.lake.query import Query
 from headwater.lake.schemas import nested
 from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.files import written_whole
 
 FORMATS = ("csv", "json", "parquet")
 
@@ -29,22 +29,18 @@ _CHUNK = 2**20
 
 def to_file(query: Query, path: Path, form: str) -> int:
     """Returns the number of rows."""
-    with written_whole(path) as partial:
+    with saved(path) as partial:
         return _copy(query, str(partial), form)
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Yields where to write. The file takes its name only once it is whole."""
-    partial = path.with_name(f".{uuid4().hex}.partial")
+def saved(path: Path) -> Iterator[Path]:
+    """As `written_whole`, for a path that a user gave."""
     try:
-        partial.touch()
-        yield partial
-        partial.replace(path)
+        with written_whole(path) as partial:
+            yield partial
     except OSError as error:
         raise HeadwaterError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def to_stream(query: Query, stream: BinaryIO, form: str) -> int:

@@ -98,7 +98,3 @@ def without_statistic(finding: Finding, private: Collection[str]) -> Finding:
         observed=None,
         marks=(mark,),
     )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

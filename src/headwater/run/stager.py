@@ -10,8 +10,9 @@ from headwater.lake.state import Draft
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import StepError
+from headwater.project.phrases import count
 from headwater.project.tables import DAY, Grain, Stage, Table, quarantine_name
-from headwater.records.findings import Check, Finding, Severity, count, crashed, without_statistic
+from headwater.records.findings import Check, Finding, Severity, crashed, without_statistic
 from headwater.records.runs import Memo, Run
 from headwater.records.table_days import DataFile, TableDay
 from headwater.run.batching import batches

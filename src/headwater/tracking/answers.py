@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from headwater.project.phrases import some
 from headwater.tracking.graph import Spread
-from headwater.tracking.operations import Operation, brief
+from headwater.tracking.operations import Operation
 from headwater.tracking.prov import Prov
 
 PAGE = 20
@@ -144,7 +145,7 @@ def _fields(entry: Entry) -> dict[str, object]:
         return {
             "operation": _titled(entry),
             "rows": rows,
-            "removed": brief(entry.removed),
+            "removed": some(entry.removed),
             "code": entry.code,
         }
     before, after = (vars(spread) if spread else {} for spread in (entry.before, entry.after))

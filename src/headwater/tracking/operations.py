@@ -1,12 +1,12 @@
 """A step of the graph, as people read it."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
+from headwater.project.phrases import some
 from headwater.tracking.graph import Column, Kind, Node, Role, Step
 from headwater.tracking.walks import SAME_PLACE, edges_of, made
 
-_NAMES_SHOWN = 6
 # These give each column new rows, and the nulls that they pad with are not what they are about.
 _CARRYING = (Kind.JOIN, Kind.APPEND, Kind.SELECT_ROWS, Kind.SORT)
 
@@ -25,19 +25,14 @@ class Operation:
 
     def __str__(self) -> str:
         others = [name for name in self.used if name not in self.changed]
-        parts = [str(self.kind), brief(() if self.kind in _CARRYING else self.changed)]
+        parts = [str(self.kind), some(() if self.kind in _CARRYING else self.changed)]
         if others:
-            parts.append(f"{'by' if self.kind in _CARRYING else 'from'} {brief(others)}")
+            parts.append(f"{'by' if self.kind in _CARRYING else 'from'} {some(others)}")
         if self.removed and self.kind is Kind.SELECT_COLUMNS:
-            parts.append(f"without {brief(self.removed)}")
+            parts.append(f"without {some(self.removed)}")
         if self.methods:
             parts.append(f"({', '.join(self.methods)})")
         return " ".join(filter(None, parts))
-
-
-def brief(names: Sequence[Hashable]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(str, names[:_NAMES_SHOWN])) + more
 
 
 def is_changed(column: Column) -> bool:

@@ -10,8 +10,8 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from headwater.project.days import describe_days, shift
+from headwater.project.phrases import count, some
 from headwater.records import codec
-from headwater.records.findings import count
 
 _KINDS = {"source": "Source", "job": "Spark job", "seed": "dbt seed", "quarantine": "Quarantine"}
 _KINDS |= {"view": "dbt view", "snapshot": "dbt snapshot", "": "Outside"}
@@ -38,9 +38,7 @@ def share(value: float) -> str:
 
 
 def spans(days: Iterable[date]) -> str:
-    found = describe_days(days).split(", ")
-    more = len(found) - _SPANS_SHOWN
-    return ", ".join(found[:_SPANS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return some(describe_days(days).split(", "), _SPANS_SHOWN)
 
 
 @pass_context

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from headwater.catalog.debt.edits import Edits
-from headwater.catalog.debt.items import Item, item, some
+from headwater.catalog.debt.items import Item, item
 from headwater.lake.state import Draft
+from headwater.project.phrases import count, some
 from headwater.project.regression import REGRESSION
 from headwater.project.tables import Table
-from headwater.records.findings import count
 from headwater.run.definitions import Definitions
 
 

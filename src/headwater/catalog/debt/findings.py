@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
-from headwater.catalog.debt.items import Item, item, run_command, some, some_days
+from headwater.catalog.debt.items import Item, item, run_command, some_days
 from headwater.lake.state import Draft
 from headwater.project.columns import header_key, spellings
 from headwater.project.days import shift
+from headwater.project.phrases import count, some
 from headwater.project.tables import REASON, quarantine_name
 from headwater.records import day_states
-from headwater.records.findings import Finding, count
+from headwater.records.findings import Finding
 from headwater.run.definitions import Definitions
 from headwater.run.status import PipelineStatus
 

@@ -8,7 +8,7 @@ from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
 from headwater.project.days import shift
 from headwater.project.graph import Graph
-from headwater.records.findings import count
+from headwater.project.phrases import count
 from headwater.run.status import PipelineStatus
 
 

@@ -1,14 +1,12 @@
 """The kinds of debt, and what each problem weighs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
 from headwater.project.days import describe_days
-from headwater.records.findings import count
-
-_NAMED_AT_MOST = 5
+from headwater.project.phrases import count, some
 
 
 class Kind(StrEnum):
@@ -56,11 +54,6 @@ class Item:
 def item(table: str, problem: str, message: str, action: str) -> Item:
     kind, points = PROBLEMS[problem]
     return Item(table, kind, problem, points, message, action)
-
-
-def some(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMED_AT_MOST
-    return f"{', '.join(names[:_NAMED_AT_MOST])} and {rest:,} more" if rest > 1 else ", ".join(names)
 
 
 def some_days(days: Collection[date]) -> str:

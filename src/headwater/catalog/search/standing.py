@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from math import log1p, prod
 
 from headwater.catalog.search.results import Factor
+from headwater.project.phrases import count
 from headwater.records.entries import Entry
-from headwater.records.findings import count
 from headwater.records.votes import Vote
 
 USE_WINDOW = timedelta(days=30)

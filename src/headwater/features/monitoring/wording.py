@@ -1,5 +1,6 @@
 """A verdict in words."""
 
+from headwater.project.phrases import some
 from headwater.records.verdicts import AS_GOOD_AS_ALL, Verdict
 
 _FEATURES_NAMED = 3
@@ -25,8 +26,7 @@ def evidence(verdict: Verdict) -> str:
         along = f" along {found.relation.feature}" if found.relation.feature else ""
         parts.append(f"labels at equal inputs moved {found.relation.size:.2f} sd{along}")
     if moved := [shift.feature for shift in found.features if shift.moved]:
-        more = len(moved) - _FEATURES_NAMED
-        parts.append(f"{', '.join(moved[:_FEATURES_NAMED])}{f' and {more} more' if more > 0 else ''} moved")
+        parts.append(f"{some(moved, _FEATURES_NAMED)} moved")
     elif found.inputs and found.inputs.moved:
         parts.append("the inputs moved")
     if found.selective:

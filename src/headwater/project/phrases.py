@@ -1,0 +1,14 @@
+"""Numbers and lists, as a message says them."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(things: Iterable[object], at_most: int = 5) -> str:
+    """'a, b and 3 more'. It never says '1 more', where the name would take no more room."""
+    names = list(map(str, things))
+    rest = len(names) - at_most
+    return f"{', '.join(names[:at_most])} and {rest:,} more" if rest > 1 else ", ".join(names)
