@@ -40,6 +40,8 @@ for name in list(os.environ):
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
 )
+# No JVM here lives long enough to repay its optimising compiler.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 if not Path(__file__).parents[1].joinpath("sources/flights").exists():  # a fork has removed the example
     collect_ignore = ["example", "airflow/test_live.py", "scale/test_example.py"]
@@ -100,6 +102,10 @@ def pytest_addoption(parser):
     parser.addoption("--crashes", type=int, default=2, help="How often to crash each verb, in each way.")
     parser.addoption("--small-disk", type=Path, help="A folder on a disk that the crash tests may fill.")
     parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks what it needs.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would sweep all that the tests import
 
 
 def lacking(config, reason):

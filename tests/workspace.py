@@ -17,6 +17,7 @@ from headwater.cli import cli
 from headwater.records.database import Database
 
 ORDERS = {"id": "bigint", "amount": "bigint"}
+TABLE_NAMES = "select schema_name || '.' || view_name from duckdb_views() where not internal"
 
 
 def day(n):
@@ -128,8 +129,9 @@ class Workspace:
         """Every published table's rows."""
         if not self.project.releases():
             return {}
-        names = self.column("select schema_name || '.' || view_name from duckdb_views() where not internal")
-        return {name: self.rows(f"from {name}") for name in names}
+        with self.project.cursor(TABLE_NAMES) as cursor:
+            names = sorted(name for (name,) in cursor.fetchall())
+            return {name: sorted(cursor.execute(f"from {name}").fetchall(), key=repr) for name in names}
 
     def cli(self, *arguments):
         os.environ.update(self.environment)

@@ -11,6 +11,7 @@ import pytest
 
 import headwater
 from headwater.api.template import write_project
+from tests.workspace import TABLE_NAMES
 
 pytestmark = pytest.mark.slow
 
@@ -28,12 +29,11 @@ def rows(project, query):
 
 
 def contents(project):
-    names = rows(project, "select schema_name || '.' || view_name from duckdb_views() where not internal")
-    assert len(names) == 18
-    return {
-        name: (rows(project, f"describe {name}"), rows(project, f"from {name} order by all"))
-        for (name,) in names
-    }
+    """Each table's types, and its rows in Arrow, which compares millions of values at once."""
+    with project.cursor(TABLE_NAMES) as cursor:
+        tables = {name: cursor.sql(f"from {name} order by all") for (name,) in cursor.fetchall()}
+        assert len(tables) == 18
+        return {name: (list(map(str, found.types)), found.to_arrow_table()) for name, found in tables.items()}
 
 
 @pytest.fixture(scope="module")

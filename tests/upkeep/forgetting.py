@@ -15,6 +15,7 @@ from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.records import history, schema
 from headwater.records.database import Database
+from tests.workspace import TABLE_NAMES
 
 MARKER = "zyxxyz"
 ANN = f"{MARKER}@example.org"
@@ -62,12 +63,10 @@ def traces(shop, marker=MARKER):
 
 def contents(shop, release=None):
     """Every table's rows in one release, without what tells their place in a file."""
-    draft, found = Draft(Published(Lake(shop.project.settings), release)), {}
-    for name in draft.heads:
-        query = f"select columns(lambda c: c not in ('_row_id', '_record')) from {name}"
-        with open_query(draft, query) as connection:
-            found[name] = sorted(connection.execute(query).fetchall(), key=repr)
-    return found
+    draft = Draft(Published(Lake(shop.project.settings), release))
+    query = "select columns(lambda c: c not in ('_row_id', '_record')) from {}"
+    with open_query(draft, TABLE_NAMES) as connection:
+        return {n: sorted(connection.execute(query.format(n)).fetchall(), key=repr) for n in draft.heads}
 
 
 def kept(shop):
