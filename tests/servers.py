@@ -60,10 +60,11 @@ class Postgres:
         import psycopg
 
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(sql)
+            return connection.execute(sql).rowcount
 
     def new_database(self, copy_of=None):
-        gc.collect()  # projects that earlier tests opened hold their connections until then
+        if self.execute("select from pg_stat_activity") > 100:
+            gc.collect()  # projects that earlier tests opened hold their connections until then
         name, template = f"lake{next(self._numbers)}", (copy_of or "template1").rpartition("/")[2]
         self.execute(f"select pg_terminate_backend(pid) from pg_stat_activity where datname = '{template}'")
         self.execute(f"create database {name} template {template}")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.errors import UsageError
-from tests.workspace import Workspace, at_most, daily, day, rebuilt, statuses
+from tests.workspace import TABLE_NAMES, Workspace, at_most, daily, day, rebuilt, statuses
 
 DAYS = 6
 TABLES = {
@@ -80,11 +80,12 @@ def files(shop):
 def cells(shop):
     """Each column's values, by table, column and day. A table that is not daily has one day, None."""
     found = {}
-    for name in shop.tables():
-        for row in shop.project.sql(f"from {name} order by all").to_pylist():
-            on = None if name == "marts.log" else row.get("_day")
-            for column in row.keys() - {"_row_id"}:
-                found.setdefault((name, column, on), []).append(row[column])
+    with shop.project.cursor(TABLE_NAMES) as cursor:
+        for (name,) in cursor.fetchall():
+            for row in cursor.sql(f"from {name}").to_arrow_table().to_pylist():
+                on = None if name == "marts.log" else row.get("_day")
+                for column in row.keys() - {"_row_id"}:
+                    found.setdefault((name, column, on), []).append(row[column])
     return {key: sorted(values) for key, values in found.items()}
 
 

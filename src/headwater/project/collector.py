@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """An engine's import, or a long log, makes millions of lasting objects. Collecting among them frees nothing, slowly."""
+    """An engine's import, or a long listing, makes millions of objects. Collecting among them frees nothing, slowly."""
     modules, was_enabled = len(sys.modules), gc.isenabled()
     gc.disable()
     try:

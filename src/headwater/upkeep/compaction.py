@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from headwater.lake.state import Draft, Published
+from headwater.project.collector import loading
 from headwater.project.tables import Grain
 from headwater.records.releases import Kind, Release
 from headwater.records.table_days import DataFile, TableDay
@@ -26,6 +27,7 @@ class Compacted:
     into: int
 
 
+@loading()
 def plan_compaction(draft: Draft) -> list[Compacted]:
     found = []
     for table, parts in groupby(_crowded(draft), lambda part: part.table):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from headwater.lake.storage import StoredFile
 from headwater.lake.storage.folder import FolderStorage
 from headwater.lake.store import Lake
+from headwater.project.collector import loading
 from headwater.records import runs
 from headwater.run.presence import INTAKE
 from headwater.upkeep.needs import needed
@@ -27,6 +28,7 @@ class Sweep:
     remaining: tuple[StoredFile, ...]
 
 
+@loading()
 def sweep(
     lake: Lake, kept: Sequence[int], *, dry_run: bool = False, abandoned: Collection[str] = ()
 ) -> Sweep:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from headwater.lake.storage import StoredFile
+from headwater.project.collector import loading
 from headwater.records import schema
 from headwater.records.database import Database
 from headwater.records.table_days import TableDay
@@ -22,6 +23,7 @@ class Usage:
     metadata_bytes: int
 
 
+@loading()
 def usage(database: Database, files: Iterable[StoredFile]) -> tuple[tuple[Usage, ...], tuple[Usage, ...]]:
     """By table, and by layer. A folder that holds no tables, such as deliveries, counts as a layer."""
     current = sa.select(schema.table_days.c.body).where(schema.table_days.c.until == schema.STILL_CURRENT)
