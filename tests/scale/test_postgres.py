@@ -4,9 +4,10 @@ import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
-from threading import Barrier
+from threading import Barrier, Event
 
 import pytest
+import sqlalchemy as sa
 
 from headwater.project.errors import HeadwaterError, ProjectError, TransientError
 from headwater.records import schema
@@ -121,3 +122,34 @@ def test_a_server_that_stops_fails_the_run_and_one_that_restarts_does_not(shop, 
         on_postgres.start()
     project.progress = lambda step: step == "publishing" and (on_postgres.stop(), on_postgres.start())
     assert project.run("shop", day(1)).release.number == 1
+
+
+def test_a_push_that_stalls_before_its_commit_is_erased_too(on_postgres, shop):
+    shop.source(push=True)
+    shop.project.push("orders", [{"id": 7, "amount": 1}, {"id": 8, "amount": 1}], day=day(1))
+    shop.run(1)
+    project, stalled, past_the_seal = shop.project, Event(), Event()
+
+    def stall(connection, cursor, statement, *_):
+        if statement.startswith("INSERT INTO pushes"):
+            stalled.set()
+            waits = "select from pg_stat_activity where wait_event = 'transactionid'"
+            while not (past_the_seal.wait(0.02) or on_postgres.execute(waits)):
+                pass
+
+    def progress(step):
+        if step == "profiling":
+            pushed.append(pool.submit(shop.project.push, "orders", [{"id": 7, "amount": 2}], day=day(2)))
+            assert stalled.wait(60)
+        elif step == "publishing":
+            past_the_seal.set()
+
+    project.progress, pushed = progress, []
+    sa.event.listen(sa.Engine, "after_cursor_execute", stall)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            project.forget("orders", "id = 7")
+    finally:
+        sa.event.remove(sa.Engine, "after_cursor_execute", stall)
+    assert pushed[0].result().accepted == 1
+    assert shop.column("select id from live.orders") == [8]

@@ -128,6 +128,9 @@ def change_lines(changes: Sequence[Comparison]) -> Iterator[str]:
     rows = []
     for change in (change for change in changes if change.changed):
         days = "the whole table" if change.changed == (ALL_DAYS,) else describe_days(change.changed)
+        if change.rows_before is None:
+            rows.append((change.table, days, f"built anew, with {count(change.rows_after, 'row')}"))
+            continue
         resized = change.rows_before != change.rows_after
         columns = [column for column in change.columns if not resized or _moved_apart(change, column)]
         differences = [f"rows: {change.rows_before:,} → {change.rows_after:,}"] if resized else []

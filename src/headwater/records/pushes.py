@@ -128,10 +128,7 @@ def accept(
     """All of a request or none of it. `erasures` is how many there were when it was screened."""
     with database.transaction() as connection:
         size = sum(push.size for push in new)
-        # This also takes the source's turn.
-        if (backlog := connection.scalar(_GROW, {"name": source, "by": size})) is None:
-            insert_missing(connection, schema.push_backlogs, [{"source": source, "size": 0}])
-            backlog = connection.execute(_GROW, {"name": source, "by": size}).scalar_one()
+        backlog = take_turn(connection, source, size)
         if key and (body := connection.scalar(_RECEIPT, {"key": key})):
             connection.rollback()
             if (earlier := codec.load(Receipt, body)).request != receipt.request:
@@ -154,6 +151,14 @@ def accept(
                 sa.insert(schema.push_receipts), {"key": key, "at": time.time(), "body": codec.dump(receipt)}
             )
     return receipt
+
+
+def take_turn(connection: sa.Connection, source: str, added: int = 0) -> int:
+    """Waits for a push that is under way, and keeps out others until the transaction ends. Returns the backlog's size."""
+    if (backlog := connection.scalar(_GROW, {"name": source, "by": added})) is None:
+        insert_missing(connection, schema.push_backlogs, [{"source": source, "size": 0}])
+        backlog = connection.execute(_GROW, {"name": source, "by": added}).scalar_one()
+    return int(backlog)
 
 
 def count_erasures(database: Database) -> int:
@@ -196,7 +201,7 @@ def segments(database: Database, source: str | None = None, day: date | None = N
 def seal(database: Database, segment: Segment, size: int) -> None:
     """Its file is durable, so its pushes, of `size` bytes, go."""
     with database.transaction() as connection:
-        connection.execute(_GROW, {"name": segment.source, "by": -size})
+        take_turn(connection, segment.source, -size)
         connection.execute(sa.insert(schema.push_segments), vars(segment))
         own = (_PUSHES.source == segment.source) & (_PUSHES.day == segment.day) & (_PUSHES.id <= segment.last)
         connection.execute(sa.delete(schema.pushes).where(own))

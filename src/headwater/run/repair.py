@@ -138,7 +138,8 @@ def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Co
             before = published.parts(name, [day for day in published.days(name) if day in staged])
         else:
             before = [replace(part, day=after[0].day) for part in published.read(name, last=after[0].day)]
-        found.append(compare(draft.lake, connection, before, after))
+        comparison = compare(draft.lake, connection, before, after)
+        found.append(replace(comparison, rows_before=None) if name in draft.afresh else comparison)
         for old in before:
             if old.day in found[-1].identical and old.schema == staged[old.day].schema:
                 staged[old.day] = replace(staged[old.day], files=old.files)

@@ -8,7 +8,7 @@ from headwater.ingest.keeper import Keeper
 from headwater.ingest.places import open_place
 from headwater.project.contracts import Source
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
-from headwater.records import erasures, followers, runs
+from headwater.records import erasures, followers, pushes, runs
 from headwater.records.erasures import Erasure, Marks
 from headwater.run.presence import INTAKE
 from headwater.run.tools import Tools
@@ -91,6 +91,10 @@ class Forgetting:
         plan, survey, number = self.plan, self._survey, len(erasures.listed(self._database)) + 1
         erasure = Erasure(number, plan.source, plan.condition, plan.records, user, reason, datetime.now(UTC))
         with self._database.transaction() as connection:
+            if (
+                survey.source.contract.push
+            ):  # or a push that was screened before this could land after the seal
+                pushes.take_turn(connection, survey.source.table.name)
             runs.finish(connection, survey.unfinished_runs)
             # Now, because once the rows are gone a second try may not know the values.
             texts.mask_values(connection, mask)
