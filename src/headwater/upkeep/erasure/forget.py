@@ -91,9 +91,8 @@ class Forgetting:
         plan, survey, number = self.plan, self._survey, len(erasures.listed(self._database)) + 1
         erasure = Erasure(number, plan.source, plan.condition, plan.records, user, reason, datetime.now(UTC))
         with self._database.transaction() as connection:
-            if (
-                survey.source.contract.push
-            ):  # or a push that was screened before this could land after the seal
+            # Or a push that was screened before this could land after the last seal.
+            if survey.source.contract.push:
                 pushes.take_turn(connection, survey.source.table.name)
             runs.finish(connection, survey.unfinished_runs)
             # Now, because once the rows are gone a second try may not know the values.
