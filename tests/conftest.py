@@ -42,6 +42,8 @@ os.environ.update(
 )
 # No JVM here lives long enough to repay its optimising compiler.
 os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# The workers fill the cores, and idle BLAS threads spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 if not Path(__file__).parents[1].joinpath("sources/flights").exists():  # a fork has removed the example
     collect_ignore = ["example", "airflow/test_live.py", "scale/test_example.py"]
