@@ -190,11 +190,11 @@ def test_where_the_rows_change_in_number_it_names_the_columns_whose_mean_moved(d
 
 
 def test_a_view_that_became_a_table_is_not_said_to_have_been_empty(doubled):
-    for kind in ("view", "table"):
-        config = f"{{{{ config(materialized='{kind}') }}}}"
-        doubled.model("marts.all", config + "select id from {{ source('raw', 'orders') }}")
-        done = doubled.cli("repair", "marts.all", "--date", day(2)) if kind == "table" else doubled.run(2)
-    assert "built anew, with 2 rows" in done.stdout
+    select = "select id from {{ source('raw', 'orders') }}"
+    doubled.model("marts.all", "{{ config(materialized='view') }}" + select)
+    doubled.run(2)
+    doubled.model("marts.all", "{{ config(materialized='table') }}" + select)
+    assert "built anew, with 2 rows" in doubled.cli("repair", "marts.all", "--date", day(2)).stdout
 
 
 def test_a_held_day_is_run_whole_and_one_never_run_is_left_out(doubled):

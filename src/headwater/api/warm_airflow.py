@@ -1,6 +1,6 @@
 """Airflow's command line, with the engines already imported. The scheduler's tasks are forks of it, and so start at once.
 
-Only libraries are imported, so that an edit to the project, or to Headwater, shows in the next task.
+None of the project's files is imported, so an edit to one shows in the next task.
 """
 
 import os

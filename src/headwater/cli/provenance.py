@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable
+from headwater.project.phrases import count
 
 if TYPE_CHECKING:
     from headwater.provenance.answers import Step, Why
@@ -65,8 +66,6 @@ def why(
 
 
 def _lines(found: Why) -> Iterator[str]:
-    from headwater.project.phrases import count
-
     subject, records = (
         f"{found.table}.{found.column}" if found.column else found.table,
         count(found.records, "record"),

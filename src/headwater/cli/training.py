@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json
+from headwater.project.phrases import count
 
 if TYPE_CHECKING:
     from headwater.api.training_rows import TrainingRows
@@ -132,8 +133,6 @@ def drop(name: str) -> None:
 
 
 def _report(made: TrainingRows, out: str, as_json: bool) -> None:
-    from headwater.project.phrases import count
-
     rows = made.to_arrow().num_rows
     if as_json:
         facts = {"name": made.name, "release": made.release, "matched": made.matched, "exact": made.is_exact}
