@@ -35,6 +35,7 @@ class Run:
     repairs: str | None = None
     whole_days: tuple[date, ...] = ()
     retrains: bool = False  # what it repairs is a model, which gets a version for each of its days
+    from_kept: bool = False  # a repair that reads kept deliveries only, and looks at no source
     in_stages: bool = False  # it passes from process to process, so it may be under way while none has it
 
     def takes_whole(self, day: date) -> bool:

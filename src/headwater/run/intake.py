@@ -61,7 +61,7 @@ class Intake:
         """Take in a day, or say what it waits for."""
         found, waits = {}, []
         for name, feed in self.feeds.items():
-            if name != self._run.repairs and not self._run.takes_whole(day):
+            if self._run.from_kept or (name != self._run.repairs and not self._run.takes_whole(day)):
                 if parts := self._base.read(name, day, day):
                     found[name] = feed.loaded(parts[0])
                 continue
