@@ -10,6 +10,7 @@ from headwater.cli import (
     crawling,
     debts,
     debugging,
+    deciding,
     demo,
     erasure,
     features,
@@ -29,7 +30,7 @@ from headwater.project.collector import seldom
 
 _SECTIONS = {
     "Start": (demo.demo, starting.init, authoring.new, authoring.check, authoring.contract),
-    "Run": (running.run, running.status, running.approve, running.reject, up.up),
+    "Run": (running.run, running.status, deciding.approve, deciding.reject, up.up),
     "Read": reading.COMMANDS,
     "Trace a fault": (
         debugging.lineage,
