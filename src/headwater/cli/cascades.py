@@ -8,10 +8,9 @@ from datetime import date
 from math import isclose
 from typing import TYPE_CHECKING
 
-import click
-
 from headwater.cli.common import printable
 from headwater.cli.results import table_lines
+from headwater.cli.terminal import style
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.phrases import count, some
 from headwater.project.row_ids import ID_COLUMNS
@@ -31,7 +30,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red"}
 def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
     symptom = f"{_name(diagnosis.table, diagnosis.column)} on {diagnosis.day}"
     if not diagnosis.causes:
-        yield click.style(f"Nothing changed that bears on {symptom}.", bold=True)
+        yield style(f"Nothing changed that bears on {symptom}.", bold=True)
         yield (
             f"In the {count(len(diagnosis.tables), 'table')} behind it, no code for it was edited and no profile "
             f"left its usual range since {diagnosis.compared_from}. --days looks further back."
@@ -58,7 +57,7 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
 def _cause_lines(cause: Cause) -> Iterator[str]:
     subject = _name(cause.table, cause.column) if cause.column else f"the rows of {cause.table}"
     heading = "Cause" if cause.convincing else "Possible cause, on weak evidence"
-    yield click.style(f"{heading}: {subject}, since {cause.since} ({cause.kind})", bold=True)
+    yield style(f"{heading}: {subject}, since {cause.since} ({cause.kind})", bold=True)
     first, *rest = printable(cause.evidence).split("; ")
     yield f"  {'Change':<10}{first}"
     yield from (f"  {'':<10}{line}" for line in rest)
@@ -75,12 +74,12 @@ def _cause_lines(cause: Cause) -> Iterator[str]:
         yield f"  {'Approved':<10}{days} by {printable(user)}: {printable(reason)}"
     diff = printable((cause.diff or "").expandtabs()).splitlines()
     for at, line in enumerate(diff[:_DIFF_LINES]):
-        yield f"  {'' if at else 'Code':<10}{click.style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
+        yield f"  {'' if at else 'Code':<10}{style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
     if len(diff) > _DIFF_LINES:
         yield f"  {'':<10}and {count(len(diff) - _DIFF_LINES, 'more line')}, which --json has"
     names = [_name(step.table, step.column) if step.column else f"{step.table} (rows)" for step in cause.path]
     for at, (name, step) in enumerate(zip(names, cause.path, strict=True) if len(names) > 1 else ()):
-        change = click.style(printable(step.change), dim=True) if at and step.change else ""
+        change = style(printable(step.change), dim=True) if at and step.change else ""
         yield f"  {'' if at else 'Path':<10}{'→ ' if at else '  '}{name:<{max(map(len, names))}}  {change}".rstrip()
 
 
@@ -89,7 +88,7 @@ def impact_lines(impact: Impact) -> Iterator[str]:
     if not impact.tables:
         yield f"No release has {fault}, so it has reached nothing."
         return
-    yield click.style(
+    yield style(
         f"A fault in {fault} has reached {count(len(impact.tables) - 1, 'other table')}.\n", bold=True
     )
     rows = [(found.table, _days(found), _columns(found)) for found in impact.tables]

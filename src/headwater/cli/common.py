@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from headwater.cli.terminal import CONTROLS, escaped_output, unescaped
 from headwater.project.errors import HeadwaterError, UsageError
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class Commands(click.Group):
         for title, commands in self.sections.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:<{width}}", c.get_short_help_str(200)) for c in commands])
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        with escaped_output():
+            return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -76,8 +81,8 @@ def working(project: Project) -> Iterator[None]:
         from rich.console import Console
         from rich.text import Text
 
-        with Console(stderr=True).status("starting") as spinner:
-            project.progress = lambda message: spinner.update(Text(message))
+        with Console(file=unescaped(sys.stderr)).status("starting") as spinner:
+            project.progress = lambda message: spinner.update(Text(printable(message)))
             yield
 
 
@@ -96,11 +101,12 @@ def _line_printer() -> Callable[[str], None]:
 
 
 def printable(text: str) -> str:
-    """Text from data must not steer the terminal."""
+    """Spell out every character that cannot be seen, such as a tab or a zero-width space."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def print_json(document: object) -> None:
     from headwater.cli.results import jsonable
 
-    click.echo(json.dumps(jsonable(document), indent=2, ensure_ascii=False))
+    text = json.dumps(jsonable(document), indent=2, ensure_ascii=False)
+    click.echo(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.terminal import style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _lines(found: Debt, limit: int) -> Iterator[str]:
         rows = [[o.owner or NOBODY, o.tables, *o.by_kind.values(), o.score] for o in found.owners]
         yield from (*table_lines(["owner", "tables", *found.by_kind, "score"], rows), "")
     if found.unused:
-        yield click.style(f"Unused for {count(found.unused_days, 'day')}", bold=True)
+        yield style(f"Unused for {count(found.unused_days, 'day')}", bold=True)
         for unused in found.unused:
             last = f"last queried on {unused.last_queried}" if unused.last_queried else "never queried"
             yield printable(f"  {unused.table} ({unused.owner or 'no owner'}), {last}. {unused.action}")
@@ -74,16 +75,16 @@ def _lines(found: Debt, limit: int) -> Iterator[str]:
     if found.release is None:
         yield "Nothing is published, so the columns of jobs and models are not all known."
     tables = f"{len(found.tables):,} of {count(found.surveyed, 'table')}"
-    yield click.style(f"Debt scores {found.score:,}, in {tables}.", bold=True)
+    yield style(f"Debt scores {found.score:,}, in {tables}.", bold=True)
 
 
 def _table_lines(table: TableDebt) -> Iterator[str]:
     reach = f"reaches {count(table.reach.tables, 'table')} and {count(table.reach.exposures, 'exposure')}"
     about = printable(f"score {table.score:,}, {table.owner or 'no owner'}, {reach}")
-    yield f"{click.style(printable(table.name), bold=True)}  {about}"
+    yield f"{style(printable(table.name), bold=True)}  {about}"
     for item in table.items:
-        yield f"  {click.style(f'{item.kind:<13}', fg='red' if item.points >= 5 else None)}  {printable(item.message)}"
-        yield click.style(f"  {'':<13}  {printable(item.action)}", dim=True)
+        yield f"  {style(f'{item.kind:<13}', fg='red' if item.points >= 5 else None)}  {printable(item.message)}"
+        yield style(f"  {'':<13}  {printable(item.action)}", dim=True)
     yield ""
 
 

@@ -9,6 +9,7 @@ import click
 
 from headwater.cli import debugging, reading, running
 from headwater.cli.common import HELD_OR_WAITING, json_option, print_json
+from headwater.cli.terminal import style
 
 
 @click.command()
@@ -31,10 +32,10 @@ def demo(context: click.Context, as_json: bool) -> None:
     named = {command.name: command for command in commands}
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         for number, scene in enumerate(story.SCENES, 1):
-            click.secho(f"\n{number}. {scene.title}", fg="cyan", bold=True)
+            click.echo(style(f"\n{number}. {scene.title}", fg="cyan", bold=True))
             scene.happens(project.settings.root)
             for line in scene.commands:
-                click.secho(f"\n$ headwater {line}", bold=True)
+                click.echo(style(f"\n$ headwater {line}", bold=True))
                 name, *arguments = shlex.split(line)
                 _invoke(context, named[name], arguments)
         click.echo(story.tour(project))

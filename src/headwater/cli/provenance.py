@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable
+from headwater.cli.terminal import style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
@@ -72,27 +73,27 @@ def _lines(found: Why) -> Iterator[str]:
     )
     if found.forward:
         fed = count(sum(step.table != found.table for step in found.steps), "table")
-        yield click.style(
+        yield style(
             f"{count(found.rows, 'row')} of {subject} fed {fed}, in release {found.release}", bold=True
         )
     else:
         rests = f"{'' if found.exact else 'at most '}{records} in {count(len(found.files), 'file')}"
-        yield click.style(
+        yield style(
             f"{subject}, in {count(found.rows, 'row')} of release {found.release}, rests on {rests}",
             bold=True,
         )
     for step in found.steps:
-        yield f"\n{click.style(step.table, bold=True)} ({step.kind}): {count(step.rows, 'row')}"
+        yield f"\n{style(step.table, bold=True)} ({step.kind}): {count(step.rows, 'row')}"
         yield from (
             f"  {line}" for line in _step_lines(step, with_values=found.forward or bool(step.columns))
         )
     if found.dropped:
-        yield f"\n{click.style('Dropped', bold=True)}"
+        yield f"\n{style('Dropped', bold=True)}"
         yield from (
             f"  {drop.table}: {count(drop.rows, 'row')}, by {printable(drop.by)}" for drop in found.dropped
         )
     if found.files:
-        yield f"\n{click.style('Records', bold=True)}"
+        yield f"\n{style('Records', bold=True)}"
         yield from (f"  {line}" for line in _record_lines(found))
 
 
@@ -100,7 +101,7 @@ def _step_lines(step: Step, *, with_values: bool) -> Iterator[str]:
     from headwater.cli.results import table_lines
 
     if step.superset:
-        yield f"{click.style('A superset:', fg='yellow')} {printable(step.superset)}"
+        yield f"{style('A superset:', fg='yellow')} {printable(step.superset)}"
     yield from map(printable, step.expressions[:_EXPRESSIONS_SHOWN])
     if more := len(step.expressions[_EXPRESSIONS_SHOWN:]):
         yield f"and {more} more, which --json has"

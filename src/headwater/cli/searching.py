@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.terminal import style
 
 if TYPE_CHECKING:
     from headwater.catalog.search.results import Result
@@ -52,9 +53,9 @@ def _lines(result: Result, *, explain: bool) -> Iterator[str]:
     troubles = ["failing"] * (result.passing is False) + ["overdue"] * result.overdue
     yield "  ".join(
         [
-            click.style(printable(result.name), bold=True),
-            *(click.style(printable(fact), dim=True) for fact in facts if fact),
-            *(click.style(trouble, fg="yellow") for trouble in troubles),
+            style(printable(result.name), bold=True),
+            *(style(printable(fact), dim=True) for fact in facts if fact),
+            *(style(trouble, fg="yellow") for trouble in troubles),
         ]
     )
     if result.description:

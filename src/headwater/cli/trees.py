@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import click
-
 from headwater.cli.common import printable
+from headwater.cli.terminal import style
 from headwater.lineage.columns import Use
 from headwater.lineage.walk import Edge, Lineage, Node
 
@@ -28,7 +27,7 @@ def lineage_document(lineage: Lineage) -> dict[str, Any]:
 
 def tree_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
     branches = _Branches(lineage, everything)
-    yield click.style(_label(lineage.start), bold=True)
+    yield style(_label(lineage.start), bold=True)
     if not lineage.edges:
         yield f"  Nothing is recorded {'downstream' if lineage.down else 'upstream'} of it."
     opened, noted = {lineage.start}, set[str]()
@@ -46,12 +45,12 @@ def tree_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
         indent, is_last, item = stack.pop()
         stem = indent + ("└─ " if is_last else "├─ ")
         if isinstance(item, str):
-            yield stem + click.style(printable(item), dim=True)
+            yield stem + style(printable(item), dim=True)
             continue
         node = item.target if lineage.down else item.source
         again = node in opened and bool(branches.of(node))
         remarks = [*filter(None, [_how(lineage, item)]), *["see above"] * again]
-        yield stem + _label(node) + click.style(printable(f"  {'; '.join(remarks)}".rstrip()), dim=True)
+        yield stem + _label(node) + style(printable(f"  {'; '.join(remarks)}".rstrip()), dim=True)
         if node not in opened:
             opened.add(node)
             push(node, indent + ("   " if is_last else "│  "))

@@ -7,6 +7,7 @@ from types import FrameType
 import click
 
 from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.terminal import style
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -29,7 +30,7 @@ def up(port: int, as_json: bool) -> None:
         if as_json:
             print_json({"url": login.url, "user": login.user, "password": login.password})
         else:
-            click.echo(f"\nAirflow is at {click.style(login.url, bold=True)}")
+            click.echo(f"\nAirflow is at {style(login.url, bold=True)}")
             click.echo(f"Log in as {login.user}, with the password {login.password}")
             click.echo(f"Its logs are in {airflow.home}. Ctrl-C stops it.")
         airflow.watch()
