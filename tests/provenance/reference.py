@@ -9,6 +9,14 @@ from itertools import count
 from hypothesis import strategies as st
 
 TABLES = [f"t{n}" for n in range(4)]
+# Each table has a file for each of six days. A query reads it through one of these, which keeps these days.
+FILTERS = {
+    **{f"_day = date '2024-01-0{n}'": (n,) for n in range(1, 7)},
+    "_day > date '2024-01-04'": (5, 6),
+    "_day in (date '2024-01-02', date '2024-01-04')": (2, 4),
+    "_day between date '2024-01-03' and date '2024-01-04'": (3, 4),
+    "day(_day) % 3 = 0": (3, 6),
+}
 
 
 def total(values):
@@ -125,11 +133,12 @@ class Query:
     template: str | None = None  # None reads a table
     inputs: tuple = ()
     as_cte: bool = False
+    where: str = "true"  # of one that reads a table
 
     def sql(self, tables, names=None):
         names = names or count()
         if self.template is None:
-            return f"select k, v from raw.{next(tables)}"
+            return f"select k, v from raw.{next(tables)} where {self.where}"
         inner = [query.sql(tables, names) for query in self.inputs]
         if not self.as_cte:
             return self.template.format(*(f"({sql})" for sql in inner))
@@ -138,7 +147,8 @@ class Query:
 
     def rows(self, tables, data):
         if self.template is None:
-            return data[next(tables)]
+            table = next(tables)
+            return [row for n in FILTERS[self.where] for row in data[n][table]]
         return OPERATIONS[self.template](*(query.rows(tables, data) for query in self.inputs))
 
     @property
@@ -156,9 +166,10 @@ class Query:
 
 
 def queries(depth=3):
+    table = st.builds(Query, where=st.sampled_from(list(FILTERS)))
     if not depth:
-        return st.just(Query())
-    inner = st.one_of(st.just(Query()), queries(depth - 1), queries(depth - 1))
+        return table
+    inner = st.one_of(table, queries(depth - 1), queries(depth - 1))
     return st.one_of(
         st.builds(Query, st.sampled_from([*UNARY, *WINDOWS]), st.tuples(inner), st.booleans()),
         st.builds(Query, st.sampled_from(list(BINARY)), st.tuples(inner, inner), st.booleans()),

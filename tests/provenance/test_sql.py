@@ -30,7 +30,7 @@ def world(tmp_path_factory):
             drawn = [
                 tuple(chance.choice([0, 1, 1, 2, 3, None]) for _ in "kv") for _ in range(chance.randint(0, 7))
             ]
-            rows = list(enumerate(FIXED if n == 1 else drawn, 1))
+            rows = list(enumerate(FIXED if n == 1 else drawn, 10 * (n - 1) + 1))
             shop.deliver(
                 n,
                 *(",".join("" if x is None else str(x) for x in (at, *row)) for at, row in rows),
@@ -43,10 +43,10 @@ def world(tmp_path_factory):
 
 
 class Asked:
-    def __init__(self, desk, draft, sql, n, needs):
+    def __init__(self, desk, draft, sql, last, needs):
         self.desk, self.program = (
             desk,
-            Program(desk, draft, {name: draft.read(name, day(n), day(n)) for name in draft.heads}),
+            Program(desk, draft, {name: draft.read(name, day(1), day(last)) for name in draft.heads}),
         )
         self.top = self.program.statement("marts.x", sql, needs)
 
@@ -76,18 +76,19 @@ class Asked:
 
 
 @contextmanager
-def asking(world, sql, n=1, needs=None):
+def asking(world, sql, last=1, needs=None):
     with world[0].connect() as connection:
-        yield Asked(Desk(world[0], connection), Draft(Published(world[0])), sql, n, needs)
+        yield Asked(Desk(world[0], connection), Draft(Published(world[0])), sql, last, needs)
 
 
 def run_on(sql, data, records):
     with duckdb.connect(config={"threads": 1}) as plain:
         plain.execute("create schema raw")
-        for name, rows in data.items():
-            kept = [f"({k}, {v})".replace("None", "null") for k, v, own in rows if own <= records]
+        for name in TABLES:
+            rows = ((day(n), *row) for n in DAYS for row in data[n][name])
+            kept = [f"('{on}', {k}, {v})".replace("None", "null") for on, k, v, own in rows if own <= records]
             plain.execute(
-                f"create table raw.{name} (k bigint, v bigint)"
+                f"create table raw.{name} (_day date, k bigint, v bigint)"
                 + f"; insert into raw.{name} values {', '.join(kept)}" * bool(kept)
             )
         return plain.execute(sql).fetchall()
@@ -95,11 +96,11 @@ def run_on(sql, data, records):
 
 @pytest.mark.slow
 @settings(max_examples=120)
-@given(queries(), st.sampled_from(DAYS), st.randoms(use_true_random=False))
-def test_the_records_are_those_of_the_reference_and_alone_give_the_row(world, query, n, chance):
-    sql, data = query.sql(cycle(TABLES)), world[1][n]
+@given(queries(), st.randoms(use_true_random=False))
+def test_the_records_are_those_of_the_reference_and_alone_give_the_row(world, query, chance):
+    sql, data = query.sql(cycle(TABLES)), world[1]
     expected = query.rows(cycle(TABLES), data)
-    with asking(world, sql, n) as asked:
+    with asking(world, sql, DAYS[-1]) as asked:
         assert sorted(asked.values(), key=repr) == sorted((row[:2] for row in expected), key=repr)
         for k, v, _ in chance.sample(expected, min(2, len(expected))):
             records = asked.back(
@@ -107,7 +108,9 @@ def test_the_records_are_those_of_the_reference_and_alone_give_the_row(world, qu
             )
             assert (records, asked.doubts) == (merged(row for row in expected if row[:2] == (k, v)), [])
             assert not query.is_reproducible or (k, v) in run_on(sql, data, records)
-        for *_, (record,) in chance.sample(data["t0"], min(1, len(data["t0"]))):
+        delivered = [record for n in DAYS for *_, (record,) in data[n]["t0"]]
+        behind = [record for record in delivered if record in merged(expected)]
+        for record in (chance.choice(delivered), *chance.sample(behind, min(1, len(behind)))):
             fed = asked.forward(*record)
             assert fed == {row[:2] for row in expected if record in row[2]}
             assert fed or asked.drops

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headwater.lake import duck
+from headwater.lake.positions import files_where
 from headwater.lake.store import Lake
 from headwater.project.tables import Grain
 from headwater.records.table_days import TableDay
@@ -17,14 +18,9 @@ def merge(
     keys = f"(select {names} from ({lake.select([delivered], schema)}))"
     affected = before.files
     if before.schema == delivered.schema and before.files:
-        files = lake.listed(before.files)
-        stored = (
-            f"(select {names}, file_index as __file from read_parquet({files}, hive_partitioning = false))"
+        affected = tuple(
+            files_where(lake, connection, before.files, schema, f"semi join {keys} using ({names})")
         )
-        found = connection.execute(
-            f"select distinct __file from {stored} semi join {keys} using ({names})"
-        ).fetchall()
-        affected = tuple(before.files[index] for (index,) in sorted(found))
     survivors = (
         f"from ({lake.select([replace(before, files=affected)], schema)}) anti join {keys} using ({names})"
     )

@@ -1,11 +1,13 @@
 """The private database in which one question is worked out, and the numbers that it gives to stored rows."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 from headwater.lake import duck
+from headwater.lake.positions import FILE, POSITION, with_positions
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.records.table_days import DataFile, TableDay
@@ -68,7 +70,15 @@ class Desk:
 
     def stored(self, parts: Sequence[TableDay], schema: Schema) -> str:
         """A query for these parts' rows, each with the same number however it is read."""
-        return self.lake.select(parts, schema, self._numbering)
+        by_schema: dict[str, dict[DataFile, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for part in parts:
+            for file, number in zip(part.files, self._numbers_of([part]), strict=True):
+                by_schema[part.schema][file].append(number)
+        selects = [self._numbered(files, self.lake.schema(key), schema) for key, files in by_schema.items()]
+        return (
+            " union all ".join(selects)
+            or f"select *, null::bigint as {ROW} from ({self.lake.select([], schema)})"
+        )
 
     def parts_of(self, rows: str) -> list[TableDay]:
         numbers = self.column(f"select distinct {ROW} // {_ROWS_PER_FILE} from {rows}")
@@ -79,10 +89,12 @@ class Desk:
         """A query for those of a set of stored rows that lie in these parts."""
         return f"from {rows} where {ROW} // {_ROWS_PER_FILE} in (select unnest({self._numbers_of(parts)}::bigint[]))"
 
-    def _numbering(self, parts: Sequence[TableDay]) -> str:
-        if not parts:
-            return f", null::bigint as {ROW}"
-        return f", {self._numbers_of(parts)}[file_index::bigint + 1] * {_ROWS_PER_FILE} + file_row_number as {ROW}"
+    def _numbered(self, numbers: Mapping[DataFile, list[int]], written: Schema, shown: Schema) -> str:
+        """A file that several versions share is read once, and gives its rows once for each."""
+        own = f"{list(numbers.values())}[{FILE} + 1]"
+        number = f"unnest({own})" if any(len(found) > 1 for found in numbers.values()) else f"{own}[1]"
+        rows = with_positions(self.lake, list(numbers), written, shown)
+        return f"select * exclude ({FILE}, {POSITION}), {number} * {_ROWS_PER_FILE} + {POSITION} as {ROW} from ({rows})"
 
     def _numbers_of(self, parts: Sequence[TableDay]) -> list[int]:
         """Versions of a table can share a file, and then it has a number in each."""

@@ -14,6 +14,7 @@ from headwater.ingest.erasing.marks import AT, marked, name_today
 from headwater.ingest.erasing.scan import Found, Scanner
 from headwater.ingest.problems import BadFile
 from headwater.lake import duck
+from headwater.lake.positions import files_where
 from headwater.project.columns import Column, header_key, spellings
 from headwater.project.contracts import Source
 from headwater.project.errors import TransientError
@@ -95,11 +96,8 @@ class Search:
     def _files_with_the_rows(self) -> Iterator[DataFile]:
         self._connection.register(ERASED_ROWS, pa.table({ROW_ID: pa.array(list(self.row_ids), pa.int64())}))
         for key, files in self._tables.items():
-            query = (
-                f"select distinct file_index from {self._scan(key)} where {ROW_ID} in (from {ERASED_ROWS})"
-            )
-            listed = list(files)
-            yield from (listed[at] for (at,) in self._connection.execute(query).fetchall())
+            theirs = f"where {ROW_ID} in (from {ERASED_ROWS})"
+            yield from files_where(self._lake, self._connection, list(files), self._lake.schema(key), theirs)
 
     def _rows(self, key: str, columns: Mapping[str, Column]) -> str:
         """A query for the rows stored under one schema, which may be of an earlier contract."""
@@ -109,10 +107,8 @@ class Search:
             f"try_cast({stored.get(name_today(self._source, name), 'null')} as {c.sql_type}) as {duck.quote(name)}"
             for name, c in columns.items()
         )
-        return f"select {', '.join(typed)}, {ROW_ID} as {AT} from {self._scan(key)}"
-
-    def _scan(self, key: str) -> str:
-        return f"read_parquet({self._lake.listed(self._tables[key])}, hive_partitioning = false)"
+        scan = f"read_parquet({self._lake.listed(self._tables[key])}, hive_partitioning = false)"
+        return f"select {', '.join(typed)}, {ROW_ID} as {AT} from {scan}"
 
     def _kept(self, doing: str) -> Iterator[tuple[Path, list[Delivery]]]:
         for number, (sha256, deliveries) in enumerate(self._deliveries.items(), 1):
