@@ -89,7 +89,7 @@ def test_both_readers_agree(tmp_path_factory, given_lines, block):
     path = tmp_path_factory.getbasetemp() / "plain.jsonl"
     path.write_text("\n".join(given_lines) + "\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_records, "_PLAIN_BYTES", block)
+        patch.setattr(json_records, "PLAIN_BYTES", block)
         quick = read(path)
         patch.setattr(reader, "plain_schema", lambda columns: None)
         assert quick == read(path)

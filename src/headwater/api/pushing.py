@@ -37,7 +37,7 @@ class Pushing(Base):
 
         They belong to their `day_from`, or else to `day`, or else to today. With a `key`, a repeat adds nothing.
         """
-        from headwater.ingest.formats.json_records import to_json
+        from headwater.ingest.formats.json_records import escaped, to_json
         from headwater.ingest.pushing.accepting import Request, accept
 
         found, timezone = self._pushed(source), self.settings.timezone
@@ -45,7 +45,7 @@ class Pushing(Base):
             raise UsageError(
                 f"{found.table.name} takes each row's day from {found.contract.day_from}, so give no date."
             )
-        content = rows if isinstance(rows, bytes) else "\n".join(map(to_json, rows)).encode(errors="replace")
+        content = rows if isinstance(rows, bytes) else escaped("\n".join(map(to_json, rows))).encode()
         on = parse_day(day) if day else datetime.now(ZoneInfo(timezone)).date()
         return accept(self._lake, found, timezone, Request(content, on, bool(day), key))
 

@@ -4,8 +4,10 @@ A scalar is either text, read as people write it, or has a type of its own in th
 number has. That one is written out in plain form and read with no doubt about its meaning.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, time
 from decimal import Decimal
 from functools import partial, reduce
@@ -16,15 +18,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.ingest.formats.batches import MAX_FIELD_SIZE, Batch, Broken, Cells, Padded, SheetNumber
-from headwater.ingest.formats.json_records import parse_json, to_json
+from headwater.ingest.formats.json_records import SURROGATE, parse_json, to_json
 from headwater.ingest.header import Binder
 from headwater.ingest.problems import BadFile
 from headwater.ingest.values import Converted, Converter, Writing, arrow_type
-from headwater.project.columns import Column, walk
+from headwater.project.columns import Column, header_key, walk
 from headwater.project.contracts import Contract
 
 Later = Callable[[], Converted]
 _EXACT_DIGITS = 10**15
+_MOST_ZEROS = 1000  # a number with more before its first digit keeps its exponent as text
 
 
 class CellConverter:
@@ -36,7 +39,15 @@ class CellConverter:
         writing = Writing(
             timezone, contract.null_values, contract.decimal, contract.dates, first.separator == ";"
         )
-        self._text = Converter(columns, writing)
+        # A pushed value keeps the reading under which it was acknowledged, whatever is pushed or set later.
+        then, self._settled = first.conventions, set[str]()
+        self._text = self._as_then = Converter(columns, replace(writing, styles={}) if then else writing)
+        if then:
+            known = set(map(header_key, then.columns))
+            self._settled = {p for p, c in columns.items() if known & set(map(header_key, (p, *c.aliases)))}
+            self._as_then = Converter(
+                columns, replace(writing, decimal=then.decimal, dates=then.dates, styles=then.styles)
+            )
         plain = {
             path: c.model_copy(update={"format": (), "null_values": ()}) if c.format or c.null_values else c
             for path, c in columns.items()
@@ -51,6 +62,11 @@ class CellConverter:
         """How the file has shown itself to write each column's numbers or dates, so far."""
         return {path: sorted(styles) for path, styles in self._text.styles.items() if styles}
 
+    @property
+    def has_chosen(self) -> bool:
+        """Whether those styles may have decided between two readings of a value."""
+        return self._text.has_chosen
+
     def convert(
         self, cells: Mapping[str, Cells], styles: Mapping[str, list[str]] = {}
     ) -> dict[str, Converted]:
@@ -59,7 +75,8 @@ class CellConverter:
         self._texts = {}
         later = {name: self._plan(name, self._contract.columns[name], found) for name, found in cells.items()}
         # All at once, because one column can show how the file writes another.
-        self._read = self._text.convert(self._texts)
+        settled = {path: self._texts.pop(path) for path in self._settled & self._texts.keys()}
+        self._read = self._text.convert(self._texts) | self._as_then.convert(settled)
         return {name: finish() for name, finish in later.items()}
 
     def _plan(self, path: str, column: Column, cells: Cells) -> Later:
@@ -130,7 +147,7 @@ class CellConverter:
                 (texts if as_text else natives)[position] = plain_text(cell, column)
         if max(map(len, filter(None, texts)), default=0) > MAX_FIELD_SIZE:
             raise BadFile("limit", f"has a value of over 16 MiB in {path}")
-        from_text = self._from_text(path, column, _strings(texts))
+        from_text = self._from_text(path, column, _strings(texts, problems))
         from_native = self._from_native(path, pa.array(natives, pa.string()))
 
         def finish() -> Converted:
@@ -162,17 +179,21 @@ class CellConverter:
 
     def _from_objects(self, path: str, column: Column, cells: list[Any]) -> Later:
         objects = [cell if isinstance(cell, dict) else {} for cell in cells]
-        keys = list(dict.fromkeys(chain.from_iterable(objects)))
-        positions = self.binders[path].bind(map(str, keys)) if keys else {}
-        inner = {
-            name: self._plan(
-                f"{path}.{name}",
-                c,
-                [o.get(keys[positions[name]]) if name in positions else None for o in objects],
-            )
-            for name, c in column.columns.items()
-        }
         wrong = [None if cell is None or isinstance(cell, dict) else "is not an object" for cell in cells]
+        # Objects may spell a key differently, but none may have it twice.
+        given: dict[str, list[Any]] = defaultdict(lambda: [None] * len(objects))
+        names = {
+            key: self.binders[path].column_of(str(key)) for key in dict.fromkeys(chain.from_iterable(objects))
+        }
+        for key, name in ((key, name) for key, name in names.items() if name):
+            own = [found.get(key) for found in objects]
+            for position, earlier in enumerate(given.get(name, ())):
+                if earlier is not None:
+                    if own[position] is not None:
+                        wrong[position] = f"has two keys for {name}"
+                    own[position] = earlier
+            given[name] = own
+        inner = {name: self._plan(f"{path}.{name}", c, given[name]) for name, c in column.columns.items()}
 
         def finish() -> Converted:
             fields = {name: later() for name, later in inner.items()}
@@ -217,7 +238,7 @@ def _as_json(cells: list[Any]) -> Later:
         None if cell is None or problem else to_json(cell)
         for cell, problem in zip(cells, problems, strict=True)
     ]
-    return lambda: Converted(_strings(values), _first(problems))
+    return lambda: Converted(_strings(values, problems), _first(problems))
 
 
 def _unfit(cell: Any, column: Column) -> str | None:
@@ -239,18 +260,21 @@ def plain_text(cell: Any, column: Column) -> str:
         return cell.shown if column.type == "text" else str(cell.number)
     if isinstance(cell, SheetNumber) and column.type != "double":
         return f"{Decimal(f'{cell:.15g}'):f}"
-    if isinstance(cell, Decimal) and column.type == "text" and cell.adjusted() < 0:
+    if isinstance(cell, Decimal) and column.type == "text" and -_MOST_ZEROS < cell.adjusted() < 0:
         return f"{cell:f}"
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     return cell.isoformat() if isinstance(cell, date | time) else str(cell)
 
 
-def _strings(texts: list[str | None]) -> pa.Array:
-    try:
+def _strings(texts: list[str | None], problems: list[str | None]) -> pa.Array:
+    """Return the texts as an array. One that UTF-8 cannot hold is null, and gets its entry in `problems`."""
+    with suppress(UnicodeError):
         return pa.array(texts, pa.string())
-    except UnicodeError:
-        raise BadFile("encoding", "has half of a \\u surrogate pair, which is no character") from None
+    unfit = {position for position, text in enumerate(texts) if text and SURROGATE.search(text)}
+    for position in unfit:
+        problems[position] = "has half of a \\u surrogate pair, which is no character"
+    return pa.array([None if position in unfit else text for position, text in enumerate(texts)], pa.string())
 
 
 def _first(*problems: pa.Array | list[str | None] | None) -> pa.Array | None:

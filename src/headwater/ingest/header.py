@@ -5,10 +5,13 @@ from datetime import date
 from difflib import get_close_matches
 
 from headwater.ingest.formats.batches import MAX_COLUMNS
+from headwater.ingest.formats.json_records import escaped
 from headwater.ingest.problems import BadFile
 from headwater.project.columns import Column, header_key, spellings, walk
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII
+
+_LONGEST_TITLE = 200
 
 
 class Binder:
@@ -30,18 +33,24 @@ class Binder:
         self._used = True
         positions: dict[str, int] = {}
         for position, title in enumerate(titles):
-            name = self._known.get(header_key(title))
+            name = self.column_of(title)
             if name in positions:
                 path = f"{self._prefix}{name}"
                 raise BadFile("repeated_column", f"has two columns for {path}; remove or rename one", path)
             if name:
                 positions[name] = position
-            elif title.strip():
-                self._unknown[title.strip()] = None
-            if position == MAX_COLUMNS or len(self._unknown) > MAX_COLUMNS:
+            if position == MAX_COLUMNS:
                 raise BadFile("limit", f"has over {MAX_COLUMNS:,} columns, which is the limit")
-        self._found.update(positions)
         return positions
+
+    def column_of(self, title: str) -> str | None:
+        """Return the contract's name for a title, or None if it has no such column."""
+        self._used = True
+        if name := self._known.get(header_key(title)):
+            self._found.add(name)
+        elif title.strip() and len(self._unknown) < MAX_COLUMNS:
+            self._unknown[_printable(title.strip())] = None
+        return name
 
     def require_all(self, day: date) -> None:
         missing = [n for n, c in self._columns.items() if n not in self._found and c.is_expected_on(day)]
@@ -67,3 +76,8 @@ class Binder:
             return ""
         title = titles[close[0]]
         return f". If it was renamed ({name} -> {title}), give it 'aliases: [{title}]' in the contract"
+
+
+def _printable(title: str) -> str:
+    """Return a title as a finding can quote it. A database takes neither NUL nor half of a surrogate pair."""
+    return escaped(title[:_LONGEST_TITLE]).replace("\0", "\\u0000")

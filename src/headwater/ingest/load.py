@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headwater.ingest.formats.json_records import to_json
+from headwater.ingest.formats.json_records import SURROGATE, escaped, to_json
 from headwater.ingest.problems import BadFile
 from headwater.ingest.reader import FileReader, Refusal, Rows
 from headwater.ingest.values import arrow_type
@@ -22,6 +22,7 @@ from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, UNPARSED
 from headwater.records.deliveries import RECORDS_PER_DELIVERY, Delivery
 from headwater.records.findings import SAMPLE_SIZE, Check, Finding, Severity
+from headwater.records.pushes import REJECTED
 
 _UNKNOWN_COLUMNS_NAMED = 20
 
@@ -44,11 +45,19 @@ def typed(contract: Contract, stream: str) -> str:
     return f"select * replace ({', '.join(casts)}) from {stream}"
 
 
+def _unparsed(refusal: Refusal) -> str:
+    """Half a surrogate pair is given as the text of its escape, since DuckDB refuses JSON that has one."""
+    return SURROGATE.sub(lambda half: "\\" + escaped(half[0]), to_json(refusal.unparsed))
+
+
 @dataclass
 class _Tally:
     """The unreadable rows of one day, by column and reason."""
 
     records: int = 0
+    rejected: list[int] = field(
+        default_factory=list
+    )  # the ids of pushed lines that were rejected as they came
     rows: Counter[tuple[str | None, str]] = field(default_factory=Counter)
     row_ids: dict[tuple[str | None, str], list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -173,6 +182,9 @@ class Load:
         positions = [position for position in sorted(refused) if wanted is None or days[position] in wanted]
         for position in positions:
             tally = self._tallies[days[position]]
+            if refused[position].was_told:
+                tally.rejected.append(first_id + position)
+                continue
             for key in refused[position].reasons:
                 tally.rows[key] += 1
                 if tally.rows[key] <= SAMPLE_SIZE:
@@ -181,9 +193,7 @@ class Load:
             return batch
         reasons = ["; ".join(reason for _, reason in refused[position].reasons) for position in positions]
         rejected = batch.take(positions).append_column(REASON, reasons)
-        rejected = rejected.append_column(
-            UNPARSED, [to_json(refused[position].unparsed) for position in positions]
-        )
+        rejected = rejected.append_column(UNPARSED, [_unparsed(refused[position]) for position in positions])
         self._writer = self._writer or pa.ipc.new_stream(self._rejected, rejected.schema)
         self._writer.write_batch(rejected)
         return batch.filter(pc.invert(pc.is_in(batch[ROW_ID], rejected[ROW_ID])))
@@ -196,6 +206,11 @@ class Load:
 
     def _report_rows(self) -> None:
         for day, tally in self._tallies.items():
+            if tally.rejected:
+                check = Check(self._source.table.name, None, REJECTED, Severity.WARNING)
+                message = f"{len(tally.rejected):,} of {count(tally.records, 'pushed line')} had been rejected on arrival"
+                sample = tuple(tally.rejected[:SAMPLE_SIZE])
+                self.findings.append(Finding(check, message, day, len(tally.rejected), row_ids=sample))
             for (column, reason), rows in tally.rows.items():
                 check = Check(
                     self._source.table.name, column, "type" if column else "format", Severity.ERROR, reason

@@ -24,6 +24,7 @@ _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
 )
+_HOUR_ALONE = re.compile(r"^(\d{4}-\d\d-\d\d[T ]\d\d)(?=$|[-+Z])")  # as ISO 8601 allows
 _DATES = [
     re.compile(_WEEKDAY + day + _TIME, re.ASCII)
     for day in (
@@ -40,6 +41,7 @@ def moment_readings(text: str, formats: Sequence[str]) -> dict[str, datetime]:
     """What `text` means under each declared format or, with none, under each order of day and month."""
     if formats:
         return _declared(text, formats)
+    text = _HOUR_ALONE.sub(r"\1:00", text)
     match = next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _DATES)), None)
     if match is None:
         return {}

@@ -8,7 +8,7 @@ _PATTERNS = {
     mark: re.compile(
         rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<sep>[{other} '\u00a0\u202f\u2019])"
         r"(?:(?:[0-9]{3}(?P=sep))*|(?:[0-9]{2}(?P=sep))+)[0-9]{3})"
-        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
+        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<exponent>[eE][-+]?[0-9]{{1,17}})?"
     )
     for mark, other in ((".", ","), (",", "."))
 }

@@ -1,9 +1,10 @@
 """Reads one delivered file under its contract."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ import pyarrow.compute as pc
 
 from headwater.ingest.cells import CellConverter
 from headwater.ingest.formats import read_file
-from headwater.ingest.formats.batches import Batch, Cells, Layout
-from headwater.ingest.formats.json_records import read_lines
+from headwater.ingest.formats.batches import Batch, Cells, Conventions, Layout
 from headwater.ingest.formats.plain_json import plain_schema
+from headwater.ingest.formats.pushed import read_kept, read_request
 from headwater.ingest.header import Binder
 from headwater.ingest.values import Converted, arrow_type
-from headwater.project.columns import spellings
+from headwater.project.columns import spellings, walk
 from headwater.project.contracts import Source
 
 
@@ -27,6 +28,7 @@ class Refusal:
 
     reasons: list[tuple[str | None, str]]  # each with its column, if it has one
     unparsed: dict[str, Any]
+    was_told: bool = False  # a pushed line that was rejected as it came, and was never promised to readers
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,32 @@ class FileReader:
             # Pushed rows come a few at a time, and any of them may leave out what is null.
             yield from self._read(table, None if self._contract.push else day, unknown)
 
-    def read_lines(self, content: bytes) -> Iterator[Rows]:
-        """Pushed JSON Lines."""
-        return self._read(read_lines(content, self._layout), None, {})
+    def read_pushes(self, content: bytes) -> Iterator[Rows]:
+        """Read pushes that have been acknowledged and joined."""
+        for table in read_kept(BytesIO(content), self._layout):
+            yield from self._read(table, None, {})
 
-    def _read(self, table: Iterator[Batch], day: date | None, unknown: dict[str, None]) -> Iterator[Rows]:
+    def read_request(self, content: bytes) -> tuple[list[Rows], Conventions]:
+        """Read newly pushed lines. Under the conventions returned, each is read the same again, in any company."""
+        contract, batches = self._contract, list(read_request(content, self._layout))
+        paths = (path for path, c in walk(contract.columns) if c.is_number or c.type in ("date", "timestamp"))
+        conventions = Conventions(tuple(paths), contract.decimal, contract.dates)
+        converter = CellConverter(contract, self._timezone, Batch((), (), 0))
+        rows = list(self._read(batches, None, {}, converter))
+        if converter.has_chosen:
+            conventions = replace(conventions, styles=converter.styles)
+            rows = list(self._read((replace(batch, conventions=conventions) for batch in batches), None, {}))
+        return rows, conventions
+
+    def _read(
+        self,
+        table: Iterable[Batch],
+        day: date | None,
+        unknown: dict[str, None],
+        converter: CellConverter | None = None,
+    ) -> Iterator[Rows]:
         """With no `day`, no column counts as missing."""
-        binder, converter = Binder(self._contract.columns), None
+        binder = Binder(self._contract.columns)
         for batch in table:
             positions = binder.bind(batch.header) if batch.header or not batch.keyed else {}
             if converter is None:
@@ -106,7 +127,11 @@ class FileReader:
                 refused[position].unparsed[name] = getattr(original, "shown", original)
         shape = "is not a whole JSON object" if batch.keyed else "has more or fewer fields than the header"
         for position, fields in batch.malformed.items():
-            refused[position] = Refusal([(None, f"the row {shape}")], {"fields": fields})
+            if told := batch.rejected.get(position):
+                unparsed = {**refused[position].unparsed, "_line": fields}
+                refused[position] = Refusal([(None, reason) for reason in told], unparsed, was_told=True)
+            else:
+                refused[position] = Refusal([(None, f"the row {shape}")], {"fields": fields})
         for position in _header_again(batch):
             refused[position] = Refusal([(None, "the row repeats the header")], {})
         columns = {

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import MAXYEAR, MINYEAR
 from decimal import Context, Decimal
 from typing import Any
 
@@ -63,6 +64,8 @@ class Writing:
     dates: str | None = None
     # Files are parted by semicolons where the comma is the decimal mark, so there 1.234 is in doubt.
     doubts_dots: bool = False
+    # The styles by column, if they are not to be learnt. Each value is then read the same in any company.
+    styles: Mapping[str, Sequence[str]] | None = None
 
 
 class Converter:
@@ -71,6 +74,8 @@ class Converter:
     def __init__(self, columns: Mapping[str, Column], writing: Writing) -> None:
         self._columns, self._writing = columns, writing
         self.styles: dict[str, set[str]] = defaultdict(set)
+        self.styles.update((name, set(shown)) for name, shown in (writing.styles or {}).items())
+        self.has_chosen = False  # whether styles may have decided between two readings of a value
 
     def convert(self, texts: Mapping[str, pa.Array]) -> dict[str, Converted]:
         plain = {name: self._cast(name, text) for name, text in texts.items()}
@@ -83,11 +88,15 @@ class Converter:
             if doubted and pc.match_substring_regex(texts[name], _THOUSANDS_OR_DECIMAL).true_count:
                 readings[name] = self._read(name, texts[name])
             else:
-                self.styles[name].add(".")
+                self._learn(name, ".")
         return {
             name: self._choose(name, texts[name], readings[name]) if name in readings else Converted(cast)
             for name, cast in plain.items()
         }
+
+    def _learn(self, name: str, *styles: str) -> None:
+        if self._writing.styles is None:
+            self.styles[name].update(styles)
 
     def _cast(self, name: str, text: pa.Array) -> pa.Array | None:
         """The column by Arrow's strict cast, or None where that could be anything but exact."""
@@ -112,6 +121,9 @@ class Converter:
         if column.type == "double" and values is not None:
             small = pc.less(pc.abs(values), 2.0**53)
             return values if small.true_count + values.null_count == len(values) else None
+        if column.type in ("date", "timestamp") and values is not None:
+            years = (pc.year(end).as_py() for end in pc.min_max(values).values())
+            return values if all(MINYEAR <= year <= MAXYEAR for year in years) else None
         return values
 
     def _respelled(self, name: str, text: pa.Array) -> pa.Array:
@@ -129,6 +141,7 @@ class Converter:
             plain = r"\3-\2-\1\4" if styles == {DAY_FIRST} else r"\3-\1-\2\4"
         else:
             return text
+        self.has_chosen |= not declared
         markers = pa.array([*self._writing.null_values, *column.null_values], pa.string())
         return (
             text if pc.is_in(text, markers).true_count else pc.replace_substring_regex(text, pattern, plain)
@@ -154,7 +167,7 @@ class Converter:
                 found[value] = problem
                 continue
             if len(readings) == 1 and "" not in readings and not column.format:
-                self.styles[name].update(readings)
+                self._learn(name, *readings)
         return found
 
     def _readings(self, column: Column, value: str) -> Mapping[str, Any]:
@@ -177,15 +190,21 @@ class Converter:
     ) -> Converted:
         column = self._columns[name]
         styles = self.styles[name] or self._shown_by_file(column)
-        if not styles and column.is_number and not column.is_whole and not self._writing.doubts_dots:
-            styles = {"."} if not any("," in value for value in found) else set()
+        # With nothing to go by, a point is a decimal mark, unless a comma is about.
+        takes_points = (
+            not styles and column.is_number and not column.is_whole and not self._writing.doubts_dots
+        )
+        if self._writing.styles is None and any("," in value for value in found):
+            takes_points = False
         values: list[Any] = []
         problems: list[str | None] = []
-        for readings in found.values():
+        for given, readings in found.items():
             try:
                 if isinstance(readings, BadValue):
                     raise readings
-                values.append(self._fit(column, _one_reading(column, readings, styles)))
+                self.has_chosen |= len(set(readings.values())) > 1
+                own = {"."} if takes_points and "," not in given else styles
+                values.append(self._fit(column, _one_reading(column, readings, own)))
                 problems.append(None)
             except BadValue as problem:
                 values.append(None)

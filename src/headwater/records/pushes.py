@@ -15,6 +15,7 @@ from headwater.records.deliveries import Delivery
 from headwater.records.outcomes import Status, is_unsettled
 
 RECEIPTS_LAST = timedelta(days=14)
+REJECTED = "rejected"  # the check that counts the lines of a day that were rejected as they came
 _PUSHES, _BACKLOGS = schema.pushes.c, schema.push_backlogs.c
 _RECEIPTS, _SEGMENTS = schema.push_receipts.c, schema.push_segments.c
 _AT_ONCE = 64
@@ -122,12 +123,15 @@ def accept(
     receipt: Receipt,
     key: str | None,
     *,
+    size: int,
     limit: float,
     erasures: int,
 ) -> Receipt:
-    """All of a request or none of it. `erasures` is how many there were when it was screened."""
+    """Store all of a request or none of it.
+
+    `size` is what it adds to the backlog, and `erasures` is how many there were when it was screened.
+    """
     with database.transaction() as connection:
-        size = sum(push.size for push in new)
         backlog = take_turn(connection, source, size)
         if key and (body := connection.scalar(_RECEIPT, {"key": key})):
             connection.rollback()

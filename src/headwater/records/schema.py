@@ -279,7 +279,7 @@ pushes = Table(
     Column("source", String(255), nullable=False),
     Column("day", Date, nullable=False),
     Column("size", Integer, nullable=False),
-    Column("lines", LargeBinary, nullable=False),  # as they came, compressed
+    Column("lines", LargeBinary, nullable=False),  # as ingest/formats/pushed.py has them, compressed
     Index("pushes_by_day", "source", "day", "id"),
     sqlite_autoincrement=True,
 )

@@ -11,6 +11,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from headwater.ingest.formats.batches import Batch, Layout
+from headwater.ingest.formats.pushed import read_kept
 from headwater.ingest.formats.redacted import read_redacted, readings_in
 from headwater.ingest.problems import BadFile
 
@@ -29,6 +30,9 @@ def read_file(path: Path, name: str, layout: Layout, scratch: Path) -> Iterator[
                 yield _read_table(plain, name.removesuffix(".gz"), layout)
         elif (readings := readings_in(path)) is not None:
             yield from read_redacted(path, readings.get(layout.source), layout)
+        elif name.startswith(f"push/{layout.source}/"):
+            with path.open("rb") as file:
+                yield from read_kept(file, layout)
         elif _starts_with(path, b"PK\x03\x04") and not _is_workbook(path):
             with zipfile.ZipFile(path) as archive:
                 for member in _data_members(archive):

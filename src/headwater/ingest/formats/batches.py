@@ -41,6 +41,18 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class Conventions:
+    """How a push wrote its numbers and dates, as that was settled when it was acknowledged."""
+
+    columns: tuple[str, ...]  # the paths that were numbers, dates or timestamps then
+    decimal: str | None = None  # the contract's two settings then
+    dates: str | None = None
+    styles: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # what its values showed, if any had two readings
+
+
+@dataclass(frozen=True)
 class Batch:
     header: Sequence[str]
     columns: Sequence[Cells]
@@ -52,6 +64,9 @@ class Batch:
     # writes numbers and dates, which those records may have been the only ones to show.
     erased: dict[int, date | None] = field(default_factory=dict)
     styles: dict[str, list[str]] = field(default_factory=dict)
+    # Of pushed lines. Those that their sender was told were rejected are malformed too, and here have the reasons.
+    conventions: Conventions | None = None
+    rejected: dict[int, list[str]] = field(default_factory=dict)
 
     def with_nulls(self, null_values: Sequence[str]) -> "Batch":
         """Of delimited text, with these values read as null."""

@@ -12,13 +12,13 @@ import simplejson
 
 from headwater.ingest.formats import batches
 from headwater.ingest.formats.batches import Batch, Layout
-from headwater.ingest.formats.plain_json import read_plain
+from headwater.ingest.formats.plain_json import PLAIN_BYTES, read_plain
 from headwater.ingest.problems import BadFile
 from headwater.project.columns import header_key
 
 MAX_DOCUMENT_SIZE = 256 * 2**20
-_RECORDS_PER_BATCH = 20_000
-_PLAIN_BYTES = 4 * 2**20
+RECORDS_PER_BATCH = 20_000
+SURROGATE = re.compile("[\ud800-\udfff]")  # half of a pair, which UTF-8 cannot hold
 _VALUE = re.compile(r"\S")
 
 
@@ -29,7 +29,14 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_DECODER = simplejson.JSONDecoder(parse_float=Decimal, object_pairs_hook=_object, allow_nan=True)
+def _number(text: str) -> Decimal:
+    try:
+        return Decimal(text)
+    except ArithmeticError:
+        raise ValueError("a number's exponent is too large") from None
+
+
+_DECODER = simplejson.JSONDecoder(parse_float=_number, object_pairs_hook=_object, allow_nan=True)
 
 
 def parse_json(text: str) -> Any:
@@ -44,6 +51,11 @@ def to_json(value: Any) -> str:
     return simplejson.dumps(
         value, use_decimal=True, allow_nan=True, ensure_ascii=False, encoding=None, default=_as_text
     )
+
+
+def escaped(text: str) -> str:
+    """Return text with each half of a surrogate pair written as JSON's escape for it."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def at_path(document: Any, path: str) -> Any:
@@ -76,44 +88,32 @@ def read_json(path: Path, layout: Layout) -> Iterator[Batch]:
         plain += batch.size
         yield batch
     rest = documents(path, layout, skip=plain)
-    yield from _batches(chain.from_iterable(_records(document, layout) for document in rest), layout)
-
-
-def read_lines(content: bytes, layout: Layout) -> Iterator[Batch]:
-    """JSON Lines in UTF-8 with no blank line, where each line is one record whatever it holds."""
-    if batch := read_plain(content, layout.plain):
-        return iter([batch])
-    return _batches(map(_object_or_not, content.split(b"\n") if content else ()), layout)
-
-
-def _object_or_not(line: bytes) -> Any:
-    try:
-        return _line(line.decode())
-    except UnicodeError:
-        return _Unreadable("")
+    records = chain.from_iterable(_records(document, layout) for document in rest)
+    while chunk := list(islice(records, RECORDS_PER_BATCH)):
+        yield batch_of(chunk, layout)
 
 
 def _plain_start(path: Path, layout: Layout) -> Iterator[Batch]:
     """As far into the file as its lines are plain."""
     if layout.plain and layout.records is None and (layout.encoding or "utf-8") == "utf-8":
         with path.open("rb") as file:
-            while batch := read_plain(file.read(_PLAIN_BYTES) + file.readline(_PLAIN_BYTES), layout.plain):
+            while batch := read_plain(file.read(PLAIN_BYTES) + file.readline(PLAIN_BYTES), layout.plain):
                 yield batch
 
 
-def _batches(records: Iterator[Any], layout: Layout) -> Iterator[Batch]:
-    while chunk := list(islice(records, _RECORDS_PER_BATCH)):
-        malformed = {
-            n: r.line if isinstance(r, _Unreadable) else r
-            for n, r in enumerate(chunk)
-            if not isinstance(r, dict)
-        }
-        rows = [{} if n in malformed else record for n, record in enumerate(chunk)] if malformed else chunk
-        header = list(dict.fromkeys(chain.from_iterable(rows)))
-        columns = {key: [row.get(key) for row in rows] for key in header[: batches.MAX_COLUMNS + 1]}
-        if len(columns) == len(header):
-            header = list(columns := _under_one_spelling(columns, layout))
-        yield Batch(header, list(columns.values()), len(rows), malformed, keyed=True)
+def batch_of(records: list[Any], layout: Layout) -> Batch:
+    """Turn records into columns. One that is not an object is malformed."""
+    malformed = {
+        n: r.line if isinstance(r, Unreadable) else r
+        for n, r in enumerate(records)
+        if not isinstance(r, dict)
+    }
+    rows = [{} if n in malformed else record for n, record in enumerate(records)] if malformed else records
+    header = list(dict.fromkeys(chain.from_iterable(rows)))
+    columns = {key: [row.get(key) for row in rows] for key in header[: batches.MAX_COLUMNS + 1]}
+    if len(columns) == len(header):
+        header = list(columns := _under_one_spelling(columns, layout))
+    return Batch(header, list(columns.values()), len(rows), malformed, keyed=True)
 
 
 def _under_one_spelling(columns: dict[str, list[Any]], layout: Layout) -> dict[str, list[Any]]:
@@ -130,13 +130,15 @@ def _under_one_spelling(columns: dict[str, list[Any]], layout: Layout) -> dict[s
     return found
 
 
-class _Unreadable:
+class Unreadable:
+    """A line that cannot be read as a record."""
+
     def __init__(self, line: str) -> None:
         self.line = line
 
 
 def _records(document: Any, layout: Layout) -> list[Any]:
-    if isinstance(document, _Unreadable):
+    if isinstance(document, Unreadable):
         return [document]
     is_envelope = layout.titles and isinstance(document, dict) and layout.records is None
     if is_envelope and not any(header_key(key) in layout.titles for key in document):
@@ -172,7 +174,7 @@ def _line(line: str) -> Any:
     try:
         return parse_json(line)
     except ValueError:
-        return _Unreadable(line.rstrip("\r\n"))
+        return Unreadable(line.rstrip("\r\n"))
 
 
 def _values(text: str) -> Iterable[Any]:

@@ -13,6 +13,7 @@ from headwater.project.columns import Column
 
 _AS_WRITTEN = {"integer": pa.int64(), "bigint": pa.int64(), "double": pa.float64(), "boolean": pa.bool_()}
 _EXACT = 2.0**53
+PLAIN_BYTES = 4 * 2**20  # how much is read at once
 
 
 def plain_schema(columns: Mapping[str, Column]) -> pa.Schema | None:

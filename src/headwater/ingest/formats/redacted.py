@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from headwater.ingest.formats.batches import Batch, Broken, Cells, Layout, Padded, SheetNumber
+from headwater.ingest.formats.batches import Batch, Broken, Cells, Conventions, Layout, Padded, SheetNumber
 from headwater.ingest.formats.json_records import parse_json, to_json
 from headwater.ingest.problems import BadFile
 from headwater.records import codec
@@ -105,7 +105,11 @@ class Writer:
             self._archive.writestr(f"{name}.arrow", sink.getvalue().to_pybytes())
         else:
             columns = [cells if batch.keyed else list(map(_tagged, cells)) for cells in batch.columns]
-        document = {**vars(batch), "columns": columns}
+        document = {
+            **vars(batch),
+            "columns": columns,
+            "conventions": batch.conventions and codec.dump(batch.conventions),
+        }
         self._archive.writestr(f"{name}.json", to_json(document).encode(errors="surrogatepass"))
         return name
 
@@ -126,6 +130,7 @@ def blanked(batch: Batch, erased: Mapping[int, date | None]) -> Batch:
         batch,
         columns=list(map(blank, batch.columns)),
         malformed={at: fields for at, fields in batch.malformed.items() if at not in erased},
+        rejected={at: reasons for at, reasons in batch.rejected.items() if at not in erased},
         erased={**erased, **batch.erased},
     )
 
@@ -151,6 +156,8 @@ def _read_batch(archive: zipfile.ZipFile, name: str) -> Batch:
         found["columns"] = [list(map(_untagged, cells)) for cells in found["columns"]]
     found["malformed"] = {int(at): fields for at, fields in found["malformed"].items()}
     found["erased"] = {int(at): day and date.fromisoformat(day) for at, day in found["erased"].items()}
+    found["rejected"] = {int(at): reasons for at, reasons in found.get("rejected", {}).items()}
+    found["conventions"] = found.get("conventions") and codec.load(Conventions, found["conventions"])
     return Batch(**found)
 
 

@@ -1,5 +1,6 @@
 """The rows that were pushed for a day, as files."""
 
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
@@ -31,14 +32,19 @@ class Pushed(Place):
         return f"{pushes.folder(self._name, day)}/*.jsonl"
 
     def _seal(self, day: date) -> None:
+        from headwater.ingest.formats.pushed import joined, sent_size
         from headwater.ingest.pushing.packing import unpack
 
         database, sizes = self._lake.database, list[int]()
 
+        def waiting() -> Iterator[bytes]:
+            for push in pushes.waiting(database, self._name, day, last):
+                sizes.append(sent_size(lines := unpack(push)))
+                yield lines
+
         def write(path: Path) -> None:
             with path.open("wb") as file:
-                for push in pushes.waiting(database, self._name, day, last):
-                    sizes.append(file.write(unpack(push)))
+                file.writelines(joined(waiting()))
                 # The same bytes twice would be one delivery, and the same rows may well be pushed twice.
                 file.write(b"\n" * len(pushes.segments(database, self._name, day)))
 

@@ -1,7 +1,7 @@
-"""Checks pushed lines against their contract, and makes those that pass durable."""
+"""Checks pushed lines against their contract, and makes them durable: those that pass, and those that do not."""
 
 from codecs import BOM_UTF8
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.ingest.formats.plain_json import tidy_lines
+from headwater.ingest.formats.pushed import note_of, rejected_line, sent_size
 from headwater.ingest.load import days_of
 from headwater.ingest.problems import BadFile
 from headwater.ingest.pushing.packing import pack
@@ -49,18 +50,18 @@ def accept(lake: Lake, source: Source, timezone: str, request: Request) -> Recei
     key = request.key and digest(name, request.key)
     sent = digest(sha256(request.content).hexdigest(), request.is_dated and request.day)
     try:
-        days, erasures_seen = _judge(lake, source, timezone, lines, request.day), 0
+        note, erasures_seen = _judge(lake, source, timezone, lines, request.day), 0
         while True:
-            by_day = lines.accepted(days)
-            counts = {day: rows for day, (rows, _) in by_day.items()}
+            counts = lines.accepted()
             receipt = Receipt(sum(counts.values()), counts, lines.rejected(), sent)
-            new = [pack(day, content) for day, (_, content) in by_day.items()]
+            kept = {day: note + content for day, content in lines.kept().items()}
+            new, size = [pack(*push) for push in kept.items()], sum(map(sent_size, kept.values()))
             with suppress(PersonErased):
                 return pushes.accept(
-                    lake.database, name, new, receipt, key, limit=limit, erasures=erasures_seen
+                    lake.database, name, new, receipt, key, size=size, limit=limit, erasures=erasures_seen
                 )
             erasures_seen = pushes.count_erasures(lake.database)
-            _keep_out_the_erased(lake, source, timezone, lines)
+            _keep_out_the_erased(lake, source, timezone, lines, note)
     except BadFile as problem:
         raise UsageError(f"The request {problem}. Nothing was added.") from None
 
@@ -73,6 +74,8 @@ class _Lines:
         self._tidy = tidy_lines(self._given)
         self.count = self._tidy or self._given.count(b"\n") + 1
         self.reasons: dict[int, list[str]] = defaultdict(list)
+        self.days: list[date] = []  # each line's day, or just one if they all have it
+        self.erased: set[int] = set()  # rejected, and not to be kept either
 
     @cached_property
     def content(self) -> bytes:
@@ -82,34 +85,56 @@ class _Lines:
     def records(self) -> list[bytes]:
         return list(filter(None, map(bytes.strip, self._given.split(b"\n"))))
 
-    def accepted(self, days: list[date]) -> dict[date, tuple[int, bytes]]:
-        """How many each day has, and their text."""
-        if self._tidy and len(days) == 1 and not self.reasons:
-            return {days[0]: (self._tidy, self._given + b"\n")}
+    def accepted(self) -> dict[date, int]:
+        """Return how many lines of each day were accepted."""
+        if self._is_all_alike:
+            return {self.days[0]: self._tidy}
+        days = (self._day(place) for place in range(len(self.records)) if place not in self.reasons)
+        return dict(sorted(Counter(days).items()))
+
+    def kept(self) -> dict[date, bytes]:
+        """Return the text to keep for each day."""
+        if self._is_all_alike:
+            return {self.days[0]: self._given + b"\n"}
         found = defaultdict(list)
-        for place, line in enumerate(self.records):
-            if place not in self.reasons:
-                found[days[place if len(days) > 1 else 0]].append(line)
-        return {day: (len(own), b"\n".join([*own, b""])) for day, own in sorted(found.items())}
+        for place in range(len(self.records)):
+            if place not in self.erased:
+                found[self._day(place)].append(self.as_kept(place))
+        return {day: b"\n".join([*own, b""]) for day, own in sorted(found.items())}
+
+    def as_kept(self, place: int) -> bytes:
+        line = self.records[place]
+        return rejected_line(line, self.reasons[place]) if place in self.reasons else line
 
     def rejected(self) -> tuple[Rejected, ...]:
         numbered = enumerate(self._given.split(b"\n"), 1) if self.reasons else ()
         numbers = [number for number, line in numbered if line.strip()]
         return tuple(Rejected(numbers[place], tuple(self.reasons[place])) for place in sorted(self.reasons))
 
+    @property
+    def _is_all_alike(self) -> bool:
+        return bool(self._tidy) and len(self.days) == 1 and not self.reasons
 
-def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) -> list[date]:
-    """Returns each line's day, or just one if they all have it."""
+    def _day(self, place: int) -> date:
+        return self.days[place if len(self.days) > 1 else 0]
+
+
+def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) -> bytes:
+    """Give the lines their days and reasons, and return the note of how they were read."""
     contract, first, days = source.contract, 0, []
-    for rows in FileReader(source, timezone, lake.scratch).read_lines(lines.content):
+    batches, conventions = FileReader(source, timezone, lake.scratch).read_request(lines.content)
+    for rows in batches:
         if contract.day_from:
             days.append(_within_reason(days_of(rows.columns[contract.day_from], timezone)))
         for place, reason in _reasons(contract, rows, days[-1] if days else None):
             lines.reasons[first + place].append(reason)
         first += rows.size
     every = pa.chunked_array(days, pa.date32())
-    distinct = every.unique().drop_null().to_pylist()
-    return list(every.to_pylist()) if len(distinct) > 1 else distinct or [day]
+    lines.days = every.unique().drop_null().to_pylist() or [day]
+    if len(lines.days) > 1:
+        # A rejected line that has no day goes with its neighbour.
+        lines.days = pc.fill_null_backward(pc.fill_null_forward(every)).to_pylist()
+    return note_of(conventions)
 
 
 def _reasons(contract: Contract, rows: Rows, days: pa.Array | None) -> Iterator[tuple[int, str]]:
@@ -130,17 +155,17 @@ def _within_reason(days: pa.Array) -> pa.Array:
     return pc.if_else(pc.and_(pc.greater_equal(days, _FIRST_DAY), pc.less(days, _LAST_DAY)), days, None)
 
 
-def _keep_out_the_erased(lake: Lake, source: Source, timezone: str, lines: _Lines) -> None:
+def _keep_out_the_erased(lake: Lake, source: Source, timezone: str, lines: _Lines, note: bytes) -> None:
     from headwater.ingest.erasing.scan import Scanner
 
-    places = [place for place in range(len(lines.records)) if place not in lines.reasons]
+    places = [place for place in range(len(lines.records)) if place not in lines.erased]
     if places and (marks := erasures.marks_by_source(lake.database).get(source.table.name)):
         with lake.storage.workspace() as folder, lake.connect() as connection:
-            (path := folder / "pushed.jsonl").write_bytes(
-                b"\n".join(lines.records[place] for place in places)
-            )
-            found = Scanner(source, timezone, connection, lake.scratch).find(path, path.name, marks)
+            (path := folder / "pushed.jsonl").write_bytes(note + b"\n".join(map(lines.as_kept, places)))
+            name = f"{pushes.folder(source.table.name, lines.days[0])}/{path.name}"
+            found = Scanner(source, timezone, connection, lake.scratch).find(path, name, marks)
         if found.problem:
             raise found.problem
-        for number in found.records:
-            lines.reasons[places[number - 1]].append("the row is of a person who has been erased")
+        for place in (places[number - 1] for number in found.records):
+            lines.reasons[place].append("the row is of a person who has been erased")
+            lines.erased.add(place)

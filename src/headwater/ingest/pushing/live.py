@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import date
-from itertools import chain
+from itertools import accumulate, chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.formats.pushed import joined
 from headwater.ingest.load import Load, row_schema, typed
 from headwater.ingest.places.pushed import unpublished
 from headwater.ingest.pushing.packing import unpack
@@ -74,10 +75,10 @@ def _waiting(draft: Draft, name: str, after: int, upto: Intake) -> dict[date, li
 def read_pushes(
     draft: Draft, source: Source, timezone: str, day: date, own: list[Push]
 ) -> Iterator[pa.RecordBatch]:
-    """A row that the contract refuses, having changed since, is left out until its day is held for it."""
+    """Rejected lines are left out. So is a row that a changed contract refuses, until its day is held for it."""
     reader, schema = FileReader(source, timezone, draft.lake.scratch), row_schema(source.contract)
     for content in _joined(own):
-        for rows in reader.read_lines(content):
+        for rows in reader.read_pushes(content):
             added = [pa.repeat(pa.scalar(day), rows.size), pa.nulls(rows.size, pa.int64())]
             batch = pa.record_batch([*rows.columns.values(), *added], schema=schema)
             refused = pc.is_in(pa.arange(0, rows.size), pa.array(list(rows.refused), pa.int64()))
@@ -86,9 +87,8 @@ def read_pushes(
 
 def _joined(own: list[Push]) -> Iterator[bytes]:
     """Pushes of a row each would be slow to read one by one."""
-    content = bytearray()
-    for push in own:
-        content += unpack(push)
-        if len(content) > _BYTES_AT_ONCE or push is own[-1]:
-            yield bytes(content[:-1])
-            content.clear()
+    while own:
+        sizes = accumulate(push.size for push in own)
+        end = next((n for n, size in enumerate(sizes, 1) if size > _BYTES_AT_ONCE), len(own))
+        yield b"".join(joined(map(unpack, own[:end])))
+        own = own[end:]
