@@ -1,17 +1,18 @@
 """How a table differs between two releases."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 
 from headwater.access.errors import screening_errors
 from headwater.access.local import local_access
-from headwater.access.samples import mask_row
+from headwater.access.samples import MASK, mask_row
 from headwater.api.keys import declared_keys
 from headwater.api.rows import Rows
 from headwater.lake.column_changes import SchemaChange
 from headwater.lake.diff import ChangedRow, Counts, Differ, Samples
+from headwater.lake.query import Query
 from headwater.lake.state import Draft
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
@@ -29,13 +30,22 @@ class Diff:
     days: tuple[date, ...] | None  # those that were compared, if it went by day
     counts: Counts
     samples: Samples
-    rows: Rows = field(repr=False, compare=False)  # all that differ
+    rows: Rows = field(repr=False, compare=False)  # all that differ, masked as the samples are
 
 
 def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str], samples: int) -> Diff:
     differ = Differ(table, a, b)
     columns, origin = (differ.key_of(key), "the request") if key else _declared(differ, table, b, a)
     access = local_access(settings, a.lake.database)
+    names = differ.earlier_names
+    personal = access.masked(table, {*names, *names.values()})
+    masked = {name for name, earlier in names.items() if personal & {name, earlier}}
+
+    @contextmanager
+    def masked_rows() -> Iterator[Query]:
+        with screening_errors(access, table), differ.rows(columns, dict.fromkeys(masked, MASK)) as query:
+            yield query
+
     with screening_errors(access, table):
         counts, shown = differ.summary(columns, samples)
     return Diff(
@@ -48,8 +58,8 @@ def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str],
         origin,
         None if differ.days is None else tuple(differ.days),
         counts,
-        _masked(shown, access.masked(table, differ.columns)),
-        Rows(settings, lambda: differ.rows(columns)),
+        _masked(shown, masked),
+        Rows(settings, masked_rows),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from headwater.lake import duck, export
 from headwater.lake.query import Query
 from headwater.project.errors import HeadwaterError, UsageError
+from headwater.project.phrases import count
 from headwater.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 100_000
+
+log = logging.getLogger("headwater")
 
 
 class Rows:
@@ -65,11 +69,20 @@ class Rows:
             reader = query.connection.sql(query.sql).to_arrow_reader(rows)
             yield pa.RecordBatchReader.from_batches(reader.schema, _explained(reader))
 
-    def write(self, path: str | PathLike[str], format: str | None = None) -> int:
-        """Save as csv, json or parquet: by the file's suffix, unless told. Returns the number of rows."""
+    def write(self, path: str | PathLike[str], format: str | None = None, *, exact: bool = False) -> int:
+        """Save as csv, json or parquet: by the file's suffix, unless told. Returns the number of rows.
+
+        Unless `exact`, a CSV's cells that a spreadsheet would run as formulas are given a leading apostrophe.
+        """
+        written = self._save(path, format, exact=exact)
+        if written.guarded:
+            log.warning("%s: %s To keep them as they are, pass exact=True.", path, guard_notice(written))
+        return written.rows
+
+    def _save(self, path: str | PathLike[str], format: str | None, *, exact: bool) -> export.Written:
         form, target = _known(format or Path(path).suffix[1:].lower(), f"{path}: "), self._target(path)
         with self._prepare() as query:
-            return export.to_file(query, target, form)
+            return export.to_file(query, target, form, exact=exact)
 
     def _target(self, path: str | PathLike[str]) -> Path:
         target = Path(path).resolve()
@@ -81,9 +94,13 @@ class Rows:
         return target
 
     def write_to(self, stream: BinaryIO, format: str) -> int:
-        """As `write`, to a file that is open for bytes."""
+        """As `write`, to a file that is open for bytes. It is always exact."""
         with self._prepare() as query:
             return export.to_stream(query, stream, _known(format))
+
+
+def guard_notice(written: export.Written) -> str:
+    return f"Put a ' before {count(written.guarded, 'cell')} that a spreadsheet would run as a formula."
 
 
 def _explained(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

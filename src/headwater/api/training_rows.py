@@ -26,15 +26,15 @@ class TrainingRows(Rows):
     def to_arrow(self) -> pa.Table:
         return self._table
 
-    def write(self, path: str | PathLike[str], format: str | None = None) -> int:
-        """Also as arrow."""
+    def write(self, path: str | PathLike[str], format: str | None = None, *, exact: bool = True) -> int:
+        """Save the set, which can also be as arrow. A model reads the file, so it is exact by default."""
         if str(Path(path).resolve()) == self._requests_file:
             raise UsageError(
                 f"{path} holds the requests, which a rebuild needs. Write the set somewhere else."
             )
         form = format or Path(path).suffix[1:].lower()
         if form in export.FORMATS:
-            return super().write(path, form)
+            return super().write(path, form, exact=exact)
         if form not in ("arrow", "feather"):
             raise UsageError(f"{path}: the format must be parquet, csv, arrow or json, not '{form}'.")
         from pyarrow import feather

@@ -14,6 +14,12 @@ from headwater.project.phrases import count
 if TYPE_CHECKING:
     from headwater.api.rows import Rows
 
+_exact_option = click.option(
+    "--exact",
+    is_flag=True,
+    help="In a saved CSV, do not guard text that a spreadsheet would run as a formula.",
+)
+
 
 @click.command()
 @click.argument("query")
@@ -26,9 +32,16 @@ if TYPE_CHECKING:
     help="By default a table, or what the suffix of --out says.",
 )
 @click.option("--out", metavar="FILE", help="Save the result in this file.")
+@_exact_option
 @json_option
 def sql(
-    query: str, as_of: str | None, held: str | None, form: str | None, out: str | None, as_json: bool
+    query: str,
+    as_of: str | None,
+    held: str | None,
+    form: str | None,
+    out: str | None,
+    exact: bool,
+    as_json: bool,
 ) -> None:
     """Query the lake, in DuckDB's SQL. A QUERY of - is read from standard input.
 
@@ -38,9 +51,9 @@ def sql(
 
     rows = open_project().query(sys.stdin.read() if query == "-" else query, as_of=as_of, held=held)
     if out is not None:
-        count = _save(rows, out, form)
+        saved = _save(rows, out, form, exact=exact)
         if as_json:
-            print_json({"file": out, "rows": count})
+            print_json(saved)
         return
     form = "json" if as_json else form or "table"
     if form == "parquet" and sys.stdout.isatty():
@@ -66,8 +79,11 @@ def sql(
     "--key", metavar="COLUMN", multiple=True, help="Match rows by this column. Repeat it for several."
 )
 @click.option("--out", metavar="FILE", help="Save all rows that differ, as .csv, .json or .parquet.")
+@_exact_option
 @json_option
-def diff(table: str, a: str, b: str, key: tuple[str, ...], out: str | None, as_json: bool) -> None:
+def diff(
+    table: str, a: str, b: str, key: tuple[str, ...], out: str | None, exact: bool, as_json: bool
+) -> None:
     """Show how a table changed from release A to release B.
 
     Each is a number, a tag or a time. B is the latest if left out.
@@ -76,17 +92,22 @@ def diff(table: str, a: str, b: str, key: tuple[str, ...], out: str | None, as_j
 
     found = open_project().diff(table, a, b, key=key)
     if out is not None:
-        _save(found.rows, out, None)
+        _save(found.rows, out, None, exact=exact)
     if as_json:
         print_json(diff_document(found))
     else:
         click.echo(printable("\n".join(diff_lines(found))))
 
 
-def _save(rows: Rows, out: str, form: str | None) -> int:
-    written = rows.write(out, form)
-    click.echo(f"Wrote {count(written, 'row')} to {printable(out)}.", err=True)
-    return written
+def _save(rows: Rows, out: str, form: str | None, *, exact: bool) -> dict[str, object]:
+    """Save the rows and say so. Returns the same facts for --json."""
+    from headwater.api.rows import guard_notice
+
+    written = rows._save(out, form, exact=exact)
+    click.echo(f"Wrote {count(written.rows, 'row')} to {printable(out)}.", err=True)
+    if written.guarded:
+        click.echo(f"{guard_notice(written)} To keep them as they are, give --exact.", err=True)
+    return {"file": out, "rows": written.rows} | ({"guarded": written.guarded} if written.guarded else {})
 
 
 COMMANDS = (sql, diff)

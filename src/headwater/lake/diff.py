@@ -4,7 +4,7 @@ Rows that both sides have cancel out first. Of the rest, a key with exactly one 
 and all else is added or removed. So a repeated key multiplies nothing, and to skip shared files alters no count.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +68,11 @@ class Differ:
         self._pairs = [pair for pair in pairs if pair[1].name not in stamps]
         self.columns = [new.name for _, new in self._pairs]
 
+    @property
+    def earlier_names(self) -> dict[str, str]:
+        """The name that each compared column has in the first release."""
+        return {new.name: old.name for old, new in self._pairs}
+
     def key_of(self, columns: Sequence[str]) -> tuple[str, ...]:
         """The key as the table spells it. In a daily table, rows are matched within their day."""
         known = {pair[side].name.lower(): pair[1].name for side in (0, 1) for pair in self._pairs}
@@ -85,9 +90,15 @@ class Differ:
             return self._counts(connection, key), self._samples(connection, key, samples)
 
     @contextmanager
-    def rows(self, key: Sequence[str]) -> Iterator[Query]:
-        """A changed row comes twice: as `before`, and then as `after`."""
-        named = "".join(f", c{at} as {duck.quote(name)}" for at, name in enumerate(self.columns))
+    def rows(self, key: Sequence[str], masks: Mapping[str, str]) -> Iterator[Query]:
+        """All rows that differ, with the text in `masks` in place of those columns' values.
+
+        A changed row comes twice: as `before`, and then as `after`.
+        """
+        named = "".join(
+            f", {duck.literal(masks[name]) if name in masks else f'c{at}'} as {duck.quote(name)}"
+            for at, name in enumerate(self.columns)
+        )
         with self._matched(key) as connection:
             yield Query(connection, f"select change as {CHANGE}{named} from differing")
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,11 +27,25 @@ _OPTIONS = {
 }
 _CHUNK = 2**20
 
+# A spreadsheet runs a cell that starts with one of = + - @, unless it is a number or a lone sign.
+_FORMULA = r"^[\t\r\n]*[=+@-]"
+_HARMLESS = r"[+-](([0-9][0-9,]*\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?%?)? *"
+_TEXT_TYPES = ("varchar", "enum", "blob", "variant")
+_GUARDED = "headwater_guarded"  # a sequence, which counts the cells while they are written
 
-def to_file(query: Query, path: Path, form: str) -> int:
-    """Returns the number of rows."""
+
+@dataclass(frozen=True)
+class Written:
+    """What went into a file or a stream."""
+
+    rows: int
+    guarded: int = 0  # cells of a CSV that were given a leading ' so that a spreadsheet takes them as text
+
+
+def to_file(query: Query, path: Path, form: str, *, exact: bool) -> Written:
+    """Save the result. Unless `exact`, a CSV's cells that would run as formulas are guarded."""
     with saved(path) as partial:
-        return _copy(query, str(partial), form)
+        return _copy(query, str(partial), form, guard=form == "csv" and not exact)
 
 
 @contextmanager
@@ -56,13 +71,13 @@ def to_stream(query: Query, stream: BinaryIO, form: str) -> int:
     with ThreadPoolExecutor(1) as pool:
         passing = pool.submit(pass_on)
         try:
-            return _copy(query, f"/dev/fd/{sink}", form)
+            return _copy(query, f"/dev/fd/{sink}", form, guard=False).rows
         finally:
             os.close(sink)
             passing.result()  # if the stream failed, that is why DuckDB did
 
 
-def _copy(query: Query, target: str, form: str) -> int:
+def _copy(query: Query, target: str, form: str, *, guard: bool) -> Written:
     if query.may_be_large:
         # To keep the files' order, DuckDB lets rows pile up to its memory limit. ORDER BY still holds.
         query.connection.execute("set preserve_insertion_order = false")
@@ -73,7 +88,12 @@ def _copy(query: Query, target: str, form: str) -> int:
         (name, f"#{at}", kind)
         for at, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
     ]
-    if form != "json":
+    if guard:
+        query.connection.execute(f"create temp sequence {_GUARDED}")
+        selected = ", ".join(
+            f"{_guarded_cell(value, kind)} as {quote(_guarded_header(name))}" for name, value, kind in columns
+        )
+    elif form != "json":
         selected = ", ".join(
             f"{_written(value, kind, form)} as {quote(name)}" for name, value, kind in columns
         )
@@ -86,7 +106,22 @@ def _copy(query: Query, target: str, form: str) -> int:
     options = f"{_OPTIONS[form]}, use_tmp_file false"
     copy = f"copy (select {selected} from {source}) to {literal(target)} ({options})"
     ((rows,),) = query.connection.execute(copy).fetchall()
-    return int(rows)
+    if not guard:
+        return Written(rows)
+    ((cells,),) = query.connection.execute(f"select nextval('{_GUARDED}') - 1").fetchall()
+    return Written(rows, cells + sum(_guarded_header(name) != name for name in relation.columns))
+
+
+def _guarded_header(name: str) -> str:
+    return f"'{name}" if re.match(_FORMULA, name) and not re.fullmatch(_HARMLESS, name) else name
+
+
+def _guarded_cell(value: str, kind: DuckDBPyType) -> str:
+    if kind.id not in _TEXT_TYPES:
+        return _written(value, kind, "csv")
+    text = f"{value}::varchar"
+    runs = f"regexp_matches({text}, '{_FORMULA}') and not regexp_full_match({text}, '{_HARMLESS}')"
+    return f"case when {runs} then if(nextval('{_GUARDED}') > 0, '''' || {text}, null) else {text} end"
 
 
 def _written(value: str, kind: DuckDBPyType, form: str) -> str:
