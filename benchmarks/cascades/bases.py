@@ -79,8 +79,9 @@ def run(root, pipeline, first, last, approve):
     for _ in range(APPROVALS):
         if not (approve and still_held):
             return held
-        result = project.approve(pipeline, still_held[0], still_held[-1], reason="Looks fine", user="on-call")
-        still_held = _held(result)
+        for day in still_held:
+            project.waive(pipeline, day, reason="Looks fine", user="on-call")
+        still_held = _held(project.run_approved(pipeline, still_held[0], still_held[-1]))
     raise Unusable(f"{still_held} could not be approved")
 
 

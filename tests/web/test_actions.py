@@ -2,6 +2,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.run.test_review import hold_for_three_faults
 from tests.web.client import MARKUP, day_page, deliver_orders, words
 from tests.workspace import day
 
@@ -58,6 +59,20 @@ def test_findings_that_were_not_shown_are_not_approved(client, copy):
     assert "changed since this page was loaded" in admin.decide("approve", 4, seen=seen).text
     assert "changed since this page was loaded" in admin.decide("approve", 4, last=day(6)).text
     assert decided(copy, 4) == []
+
+
+def test_through_lists_the_later_findings(client, served):
+    page = client().text(day_page(4))
+    assert "Through 2024-01-05" in page and "2024-01-05 raw.orders: in 1 of 6 rows, amount" in page
+
+
+def test_through_stops_at_another_fault(client, shop, monkeypatch):
+    hold_for_three_faults(shop)
+    monkeypatch.setenv("HEADWATER_PROJECT", str(shop.root))
+    admin = client()
+    assert admin.decide("approve", 1, last=day(3), seen=10**6).status_code == 400
+    assert "Through" not in admin.text(day_page(1))
+    assert [decided(shop, n) for n in (1, 2, 3)] == [[], [], []]
 
 
 def test_what_cannot_be_approved_is_refused_with_the_reason(client, copy):

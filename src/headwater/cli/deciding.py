@@ -23,6 +23,11 @@ from headwater.cli.running import report_run
     "--new-normal/--one-off",
     help="Whether the change is here to stay, for learned checks. The default is a one-off.",
 )
+@click.option(
+    "--reviewed",
+    metavar="ID",
+    help="Approve only if the findings are those shown with this id. Days held by different checks need it.",
+)
 @json_option
 def approve(
     pipeline: str,
@@ -31,13 +36,14 @@ def approve(
     last: str | None,
     reason: str,
     new_normal: bool,
+    reviewed: str | None,
     as_json: bool,
 ) -> None:
     """Publish held days anyway, on the record."""
     days, project = chosen_days(day, first, last), open_project()
     if not report_run(
         project,
-        lambda: project.approve(pipeline, *days, reason=reason, new_normal=new_normal),
+        lambda: project.approve(pipeline, *days, reason=reason, new_normal=new_normal, reviewed=reviewed),
         as_json=as_json,
     ):
         sys.exit(HELD_OR_WAITING)

@@ -14,6 +14,7 @@ from headwater.records import approvals, outcomes
 from headwater.records.findings import LEARNED, SAMPLE_SIZE, Finding
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.table_days import TableDay
+from headwater.run.review import has_same_cause
 
 
 def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Outcome]:
@@ -27,14 +28,15 @@ def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Ou
 
 
 def days_to_release(lake: Lake, pipeline: str, days: Sequence[date]) -> tuple[date, ...]:
-    """The held ones among approved days. After a new normal, also later days that only learned checks hold."""
+    """The held ones among approved days. After a new normal, also later days that the same learned checks hold."""
     held = [o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD]
     approved = [outcome.day for outcome in held if days[0] <= outcome.day <= days[-1]]
     if not approved:
         return tuple(days)  # another try has published them
     standing = approvals.standing(lake.database).values()
     if any(a.new_normal and a.pipeline == pipeline and a.day in approved for a in standing):
-        later = (outcome for outcome in held if outcome.day > days[-1])
+        shown = [outcome for outcome in held if outcome.day in approved]
+        later = (o for o in held if o.day > days[-1] and any(has_same_cause(o, first) for first in shown))
         approved += (o.day for o in later if all(f.check.rule == LEARNED for f in o.findings if f.holds))
     return tuple(approved)
 

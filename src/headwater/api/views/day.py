@@ -7,7 +7,7 @@ from datetime import date
 from itertools import takewhile
 from typing import Any
 
-from headwater.access.findings import screen_outcome
+from headwater.access.findings import screen_finding, screen_outcome
 from headwater.access.samples import screened_samples
 from headwater.api.project import Project
 from headwater.api.views.apart import apart
@@ -21,8 +21,9 @@ from headwater.records import day_states, gate_results, releases
 from headwater.records.day_states import Attempt
 from headwater.records.findings import LEARNED, REJECTED, Check, Finding
 from headwater.records.gate_results import CheckResult, GateResult
-from headwater.records.outcomes import Status
+from headwater.records.outcomes import Outcome, Status
 from headwater.run.decisions import Decision
+from headwater.run.review import has_same_cause, review_id
 
 _ATTEMPTS_LISTED, _RUNS_SEARCHED, _DAYS_AT_ONCE = 50, 4, 31
 
@@ -43,7 +44,7 @@ class DayView:
     shown: Attempt  # the newest that did anything
     tables: list[TableChecks]
     decisions: list[Decision]
-    held_after: list[Attempt]  # the days that follow without a break, and are held too
+    held_after: list[Attempt]  # the days that follow without a break, and are held for the same cause
     release: int | None  # that readers get the day from; a held rerun leaves the earlier version published
 
     @property
@@ -100,7 +101,7 @@ def day_view(reader: Reader, pipeline: str, day: date) -> DayView | None:
         shown,
         [] if status is Status.WAITING else _checks(reader, day, shown, worked),
         decisions,
-        _held_after(reader, pipeline, day) if status is Status.HELD else [],
+        _held_after(reader, shown.outcome) if status is Status.HELD else [],
         next(iter(published), None),
     )
 
@@ -161,7 +162,14 @@ def decide(
         return apart(project, Project.reject, pipeline, first, last, reason=reason, user=user)
     for attempt in held:
         for finding in (f for f in attempt.outcome.findings if f.holds and not f.approvable):
-            raise UsageError(f"{attempt.outcome.day} cannot be approved: {finding.message}.")
+            raise UsageError(
+                f"{attempt.outcome.day} cannot be approved: {screen_finding(reader.access, finding).message}."
+            )
+    if len(_held_after(reader, held[-1].outcome)) < len(days) - 1:
+        raise UsageError(
+            f"The page of {first} does not show why all the days through {last} are held. "
+            "Approve the others from their own pages."
+        )
     return apart(
         project,
         Project.waive,
@@ -171,6 +179,7 @@ def decide(
         reason=reason,
         user=user,
         new_normal=decision.new_normal,
+        reviewed=review_id([attempt.outcome for attempt in held]),
     )
 
 
@@ -184,15 +193,17 @@ def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
     return None
 
 
-def _held_after(reader: Reader, pipeline: str, day: date) -> list[Attempt]:
+def _held_after(reader: Reader, first: Outcome) -> list[Attempt]:
+    day = first.day
     later = day_states.unsettled(
-        reader.database, pipeline, _DAYS_AT_ONCE, shift(day, 1), shift(day, _DAYS_AT_ONCE)
+        reader.database, first.pipeline, _DAYS_AT_ONCE, shift(day, 1), shift(day, _DAYS_AT_ONCE)
     )
     unbroken = takewhile(
         lambda pair: (pair[1].outcome.day, pair[1].outcome.status) == (shift(day, pair[0]), Status.HELD),
         enumerate(reversed(later), 1),
     )
-    return [attempt for _, attempt in unbroken]
+    following = (attempt for _, attempt in unbroken)
+    return list(takewhile(lambda attempt: has_same_cause(attempt.outcome, first), following))
 
 
 def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]) -> list[TableChecks]:
