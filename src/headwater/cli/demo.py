@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from headwater.cli import debugging, reading, running
+from headwater.cli import debugging, deciding, reading, running
 from headwater.cli.common import HELD_OR_WAITING, json_option, print_json
 from headwater.cli.terminal import style
 
@@ -23,7 +23,7 @@ def demo(context: click.Context, as_json: bool) -> None:
     context.obj = project = story.fresh_demo(Path(context.obj))
     commands = (
         running.run,
-        running.approve,
+        deciding.approve,
         reading.sql,
         debugging.diagnose,
         debugging.impact,
