@@ -11,6 +11,7 @@ import pytest
 from pyiceberg.catalog import load_catalog
 
 from tests.released import history
+from tests.upkeep.damaging import harm
 from tests.workspace import Workspace, day
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("git")]
@@ -128,3 +129,10 @@ def test_it_can_be_rolled_back_and_have_a_person_erased(shop):
     shop.project.rollback("opening")
     assert by_day(shop, "cents", "marts.sales") == {1: 100, 2: 200}
     assert shop.column("select id from raw.customers") == [1, 2]
+
+
+def test_verify_finds_it_whole_and_mends_its_tables(shop, seen):
+    assert shop.project.verify().damage == ()
+    harm(shop, r"\.parquet$")
+    assert [damage for damage in shop.project.verify(mend=True).damage if not damage.mended] == []
+    assert history.observe(shop) == seen

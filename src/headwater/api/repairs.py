@@ -6,7 +6,7 @@ from datetime import date
 
 from headwater.lake.state import Draft, Published
 from headwater.project.errors import UsageError
-from headwater.run.repair import Planned, repair_run
+from headwater.run.repair import Planned, damaged_files, repair_run
 from headwater.run.runner import Progress, Runner, RunResult
 from headwater.run.tools import Tools
 
@@ -31,9 +31,16 @@ def repair(
     force: bool,
 ) -> Repair:
     graph = tools.definitions.graph
-    run = repair_run(graph, Draft(Published(tools.lake)), table, days, force=force)
+    published = Draft(Published(tools.lake))
+    run = repair_run(graph, published, table, days, force=force)
     if pipeline not in (None, run.pipeline):
         raise UsageError(f"{table} is repaired through the pipeline {run.pipeline}, not {pipeline}.")
+    if damaged := damaged_files(published, table, run.days):
+        run = replace(run, force=True)
+        if not dry_run:
+            from headwater.upkeep.verification.mending import put_back
+
+            put_back(tools, damaged, progress)  # for earlier releases, and for versions that share the files
     runner = Runner(tools, run, progress)
     plan = runner.plan()
     if not plan and not run.whole_days:

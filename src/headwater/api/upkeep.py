@@ -16,6 +16,7 @@ from headwater.records.releases import Release
 if TYPE_CHECKING:
     from headwater.upkeep.maintain import Maintenance
     from headwater.upkeep.rollback import Rollback
+    from headwater.upkeep.verification.report import Verification
 
 
 class Upkeep(Base):
@@ -70,3 +71,17 @@ class Upkeep(Base):
             raise UsageError(str(error)) from None
         with self._publishing(dry_run=dry_run, reads_project=False) as tools:
             return maintain(tools, span, self.progress, dry_run=dry_run)
+
+    def verify(self, *, mend: bool = False) -> Verification:
+        """Find the lost and damaged files of every kept release and held day. With `mend`, make them again.
+
+        What cannot be made as it was, such as after a change of code, is repaired in a new release, and reported.
+        """
+        from headwater.upkeep.verification import mending
+
+        with self._tools() as tools:
+            found = mending.verify(tools, self.progress)
+        if found.is_whole or not mend:
+            return found
+        with self._publishing(reads_project=False) as tools:
+            return mending.mend(tools, found, self.progress)

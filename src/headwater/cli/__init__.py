@@ -24,6 +24,7 @@ from headwater.cli import (
     starting,
     up,
     upkeep,
+    verify,
 )
 from headwater.cli.common import Commands
 from headwater.project.collector import seldom
@@ -39,7 +40,7 @@ _SECTIONS = {
         debugging.repair,
         provenance.why,
     ),
-    "Keep the lake in order": (*upkeep.COMMANDS, *erasure.COMMANDS),
+    "Keep the lake in order": (*upkeep.COMMANDS, verify.verify, *erasure.COMMANDS),
     "Catalog": (*searching.COMMANDS, *crawling.COMMANDS, *debts.COMMANDS, policies.access),
     "Features and models": (features.features, *serving.COMMANDS, running.retrain, *monitoring.COMMANDS),
 }

@@ -4,7 +4,10 @@ A redacted delivery stays under the hash of the bytes that were delivered. So a 
 again nor seen as changed, and row ids, approvals and rollbacks all go on meaning what they did.
 """
 
+import shutil
 from collections.abc import Iterable
+from contextlib import closing, nullcontext, suppress
+from datetime import date
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +15,11 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from headwater.ingest import kept
 from headwater.lake.store import Lake
-from headwater.project.code import digest
+from headwater.project.code import digest, file_digest
 from headwater.project.contracts import Source, load_sources
+from headwater.project.errors import DamagedFile
 from headwater.project.settings import Settings
 from headwater.records import erasures, schema
 from headwater.records.deliveries import Delivery
@@ -30,17 +35,36 @@ class Keeper:
 
     def has(self, sha256: str) -> bool:
         """Whether the lake has these bytes in a form that this source can use."""
-        return self._lake.storage.exists(self._lake.delivery_path(sha256)) and self._is_screened(sha256)
+        is_there = sha256 not in self._lake.damaged and self._lake.storage.exists(
+            self._lake.delivery_path(sha256)
+        )
+        return is_there and self._is_screened(sha256)
 
     def put(self, local: Path, name: str, sha256: str) -> None:
         if not self._marks:
             self._lake.put(local, self._lake.delivery_path(sha256))
         elif not self.has(sha256):
             self.screen(name, sha256, local)
+        self._lake.damaged.discard(sha256)
+
+    def fetch(self, file: Delivery, workspace: Path) -> Path:
+        """Return the kept file on this machine, checked. A lost or damaged one is restored from where it landed."""
+        with suppress(DamagedFile):
+            return kept.checked(self._lake, file.sha256, workspace)
+        if not self.restore(file):
+            path = self._lake.delivery_path(file.sha256)
+            raise DamagedFile(
+                f"The kept copy of {file.file} is {'damaged' if self._lake.storage.exists(path) else 'lost'}, and "
+                f"the same bytes are not where they landed. Put that file back, or restore the lake's {path} "
+                f"from a backup. {DamagedFile.MEND}"
+            )
+        return kept.checked(self._lake, file.sha256, workspace)
 
     def vouch_for(self, files: Iterable[Delivery]) -> None:
         """Before kept bytes are read: a new contract, or an erasure that was cut short, may leave more to erase."""
         for file in files:
+            with self._lake.storage.workspace() as workspace:
+                self.fetch(file, workspace)
             if not self._is_screened(file.sha256):
                 self.screen(file.file, file.sha256)
 
@@ -67,27 +91,44 @@ class Keeper:
         """Redact the kept file, or the `offered` one, for all that read it. `found` is this source's search of it."""
         from headwater.ingest.erasing.redact import Redaction
 
-        lake, path = self._lake, self._lake.delivery_path(sha256)
+        lake = self._lake
         sources = [self._source, *self.sharers(name, sha256)]
         with (
             lake.database.locks.hold("screening"),
             lake.storage.workspace() as folder,
             lake.connect() as duck,
         ):
-            kept = (
-                None if offered and not lake.storage.exists(path) else lake.storage.fetch([path], folder)[0]
-            )
-            redaction = Redaction(lake, self._settings.timezone, duck, name, sha256, kept, offered)
+            stored = None
+            with suppress(DamagedFile) if offered else nullcontext():
+                stored = kept.checked(lake, sha256, folder)
+            redaction = Redaction(lake, self._settings.timezone, duck, name, sha256, stored, offered)
             for source in sources:
                 redaction.add(
                     source, self._marks.get(source.table.name, ()), found if source is self._source else None
                 )
             if result := redaction.result(folder):
                 erasures.set_screenings(lake.database, sha256, {})
-                lake.put(result, path)
-                lake.storage.make_durable([path])
+                kept.replace_kept(lake, sha256, result)
             done = {s.table.name: Screening(self._terms(s), redaction.is_redacted) for s in redaction.served}
             erasures.set_screenings(lake.database, sha256, done)
+
+    def restore(self, file: Delivery) -> bool:
+        """Store a file again, and return whether its bytes were still where they landed. No query is run again."""
+        from headwater.ingest.places import open_place
+        from headwater.ingest.places.place import Refused, StillArriving, Unavailable
+
+        contract, landed = self._source.contract, self._settings.root / file.file
+        self._lake.damaged.add(file.sha256)
+        if landed.is_file():
+            with self._lake.storage.workspace() as workspace:
+                if file_digest(copy := shutil.copyfile(landed, workspace / "delivery")) == file.sha256:
+                    self.put(copy, file.file, file.sha256)
+        if file.sha256 in self._lake.damaged and contract.path and contract.is_listed:
+            # It may be under another name, or on a server. The place stores whatever the lake lacks.
+            place = open_place(self._settings, self._lake, self._source)
+            with closing(place), suppress(Refused, StillArriving, Unavailable):
+                place.fetch(file.day if contract.is_dated and file.day != date.min else None)
+        return file.sha256 not in self._lake.damaged
 
     def _is_screened(self, sha256: str) -> bool:
         if not self._marks:

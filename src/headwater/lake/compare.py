@@ -27,7 +27,7 @@ class Comparison:
     table: str
     identical: tuple[date, ...]
     changed: tuple[date, ...]  # leaves out the days on which only row ids differ
-    rows_before: int | None  # None if its days no longer match, as when a daily table became a whole one
+    rows_before: int | None  # None if its old files are damaged, or its days no longer match
     rows_after: int
     columns: tuple[ColumnChange, ...]
 

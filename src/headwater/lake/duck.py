@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import duckdb
 
-from headwater.project.errors import StepError, TransientError
+from headwater.project.errors import DamagedFile, StepError, TransientError
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -18,7 +18,19 @@ Relations = Mapping[str, str]
 _BYTES_PER_THREAD = 10**9
 _DATA_FREE = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException)
 # Of an exception in a file system that is written in Python, DuckDB passes on only the text.
-_RAISED_INSIDE = re.compile(rf"^(?:[\w.]+\.)?{TransientError.__name__}: (.*)", re.MULTILINE)
+_RAISED_INSIDE = re.compile(
+    rf"^(?:[\w.]+\.)?({TransientError.__name__}|{DamagedFile.__name__}): (.*)", re.MULTILINE
+)
+# DuckDB has no type of error for a lost or damaged file, and does not always say which file it was.
+_TABLE_FILE = r"""["'][^\n]*?/(tables/[^/\n]+/[^/\n]+/data/[0-9a-f]{16}/[^"'\n]+\.parquet)["']"""
+_LOST = re.compile(rf"No files found that match the pattern {_TABLE_FILE}")
+_CHANGED = re.compile(
+    rf"(?:Failed to read file|at end of file|bytes from file|error in file|Error: File) {_TABLE_FILE}"
+)
+_GARBLED = re.compile(
+    r"^(?:[\w ]*Error: )*(TProtocolException|Out of buffer|Parquet file is likely corrupted|don't know what type"
+    r"|Payload value bigger than allowed)"
+)
 
 
 def connect(scratch: Path) -> Connection:
@@ -95,8 +107,16 @@ def has_table(connection: Connection, name: str) -> bool:
 
 def storage_fault(error: Exception) -> TransientError | None:
     """The lake's own error, from inside one that DuckDB raised or passed on through Arrow."""
-    found = _RAISED_INSIDE.search(str(error))
-    return TransientError(found[1]) if found else None
+    text = str(error)
+    if found := _RAISED_INSIDE.search(text):
+        return (DamagedFile if found[1] == DamagedFile.__name__ else TransientError)(found[2])
+    if found := _LOST.search(text):
+        return DamagedFile.lost(found[1])
+    if found := _CHANGED.search(text):
+        return DamagedFile.changed(found[1])
+    if found := _GARBLED.search(text):
+        return DamagedFile(f"A Parquet file cannot be read ({found[1]}). {DamagedFile.MEND}")
+    return None
 
 
 def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:

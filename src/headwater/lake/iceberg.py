@@ -6,17 +6,18 @@ history is.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 from uuid import uuid4
 
 from duckdb.sqltypes import DuckDBPyType
 from pyarrow.fs import LocalFileSystem
 from pyiceberg import manifest, types
-from pyiceberg.io.pyarrow import PyArrowFile
+from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema as IcebergSchema
 from pyiceberg.serializers import FromInputFile
@@ -30,8 +31,11 @@ from headwater.lake.schemas import Schema, nested, parse_type, stored_type
 from headwater.lake.state import Draft
 from headwater.lake.store import Lake
 from headwater.project.days import shift
+from headwater.project.errors import DamagedFile
 from headwater.project.tables import DAY, Grain
-from headwater.records.table_days import TableDay
+from headwater.records.table_days import DataFile, TableDay, TableHead
+
+T = TypeVar("T")
 
 _DAYS_PER_MANIFEST = 32
 _MANIFEST_LIST, _METADATA = "manifests.avro", "table.metadata.json"
@@ -64,10 +68,84 @@ def files_behind(lake: Lake, locations: Iterable[str]) -> set[str]:
     lists = [f"{folder}/{_MANIFEST_LIST}" for folder in sorted(folders)]
     found = {*lists, *(f"{folder}/{_METADATA}" for folder in folders)}
     with lake.storage.workspace() as workspace:
-        for local in lake.storage.fetch(lists, workspace):
-            listed = manifest.read_manifest_list(PyArrowFile(str(local), str(local), LocalFileSystem()))
-            found.update(_in_lake(entry.manifest_path) for entry in listed)
+        for path, local in zip(lists, lake.storage.fetch(lists, workspace), strict=True):
+            found.update(_in_lake(entry.manifest_path) for entry in _parsed(path, local, _manifests_in))
     return found
+
+
+class MetadataChecker:
+    """Finds the metadata files that are lost, cannot be parsed, or disagree with the database."""
+
+    def __init__(self, lake: Lake, files: Iterable[DataFile]) -> None:
+        """`files` are all the Parquet files in any kept release."""
+        self._lake = lake
+        self._files = {(f.path, f.rows, f.size) for f in files}
+        self.seen: dict[str, bool] = {}  # by path, whether it is whole
+
+    def faulty(self, head: TableHead) -> list[str]:
+        """Return the paths of a head's faulty files. A manifest that many heads share is read once."""
+        if not head.metadata_location:
+            return []
+        path = _in_lake(head.metadata_location)
+        root = head.metadata_location.removesuffix(path)
+        listing = f"{path.rpartition('/')[0]}/{_MANIFEST_LIST}"
+        metadata, listed = self._read(path, FromInputFile.table_metadata), self._read(listing, _manifests_in)
+        snapshot = metadata and metadata.current_snapshot()
+        self.seen[path] = bool(
+            metadata
+            and snapshot
+            and snapshot.manifest_list == head.metadata_location.replace(_METADATA, _MANIFEST_LIST)
+            and _iceberg_schema(self._lake.schema(head.schema), 0).fields
+            in (s.fields for s in metadata.schemas[-1:])
+        )
+        total = snapshot.summary.get("total-records") if snapshot and snapshot.summary else None
+        self.seen[listing] = (
+            listed is not None
+            and total in (None, str(_rows_in(listed)))
+            and all(entry.manifest_path.startswith(root) for entry in listed)
+        )
+        manifests = {_in_lake(entry.manifest_path): entry for entry in listed or () if self.seen[listing]}
+        for name in manifests.keys() - self.seen.keys():
+            found = self._read(name, _files_in)
+            self.seen[name] = (
+                found is not None
+                and self._files.issuperset((at.removeprefix(root), rows, size) for at, rows, size in found)
+                and sum(rows for _, rows, _ in found) == _rows_in([manifests[name]])
+            )
+        return [name for name in (path, listing, *manifests) if not self.seen[name]]
+
+    def _read(self, path: str, parse: Callable[[PyArrowFile], T]) -> T | None:
+        with self._lake.storage.workspace() as workspace, suppress(DamagedFile):
+            return _parsed(path, self._lake.storage.fetch([path], workspace)[0], parse)
+        return None
+
+
+def _parsed(path: str, local: Path, parse: Callable[[PyArrowFile], T]) -> T:
+    try:
+        return parse(PyArrowFile(str(local), str(local), LocalFileSystem()))
+    except (PermissionError, MemoryError):
+        raise
+    except Exception:  # the readers of Avro and JSON fail in many ways on bad bytes
+        raise DamagedFile.changed(path) from None
+
+
+def _manifests_in(file: PyArrowFile) -> list[manifest.ManifestFile]:
+    return list(manifest.read_manifest_list(file))
+
+
+def _files_in(file: PyArrowFile) -> list[tuple[str, int, int]]:
+    """The address, the rows and the size of each file that a manifest lists."""
+    listed = manifest.ManifestFile.from_args(
+        manifest_path=file.location, added_snapshot_id=0, sequence_number=0
+    )
+    return [
+        (data.file_path, data.record_count, data.file_size_in_bytes)
+        for data in (entry.data_file for entry in listed.fetch_manifest_entry(PyArrowFileIO()))
+    ]
+
+
+def _rows_in(manifests: Iterable[manifest.ManifestFile]) -> int:
+    return sum((m.added_rows_count or 0) + (m.existing_rows_count or 0) for m in manifests)
 
 
 def _in_lake(address: str) -> str:
@@ -102,7 +180,7 @@ class _Writer:
         with manifest.write_manifest_list(2, output, self.release, parent, self.release, "deflate") as writer:
             writer.add_manifests(manifests)
         now = int(time.time() * 1000)
-        rows = sum((m.added_rows_count or 0) + (m.existing_rows_count or 0) for m in manifests)
+        rows = _rows_in(manifests)
         snapshot = Snapshot.model_validate(
             {
                 "snapshot_id": self.release,
@@ -144,22 +222,22 @@ class _Writer:
             f"{self.storage.url}/{self.folder}/{name}", str(self.local / name), LocalFileSystem()
         )
 
-    def _input(self, url: str) -> PyArrowFile:
-        (local,) = self.storage.fetch([url.removeprefix(f"{self.storage.url}/")], self.workspace)
-        return PyArrowFile(url, str(local), LocalFileSystem())
+    def _read(self, url: str, parse: Callable[[PyArrowFile], T]) -> T:
+        path = url.removeprefix(f"{self.storage.url}/")
+        return _parsed(path, self.storage.fetch([path], self.workspace)[0], parse)
 
     def _previous(self) -> TableMetadata | None:
         head = self.draft.base.heads.get(self.table)
         location = (head and head.metadata_location) or ""
         if self.table in self.draft.afresh or not location.startswith(f"{self.location}/"):
             return None
-        return FromInputFile.table_metadata(self._input(location))
+        return self._read(location, FromInputFile.table_metadata)
 
     def _daily_manifests(self) -> list[manifest.ManifestFile]:
         snapshot = self.previous.current_snapshot() if self.previous else None
         days = self.draft.change(self.table).days if snapshot else self.draft.days(self.table)
         starts = {shift(day, -(day.toordinal() % _DAYS_PER_MANIFEST)) for day in days}
-        earlier = manifest.read_manifest_list(self._input(snapshot.manifest_list)) if snapshot else ()
+        earlier = self._read(snapshot.manifest_list, _manifests_in) if snapshot else ()
         manifests = [m for m in earlier if date.fromisoformat(Path(m.manifest_path).stem) not in starts]
         for start in sorted(starts):
             parts = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))

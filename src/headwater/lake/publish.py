@@ -52,7 +52,9 @@ def publishing(base: Published, batch: Sequence[Landing]) -> Iterator[sa.Connect
                 table_days.apply(connection, number, replace(change, head=head))
         for table in last:
             before = base.heads.get(table)
-            _swap(connection, table, before.metadata_location if before else None, locations.get(table))
+            swap_pointer(
+                connection, table, before.metadata_location if before else None, locations.get(table)
+            )
         yield connection
 
 
@@ -75,7 +77,7 @@ def repoint(lake: Lake) -> None:
                 connection.execute(
                     sa.update(heads).filter_by(name=table, until=schema.STILL_CURRENT), {"body": body}
                 )
-                _swap(connection, table, base.heads[table].metadata_location, location)
+                swap_pointer(connection, table, base.heads[table].metadata_location, location)
 
 
 def _write_metadata(draft: Draft, snapshots: dict[str, int]) -> dict[str, str]:
@@ -91,7 +93,7 @@ def _write_metadata(draft: Draft, snapshots: dict[str, int]) -> dict[str, str]:
     return {table: f"{storage.url}/{paths[-1]}" for table, paths in written.items()}
 
 
-def _swap(connection: sa.Connection, table: str, old: str | None, new: str | None) -> None:
+def swap_pointer(connection: sa.Connection, table: str, old: str | None, new: str | None) -> None:
     """Move the table's pointer in Iceberg's catalog."""
     pointers, namespaces = schema.iceberg_tables, schema.iceberg_namespace_properties
     namespace, _, name = table.partition(".")

@@ -8,6 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from headwater.lake import duck, pairing
+from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.schemas import Field, Schema, stored_type
 from headwater.lake.storage import open_storage
@@ -18,11 +19,14 @@ from headwater.records.documents import Documents
 from headwater.records.table_days import DataFile, TableDay
 
 _DAY_FOLDERS = f"hive_partitioning = true, hive_types = {{'{DAY}': 'date'}}"
+# Beyond these, checksums would cost a query more than the few columns and days that it reads.
+_FILES_CHECKED, _BYTES_CHECKED = 500, 32 * 2**20
 
 
 class Lake:
     def __init__(self, settings: Settings) -> None:
-        self.scratch = settings.state / "scratch"
+        self.settings, self.scratch = settings, settings.state / "scratch"
+        self.damaged: set[str] = set()  # hashes of kept deliveries that a place should store again
         self.storage = open_storage(settings.lake, self.scratch)
         self.database = Database(settings)
         self.documents = Documents(self.database)
@@ -84,7 +88,9 @@ class Lake:
             ):
                 if rows:
                     day = date.fromisoformat(partition[DAY]) if partition else days[0]
-                    file = DataFile(f"{folder}/{Path(path).relative_to(local)}", rows, size)
+                    file = DataFile(
+                        f"{folder}/{Path(path).relative_to(local)}", rows, size, crc32_of(Path(path))
+                    )
                     written[day] = (*written.get(day, ()), file)
                 else:
                     Path(path).unlink()
@@ -118,7 +124,10 @@ class Lake:
         return " union all ".join(selects) or f"select {_typed(schema, {})}{extra([])} where false"
 
     def listed(self, files: Iterable[DataFile]) -> str:
-        """The files as a list in DuckDB's SQL."""
+        """The files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""
+        files = list(files)
+        if len(files) <= _FILES_CHECKED and sum(file.size for file in files) <= _BYTES_CHECKED:
+            self.storage.check_cheaply(files)
         return f"[{', '.join(literal(self.storage.for_duckdb(file)) for file in files)}]"
 
 

@@ -32,6 +32,20 @@ class TransientError(HeadwaterError):
     """The machine or a service failed. The same request may work later."""
 
 
+class DamagedFile(TransientError):
+    """A file of the lake is lost, or is not as it was written. The same request works once it is mended."""
+
+    MEND = "Run `headwater verify --mend`."
+
+    @classmethod
+    def lost(cls, path: str) -> "DamagedFile":
+        return cls(f"The lake has no file {path}: it is lost. {cls.MEND}")
+
+    @classmethod
+    def changed(cls, path: str) -> "DamagedFile":
+        return cls(f"The lake's file {path} is damaged. {cls.MEND}")
+
+
 class StepError(HeadwaterError):
     """A job or model crashed, which holds the days that it was building.
 

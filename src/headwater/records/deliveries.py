@@ -47,6 +47,13 @@ def lookup(database: Database, ids: Iterable[int]) -> dict[int, Delivery]:
     return {delivery.id: delivery for delivery in database.records(Delivery, query)}
 
 
+def of_table(database: Database, table: str) -> list[Delivery]:
+    """Every file that a source has ever been given, though it may have been swept since."""
+    body = schema.deliveries.c.body
+    found = database.records(Delivery, sa.select(body).where(body.contains(f'"{table}"', autoescape=True)))
+    return [delivery for delivery in found if delivery.table == table]
+
+
 def describe_records(database: Database, row_ids: Sequence[int]) -> str:
     """'records 71, 305 of orders_2026-03-02.csv'."""
     known = lookup(database, {row_id // RECORDS_PER_DELIVERY for row_id in row_ids})

@@ -19,6 +19,7 @@ class DataFile:
     path: str  # relative to the lake
     rows: int
     size: int
+    crc32: int | None = None  # None in files written before checksums were recorded
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from uuid import uuid4
 
+import duckdb
+
 from headwater.lake import duck
 from headwater.lake.compare import Comparison, compare
 from headwater.lake.state import Draft
 from headwater.project.days import ALL_DAYS, describe_days
-from headwater.project.errors import UsageError, suggest
+from headwater.project.errors import DamagedFile, UsageError, suggest
 from headwater.project.graph import Graph
-from headwater.project.tables import Grain, Stage, Table
+from headwater.project.tables import Grain, Stage, Table, quarantine_name
 from headwater.records import outcomes
 from headwater.records.runs import Run
 from headwater.records.table_days import TableDay, TableHead
@@ -51,6 +53,25 @@ def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], 
         )
     whole = tuple(day for day in chosen if day in unsettled)
     return Run(str(uuid4()), pipeline, chosen, datetime.now(UTC), force, repairs=name, whole_days=whole)
+
+
+def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str]:
+    """Return the paths of the lost or damaged files in those days of a table and of its quarantine."""
+    first, last, found = min(days), max(days), []
+    parts = [
+        part
+        for table in (name, quarantine_name(name))
+        for part in (
+            *published.read(table, first, first),
+            *published.parts(table, published.days_between(table, first, last)),
+        )
+    ]
+    for file in dict.fromkeys(file for part in parts for file in part.files):
+        try:
+            published.lake.storage.check([file])
+        except DamagedFile:
+            found.append(file.path)
+    return found
 
 
 def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) -> Run:
@@ -132,14 +153,22 @@ def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Co
             continue
         daily = head.grain is Grain.DAILY
         after = [staged[day] for day in sorted(staged)][0 if daily else -1 :]
-        if name in draft.afresh:
+        is_anew = name in draft.afresh
+        if is_anew:
             before = []
         elif daily:
             before = published.parts(name, [day for day in published.days(name) if day in staged])
         else:
             before = [replace(part, day=after[0].day) for part in published.read(name, last=after[0].day)]
-        comparison = compare(draft.lake, connection, before, after)
-        found.append(replace(comparison, rows_before=None) if name in draft.afresh else comparison)
+        try:
+            comparison = compare(draft.lake, connection, before, after)
+        except (DamagedFile, duckdb.Error) as error:
+            if not isinstance(duck.storage_fault(error) or error, DamagedFile):
+                raise
+            # Its published files are lost or damaged, which may be why it is repaired.
+            before, is_anew = [], True
+            comparison = compare(draft.lake, connection, before, after)
+        found.append(replace(comparison, rows_before=None) if is_anew else comparison)
         for old in before:
             if old.day in found[-1].identical and old.schema == staged[old.day].schema:
                 staged[old.day] = replace(staged[old.day], files=old.files)

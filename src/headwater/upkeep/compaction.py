@@ -43,6 +43,7 @@ def compact(tools: Tools) -> Release | None:
     def join(part: TableDay, group: Group, grain: Grain) -> Group:
         if group not in joined:
             layout = Grain.DAILY if grain is Grain.DAILY else Grain.WHOLE  # one file, with its rows in order
+            lake.storage.check(group)  # or the joined file would vouch for damaged rows
             rows = lake.select([replace(part, files=group)], lake.schema(part.schema))
             joined[group] = lake.write(tools.connection, rows, part.table, part.schema, [part.day], layout)[
                 part.day

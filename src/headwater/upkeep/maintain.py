@@ -13,7 +13,7 @@ from headwater.upkeep.expiry import expire, plan_expiry
 from headwater.upkeep.sweep import sweep
 from headwater.upkeep.usage import Usage, usage
 
-_MAINTAINING = "maintaining"
+MAINTAINING = "maintaining"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def maintain(
     """What frees space comes before what needs some."""
     lake, database = tools.lake, tools.lake.database
     tools.presence.arrive()
-    with database.locks.hold(_MAINTAINING):
+    with database.locks.hold(MAINTAINING):
         with database.locks.hold(PUBLISHING):
             expiry = plan_expiry(database, retention)
             if not dry_run:

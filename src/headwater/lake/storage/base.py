@@ -8,7 +8,9 @@ from pathlib import Path
 from shutil import rmtree
 from uuid import uuid4
 
+from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection
+from headwater.project.errors import DamagedFile
 from headwater.records.table_days import DataFile
 
 
@@ -40,7 +42,20 @@ class Storage(ABC):
 
     @abstractmethod
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
-        """The files on this machine, to be read for as long as the workspace lasts."""
+        """The files on this machine, to be read for as long as the workspace lasts. Raises DamagedFile for a lost one."""
+
+    def check(self, files: Iterable[DataFile]) -> None:
+        """Raise DamagedFile unless every file is there, with the size and checksum that it was written with."""
+        for file in files:
+            with self.workspace() as workspace:
+                (local,) = self.fetch([file.path], workspace)
+                if local.stat().st_size != file.size or (
+                    file.crc32 is not None and file.crc32 != crc32_of(local)
+                ):
+                    raise DamagedFile.changed(file.path)
+
+    def check_cheaply(self, files: Iterable[DataFile]) -> None:  # noqa: B027
+        """As `check`, where that needs no download. A lost file is passed over, for its reader to meet."""
 
     @abstractmethod
     def exists(self, path: str) -> bool: ...

@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection
 from headwater.lake.storage.base import Storage, StoredFile
+from headwater.project.errors import DamagedFile
 from headwater.records.table_days import DataFile
 
 _SHARED_LEVELS = {"tables": 5, "scratch": 2}  # counting the lake itself
@@ -28,7 +31,18 @@ class FolderStorage(Storage):
         local.replace(target)
 
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
+        for path in (path for path in paths if not self.exists(path)):
+            raise DamagedFile.lost(path)
         return [self._root / path for path in paths]
+
+    def check_cheaply(self, files: Iterable[DataFile]) -> None:
+        for file in files:
+            with suppress(FileNotFoundError):
+                status = os.stat(path := self.for_duckdb(file))  # noqa: PTH116
+                if status.st_size != file.size or (
+                    file.crc32 is not None and file.crc32 != _crc32_as_of(path, status.st_ctime_ns)
+                ):
+                    raise DamagedFile.changed(file.path)
 
     def exists(self, path: str) -> bool:
         return (self._root / path).exists()
@@ -67,6 +81,12 @@ class FolderStorage(Storage):
 
     def for_duckdb(self, file: DataFile) -> str:
         return f"{self._root}/{file.path}"
+
+
+@lru_cache(2**14)
+def _crc32_as_of(path: str, changed: int) -> int:
+    """A run reads the same file many times, and needs to check it only once."""
+    return crc32_of(Path(path))
 
 
 def _flush(path: Path | str) -> None:

@@ -12,7 +12,7 @@ from s3fs import S3FileSystem
 from headwater.lake.duck import Connection
 from headwater.lake.storage import ranges
 from headwater.lake.storage.base import Storage, StoredFile
-from headwater.project.errors import TransientError
+from headwater.project.errors import DamagedFile, TransientError
 from headwater.project.settings import environment_value, without_credentials
 from headwater.records.table_days import DataFile
 
@@ -43,7 +43,8 @@ class S3Storage(Storage):
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
         def download(path: str) -> Path:
             (workspace / path).parent.mkdir(parents=True, exist_ok=True)
-            self._s3.get_file(self._key(path), str(workspace / path))
+            with _expecting(path):
+                self._s3.get_file(self._key(path), str(workspace / path))
             return workspace / path
 
         return self._each(download, paths)
@@ -79,8 +80,11 @@ class S3Storage(Storage):
         return ranges.address(file)
 
     def _read(self, path: str, start: int, end: int) -> bytes:
-        with self._errors(path):
-            return bytes(self._s3.cat_file(self._key(path), start=start, end=end))
+        with self._errors(path), _expecting(path):
+            content = bytes(self._s3.cat_file(self._key(path), start=start, end=end))
+        if len(content) < end - start:
+            raise DamagedFile.changed(path)
+        return content
 
     def _key(self, path: str) -> str:
         return f"{self.url}/{path}"
@@ -97,6 +101,22 @@ class S3Storage(Storage):
     def _errors(self, path: str) -> Iterator[None]:
         try:
             yield
+        except DamagedFile:
+            raise
         except Exception as error:
             reason = " ".join(without_credentials(f"{type(error).__name__}: {error}").split())
             raise TransientError(f"S3 failed at {self._key(path)}: {reason}") from None
+
+
+@contextmanager
+def _expecting(path: str) -> Iterator[None]:
+    """Tell a file that is lost or cut short from a fault of the service."""
+    try:
+        yield
+    except OSError as error:
+        code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+        if code in ("NoSuchKey", "404"):
+            raise DamagedFile.lost(path) from None
+        if code == "InvalidRange":
+            raise DamagedFile.changed(path) from None
+        raise

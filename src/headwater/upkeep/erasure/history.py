@@ -63,8 +63,8 @@ class Stored:
 
 
 class History:
-    def __init__(self, lake: Lake) -> None:
-        self.lake, self.scrubbed = lake, Scrubbed()
+    def __init__(self, lake: Lake, scrubbed: Scrubbed | None = None) -> None:
+        self.lake, self.scrubbed = lake, Scrubbed() if scrubbed is None else scrubbed
         self.kept, self.held = list(history.kept(lake.database)), outcomes.unsettled(lake.database)
         self.latest = Published(lake)
         self.stored: list[Stored] = []  # those of held days, and then the published ones, the latest last

@@ -11,7 +11,7 @@ from headwater.gates.learned.profiling import profile_days
 from headwater.lake import duck
 from headwater.project.errors import TransientError
 from headwater.project.tables import DAY, Grain
-from headwater.records.profiles import Profiles
+from headwater.records.profiles import Profile, Profiles
 from headwater.run.tools import Tools
 from headwater.upkeep.erasure.history import Scrubbed, Stored, version_of
 
@@ -26,7 +26,8 @@ def profile_again(tools: Tools, scrubbed: Scrubbed, reached: Iterable[Stored]) -
             )
     for group in groups.values():
         try:
-            keys = _profile(tools, {stored.part.day: stored for stored in group})
+            made = profiles_of(tools, {stored.part.day: stored for stored in group})
+            keys = dict(zip(made, Profiles(tools.lake.database).keep(made.values()), strict=True))
         except duckdb.Error as error:
             if isinstance(duck.explain(error), TransientError):
                 raise
@@ -35,7 +36,8 @@ def profile_again(tools: Tools, scrubbed: Scrubbed, reached: Iterable[Stored]) -
             scrubbed[version_of(part)] = replace(part, profile=keys.get(part.day, ""))
 
 
-def _profile(tools: Tools, group: dict[date, Stored]) -> dict[date, str]:
+def profiles_of(tools: Tools, group: dict[date, Stored]) -> dict[date, Profile]:
+    """Profile some days of one table, which share a schema and have been profiled before."""
     first, profiles = next(iter(group.values())), Profiles(tools.lake.database)
     head, state = first.head, first.state
     before = dict(zip(group, profiles.get([stored.part.profile for stored in group.values()]), strict=True))
@@ -53,7 +55,7 @@ def _profile(tools: Tools, group: dict[date, Stored]) -> dict[date, str]:
         return f"from ({rows}) where {DAY} in {duck.day_list(days)}" if by_day else f"from ({rows})"
 
     sizes = {day: profile.rows for day, profile in before.items()}
-    made = {
+    return {
         new.day: replace(
             new,
             day=before[new.day].day,
@@ -62,4 +64,3 @@ def _profile(tools: Tools, group: dict[date, Stored]) -> dict[date, str]:
         )
         for new in profile_days(tools.connection, rows_of, sizes, tools.settings.timezone, first.part.private)
     }
-    return dict(zip(made, profiles.keep(made.values()), strict=True))

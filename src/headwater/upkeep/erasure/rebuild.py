@@ -38,7 +38,7 @@ def emptying(stored: Stored, why: str) -> str:
     return f"{stored.part.table} would be emptied, because {why}"
 
 
-def _quarantine_schema(stored: Stored) -> str | None:
+def quarantine_schema(stored: Stored) -> str | None:
     """None if the table had no quarantine then."""
     beside = stored.state.part(quarantine_name(stored.part.table), stored.part.day)
     return beside.schema if beside and beside.version == stored.part.version else None
@@ -64,6 +64,7 @@ class Rebuilding:
             part = stored.part
             self._progress(f"{part.table}, {part.day}")
             for file in (file for file in part.files if file in search.files and file not in filtered):
+                self._lake.storage.check([file])  # or the new file would vouch for damaged rows
                 rows = self._lake.select([replace(part, files=(file,))], self._lake.schema(part.schema))
                 others = f"from ({rows}) where {ROW_ID} not in (from {ERASED_ROWS}) order by {ROW_ID}"
                 written = self._lake.write(
@@ -91,7 +92,7 @@ class Rebuilding:
                 groups[
                     at
                     if table.reads_itself
-                    else (stored.state, stored.part.schema, _quarantine_schema(stored))
+                    else (stored.state, stored.part.schema, quarantine_schema(stored))
                 ].append(stored)
             for group in groups.values():
                 planner = planner_of(self._graph, group[0].state)
@@ -135,7 +136,7 @@ class Rebuilding:
                 fingerprint=fingerprint,
                 provenance=provenance,
             )
-        if table.quarantine_up_to and (aside := _quarantine_schema(group[0])):
+        if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
             # Only to sort its rows. A gate that fails does not stop an erasure.
             gating = Gating(self._tools, state, table, tasks, parts, output)
             gating.judge(lambda _: aside)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 
 from headwater.ingest.keeper import Keeper
 from headwater.project.contracts import Source
+from headwater.project.errors import DamagedFile
 from headwater.project.tables import quarantine_name
-from headwater.records import erasures, runs
+from headwater.records import deliveries, erasures, runs
 from headwater.run.tools import Tools
 from headwater.upkeep.erasure.condition import Condition
 from headwater.upkeep.erasure.history import History, Stored, version_of
@@ -28,6 +29,7 @@ class Survey:
             tools.connection, source, condition, erasures.marks_by_source(database).get(name, [])
         )
         self.history = History(tools.lake)
+        self._check_deliveries()
         self.search = Search(tools, self.history, source, self.person, progress)
         self.reached = list(reached(self.history, tools.definitions.graph, name, self.search.files).values())
         self.own = [s for s in self.reached if s.part.table in (name, quarantine_name(name))]
@@ -36,6 +38,21 @@ class Survey:
         self.unfinished_runs = [run.id for run, _ in runs.in_progress(database)]
         self.dropped_files = tuple(self._dropped_files())
         self.plan = self._plan(condition)
+
+    def _check_deliveries(self) -> None:
+        """A damaged file may hide the person from the search, and redacting it would pass it off as whole."""
+        lake, name = self._tools.lake, self.source.table.name
+        keeper, there = Keeper(self._tools.settings, lake, self.source), lake.storage.files("deliveries")
+        held = (file for outcome in self.history.held for file in outcome.deliveries.get(name, ()))
+        files = {lake.delivery_path(f.sha256): f for f in (*deliveries.of_table(lake.database, name), *held)}
+        for path in (stored.path for stored in there if stored.path in files):
+            with lake.storage.workspace() as workspace:
+                try:
+                    keeper.fetch(files[path], workspace)
+                except DamagedFile as error:
+                    raise DamagedFile(
+                        f"Nothing was erased. {error} To go on without it, delete {path}."
+                    ) from None
 
     def _plan(self, condition: Condition) -> Plan:
         history, graph, settings = self.history, self._tools.definitions.graph, self._tools.settings

@@ -1,0 +1,142 @@
+"""The steps of `verify` and `verify --mend`. Each step is whole in itself, so a mend that is cut short can be run again."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.ingest.keeper import Keeper
+from headwater.lake.publish import PUBLISHING, swap_pointer
+from headwater.lake.state import Draft, Published
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.errors import DamagedFile, TransientError, UsageError
+from headwater.project.tables import Grain, Stage, Table, quarantine_name
+from headwater.records import schema
+from headwater.records.deliveries import Delivery
+from headwater.records.table_days import TableDay
+from headwater.run.planner import delivered_days
+from headwater.run.repair import repair_run
+from headwater.run.runner import Runner
+from headwater.run.tools import Tools
+from headwater.upkeep.chores import chore
+from headwater.upkeep.erasure.history import History
+from headwater.upkeep.erasure.rewrite import Rewrite
+from headwater.upkeep.maintain import MAINTAINING
+from headwater.upkeep.verification.inspection import Inspection
+from headwater.upkeep.verification.report import Damage, FileKind, Verification
+from headwater.upkeep.verification.restoring import NewFiles, Restoring
+
+SECONDS_TO_WAIT = 30
+
+Progress = Callable[[str], None]
+
+
+def verify(tools: Tools, progress: Progress) -> Verification:
+    """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
+    tools.presence.arrive()
+    with tools.lake.database.locks.hold(MAINTAINING):
+        return Inspection(tools, History(tools.lake), progress).run()
+
+
+def mend(tools: Tools, found: Verification, progress: Progress) -> Verification:
+    """Mend what `verify` found: deliveries first, then the tables made from them, then their metadata."""
+    if not tools.presence.take_alone(SECONDS_TO_WAIT):
+        raise TransientError(
+            "Runs are still at work, and mending needs the lake alone. Nothing was changed. "
+            "Pause the schedules or let them end, and run it again."
+        )
+    history = History(tools.lake, new := NewFiles())
+    inspection, restoring = Inspection(tools, history, progress), Restoring(tools, history, new, progress)
+    damage = {each.path: each for each in inspection.run(only={d.path for d in found.damage}).damage}
+    of_tables = [path for path, each in damage.items() if each.kind in (FileKind.ROWS, FileKind.PROVENANCE)]
+    with chore(tools):
+        for path in (path for path, each in damage.items() if each.kind is FileKind.DELIVERY):
+            damage[path] = _restore_delivery(tools, damage[path], inspection.deliveries[path])
+        restoring.restore(of_tables)
+        left = [stored for stored in history.stored if restoring.faults_of(stored.part)]
+        rewrite = Rewrite.prepare(history, given_up=left, also=inspection.broken_heads)
+        with tools.lake.database.locks.hold(PUBLISHING), tools.lake.database.transaction() as connection:
+            rewrite.apply(connection)
+            for head in (head for (_, until), head in rewrite.heads if until == schema.STILL_CURRENT):
+                before = history.latest.heads[head.name].metadata_location
+                swap_pointer(connection, head.name, before, head.metadata_location)
+    lacking = {path for stored in left for path in restoring.faults_of(stored.part)}
+    published = {path for stored in left if stored.since for path in restoring.faults_of(stored.part)}
+    for path, each in damage.items():
+        if each.kind is FileKind.METADATA:
+            damage[path] = replace(each, mended=True, note="written again")
+        elif path in lacking - published:
+            damage[path] = replace(
+                each, mended=True, note="let go, since its held day is built again when it is run"
+            )
+        elif path in of_tables:
+            damage[path] = replace(each, mended=path not in lacking, note=restoring.notes[path])
+    current = [stored.part for stored in left if stored.until == schema.STILL_CURRENT]
+    for table in tools.definitions.graph.tables.values() if current else ():
+        own = [part for part in current if part.table in (table.name, quarantine_name(table.name))]
+        _replace(tools, table, [new.of(part) for part in own], damage, progress)
+    return replace(found, damage=tuple(damage.values()))
+
+
+def put_back(tools: Tools, paths: Iterable[str], progress: Progress) -> None:
+    """Restore those of these files that come out byte for byte, which is safe while other runs go on."""
+    with chore(tools):
+        Restoring(tools, History(tools.lake, new := NewFiles()), new, progress).restore(paths)
+
+
+def _restore_delivery(tools: Tools, damage: Damage, deliveries: Sequence[Delivery]) -> Damage:
+    sources = tools.definitions.sources
+    for file in (file for file in deliveries if file.table in sources):
+        if Keeper(tools.settings, tools.lake, sources[file.table]).restore(file):
+            return replace(damage, mended=True, note="copied again from where it landed")
+    return replace(
+        damage, note="the same bytes are not where they landed. Put that file back, or restore a backup"
+    )
+
+
+def _replace(
+    tools: Tools, table: Table, parts: Sequence[TableDay], damage: dict[str, Damage], progress: Progress
+) -> None:
+    """Repair the latest release's table-days that could not be made as they were, through the gates."""
+    lake, graph = tools.lake, tools.definitions.graph
+
+    def still_published() -> list[TableDay]:
+        latest = Draft(Published(lake))
+        now = ((part, latest.part(part.table, part.day)) for part in parts)
+        return [old for old, new in now if new and not damage.keys().isdisjoint(_paths(old) & _paths(new))]
+
+    why = ""
+    if parts and (needed := still_published()):  # the repair of a table upstream may have rebuilt them
+        published = Draft(Published(lake))
+        try:
+            run = repair_run(
+                graph, published, table.name, _days_of(tools, published, table, needed), force=True
+            )
+            result = Runner(tools, replace(run, from_kept=True, whole_days=()), progress).finish()
+            if not result.settled:
+                why = f"; with today's code, {describe_days([day.day for day in result.days])} is held"
+        except (DamagedFile, UsageError):
+            pass  # its note says what it lacks
+    left = {path for part in (still_published() if parts else ()) for path in _paths(part)}
+    for part in parts:
+        for path in (path for path in _paths(part) if path in damage and not damage[path].mended):
+            if path not in left:
+                replacement = Draft(Published(lake)).part(part.table, part.day)
+                damage[path] = replace(damage[path], replaced_in=replacement.release if replacement else None)
+            elif not damage[path].note.endswith(why):
+                damage[path] = replace(damage[path], note=damage[path].note + why)
+
+
+def _days_of(tools: Tools, published: Draft, table: Table, parts: Sequence[TableDay]) -> list[date]:
+    """The days whose repair builds these versions of a table."""
+    graph, days = tools.definitions.graph, sorted({part.day for part in parts})
+    if table.grain is Grain.DAILY or table.stage is Stage.INGEST:
+        return days
+    run = [day for day in delivered_days(graph, published, table) if day not in (date.min, ALL_DAYS)]
+    run = run or sorted(
+        {day for head in published.heads for day in published.days(head)} - {date.min, ALL_DAYS}
+    )
+    return sorted({next((later for later in run if later >= day), run[-1]) for day in days})
+
+
+def _paths(part: TableDay) -> set[str]:
+    return {part.provenance, *(file.path for file in part.files)}

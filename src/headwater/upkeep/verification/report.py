@@ -1,0 +1,48 @@
+"""What `verify` found, and what it did about it."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+
+class FileKind(StrEnum):
+    DELIVERY = "delivery"
+    ROWS = "rows"
+    PROVENANCE = "provenance"
+    METADATA = "metadata"
+
+
+class Fault(StrEnum):
+    LOST = "lost"
+    DAMAGED = "damaged"
+
+
+@dataclass(frozen=True)
+class Damage:
+    """One file that is lost or damaged."""
+
+    path: str  # in the lake
+    kind: FileKind
+    fault: Fault
+    table: str
+    days: tuple[date, ...]  # none for metadata, or for a table that is built whole
+    releases: tuple[int, ...]  # the kept ones that need it
+    delivered_as: str | None = None
+    mended: bool = False  # no kept release or held day suffers from it any more
+    replaced_in: int | None = (
+        None  # the release that has newly built rows in its place, which may be other rows
+    )
+    note: str = ""  # how it was mended, or why it was not
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The outcome of checking every file that a kept release or a held day needs."""
+
+    files: int
+    without_checksum: int  # Parquet files written before checksums were recorded
+    damage: tuple[Damage, ...]
+
+    @property
+    def is_whole(self) -> bool:
+        return all(found.mended for found in self.damage)
