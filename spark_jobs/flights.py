@@ -5,7 +5,6 @@ from headwater.spark import ids, job
 
 
 @job(
-    independent_days=True,
     owner="flight-operations",
     columns={
         "flight_id": {"description": "Carrier, flight number and scheduled hour in UTC."},

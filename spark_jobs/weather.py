@@ -8,7 +8,6 @@ MILLIMETRES_PER_INCH = 25.4
 
 
 @job(
-    independent_days=True,
     owner="meteorology",
     columns={
         "airport": {"description": "EWR, JFK or LGA."},

@@ -17,8 +17,8 @@ def orders(shop):
     return shop
 
 
-@pytest.mark.parametrize(("independent", "seen"), [(False, [1, 1]), (True, [2, 2])])
-def test_a_job_sees_one_day_unless_its_days_are_independent(orders, independent, seen):
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_job_that_counts_its_input_sees_one_day(orders, independent):
     orders.job(
         "seen",
         "raw_orders",
@@ -26,7 +26,7 @@ def test_a_job_sees_one_day_unless_its_days_are_independent(orders, independent,
         independent_days=independent,
     )
     orders.run(1, 2)
-    assert orders.column("select n from clean.seen") == seen
+    assert orders.column("select n from clean.seen") == [1, 1]
 
 
 def test_a_rerun_that_gives_no_rows_empties_the_day(orders):

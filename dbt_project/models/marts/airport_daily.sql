@@ -4,7 +4,6 @@
     event_time='_day',
     batch_size='day',
     begin='2013-01-01',
-    meta={'independent_days': true},
 ) }}
 
 with departures as (

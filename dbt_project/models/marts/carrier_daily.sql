@@ -4,7 +4,7 @@
     event_time='_day',
     batch_size='day',
     begin='2013-01-01',
-    meta={'independent_days': true, 'lookback_days': 6},
+    meta={'lookback_days': 6},
 ) }}
 
 -- render() lifts dbt's filter to the day being built, so that the six days before it are seen too.

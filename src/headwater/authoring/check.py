@@ -20,6 +20,7 @@ from headwater.project.settings import child_environment
 from headwater.project.tables import DAY, Stage, Table
 from headwater.run.definitions import Definitions
 from headwater.run.tools import Tools
+from headwater.spark.job_settings import check_applied
 
 # Airflow is slow to import and keeps global state, so DAG files are loaded in a process of their own.
 _LOAD_DAGS = """
@@ -27,7 +28,7 @@ import runpy, sys, traceback
 for path in sys.argv[1:]:
     try:
         runpy.run_path(path)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         print(f"\\0{path}:{lines[-1] if lines else 1}: {type(error).__name__}:", *str(error).split())
 """
@@ -90,8 +91,8 @@ def _parse(text: str) -> Iterator[Problem]:
 
 def _import_job(root: Path, job: Table) -> None:
     try:
-        import_module(job.file.removesuffix(".py").replace("/", "."))
-    except Exception as error:
+        module = import_module(job.file.removesuffix(".py").replace("/", "."))
+    except (Exception, SystemExit) as error:
         own = [
             f
             for f in extract_tb(error.__traceback__)
@@ -99,6 +100,7 @@ def _import_job(root: Path, job: Table) -> None:
         ]
         where = f"{Path(own[-1].filename).relative_to(root).as_posix()}:{own[-1].lineno}" if own else job.file
         raise ProjectError(f"{where}: {type(error).__name__}: {error}") from None
+    check_applied(root, job.file, module)
 
 
 def _check_suites(root: Path, definitions: Definitions) -> None:

@@ -51,9 +51,7 @@ def new_source(
         f"expectations/raw/{source}.json": _suite(source, table, columns, daily=bool(day)),
     }
     if (settings.dbt_project / "dbt_project.yml").exists():
-        files[f"dbt_project/models/staging/stg_{source}.sql"] = _staging_model(
-            source, columns, daily=bool(day)
-        )
+        files[f"dbt_project/models/staging/stg_{source}.sql"] = _staging_model(source, columns)
     if not (settings.root / f"dags/{pipeline}.py").exists() and not any(
         (settings.root / "sources" / pipeline).glob("*.y*ml")
     ):
@@ -152,7 +150,7 @@ def _suite(source: str, table: Survey, columns: dict[str, Any], *, daily: bool) 
     return f'{{\n  "name": "raw.{source}",\n  "expectations": [\n{listed}\n  ]\n}}\n'
 
 
-def _staging_model(source: str, columns: dict[str, Any], *, daily: bool) -> str:
+def _staging_model(source: str, columns: dict[str, Any]) -> str:
     reserved = {
         word
         for (word,) in duckdb.execute(
@@ -160,5 +158,4 @@ def _staging_model(source: str, columns: dict[str, Any], *, daily: bool) -> str:
         ).fetchall()
     }
     names = [quote(name) if name in reserved else name for name in (*columns, "_day", "_row_id")]
-    config = "{{ config(event_time='_day') }}\n\n" if daily else ""
-    return template("staging.sql", config=config, columns=",\n    ".join(names), source=source)
+    return template("staging.sql", columns=",\n    ".join(names), source=source)

@@ -22,8 +22,11 @@ from headwater.dbt.point_in_time import PointInTime
 from headwater.dbt.regression.roles import Roles
 from headwater.dbt.regression.stored import describe
 from headwater.lake import duck
+from headwater.project.contracts import contract_of
 from headwater.project.errors import StepError
 from headwater.project.regression import parse_model
+from headwater.project.settings import load_settings
+from headwater.project.tables import DAY
 
 _RELATIONS = """
 select schema_name, name, kind from (
@@ -60,6 +63,11 @@ class DuckDBAdapter(PointInTime):
                 return describe(connection, model.render()).roles
             except duckdb.CatalogException:
                 return None
+
+    @available
+    def event_time_of(self, table: str) -> str | None:
+        contract = contract_of(load_settings(self.config.project_root).root, table)
+        return DAY if contract and contract.load == "daily" else None
 
     def list_relations_without_caching(self, schema_relation: Any) -> list[Any]:
         """A run asks before each model, and dbt's macro for it costs as much as a small model does."""

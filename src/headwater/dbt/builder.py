@@ -73,6 +73,11 @@ class ModelBuilder:
             if duck.has_table(connection, table.name):
                 connection.execute(f"drop table {name}")
 
+    def compile_day(self, table: Table, day: date, inputs: duck.Relations) -> str:
+        """A daily model's SQL. Its macros may ask for their inputs' columns."""
+        self._session.show_only(inputs, building=table.name)
+        return self._session.compile_day(self._outline.node_ids[table.name], day)
+
     def check(self, table: Table) -> None:
         """Raises ProjectError if the model does not compile to SQL that DuckDB can parse."""
         own = (text for name, text in table.code.items() if not name.startswith(f"macro.{PACKAGE_NAME}."))

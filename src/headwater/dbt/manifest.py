@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dbt.contracts.graph.manifest import Manifest
 from pydantic import ValidationError
 
+from headwater.dbt.daily_views import view_verdict
 from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.documents import explain
@@ -28,13 +30,24 @@ _THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 _LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
 
 
-def outline_of(settings: Settings, manifest: Manifest, variables: Mapping[str, Any]) -> Outline:
-    return _Reader(settings, manifest, variables).outline()
+def outline_of(
+    settings: Settings, manifest: Manifest, variables: Mapping[str, Any], compile_sql: Callable[[str], str]
+) -> Outline:
+    """`compile_sql` gives the SQL of a node, by its id."""
+    return _Reader(settings, manifest, variables, compile_sql).outline()
 
 
 class _Reader:
-    def __init__(self, settings: Settings, manifest: Manifest, variables: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        manifest: Manifest,
+        variables: Mapping[str, Any],
+        compile_sql: Callable[[str], str],
+    ) -> None:
         self._settings, self._manifest, self._variables = settings, manifest, variables
+        self._compile_sql = compile_sql
+        self._by_day: dict[str, bool] = {}
         self._nodes: dict[str, Any] = {**manifest.nodes, **manifest.sources}
         self._environment = {name for name in manifest.env_vars if not name.startswith("DBT_ENV_SECRET")}
         self._modules: set[str] = set()
@@ -63,13 +76,13 @@ class _Reader:
 
     def _table(self, node: Any) -> Table:
         config, file = node.config, _file(node)
-        meta = {**node.meta, **config.meta}
+        meta = _meta(node)
         if node.schema.lower() in _RESERVED_SCHEMAS:
             raise ProjectError(f"{file}: the schema '{node.schema}' is Headwater's. Use another folder.")
         if config.materialized in ("external", "table_function"):
             raise ProjectError(f"{file}: '{config.materialized}' models cannot be released. Use 'table'.")
         grain = _grain(config)
-        lookback, independent = meta.get("lookback_days"), meta.get("independent_days", False)
+        lookback, independent = _declared_days(node)
         try:
             quarantine = parse_share(meta.get("quarantine_up_to", 0))
         except ValueError as error:
@@ -80,10 +93,6 @@ class _Reader:
             raise ProjectError(
                 f"{file}: learned: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
             ) from None
-        if not isinstance(lookback, int | None) or (lookback or 0) < 0 or not isinstance(independent, bool):
-            raise ProjectError(
-                f"{file}: lookback_days is a whole number, and independent_days true or false."
-            )
         if quarantine and (grain is Grain.CUMULATIVE or config.materialized == "view"):
             raise ProjectError(f"{file}: only table and daily models can quarantine rows.")
         code = self._code(node)
@@ -94,10 +103,12 @@ class _Reader:
             code["model"] = model.model_dump_json(exclude={"retrain_every_days"}, exclude_defaults=True)
         text = "".join(code.values())
         # As in plain dbt, a day's batch sees all of an input that has no event_time or is taken by render().
-        narrowed = grain is Grain.DAILY and ".render()" not in text
+        narrowed = ".render()" not in text
+        if grain is not Grain.DAILY or (config.materialized == "view" and not self._is_by_day(node)):
+            narrowed, lookback = False, None
         inputs = [
-            Input(name, lookback or 0 if narrowed and by_day else lookback if grain is Grain.DAILY else None)
-            for name, by_day in self._reads(node)
+            Input(_name(parent), lookback or 0 if narrowed and by_day else lookback)
+            for parent, by_day in self._reads(node)
         ]
         reads_itself = grain is Grain.DAILY and config.materialized != "view" and _THIS.search(text)
         if grain is Grain.CUMULATIVE or reads_itself:
@@ -110,7 +121,7 @@ class _Reader:
             file=file,
             code=code,
             inputs=tuple(dict.fromkeys(inputs)),
-            independent_days=grain is Grain.DAILY and (independent or config.materialized == "view"),
+            independent_days=grain is Grain.DAILY and independent,
             quarantine_up_to=quarantine,
             learned=learned,
             description=node.description,
@@ -123,7 +134,9 @@ class _Reader:
 
     def _test(self, node: Any, built: list[Any]) -> DataTest:
         # One that reads no table still has to run, so a model answers for it.
-        tables = tuple(dict.fromkeys(name for name, _ in self._reads(node))) or (max(map(_name, built)),)
+        tables = tuple(dict.fromkeys(_name(parent) for parent, _ in self._reads(node))) or (
+            max(map(_name, built)),
+        )
         metadata = getattr(node, "test_metadata", None)
         subject = self._subject(node)
         is_builtin = (
@@ -177,7 +190,7 @@ class _Reader:
         )
         return next(map(_name, sources), None)
 
-    def _reads(self, node: Any) -> Iterator[tuple[str, bool]]:
+    def _reads(self, node: Any) -> Iterator[tuple[Any, bool]]:
         """The tables that a node reads, through ephemeral models, and whether dbt narrows each by day."""
         for parent in map(self._nodes.get, node.depends_on_nodes):
             if parent is None:
@@ -189,14 +202,32 @@ class _Reader:
                         f"{_file(parent)}: an ephemeral model's tags reach no table. "
                         f"Make it a view, or put {PII} on the columns of the models that read it."
                     )
-                yield from ((name, by_day and inner) for name, inner in self._reads(parent))
+                by_day = by_day and self._is_by_day(parent)
+                yield from ((table, by_day and inner) for table, inner in self._reads(parent))
             elif parent.resource_type == "source" and parent.schema not in ("raw", "clean"):
                 raise ProjectError(
                     f"{_file(node)}: reads the source {_name(parent)}, which no gate has seen. "
                     "Give it a contract under sources/ and read it with source('raw', ...)."
                 )
             else:
-                yield _name(parent), by_day
+                yield parent, by_day
+
+    def _is_by_day(self, node: Any) -> bool:
+        """Whether a table with event_time '_day' has each day's rows once that day's deliveries are read."""
+        if node.resource_type == "source":
+            return True
+        if node.config.materialized not in ("view", "ephemeral"):
+            return _grain(node.config) is Grain.DAILY
+        if node.unique_id not in self._by_day:
+            lookback, independent = _declared_days(node)
+            reads = list(self._reads(node))
+            whole = {_name(parent) for parent, by_day in reads if not (by_day and self._is_by_day(parent))}
+            inputs = {_name(parent): parent for parent, _ in reads}
+            given = dict.fromkeys(inputs.keys() - whole, 0 if node.is_ephemeral else lookback or 0)
+            sql = partial(self._compile_sql, node.unique_id)
+            verdict = view_verdict(_file(node), self._code(node), sql, inputs, given)
+            self._by_day[node.unique_id] = verdict.allows_batches(declared=independent)
+        return self._by_day[node.unique_id]
 
     def _code(self, node: Any) -> dict[str, str]:
         file = _file(node)
@@ -243,6 +274,20 @@ class _Reader:
 
 def _name(node: Any) -> str:
     return f"{node.schema}.{node.identifier}".lower()
+
+
+def _meta(node: Any) -> dict[str, Any]:
+    return {**node.meta, **node.config.meta}
+
+
+def _declared_days(node: Any) -> tuple[int | None, bool]:
+    """A model's lookback_days and independent_days."""
+    lookback, independent = _meta(node).get("lookback_days"), _meta(node).get("independent_days", False)
+    if not isinstance(lookback, int | None) or (lookback or 0) < 0 or not isinstance(independent, bool):
+        raise ProjectError(
+            f"{_file(node)}: lookback_days is a whole number, and independent_days true or false."
+        )
+    return lookback, independent
 
 
 def _features(file: str, meta: Mapping[str, Any]) -> FeatureSpec | None:

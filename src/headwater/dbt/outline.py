@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest, file_digest
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings, environment_value
@@ -16,6 +17,7 @@ from headwater.records.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"
+_READERS = ("manifest.py", "daily_views.py", "independence.py")  # the modules that make an outline
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
 
@@ -62,7 +64,7 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
         tools = (
             version("dbt-core"),
             version("dbt-duckdb"),
-            file_digest(Path(__file__).with_name("manifest.py")),
+            tracer_version(*(Path(__file__).with_name(name) for name in _READERS)),
             *map(file_digest, _files(PACKAGE)),
         )
         return digest(files, *modules, *tools, *map(environment_value, outline.environment))

@@ -58,6 +58,10 @@ class _BatchRunner(MicrobatchBatchRunner):
         return ModelRunner._execute_model(self, hook_ctx, context_config, model, context, macro)
 
 
+def _span(first: date, last: date) -> tuple[datetime, datetime]:
+    return start_of(first, "UTC"), start_of(shift(last, 1), "UTC")
+
+
 class Session:
     def __init__(self, settings: Settings, lake: Lake) -> None:
         self._settings, self._lake = settings, lake
@@ -77,7 +81,12 @@ class Session:
         self._epilogue = ""
 
     def outline(self) -> Outline:
-        return outline_of(self._settings, self._manifest, self._config.vars.to_dict())
+        return outline_of(
+            self._settings,
+            self._manifest,
+            self._config.vars.to_dict(),
+            lambda node_id: self.compile(node_id)[0],
+        )
 
     @property
     def connection(self) -> duck.Connection:
@@ -146,16 +155,21 @@ class Session:
 
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
-        return self._run_batch(node_id, (start_of(first, "UTC"), start_of(shift(last, 1), "UTC")))
+        return self._run_batch(node_id, _span(first, last))
 
     def compile(self, node_id: str) -> tuple[str, Any]:
         """A node's SQL, and its config."""
         node = self._node(node_id)
         runner = ModelRunner(self._config, self._adapter, node, 1, 1)
-        self._adapter.cache.clear()
-        with self._errors(node.original_file_path), self._adapter.connection_named(node_id, node):
+        with self._working_on(node):
             compiled = runner.compiler.compile_node(node, self._manifest, {}, write=False)
         return self._without_catalog(compiled.compiled_code or ""), node.config
+
+    def compile_day(self, node_id: str, day: date) -> str:
+        """A daily model's SQL for one day."""
+        runner = self._batch_runner(node_id, _span(day, day))
+        with self._working_on(runner.node):
+            return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
 
     def close(self) -> None:
         self._stack.close()
@@ -206,17 +220,23 @@ class Session:
         return duck.has_table(self.connection, f"{node.schema}.{node.alias}")
 
     def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
+        return self._execute(self._batch_runner(node_id, batch))
+
+    def _batch_runner(self, node_id: str, batch: tuple[datetime, datetime]) -> Any:
         node = self._node(node_id)
         exists = self._exists(node)
-        return self._execute(
-            _BatchRunner(self._config, self._adapter, node, 1, 1, 0, {0: batch}, exists, exists)
-        )
+        return _BatchRunner(self._config, self._adapter, node, 1, 1, 0, {0: batch}, exists, exists)
+
+    @contextmanager
+    def _working_on(self, node: Any) -> Iterator[None]:
+        self._adapter.cache.clear()  # relations come and go behind dbt's back
+        with self._errors(node.original_file_path), self._adapter.connection_named(node.unique_id, node):
+            yield
 
     def _execute(self, runner: Any) -> str:
         node = runner.node
         self.connection.execute(f"create schema if not exists {duck.quote(node.schema)}")
-        self._adapter.cache.clear()  # relations come and go behind dbt's back
-        with self._errors(node.original_file_path), self._adapter.connection_named(node.unique_id, node):
+        with self._working_on(node):
             compiled = runner.compile(self._manifest)
             code = getattr(compiled, "compiled_code", None) or ""
             if self._epilogue:
@@ -232,6 +252,8 @@ class Session:
     def _errors(self, file: str) -> Iterator[None]:
         try:
             yield
+        except SystemExit as error:  # dbt lets it through from a Python model
+            raise StepError(f"dbt_project/{file} raised SystemExit", detail=str(error)) from error
         except (DbtBaseException, duckdb.Error) as error:
             cause: BaseException | None = error
             while cause is not None and not isinstance(cause, duckdb.Error | StepError):

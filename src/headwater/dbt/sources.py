@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from headwater.project.contracts import Contract
+from headwater.project.errors import ProjectError
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, Grain, Table
@@ -20,7 +21,9 @@ def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mappin
     by_hand = _declared_by_hand(folder)
     sources: dict[str, list[dict[str, Any]]] = {}
     for table in tables:
-        if table.name not in by_hand:
+        if table.name in by_hand:
+            _check_event_time(settings, table, *by_hand[table.name])
+        else:
             sources.setdefault(table.name.partition(".")[0], []).append(
                 _entry(table, contracts.get(table.name))
             )
@@ -53,11 +56,27 @@ def _model_folder(project: Path) -> Path:
     return project / str(declared[0])
 
 
-def _declared_by_hand(folder: Path) -> set[str]:
-    """Tables that the user lists under `sources:`, to give them dbt tests."""
+def _check_event_time(settings: Settings, table: Table, file: Path, event_time: object) -> None:
+    if event_time == DAY and table.grain is not Grain.DAILY:
+        raise ProjectError(
+            f"{file.relative_to(settings.root).as_posix()}: {table.name} is not loaded daily, so with event_time "
+            f"'{DAY}' a daily model would see only the rows that changed on its day. Remove event_time."
+        )
+
+
+def _declared_by_hand(folder: Path) -> dict[str, tuple[Path, object]]:
+    """Tables that the user lists under `sources:`, to give them dbt tests, with their file and event time."""
     files = (p for p in folder.rglob("*.y*ml") if p.name != GENERATED and b"sources:" in p.read_bytes())
-    sources = (source for path in files for source in _read(path).get("sources") or ())
-    return {f"{s.get('name')}.{table.get('name')}" for s in sources for table in s.get("tables") or ()}
+    return {
+        f"{source.get('name')}.{table.get('name')}": (path, _event_time(table, _event_time(source)))
+        for path in files
+        for source in _read(path).get("sources") or ()
+        for table in source.get("tables") or ()
+    }
+
+
+def _event_time(entry: Mapping[str, Any], inherited: object = None) -> object:
+    return (entry.get("config") or {}).get("event_time", inherited)
 
 
 def _read(path: Path) -> dict[str, Any]:

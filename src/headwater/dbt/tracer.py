@@ -35,14 +35,7 @@ def trace_model(
 ) -> ColumnLineage:
     inputs = Inputs(schemas)
     earlier = inputs.scan(table.name) if table.name in schemas else Relation()
-    macros = [re.findall(r"\w+", name)[-1] for name in _MACRO.findall("".join(table.code.values()))]
-    context = Context(
-        "duckdb",
-        inputs.everything,
-        lambda name: inputs.scan(name) if name in schemas else None,
-        query,
-        functions={name.lower(): UserFunction(inputs.everything) for name in macros},
-    )
+    context = context_of(table.code, inputs)
     relation = trace_query(context, sql)
     columns, rows = inputs.match(relation, outputs), final_rows(relation)
     if table.grain is Grain.CUMULATIVE:
@@ -61,12 +54,23 @@ def trace_model(
 def trace_select(sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Sequence[str]) -> ColumnLineage:
     """Any query over the lake's tables."""
     inputs = Inputs(schemas)
-    context = Context("duckdb", inputs.everything, lambda n: inputs.scan(n) if n in schemas else None, query)
     try:
-        relation = trace_query(context, sql)
+        relation = trace_query(context_of({}, inputs), sql)
     except Exception:  # whatever stops the trace, any value may be anywhere
         return opaque(schemas, outputs)
     return inputs.lineage(inputs.match(relation, outputs), final_rows(relation))
+
+
+def context_of(code: Mapping[str, str], inputs: Inputs) -> Context:
+    """The tables that a model's SQL can name, and the DuckDB macros that its code creates."""
+    macros = [re.findall(r"\w+", name)[-1] for name in _MACRO.findall("".join(code.values()))]
+    return Context(
+        "duckdb",
+        inputs.everything,
+        lambda name: inputs.scan(name) if name in inputs.schemas else None,
+        query,
+        functions={name.lower(): UserFunction(inputs.everything) for name in macros},
+    )
 
 
 class _History:

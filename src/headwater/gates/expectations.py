@@ -40,7 +40,7 @@ def import_custom_expectations(root: Path) -> None:
         file = path.relative_to(root)
         try:
             import_module(".".join(file.with_suffix("").parts))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ProjectError(f"{file.as_posix()}: {type(error).__name__}: {error}") from error
 
 

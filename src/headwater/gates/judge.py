@@ -93,7 +93,7 @@ class Judge:
                         if metric.id not in sql:
                             sql[metric.id] = metrics.aggregate(metric)
                     plans[expectation] = {n: sql[m.id] or metrics.value(m) for n, m in needed.items()}
-            except Exception:
+            except (Exception, SystemExit):
                 continue  # judged alone, where any error is reported
         try:
             values = self._scan([form for form in sql.values() if form], days)
@@ -104,7 +104,7 @@ class Judge:
             try:
                 with self._engine.refusing_queries():
                     found[expectation] = self._judge_days(expectation, metrics, plan, values, days)
-            except Exception:
+            except (Exception, SystemExit):
                 continue
         return found
 
@@ -176,7 +176,7 @@ class Judge:
         try:
             metrics, needed = self._engine_for(expectation, metrics)
             return _verdict(expectation, metrics, {name: metrics.value(m) for name, m in needed.items()})
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Verdict(False, error=_crash(error))
 
     def _failing_alone(self, expectation: Expectation, query: str) -> pa.Array:

@@ -10,6 +10,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from headwater.project.errors import ProjectError
+from headwater.project.exits import no_silent_exit
 
 
 def digest(*parts: object) -> str:
@@ -75,6 +76,7 @@ def project_imports(root: Path, modules: set[str]) -> Iterator[None]:
     invalidate_caches()
     sys.path.insert(0, str(root))
     try:
-        yield
+        with no_silent_exit():
+            yield
     finally:
         sys.path.remove(str(root))

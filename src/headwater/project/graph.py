@@ -79,6 +79,10 @@ class Graph:
                 found[stored.table] = None if unbounded else max(seen or 0, (outer or 0) + (inner or 0))
         return [Input(name, days) for name, days in sorted(found.items())]
 
+    def daily_windows(self, inputs: Iterable[Input]) -> list[int | None]:
+        """How many earlier days are read of each daily table behind `inputs`. None means all of them."""
+        return [s.lookback_days for s in self.stored_inputs(inputs) if self[s.table].grain is Grain.DAILY]
+
     def _is_code(self, name: str) -> bool:
         """Whether an edit to this table makes its readers older code, rather than stale."""
         return self[name].is_view or self[name].grain in (Grain.DATED, Grain.WHOLE)
@@ -94,11 +98,23 @@ class Graph:
                 )
             if not self.roots(name):
                 raise ProjectError(f"{table.file}: a daily table must read a source, which sets its days.")
-            # Readers see every day of such a view joined to the latest dimension, so it is judged whole.
-            if table.is_view and any(
-                self[s.table].grain is not Grain.DAILY for s in self.stored_inputs(table.inputs)
-            ):
-                self.tables[name] = replace(table, grain=Grain.WHOLE)
+            if table.is_view:
+                self._check_daily_view(table)
+
+    def _check_daily_view(self, view: Table) -> None:
+        """A view is gated on all its rows if a new day, or a new version of a dimension, can change old ones."""
+        if not any(
+            self[name].grain is Grain.DAILY and not self[name].is_view for name in self.ancestors[view.name]
+        ):
+            for reader in self.descendants(view.name):
+                if reader.grain is Grain.DAILY and not reader.is_view and view.name in _parents(reader):
+                    raise ProjectError(
+                        f"{view.file}: it reads a merged source, so with event_time '_day' the daily model "
+                        f"{reader.name} would see only the rows that changed on its day. Remove event_time."
+                    )
+        stored = self.stored_inputs(view.inputs)
+        if any(self[s.table].grain is not Grain.DAILY or s.lookback_days is None for s in stored):
+            self.tables[view.name] = replace(view, grain=Grain.WHOLE)
 
     def _schedule_models(self) -> None:
         """A model that learns from days has versions. A new one may rightly change all that it predicts."""

@@ -64,7 +64,7 @@ class Table:
     inputs: tuple[Input, ...] = ()
     pipeline: str | None = None  # sources only; the rest belong to whatever feeds them
     delivered: str = "daily"  # sources only
-    independent_days: bool = False
+    independent_days: bool = False  # as declared, which counts only where its plan is opaque
     quarantine_up_to: float = 0
     learned: Tuning = field(default_factory=Tuning)
     description: str = ""

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from headwater.dbt.tracked import is_tracked
 from headwater.lake.state import Draft
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Table
+from headwater.run.independence import runs_in_batches
 from headwater.run.planner import Task
+from headwater.run.tools import Tools
 
 # Days that are written together are held in memory together, so a long backfill is cut at either limit.
 ROWS_PER_CHUNK, CELLS_PER_CHUNK = 20_000_000, 30_000_000
 _BYTES_PER_CELL = 6  # of a delivered file, roughly
 
 
-def batches(draft: Draft, graph: Graph, table: Table, tasks: Sequence[Task]) -> Iterator[list[Task]]:
-    """Independent days go together, as long as they read the same version of all else."""
+def batches(
+    draft: Draft, graph: Graph, table: Table, tasks: Sequence[Task], tools: Tools | None = None
+) -> Iterator[list[Task]]:
+    """Independent days go together, as long as they read the same version of all else.
+
+    Without `tools` no plan can be read, so each day goes alone.
+    """
     windows = {s.table: s.lookback_days for s in graph.stored_inputs(table.inputs)}
-    # Days that shared a file of provenance could not be forgotten one by one.
-    together = table.grain is Grain.DAILY and table.independent_days and not is_tracked(table)
     found: dict[object, list[Task]] = {}
     for task in tasks:
         shared = tuple(
@@ -26,9 +30,12 @@ def batches(draft: Draft, graph: Graph, table: Table, tasks: Sequence[Task]) -> 
             if graph[name].grain is not Grain.DAILY or windows[name] is None
             for part in parts
         )
-        found.setdefault(shared if together else task.day, []).append(task)
+        found.setdefault(shared, []).append(task)
     for alike in found.values():
-        yield from _in_chunks(draft, graph, alike)
+        if tools and len(alike) > 1 and runs_in_batches(tools, draft, table, alike[0]):
+            yield from _in_chunks(draft, graph, alike)
+        else:
+            yield from ([task] for task in alike)
 
 
 def _in_chunks(draft: Draft, graph: Graph, tasks: Sequence[Task]) -> Iterator[list[Task]]:

@@ -20,6 +20,7 @@ from headwater.project.graph import Graph
 from headwater.project.tables import DAY, Grain, Stage, Table
 from headwater.records.findings import Check, Finding, Severity
 from headwater.records.table_days import DataFile, TableDay
+from headwater.run.independence import check_look_back, check_model, days_given
 from headwater.run.planner import Task
 from headwater.run.tools import Tools
 from headwater.spark.exchange import exchanging
@@ -88,14 +89,18 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 @contextmanager
 def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
+    given = days_given(tools.definitions.graph, table)
     with exchanging(tools.lake.storage, tools.settings.spark_is_remote) as exchange:
         tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
-        query, lineage = tools.jobs.run(table, inputs, tasks[0].day, exchange)
+        query, lineage, verdict = tools.jobs.run(table, inputs, given, tasks[0].day, exchange)
         connection = tools.connection
         if table.grain is Grain.DAILY:
-            sees_one_day = not table.independent_days and not any(
-                source.lookback_days for source in table.inputs
-            )
+            check_look_back(table, given, verdict)
+            in_batches = verdict.allows_batches(declared=table.independent_days)
+            if len(tasks) > 1 and not in_batches:
+                # Its plan differs from that of the day that was looked at. The batch will be split.
+                raise StepError(f"{table.file} does not treat each of these days on its own")
+            sees_one_day = not in_batches and not any(source.lookback_days for source in table.inputs)
             if sees_one_day and DAY not in duck.columns_of(connection, query):
                 query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
             query = _own_days(tools.definitions.graph, connection, query, table, tasks)
@@ -129,6 +134,7 @@ def _dbt(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Ite
     relations = draft.relations(parents_of(table), inputs)
     with tools.models.build(table, [task.day for task in tasks], relations, earlier) as built:
         query = built.query
+        check_model(tools, draft, table, inputs, built.sql)
         if table.is_view:
             # Readers will run its SQL with nothing of dbt's session, such as a hook's macros.
             duck.bind(tools.connection, {**relations, table.name: built.sql})

@@ -5,27 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import Field, ValidationError
-
 from headwater.project.code import parse_module, python_code
-from headwater.project.documents import Document
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
-from headwater.project.learning import Tuning
-from headwater.project.tables import NAME, ColumnNote, Grain, Input, Share, Stage, Table
+from headwater.project.tables import NAME, Grain, Input, Stage, Table
+from headwater.spark.job_settings import job_function, read_settings
 
 FOLDER = "spark_jobs"
 SESSION_PARAMETER, DAY_PARAMETER = "spark", "day"
-
-
-class JobSettings(Document, frozen=True):
-    independent_days: bool = False
-    lookback_days: int = Field(default=0, ge=0)
-    quarantine_up_to: Share = 0
-    learned: Tuning = Tuning()
-    owner: str = ""
-    tags: tuple[str, ...] = ()
-    columns: dict[str, ColumnNote] = {}
 
 
 def parameter_name(table: str) -> str:
@@ -35,7 +22,9 @@ def parameter_name(table: str) -> str:
 def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
     """A job is a function with its file's name. Any other module must be one that a job imports."""
     modules = [path for path in sorted((root / FOLDER).rglob("*.py")) if not path.name.startswith(("_", "."))]
-    functions = {path: function for path in modules if (function := _function(root, path))}
+    functions = {
+        path: function for path in modules if (function := job_function(parse_module(root, path), path.stem))
+    }
     tables = list(sources)
     known = {
         parameter_name(n): n for n in [*(t.name for t in tables), *(f"clean.{p.stem}" for p in functions)]
@@ -59,11 +48,6 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
     return [job if job.name in daily else replace(job, grain=Grain.WHOLE) for job in jobs]
 
 
-def _function(root: Path, path: Path) -> ast.FunctionDef | None:
-    functions = (node for node in parse_module(root, path).body if isinstance(node, ast.FunctionDef))
-    return next((function for function in functions if function.name == path.stem), None)
-
-
 def _parameters(function: ast.FunctionDef) -> list[str]:
     return [argument.arg for argument in (*function.args.args, *function.args.kwonlyargs)]
 
@@ -73,7 +57,7 @@ def _job(root: Path, path: Path, function: ast.FunctionDef, known: dict[str, str
     where = f"{file}:{function.lineno}"
     if not NAME.fullmatch(path.stem):
         raise ProjectError(f"{where}: name a job in lower-case letters, digits and _.")
-    settings = _settings(where, function)
+    settings = read_settings(root, path, function)
     inputs = []
     for parameter in _parameters(function):
         if parameter in known and parameter != f"clean_{path.stem}":
@@ -99,17 +83,3 @@ def _job(root: Path, path: Path, function: ast.FunctionDef, known: dict[str, str
         tags=settings.tags,
         notes=settings.columns,
     )
-
-
-def _settings(where: str, function: ast.FunctionDef) -> JobSettings:
-    calls = [d for d in function.decorator_list if isinstance(d, ast.Call)]
-    keywords = [k for call in calls if ast.unparse(call.func).endswith("job") for k in call.keywords]
-    try:
-        return JobSettings.model_validate({k.arg: ast.literal_eval(k.value) for k in keywords})
-    except ValidationError as error:
-        name, message = ".".join(map(str, error.errors()[0]["loc"])), error.errors()[0]["msg"]
-        if name.partition(".")[0] not in JobSettings.model_fields:
-            message = f"not a job setting.{suggest(name, JobSettings.model_fields)}"
-        raise ProjectError(f"{where}: {name}: {message.removeprefix('Value error, ')}") from None
-    except ValueError:
-        raise ProjectError(f"{where}: give @job literal values, such as lookback_days=6.") from None

@@ -1,11 +1,14 @@
-"""The column lineage of a Spark job, from the requests that it made."""
+"""The column lineage of a Spark job, and how it treats days, from the requests that it made."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from headwater.lineage.columns import ColumnLineage, opaque
+from headwater.lineage.tracing import days
 from headwater.lineage.tracing.inputs import Inputs, final_rows
+from headwater.lineage.tracing.reach import CROSSES, Independence, Verdict, days_read
 from headwater.lineage.tracing.relations import Relation, unknown
 from headwater.lineage.tracing.values import Value, constant, merge, obscure
 from headwater.spark.plan_context import Job, PlanContext
@@ -27,9 +30,17 @@ def job_lineage(job: Job, requests: Sequence[Request], outputs: Sequence[str]) -
         return replace(opaque(job.schemas, outputs), ids_lost=dict.fromkeys(job.schemas, UNTRACED))
 
 
+def job_verdict(job: Job, requests: Sequence[Request], result: Message) -> Verdict:
+    """`result` is the plan of the frame that the job returned, after making these requests."""
+    try:
+        return _Replay(job).verdict(requests, result)
+    except Exception:  # whatever stops the trace, nothing is proved
+        return Verdict(Independence.OPAQUE)
+
+
 class _Replay:
     def __init__(self, job: Job) -> None:
-        self._inputs = Inputs(job.schemas)
+        self._inputs = Inputs(job.schemas, job.daily)
         self._context = PlanContext(job, self._inputs, trace_plan)
         # What reached the driver can come back as a literal, as local data, or as a choice of plan.
         self._fetched: list[Value] = []
@@ -39,16 +50,7 @@ class _Replay:
 
     def lineage(self, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
         *_, write = (r for r in requests if r.kind == "command" and r.message.HasField("write_operation"))
-        for request in requests:
-            if request is write:
-                break
-            if request.kind == "command":
-                self._command(request)
-            elif request.kind == "fetch":
-                self._fetch(request.message)
-            else:
-                self._settings += [constant(pair.key, pair.value) for pair in request.message.set.pairs]
-            self._context.has_seen_rows = bool(self._fetched)
+        self._follow(takewhile(lambda request: request is not write, requests))
         result = trace_plan(self._context, write.message.write_operation.input)
         rows = merge("job", [final_rows(result), *self._settings])
         values = self._inputs.match(result, outputs)
@@ -57,6 +59,24 @@ class _Replay:
             self._fetched_tables, "the job fetches it to the driver"
         )
         return with_provenance(lineage, values, trail, self._context.input_names.values())
+
+    def verdict(self, requests: Sequence[Request], result: Message) -> Verdict:
+        self._follow(requests)
+        job, unseen = self._context.job, merge("", self._fetched).reach
+        # The day's date, and anything fetched from a daily table, can decide the rows of every day.
+        if job.day or days_read(unseen):
+            unseen |= CROSSES
+        return days.verdict(trace_plan(self._context, result), job.daily, unseen)
+
+    def _follow(self, requests: Iterable[Request]) -> None:
+        for request in requests:
+            if request.kind == "command":
+                self._command(request)
+            elif request.kind == "fetch":
+                self._fetch(request.message)
+            else:
+                self._settings += [constant(pair.key, pair.value) for pair in request.message.set.pairs]
+            self._context.has_seen_rows = bool(self._fetched)
 
     def _command(self, request: Request) -> None:
         context, kind = self._context, request.message.WhichOneof("command_type")

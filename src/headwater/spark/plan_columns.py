@@ -126,6 +126,8 @@ def _aggregate(
     values = [key.value for key in keys]
     if node.group_type == node.GROUP_TYPE_PIVOT:
         listed = map(context.literal, node.pivot.values)
+        if not node.pivot.values:  # it makes a column for each value that it finds
+            relation = relation.over_all_days()
         made = operators.pivoted(merge("on", [expressions.value(node.pivot.col), *listed]), made)
     elif node.group_type != node.GROUP_TYPE_GROUPBY:
         sets = [merge("set", map(expressions.value, keys.grouping_set)) for keys in node.grouping_sets]

@@ -31,6 +31,7 @@ class Job:
     packages: Collection[str] = ()  # the project's own
     day: date | None = None  # if the job is given it
     code: str = ""  # a digest
+    daily: Mapping[str, int] = field(default_factory=dict)  # how many earlier days each daily input holds
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from headwater.lineage.columns import Use
-from headwater.lineage.tracing import functions
+from headwater.lineage.tracing import days, functions
 from headwater.lineage.tracing.inputs import final_rows
 from headwater.lineage.tracing.relations import Column, Naming, one_of
 from headwater.lineage.tracing.scope import Scope
@@ -103,13 +103,7 @@ class PlanExpressions:
             case "sort_order":
                 return self.sort_key(node)
             case "window":
-                self._context.windows += 1
-                keys = [merge("partition", self._values(node.partition_spec)), self._frame(node.frame_spec)]
-                keys += map(self.sort_key, node.order_spec)
-                is_ordered = bool(node.order_spec)
-                return functions.window(
-                    self.scope, lambda: self.value(node.window_function), keys, is_ordered=is_ordered
-                )
+                return self._window(node)
             case "unresolved_extract_value":
                 return functions.call(self.scope, "[]", self._arguments([node.child, node.extraction]))
             case "update_fields":
@@ -128,6 +122,39 @@ class PlanExpressions:
 
     def sort_key(self, order: Message) -> Value:
         return merge(f"{order.direction} {order.null_ordering}", [self.value(order.child)])
+
+    def _window(self, node: Message) -> Value:
+        self._context.windows += 1
+        partition = self._values(node.partition_spec)
+        keys = [
+            merge("partition", partition),
+            self._frame(node.frame_spec),
+            *map(self.sort_key, node.order_spec),
+        ]
+        is_ordered = bool(node.order_spec)
+        value = functions.window(
+            self.scope, lambda: self.value(node.window_function), keys, is_ordered=is_ordered
+        )
+        return days.windowed(self.scope.relation, value, partition, self._days_back(node))
+
+    def _days_back(self, window: Message) -> int | None:
+        """N for an aggregate over `orderBy(unix_date("_day")).rangeBetween(-N, 0)`, and None for any other window."""
+        frame, name = window.frame_spec, window.window_function.unresolved_function.function_name.lower()
+        if (
+            frame.frame_type != frame.FRAME_TYPE_RANGE
+            or name not in functions.AGGREGATES
+            or len(window.order_spec) != 1
+        ):
+            return None
+        (order,) = window.order_spec
+        call = order.child.unresolved_function
+        key = call.arguments[0] if call.function_name == "unix_date" else order.child
+        if order.direction != order.SORT_DIRECTION_ASCENDING or not days.is_keyed(
+            self.scope.relation, [self.value(key)]
+        ):
+            return None
+        first, last = _offset(frame.lower), _offset(frame.upper)
+        return -first if first is not None and last is not None and first <= last <= 0 else None
 
     def _frame(self, frame: Message) -> Value:
         parts = [constant(frame.frame_type)]
@@ -204,7 +231,7 @@ class PlanExpressions:
 
     def _subquery(self, node: Message) -> Value:
         found = self._context.subquery(node.plan_id, self.scope)
-        rows = final_rows(found).used(Use.CONDITIONAL)
+        rows = days.consulted(found, final_rows(found).used(Use.CONDITIONAL))
         if node.subquery_type == node.SUBQUERY_TYPE_EXISTS:
             return merge("exists", [rows])
         value = merge("subquery", [*(column.value for column in found.visible), rows])
@@ -213,6 +240,14 @@ class PlanExpressions:
             if node.in_subquery_values
             else value
         )
+
+
+def _offset(edge: Message) -> int | None:
+    """The edge of a window's frame, as its distance from the row."""
+    kind = edge.value.literal.WhichOneof("literal_type")
+    if kind in ("integer", "long"):
+        return int(getattr(edge.value.literal, kind))
+    return 0 if edge.current_row else None
 
 
 def _hidden(scope: Scope, name: str) -> list[Column]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from headwater.lineage.columns import Use
-from headwater.lineage.tracing import functions, operators
+from headwater.lineage.tracing import days, functions, operators
+from headwater.lineage.tracing.reach import OPAQUE
 from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
 from headwater.lineage.tracing.scope import Scope
 from headwater.lineage.tracing.trail import Trail
 from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, obscure
+from headwater.project.tables import DAY
 from headwater.spark import plan_columns, plan_trail
 from headwater.spark.plan_conditions import join_condition
 from headwater.spark.plan_context import PlanContext
@@ -95,7 +97,8 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
             made = operators.set_operation(top, bottom, name, distinct=not node.is_all, by_name=node.by_name)
             return plan_trail.combined(context, name, node.by_name, (top, bottom), made)
         if kind in _SELF_CONTAINED:
-            return replace(_opaque(node, given), trail=plan_trail.mixed(context, given, plan_trail.UNTRACED))
+            made = _opaque(context, kind, node, given)
+            return replace(made, trail=plan_trail.mixed(context, given, plan_trail.UNTRACED))
         expressions = PlanExpressions(context, Scope(given[0] if given else Relation(), outer))
         if kind == "collect_metrics":
             context.observed += map(expressions.value, node.metrics)
@@ -115,7 +118,7 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
         generators = expressions.scope.generators
         return relation.decided_by("generate", *generators) if generators else relation
     except Untraceable:
-        return unknown(context.everything)
+        return unknown(context.everything.reaching(obscure(relation.whole() for relation in given).reach))
 
 
 def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpressions) -> Relation:
@@ -189,6 +192,7 @@ def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
             return relation
         case _ if kind in _STATISTICS:
             names = node.cols if kind == "approx_quantile" else [node.col1, node.col2]
+            relation = relation.over_all_days()
             return relation.with_columns([Column("", obscure(map(expressions.named, names)), Naming.SEVERAL)])
     raise Untraceable(kind)
 
@@ -231,9 +235,23 @@ def _with_views(context: PlanContext, node: Message, given: Sequence[Relation]) 
     return _traced(context, node.root, [], None)
 
 
-def _opaque(node: Message, given: Sequence[Relation]) -> Relation:
-    value = obscure(relation.whole() for relation in given)
+def _opaque(context: PlanContext, kind: str, node: Message, given: Sequence[Relation]) -> Relation:
+    """The job's own code may treat days apart, if it is not handed groups that mix them."""
+    if kind in ("group_map", "co_group_map"):
+        groups = (
+            [node.grouping_expressions]
+            if kind == "group_map"
+            else [node.input_grouping_expressions, node.other_grouping_expressions]
+        )
+        given = [
+            days.keyed(relation, map(PlanExpressions(context, Scope(relation)).value, keys))
+            for relation, keys in zip(given, groups, strict=True)
+        ]
+    elif kind not in ("map_partitions", "parse"):
+        given = [relation.over_all_days() for relation in given]
+    value = obscure(relation.whole() for relation in given).reaching(OPAQUE)
+    day = object() if any(relation.day for relation in given) else None
     scans = tuple(table for relation in given for table in relation.scans)
     fields = node.func.python_udf.output_type.struct.fields if hasattr(node, "func") else ()
-    columns = [Column(field.name, value) for field in fields]
-    return Relation(columns or unknown(value).columns, value, scans)
+    columns = [Column(f.name, replace(value, day=day if f.name == DAY else None)) for f in fields]
+    return Relation(columns or unknown(value).columns, value, scans, day=day)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect.plan import LogicalPlan
 
 Message = Any  # of Spark Connect's protocol
@@ -20,6 +20,11 @@ class Request:
     message: Message
     next_plan_id: int  # plans with lower ids were made before it
     checkpoint_id: str | None = None
+
+
+def plan_of(frame: DataFrame) -> Message:
+    """The plan that running the frame would send."""
+    return cast(Any, frame)._plan.plan(cast(Any, frame.sparkSession).client)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from headwater.lake import duck
 from headwater.lake.schemas import Schema, stored_type
 from headwater.lake.store import Lake
 from headwater.lineage.columns import ColumnLineage
+from headwater.lineage.tracing.reach import Verdict
 from headwater.project.code import digest
 from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
@@ -25,11 +26,14 @@ from headwater.records.table_days import TableDay
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.exchange import Exchange
 from headwater.spark.faults import out_of_reach, summary_of, transient
-from headwater.spark.lineage import job_lineage
+from headwater.spark.job_settings import check_applied
+from headwater.spark.lineage import job_lineage, job_verdict
 from headwater.spark.plan_context import Job
-from headwater.spark.recorder import recording
+from headwater.spark.recorder import Request, plan_of, recording
 from headwater.spark.row_ids import MissingIds
 from headwater.spark.session import open_session
+
+Inputs = Mapping[str, tuple[Schema, Sequence[TableDay]]]
 
 _SHUFFLE = "spark.sql.shuffle.partitions"
 _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
@@ -48,27 +52,19 @@ class JobRunner:
             # The address is left out, because it can hold a token.
             raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
 
+    def verdict(
+        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
+    ) -> Verdict:
+        """How the job's plan treats days. Its function is called, but its result is not computed."""
+        with self._planned(job, inputs, daily, day, exchange) as (result, traced, requests):
+            return job_verdict(traced, requests, plan_of(result))
+
     def run(
-        self,
-        job: Table,
-        inputs: Mapping[str, tuple[Schema, Sequence[TableDay]]],
-        day: date,
-        exchange: Exchange,
-    ) -> tuple[str, ColumnLineage]:
-        paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
-        frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
-        if self._is_remote:
-            for name, (_, parts) in inputs.items():
-                self._require_rows(job, name, frames[parameter_name(name)], sum(part.rows for part in parts))
-        with recording(self._spark) as requests:
-            with self._errors(job, planning=True):
-                module = import_module(job.file.removesuffix(".py").replace("/", "."))
-                _ship_with_udfs(job)
-                function = getattr(module, Path(job.file).stem)
-                offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
-                taken = {name: offered[name] for name in inspect.signature(function).parameters}
-                result = _checked(job, function(**taken))
-                self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
+        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
+    ) -> tuple[str, ColumnLineage, Verdict]:
+        """`daily` is how many earlier days each daily input holds."""
+        with self._planned(job, inputs, daily, day, exchange) as (result, traced, requests):
+            verdict = job_verdict(traced, requests, plan_of(result))
             with self._errors(job, planning=False):
                 result.write.options(**_HANDOVER).parquet(exchange.output)
         # The declared types decide, because each engine writes Parquet in its own way.
@@ -78,14 +74,7 @@ class JobRunner:
         )
         files = ", ".join(map(duck.literal, exchange.collect()))
         rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
-        traced = Job(
-            schemas={name: schema.types for name, (schema, _) in inputs.items()},
-            paths={given: name for name, given in paths.items()},
-            packages=_packages(job),
-            day=day if DAY_PARAMETER in taken else None,
-            code=digest(*sorted(job.code.items())),
-        )
-        return f"select {typed} from {rows}", job_lineage(traced, requests, list(columns))
+        return f"select {typed} from {rows}", job_lineage(traced, requests, list(columns)), verdict
 
     def expect_rows(self, rows: int) -> None:
         """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
@@ -97,6 +86,42 @@ class JobRunner:
 
     def close(self) -> None:
         self._spark.stop()
+
+    def _call(self, job: Table, frames: Mapping[str, DataFrame], day: date) -> tuple[DataFrame, bool]:
+        """The frame that the job's function returns, and whether it took the day."""
+        with self._errors(job, planning=True):
+            module = import_module(job.file.removesuffix(".py").replace("/", "."))
+        check_applied(self._root, job.file, module)
+        with self._errors(job, planning=True):
+            _ship_with_udfs(job)
+            function = getattr(module, Path(job.file).stem)
+            offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
+            taken = {name: offered[name] for name in inspect.signature(function).parameters}
+            result = _checked(job, function(**taken))
+            self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
+        return result, DAY_PARAMETER in taken
+
+    @contextmanager
+    def _planned(
+        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
+    ) -> Iterator[tuple[DataFrame, Job, list[Request]]]:
+        """The job's result, not yet computed, and the requests that are sent from its start."""
+        paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
+        frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
+        if self._is_remote:
+            for name, (_, parts) in inputs.items():
+                self._require_rows(job, name, frames[parameter_name(name)], sum(part.rows for part in parts))
+        with recording(self._spark) as requests:
+            result, takes_day = self._call(job, frames, day)
+            traced = Job(
+                schemas={name: schema.types for name, (schema, _) in inputs.items()},
+                paths={given: name for name, given in paths.items()},
+                packages=_packages(job),
+                day=day if takes_day else None,
+                code=digest(*sorted(job.code.items())),
+                daily=daily,
+            )
+            yield result, traced, requests
 
     def _require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
         """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""

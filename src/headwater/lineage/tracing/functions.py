@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from headwater.lineage.columns import Use
+from headwater.lineage.tracing import days
+from headwater.lineage.tracing.reach import OPAQUE
 from headwater.lineage.tracing.relations import Column, Naming
 from headwater.lineage.tracing.scope import Scope, fields_of
 from headwater.lineage.tracing.values import (
@@ -56,7 +58,7 @@ class UserFunction:
 
     def call(self, scope: Scope, arguments: Callable[[], Sequence[Column]]) -> Value:
         with _aggregating(scope, self.is_aggregate):
-            values = [self.body, *(column.value for column in arguments())]
+            values = [self.body.reaching(OPAQUE), *(column.value for column in arguments())]
         if self.is_aggregate:
             return _in_order(scope, derive("udf", values, Use.AGGREGATION))
         return derive("udf", values)
@@ -71,7 +73,7 @@ def call(scope: Scope, name: str, arguments: Callable[[], Sequence[Column]]) -> 
         generated = generate(scope, name, values)
         return generated[0].value if len(generated) == 1 else merge(name, [c.value for c in generated])
     use = Use.AGGREGATION if name in AGGREGATES else Use.TRANSFORMATION
-    value = _nesting(name, columns) or derive(name, _steered(name, values), use)
+    value = _nesting(name, columns) or days.called(name, derive(name, _steered(name, values), use), values)
     if name in _MULTIPLYING:
         scope.generators.append(value.used(Use.JOIN))
     return _in_order(scope, value) if name in _BY_PLACE else value
@@ -174,5 +176,5 @@ def _stack(count: Value, cells: Sequence[Value]) -> list[Column]:
     for height in range(1, len(cells) + 1):
         if count.logic == constant("number", height).logic:
             width = -(-len(cells) // height)
-            return [Column(f"col{n}", either(cells[n::width])) for n in range(width)]
+            return [Column(f"col{n}", days.undated(either(cells[n::width]))) for n in range(width)]
     return [Column("", derive("stack", [count, *cells], Use.OPAQUE), Naming.SEVERAL)]

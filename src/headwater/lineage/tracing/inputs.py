@@ -1,32 +1,35 @@
 """Where a trace starts and ends: a step's input tables, and its record of lineage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from duckdb.sqltypes import DuckDBPyType
 
 from headwater.lake.schemas import nested, parse_type
 from headwater.lineage.columns import ColumnLineage, Use
+from headwater.lineage.tracing import days
+from headwater.lineage.tracing.reach import OPAQUE
 from headwater.lineage.tracing.relations import Column, Naming, Relation
 from headwater.lineage.tracing.values import Value, constant, derive, merge
 from headwater.project.code import digest
 
 
 class Inputs:
-    def __init__(self, schemas: Mapping[str, Mapping[str, str]]) -> None:
-        """`schemas` has DuckDB's type for each column of each table."""
-        self.schemas = schemas
+    def __init__(self, schemas: Mapping[str, Mapping[str, str]], daily: Collection[str] = ()) -> None:
+        """`schemas` has DuckDB's type for each column of each table. Days are followed from those in `daily`."""
+        self.schemas, self._daily = schemas, daily
         self.everything = self.opaque(list(schemas))
         self._unread = set(schemas)
 
     def scan(self, table: str) -> Relation:
         self._unread.discard(table)
         columns = [Column(name, _source(table, name, kind)) for name, kind in self.schemas[table].items()]
-        return Relation(columns, constant("scan", table), (table,))
+        relation = Relation(columns, constant("scan", table), (table,))
+        return days.scanned(relation, table) if table in self._daily else relation
 
     def opaque(self, tables: Sequence[str]) -> Value:
         sources = frozenset((table, name) for table in tables for name in self.schemas[table])
-        return Value({Use.OPAQUE: sources}, None)
+        return Value({Use.OPAQUE: sources}, None, reach=OPAQUE)
 
     def match(self, relation: Relation, outputs: Sequence[str]) -> dict[str, Value]:
         """The value of each output. Those that the engine named are matched by their place."""

@@ -1,9 +1,10 @@
 """Joins, set operations, grouping and reshaping, as SQL and DataFrames both have them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from headwater.lineage.columns import Use
+from headwater.lineage.tracing import days
 from headwater.lineage.tracing.relations import Column, Naming, Relation
 from headwater.lineage.tracing.values import (
     Untraceable,
@@ -23,12 +24,13 @@ def sides(left: Relation, right: Relation, kind: str) -> tuple[Relation, Relatio
     again = sum(table in right.scans for table in left.scans)
     if kind in ("right", "full"):
         left = _tagged(left, "padded")
-    return left, _tagged(right, f"joined {sorted(set(right.scans))} {again}")
+    return left, _tagged(days.renewed(right), f"joined {sorted(set(right.scans))} {again}")
 
 
 def beside(left: Relation, right: Relation) -> Relation:
     """What a join's condition sees."""
-    return Relation([*left.columns, *right.columns], left.rows, left.scans + right.scans, _order(left, right))
+    columns, scans = [*left.columns, *right.columns], left.scans + right.scans
+    return Relation(columns, left.rows, scans, _order(left, right), day=left.day or right.day)
 
 
 def join(
@@ -37,12 +39,14 @@ def join(
     """`kind` is inner, left, right, full, semi or anti. Each key of `using` stays where the left has it."""
     keys = [side.require(name) for name in using for side in (left, right)]
     matching = merge("on", [*keys, *([condition] if condition else [])])
+    by_day = {name for name in using if days.share_day(left, right, name)}
+    left, right = days.joined(left, right, kind, condition, is_by_day=bool(by_day))
     if kind in _FILTERING:
         return left.filtered(merge(kind, [matching, right.rows]))
     both = beside(left, right).decided_by(f"{kind} join", right.rows, matching.used(Use.JOIN))
     if not using:
         return both
-    shared = {name.lower(): _shared_key(left, right, kind, name) for name in using}
+    shared = {name.lower(): _shared_key(left, right, kind, name, name in by_day) for name in using}
     columns = []
     for column in both.columns:
         name = column.name.lower()
@@ -72,24 +76,27 @@ def set_operation(left: Relation, right: Relation, kind: str, *, distinct: bool,
     if kind != "union":
         compared = [merge("pair", [column.value, other]) for column, other in pairs]
         matching = unordered(f"{kind} {distinct}", compared, Use.FILTER)
+        left = days.compared(left, right, pairs)
         return replace(left, behind=None, is_sorted=False).filtered(merge(kind, [matching, right.rows]))
     columns = [replace(column, value=_stacked(column.value, other)) for column, other in pairs]
     rows = merge("union", [left.rows, right.rows])
-    united = Relation(columns, rows, left.scans + right.scans, _order(left, right))
+    united = days.stacked(
+        left, right, pairs, Relation(columns, rows, left.scans + right.scans, _order(left, right))
+    )
     return deduplicated(united) if distinct else united
 
 
-def grouped(relation: Relation, keys: Iterable[Value]) -> Relation:
-    by_keys = relation.decided_by("group", unordered("keys", keys, Use.GROUP_BY))
+def grouped(relation: Relation, keys: Sequence[Value]) -> Relation:
+    by_keys = days.keyed(relation, keys).decided_by("group", unordered("keys", keys, Use.GROUP_BY))
     return replace(by_keys, order=None, is_sorted=False)
 
 
-def deduplicated(relation: Relation, keys: Iterable[Value] | None = None) -> Relation:
+def deduplicated(relation: Relation, keys: Sequence[Value] | None = None) -> Relation:
     """One row for each value of the keys, which are all the columns unless given."""
     if keys is None:
         keys = [column.value for column in relation.visible]
     else:
-        relation = relation.picked(constant("first"))
+        relation = relation.picked_in_groups(constant("first"))
     return replace(grouped(relation, keys), order=relation.order)
 
 
@@ -122,9 +129,10 @@ def _order(left: Relation, right: Relation) -> Value | None:
     return merge("orders", orders) if orders else None
 
 
-def _shared_key(left: Relation, right: Relation, kind: str, name: str) -> Column:
+def _shared_key(left: Relation, right: Relation, kind: str, name: str, is_day: bool) -> Column:
     if kind == "full":
-        return Column(name, derive("coalesce", [left.require(name), right.require(name)]))
+        value = derive("coalesce", [left.require(name), right.require(name)])
+        return Column(name, replace(value, day=left.day if is_day else None))
     side = right if kind == "right" else left
     return replace((side.named(name) or [Column(name, side.require(name))])[0], qualifier=())
 

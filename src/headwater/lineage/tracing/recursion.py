@@ -32,8 +32,7 @@ def recursive(name: str, anchor: Relation, step: Callable[[Relation], Relation])
                         pending.append(reached[n, use])
         whole = merge("recursive", [value, unordered("", reached.values(), Use.IDENTITY)])
         real = {use: frozenset(s for s in sources if s[0] != table) for use, sources in whole.sources.items()}
-        return Value(real, whole.logic)
+        return Value(real, whole.logic, reach=whole.reach)
 
-    return Relation(
-        [replace(c, value=closed(c.value)) for c in result.visible], closed(result.rows), result.scans
-    )
+    made = [replace(c, value=closed(c.value)) for c in result.visible]
+    return Relation(made, closed(result.rows), result.scans, day=result.day).over_all_days()

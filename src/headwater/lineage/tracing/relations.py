@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from headwater.lineage.columns import Use
+from headwater.lineage.tracing.reach import CROSSES, Reach
 from headwater.lineage.tracing.trail import Trail
 from headwater.lineage.tracing.values import Untraceable, Value, merge, obscure
 
@@ -42,6 +43,7 @@ class Relation:
     # Spark lets a filter or a sort use columns that a projection has dropped.
     behind: "Relation | None" = field(default=None, repr=False)
     trail: Trail | None = None  # of a step of a Spark job; without one, any input may be behind it
+    day: object = None  # if each row belongs to a day, a token for that day: see days.py
 
     @cached_property
     def visible(self) -> list[Column]:
@@ -114,6 +116,13 @@ class Relation:
     def decided_by(self, operation: str, *values: Value) -> "Relation":
         return replace(self, rows=merge(operation, [self.rows, *values]))
 
+    def reaching(self, reach: Reach) -> "Relation":
+        return replace(self, rows=self.rows.reaching(reach)) if reach else self
+
+    def over_all_days(self) -> "Relation":
+        """The input of a step that takes its rows together, whatever their days."""
+        return self if self.day is None else self.reaching(CROSSES)
+
     def filtered(self, condition: Value) -> "Relation":
         return self.decided_by("filter", condition.used(Use.FILTER))
 
@@ -121,7 +130,11 @@ class Relation:
         return replace(self, order=merge("sort", keys).used(Use.SORT), is_sorted=True)
 
     def picked(self, how: Value) -> "Relation":
-        """Keeps rows by their place, as a limit does, so that their order comes to count."""
+        """Keeps rows by their place among all the rows, as a limit does."""
+        return self.over_all_days().picked_in_groups(how)
+
+    def picked_in_groups(self, how: Value) -> "Relation":
+        """Keeps rows by their place, so that their order comes to count."""
         return self.decided_by("pick", how.used(Use.FILTER), *([self.order] if self.order else []))
 
     def whole(self) -> Value:

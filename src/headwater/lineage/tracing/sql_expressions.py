@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.lineage.columns import Use
-from headwater.lineage.tracing import functions, sql_stars
+from headwater.lineage.tracing import days, functions, sql_frames, sql_stars
 from headwater.lineage.tracing.inputs import final_rows
 from headwater.lineage.tracing.relations import Column, Naming
 from headwater.lineage.tracing.scope import Scope
@@ -61,7 +61,8 @@ class Expressions:
         except Untraceable:
             value = self._context.everything
         for operator in reversed(chain):
-            value = derive(operator.key, [value, *self._parts(operator, "this")])
+            operands = [value, *self._parts(operator, "this")]
+            value = days.called(operator.key, derive(operator.key, operands), operands)
         return value
 
     def _value(self, node: exp.Expr) -> Value:
@@ -118,15 +119,15 @@ class Expressions:
             case exp.Comprehension():
                 return self._comprehension(node)
             case exp.Exists():
-                rows = self._context.query(self._context, node.this, self.scope).rows
-                return derive("exists", [rows], Use.CONDITIONAL)
+                found = self._context.query(self._context, node.this, self.scope)
+                return days.consulted(found, derive("exists", [found.rows], Use.CONDITIONAL))
             case exp.Query() | exp.Values() | exp.Pivot():
                 found = self._context.query(self._context, node, self.scope)
                 rows = final_rows(found).used(Use.CONDITIONAL)
-                return merge("subquery", [*(column.value for column in found.visible), rows])
+                return days.consulted(found, merge("subquery", [*(c.value for c in found.visible), rows]))
             case exp.Table() | exp.QueryTransform():
                 raise Untraceable(node.key)
-        return derive(node.key, self._parts(node))
+        return days.called(node.key, derive(node.key, self._parts(node)), ())
 
     def _parts(self, node: exp.Expr, *besides: str) -> list[Value]:
         parts = []
@@ -151,7 +152,7 @@ class Expressions:
         if value := self.scope.resolve(path):
             return value
         if _KEYWORDS.fullmatch(path[0].lower()):
-            return constant(path[0].lower())
+            return days.called(path[0].lower(), constant(path[0].lower()), ())
         raise Untraceable(f"nothing is named {path}")
 
     def _entry(self, node: exp.Expr) -> list[Value]:
@@ -215,10 +216,13 @@ class Expressions:
                 base = named.args.get("alias")
         if base:
             raise Untraceable(f"no window is named {base.name}")
-        keys = [merge("partition", map(self.value, clauses.get("partition_by") or ()))]
+        partition = [self.value(key) for key in clauses.get("partition_by") or ()]
+        keys = [merge("partition", partition)]
         keys += [self.value(clauses[key]) for key in ("order", "spec") if clauses.get(key)]
         is_ordered = bool(clauses.get("order"))
-        return functions.window(self.scope, lambda: self.value(node.this), keys, is_ordered=is_ordered)
+        value = functions.window(self.scope, lambda: self.value(node.this), keys, is_ordered=is_ordered)
+        days_back = sql_frames.days_back(self.scope, clauses)
+        return days.windowed(self.scope.relation, value, partition, days_back)
 
     def _comprehension(self, node: exp.Comprehension) -> Value:
         items, condition = self.value(node.args["iterator"]), node.args.get("condition")

@@ -31,6 +31,8 @@ def _pivot(expressions: Expressions, relation: Relation, node: exp.Expr) -> Rela
         keys = [column for column in relation.visible if column.name.lower() not in used]
     labels = [constant(alias.alias) for part in on for alias in part.find_all(exp.PivotAlias, exp.Alias)]
     condition = merge("on", [*map(expressions.value, on), *labels])
+    if is_statement:  # it makes a column for each value that it finds
+        relation = relation.over_all_days()
     made = operators.pivoted(condition, aggregates) if on else aggregates
     return operators.grouped(relation, [key.value for key in keys]).with_columns([*keys, *made])
 

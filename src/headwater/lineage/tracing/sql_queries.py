@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.lineage.columns import Use
-from headwater.lineage.tracing import operators, sql_pivots, sql_tables
+from headwater.lineage.tracing import days, operators, sql_pivots, sql_tables
 from headwater.lineage.tracing.recursion import recursive
 from headwater.lineage.tracing.relations import Column, Naming, Relation, one_of, unknown
 from headwater.lineage.tracing.scope import Scope
@@ -113,7 +113,8 @@ def _select(context: Context, node: exp.Select, outer: Scope | None) -> Relation
     # WHERE and GROUP BY may use the select list's aliases, and its windows see the rows that they leave.
     columns, keys = _select_list(expressions, node)
     if where := node.args.get("where"):
-        relation = relation.filtered(expressions.value(where))
+        condition = expressions.value(where)
+        relation = days.correlated(relation.filtered(condition), condition)
     if group := node.args.get("group"):
         relation = operators.grouped(
             relation, keys if group.args.get("all") else _keys(expressions, group, columns)
@@ -168,6 +169,8 @@ def _keys(expressions: Expressions, node: exp.Expr, columns: Sequence[Column]) -
             inner = _keys(expressions, key, columns)
             # In `group by a, b with rollup`, the order of the keys before it counts.
             keys.append(merge(key.key, inner or ([] if isinstance(key, exp.Tuple) else keys)))
+            if not inner and not isinstance(key, exp.Tuple):
+                keys = list(map(days.undated, keys))
         elif key.is_int:
             keys.append(_at(Relation(columns), key))
         else:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.lineage.columns import Use
-from headwater.lineage.tracing import functions, operators, sql_pivots
+from headwater.lineage.tracing import days, functions, operators, sql_pivots
 from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
 from headwater.lineage.tracing.scope import Scope
 from headwater.lineage.tracing.sql_context import Context
@@ -80,8 +80,11 @@ def _unaliased(context: Context, node: exp.Expr, outer: Scope | None) -> Relatio
         allow_only(node, "this", "db", "catalog", "alias", "joins", "laterals", "pivots", "sample", "hints")
         name = ".".join(part.name.lower() for part in node.parts)
         found = context.ctes.get(name) or context.table(name)
-        return found.aliased(*name.split(".")) if found else unknown(context.everything).aliased(node.name)
-    if isinstance(inner, exp.Table | exp.Subquery | exp.Values | exp.Unnest):
+        if not found:
+            return unknown(context.everything).aliased(node.name)
+        return days.renewed(found).aliased(*name.split("."))
+    is_cut = any(map(inner.args.get, ("limit", "offset")))
+    if isinstance(inner, exp.Table | exp.Subquery | exp.Values | exp.Unnest) and not is_cut:
         return source(context, inner, outer)
     return context.query(context, inner, outer)
 
@@ -131,7 +134,11 @@ def _join(context: Context, left: Relation, node: exp.Join, outer: Scope | None)
         using = operators.common_names(left, right)
     on = [Expressions(context, Scope(both, outer)).value(node.args["on"])] if node.args.get("on") else []
     method = node.method if node.method != "NATURAL" else ""
-    relation = operators.join(left, right, kind, merge(method, on), using)
+    condition = days.called("and", merge(method, on), on)
+    # An ASOF join takes the nearest row of any day, unless it names the day among its equal keys.
+    if method == "ASOF" and (left.day is None or using):
+        right = right.over_all_days()
+    relation = operators.join(left, right, kind, condition, using)
     if method == "POSITIONAL":
         relation = relation.picked(constant(method))
     if context.is_spark and using:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from headwater.lineage.columns import Link, Use
+from headwater.lineage.tracing.reach import NOWHERE, Reach
 from headwater.lineage.tracing.trail import Ids
 from headwater.project.code import digest
 
@@ -28,13 +29,22 @@ class Value:
     # Only a Spark job's values have these, and whatever is derived from one starts without them.
     ids: Ids | None = None
     shown: str = ""
+    reach: Reach = NOWHERE
+    # For the rules in days.py. Whatever is derived from a value starts without these too.
+    day: object = None  # the token of the relation whose day it equals
+    same_days: frozenset[frozenset[object]] = (
+        frozenset()
+    )  # of a condition: pairs that it requires to be equal
 
     def used(self, use: Use) -> "Value":
         """This value as seen by something that uses it in that way."""
         sources: dict[Use, frozenset[Source]] = {}
         for earlier, columns in self.sources.items():
             _add(sources, _through(earlier, use), columns)
-        return Value(sources, None if use is Use.OPAQUE else self.logic)
+        return Value(sources, None if use is Use.OPAQUE else self.logic, reach=self.reach)
+
+    def reaching(self, reach: Reach) -> "Value":
+        return self.map(lambda value: replace(value, reach=value.reach | reach)) if reach else self
 
     def tagged(self, tag: str) -> "Value":
         """The same links, with logic that is told apart by `tag`."""
@@ -75,12 +85,13 @@ def string(text: str) -> Value:
 def merge(operation: str, values: Iterable[Value]) -> Value:
     """Depends on each of the values just as they are."""
     sources: dict[Use, frozenset[Source]] = {}
-    logics = []
+    logics, reach = [], NOWHERE
     for value in values:
         logics.append(value.logic)
+        reach |= value.reach
         for use, columns in value.sources.items():
             _add(sources, use, columns)
-    return Value(sources, None if None in logics else digest(operation, *logics))
+    return Value(sources, None if None in logics else digest(operation, *logics), reach=reach)
 
 
 def derive(operation: str, values: Iterable[Value], use: Use = Use.TRANSFORMATION) -> Value:

@@ -5,7 +5,6 @@
     batch_size='day',
     begin='2013-01-01',
     meta={
-        'independent_days': true,
         'learned': 'warn',
         'features': {'entity': ['origin'], 'event_time': 'departure_hour', 'known_at': 'known_at', 'ttl': '3h'},
     },

@@ -5,7 +5,6 @@
     batch_size='day',
     begin='2013-01-01',
     meta={
-        'independent_days': true,
         'learned': 'warn',
         'features': {'entity': ['carrier'], 'event_time': 'flown_on', 'known_at': 'known_at', 'ttl': '3d'},
     },

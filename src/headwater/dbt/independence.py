@@ -1,0 +1,79 @@
+"""Works out from a model's compiled SQL whether it treats each day on its own."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from sqlglot import exp
+
+from headwater.dbt.lineage import BATCH_FILTER, is_untraceable
+from headwater.dbt.point_in_time import HELD
+from headwater.dbt.tracer import context_of
+from headwater.lineage.tracing import days
+from headwater.lineage.tracing.inputs import Inputs
+from headwater.lineage.tracing.reach import CROSSES, NOWHERE, OPAQUE, Independence, Verdict
+from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.sql_parser import parse
+from headwater.lineage.tracing.sql_queries import query
+from headwater.lineage.tracing.sql_tables import distinctly_named
+from headwater.lineage.tracing.values import Untraceable, constant
+from headwater.project.tables import DAY
+
+# dbt's filter to the days being built is traced as a join to this table of them.
+_BATCH, _BATCH_DAY = "_headwater_batch", "_headwater_batch_day"
+_USES_THE_BATCH = re.compile(r"\bmodel\s*(\.batch|\[\s*.batch)|__dbt_internal_microbatch")
+
+
+def sql_verdict(
+    file: str,
+    code: Mapping[str, str],
+    sql: str,
+    schemas: Mapping[str, Mapping[str, str]],
+    given: Mapping[str, int],
+    partly_known: Collection[str] = (),
+) -> Verdict:
+    """`given` is how many earlier days each daily input holds. Those `partly_known` have further columns."""
+    inputs = Inputs({**schemas, _BATCH: {DAY: "DATE"}}, [*given, _BATCH])
+
+    def scan(name: str) -> Relation | None:
+        if name not in inputs.schemas:
+            return None
+        relation = inputs.scan(name)
+        others = [Column("", constant(name), Naming.SEVERAL)] if name in partly_known else []
+        return relation.with_columns([*relation.columns, *others])
+
+    unseen = OPAQUE if is_untraceable(file, code) else NOWHERE
+    if _USES_THE_BATCH.search("".join(code.values())):
+        unseen |= CROSSES
+    try:
+        tree = parse(BATCH_FILTER.sub(_as_join, sql), "duckdb")
+        # Whether a later day can bring a feature for an earlier moment depends on the view's data.
+        for timeline in _timelines(tree):
+            timeline.set("this", exp.select("*").from_("_headwater_unseen"))
+        result = distinctly_named(query(replace(context_of(code, inputs), table=scan), tree, None))
+    except Exception:  # whatever stops the trace, nothing is proved
+        return Verdict(Independence.CROSSES if unseen >= CROSSES else Independence.OPAQUE)
+    found = days.verdict(result, {**given, _BATCH: 0}, unseen)
+    # A window over rows that dbt has filtered sees one day in plain dbt too, whatever the look-back.
+    return replace(found, beyond={}) if _BATCH in found.beyond else found
+
+
+def feature_views(sql: str) -> set[str]:
+    """The tables that a model joins with the macro point_in_time."""
+    try:
+        timelines = _timelines(parse(sql, "duckdb"))
+    except Untraceable:
+        return set()
+    return {f"{table.db}.{table.name}".lower() for node in timelines for table in node.find_all(exp.Table)}
+
+
+def _timelines(tree: exp.Expr) -> list[exp.Subquery]:
+    return [node for node in tree.find_all(exp.Subquery) if node.alias == HELD]
+
+
+def _as_join(batch: re.Match[str]) -> str:
+    relation, event_time, alias = batch[1], batch[2], batch[3] or ""
+    return (
+        f"(select * from {relation} semi join {_BATCH} as {_BATCH}({_BATCH_DAY}) "
+        f"on {event_time} = {_BATCH_DAY}){alias}"
+    )

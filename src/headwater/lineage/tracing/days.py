@@ -1,0 +1,179 @@
+"""The rules by which a step keeps days apart, for SQL and DataFrames alike.
+
+Each row of a daily relation belongs to one day. The relation has a token for that day, and a value that is
+sure to equal it carries the same token. An operation that combines rows keeps days apart only if it is keyed
+by such a value. Otherwise its result is marked as crossing days. A relation with no token is the same for
+every day of a batch, as a snapshot is.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from headwater.lineage.tracing.reach import (
+    CROSSES,
+    NOWHERE,
+    OPAQUE,
+    Independence,
+    Reach,
+    Verdict,
+    days_read,
+    widened,
+)
+from headwater.lineage.tracing.relations import Column, Relation
+from headwater.lineage.tracing.values import Value
+from headwater.project.tables import DAY
+
+# A seeded random number also depends on the row's place.
+_BY_PLACE = re.compile(
+    r"monotonically_increasing_id|spark_partition_id|input_file_\w+|(next|curr|set)val|setseed|stats|vector_type"
+    r"|rand|randn|random|randstr|uniform|shuffle"
+)
+_CHANGING = re.compile(
+    r"current_?\w+|get_current_\w+|localtime(stamp)?|now|ago|today|curdate|transaction_timestamp|txid_current"
+    r"|(gen_random_)?uuid(v\d)?|(try_)?reflect|java_method|getvariable"
+)
+
+
+def scanned(relation: Relation, table: str) -> Relation:
+    """A daily table."""
+    day = object()
+    columns = [replace(c, value=replace(c.value, day=day)) if c.name == DAY else c for c in relation.columns]
+    return replace(relation, columns=columns, day=day).reaching(frozenset([(table, 0)]))
+
+
+def renewed(relation: Relation) -> Relation:
+    """The relation under a token of its own, so that two readings of one table are told apart."""
+    return relation if relation.day is None else _dated(relation, object())
+
+
+def is_keyed(relation: Relation, keys: Iterable[Value]) -> bool:
+    """Whether rows that agree in these keys are all of one day."""
+    return relation.day is None or any(key.day is relation.day for key in keys)
+
+
+def keyed(relation: Relation, keys: Iterable[Value]) -> Relation:
+    """The input of a step that combines the rows that agree in these keys."""
+    return relation if is_keyed(relation, keys) else relation.reaching(CROSSES)
+
+
+def windowed(relation: Relation, value: Value, partition: Sequence[Value], days_back: int | None) -> Value:
+    """A window's value. `days_back` is given for a frame of the row's day and so many before it."""
+    reach = value.reach | relation.rows.reach
+    if not is_keyed(relation, partition):
+        reach = reach | CROSSES if days_back is None else widened(reach, days_back)
+    return replace(value, reach=reach)
+
+
+def called(name: str, value: Value, operands: Sequence[Value]) -> Value:
+    """The result of a function or an operator. A condition notes the days that it requires to be equal."""
+    if name == "and":
+        return replace(value, same_days=frozenset().union(*(operand.same_days for operand in operands)))
+    if name in ("=", "==", "<=>", "eq", "nullsafeeq"):
+        days = frozenset(operand.day for operand in operands) - {None}
+        return replace(value, same_days=frozenset([days])) if len(days) == 2 else value
+    if _BY_PLACE.fullmatch(name):
+        return value.reaching(CROSSES)
+    return value.reaching(OPAQUE) if _CHANGING.fullmatch(name) else value
+
+
+def correlated(relation: Relation, condition: Value) -> Relation:
+    """A subquery that takes only the outer row's day is, for that row, the same in any batch."""
+    return (
+        replace(relation, day=None) if any(relation.day in pair for pair in condition.same_days) else relation
+    )
+
+
+def consulted(subquery: Relation, value: Value) -> Value:
+    """The value of a subquery in an expression, which sees all of the subquery's rows."""
+    return value if subquery.day is None else value.reaching(CROSSES)
+
+
+def joined(
+    left: Relation, right: Relation, kind: str, condition: Value | None, *, is_by_day: bool
+) -> tuple[Relation, Relation]:
+    """The two sides as their join has them, both under the token of its result.
+
+    `is_by_day` is for a join by names, one of which is both sides' day.
+    A row of a side that is not daily may be kept only beside a daily row that it matches.
+    """
+    if left.day is None:
+        is_safe = right.day is None or kind in ("inner", "right")
+    elif right.day is None:
+        is_safe = kind not in ("right", "full")
+    else:
+        is_safe = is_by_day or frozenset([left.day, right.day]) in (condition.same_days if condition else ())
+    day = left.day or right.day
+    # An outer join gives nulls for a side that has no match.
+    left = _dated(left, day, is_padded=kind in ("right", "full"))
+    right = _dated(right, day, is_padded=kind in ("left", "full"))
+    return left.reaching(NOWHERE if is_safe else CROSSES), right
+
+
+def share_day(left: Relation, right: Relation, name: str) -> bool:
+    return all(side.day is not None and side.require(name).day is side.day for side in (left, right))
+
+
+def stacked(
+    left: Relation, right: Relation, pairs: Sequence[tuple[Column, Value]], made: Relation
+) -> Relation:
+    """A union, whose columns are made of these pairs."""
+    if left.day is None or right.day is None:
+        return replace(made, day=left.day or right.day).over_all_days()
+    columns = [
+        replace(column, value=replace(column.value, day=left.day))
+        if top.value.day is left.day and bottom.day is right.day
+        else column
+        for column, (top, bottom) in zip(made.columns, pairs, strict=True)
+    ]
+    return replace(made, columns=columns, day=left.day)
+
+
+def compared(left: Relation, right: Relation, pairs: Sequence[tuple[Column, Value]]) -> Relation:
+    """The left side of an intersect or an except."""
+    if left.day is None and right.day is not None:
+        return left.reaching(CROSSES)
+    return keyed(left, (top.value for top, bottom in pairs if is_keyed(right, [bottom])))
+
+
+def undated(value: Value) -> Value:
+    """The value where a step may put a null in its place."""
+    return value.map(lambda inner: replace(inner, day=None))
+
+
+def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE) -> Verdict:
+    """Judges a step by its result.
+
+    `given` is how many earlier days each daily input holds. `unseen` went into the step in some other way.
+    """
+    reach = unseen.union(result.rows.reach, *(column.value.reach for column in result.visible))
+    beyond = {table: days for table, days in days_read(reach).items() if days > given[table]}
+    named = result.named(DAY)
+    if not named or _may_be_the_day(named[0].value):
+        reach |= OPAQUE
+    elif result.day is None or any(column.value.day is not result.day for column in named):
+        reach |= CROSSES
+    if beyond or reach >= CROSSES:
+        return Verdict(Independence.CROSSES, beyond)
+    return Verdict(Independence.OPAQUE if reach >= OPAQUE else Independence.PROVED)
+
+
+def _may_be_the_day(value: Value) -> bool:
+    """Whether it came from an input's day through a step that cannot be seen into."""
+    return value.reach >= OPAQUE and any(link.column == DAY for link in value.links())
+
+
+def _dated(relation: Relation, day: object, *, is_padded: bool = False) -> Relation:
+    """The relation under another token, which the values that surely equal its day take too."""
+    if relation.day is day and not is_padded and day is not None:
+        return relation
+
+    def moved(value: Value) -> Value:
+        if value.day is None:
+            return value
+        return replace(value, day=day if value.day is relation.day and not is_padded else None)
+
+    columns = [
+        c if (value := c.value.map(moved)) is c.value else replace(c, value=value) for c in relation.columns
+    ]
+    return replace(relation, columns=columns, day=day)
