@@ -55,6 +55,7 @@ def test_the_example_under_the_scheduler(tmp_path):
         a_backfill_with_a_killed_task_gives_the_same_as_the_command_line(airflow, project, direct)
         a_range_holds_one_day_and_announces_the_others(airflow, project)
         a_day_waits_for_its_file(airflow, project)
+        a_range_publishes_what_it_can_and_waits_for_the_rest(airflow, project)
         maintenance_is_scheduled_and_changes_no_table(airflow, project)
         children = up.children(recursive=True)
         up.send_signal(signal.SIGTERM)
@@ -156,3 +157,20 @@ def a_day_waits_for_its_file(airflow, project):
     away.rename(file)
     assert airflow.finished(run) == STAGES
     assert (root / "told.txt").read_text().count("late: raw.flights is late") == 1
+
+
+def a_range_publishes_what_it_can_and_waits_for_the_rest(airflow, project):
+    root = project.settings.root
+    file = root / "landing/flights/flights/flights_2013-01-13.csv"
+    away = file.rename(root / "away")
+    run = airflow.trigger("flights", date="2013-01-12", to="2013-01-14")
+    until(lambda: airflow.tasks(run)["publish"]["state"] in ("up_for_reschedule", "success"))
+    assert [day.day for day in project.releases()[0].days] == [12, 14]
+    page = f"{airflow.url}/headwater/pipelines/flights/runs/flights/{run.rpartition('/')[2]}"
+    assert "It publishes each waiting day when its files land" in airflow.session.get(page).text
+
+    away.rename(file)
+    assert airflow.finished(run) == STAGES
+    assert [day.day for day in project.releases()[0].days] == [13]
+    events = airflow.call("GET", "assets/events?limit=1&order_by=-timestamp")["asset_events"]
+    assert events[0]["extra"] == {"release": project.releases()[0].number, "days": "2013-01-12 to 2013-01-14"}

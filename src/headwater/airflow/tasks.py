@@ -1,27 +1,29 @@
 """The tasks of a pipeline's DAG: one for each stage, one that publishes, and one that fails if a day is held."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import PokeReturnValue, get_current_context, task
-from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from headwater.airflow.alerts import Notifier, alert
 from headwater.airflow.assets import announce, outlets
 from headwater.airflow.requests import Request, log, request
-from headwater.project.days import describe_days, parse_day
+from headwater.project.days import day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:
     from headwater.api import Project
+    from headwater.records.findings import Finding
     from headwater.records.outcomes import Outcome
-    from headwater.run.runner import RunResult, StageResult
+    from headwater.run.runner import StageResult
 
 _UNSETTLED = "unsettled"
 _DAYS_IN_FULL = 5
 _RELEASES_SEARCHED = 200
-_NEVER = 10**9  # seconds; the sensor gives up by itself, so that it can say what is missing
+_NEVER = 10**9  # seconds
 
 
 def pipeline_tasks(
@@ -43,16 +45,27 @@ def pipeline_tasks(
     notifiers = notify if isinstance(notify, Sequence) else [notify]
     ends = parse_day(last_day) if last_day else date.max
 
-    @task.sensor(mode="reschedule", poke_interval=look_every.total_seconds(), timeout=_NEVER)
+    # A sensor frees its worker between two looks. These give up by themselves, so that they can say what is missing.
+    sensor = partial(task.sensor, mode="reschedule", poke_interval=look_every.total_seconds(), timeout=_NEVER)
+
+    @sensor()
     def ingest() -> PokeReturnValue:
         with request(project) as asked:
             if asked.first > ends:
                 stop = AirflowSkipException if asked.scheduled else AirflowFailException
                 raise stop(f"{pipeline} ended on {ends}, so it has no {asked.first}. Give an earlier day.")
             staged = _stage(asked, pipeline, "ingest", None)
-            if staged and staged.waiting:
-                _keep_waiting(asked, pipeline, staged, notifiers, wait)
-        return PokeReturnValue(not (staged and staged.waiting), staged.run_id if staged else "")
+            if not (staged and staged.waiting):
+                return PokeReturnValue(True, staged.run_id if staged else "")
+            why = "\n".join(map(str, staged.findings[:_DAYS_IN_FULL]))
+            if _time_waited() >= wait:
+                message = (
+                    f"{pipeline} gave up waiting for {describe_days(staged.waiting)} after {wait}\n{why}"
+                )
+                alert(notifiers, "late", pipeline, message)
+                raise AirflowFailException(message)
+            _alert_of_late_sources(asked, pipeline, staged.findings, notifiers)
+        return PokeReturnValue(False)
 
     @task
     def stage(through: str, resume: str) -> str:
@@ -60,28 +73,32 @@ def pipeline_tasks(
             staged = _stage(asked, pipeline, through, resume)
         return staged.run_id if staged else ""
 
-    @task(outlets=outlets(pipeline, project))
-    def publish(resume: str) -> int:
+    @sensor(outlets=outlets(pipeline, project))
+    def publish(resume: str) -> PokeReturnValue:
         context = get_current_context()
         with request(project) as asked:
-            opened, result = asked.project, _finish(asked, pipeline, resume)
-            days = result.days if result else ()
-            unsettled = {
-                status: [day for day in days if day.status == status] for status in ("held", "waiting")
-            }
-            messages = {
-                status: "\n".join(_explain(opened, found)) for status, found in unsettled.items() if found
-            }
-            # An earlier try may have published, and died before it could tell Airflow.
-            releases = [r for r in opened.releases(_RELEASES_SEARCHED) if r.parent == opened.parent]
-        if days and unsettled["waiting"] == list(days):
-            raise AirflowException(messages["waiting"])  # its files were there a moment ago, so it is retried
-        context["ti"].xcom_push(_UNSETTLED, messages)
+            opened, waited = asked.project, _time_waited()
+            found = _publish_arrivals(asked, pipeline) if waited else _finish(asked, pipeline, resume)
+            if held := _explain(opened, found, "held"):
+                alert(notifiers, "held", pipeline, held)
+            days = _unsettled(asked, pipeline) if waited else found
+            waiting = [o for o in days if o.status == "waiting" and asked.first <= o.day <= ends]
+            if waiting and asked.has_stages and waited < wait:
+                log.info("Still waiting for %s.", describe_days(outcome.day for outcome in waiting))
+                findings = [finding for outcome in waiting for finding in outcome.findings]
+                _alert_of_late_sources(asked, pipeline, findings, notifiers)
+                return PokeReturnValue(False)
+            messages = {status: _explain(opened, days, status) for status in ("held", "waiting")}
+            # An earlier look or try may have published too.
+            recent = opened.releases(None if waited else _RELEASES_SEARCHED)
+            releases = [release for release in recent if release.parent == opened.parent]
+        context["ti"].xcom_push(_UNSETTLED, {status: text for status, text in messages.items() if text})
         if not releases:
             raise AirflowSkipException("There is no new release.")  # so that no asset is updated
-        log.info("Release %s: %s", releases[0].number, describe_days(releases[0].days))
+        for release in reversed(releases):
+            log.info("Release %s: %s", release.number, describe_days(release.days))
         announce(context["outlet_events"], pipeline, project, releases)
-        return releases[0].number
+        return PokeReturnValue(True, releases[0].number)
 
     # A task that fails updates no asset, so the days that were published must not share one with those held.
     @task(trigger_rule="none_failed")
@@ -91,8 +108,8 @@ def pipeline_tasks(
             raise AirflowSkipException("Nothing was run.")
         for line in "\n".join(messages.values()).splitlines():
             log.error("%s", line)
-        for status, message in messages.items():
-            alert(notifiers, "held" if status == "held" else "late", pipeline, message)
+        if "waiting" in messages:
+            alert(notifiers, "late", pipeline, messages["waiting"])
         if messages:
             raise AirflowFailException(next(iter(messages.values())).partition("\n")[0])
 
@@ -114,37 +131,61 @@ def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "
     return staged
 
 
-def _finish(asked: Request, pipeline: str, resume: str) -> "RunResult | None":
+def _finish(asked: Request, pipeline: str, resume: str) -> Sequence["Outcome"]:
     project, days = asked.project, (asked.first, asked.last)
     if asked.repair:
-        return project.repair(asked.repair, *days, force=asked.force, pipeline=pipeline).result
+        result = project.repair(asked.repair, *days, force=asked.force, pipeline=pipeline).result
+        return result.days if result else ()
     if asked.approved:
-        return project.run_approved(pipeline, *days)
-    return project.run(pipeline, *days, force=asked.force, resume=resume)
+        return project.run_approved(pipeline, *days).days
+    return project.run(pipeline, *days, force=asked.force, resume=resume).days
 
 
-def _keep_waiting(
-    asked: Request, pipeline: str, staged: "StageResult", notifiers: Sequence[Notifier], wait: timedelta
-) -> None:
-    context, project = get_current_context(), asked.project
-    why = "\n".join(map(str, staged.findings[:_DAYS_IN_FULL]))
+def _publish_arrivals(asked: Request, pipeline: str) -> list["Outcome"]:
+    """Run those of the run's waiting days whose files have come, and return their outcomes."""
+    waiting = [outcome.day for outcome in _unsettled(asked, pipeline) if outcome.status == "waiting"]
+    found: list[Outcome] = []
+    for first, last in day_spans(waiting):
+        # Unlike a run, a stage that finds no file leaves no record.
+        staged = asked.project.stage(pipeline, "ingest", first, last, force=asked.force)
+        if not staged.waiting:
+            found += asked.project.run(pipeline, first, last, force=asked.force, resume=staged.run_id).days
+    return found
+
+
+def _unsettled(asked: Request, pipeline: str) -> list["Outcome"]:
+    """Return the run's days that are held or waiting now. People and other runs may have settled some."""
+    (status,) = asked.project.status(pipeline).pipelines
+    return [
+        outcome for outcome in (*status.held, *status.waiting) if asked.first <= outcome.day <= asked.last
+    ]
+
+
+def _time_waited() -> timedelta:
+    """Return the time since this sensor's first look, which is zero during that look."""
+    context = get_current_context()
     began = context["ti"].get_first_reschedule_date(context)
-    if (datetime.now(UTC) - began if began else timedelta()) >= wait:
-        message = f"{pipeline} gave up waiting for {describe_days(staged.waiting)} after {wait}\n{why}"
-        alert(notifiers, "late", pipeline, message)
-        raise AirflowFailException(message)
-    missing = {finding.check.table for finding in staged.findings}
-    for late in project.status(pipeline).pipelines[0].late_sources:
-        if late.source in missing and late.day >= asked.first and project.is_news(late):
+    return datetime.now(UTC) - began if began else timedelta()
+
+
+def _alert_of_late_sources(
+    asked: Request, pipeline: str, waits: Sequence["Finding"], notifiers: Sequence[Notifier]
+) -> None:
+    """Alert once for each of the missing sources that is past its `fresh_within`."""
+    missing, why = {finding.check.table for finding in waits}, "\n".join(map(str, waits[:_DAYS_IN_FULL]))
+    for late in asked.project.status(pipeline).pipelines[0].late_sources:
+        if late.source in missing and late.day >= asked.first and asked.project.is_news(late):
             due = f"{late.source} is late: {late.day} was due by {late.due_at:%Y-%m-%d %H:%M %Z}"
             alert(notifiers, "late", pipeline, f"{due}\n{why}")
 
 
-def _explain(project: "Project", days: Sequence["Outcome"]) -> Iterator[str]:
+def _explain(project: "Project", outcomes: Sequence["Outcome"], status: str) -> str:
+    """Say why days have this status, with the first few in full. It is empty if none has."""
+    days, lines = [outcome for outcome in outcomes if outcome.status == status], []
     for day in days[:_DAYS_IN_FULL]:
-        for finding in (f for f in day.findings if f.holds or day.status == "waiting"):
-            yield f"{day.day} is {day.status}: {finding}"
-        if day.status == "held" and (cause := project.cause(day)):
-            yield f"Likely cause: {cause}"
+        lines += [f"{day.day} is {status}: {f}" for f in day.findings if f.holds or status == "waiting"]
+        if status == "held" and (cause := project.cause(day)):
+            lines.append(f"Likely cause: {cause}")
     if rest := days[_DAYS_IN_FULL:]:
-        yield f"Also {rest[0].status}: {describe_days(day.day for day in rest)}"
+        lines.append(f"Also {status}: {describe_days(day.day for day in rest)}")
+    return "\n".join(lines)

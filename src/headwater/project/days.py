@@ -56,12 +56,17 @@ def last_complete_day(moment: datetime, timezone: str) -> date:
     return shift(local_day(moment, timezone), -1)
 
 
-def describe_days(days: Iterable[date]) -> str:
-    """'2013-01-01 to 2013-01-03, 2013-01-07'."""
-    spans: list[list[date]] = []
+def day_spans(days: Iterable[date]) -> list[tuple[date, date]]:
+    """Return the first and last day of each unbroken stretch, in order."""
+    spans: list[tuple[date, date]] = []
     for day in sorted(days):
         if spans and shift(spans[-1][1], 1) == day:
-            spans[-1][1] = day
+            spans[-1] = (spans[-1][0], day)
         else:
-            spans.append([day, day])
-    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in spans)
+            spans.append((day, day))
+    return spans
+
+
+def describe_days(days: Iterable[date]) -> str:
+    """'2013-01-01 to 2013-01-03, 2013-01-07'."""
+    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in day_spans(days))
