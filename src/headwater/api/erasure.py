@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headwater.api import following
@@ -32,24 +33,38 @@ class Erasing(Base):
 
         `confirm` sees the plan before anything is changed. Without `accept_loss`, nothing is erased if a table-day
         that the person reached cannot be built again. It fails if the online store cannot be cleared too.
+        What the source left under an earlier name is erased first, with a plan of its own.
         """
-        from headwater.upkeep.erasure.forget import Forgetting, Forgotten
+        from headwater.upkeep.erasure.forget import Forgetting, Forgotten, former_names
 
         with self._tools() as tools:
-            # Looked up each time, since `confirm` may replace it.
-            forgetting = Forgetting(
-                tools,
-                source,
-                where,
-                lambda step: self.progress(step),
-                dry_run=dry_run,
-                accept_loss=accept_loss,
-            )
-            if dry_run or (forgetting.plan.has_work and not confirm(forgetting.plan)):
-                return Forgotten(forgetting.plan)
-            result = Forgotten(forgetting.plan)
-            if forgetting.plan.has_work:
-                result = forgetting.carry_out(user or getpass.getuser(), reason)
+            names = former_names(tools, source)
+        done: list[Forgotten] = []
+        for former in (*names, None):
+            with self._tools() as tools:
+                # Looked up each time, since `confirm` may replace it.
+                forgetting = Forgetting(
+                    tools,
+                    source,
+                    where,
+                    lambda step: self.progress(step),
+                    dry_run=dry_run,
+                    accept_loss=accept_loss,
+                    former=former,
+                )
+                plan = forgetting.plan
+                if former and not (plan.files or plan.tables or plan.resumes):
+                    continue
+                is_declined = plan.has_work and not dry_run and not confirm(plan)
+                goes_ahead = plan.has_work and not dry_run and not is_declined
+                done.append(
+                    forgetting.carry_out(user or getpass.getuser(), reason) if goes_ahead else Forgotten(plan)
+                )
+            if is_declined:
+                break
+        result = replace(done[-1], former=tuple(done[:-1]))
+        if dry_run or (is_declined and not result.former):
+            return result
         following.catch_up(self.settings, self._lake, but=following.ONLINE)
         # Also with nothing to erase, which is how the same command finishes what the store missed.
         if self.erasures():

@@ -64,7 +64,8 @@ def forget(
     if as_json:
         print_json(plain(result))
     else:
-        _echo([*(() if asked else _plan_lines(result.plan)), *_result_lines(result)])
+        for each in (*result.former, result):
+            _echo([*(() if asked else _plan_lines(each.plan)), *_result_lines(each)])
 
 
 @click.command()
@@ -156,7 +157,8 @@ def _has_terminal() -> bool:
 
 
 def _echo(lines: Iterable[str], *, err: bool = False) -> None:
-    click.echo(printable("\n".join(lines)), err=err)
+    """A file's name may hold a line break, which must not pass for a line of the plan."""
+    click.echo("\n".join(printable(line).replace("\n", "\\n") for line in lines), err=err)
 
 
 COMMANDS = (forget, erasures)

@@ -5,7 +5,7 @@ again nor seen as changed, and row ids, approvals and rollbacks all go on meanin
 """
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
 from datetime import date
 from fnmatch import fnmatch
@@ -13,15 +13,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
-
 from headwater.ingest import kept
+from headwater.ingest.erasing.scopes import MayBeRenamed, Scopes
 from headwater.lake.store import Lake
 from headwater.project.code import digest, file_digest
 from headwater.project.contracts import Source, load_sources
 from headwater.project.errors import DamagedFile
 from headwater.project.settings import Settings
-from headwater.records import erasures, schema
+from headwater.records import deliveries, erasures
 from headwater.records.deliveries import Delivery
 from headwater.records.erasures import Mark, Screening
 
@@ -32,18 +31,22 @@ if TYPE_CHECKING:
 class Keeper:
     def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
         self._settings, self._lake, self._source, self._name = settings, lake, source, source.table.name
+        self._scopes = Scopes(lake)
 
     def has(self, sha256: str) -> bool:
         """Whether the lake has these bytes in a form that this source can use."""
-        is_there = sha256 not in self._lake.damaged and self._lake.storage.exists(
-            self._lake.delivery_path(sha256)
-        )
-        return is_there and self._is_screened(sha256)
+        if sha256 in self._lake.damaged or not self._lake.storage.exists(self._lake.delivery_path(sha256)):
+            return False
+        try:
+            return self._is_screened(sha256, self._scopes.marks_of(self._source, note=False))
+        except MayBeRenamed:
+            return False  # it is refused once the bytes are offered
 
     def put(self, local: Path, name: str, sha256: str) -> None:
-        if not self._marks:
+        if self._scopes.is_empty:
             self._lake.put(local, self._lake.delivery_path(sha256))
         elif not self.has(sha256):
+            self._scopes.notice(self._source, sha256)
             self.screen(name, sha256, local)
         self._lake.damaged.discard(sha256)
 
@@ -65,19 +68,21 @@ class Keeper:
         for file in files:
             with self._lake.storage.workspace() as workspace:
                 self.fetch(file, workspace)
-            if not self._is_screened(file.sha256):
+            if not self._is_screened(file.sha256, self._scopes.marks_of(self._source)):
                 self.screen(file.file, file.sha256)
 
     def note_clear(self, sha256: str) -> None:
         """The kept file was searched for all whom this source has forgotten, and has none of them."""
         done = erasures.screenings(self._lake.database, sha256)
-        own = Screening(self._terms(self._source), any(other.redacted for other in done.values()))
+        own = Screening(
+            _terms(self._source, self._scopes.marks_of(self._source)),
+            any(other.redacted for other in done.values()),
+        )
         erasures.set_screenings(self._lake.database, sha256, {**done, self._name: own})
 
     def sharers(self, name: str, sha256: str) -> list[Source]:
         """The other sources that read the same file."""
-        body = schema.deliveries.c.body
-        known = self._lake.database.records(Delivery, sa.select(body).where(body.contains(sha256)))
+        known = deliveries.with_hash(self._lake.database, sha256)
         return [
             other
             for other in self._others
@@ -93,6 +98,7 @@ class Keeper:
 
         lake = self._lake
         sources = [self._source, *self.sharers(name, sha256)]
+        marks = {source.table.name: self._scopes.marks_of(source) for source in sources}
         with (
             lake.database.locks.hold("screening"),
             lake.storage.workspace() as folder,
@@ -103,13 +109,14 @@ class Keeper:
                 stored = kept.checked(lake, sha256, folder)
             redaction = Redaction(lake, self._settings.timezone, duck, name, sha256, stored, offered)
             for source in sources:
-                redaction.add(
-                    source, self._marks.get(source.table.name, ()), found if source is self._source else None
-                )
+                redaction.add(source, marks[source.table.name], found if source is self._source else None)
             if result := redaction.result(folder):
                 erasures.set_screenings(lake.database, sha256, {})
                 kept.replace_kept(lake, sha256, result)
-            done = {s.table.name: Screening(self._terms(s), redaction.is_redacted) for s in redaction.served}
+            done = {
+                s.table.name: Screening(_terms(s, marks[s.table.name]), redaction.is_redacted)
+                for s in redaction.served
+            }
             erasures.set_screenings(lake.database, sha256, done)
 
     def restore(self, file: Delivery) -> bool:
@@ -130,21 +137,18 @@ class Keeper:
                 place.fetch(file.day if contract.is_dated and file.day != date.min else None)
         return file.sha256 not in self._lake.damaged
 
-    def _is_screened(self, sha256: str) -> bool:
-        if not self._marks:
+    def _is_screened(self, sha256: str, marks: Sequence[Mark]) -> bool:
+        if self._scopes.is_empty:
             return True
         done = erasures.screenings(self._lake.database, sha256)
         if self._name in done:
-            return done[self._name].terms == self._terms(self._source)
-        return self._name not in self._marks and not any(other.redacted for other in done.values())
-
-    def _terms(self, source: Source) -> str:
-        return digest(len(self._marks.get(source.table.name, ())), sorted(source.table.code.items()))
-
-    @cached_property
-    def _marks(self) -> dict[str, list[Mark]]:
-        return erasures.marks_by_source(self._lake.database)
+            return done[self._name].terms == _terms(self._source, marks)
+        return not marks and not any(other.redacted for other in done.values())
 
     @cached_property
     def _others(self) -> list[Source]:
         return [other for other in load_sources(self._settings) if other.table.name != self._name]
+
+
+def _terms(source: Source, marks: Sequence[Mark]) -> str:
+    return digest(len(marks), sorted(source.table.code.items()))

@@ -54,6 +54,12 @@ def of_table(database: Database, table: str) -> list[Delivery]:
     return [delivery for delivery in found if delivery.table == table]
 
 
+def with_hash(database: Database, sha256: str) -> list[Delivery]:
+    """Every delivery of these bytes, to any source."""
+    body = schema.deliveries.c.body
+    return database.records(Delivery, sa.select(body).where(body.contains(sha256)))
+
+
 def describe_records(database: Database, row_ids: Sequence[int]) -> str:
     """'records 71, 305 of orders_2026-03-02.csv'."""
     known = lookup(database, {row_id // RECORDS_PER_DELIVERY for row_id in row_ids})

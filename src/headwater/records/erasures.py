@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -48,7 +48,12 @@ class Mark:
 
 @dataclass(frozen=True)
 class Marks:
+    """How an erasure tells the person's records, and in which sources. Each is given with a digest of its place."""
+
     marks: tuple[Mark, ...] = ()
+    holds_for: dict[str, str] = field(default_factory=dict)
+    beside: dict[str, str] = field(default_factory=dict)  # the other contracts that there were at the time
+    apart: dict[str, str] = field(default_factory=dict)  # those that have since been found to read other data
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,22 @@ def listed(database: Database) -> list[Erasure]:
 
 def marks_by_source(database: Database) -> dict[str, list[Mark]]:
     found: dict[str, list[Mark]] = defaultdict(list)
-    for source, body in database.rows(
-        sa.select(_ERASURES.source, _ERASURES.marks).order_by(_ERASURES.number)
-    ):
-        found[source] += codec.load(Marks, body).marks
+    for erasure, marks in with_marks(database).values():
+        for source in {erasure.source, *marks.holds_for}:
+            found[source] += marks.marks
     return dict(found)
+
+
+def with_marks(database: Database, number: int | None = None) -> dict[int, tuple[Erasure, Marks]]:
+    """Every erasure, oldest first, or just one."""
+    query = sa.select(schema.erasures).order_by(_ERASURES.number)
+    rows = database.rows(query if number is None else query.filter_by(number=number))
+    return {row.number: (codec.load(Erasure, row.body), codec.load(Marks, row.marks)) for row in rows}
+
+
+def set_marks(database: Database, number: int, marks: Marks) -> None:
+    with database.transaction() as connection:
+        connection.execute(sa.update(schema.erasures).filter_by(number=number), {"marks": codec.dump(marks)})
 
 
 def add(connection: sa.Connection, erasure: Erasure, marks: Marks) -> None:
@@ -88,6 +104,12 @@ def screenings(database: Database, sha256: str) -> dict[str, Screening]:
     """By source."""
     rows = database.rows(sa.select(schema.screenings).where(_SCREENINGS.sha256 == sha256))
     return {row.source: Screening(row.terms, row.redacted) for row in rows}
+
+
+def redacted_for(database: Database, source: str) -> set[str]:
+    """The hashes of a source's deliveries that have been redacted."""
+    query = sa.select(_SCREENINGS.sha256).where(_SCREENINGS.source == source, _SCREENINGS.redacted)
+    return {sha256 for (sha256,) in database.rows(query)}
 
 
 def set_screenings(database: Database, sha256: str, by_source: Mapping[str, Screening]) -> None:

@@ -4,12 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+import sqlalchemy as sa
+
+from headwater.ingest.erasing.kinship import reads_files_of
+from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.keeper import Keeper
 from headwater.ingest.places import open_place
 from headwater.project.contracts import Source
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
-from headwater.records import erasures, followers, pushes, runs
-from headwater.records.erasures import Erasure, Marks
+from headwater.records import deliveries, erasures, followers, pushes, runs, schema
+from headwater.records.erasures import Erasure
+from headwater.records.table_days import TableHead
 from headwater.run.presence import INTAKE
 from headwater.run.tools import Tools
 from headwater.upkeep.chores import chore
@@ -30,6 +35,7 @@ class Forgotten:
     plan: Plan
     erasure: Erasure | None = None  # None if nothing was changed
     elsewhere: tuple[str, ...] = ()  # places that may still hold the person, besides the plan's files
+    former: tuple["Forgotten", ...] = ()  # the same, for each name that the source had before
 
 
 class Forgetting:
@@ -42,9 +48,13 @@ class Forgetting:
         *,
         dry_run: bool,
         accept_loss: bool,
+        former: str | None = None,
     ) -> None:
+        """With `former`, it erases what the source left under that earlier name, read by today's contract."""
         self._tools, self._database, self._progress = tools, tools.lake.database, progress
         source = _source(tools, wanted)
+        if former:
+            source = replace(source, table=replace(source.table, name=former))
         condition = parse_condition(tools.connection, source, where)
         if dry_run:
             tools.presence.arrive()
@@ -90,6 +100,7 @@ class Forgetting:
         """From here on no run lets the person in, and none has work that it staged before."""
         plan, survey, number = self.plan, self._survey, len(erasures.listed(self._database)) + 1
         erasure = Erasure(number, plan.source, plan.condition, plan.records, user, reason, datetime.now(UTC))
+        marks = Scopes(self._tools.lake).for_new(survey.source, survey.person.marks)
         with self._database.transaction() as connection:
             # Or a push that was screened before this could land after the last seal.
             if survey.source.contract.push:
@@ -99,17 +110,44 @@ class Forgetting:
             texts.mask_values(connection, mask)
             if survey.cut_short and not plan.keeps_out_by:
                 return survey.cut_short[-1]
-            erasures.add(connection, erasure, Marks(tuple(survey.person.marks)))
+            erasures.add(connection, erasure, marks)
         return erasure
 
     def _redact(self) -> None:
-        keeper = Keeper(self._tools.settings, self._tools.lake, self._survey.source)
-        for sha256, searched in self._survey.search.searched.items():
+        lake, source, every = self._tools.lake, self._survey.source, self._survey.search.searched
+        keeper = Keeper(self._tools.settings, lake, source)
+        # A file that was redacted for another source has a copy for this one, even before this one takes it in.
+        for sha256 in erasures.redacted_for(self._database, source.table.name) - every.keys():
+            if lake.storage.exists(lake.delivery_path(sha256)):
+                keeper.vouch_for(deliveries.with_hash(self._database, sha256)[:1])
+        for number, (sha256, searched) in enumerate(every.items(), 1):
             if searched.found.needs_redacting:
-                self._progress(f"redacting, {searched.deliveries[0].file}")
+                self._progress(f"redacting deliveries, {number:,} of {len(every):,}")
                 keeper.screen(searched.deliveries[0].file, sha256, found=searched.found)
             elif not searched.found.problem:
                 keeper.note_clear(sha256)
+
+
+def former_names(tools: Tools, wanted: str) -> list[str]:
+    """Return the sources with no contract whose data this one has taken over. Their tables outlive the contract."""
+    source, lake = _source(tools, wanted), tools.lake
+    related = Scopes(lake).shared_by(source.table.name)
+    own = {
+        (file.file.rpartition("/")[2], file.sha256)
+        for file in deliveries.of_table(lake.database, source.table.name)
+    }
+    return [
+        name
+        for name in _without_contract(tools)
+        if name in related
+        or reads_files_of(lake, source, name)
+        or any((f.file.rpartition("/")[2], f.sha256) in own for f in deliveries.of_table(lake.database, name))
+    ]
+
+
+def _without_contract(tools: Tools) -> list[str]:
+    heads = tools.lake.database.records(TableHead, sa.select(schema.table_heads.c.body))
+    return sorted({head.name for head in heads if head.kind == "source"} - tools.definitions.sources.keys())
 
 
 def _source(tools: Tools, wanted: str) -> Source:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.keeper import Keeper
 from headwater.project.contracts import Source
 from headwater.project.errors import DamagedFile
@@ -26,7 +27,7 @@ class Survey:
         self._tools, self.source = tools, source
         name, database = source.table.name, tools.lake.database
         self.person = Person(
-            tools.connection, source, condition, erasures.marks_by_source(database).get(name, [])
+            tools.connection, source, condition, Scopes(tools.lake).marks_of(source, note=False)
         )
         self.history = History(tools.lake)
         self._check_deliveries()
