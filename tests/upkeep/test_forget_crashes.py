@@ -52,7 +52,7 @@ def assert_can_be_finished(shop):
     [
         ("headwater.records.erasures", "add"),
         ("headwater.ingest.keeper:Keeper", "screen"),
-        ("headwater.lake.publish", "_swap"),
+        ("headwater.lake.publish", "swap_pointer"),
         ("headwater.upkeep.erasure.forget", "commit"),
         ("headwater.upkeep.erasure.remains", "remove_files"),
     ],
