@@ -23,6 +23,15 @@ def project(tmp_path_factory):
     return found
 
 
+def test_a_range_builds_each_daily_table_at_once(project):
+    started = []
+    project.progress = started.append
+    assert project.run("flights", "2013-01-12", WEEK[1], force=True).settled
+    built = [line.partition(",")[0] for line in started]
+    assert {"clean.flights", "marts.carrier_daily", "ml.late_arrival_predictions"} < set(built)
+    assert len(built) == len(set(built)), built
+
+
 @pytest.mark.slow
 def test_each_flight_is_predicted_by_an_earlier_model_and_monitored(project):
     assert project.check().problems == ()

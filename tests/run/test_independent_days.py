@@ -216,6 +216,19 @@ def test_the_scaffolds_job_stays_right_when_it_is_edited(orders):
     assert orders.column("select id from clean.orders") == [1, 2, 2, 3, 4]
 
 
+def test_the_scaffolds_join_follows_its_inputs_load(orders):
+    columns = {"id": "bigint", "tier": "bigint"}
+    orders.source("customers", columns, key=["id"])
+    for n, rows in {1: [(1, 1), (2, 1), (3, 1), (4, 1)], 2: [(2, 2)], 3: [(1, 3)]}.items():
+        orders.deliver(n, *rows, name="customers", header="id,tier")
+    orders.project.new_job("tiers", ["raw.orders", "raw.customers"])
+    assert builds(orders, 1, 3)["clean.tiers"] == 1
+    assert orders.column("select count(tier) from clean.tiers") == [3]
+    orders.source("customers", columns, key=["id"], load="merge")
+    orders.run(1, 3)
+    assert orders.rows("select id, tier from clean.tiers") == [(1, 1), (2, 1), (2, 2), (3, 1), (4, 1)]
+
+
 def test_a_look_back_must_cover_the_ttl_of_a_feature_view_that_is_a_view(orders):
     spec = {"features": {"entity": ["id"], "event_time": "seen", "ttl": "2d"}}
     config = f"{{{{ config(materialized='view', event_time='_day', meta={spec}) }}}}"

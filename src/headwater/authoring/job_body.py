@@ -20,16 +20,16 @@ def job_body(reads: Sequence[str], contracts: Mapping[str, Contract]) -> tuple[l
     lines = _after("rows = ", start)
     for table in others:
         other, name = contracts.get(table), parameter_name(table)
-        # Without a day to match, a daily table would give each row once for every day in a range.
-        by_day = [DAY] if other is None or other.load == "daily" else []
         if own and other and _can_look_up(own, other):
-            on, taken = [*by_day, *other.key], set(map(str.lower, columns))
+            taken = set(map(str.lower, columns))
             added = [column for column in other.columns if column.lower() not in taken]
-            lines += _after(f"{name} = ", _selected(table, [*on, *added]))
-            lines.append(f'rows = join(rows, {name}, {_literal(on)}, "left")')
+            lines.append(f"on = [*day_key({name}), {', '.join(map(_literal, other.key))}]")
+            lines += _after(f"{name} = ", _selected(table, added, "*on"))
+            lines.append(f'rows = join(rows, {name}, on, "left")')
             columns += added
-            helpers.add("join")
+            helpers |= {"day_key", "join"}
         else:
+            by_day = [DAY] if other is None or other.load == "daily" else []
             right = name if by_day else f"{name}.drop({_literal(DAY)})"
             lines.append(f"# To use {name}, import join, and put the column to match in place of KEY:")
             lines.append(f'# rows = join(rows, {right}, {_literal([*by_day, "KEY"])}, "left")')
@@ -43,11 +43,11 @@ def _can_look_up(own: Contract, other: Contract) -> bool:
     return bool(other.key) and has_key and (own.load == "daily" or other.load != "daily")
 
 
-def _selected(table: str, columns: Sequence[str]) -> list[str]:
+def _selected(table: str, columns: Sequence[str], *first: str) -> list[str]:
     frame = parameter_name(table)
     return [
         f"{frame}.select(",
-        *(f"    {_literal(_quoted(name))}," for name in columns),
+        *(f"    {entry}," for entry in (*first, *(_literal(_quoted(name)) for name in columns))),
         f"    ids({frame}),",
         ")",
     ]

@@ -14,7 +14,7 @@ from headwater.spark.discovery import parameter_name
 
 def new_job(settings: Settings, name: str, reads: Sequence[str]) -> list[str]:
     """With no `reads`, the job reads the source of its own name, or the project's only source."""
-    if keyword.iskeyword(require_name(name)) or name in ("ids", "job", "join"):
+    if keyword.iskeyword(require_name(name)) or name in ("day_key", "ids", "job", "join"):
         raise UsageError(f"'{name}' cannot name a function here. Choose another name.")
     sources, tables = declare_sources(settings)
     known = [table.name for table in tables]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import duckdb
+
 from headwater import dbt
 from headwater.dbt.outline import PACKAGE_NAME
 from headwater.dbt.tracked import is_tracked
@@ -37,7 +39,7 @@ def runs_in_batches(tools: Tools, draft: Draft, table: Table, task: Task) -> boo
             verdict = _model_verdict(
                 tools, draft, table, task.inputs, lambda: _compiled(tools, draft, table, task)
             )
-    except StepError:  # building it will report the mistake
+    except (StepError, duckdb.Error):  # building it will report the mistake
         verdict = Verdict(Independence.OPAQUE)
     return verdict.allows_batches(declared=table.independent_days)
 

@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from headwater.spark.day_keys import day_key
 from headwater.spark.row_ids import collect_ids, distinct, ids, join, union
 
 F = TypeVar("F", bound=Callable[..., object])
 
-__all__ = ["collect_ids", "distinct", "ids", "job", "join", "union"]
+__all__ = ["collect_ids", "day_key", "distinct", "ids", "job", "join", "union"]
 
 APPLIED = "_headwater_job_settings"  # a global of each module, which lists the settings that it has applied
 

@@ -23,6 +23,7 @@ from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
+from headwater.spark.day_keys import IS_DAILY
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.exchange import Exchange
 from headwater.spark.faults import out_of_reach, summary_of, transient
@@ -108,6 +109,7 @@ class JobRunner:
         """The job's result, not yet computed, and the requests that are sent from its start."""
         paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
         frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
+        IS_DAILY.update({frames[parameter_name(name)]: name in daily for name in inputs})
         if self._is_remote:
             for name, (_, parts) in inputs.items():
                 self._require_rows(job, name, frames[parameter_name(name)], sum(part.rows for part in parts))
