@@ -40,7 +40,7 @@ def pair(shop):
         ("shutil", "copyfile", 1),
         ("headwater.lake.iceberg", "write_metadata", 1),
         ("headwater.records.releases", "add", 1),
-        ("headwater.lake.publish", "_swap", 1),
+        ("headwater.lake.publish", "swap_pointer", 1),
         ("headwater.records.runs", "finish", 1),
     ],
 )
