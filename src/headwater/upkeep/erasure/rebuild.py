@@ -16,6 +16,7 @@ from headwater.run.planner import Task
 from headwater.run.producers import Output, parents_of, produce
 from headwater.run.stager import write_provenance, write_rows
 from headwater.run.tools import Tools
+from headwater.upkeep.erasure.checking import require_no_new_failure
 from headwater.upkeep.erasure.history import History, Stored, version_of
 from headwater.upkeep.erasure.reach import planner_of
 from headwater.upkeep.erasure.search import ERASED_ROWS, Search
@@ -137,10 +138,12 @@ class Rebuilding:
                 provenance=provenance,
             )
         if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
-            # Only to sort its rows. A gate that fails does not stop an erasure.
+            # Only to sort its rows. A gate that fails for want of the person does not stop an erasure.
             gating = Gating(self._tools, state, table, tasks, parts, output)
             gating.judge(lambda _: aside)
             self._set_aside.update((version_of(part)[:3], part) for part in gating.quarantined.values())
+        if is_other_code and not lost:
+            require_no_new_failure(self._tools, state, table, [s.part for s in group], list(parts.values()))
         self._scrubbed.update((version_of(stored.part), parts[stored.part.day]) for stored in group)
         if lost:
             why = (
