@@ -32,9 +32,11 @@ roles:
   auditors: [admin]
 policies:
   - {tags: [restricted], access: hidden}
+  - {datasets: [marts.paid], access: data}
   - {mask: [tag:money]}
   - {roles: [viewer], access: metadata, datasets: [raw.orders, clean.*, marts.*]}
   - {name: own region, roles: [user], datasets: [raw.orders, clean.*, marts.sales], rows: "region = 'EU' and clerk = :user"}
+  - {datasets: [marts.paid], rows: all}
   - {roles: [auditors], access: data, unmask: [tag:pii, tag:money]}
 """
 ORDERS = "{{ source('raw', 'orders') }}"

@@ -32,5 +32,5 @@ def _with_sources(access: Access, table: str) -> set[str]:
     while pending:
         if (name := pending.pop()) not in found:
             found.add(name)
-            pending += (source for made in access.tags.builds(name) for source in made.inputs)
+            pending += access.tags.inputs(name)
     return found

@@ -3,17 +3,23 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
-from headwater.lineage.derivations import is_own
+from headwater.access.downstream import Restriction
+from headwater.lineage.derivations import ANY_COLUMN, is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.lineage.tags import Tags
 from headwater.project.errors import Refused
 from headwater.project.policies import Level, Person, Policies, Policy, has_tag, picks
 from headwater.project.settings import Settings
 from headwater.project.tables import PII, UNPARSED
+from headwater.records import releases, table_days
 from headwater.records.database import Database
+
+Column = tuple[str, str]  # a table and one of its columns
+_STRICTEST_FIRST: tuple[Level, ...] = ("hidden", "metadata")
+_BEFORE_ALL = -1  # the place among the policies of the mask on pii, which everyone starts with
 
 
 @dataclass(frozen=True)
@@ -22,25 +28,21 @@ class Grant:
 
     level: Level = "data"
     rows: str | None = None  # the condition that rows must meet
-    policies: tuple[Policy, ...] = ()
+    policies: tuple[Policy, ...] = ()  # those that cover it, and those that restrict it from upstream
 
     @property
     def is_whole(self) -> bool:
         """Statistics, findings and provenance speak of all rows, so they need the right to all."""
         return self.level == "data" and self.rows is None
 
-    def masks(self, column: str, tags: Collection[str]) -> bool:
-        """Each selector is masked or not by itself, so unmasking one does not undo another."""
-        masked = [f"tag:{PII}"] if has_tag(tags, PII) else []
-        for policy in self.policies:
-            masked += (selector for selector in policy.mask or () if picks(selector, column, tags))
-            for selector in (s for s in policy.unmask or () if picks(s, column, tags)):
-                is_tag = selector.startswith("tag:")
-                masked = [m for m in masked if is_tag and m.casefold() != selector.casefold()]
-        return bool(masked)
-
 
 class Access:
+    """The policies that bind one person, applied to tables and columns.
+
+    Later policies override earlier ones. A restriction also holds for everything downstream of what it covers, up
+    to a table that a later policy opens by name. Inside this class a policy goes by its place in the list.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -52,11 +54,22 @@ class Access:
         tags: Tags | None = None,
     ) -> None:
         self.person, self.roles = person, policies.roles_of(person)
-        self.tags, self._graph = tags or Tags(settings, database), LineageGraph(database)
+        self.tags, self._graph, self._database = (
+            tags or Tags(settings, database),
+            LineageGraph(database),
+            database,
+        )
         local = (at or datetime.now(UTC)).astimezone(ZoneInfo(settings.timezone))
         self._policies = [policy for policy in policies.policies if policy.binds(self.roles, local)]
         self.hides_any = any(policy.access == "hidden" for policy in self._policies)
-        self._grant = cache(self._decide)
+        self._grant, self._covering = cache(self._decide), cache(self._find_covering)
+        self._levels = self._table_restrictions("access", but="data")
+        self._filters = self._table_restrictions("rows", but="all")
+        self._masks = [
+            Restriction(self._column_sources, partial(self._mask_rule, place, selector))
+            for place, policy in enumerate(self._policies)
+            for selector in policy.mask or ()
+        ]
 
     def grant(self, dataset: str) -> Grant:
         return self._grant(dataset, ())
@@ -76,26 +89,111 @@ class Access:
             raise Refused(f"{subject} needs the right to all rows of every table that it rests on.")
 
     def masked(self, table: str, columns: Iterable[str]) -> set[str]:
-        grant, names = self.grant(table), list(columns)
-        if grant.level != "data":
+        names = list(columns)
+        if self.grant(table).level != "data":
             return set(names)
-        found = {n for n, tags in self.tags.of_columns(table, names).items() if grant.masks(n, tags)}
+        found = {
+            name
+            for name, tags in self.tags.of_columns(table, names).items()
+            if (has_tag(tags, PII) and not self._is_unmasked(_BEFORE_ALL, f"tag:{PII}", (table, name), tags))
+            or any(mask.reaches((table, name)) for mask in self._masks)
+        }
         # It holds the text of any column that could not be read.
         return found | {UNPARSED} if UNPARSED in names and self.masks_any(table) else found - {UNPARSED}
 
     def masks_any(self, table: str) -> bool:
         subject = self.tags.subject(table)
-        columns = {name for made in self.tags.builds(subject) for name in made.lineage.columns}
-        columns.update(contract.columns if (contract := self.tags.contract(subject)) else ())
-        return bool(self.masked(subject, columns - {UNPARSED}))
+        return bool(self.masked(subject, self.tags.columns(subject)))
 
     def _decide(self, dataset: str, given: tuple[str, ...]) -> Grant:
-        """Later policies override earlier ones. A quarantine goes with its table, and can be closed further."""
         if not self._policies:
             return Grant()
+        covering = self._covering(dataset, given)
+
+        def in_force(setting: str, restrictions: dict[int, Restriction[str]]) -> list[int]:
+            last = [place for place in covering if getattr(self._policies[place], setting)][-1:]
+            return [
+                p
+                for p, own in restrictions.items()
+                if p in last or (p not in covering and own.reaches(dataset))
+            ]
+
+        levels, filters = in_force("access", self._levels), in_force("rows", self._filters)
+        imposed = {self._policies[place].access for place in levels}
+        return Grant(
+            next((level for level in _STRICTEST_FIRST if level in imposed), "data"),
+            self._rows(dataset, filters, covering) if filters else None,
+            tuple(self._policies[place] for place in sorted({*covering, *levels, *filters})),
+        )
+
+    def _find_covering(self, dataset: str, given: tuple[str, ...]) -> list[int]:
+        """Return the policies that apply to the dataset itself. A quarantine also has those of its table."""
         names = {dataset, self.tags.subject(dataset)} if is_own(dataset) else self._graph.aliases(dataset)
         tags = cache(lambda: self.tags.of_table(dataset).union(given))
-        found = tuple(p for p in self._policies if any(p.covers(name, tags) for name in names))
-        level: Level = next((policy.access for policy in reversed(found) if policy.access), "data")
-        rows = next((policy.rows for policy in reversed(found) if policy.rows), "all")
-        return Grant(level, None if rows == "all" else rows, found)
+        return [at for at, policy in enumerate(self._policies) if any(policy.covers(n, tags) for n in names)]
+
+    def _later(self, place: int, dataset: str) -> list[Policy]:
+        return [self._policies[other] for other in self._covering(dataset, ()) if other > place]
+
+    def _table_restrictions(self, setting: str, *, but: str) -> dict[int, Restriction[str]]:
+        """Return a restriction for each policy that gives the setting a value other than `but`."""
+
+        def rule(place: int, dataset: str) -> bool | None:
+            later = [policy for policy in self._later(place, dataset) if getattr(policy, setting)]
+            if place in self._covering(dataset, ()):
+                return not later
+            return False if any(policy.datasets for policy in later) else None
+
+        return {
+            place: Restriction(self.tags.inputs, partial(rule, place))
+            for place, policy in enumerate(self._policies)
+            if getattr(policy, setting) not in (None, but)
+        }
+
+    def _rows(self, dataset: str, filters: Iterable[int], covering: Collection[int]) -> str:
+        from headwater.access.conditions import all_of
+
+        return all_of({self._condition(place, dataset, covering) for place in filters})
+
+    def _condition(self, place: int, dataset: str, covering: Collection[int]) -> str:
+        """Return a policy's condition on rows, as it holds for a dataset that it reaches."""
+        if place in covering:
+            return str(self._policies[place].rows)
+        from headwater.access.row_filters import NO_ROWS, carried
+
+        head = table_days.heads(self._database, releases.latest_number(self._database), [dataset]).get(
+            dataset
+        )
+        builds = self._graph.writers(dataset)
+        if not (head and head.view_sql) or len(builds) != 1 or len(builds[0].inputs) != 1:
+            return NO_ROWS
+        (source,) = builds[0].inputs
+        if not self._filters[place].reaches(source):
+            return NO_ROWS  # it was made from other tables once
+        rows = self._condition(place, source, self._covering(source, ()))
+        return carried(rows, source, head.view_sql, builds[0])
+
+    def _column_sources(self, column: Column) -> Iterable[Column]:
+        table, name = column
+        if name in (ANY_COLUMN, UNPARSED):
+            return {(table, own) for own in self.tags.columns(table)} | self.tags.sources(table, ANY_COLUMN)
+        return self.tags.sources(table, name)
+
+    def _mask_rule(self, place: int, selector: str, column: Column) -> bool | None:
+        table, name = column
+        tags = self.tags.of_columns(table, [name])[name]
+        is_picked = picks(selector, name, tags)
+        if self._is_unmasked(place, selector, column, tags) or (
+            selector.startswith("tag:") and not is_picked
+        ):
+            return False
+        return True if is_picked and place in self._covering(table, ()) else None
+
+    def _is_unmasked(self, place: int, mask: str, column: Column, tags: Collection[str]) -> bool:
+        """Return whether a policy from `place` on lifts the mask. Unmasking a tag lifts only that tag's."""
+        return any(
+            picks(lift, column[1], tags)
+            and (not lift.startswith("tag:") or lift.casefold() == mask.casefold())
+            for policy in (self._later(place - 1, column[0]) if self._policies else ())
+            for lift in policy.unmask or ()
+        )

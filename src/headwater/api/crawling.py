@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from headwater.api import following
 from headwater.api.base import Base
-from headwater.records import entries
+from headwater.records import declared_tags, entries
 from headwater.records.entries import Kind
 
 
@@ -31,9 +31,11 @@ class Crawling(Base):
         began = entries.last_change(database)
         self.progress("reading the project")
         with self._tools() as tools:
+            following.record_tags(tools, declared_tags.tightened)
             declare(tools, afresh=True)
             tables = set(tools.definitions.graph.tables)
         following.advance(following.CATALOG, self.settings, self._lake)
+        following.catch_up(self.settings, self._lake, but=following.CATALOG)
         warnings = crawl_files(self.settings, database, tables)
         retag(self.settings, database)
         if databases:

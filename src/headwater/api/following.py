@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from headwater.catalog import declared, published
 from headwater.features.online import following as online
 from headwater.lake.store import Lake
+from headwater.lineage import checkout_tags
 from headwater.project.errors import reason_of
 from headwater.project.settings import Settings
-from headwater.records import followers
+from headwater.records import declared_tags, followers
 from headwater.records.followers import Lag
 from headwater.upkeep.erasure import ONLINE_STORE
 
@@ -39,10 +40,23 @@ FOLLOWERS = [CATALOG, ONLINE]
 
 def announce(tools: Tools) -> None:
     """Show the followers the project, before a verb publishes from it."""
-    _ = tools.definitions  # a mistake in the project is the verb's own error
+    record_tags(tools, declared_tags.updated)  # a mistake in the project is the verb's own error
     for follower in FOLLOWERS:
         with _reported(follower.name):
             follower.prepare(tools)
+
+
+def record_tags(tools: Tools, merge: declared_tags.Merge) -> None:
+    """Make the project's tags hold for everyone. They decide what the online store may have."""
+    database, tables = tools.lake.database, tools.definitions.graph.tables.values()
+    if declared_tags.keep(database, tables, merge):
+        checkout_tags.note(tools.settings, database, tables)
+        with (
+            _reported(ONLINE.name),
+            followers.turn(database, ONLINE.name),
+            database.transaction() as connection,
+        ):
+            followers.wake(connection, ONLINE.name)
 
 
 def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> None:

@@ -8,6 +8,7 @@ from itertools import chain
 
 import sqlalchemy as sa
 
+from headwater.lineage.checkout_tags import of_checkout
 from headwater.lineage.columns import Link
 from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph
@@ -39,12 +40,16 @@ class Tags:
     """It goes by today's contracts, and by every way in which a table was ever built.
 
     So a new tag covers the days that were built before it, and an edit uncovers none. Answers are remembered.
+    With no `settings`, it leaves this checkout's files aside, and goes only by the tags that runs have recorded.
     """
 
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self._database, self._graph = database, LineageGraph(database)
+    def __init__(self, settings: Settings | None, database: Database) -> None:
+        self._settings, self._database, self._graph = settings, database, LineageGraph(database)
+        self._flow = lru_cache(_REMEMBERED)(self._find_flow)
         self.builds = lru_cache(_REMEMBERED)(self._builds)
-        self.contract = lru_cache(_REMEMBERED)(lambda table: contract_of(settings.root, table))
+        self.contract = lru_cache(_REMEMBERED)(
+            lambda table: contract_of(settings.root, table) if settings else None
+        )
         self._solved: dict[str, dict[str, Found]] = {}
 
     def of_columns(self, table: str, columns: Iterable[str]) -> dict[str, Found]:
@@ -62,13 +67,33 @@ class Tags:
         cuts = (at for at, letter in enumerate(name) if letter == "_" and layer == QUARANTINE)
         return next((found for at in cuts if self.builds(found := f"{name[:at]}.{name[at + 1 :]}")), table)
 
+    def inputs(self, table: str) -> set[str]:
+        """Return the datasets that a table, or the table of a quarantine, has ever been made from."""
+        return {
+            self._graph.canonical(name) for made in self.builds(self.subject(table)) for name in made.inputs
+        }
+
+    def columns(self, table: str) -> set[str]:
+        """Return the names of all the columns that a table has ever been built with, or is declared with."""
+        subject = self.subject(table)
+        built = {name for made in self.builds(subject) for name in made.lineage.columns}
+        return built.union(contract.columns if (contract := self.contract(subject)) else ()) - {UNPARSED}
+
+    def sources(self, table: str, column: str) -> set[tuple[str, str]]:
+        """Return the tables and columns whose values flow straight into a column."""
+        inputs = {} if column in _HEADWATERS_OWN else self._flow(self.subject(table)).inputs
+        return inputs.get(column.lower(), set()) | inputs.get(ANY_COLUMN, set())
+
     def _builds(self, table: str) -> list[Derivation]:
         keys = [table] if is_own(table) else self._graph.aliases(table)
         return [made for key in keys for made in self._graph.attempts(key, date.min, ALL_DAYS)]
 
     @cached_property
     def _declared(self) -> dict[str, Declared]:
-        return declared_tags.of_all(self._database)
+        found = declared_tags.of_all(self._database)
+        for name, own in of_checkout(self._settings).items() if self._settings else ():
+            found[name] = declared_tags.tightened(found.get(name, Declared()), own.tags, own.columns)
+        return found
 
     def _declaration(self, table: str) -> Declared:
         kept, contract = self._declared.get(table, Declared()), self.contract(table)
@@ -98,7 +123,7 @@ class Tags:
         self._solved.update(found)
         return self._solved[table]
 
-    def _flow(self, table: str) -> _Flow:
+    def _find_flow(self, table: str) -> _Flow:
         inputs: dict[str, set[tuple[str, str]]] = {}
         for made in self.builds(table):
             if made.kind == "source" or _has_crashed(made):
@@ -121,7 +146,7 @@ def tags_stamp(settings: Settings, database: Database) -> str:
     ]
     latest = database.rows(sa.select(sa.func.max(schema.events.c.id)))
     return digest(
-        files, latest, releases.latest_number(database), database.rows(sa.select(schema.declared_tags))
+        files, latest, releases.latest_number(database), declared_tags.stamp(database), of_checkout(settings)
     )
 
 

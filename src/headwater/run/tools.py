@@ -12,11 +12,11 @@ import duckdb
 from headwater.gates.loading import import_gx
 from headwater.lake import duck
 from headwater.lake.store import Lake
+from headwater.lineage import checkout_tags
 from headwater.project.code import project_imports
 from headwater.project.collector import loading
 from headwater.project.errors import TransientError
 from headwater.project.settings import Settings
-from headwater.records import declared_tags
 from headwater.records.findings import Finding
 from headwater.records.runs import Parent
 from headwater.run.definitions import Definitions, load_definitions
@@ -40,7 +40,7 @@ class Tools(ExitStack):
     @cached_property
     def definitions(self) -> Definitions:
         definitions = load_definitions(self.settings, lambda: self._dbt.outline())
-        declared_tags.keep(self.lake.database, definitions.graph.tables.values())
+        checkout_tags.note(self.settings, self.lake.database, definitions.graph.tables.values())
         self.enter_context(project_imports(self.settings.root, definitions.modules))
         return definitions
 
