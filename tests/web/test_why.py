@@ -50,3 +50,32 @@ def test_private_values_show_neither_under_an_old_name_nor_in_a_link_or_an_error
     shop.deliver(2, (2, "1"), header="id,mobile")
     assert shop.run(2).settled
     assert "900123" not in why_of_the_first_row(viewer, "raw.orders")[1]
+
+
+@pytest.mark.slow
+def test_rows_that_look_alike_each_lead_to_their_own_records(client, shop, monkeypatch):
+    monkeypatch.setenv("HEADWATER_PROJECT", str(shop.root))
+    shop.source(columns={"id": "bigint", "email": PRIVATE})
+    for name, kind, select in (
+        ("people", "table", "email, count(*) as n"),
+        ("prices", "view", "id::double / 4 as price, count(*) as n"),
+        ("ones", "table", "1 as one"),
+    ):
+        grouped = "" if name == "ones" else "group by 1"
+        config = f"{{{{ config(materialized='{kind}') }}}}"
+        shop.model(
+            f"marts.{name}", f"{config} select {select} from {{{{ source('raw', 'orders') }}}} {grouped}"
+        )
+    shop.deliver(1, *((n, f"zq7-{n}@example.org") for n in range(6)), header="id,email")
+    shop.run(1)
+    viewer = client("viewer")
+
+    def answers(table):
+        links = re.findall(r'href="([^"]*/why[^"]*)"><b>', viewer.html(f"tables/{table}/rows"))
+        return [viewer.text(unescape(link)) for link in links]
+
+    for table in ("marts.people", "marts.prices"):
+        pages = answers(table)
+        assert sorted(re.search(r"Record (\d) ", page)[1] for page in pages) == list("123456")
+        assert not any("zq7" in page or "At most" in page for page in pages)
+    assert "At most 6 records" in answers("marts.ones")[0]

@@ -1,8 +1,9 @@
 """A page of a table's rows, and why one of them is as it is."""
 
+import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -24,7 +25,16 @@ from headwater.provenance.starts import NoRows
 from headwater.records import history, releases
 
 ROWS_PAGE, RECORDS_PAGE = 25, 200
-_KEY = "__key"
+_KEY, _WHOLE = "__key", "__whole"
+_FLOATS = ("FLOAT", "DOUBLE")
+
+
+@dataclass(frozen=True)
+class RowKey:
+    """What a link names a row by."""
+
+    row: int  # a hash of its values, but for those that are masked or can differ between readings
+    twin: int | None = None  # tells apart rows that differ only in those
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class RowPage:
     release: int
     day: date | None
     columns: list[str]
-    rows: list[tuple[int, dict[str, Any]]]  # each with the key by which to ask why
+    rows: list[tuple[RowKey, dict[str, Any]]]  # each with the key by which to ask why
     more: bool
 
 
@@ -52,9 +62,12 @@ def without_values() -> Iterator[None]:
 
 @without_values()
 def row_page(
-    reader: Reader, table: TableView, day: date | None, column: str, value: str, page: int
+    reader: Reader, table: TableView, day: date | None, column: str, value: str, page: int, secret: bytes
 ) -> RowPage:
-    """With `column`, only the rows in which it reads as `value`."""
+    """Return a page of rows. With `column`, only the rows in which it reads as `value`.
+
+    `secret` keeps masked values from being guessed from the rows' keys.
+    """
     name, names = table.head.name, [name for name in table.schema.names if name != ROW_IDS]
     if table.grant.level != "data":
         raise Refused(f"Your access to {name} does not cover its rows.")
@@ -67,17 +80,20 @@ def row_page(
             raise UsageError(f"{name} has no column '{column}' whose values may be searched.")
         conditions.append(f"{duck.quote(column)}::varchar = {duck.literal(value)}")
     shown = ", ".join(f"null as {duck.quote(n)}" if n in table.masked else duck.quote(n) for n in names)
-    inner = (
-        f"select *, {_key(table)} as {_KEY} from {duck.quote_table(name)} where {' and '.join(conditions)}"
-    )
+    release = releases.latest_number(reader.database)
+    keys = f"{_key(table)} as {_KEY}, {_whole_key(table) or 'null'} as {_WHOLE}"
+    inner = f"select *, {keys} from {duck.quote_table(name)} where {' and '.join(conditions)}"
+    order = ", ".join(map(str, range(3, len(names) + 3)))
     query = (
-        f"select {_KEY}, {shown} from ({inner}) order by {', '.join(map(str, range(2, len(names) + 2)))}, 1 "
+        f"select {_KEY}, {_WHOLE}, {shown} from ({inner}) order by {order}, 1, 2 "
         f"limit {ROWS_PAGE + 1} offset {(page - 1) * ROWS_PAGE}"
     )
-    release = releases.latest_number(reader.database)
     with open_query(Draft(Published(reader.lake, release)), query) as connection:
         found = connection.execute(query).fetchall()
-    rows = [(key, dict(zip(names, values, strict=True))) for key, *values in found]
+    rows = [
+        (RowKey(key, _twin(secret, name, release, whole)), dict(zip(names, values, strict=True)))
+        for key, whole, *values in found
+    ]
     return RowPage(release, day, names, rows[:ROWS_PAGE], len(rows) > ROWS_PAGE)
 
 
@@ -85,21 +101,33 @@ def row_page(
 def why_view(
     reader: Reader,
     table: TableView,
-    key: int,
+    key: RowKey,
     day: date | None,
     column: str | None,
     release: int | None,
     offset: int,
+    secret: bytes,
 ) -> Why | None:
     reader.access.must_see_whole([table.head.name], "Provenance")
     number = history.resolve(reader.database, release or history.LATEST, reader.settings.timezone)
-    where = f"{_on(table, day)} and {_key(table)} = {key}"
+    name, draft = table.head.name, Draft(Published(reader.lake, number))
+    where = f"{_on(table, day)} and {_key(table)} = {key.row}"
+    if key.twin is not None and (whole := _whole_key(table)):
+        query = f"select distinct {whole} from {duck.quote_table(name)} where {where}"
+        with open_query(draft, query) as connection:
+            twins = {_twin(secret, name, number, own): own for (own,) in connection.execute(query).fetchall()}
+        if key.twin not in twins:
+            return None
+        where += f" and {whole} = {twins[key.twin]}"
     try:
-        return why(
-            Draft(Published(reader.lake, number)), table.head.name, where, column, offset, RECORDS_PAGE
-        )
+        found = why(draft, name, where, column, offset, RECORDS_PAGE)
     except NoRows:
         return None
+    if found.rows == 1:
+        return found
+    first, *others = found.steps
+    reason = f"{found.rows:,} rows cannot be told apart, and these are the records of them all"
+    return replace(found, steps=(replace(first, superset=reason), *others))
 
 
 def _on(table: TableView, day: date | None) -> str:
@@ -108,7 +136,27 @@ def _on(table: TableView, day: date | None) -> str:
 
 def _key(table: TableView) -> str:
     """Not of masked values, which could be guessed from it. A view's sums of floats can differ between readings."""
-    fields = (
-        f for f in table.schema.fields if table.head.view_sql is None or f.type not in ("FLOAT", "DOUBLE")
+    left_out = table.masked | _unsteady(table)
+    return value_key(duck.quote(name) for name in table.schema.names if name not in left_out)
+
+
+def _whole_key(table: TableView) -> str | None:
+    """Return SQL for a hash of all of a row's values, with a view's floats rounded. None if `_key` has them all."""
+    unsteady = _unsteady(table)
+    values = (
+        f"try_cast(round({duck.quote(name)}, 6) as float)" if name in unsteady else duck.quote(name)
+        for name in table.schema.names
     )
-    return value_key(duck.quote(field.name) for field in fields if field.name not in table.masked)
+    return value_key(values) if unsteady or table.masked else None
+
+
+def _unsteady(table: TableView) -> set[str]:
+    return {f.name for f in table.schema.fields if table.head.view_sql is not None and f.type in _FLOATS}
+
+
+def _twin(secret: bytes, table: str, release: int, whole: int | None) -> int | None:
+    if whole is None:
+        return None
+    return int.from_bytes(
+        hmac.digest(secret, f"headwater row {table} {release} {whole}".encode(), "sha256")[:8]
+    )

@@ -8,8 +8,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from headwater.api.views.profiles import latest_columns, series
-from headwater.api.views.rows import RECORDS_PAGE, row_page, why_view
+from headwater.api.views.rows import RECORDS_PAGE, RowKey, row_page, why_view
 from headwater.api.views.tables import TABLES_PAGE, TableView, table_page, table_versions, table_view
+from headwater.web.airflow_server import secret
 from headwater.web.routes import Number
 from headwater.web.visit import Visit
 
@@ -18,6 +19,7 @@ router = APIRouter(prefix="/tables")
 
 class Cell(BaseModel):
     row: int = Field(default=0, ge=0, lt=2**64)
+    twin: int | None = None
     day: date | None = None
     column: str = ""
     release: int | None = Field(default=None, gt=0, lt=2**31)
@@ -57,7 +59,7 @@ def rows(
     visit: Visit, name: str, day: date | None = None, column: str = "", value: str = "", page: Number = 1
 ) -> HTMLResponse:
     table = published_table(visit, name)
-    found = row_page(visit.reader, table, day, column, value, page)
+    found = row_page(visit.reader, table, day, column, value, page, secret())
     return visit.show("table_rows", table=table, found=found, column=column, value=value, page=page)
 
 
@@ -65,7 +67,14 @@ def rows(
 def why(visit: Visit, name: str, asked: Annotated[Cell, Query()]) -> HTMLResponse:
     table = published_table(visit, name)
     found = why_view(
-        visit.reader, table, asked.row, asked.day, asked.column or None, asked.release, asked.offset
+        visit.reader,
+        table,
+        RowKey(asked.row, asked.twin),
+        asked.day,
+        asked.column or None,
+        asked.release,
+        asked.offset,
+        secret(),
     )
     visit.must_read_tables(step.table for step in (found.steps if found else ()))
     return visit.show("table_why", table=table, why=found, asked=asked, size=RECORDS_PAGE)
