@@ -37,7 +37,8 @@ def shop_with_views(shop):
     orders = "{{ source('raw', 'orders') }}"
     shop.model(
         "features.spend",
-        daily(features=SPEND) + f"select _day, id, _day as seen, amount, email as contact from {orders}",
+        daily(features=SPEND | {"serve_pii": ["contact"]})
+        + f"select _day, id, _day as seen, amount, email as contact from {orders}",
     )
     shop.model(
         "features.totals",

@@ -16,6 +16,7 @@ class View:
     spec: FeatureSpec
     columns: dict[str, str]  # all of its table's, with DuckDB's types
     timezone: str  # of dates, and of times with no offset
+    withheld: tuple[str, ...] = ()  # the features that the online store must neither hold nor serve
 
     @property
     def features(self) -> dict[str, str]:

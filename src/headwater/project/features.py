@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from datetime import timedelta
 from operator import not_
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from headwater.project.calendars import parse_duration
-from headwater.project.documents import Document, Names
+from headwater.project.documents import Document, Names, listed
 from headwater.project.errors import suggest
 
 
@@ -23,6 +23,8 @@ class FeatureSpec(Document, frozen=True):
     known_at: str | None = None
     ttl: str | None = None
     fresh: StrictBool = Field(default=False, exclude_if=not_)
+    # The features tagged pii that the online store may hold and serve.
+    serve_pii: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(default=(), exclude_if=not_)
     # Of a fresh view in a release: the key of its Recipe. A run sets it.
     recipe: str = Field(default="", exclude_if=not_)
 
@@ -49,7 +51,7 @@ class FeatureSpec(Document, frozen=True):
 
     def misfit(self, columns: Mapping[str, str]) -> str | None:
         types = {name.lower(): kind for name, kind in columns.items()}
-        for name in (*self.entity, *self.times):
+        for name in (*self.entity, *self.times, *self.serve_pii):
             if name.lower() not in types:
                 return f"it has no column '{name}'.{suggest(name, columns)}".rstrip(".")
         for name in self.times:

@@ -31,10 +31,11 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
             sync(store, lake, settings.timezone, refresher)
 
     if settings.online and settings.online_folder.exists():
-        # What was stored before the project moved to Redis need not be kept up, but must not outlast an erasure.
+        # What was stored before the project moved to Redis need not be kept up, but must not outlast an erasure or a tag.
         with closing(open_store(replace(settings, online=""), lake.database)) as earlier:
-            held, erasures = held_by(earlier), Position.of_lake(lake.database).erasures
-            if held and (held[0].epoch != erasures or not held[1].scrubbed):
-                move(earlier)
+            if held := held_by(earlier):
+                then, now = held[1].position, Position.of_lake(lake.database)
+                if (then.erasures, then.tags) != (now.erasures, now.tags) or not held[1].scrubbed:
+                    move(earlier)
     with closing(open_store(settings, lake.database)) as store:
         move(store)

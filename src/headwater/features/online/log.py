@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from headwater.features.online.entries import EVENT_AT, FEATURES_AT, in_force, pack, unpack
 from headwater.features.online.manifest import Manifest
+from headwater.features.online.personal import personal_features
 from headwater.features.online.stores.base import LOG_LENGTH, Store
 from headwater.lineage.tags import Tags, tags_stamp
-from headwater.project.policies import has_tag
 from headwater.project.settings import Settings
-from headwater.project.tables import PII
 from headwater.records.database import Database
 
 
@@ -72,7 +71,7 @@ class Log:
         by_epoch = defaultdict(list)
         for _ in range(len(self.waiting)):
             lookup = self.waiting.popleft()
-            by_epoch[lookup.manifest.position.erasures].append(pack([*vars(self._line(lookup)).values()]))
+            by_epoch[lookup.manifest.epoch].append(pack([*vars(self._line(lookup)).values()]))
         for epoch, lines in by_epoch.items():
             store.log(epoch, lines)
 
@@ -82,7 +81,11 @@ class Log:
         names, release = view.features, manifest.position.release
         entry = in_force(unpack(packed), at) if packed else None
         values = dict(zip(names, entry[FEATURES_AT:], strict=True)) if entry else dict.fromkeys(names)
-        values.update((column, fingerprint(values[column])) for column in private)
+        values = {
+            column: fingerprint(value) if column in private else value
+            for column, value in values.items()
+            if column not in view.withheld
+        }
         event = fingerprint(entry[EVENT_AT]) if entry else None
         whose = (name, list(view.entity), fingerprint(key))
         return Line(*whose, at, served_at, release, event, values, private, provisional)
@@ -90,10 +93,5 @@ class Log:
     def _private_columns(self, manifest: Manifest) -> Mapping[str, list[str]]:
         if (release := manifest.position.release) not in self._private:
             tags = Tags(self._settings, self._database)
-            found = {
-                name: tags.of_columns(name, list(view.features)) for name, view in manifest.views.items()
-            }
-            self._private[release] = {
-                name: [c for c, own in tagged.items() if has_tag(own, PII)] for name, tagged in found.items()
-            }
+            self._private[release] = {name: personal_features(v, tags) for name, v in manifest.views.items()}
         return self._private[release]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from headwater.lake.timelines import View
 from headwater.project.code import digest
-from headwater.records import erasures, releases
+from headwater.records import declared_tags, erasures, releases
 from headwater.records.database import Database
 from headwater.records.pushes import Intake
 
@@ -17,13 +17,20 @@ class Position:
     run_id: str  # a lake restored from a backup uses its numbers again
     erasures: str  # an erasure changes releases in place, and need not add one
     erasing: bool
+    tags: str = ""  # the stamp of the recorded tags, which can change without a release
 
     @classmethod
     def of_lake(cls, database: Database) -> "Position":
         erased = erasures.listed(database)
         (latest,) = releases.newest_first(database, 1)
         mark = digest(*(f"{each.at} {each.release} {each.finished}" for each in erased)) if erased else ""
-        return cls(latest.number, latest.run_id, mark, not all(each.finished for each in erased))
+        return cls(
+            latest.number,
+            latest.run_id,
+            mark,
+            not all(each.finished for each in erased),
+            declared_tags.stamp(database),
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,13 @@ class Manifest:
     shelves: dict[str, Shelf]
     scrubbed: bool = True  # false from an erasure until the store's files are clear of it
     fresh: dict[str, Freshness] = field(default_factory=dict)  # by view
+    personal: dict[str, list[str]] = field(default_factory=dict)  # by view, its features that are tagged pii
+
+    @property
+    def epoch(self) -> str:
+        """Changes when the store may hold what it must not. Its log is then emptied, and its files are rewritten."""
+        personal = [(name, own, self.shelves[name].view.withheld) for name, own in self.personal.items()]
+        return digest(self.position.erasures, personal) if personal else self.position.erasures
 
     @property
     def views(self) -> dict[str, View]:

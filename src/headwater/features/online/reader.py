@@ -10,8 +10,11 @@ from headwater.features.online.entries import FROM_AT, Entry, in_force, pack, un
 from headwater.features.online.keys import Moment, microseconds, now
 from headwater.features.online.log import Lookup
 from headwater.features.online.manifest import PROVISIONAL_PAST, Manifest, provisional
+from headwater.features.online.personal import personal_features, withholding
 from headwater.features.online.service import Service
 from headwater.features.online.vectors import Part, Row, Trained, Vector
+from headwater.features.views import named
+from headwater.lineage.tags import Tags
 from headwater.project.errors import HeadwaterError, TransientError, UsageError
 from headwater.records.training_sets import TrainingSet
 
@@ -46,7 +49,13 @@ class Reader:
         if not 0 <= log <= 1:
             raise UsageError("The share of requests to log must be from 0 to 1.")
         self._service, self._names, self._share = service, tuple(names), log
-        self._trained = Trained.named(service.lake, service.current()[1].views, self._names)
+        manifest, tags = service.current()[1], Tags(service.settings, service.lake.database)
+        self._trained = Trained.named(service.lake, manifest.views, self._names)
+        # A tag in this checkout holds at once, though the store goes by those that runs have recorded.
+        self._newly_personal = {
+            view.name: set(personal_features(view, tags)).difference(manifest.personal.get(view.name, ()))
+            for view in named(manifest.views, self._trained.record.views if self._trained else self._names)
+        }
         self._bound = self._bind()
 
     def __enter__(self) -> Self:
@@ -102,7 +111,8 @@ class Reader:
 
     def _bind(self) -> _Binding:
         stamp, manifest = self._service.current()
-        return _Binding(stamp, manifest, Vector(manifest.views, self._names, self._trained))
+        views = {n: withholding(view, self._newly_personal.get(n, ())) for n, view in manifest.views.items()}
+        return _Binding(stamp, manifest, Vector(views, self._names, self._trained))
 
     def _served(
         self,

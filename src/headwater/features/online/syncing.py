@@ -10,6 +10,7 @@ import duckdb
 from headwater.features.fresh.refreshing import Refresher
 from headwater.features.online.keys import now
 from headwater.features.online.manifest import Manifest, Position, Shelf, provisional
+from headwater.features.online.personal import personal_features, withholding
 from headwater.features.online.stores.base import Edit, Head, Store
 from headwater.features.online.timelines import Timelines
 from headwater.features.views import published_views
@@ -17,6 +18,7 @@ from headwater.lake import duck
 from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lake.timelines import View
+from headwater.lineage.tags import Tags
 from headwater.project.code import digest
 from headwater.project.errors import TransientError
 from headwater.project.tables import Grain
@@ -61,7 +63,7 @@ def _refresh(store: Store, head: Head, before: Manifest, refresher: Refresher) -
 
 
 def _write(store: Store, manifest: Manifest, edits: Iterable[Edit], stamp: str = "") -> None:
-    head = Head(stamp or token_hex(8), codec.dump(manifest), manifest.position.erasures)
+    head = Head(stamp or token_hex(8), codec.dump(manifest), manifest.epoch)
     store.write(head, edits, [*manifest.shelves, *map(provisional, manifest.fresh)])
 
 
@@ -72,15 +74,18 @@ class _Step:
         self._store, self._lake = store, lake
         self._stamp, before = (held[0].stamp, held[1]) if held else ("", None)
         self._draft = Draft(Published(lake, position.release))
-        shelves = {name: self._shelf(view) for name, view in published_views(self._draft, timezone).items()}
-        is_clear = before.scrubbed and before.position.erasures == position.erasures if before else False
-        self._after = Manifest(
+        # The store is shared, so one checkout's unpublished edits must not decide what it holds.
+        views, tags = published_views(self._draft, timezone), Tags(None, lake.database)
+        personal = {name: personal_features(view, tags) for name, view in views.items()}
+        after = Manifest(
             position,
             timezone,
             max(now(), before.cut if before else 0),
-            shelves,
-            scrubbed=not position.erasures or (is_clear and not position.erasing),
+            {name: self._shelf(withholding(view, personal[name])) for name, view in views.items()},
+            personal={name: own for name, own in personal.items() if own},
         )
+        is_clear = before.scrubbed and before.epoch == after.epoch if before else not position.erasures
+        self._after = replace(after, scrubbed=is_clear and not position.erasing)
         self._before = before if before and self._leads_here(before.position) else None
 
     def take(self, refresher: Refresher) -> None:

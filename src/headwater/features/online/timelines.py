@@ -34,7 +34,11 @@ class Timelines:
         known = _KNOWN if view.spec.known_at else None
         spec = view.spec.model_copy(update={"event_time": _EVENT, "known_at": known})
         self._plain = View(view.name, spec, {**self._stored, _KNOWN_AGAIN: _INSTANT}, view.timezone)
-        self.can_extend = not any(map(_ONE_WAY.search, self._stored.values()))
+        # Ties go by the features' values, in order. A withheld one is not stored, so it must have no say in them.
+        is_withheld = [name in view.withheld for name in view.features]
+        self.can_extend = is_withheld == sorted(is_withheld) and not any(
+            map(_ONE_WAY.search, self._stored.values())
+        )
 
     def all_rows(self, draft: Draft) -> str:
         bind(self._connection, draft.relations([self._view.name]))
@@ -96,7 +100,8 @@ class Timelines:
         if cut is not None:
             gives_way = f"lead({FROM}) over (partition by {self._entity} order by {FROM})"
             timeline = f"from ({timeline}) qualify coalesce({gives_way} > make_timestamptz({cut}), true)"
-        columns = ", ".join(map(quote, (FROM, UNTIL, EVENT, _KNOWN_AGAIN, *self._view.features)))
+        features = ("null" if name in self._view.withheld else quote(name) for name in self._view.features)
+        columns = ", ".join([*map(quote, (FROM, UNTIL, EVENT, _KNOWN_AGAIN)), *features])
         query = f"select {self._entity}, {columns} from ({timeline}) order by {self._entity}, {FROM}"
         return self._fetched(query, times=FEATURES_AT)
 

@@ -49,7 +49,7 @@ class Vector:
     def __init__(self, views: dict[str, View], names: Sequence[str], trained: Trained | None) -> None:
         self._set = made = trained.record if trained else None
         chosen = named(views, made.views if made else names)
-        outputs = trained.outputs if trained else output_names(chosen)
+        outputs = trained.outputs if trained else _served_outputs(chosen)
         self.origins = {output: origin for origin, output in outputs.items()}
         self.parts = [_part(view, outputs) for view in chosen]
         self._kinds = {output: views[view].features[name] for output, (view, name) in self.origins.items()}
@@ -107,11 +107,29 @@ def _training_set(lake: Lake, views: dict[str, View], names: Sequence[str]) -> T
     return made
 
 
+def _served_outputs(views: Sequence[View]) -> dict[tuple[str, str], str]:
+    """Return the features' names as a training set has them, without those that are withheld."""
+    for view in (view for view in views if len(view.withheld) == len(view.features)):
+        raise UsageError(f"{view.name} has no other feature to serve: {_how_to_serve(view.withheld)}")
+    withheld = {(view.name, name) for view in views for name in view.withheld}
+    return {origin: name for origin, name in output_names(views).items() if origin not in withheld}
+
+
+def _how_to_serve(names: Sequence[str]) -> str:
+    listed = ", ".join(names)
+    return (
+        f"features tagged pii ({listed}) stay out of the online store. To serve them, add "
+        f"`serve_pii: [{listed}]` to the model's `features` and run it."
+    )
+
+
 def _part(view: View, outputs: Mapping[tuple[str, str], str]) -> Part:
     places = {name: at for at, name in enumerate(view.features, FEATURES_AT)}
     own = {name: output for (owner, name), output in outputs.items() if owner == view.name}
     if lost := [name for name in own if name not in places]:
         raise HeadwaterError(f"{view.name} no longer has {lost[0]}, which the training set was made with.")
+    if closed := [name for name in own if name in view.withheld]:
+        raise UsageError(f"The training set needs all of {view.name}, but {_how_to_serve(closed)}")
     return Part(view.name, Keys(view), {output: places[name] for name, output in own.items()})
 
 
