@@ -7,10 +7,10 @@ from tests.tracking.naive import closure, values_of
 
 
 def ids(answer):
+    """Cells that only decided are held against perturbation instead."""
     assert not answer.doubt, answer
-    found = [item[:3] for item in answer]
-    assert len(set(found)) == len(found) == answer.total
-    return set(found)
+    assert len({item[:3] for item in answer}) == answer.total
+    return {item[:3] for item in answer if item.relation != "decided"}
 
 
 def numbers(answer):

@@ -35,10 +35,13 @@ def pairs(document, kind):
 
 def test_a_large_answer_is_counted_and_paged(asked):
     answer = asked.why(0, "total")
-    assert (answer.total, len(answer.page(3)), len(answer.page(4))) == (50, 10, 0)
-    assert [item for number in (1, 2, 3) for item in answer.page(number)] == list(answer)
-    assert answer[-1][:3] == ("my orders", 0, "units")
-    assert repr(answer).splitlines()[-1] == "1 to 20 of 50. Next: .page(2)"
+    assert (answer.total, len(answer.page(5)), len(answer.page(6))) == (99, 19, 0)
+    assert [item for number in range(1, 6) for item in answer.page(number)] == list(answer)
+    assert (answer[49][:4], answer[-1][:4]) == (
+        ("my orders", 0, "units", ""),
+        ("my orders", 49, "units", "decided"),
+    )
+    assert repr(answer).splitlines()[-1] == "1 to 20 of 99. Next: .page(2)"
     assert "price &lt;€&gt;" in answer._repr_html_()
 
 

@@ -13,15 +13,16 @@ from headwater.tracking import provenance, track
 
 # The code, a row and column of the frame `df` that it leaves, and the input cells behind that one.
 # "a1" is column a of row 1, "a*" all of column a, and a final "?" marks a superset.
+# Those after a "/" only decided which cells were used.
 CASES = [
     ("df = df.dropna()", 1, "a", "a2"),
     ("df.dropna(inplace=True); df.reset_index(drop=True, inplace=True)", 1, "b", "b2"),
     ("df['x'] = df.a + df.b", 2, "x", "a2 b2"),
     ("df.a += df.b", 2, "a", "a2 b2"),
     ("df.loc[df.b > 15, 'a'] = df.b * 2", 2, "a", "b2"),
-    ("df.loc[df.b > 15, 'a'] = 0", 0, "a", "a0"),
+    ("df.loc[df.b > 15, 'a'] = 0", 0, "a", "a0 / b0"),
     ("df.loc[df.b > 15, ['a', 'b']] = 0", 2, "a", "b2"),
-    ("df.loc[df.b > 15, 'x'] = df.a[df.b > 15].to_numpy()", 2, "x", "a2 b2"),
+    ("df.loc[df.b > 15, 'x'] = df.a[df.b > 15].to_numpy()", 2, "x", "a2 b2 / b0"),
     ("df.iloc[0, 1] = df.iloc[3, 1]", 0, "b", "b3"),
     ("df.at[0, 'a'] = df.at[2, 'a']", 0, "a", "a2"),
     ("df.loc[len(df)] = [df.a.max(), 5, 'p', 'new']", 4, "a", "a*"),
@@ -32,7 +33,7 @@ CASES = [
     ("df = df.fillna(df.mean(numeric_only=True))", 1, "a", "a*"),
     ("df[['a', 'b']] = df[['a', 'b']].fillna(0)", 2, "a", "a2"),
     ("df['a'] = df.a.fillna(df.a.mode()[0])", 1, "a", "a*"),
-    ("df['a'] = df.a.fillna(df.groupby('k').a.transform('mean'))", 1, "a", "a1 a3"),
+    ("df['a'] = df.a.fillna(df.groupby('k').a.transform('mean'))", 1, "a", "a1 a3 / k1 k3"),
     ("df = df.ffill()", 1, "a", "a0 a1"),
     ("df['a'] = df.a.interpolate()", 1, "a", "a0 a1 a2"),
     ("df['x'] = (df.b - df.b.mean()) / df.a.std()", 0, "x", "a* b*"),
@@ -40,7 +41,7 @@ CASES = [
     ("df = df[['a', 'b']].div(df.b, axis=0)", 2, "a", "a2 b2"),
     ("df = df.replace({'k': {'p': 'z'}}).astype({'b': float})", 2, "k", "k2"),
     ("df['x'] = df.k.map({'p': 1}).astype('Int64')", 2, "x", "k2"),
-    ("df['x'] = df.k.map(df.groupby('k').b.sum())", 2, "x", "k2 b0 b2"),
+    ("df['x'] = df.k.map(df.groupby('k').b.sum())", 2, "x", "k2 b0 b2 / k0"),
     ("df['x'] = df.k.map(df.k.value_counts())", 2, "x", "k0 k2"),
     ("df['x'] = df.b.apply(lambda v: v + 1)", 2, "x", "b2"),
     ("df['x'] = df.apply(lambda row: row['a'] + row.b, axis=1)", 2, "x", "a2 b2"),
@@ -78,19 +79,19 @@ CASES = [
     ("df = pd.concat([df[df.b > 25], df[df.b < 25]], ignore_index=True)", 2, "b", "b0"),
     ("df = pd.concat(part.head(1) for _, part in df.groupby('k'))", 1, "b", "b1"),
     ("df = pd.concat({'one': df, 'two': df})", 6, "b", "b2"),
-    ("df = pd.merge(df, df, on='k')", 1, "b_y", "b2"),
+    ("df = pd.merge(df, df, on='k')", 1, "b_y", "b2 / k0 k2"),
     ("df = df.merge(df[['a', 's']], how='cross')", 1, "s_y", "s1"),
     ("df = df[:1].merge(df[2:], on='b', how='outer', indicator=True)", 2, "b", "b3"),
-    ("df = df.join(df.groupby('k').b.max().rename('x'), on='k')", 0, "x", "b0 b2"),
+    ("df = df.join(df.groupby('k').b.max().rename('x'), on='k')", 0, "x", "b0 b2 / k0 k2"),
     ("df = df[['a']].join(df[['b']][::-1])", 0, "b", "b0"),
-    ("df = df.groupby('k').agg(x=('a', 'sum'), y=('b', 'max')).reset_index()", 1, "y", "b1 b3"),
-    ("df = df.groupby(['k']).agg({'a': ['min', 'max'], 'b': 'sum'})", 0, ("a", "max"), "a0 a2"),
+    ("df = df.groupby('k').agg(x=('a', 'sum'), y=('b', 'max')).reset_index()", 1, "y", "b1 b3 / k1 k3"),
+    ("df = df.groupby(['k']).agg({'a': ['min', 'max'], 'b': 'sum'})", 0, ("a", "max"), "a0 a2 / k0 k2"),
     ("df = df.groupby('k').size().reset_index(name='x')", 0, "x", "k0 k2"),
-    ("df = df.groupby(df.b > 25)[['a', 'b']].mean()", 1, "a", "a2 a3"),
+    ("df = df.groupby(df.b > 25)[['a', 'b']].mean()", 1, "a", "a2 a3 / b2 b3"),
     ("df = df.groupby('k', sort=False).tail(1)", 0, "b", "b2"),
-    ("df['x'] = df.groupby('k').b.shift()", 2, "x", "b0"),
-    ("df['x'] = df.groupby('k').b.cumsum()", 1, "x", "b1"),
-    ("df['x'] = df.groupby('k').b.transform(lambda g: g - g.min())", 1, "x", "b1 b3 ?"),
+    ("df['x'] = df.groupby('k').b.shift()", 2, "x", "b0 / k0 k2"),
+    ("df['x'] = df.groupby('k').b.cumsum()", 1, "x", "b1 / k1"),
+    ("df['x'] = df.groupby('k').b.transform(lambda g: g - g.min())", 1, "x", "b1 b3 / k1 k3 ?"),
     ("df['x'] = df.b.diff() + df.a.cumsum()", 2, "x", "a0 a1 a2 b1 b2"),
     ("df['x'] = df.b.rolling(3, center=True, min_periods=1).mean()", 0, "x", "b0 b1"),
     ("df['x'] = df.b.expanding().max()", 1, "x", "b0 b1"),
@@ -98,11 +99,30 @@ CASES = [
     ("df['x'] = df.b * RATE; df.a.max(); df['y'] = df.x.map(RATES)", 1, "y", "b1"),
     ("df['x'] = np.minimum(df.a, df.b).between(df.a, df.b)", 2, "x", "a2 b2"),
     ("df['x'] = df.duplicated('k')", 2, "x", "k0 k2"),
-    ("g = df.groupby('k'); df['b'] = g.a.shift(); df['k'] = 1; df['x'] = g.b.cumsum()", 2, "x", "a0"),
+    ("g = df.groupby('k'); df['b'] = g.a.shift(); df['k'] = 1; df['x'] = g.b.cumsum()", 2, "x", "a0 / k0 k2"),
     ("df = pd.concat([part.assign(x=key) for key, part in df.groupby('s')])", 2, "x", "s2"),
-    ("df = df.drop(df[df.b < 15].index)", 0, "b", "b1"),
+    ("df = df.drop(df[df.b < 15].index)", 0, "b", "b1 / b0 b2 b3"),
     ("s = df.b\nfor _ in range(40): s = s.where(s > 20, s + 1)\ndf['x'] = s", 1, "x", "b1"),
+    (
+        "df = df.assign(d=pd.to_datetime(df.b, unit='D')).resample('MS', on='d').a.sum().to_frame()",
+        1,
+        "a",
+        "a3 / b3",
+    ),
+    ("df['x'] = df.rolling(2).b.sum()", 1, "x", "b0 b1"),
+    ("df['x'] = df[df.k == 'p'].b.sum()", 0, "x", "b0 b2 / k0 k1 k2 k3"),
+    ("df['x'] = df.sort_values('s').b.sum()", 0, "x", "b*"),
+    ("df = df.sort_values('s'); df['x'] = df.b.shift()", 1, "x", "b0 / s0 s1 s2 s3"),
+    (
+        "top = df.groupby('k').b.sum().nlargest(1).index; df = df[df.k.isin(top)]",
+        0,
+        "s",
+        "s1 / b0 b1 b2 b3 k0 k1 k2 k3",
+    ),
+    ("df.a.max(); df['x'] = df.b.rolling(2).sum().clip(0, 2) + 2", 1, "x", "b0 b1"),
+    ("assert df.b.min() > 0\nfor c in 'ab':\n  if df[c].dtype == int: df[c] = df[c] * 2", 1, "b", "b1"),
     # What is not understood.
+    ("df['x'] = df.b / len(df[df.a > 2])", 1, "x", "b1 / a0 a1 a2 a3 ?"),
     ("df['x'] = df.a.fillna(df.a[1:2].mean()).isna()", 1, "x", "a1 ?"),
     ("df = df[['k', 'b']]; g = df.groupby('k'); df['b'] += 1; df = g.sum()", 0, "b", "b* k* ?"),
     ("s = df.k.map({'p': 'yes', 'q': 'no'}).to_frame(); df['x'] = str(s.values[0, 0]) * 2", 0, "x", "k* ?"),
@@ -140,10 +160,16 @@ def test_an_idiom(code, row, column, behind):
     data = frame()
     result = outcome(code, data, track)
     answer = provenance(result).why(row, column)
-    cells = {(int(n), name) for name, at in behind.rstrip("?").split() for n in at.replace("*", "0123")}
+    cells = {
+        (int(n), name)
+        for name, at in behind.rstrip("?").replace("/", "").split()
+        for n in at.replace("*", "0123")
+    }
     assert ({(item.row, item.column) for item in answer}, bool(answer.doubt)) == (cells, "?" in behind), (
         answer
     )
+    deciding = {f"{item.column}{item.row}" for item in answer if item.relation == "decided"}
+    assert deciding >= set(behind.rstrip("?").partition("/")[2].split())
     pd.testing.assert_frame_equal(result, outcome(code, frame(), pd.DataFrame.copy))
     pd.testing.assert_frame_equal(data, frame())
 

@@ -6,13 +6,16 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import takewhile
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import numpy as np
 
-_LOADS_A_LITERAL = ("LOAD_CONST", "LOAD_SMALL_INT")
+from headwater.tracking.branches import ends_a_statement, is_constant
+
+# These pass a constant on as it is, alone or in a container.
+_PASSING = ("BUILD_", "LIST_", "SET_", "DICT_", "MAP_ADD", "KW_NAMES", "PRECALL", "EXTENDED_ARG", "NOP")
 
 
 def caller() -> FrameType:
@@ -34,26 +37,51 @@ def is_shared(value: object) -> bool:
     return isinstance(value, np.bool_) or (isinstance(value, int) and -5 <= value <= 256)
 
 
-def is_literal(value: object) -> bool:
-    """Whether it is written out in the calling function or, if it is shared, in the very call."""
-    frame = caller()
-    lines = _literals(frame.f_code, id(frame.f_code)).get(id(value), ())
-    if not lines or not is_shared(value):
-        return bool(lines)
-    first, last, *_ = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
-    return any((first or 0) <= line <= (last or 0) for line in lines)
+def written_at(value: object, frame: FrameType) -> list[int]:
+    """Return the offsets at which the frame's function has this very object as a literal."""
+    return _literals(frame.f_code, id(frame.f_code)).get(id(value), [])
+
+
+def passed_at(value: object, frame: FrameType) -> list[int]:
+    """Return those of the offsets that hand it straight to the call, operator or assignment under way."""
+    passed = _passed(frame.f_code, id(frame.f_code), frame.f_lasti)
+    return [offset for offset in written_at(value, frame) if offset in passed]
 
 
 @lru_cache(256)
 def _literals(code: CodeType, _identity: int) -> dict[int, list[int]]:
     found: dict[int, list[int]] = {}
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in _LOADS_A_LITERAL and instruction.positions:
-            waiting = [instruction.argval]
-            while waiting:
-                found.setdefault(id(value := waiting.pop()), []).append(instruction.positions.lineno or 0)
-                waiting += value if isinstance(value, tuple | frozenset) else ()
+    for instruction in filter(is_constant, dis.get_instructions(code)):
+        waiting = [instruction.argval]
+        while waiting:
+            found.setdefault(id(value := waiting.pop()), []).append(instruction.offset)
+            waiting += value if isinstance(value, tuple | frozenset) else ()
     return found
+
+
+@lru_cache(1024)
+def _passed(code: CodeType, _identity: int, offset: int) -> set[int]:
+    """A constant that lies within the text of some earlier operation, as in `f(a > 2)`, went to that one."""
+    *before, call = takewhile(lambda each: each.offset <= offset, dis.get_instructions(code))
+    found, operations = set(), list[dis.Instruction]()
+    for each in takewhile(lambda each: not ends_a_statement(each), reversed(before)):
+        if is_constant(each):
+            is_given = call.opname.startswith("STORE_") or _is_within(each, call)
+            if is_given and not any(_is_within(each, operation) for operation in operations):
+                found.add(each.offset)
+        elif not each.opname.startswith(_PASSING) and "JUMP" not in each.opname:
+            operations.append(each)
+    return found
+
+
+def _is_within(inner: dis.Instruction, outer: dis.Instruction) -> bool:
+    (start, end), (first, last) = _span(inner), _span(outer)
+    return first <= start and end <= last
+
+
+def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
+    first, last, start, end = (number or 0 for number in instruction.positions or (0, 0, 0, 0))
+    return (first, start), (last, end)
 
 
 def captured(function: Any) -> Iterator[object]:

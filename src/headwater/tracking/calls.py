@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.formulas import NOTHING, Formula, State, union
+from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
 from headwater.tracking.graph import Role
 from headwater.tracking.maps import Maps, taking
 from headwater.tracking.outside import current
@@ -121,20 +121,21 @@ def state_of(value: Any) -> State:
     return State(len(value), unknown.cast(Role.CONTROL), (unknown,) * width(value), levels)
 
 
-def by_row(value: Any, index: Any, *, align: bool = True) -> Formula:
+def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula:
     """An argument that gives each row of `index` a value: a series, an array or a scalar."""
     if is_data(value):
-        require(value.ndim == 1 and (align or len(plain(value)) == len(index)))
-        return state_of(value).columns[0].through(aligned(plain(value).index, index) if align else ())
+        require(value.ndim == 1)
+        return laid_over(call, value, 0, index, align=align)
     if (known := current().array(value)) and known.size == len(index):
-        return known.columns[0]
-    return origin(value).repeated(len(index))
+        return decided(known.columns[0], meeting(known, None, call.state, index))
+    found = origin(value).repeated(len(index))
+    return found.doubted("an index was used row by row") if isinstance(value, pd.Index) else found
 
 
-def by_label(value: Any, label: Hashable, index: Any) -> Formula:
+def by_label(call: Call, value: Any, label: Hashable, index: Any) -> Formula:
     """The part of an argument that falls to one column of a frame."""
     if isinstance(value, dict):
-        return by_row(value.get(label), index)
+        return by_row(call, value.get(label), index)
     if not is_data(value):
         return origin(value).repeated(len(index))
     data, state = plain(value), state_of(value)
@@ -143,4 +144,30 @@ def by_label(value: Any, label: Hashable, index: Any) -> Formula:
     at = int(labels.get_loc(label))
     if data.ndim == 1:
         return state.columns[0].at(at).repeated(len(index))
-    return state.columns[at].through(aligned(data.index, index))
+    return laid_over(call, value, at, index)
+
+
+def laid_over(call: Call, value: Any, at: int, index: Any, *, align: bool = True) -> Formula:
+    """Return a column of a frame or series as it falls to the rows of `index`, by label or else by position."""
+    state, own = state_of(value), plain(value).index
+    require(align or len(own) == len(index))
+    found = state.columns[at].through(aligned(own, index) if align else ())
+    is_matched = align and state.levels != call.state.levels and index.equals(call.data.index)
+    labels = call.state.levels if is_matched else ()
+    return decided(found, meeting(state, own if align else None, call.state, index), *labels)
+
+
+def meeting(state: State, own: Any, beside: State, index: Any) -> Formula:
+    """Return what decides which row of `state` falls to each of `index`, unless its rows are those of `beside`.
+
+    `own` is its index, or None if rows meet by position.
+    """
+    maps = () if own is None else aligned(own, index)
+    by_place = own is None or (isinstance(own, pd.RangeIndex) and (own.start, own.step) == (0, 1))
+    found = [NOTHING]
+    if state.unseen(ordered=by_place) != beside.unseen(ordered=by_place):
+        found.append(state.across(maps, ordered=by_place, size=len(index)))
+        found += [beside.unseen(ordered=True).repeated(len(index))] if own is None else []
+    if own is not None and state.levels != beside.levels:
+        found += (level.through(maps) for level in state.levels)
+    return union(found)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from headwater.tracking.calls import RULES, Call, origin, require
-from headwater.tracking.formulas import Formula, State, union
+from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
 from headwater.tracking.graph import Kind, Role
 from headwater.tracking.maps import Everything
-from headwater.tracking.outside import current
+from headwater.tracking.outside import current, memory_of
 from headwater.tracking.steps import commit
-from headwater.tracking.twins import Twin, is_data, plain, width
+from headwater.tracking.twins import Twin, is_data, labels_of, plain, width
 
 COPIES = ("copy", "__copy__", "__deepcopy__")
 FACES: dict[int, type[Twin]] = {}  # by the number of dimensions
@@ -30,12 +30,15 @@ def call_on(twin: Twin, name: str, args: tuple[Any, ...] = (), kwargs: dict[str,
 
 
 def run(call: Call, work: Callable[..., Any]) -> Any:
+    memory = memory_of(call.arguments)
     result = call.result = work(*plain(call.args), **plain(call.kwargs))
     if result is NotImplemented:
         return result
+    if memory and _ids(memory) != _ids(memory_of(call.arguments)):
+        call.name = f"{call.method} with a function that keeps state"
     found = _explain(call)
     if isinstance(found, Formula):
-        current().leave(found.named(call.method), result)
+        current().leave(decided(found, current().branch()).named(call.method), result)
     elif is_data(result):
         # A result may be one of the arguments, whose owner could change it unseen.
         is_shared = any(result is plain(given) for given in (call.data, *call.arguments))
@@ -58,7 +61,7 @@ def run_in_place(twin: Twin, call: Call, work: Callable[..., Any]) -> Any:
 def _explain(call: Call) -> State | Formula:
     if explain := RULES.get(call.name) or RULES.get(call.name.partition(".")[0] + ".*"):
         # pandas has accepted the call, so whatever goes wrong here is only a use that the rule did not foresee.
-        with suppress(Exception):
+        with suppress(Exception), current().explaining(call.arguments):
             found = explain(call)
             if isinstance(found, Formula):
                 require(not is_data(call.result))
@@ -70,6 +73,10 @@ def _explain(call: Call) -> State | Formula:
     return _unknown(call) if is_data(call.result) else _all_given(call)
 
 
+def _ids(memory: list[tuple[object, int]]) -> list[tuple[int, int]]:
+    return [(id(held), size) for held, size in memory]
+
+
 def _fits(state: State, data: Any) -> bool:
     return (state.size, len(state.columns), len(state.levels)) == (len(data), width(data), data.index.nlevels)
 
@@ -77,7 +84,17 @@ def _fits(state: State, data: Any) -> bool:
 def _settled(state: State, call: Call) -> State:
     if state is call.state and call.name in COPIES:
         return state
+    if (branch := current().branch()).edges:
+        chosen = branch.repeated(state.size)
+        columns = (decided(c, chosen) if c.writes or call.result.ndim == 1 else c for c in state.columns)
+        state = state.having(columns, state.kind).noting(Role.ABSENCE, branch)
     if call.result.ndim == 2:
+        if state.kind in (Kind.ONE_HOT, Kind.UNKNOWN) and not set(labels_of(call.result)) <= set(
+            labels_of(call.data)
+        ):
+            # Its labels may be values of cells, and nothing sees them being read.
+            made = (c for c in state.columns if c.writes)
+            current().leave(union([NOTHING, *made]).whole(state.size))
         return commit(state, call.result, call.name.rpartition(".")[2], (call.data, call.state))
     (column,) = state.columns
     # A series is no step of the graph, so what decided its rows has to travel with its cells.
@@ -102,11 +119,12 @@ def _all_given(call: Call) -> Formula:
 def _unknown(call: Call) -> State:
     """Every cell of the result may come from every cell that went in."""
     size, states = len(call.result), [call.state, *_states_in(_given(call))]
-    cells = _all_given(call).repeated(size)
+    given = _all_given(call)
+    cells = given.repeated(size)
     rows = union(state.rows.through((Everything(size, state.size),)) for state in states)
     rows = rows.doubted(f"{call.method} is not understood here")
     columns, levels = (cells,) * width(call.result), (cells,) * call.result.index.nlevels
-    return State(size, rows, columns, levels, Kind.UNKNOWN).controlled(cells)
+    return State(size, rows, columns, levels, Kind.UNKNOWN).controlled(cells).noting(Role.ABSENCE, given)
 
 
 def _states_in(values: list[Any]) -> Iterator[State]:

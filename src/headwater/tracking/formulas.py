@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.tracking.graph import Edge, Kind, Node, Role
+from headwater.tracking.graph import Edge, Kind, Node, Role, Step
 from headwater.tracking.maps import Everything, Maps, Mask, Span, back_through, only
 
 _PATHS_TO_A_SOURCE = 16
@@ -36,6 +36,10 @@ class Formula(NamedTuple):
         """As an ingredient of something else. No edge gets a stronger role than it had."""
         edges = (Edge(source, maps, max(own, role), doubt) for source, maps, own, doubt in self.edges)
         return Formula(tuple(edges), self.methods, self.writes or role is not Role.CONTROL)
+
+    def deciding(self) -> "Formula":
+        """As something that has a say in a cell, and is no part of its value."""
+        return Formula(self.cast(Role.CONTROL).edges)
 
     def doubted(self, why: str) -> "Formula":
         return self._replace(edges=tuple(edge._replace(doubt=edge.doubt or why) for edge in self.edges))
@@ -96,6 +100,11 @@ def overwritten(old: Formula, marked: Mask, new: Formula, condition: Formula = N
     return union([union([old, condition.cast(Role.CONTROL)]).where(~marked), written])
 
 
+def decided(column: Formula, *deciding: Formula) -> Formula:
+    """Return the same cells, with other cells noted as having had a say in them."""
+    return union([column, *(each.deciding() for each in deciding if each.edges)])
+
+
 def stacked(scalars: Sequence[Formula]) -> Formula:
     """A column with one of these in each row."""
     return union(scalar.through((Span(len(scalars), row, 1),)) for row, scalar in enumerate(scalars))
@@ -122,6 +131,34 @@ class State(NamedTuple):
     def controlled(self, *deciding: Formula) -> "State":
         return self._replace(rows=union([self.rows, *(each.cast(Role.CONTROL) for each in deciding)]))
 
+    def noting(self, role: Role, scalar: Formula) -> "State":
+        """Note a scalar that kept rows out (ABSENCE) or put them in order (ORDER). It outlasts any later mapping."""
+        if not scalar.edges:
+            return self
+        edge = Edge(Node(1, scalar.deciding().edges), (), role)
+        return self._replace(rows=self.rows._replace(edges=(*self.rows.edges, edge)))
+
+    def unseen(self, *, ordered: bool = False) -> Formula:
+        """Return, as a scalar, what has kept rows out and, if `ordered`, what has put the others in order."""
+        steps = (e.source for e in self.rows.edges if e.role is Role.KEEP and isinstance(e.source, Step))
+        edges = (*self.rows.edges, *(edge for step in steps for edge in step.unseen))
+        roles = (Role.ABSENCE, Role.ORDER) if ordered else (Role.ABSENCE,)
+        return Formula(tuple(dict.fromkeys(Edge(e.source, (), e.role) for e in edges if e.role in roles)))
+
+    @property
+    def seen(self) -> Formula:
+        """The rows, without what `unseen` gives."""
+        return self.rows._replace(edges=tuple(edge for edge in self.rows.edges if edge.role <= Role.CONTROL))
+
+    def across(self, maps: Maps, *, ordered: bool = False, size: int | None = None) -> Formula:
+        """Return what decides which rows there are to draw on, for `size` cells that draw on them by `maps`."""
+        unseen = self.unseen(ordered=ordered).repeated(self.size if size is None else size)
+        return union([self.seen.through(maps), unseen]).deciding()
+
+    def extent(self, *, ordered: bool = False) -> Formula:
+        """Return the same for a scalar that draws on all rows, as their number does."""
+        return self.across((Everything(1, self.size),), ordered=ordered, size=1)
+
     def whole(self) -> Formula:
         """A scalar that is worked out from all of it."""
-        return union([*self.columns, *self.levels, self.rows.cast(Role.CONTROL)]).whole(self.size)
+        return decided(union([*self.columns, *self.levels]).whole(self.size), self.extent(ordered=True))

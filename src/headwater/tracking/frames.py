@@ -13,16 +13,16 @@ from headwater.tracking import rules
 from headwater.tracking.callers import caller
 from headwater.tracking.calls import Call
 from headwater.tracking.dispatch import FACES, call_on, run, run_in_place, wrap
-from headwater.tracking.formulas import union
+from headwater.tracking.formulas import decided, union
 from headwater.tracking.outside import current
 from headwater.tracking.proxies import WINDOWS, Indexer, Proxy, evaluated
 from headwater.tracking.twins import SLOTS, Twin, plain
 
 _IN_PLACE = {"__setitem__", "__delitem__", "insert", "update", "isetitem", *rules.IN_PLACE_OPERATORS}
 _TAKE_FUNCTIONS = ("__getitem__", "__setitem__", "where", "mask")
-_COUNT_ROWS = ("__len__", "shape", "size")
+_COUNT_ROWS = ("__len__", "shape", "size", "empty")
 _SHOW_NO_CELLS = (
-    *("columns", "dtype", "dtypes", "name", "ndim", "empty", "attrs", "flags", "info", "memory_usage"),
+    *("columns", "dtype", "dtypes", "name", "ndim", "attrs", "flags", "info", "memory_usage"),
     *(
         "__repr__",
         "_repr_html_",
@@ -44,6 +44,12 @@ class _Tracked(Twin):
 
     def _was_read(self) -> None:
         current().leave(self._state.whole())
+
+    def _labels_were_read(self) -> None:
+        state = self._state
+        current().count(state)
+        labels = decided(union(state.levels).whole(state.size), state.extent(ordered=True))
+        current().leave_as_index(labels, self._plain.index)
 
     def __getattr__(self, name: str) -> Any:
         if name in SLOTS:
@@ -88,8 +94,7 @@ class _Tracked(Twin):
 
     @property
     def index(self) -> Any:
-        current().count(self._state)
-        current().leave(union(self._state.levels).whole(self._state.size))
+        self._labels_were_read()
         return self._plain.index
 
 
@@ -98,6 +103,10 @@ class TrackedSeries(_Tracked, pd.Series):  # type: ignore[misc]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         return pd.Series(*args, **kwargs)
+
+    def __contains__(self, label: Any) -> bool:
+        self._labels_were_read()
+        return label in self._plain
 
 
 class TrackedFrame(_Tracked, pd.DataFrame):  # type: ignore[misc]

@@ -17,7 +17,11 @@ class Role(IntEnum):
     REPLACE = 1  # it takes that cell's place
     VALUE = 2  # it was worked out from that cell
     CONDITION = 3  # that cell chose what was written
-    CONTROL = 4  # that cell decided that the row is there, or that the cell was left alone
+    CONTROL = (
+        4  # that cell or row decided that the row is there, which cells were used, or that one was left alone
+    )
+    ABSENCE = 5  # that cell kept a row out, which would otherwise have counted
+    ORDER = 6  # that cell decided the order of the rows
 
 
 class Kind(StrEnum):
@@ -76,13 +80,16 @@ class Node:
 class Step(Node):
     """An operation, and the rows of the frame that it gave."""
 
-    __slots__ = ("code", "columns", "keeps_spreads", "kind", "methods", "name")
+    __slots__ = ("code", "columns", "keeps_spreads", "kind", "methods", "name", "unseen")
 
     def __init__(self, size: int, edges: Iterable[Edge], kind: Kind, name: str = "") -> None:
         super().__init__(size, edges)
         self.kind, self.name, self.code, self.keeps_spreads = kind, name, "", False
         self.methods: tuple[str, ...] = ()
         self.columns: tuple[Column, ...] = ()  # then the levels of its index that hold data
+        self.unseen: tuple[
+            Edge, ...
+        ] = ()  # to scalars, for what has kept rows out of it or put them in order
 
     @property
     def parents(self) -> list["Step"]:

@@ -6,20 +6,21 @@ is a literal or was there before anything left, may have been made from whatever
 
 import re
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
 from inspect import isroutine
 from numbers import Number
-from types import ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.callers import caller, captured, is_literal, is_shared
+from headwater.tracking.branches import branches
+from headwater.tracking.callers import caller, captured, is_shared, passed_at, written_at
 from headwater.tracking.formulas import NOTHING, Formula, State, reading, union
 from headwater.tracking.graph import Node, Role, Step
 from headwater.tracking.twins import Twin
@@ -56,11 +57,17 @@ class Session:
         self.exposed: weakref.WeakSet[Step] = weakref.WeakSet()
         self._scalars: dict[int, tuple[object, Formula]] = {}
         self._arrays: dict[int, tuple[object, int, State]] = {}
+        self._indexes: dict[int, tuple[object, Formula]] = {}
         self._older: dict[int, tuple[object, list[object]]] = {}
+        self._texts: set[str] = set()  # that have left, each as a scalar
+        self._lines: set[tuple[CodeType, int]] = set()  # on which anything has left
+        self._arguments: Sequence[object] = ()  # of the call that is being explained
 
     def leave(self, scalar: Formula, value: object = None) -> None:
         """`value` is what it left as, if that can be known again."""
         self._add(self.values, scalar)
+        if isinstance(value, str) and len(self._texts) < _MOST:
+            self._texts.add(value)
         if id(value) in _NULLS:
             scalar = scalar.doubted("a null may be the one that left the tracker")
         if id(value) in _NULLS or (isinstance(value, _SCALARS) and not is_shared(value)):
@@ -79,13 +86,40 @@ class Session:
             watch = weakref.ref(array, lambda _: self._arrays.pop(key, None))
             self._arrays[key] = (watch, hash(array.tobytes()), state)
 
+    def leave_as_index(self, labels: Formula, index: Any) -> None:
+        """An index cannot be changed, so it is known for as long as it lives. Several frames may share one."""
+        self.leave(labels)
+        key = id(index)
+        watch = weakref.ref(index, lambda _: self._indexes.pop(key, None))
+        self._indexes[key] = (watch, union([labels, self._indexes.get(key, (watch, NOTHING))[1]]))
+
     def count(self, state: State) -> None:
-        self._add(self.counts, state.rows.whole(state.size))
+        self._add(self.counts, state.extent())
 
     def array(self, value: Any) -> State | None:
         """An array that left, and has not been changed since."""
         known = self._arrays.get(id(value))
         return known[2] if known and known[1] == hash(value.tobytes()) else None
+
+    @contextmanager
+    def explaining(self, arguments: Sequence[object]) -> Iterator[None]:
+        self._arguments = arguments
+        try:
+            yield
+        finally:
+            self._arguments = ()
+
+    def label(self, value: object) -> Formula:
+        """Return what a column's label was made from, if the same text has left a frame, as by `idxmax`."""
+        if not isinstance(value, str) or value not in self._texts or passed_at(value, caller()):
+            return NOTHING
+        return self.values.formula().doubted("a column's label may have been made from cells")
+
+    def branch(self) -> Formula:
+        """Return what may have decided that the calling line runs at all."""
+        if not self._lines or not self._is_chosen(frame := caller(), frame.f_lasti):
+            return NOTHING
+        return self._all_that_left().doubted("the code ran under a condition on values that left the tracker")
 
     def origin(self, value: Any, seen: frozenset[int] = frozenset()) -> Formula:
         """What an argument, taken as one scalar, may have been made from."""
@@ -97,21 +131,29 @@ class Session:
             return value._state.whole().doubted("a whole tracked frame or series was handed over")
         if state := self.array(value):
             return state.whole().doubted("an array was used other than row by row")
+        if id(value) in self._indexes:
+            return self._indexes[id(value)][1]
         if isinstance(value, _ARRAYS):
             return self.untracked()
         if self._is_older(value):
             return NOTHING
-        if (parts := _parts(value)) is not None:
+        parts = _parts(value)
+        # An empty container may be what a search of the cells came back with.
+        if parts or (parts is not None and not isinstance(value, _CONTAINERS)):
             if len(parts) > _MOST:
                 return self.untracked()
             return union([NOTHING, *(self.origin(part, seen | {id(value)}) for part in parts)])
-        if not (self.values or self.counts) or is_literal(value):
+        if not (self.values or self.counts) or self._is_literal(value):
             return NOTHING
-        counts = self.counts.formula() if isinstance(value, Number) else NOTHING
+        return self._all_that_left()
+
+    def _all_that_left(self) -> Formula:
         return union(
             [
                 self.values.formula().doubted("a value may have been made from cells that left the tracker"),
-                counts.cast(Role.CONTROL).doubted("a number may have been made from a count of rows"),
+                self.counts.formula()
+                .cast(Role.CONTROL)
+                .doubted("a value may have been made from a count of rows"),
             ]
         )
 
@@ -120,10 +162,39 @@ class Session:
         counts = self.counts.formula().cast(Role.CONTROL)
         return union([self.values.formula(), counts, *inputs]).doubted("data came from outside the tracker")
 
+    def _is_literal(self, value: object) -> bool:
+        """Whether it is written out in the calling function, and no condition on the data picked it."""
+        frame = caller()
+        if is_shared(value):
+            # Any count of 2 is the same object as the literal, so each use of it in the call must be written out.
+            offsets = passed_at(value, frame)
+            if len(offsets) < _uses(value, self._arguments):
+                return False
+        else:
+            offsets = written_at(value, frame)
+        return bool(offsets) and not any(self._is_chosen(frame, offset) for offset in offsets)
+
+    def _is_chosen(self, frame: FrameType, offset: int) -> bool:
+        """Whether an instruction is under a condition that read a frame, or a number that may come from one."""
+        for branch in (
+            found for found in branches(frame.f_code, id(frame.f_code)) if offset in found.offsets
+        ):
+            if any((frame.f_code, line) in self._lines for line in branch.lines):
+                return True
+            for name in branch.names:
+                value = frame.f_locals.get(name, frame.f_globals.get(name))
+                is_number = isinstance(value, np.generic) or (
+                    isinstance(value, Number) and name in branch.computed
+                )
+                if is_number and not self._is_older(value):
+                    return True
+        return False
+
     def _add(self, pool: _Pool, formula: Formula) -> None:
         if formula.edges:
+            frame = caller()
+            self._lines.add((frame.f_code, frame.f_lineno))
             if not (self.values or self.counts):
-                frame = caller()
                 self._note_older([*frame.f_globals.values(), *frame.f_locals.values()], depth=3)
             pool.waiting[formula.edges] = formula
 
@@ -149,6 +220,21 @@ def _parts(value: Any) -> list[Any] | None:
     if isinstance(value, slice):
         return [value.start, value.stop, value.step]
     return list(captured(value)) if isroutine(value) or isinstance(value, partial) else None
+
+
+def memory_of(arguments: Sequence[object]) -> list[tuple[object, int]]:
+    """Return what the functions among these can read, each with its size, to tell later whether they changed it."""
+    functions = (each for each in arguments if isroutine(each) or isinstance(each, partial))
+    held = (part for function in functions for part in captured(function))
+    found = [(part, len(part) if isinstance(part, _CONTAINERS) else 0) for part in held]
+    small = (part for part, size in found if 0 < size <= _MOST)
+    return [*found, *((item, 0) for part in small for item in _parts(part) or ())]
+
+
+def _uses(value: object, among: Sequence[object], depth: int = 3) -> int:
+    nested = (each for each in among if depth and isinstance(each, (*_CONTAINERS, slice)))
+    inner = (parts for each in nested if len(parts := _parts(each) or []) <= _MOST)
+    return sum(each is value for each in among) + sum(_uses(value, parts, depth - 1) for parts in inner)
 
 
 _sessions = [Session()]

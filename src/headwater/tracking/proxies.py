@@ -5,11 +5,25 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
+from pandas.api.typing import (
+    DataFrameGroupBy,
+    Expanding,
+    ExponentialMovingWindow,
+    Resampler,
+    Rolling,
+    SeriesGroupBy,
+    Window,
+)
+
 from headwater.tracking.calls import Call
 from headwater.tracking.dispatch import call_on, run, run_in_place
+from headwater.tracking.outside import current
 from headwater.tracking.twins import Twin, plain
 
 WINDOWS = ("rolling", "expanding", "ewm", "resample")
+_CHOOSE_COLUMNS = ("groupby", *WINDOWS)
+# What those give for the name of a column.
+_BY_COLUMN = (SeriesGroupBy, DataFrameGroupBy, Resampler, Rolling, Window, Expanding, ExponentialMovingWindow)
 
 
 def evaluated(key: Any, twin: Twin) -> Any:
@@ -48,17 +62,21 @@ class Proxy:
         """`live` is the tracked object, if pandas would see a later change to it."""
         self._target, self._live = target, live
         self._made_by = replace(made_by, data=made_by.data.copy(deep=False), result=target)
+        if made_by.name in WINDOWS and "settings" not in made_by.notes:
+            # Now, while the calling line is the one that gave them.
+            with current().explaining(made_by.arguments):
+                made_by.notes["settings"] = made_by.settings(1)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._target, name)
-        if self._made_by.name == "groupby" and type(found).__name__.endswith("GroupBy"):
+        if isinstance(found, _BY_COLUMN) and self._made_by.name.endswith(_CHOOSE_COLUMNS):
             return self[name]
         if not callable(found) or name == "plot":
             return run(self._call(name), lambda: found)
         return self._method(name, found)
 
     def __getitem__(self, key: Any) -> Any:
-        if (made_by := self._made_by).name in ("groupby", *WINDOWS):
+        if (made_by := self._made_by).name.endswith(_CHOOSE_COLUMNS):
             # pandas keeps the keys as they were, and takes the column as it is now.
             now = call_on(self._live, "") if self._live is not None and made_by.name == "groupby" else made_by
             notes = {"first": made_by, **made_by.notes, "selected": key}

@@ -17,7 +17,7 @@ from headwater.tracking.inputs import step_of
 from headwater.tracking.maps import mask_of
 from headwater.tracking.operations import is_changed
 from headwater.tracking.removals import removals
-from headwater.tracking.walks import CAUSES, SAME_PLACE, Marks, Reach
+from headwater.tracking.walks import CAUSES, DECISIONS, SAME_PLACE, Marks, Reach
 
 Of = str | int | None
 
@@ -51,16 +51,13 @@ class Provenance:
 
     def why(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
         """The input cells behind a cell."""
-        reach = walks.back(self._cell(row, column, of), CAUSES)
-        found = (cells for cells in self._history.begun(reach.marks) if cells[0].step.kind is Kind.INPUT)
-        blocks = [self._history.cells(*cells) for cells in found]
-        return _answer(f"Input cells behind row {row}, {column}", blocks, reach.doubts)
+        return self._behind(
+            f"Input cells behind row {row}, {column}", self._cell(row, column, of), Kind.INPUT
+        )
 
     def how(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
         """The input cells behind a cell, and each cell on the way with the operation that wrote it."""
-        reach = walks.back(self._cell(row, column, of), CAUSES)
-        blocks = [self._history.cells(*cells) for cells in self._history.begun(reach.marks)]
-        return _answer(f"Cells on the way to row {row}, {column}", blocks, reach.doubts)
+        return self._behind(f"Cells on the way to row {row}, {column}", self._cell(row, column, of), *Kind)
 
     def column_operations(self, column: Hashable, *, of: Of = None) -> Answer:
         """Those that added, changed, renamed or removed a column."""
@@ -130,6 +127,19 @@ class Provenance:
     def dataset_spread(self) -> Answer:
         """The same, for all columns."""
         return _answer("Changes in spread", changes(self._history, self._history.nodes))
+
+    def _behind(self, title: str, start: Marks, *kinds: Kind) -> Answer:
+        """List the cells that one was made from, and then those that only decided how, of steps of these kinds."""
+        history, reach = self._history, walks.back(start, DECISIONS)
+        causes = dict(history.begun(walks.back(start, CAUSES).marks))
+        others = {c: rows & ~causes.get(c, np.False_) for c, rows in history.begun(reach.marks)}
+        blocks = [
+            history.cells(cells, rows, relation)
+            for relation, found in (("", causes), ("decided", others))
+            for cells, rows in found.items()
+            if cells.step.kind in kinds and rows.any()
+        ]
+        return _answer(title, blocks, reach.doubts)
 
     def _operations(
         self, title: str, steps: list[Step], start: Marks, reach: Reach, *, whole: bool = False

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from headwater.tracking.callers import calling_line
 from headwater.tracking.formulas import NOTHING, Formula, State, reading
-from headwater.tracking.graph import Column, Edge, Kind, Role, Step
+from headwater.tracking.graph import Column, Edge, Kind, Node, Role, Step
 from headwater.tracking.maps import Mask, only
 from headwater.tracking.spreads import spread_of
 from headwater.tracking.twins import array_at, labels_of
@@ -26,7 +26,9 @@ def begin(data: Any, name: str, *, spreads: bool) -> State:
 
 def commit(state: State, data: Any, method: str, before: tuple[Any, State]) -> State:
     """`before` is what the method was called on."""
-    step = Step(state.size, state.rows.edges, state.kind)
+    unseen = _unseen(state)
+    step = Step(state.size, state.seen.edges, state.kind)
+    step.unseen = unseen
     step.code = calling_line()
     step.keeps_spreads = any(parent.keeps_spreads for parent in step.parents)
     methods = dict.fromkeys(state.rows.methods)
@@ -44,7 +46,7 @@ def commit(state: State, data: Any, method: str, before: tuple[Any, State]) -> S
             return Column(step, label, (*formula.edges, *places.replaced(label)))
         old, same = found
         edges = (Edge(old, only(same), Role.KEEP), Edge(old, only(~same), Role.VALUE))
-        controls = (edge for edge in formula.edges if edge.role is Role.CONTROL)
+        controls = (edge for edge in formula.edges if edge.role >= Role.CONTROL)
         new = Column(step, label, (*edges, *controls, *places.replaced(label)))
         new.spread = old.spread if same.all() else None
         return new
@@ -58,6 +60,15 @@ def commit(state: State, data: Any, method: str, before: tuple[Any, State]) -> S
     ]
     step.methods = tuple({**methods, **({} if method.startswith("_") else {method: None})})
     return _finish(step, data, columns, levels)
+
+
+def _unseen(state: State) -> tuple[Edge, ...]:
+    """Return one edge for each role, however many filters and sorts there have been."""
+    edges, found = state.unseen(ordered=True).edges, []
+    for role in (Role.ABSENCE, Role.ORDER):
+        own = [edge for edge in edges if edge.role is role]
+        found += [Edge(Node(1, own), (), role)] if len(own) > 1 else own
+    return tuple(found)
 
 
 def _finish(step: Step, data: Any, columns: list[Column], levels: list[Column | None]) -> State:
@@ -87,7 +98,7 @@ class _Places:
 
     def compared(self, formula: Formula, label: Hashable, array: Any) -> tuple[Column, Mask] | None:
         """Where a column was worked out from itself alone, a cell that came out the same is the same cell."""
-        causes = [edge for edge in formula.edges if edge.role is not Role.CONTROL]
+        causes = [edge for edge in formula.edges if edge.role < Role.CONTROL]
         if len(causes) != 1:
             return None
         old, maps, role, doubt = causes[0]

@@ -6,7 +6,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from headwater.tracking.graph import Column, Edge, Node, Role, Step
+from headwater.tracking.graph import Column, Edge, Kind, Node, Role, Step
 from headwater.tracking.maps import Mask, back_through, forward_through, mask_of
 
 Marks = Mapping[Node, Mask]
@@ -15,6 +15,8 @@ SAME_PLACE = frozenset({Role.KEEP, Role.REPLACE})
 FLOW = frozenset({Role.KEEP, Role.VALUE})
 CAUSES = FLOW | {Role.CONDITION}
 INFLUENCES = CAUSES | {Role.CONTROL}
+# All that could change a cell's value, given that its row is there.
+DECISIONS = INFLUENCES | {Role.ABSENCE, Role.ORDER}
 
 
 @dataclass
@@ -30,6 +32,10 @@ class Reach:
 
 def edges_of(node: Node, roles: Collection[Role]) -> list[Edge]:
     edges = [edge for edge in node.edges if edge.role in roles]
+    if roles == DECISIONS:
+        # A step is reached for which rows it has, and a sort has no say in that.
+        is_sort = isinstance(node, Step) and node.kind is Kind.SORT
+        return [edge for edge in edges if edge.role is Role.KEEP or not is_sort]
     if Role.CONTROL in roles and isinstance(node, Column):  # a cell is there only because its row is
         edges.append(Edge(node.step, (), Role.CONTROL))
     return edges

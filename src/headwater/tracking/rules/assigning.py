@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, by_label, by_row, listed, origin, require, rule, state_of
-from headwater.tracking.calls import aligned as alignment
+from headwater.tracking.calls import Call, by_label, by_row, laid_over, listed, origin, require, rule
 from headwater.tracking.formulas import CONSTANT, NOTHING, Formula, State, overwritten, union
 from headwater.tracking.graph import Column, Kind, Role
 from headwater.tracking.maps import Span, Take, compact, mask_of
 from headwater.tracking.outside import current
-from headwater.tracking.rules.indexing import Keys, chooser, is_all, is_mask, keys_of, located
-from headwater.tracking.twins import is_data, labels_of, plain
+from headwater.tracking.rules.indexing import Keys, chooser, is_all, is_mask, keys_of, located, placing
+from headwater.tracking.twins import is_data, labels_of
 
 _IMPUTING = {"fillna", "ffill", "bfill", "interpolate", "combine_first", "isna", "isnull"}
 
@@ -40,7 +39,8 @@ def assigning(call: Call) -> State:
     else:
         rows = located(data.index, keys.rows, keys.indexer)
         marked, condition = mask_of(rows, len(data)), chooser(call, keys.rows)
-        condition = condition if is_mask(keys.rows) else condition.cast(Role.CONTROL)
+        if not is_mask(keys.rows):
+            condition = union([condition, placing(call, keys).repeated(len(data))]).cast(Role.CONTROL)
         for n, target in enumerate(targets):
             new = _cells(call, keys, rows, None if isinstance(at, int) else n, labels[target], len(targets))
             columns[target] = overwritten(columns[target], marked, new, condition)
@@ -58,12 +58,12 @@ def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
     """A whole new column, which is the `nth` of several if that is given."""
     index = call.data.index
     if isinstance(value, pd.DataFrame):
-        return state_of(value).columns[nth or 0].through(alignment(plain(value).index, index))
+        return laid_over(call, value, nth or 0, index)
     if nth is not None:
         return origin(value).repeated(len(index))
     if isinstance(value, list) and len(set(map(id, value))) > 1 and not origin(value).edges:
         return current().untracked().repeated(len(index))  # it may be the original frame's tolist()
-    return by_row(value, index)
+    return by_row(call, value, index)
 
 
 def _stored(formula: Formula, label: Hashable) -> Formula:
@@ -77,26 +77,28 @@ def _cells(call: Call, keys: Keys, rows: Any, nth: int | None, label: Hashable, 
     """What is written to some rows of one column."""
     value, index = call.args[1], call.result.index
     if isinstance(rows, int):
-        return (origin(value) if nth is None else _field(value, keys, nth, label, of)).repeated(len(index))
+        return (origin(value) if nth is None else _field(call, value, keys, nth, label, of)).repeated(
+            len(index)
+        )
     is_aligned = keys.indexer == "loc" or (not keys.indexer and is_mask(keys.rows))
     if isinstance(value, pd.DataFrame):
         require(is_aligned and nth is not None)
-        return by_label(value, label, index)
+        return by_label(call, value, label, index)
     require(nth is None or not is_data(value))
     if is_data(value) and is_aligned:
-        return by_row(value, index)
+        return by_row(call, value, index)
     if is_data(value) or (nth is None and current().array(value)):
         order = np.full(len(index), -1)
         order[rows] = np.arange(len(rows))
-        return by_row(value, index[rows], align=False).through((Take(compact(order)),))
+        return by_row(call, value, index[rows], align=False).through((Take(compact(order)),))
     return origin(value).repeated(len(index))
 
 
-def _field(value: Any, keys: Keys, nth: int, label: Hashable, of: int) -> Formula:
+def _field(call: Call, value: Any, keys: Keys, nth: int, label: Hashable, of: int) -> Formula:
     """The part of a row's worth of values that falls to one column, as a scalar."""
     if isinstance(value, pd.Series | dict):
         require(keys.indexer == "loc")
-        return by_label(value, label, pd.RangeIndex(1))
+        return by_label(call, value, label, pd.RangeIndex(1))
     return origin(value[nth] if isinstance(value, list | tuple) and len(value) == of else value)
 
 
@@ -108,7 +110,7 @@ def _adding_a_row(call: Call, keys: Keys) -> State:
     columns = [*state.columns, *[NOTHING] * (len(labels) - len(state.columns))]
     targets = labels if is_all(keys.columns) else listed(keys.columns)
     for nth, label in enumerate(targets):
-        new = _field(call.args[1], keys, nth, label, len(targets)).cast(Role.VALUE)
+        new = _field(call, call.args[1], keys, nth, label, len(targets)).cast(Role.VALUE)
         at = labels.index(label)
         columns[at] = union([columns[at], new.through((Span(size, size - 1, 1),)), CONSTANT])
     return state.having(columns, Kind.ADD_ROWS)

@@ -7,8 +7,17 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.callers import fields_read
-from headwater.tracking.calls import Call, aligned, by_label, by_row, origin, require, rule, state_of
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, overwritten, stacked, union
+from headwater.tracking.calls import Call, aligned, by_label, by_row, meeting, origin, require, rule, state_of
+from headwater.tracking.formulas import (
+    NOTHING,
+    Formula,
+    State,
+    computed,
+    decided,
+    overwritten,
+    stacked,
+    union,
+)
 from headwater.tracking.graph import Kind, Role
 from headwater.tracking.maps import taking
 from headwater.tracking.twins import Twin, array_at, is_data, labels_of, plain, width
@@ -26,10 +35,10 @@ def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> 
     """How an argument bears on one column of the result. With `down`, a series runs down a frame's rows."""
     index = call.result.index
     if call.data.ndim == 1 and not isinstance(value, pd.DataFrame):
-        return by_row(value, index)
+        return by_row(call, value, index)
     if isinstance(value, pd.Series) and down:
-        return by_row(value, index)
-    return by_label(value, label, index)
+        return by_row(call, value, index)
+    return by_label(call, value, label, index)
 
 
 def _beside(call: Call) -> State:
@@ -56,6 +65,9 @@ def by_cell(call: Call) -> State:
         return state.having([computed(*state.columns)])
     require(result.ndim == call.data.ndim)
     own = [column.through(aligned(call.data.index, result.index)) for column in call.kept_columns()]
+    for operand in operands:
+        met = meeting(call.state, call.data.index, state_of(operand), result.index)
+        own = [decided(column, met) for column in own]
     if call.name in ("replace", "astype"):  # whose dictionaries and series are not laid over the rows
         settings = call.settings(state.size)
         return state.having(computed(column, settings) for column in own)
@@ -72,8 +84,8 @@ def by_accessor(call: Call) -> State:
     require(not any(isinstance(value, pd.DataFrame) for value in call.arguments))
     own, size = call.state.columns[0], call.state.size
     if call.name == "cat.codes":  # a code depends on which other values there are
-        own = own.whole(size).repeated(size)
-    found = computed(own, *(by_row(value, call.data.index) for value in call.arguments))
+        own = decided(own.whole(size), call.state.extent()).repeated(size)
+    found = computed(own, *(by_row(call, value, call.data.index) for value in call.arguments))
     return call.state.having(
         [found] * width(call.result), Kind.ONE_HOT if "dummies" in call.name else Kind.DERIVE
     )
@@ -83,7 +95,10 @@ def by_accessor(call: Call) -> State:
 def membership(call: Call) -> State:
     values, size = call.get(0, "values"), call.state.size
     require(call.data.ndim == 1 or not is_data(values))
-    among = values._state.columns[0].whole(values._state.size) if isinstance(values, Twin) else origin(values)
+    if isinstance(values, Twin):
+        among = decided(values._state.columns[0].whole(values._state.size), values._state.extent())
+    else:
+        among = origin(values)
     return call.state.having(computed(column, among.repeated(size)) for column in call.state.columns)
 
 
@@ -94,7 +109,8 @@ def mapping(call: Call) -> State:
         found = taking(plain(lookup).index.get_indexer(call.data), lookup._state.size)
         keys = union(lookup._state.levels).cast(Role.CONTROL)
         looked_up = union([lookup._state.columns[0], keys]).through(found)
-        return call.state.having([computed(call.state.columns[0], looked_up)])
+        rows = lookup._state.across(found, size=call.state.size)
+        return call.state.having([computed(call.state.columns[0], looked_up, rows)])
     settings = call.settings(call.state.size)
     return call.state.having(computed(column, settings) for column in call.state.columns)
 
@@ -107,7 +123,7 @@ def applying(call: Call) -> State:
         found = [call.notes[label] for label in call.data.columns]
         if call.result.ndim == 1:
             return State(len(found), NOTHING, (stacked([origin(value) for value in found]),), (NOTHING,))
-        return _beside(call).having(by_row(value, call.result.index) for value in found)
+        return _beside(call).having(by_row(call, value, call.result.index) for value in found)
     require(call.result.index.equals(call.data.index))
     settings = call.settings(state.size)
     if call.data.ndim == 1:
@@ -151,7 +167,9 @@ def choosing(call: Call) -> State:
         marked = np.asarray(flags, bool) ^ (call.name == "where")
         require(marked.shape == (len(index),))
         chooser = (
-            by_label(condition, label, index) if np.ndim(plain(condition)) == 2 else by_row(condition, index)
+            by_label(call, condition, label, index)
+            if np.ndim(plain(condition)) == 2
+            else by_row(call, condition, index)
         )
         columns.append(overwritten(old, marked, argument(call, other, label, down=True), chooser))
     return call.state.having(columns)
@@ -169,10 +187,10 @@ def choosing_in_numpy(call: Call) -> State:
     open_rows, parts = np.ones(len(index), bool), []
     for condition, choice in zip(conditions, choices, strict=True):
         chosen = open_rows & np.asarray(plain(condition), bool)
-        parts.append(by_row(condition, index, align=False).cast(Role.CONDITION).where(open_rows))
-        parts.append(by_row(choice, index, align=False).where(chosen))
+        parts.append(by_row(call, condition, index, align=False).cast(Role.CONDITION).where(open_rows))
+        parts.append(by_row(call, choice, index, align=False).where(chosen))
         open_rows = open_rows & ~chosen
-    rest = by_row(default, index, align=False).where(open_rows)
+    rest = by_row(call, default, index, align=False).where(open_rows)
     return call.state.having([computed(*parts, rest).named(call.method)])
 
 
@@ -186,6 +204,6 @@ def binning(call: Call) -> State:
     own, size = call.state.columns[0], call.state.size
     require(plain(call.get(0, "x")) is call.data)
     if call.method == "qcut" or np.ndim(call.get(1, "bins")) == 0:  # the edges come from the data
-        own = own.whole(size).repeated(size)
+        own = decided(own.whole(size), call.state.extent()).repeated(size)
     others = (origin(value).repeated(size) for value in call.arguments if plain(value) is not call.data)
     return call.state.having([computed(own, *others)])

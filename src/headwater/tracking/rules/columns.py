@@ -4,7 +4,7 @@ import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, listed, require, rule
 from headwater.tracking.dispatch import COPIES
-from headwater.tracking.formulas import NOTHING, State, computed
+from headwater.tracking.formulas import NOTHING, Formula, State, computed
 from headwater.tracking.graph import Kind
 from headwater.tracking.twins import is_data, plain, width
 
@@ -25,7 +25,7 @@ def relabelling(call: Call) -> State:
         return call.state._replace(kind=Kind.RELABEL)
     labels = call.get(0, "labels")
     is_numbering = isinstance(labels, range | pd.RangeIndex)
-    level = NOTHING if is_numbering else by_row(labels, call.data.index, align=False)
+    level = NOTHING if is_numbering else by_row(call, labels, call.data.index, align=False)
     return call.state._replace(levels=(level,) * call.result.index.nlevels, kind=Kind.RELABEL)
 
 
@@ -38,7 +38,9 @@ def deleting(call: Call) -> State:
 def indexing_by(call: Call) -> State:
     keys = call.get(0, "keys")
     levels = [
-        by_row(key, call.data.index, align=False) if pd.api.types.is_array_like(key) else call.column(key)
+        by_row(call, key, call.data.index, align=False)
+        if pd.api.types.is_array_like(key)
+        else call.column(key)
         for key in (keys if isinstance(keys, list) else [keys])
     ]
     kept = call.state.levels if call.get(None, "append") else ()
@@ -50,9 +52,15 @@ def numbering(call: Call) -> State:
     state, names = call.state, call.data.index.names
     asked = listed(call.get(0, "level")) or range(len(names))
     moved = sorted(level if isinstance(level, int) else names.index(level) for level in asked)
-    added = [state.levels[n] for n in moved] if width(call.result) > width(call.data) else []
+    added = [_as_column(state, n) for n in moved] if width(call.result) > width(call.data) else []
     left = tuple(level for n, level in enumerate(state.levels) if n not in moved)
     return state.having([*added, *state.columns], Kind.RELABEL)._replace(levels=left or (NOTHING,))
+
+
+def _as_column(state: State, level: int) -> Formula:
+    """A label that holds no data may be the row's position."""
+    own = state.levels[level]
+    return own if own.edges else state.unseen(ordered=True).repeated(state.size).deciding()
 
 
 @rule("pandas.get_dummies")

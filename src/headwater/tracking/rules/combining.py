@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, aligned, listed, require, rule, state_of
-from headwater.tracking.formulas import NOTHING, Formula, State, union
+from headwater.tracking.calls import Call, aligned, listed, meeting, require, rule, state_of
+from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
 from headwater.tracking.graph import Kind, Role
 from headwater.tracking.maps import Span, compact, taking
 from headwater.tracking.twins import labels_of, plain
@@ -46,7 +46,12 @@ def concatenating(call: Call) -> State:
 
 def _side_by_side(frames: list[Any], result: Any) -> State:
     states = [state_of(f).through(aligned(plain(f).index, result.index), len(result)) for f in frames]
-    columns = tuple(column for state in states for column in state.columns)
+    owns = list(map(state_of, frames))
+    met = [
+        union(meeting(own, plain(frame).index, other, result.index) for other in (owns[0], owns[-1]))
+        for frame, own in zip(frames, owns, strict=True)
+    ]
+    columns = tuple(decided(column, *met) for state in states for column in state.columns)
     return State(
         len(result), union(s.rows for s in states), columns, tuple(_merged_levels(states)), Kind.JOIN
     )
@@ -62,7 +67,8 @@ def joining(call: Call) -> State:
     if isinstance(given["other"], list | tuple):
         states = [call.state.through(aligned(call.data.index, call.result.index), len(call.result))]
         others = _side_by_side(list(given["other"]), call.result)
-        columns = (*states[0].columns, *others.columns)
+        met = [meeting(state_of(f), plain(f).index, call.state, call.result.index) for f in given["other"]]
+        columns = (*states[0].columns, *(decided(c, *met, *states[0].levels) for c in others.columns))
         return State(others.size, union([states[0].rows, others.rows]), columns, states[0].levels, Kind.JOIN)
     how, on = given.get("how", "left"), given.get("on")
     options = {"how": how, "sort": given.get("sort", False)}
@@ -114,6 +120,11 @@ def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> Sta
     shared = [] if any(by_index) else [a for a, b in zip(*keys, strict=True) if a == b]
     columns = []
     for n, side in enumerate((left, right)):
+        # The keys choose a side's cells, unless the join keeps each of its rows as it is.
+        is_kept = options.get("how") in (("left", "left_anti"), ("right", "right_anti"))[n]
+        looked_up = (
+            NOTHING if is_kept else union([*matched[0], *matched[1], side.state.across(maps[n], size=size)])
+        )
         for label, column in zip(side.data.columns, states[n].columns, strict=True):
             if label in shared and n == 1:
                 continue
@@ -122,7 +133,7 @@ def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> Sta
                 column = union(
                     [column, other if label in shared else other.cast(Role.VALUE).where(places[n] < 0)]
                 )
-            columns.append(column)
+            columns.append(decided(column, looked_up))
     require(all(label in side.data.columns for label in shared for side in (left, right)))
     if call.get(None, "indicator"):
         columns.append(union([*matched[0], *matched[1]]).cast(Role.CONDITION))

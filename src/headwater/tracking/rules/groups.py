@@ -1,4 +1,4 @@
-"""What follows a `groupby`."""
+"""What follows a `groupby` or a `resample`."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, listed, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, union
+from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
 from headwater.tracking.graph import Kind, Role
-from headwater.tracking.maps import Groups, Maps, Ranges, Take, compact, taking
+from headwater.tracking.maps import Groups, Maps, Ranges, Rows, Take, compact, taking
+from headwater.tracking.rules.rows import keeping
 from headwater.tracking.rules.windows import (
     FILLS,
     REDUCTIONS,
@@ -21,17 +22,24 @@ from headwater.tracking.rules.windows import (
 )
 from headwater.tracking.twins import labels_of, width
 
+_AGGREGATES = f"{REDUCTIONS} size first last agg aggregate"
+_IN_ANY_ORDER = {*REDUCTIONS.split(), "size"} - {"idxmin", "idxmax"}
+
 
 class Grouping:
     def __init__(self, call: Call) -> None:
         assert call.via
         self.call, self.by = call, call.via
-        if "members" not in self.by.notes:
-            self.by.notes["members"] = compact(self.by.result.ngroup())
-        self.members = self.by.notes["members"]
-        self.count = int(self.members.max(initial=-1)) + 1
         self._first: Call = self.by.notes.get("first", self.by)
+        if "members" not in self.by.notes:
+            self.by.notes["members"] = self._members()
+        self.members, self.count = self.by.notes["members"]
         self.keys = self._keys()
+
+    def _members(self) -> tuple[Rows, int]:
+        """Return the group of each row, and how many groups there are."""
+        members = compact(self.by.result.ngroup())
+        return members, int(members.max(initial=-1)) + 1
 
     def _keys(self) -> list[Formula]:
         call, by, names = self._first, self.by.get(0, "by"), self._first.data.index.names
@@ -44,7 +52,7 @@ class Grouping:
         call = self._first
         if isinstance(key, pd.Grouper):
             return call.column(key.key) if key.key else union(call.state.levels)
-        return by_row(key, call.data.index) if pd.api.types.is_array_like(key) else call.column(key)
+        return by_row(call, key, call.data.index) if pd.api.types.is_array_like(key) else call.column(key)
 
     def source(self, label: Hashable) -> Formula:
         """The column that a column of the result is worked out from."""
@@ -74,25 +82,74 @@ class Grouping:
         return stand_in.groupby(np.where(self.members < 0, np.nan, self.members))
 
 
-@rule(f"{REDUCTIONS} size first last agg aggregate", "groupby.")
+class Periods(Grouping):
+    """The groups of a `resample`, which are periods of time, some perhaps with no rows."""
+
+    def _members(self) -> tuple[Rows, int]:
+        data, on = self._first.data, self._first.get(None, "on")
+        times, sizes = pd.DatetimeIndex(data.index if on is None else data[on]), self._first.result.size()
+        require(not times.hasnans)
+        members = np.empty(len(times), np.int32)
+        members[times.argsort()] = np.repeat(np.arange(len(sizes)), sizes)
+        return members, len(sizes)
+
+    def _keys(self) -> list[Formula]:
+        on = self._first.get(None, "on")
+        return [self._first.state.levels[0] if on is None else self._first.column(on)]
+
+
+@rule(_AGGREGATES, "resample.")
+def resampling(call: Call) -> State:
+    groups = Periods(call)
+    require(len(call.result) == groups.count)
+    # Periods that are not of the calendar are counted from the earliest time.
+    settings, offset = groups.by.notes["settings"], groups.by.notes.get("first", groups.by).result.freq
+    if offset.n != 1:
+        settings = decided(settings, groups.keys[0].whole(call.state.size), call.state.extent())
+    state = _aggregated(call, groups, is_indexed=True)
+    return state.having((computed(c, settings.repeated(state.size)) for c in state.columns), state.kind)
+
+
+@rule(_AGGREGATES, "groupby.")
 def aggregating(call: Call) -> State:
     groups = Grouping(call)
-    size = groups.count
-    require(len(call.result) == size == groups.by.result.ngroups)
+    require(len(call.result) == groups.count == groups.by.result.ngroups)
     # With these, the order of the result is not that of the groups' numbers.
     require(groups.by.get(None, "observed", True) and not isinstance(groups.by.get(0, "by"), pd.Grouper))
+    return _aggregated(call, groups, is_indexed=groups.by.get(None, "as_index", True))
+
+
+def _is_ordered(call: Call) -> bool:
+    """Whether the order of a group's rows may matter to the functions that a call names."""
+    if call.method not in ("agg", "aggregate", "transform"):
+        return call.method not in _IN_ANY_ORDER
+    waiting = [
+        given[1] if isinstance(given, tuple) else getattr(given, "aggfunc", given) for given in call.arguments
+    ]
+    while waiting:
+        if isinstance(given := waiting.pop(), dict | list):
+            waiting += given.values() if isinstance(given, dict) else given
+        elif not (isinstance(given, str) and given in _IN_ANY_ORDER):
+            return True
+    return False
+
+
+def _aggregated(call: Call, groups: Grouping, *, is_indexed: bool) -> State:
+    size = groups.count
     maps = (Groups(size, groups.members),)
     keys = [computed(key.through(maps)) for key in groups.keys]
-    leading = [] if groups.by.get(None, "as_index", True) else keys
+    rows = union([*keys, call.state.across(maps, ordered=_is_ordered(call), size=size)]).deciding()
+    leading = [] if is_indexed else keys
     labels, settings = labels_of(call.result), call.settings(size)
     if leading:
         named = [key if isinstance(key, str) else key.name for key in _as_list(groups.by.get(0, "by"))]
         require([label[0] if isinstance(label, tuple) else label for label in labels[: len(keys)]] == named)
     labelled = call.state.levels if call.method.startswith("idx") else ()
     values = (union([groups.source(label), *labelled]).through(maps) for label in labels[len(leading) :])
-    columns = (*leading, *(computed(value, settings) for value in values))
+    columns = (*leading, *(computed(value, settings, rows) for value in values))
     levels = (NOTHING,) if leading else tuple(keys)
-    return State(size, call.state.rows.through(maps), columns, levels, Kind.AGGREGATE).controlled(*keys)
+    state = State(size, call.state.rows.through(maps), columns, levels, Kind.AGGREGATE).controlled(*keys)
+    return state.noting(Role.ORDER, union(groups.keys).whole(call.state.size))
 
 
 def _as_list(by: Any) -> list[Any]:
@@ -104,16 +161,22 @@ def within_groups(call: Call) -> State:
     groups, method, size = Grouping(call), call.method, call.state.size
     require(call.result.index.equals(call.data.index))
     keys, columns = union(groups.keys).cast(Role.CONTROL), []
+    looks_back = method == "ffill" or (
+        method.startswith("cum") and (method != "cumcount" or call.get(0, "ascending", True))
+    )
+    peers = groups.earlier_peers() if looks_back else groups.peers()
+    rows = union([keys.through(peers), call.state.across(peers, ordered=_is_ordered(call))])
     for label in labels_of(call.result):
         source = groups.source(label)
         if method in SHIFTS.split():
             column = shifted(call, source, groups.grouped(positions(call.data.index)))
         elif method in FILLS.split():
             missing, known = known_positions(call.data[label] if call.data.ndim == 2 else call.data, 0)
-            column = filled(source, missing | (groups.members < 0), call.on(groups.grouped(known)))
+            column = filled(
+                source, missing | (groups.members < 0), call.on(groups.grouped(known)), source.through(peers)
+            )
         else:
-            is_running = method.startswith("cum") and (method != "cumcount" or call.get(0, "ascending", True))
-            column = computed(source.through(groups.earlier_peers() if is_running else groups.peers()))
+            column = computed(source.through(peers))
             if method == "transform" and call.get(0, "func") not in (
                 *REDUCTIONS.split(),
                 "size",
@@ -127,7 +190,7 @@ def within_groups(call: Call) -> State:
                     )
                 column = column.doubted("transform was given whole groups")
             column = computed(column, call.settings(size))
-        columns.append(union([column, keys]))
+        columns.append(decided(column, keys, rows))
     return call.state.having(columns, Kind.IMPUTE if method in FILLS.split() else Kind.TRANSFORM)
 
 
@@ -143,10 +206,14 @@ def choosing_rows(call: Call) -> State:
         rows = call.on(groups.grouped(positions(data.index)))
     require(data.index.take(rows).equals(result.index))
     columns = call.kept_columns() if result.ndim == data.ndim else [call.column(result.name)]
-    state = call.state.having(columns, Kind.SELECT_ROWS).controlled(*groups.keys, call.settings(len(data)))
+    state = call.state.having(columns, Kind.SELECT_ROWS).controlled(*groups.keys)
+    deciding = call.settings(len(data))
     if call.method == "filter":
-        state = state.controlled(union(columns).through(groups.peers()))
-    return state.through(taking(rows, len(data)), len(rows))
+        deciding = union([deciding, union([*columns, *groups.keys]).through(groups.peers())])
+    elif call.method not in ("get_group", "iter"):
+        keys = union(groups.keys).whole(len(data))
+        state = state.noting(Role.ABSENCE, union([keys, state.extent(ordered=True)]))
+    return keeping(state, deciding, taking(rows, len(data)), len(rows))
 
 
 @rule("groupby.key")
@@ -161,7 +228,8 @@ def duplicates(call: Call) -> State:
     labels = listed(call.get(0, "subset")) if call.data.ndim == 2 else []
     members = compact(frame.groupby(labels or list(frame.columns), dropna=False, sort=False).ngroup())
     read = union(map(call.column, labels) if labels else call.state.columns)
-    return call.state.having([computed(read.through((Take(members), Groups(len(members), members))))])
+    alike = (Take(members), Groups(len(members), members))
+    return call.state.having([computed(read.through(alike), call.state.across(alike, ordered=True))])
 
 
 @rule("value_counts")
@@ -170,5 +238,9 @@ def counting_values(call: Call) -> State:
     size, own = len(call.result), call.state.columns[0]
     maps = (Groups(size, compact(call.result.index.get_indexer(call.data))),)
     key = computed(own.through(maps))
-    counts = own.whole(call.state.size).repeated(size) if call.get(0, "normalize") else key
-    return State(size, call.state.rows.through(maps), (counts,), (key,), Kind.AGGREGATE)
+    if call.get(0, "normalize"):
+        counts = decided(own.whole(call.state.size), call.state.extent()).repeated(size)
+    else:
+        counts = decided(key, call.state.across(maps, size=size))
+    state = State(size, call.state.rows.through(maps), (counts,), (key,), Kind.AGGREGATE)
+    return state.noting(Role.ORDER, decided(own.whole(call.state.size), call.state.extent()))

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, origin, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, stacked, union
+from headwater.tracking.formulas import NOTHING, Formula, State, decided, stacked, union
 from headwater.tracking.graph import Kind, Role
-from headwater.tracking.maps import taking
+from headwater.tracking.maps import Ranges, compact, taking
+from headwater.tracking.outside import current
+from headwater.tracking.rules.rows import keeping
 from headwater.tracking.twins import plain
 
 ALL = slice(None)
@@ -64,7 +66,16 @@ def located(axis: Any, key: Any, indexer: str) -> Any:
 
 def chooser(call: Call, key: Any) -> Formula:
     """What decided, for each row, whether the key picks it."""
-    return by_row(key, call.data.index) if is_mask(key) else origin(key).repeated(call.state.size)
+    if is_mask(key):
+        return by_row(call, key, call.data.index)
+    is_by_label = not is_all(key) and call.method not in ("iloc", "iat")
+    return decided(origin(key).repeated(call.state.size), *(call.state.levels if is_by_label else ()))
+
+
+def placing(call: Call, keys: Keys) -> Formula:
+    """Return, as a scalar, what decided which row a position names. A label that holds no data may be a position."""
+    is_by_place = keys.indexer == "iloc" or not any(level.edges for level in call.state.levels)
+    return call.state.unseen(ordered=True) if is_by_place and not is_all(keys.rows) else NOTHING
 
 
 @rule("__getitem__ loc iloc at iat")
@@ -72,14 +83,31 @@ def reading(call: Call) -> State | Formula:
     keys, data, state = keys_of(call), call.data, call.state
     at = located(data.columns, keys.columns, keys.indexer) if data.ndim == 2 else 0
     columns = [state.columns[at]] if isinstance(at, int) else [state.columns[n] for n in at]
+    is_computed = pd.api.types.is_array_like(keys.columns) and not isinstance(keys.columns, pd.Index)
+    named = origin(keys.columns) if is_computed else current().label(keys.columns)
+    state = state.having(
+        (decided(column, named.repeated(state.size)) for column in columns), Kind.SELECT_COLUMNS
+    )
     if is_all(keys.rows):
-        return state.having(columns, Kind.SELECT_COLUMNS)
-    rows = located(data.index, keys.rows, keys.indexer)
+        return state
+    rows, picking = located(data.index, keys.rows, keys.indexer), chooser(call, keys.rows)
     if isinstance(rows, int):
-        cells = [union([column.at(rows), origin(keys.rows).cast(Role.CONTROL)]) for column in columns]
-        return cells[0] if isinstance(at, int) else State(len(cells), NOTHING, (stacked(cells),), (NOTHING,))
-    state = state.having(columns, Kind.SELECT_ROWS).controlled(chooser(call, keys.rows))
+        # A position also moves when an earlier row goes.
+        before = (Ranges(compact([0 if keys.indexer == "iloc" else rows]), compact([rows + 1])),)
+        is_from_end = keys.indexer == "iloc" and keys.rows < 0
+        there = state.extent() if is_from_end else state.seen.through(before)
+        row = union([picking.at(rows), placing(call, keys), there]).deciding()
+        cells = [decided(column.at(rows), row) for column in state.columns]
+        if isinstance(at, int):
+            return cells[0]
+        current().leave(
+            union([*(level.at(rows) for level in state.levels), state.unseen(ordered=True)])
+        )  # as its name
+        return State(len(cells), NOTHING, (stacked(cells),), (NOTHING,))
+    state = state._replace(kind=Kind.SELECT_ROWS)
     if (levels := call.result.index.nlevels) != len(state.levels):
         state = state._replace(levels=state.levels[-levels:])
         require(call.result.index.names == data.index.names[-levels:])
-    return state.through(taking(rows, len(data)), len(rows))
+    if not is_mask(keys.rows) and placing(call, keys).edges:
+        state = state.noting(Role.ABSENCE, call.state.extent(ordered=True))
+    return keeping(state, picking, taking(rows, len(data)), len(rows))

@@ -4,14 +4,18 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from headwater.tracking.calls import Call, listed, origin, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, union
-from headwater.tracking.graph import Kind
-from headwater.tracking.maps import taking
+from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
+from headwater.tracking.graph import Kind, Role
+from headwater.tracking.maps import Everything, Groups, Maps, back_through, mask_of, taking
 from headwater.tracking.twins import labels_of
 
 _BY_LABEL = ("drop", "sort_index", "truncate", "reindex", "filter")
 _REORDER = ("sort_values", "sort_index", "sample", "take", "reindex", "nlargest", "nsmallest", "explode")
+# Whether these keep a row depends on the others, and on their order.
+_BY_RANK = ("head", "tail", "take", "sample", "nlargest", "nsmallest", "drop_duplicates")
 # Where each takes the columns that it decides by.
 _DECIDING = {
     "dropna": (None, "subset"),
@@ -48,13 +52,36 @@ def selecting(call: Call) -> State:
         else Kind.SELECT_ROWS
     )
     state = call.state.having(columns, kind)
-    if not is_of_columns:
-        state = state.controlled(_deciding(call))
-    state = state.through(maps, len(result))
+    if call.is_across() or (
+        is_of_columns and (call.name in ("filter", "select_dtypes") or "columns" in call.kwargs)
+    ):
+        state = state if is_of_columns else state.controlled(_deciding(call))
+    elif kind is Kind.SORT:
+        keys = _deciding(call)
+        state = state.noting(Role.ORDER, keys.whole(state.size)).controlled(keys).through(maps, len(result))
+    else:
+        deciding = _deciding(call)
+        if call.name in _BY_RANK:
+            state = state.noting(
+                Role.ABSENCE, union([deciding.whole(state.size), state.extent(ordered=True)])
+            )
+        state = keeping(state, deciding, maps, len(result))
     if call.name == "reindex" and call.get(None, "fill_value") is not None:
         filler = origin(call.kwargs["fill_value"]).repeated(state.size)
         state = state.having((union([column, filler]) for column in state.columns), kind)
     return state._replace(levels=(NOTHING,)) if call.get(None, "ignore_index") else state
+
+
+def keeping(state: State, deciding: Formula, maps: Maps, size: int) -> State:
+    """Return the `size` rows that a filter keeps, where `deciding` is what it read for each row."""
+    if not deciding.edges:
+        return state.through(maps, size)
+    dropped = ~mask_of(back_through(maps, np.arange(size)), state.size)
+    state = state.controlled(deciding).noting(Role.ABSENCE, deciding.where(dropped).whole(state.size))
+    # A row that was picked by other rows' values, as the largest few are, owes its cells to those too.
+    if any(isinstance(each, Everything | Groups) for edge in deciding.edges for each in edge.maps):
+        state = state.having((decided(column, deciding) for column in state.columns), state.kind)
+    return state.through(maps, size)
 
 
 def _kept(call: Call) -> Any:
@@ -77,9 +104,10 @@ def _deciding(call: Call) -> Formula:
     if call.name == "query":
         return expression(call, call.get(0, "expr"))
     if call.name not in _DECIDING:
-        return call.settings(call.state.size)
+        return decided(call.settings(call.state.size), *(call.state.levels if call.name in _BY_LABEL else ()))
     labels = listed(call.get(*_DECIDING[call.name])) if call.data.ndim == 2 else []
-    return union(map(call.column, labels) if labels else call.state.columns)
+    count = origin(call.get(0, "n")).repeated(call.state.size) if call.name.startswith("n") else NOTHING
+    return union([*(map(call.column, labels) if labels else call.state.columns), count])
 
 
 def expression(call: Call, text: str) -> Formula:
@@ -90,7 +118,8 @@ def expression(call: Call, text: str) -> Formula:
     read = [call.column(label) for label in named if label in words]
     found = computed(*read, *(call.state.levels if "index" in words else ()))
     if _CALLS_A_METHOD.search(code) or _TESTS_AGAINST_A_COLUMN.search(code):
-        found = found.whole(size).repeated(size).doubted(f"an expression in {call.name} may read other rows")
+        found = decided(found.whole(size), call.state.extent(ordered=True)).repeated(size)
+        found = found.doubted(f"an expression in {call.name} may read other rows")
     variables = [*call.kwargs["local_dict"].values(), call.kwargs.get("resolvers")]
     return computed(found, *(origin(value).repeated(size) for value in variables))
 

@@ -6,9 +6,18 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, overwritten, stacked, union
+from headwater.tracking.formulas import (
+    NOTHING,
+    Formula,
+    State,
+    computed,
+    decided,
+    overwritten,
+    stacked,
+    union,
+)
 from headwater.tracking.graph import Kind
-from headwater.tracking.maps import Everything, Maps, Ranges, Take, compact, taking
+from headwater.tracking.maps import Everything, Maps, Ranges, Rows, Take, compact, taking
 from headwater.tracking.twins import array_at, is_data, labels_of
 
 REDUCTIONS = "sum prod mean median min max std var sem skew kurt count nunique any all quantile idxmin idxmax"
@@ -18,7 +27,9 @@ SHIFTS, FILLS, RUNNING = "shift diff pct_change", "ffill bfill", "cumsum cumprod
 def shifted(call: Call, column: Formula, stand_in: Any) -> Formula:
     """`stand_in` holds each row's position, grouped as the column is."""
     require(not call.is_across() and call.get(None, "freq") is None and len(call.args) < 2)
-    moved = column.through(taking(stand_in.shift(call.get(0, "periods", 1)), call.state.size))
+    rows = compact(stand_in.shift(call.get(0, "periods", 1)))
+    moved = column.through(taking(rows, call.state.size))
+    moved = decided(moved, call.state.across(_between(rows), ordered=True))
     return computed(moved, call.settings(call.state.size), NOTHING if call.method == "shift" else column)
 
 
@@ -28,9 +39,26 @@ def known_positions(data: Any, at: int) -> tuple[Any, Any]:
     return missing, positions(data.index).mask(missing)
 
 
-def filled(column: Formula, missing: Any, sources: Any) -> Formula:
+def filled(column: Formula, missing: Any, sources: Any, gaps: Formula) -> Formula:
+    """`gaps` is what decided, for each missing cell, which other it is filled from."""
     rows = compact(sources)
-    return overwritten(column, missing & (rows >= 0), computed(column, column.through((Take(rows),))))
+    new = computed(column, column.through((Take(rows),)))
+    return decided(overwritten(column, missing & (rows >= 0), new), gaps.where(missing))
+
+
+def _between(rows: Rows) -> Maps:
+    """Map each row to those from itself to the one given for it."""
+    own = np.arange(len(rows), dtype=np.int32)
+    other = np.where(rows < 0, own, rows)
+    return (Ranges(np.minimum(own, other), np.maximum(own, other) + 1),)
+
+
+def _gaps(state: State, column: Formula, known: Any) -> Formula:
+    """Return, for each missing cell, the run of missing cells that it is in, and what put those rows together."""
+    starts, stops = compact(known.ffill()) + 1, compact(known.bfill().fillna(state.size))
+    around = (Ranges(np.maximum(starts - 1, 0), np.minimum(stops + 1, state.size)),)
+    run = (Ranges(np.minimum(starts, stops), stops),)
+    return union([column.through(run), state.across(around, ordered=True)])
 
 
 def so_far(size: int) -> Maps:
@@ -48,7 +76,8 @@ def carrying(call: Call) -> State:
     gaps = (known_positions(call.data, at) for at in range(len(call.state.columns)))
     pairs = zip(call.state.columns, gaps, strict=True)
     return call.state.having(
-        (filled(c, missing, call.on(known)) for c, (missing, known) in pairs), Kind.IMPUTE
+        (filled(c, missing, call.on(known), _gaps(call.state, c, known)) for c, (missing, known) in pairs),
+        Kind.IMPUTE,
     )
 
 
@@ -63,7 +92,8 @@ def interpolating(call: Call) -> State:
             new = computed(column, *ends)
         else:
             new = call.state.having([column]).whole().repeated(size).doubted("interpolate may use any row")
-        columns.append(overwritten(column, missing & ~pd.isna(array_at(call.result, at)), new))
+        written = overwritten(column, missing & ~pd.isna(array_at(call.result, at)), new)
+        columns.append(decided(written, _gaps(call.state, column, known).where(missing)))
     return call.state.having(columns, Kind.IMPUTE)
 
 
@@ -72,7 +102,8 @@ def running(call: Call) -> State:
     require(not call.is_across(0))
     size = call.state.size
     maps = (Everything(size, size),) if call.name == "rank" else so_far(size)
-    return call.state.having(computed(column.through(maps)) for column in call.kept_columns())
+    rows = call.state.across(maps, ordered=call.name != "rank" or call.get(1, "method") == "first")
+    return call.state.having(computed(column.through(maps), rows) for column in call.kept_columns())
 
 
 @rule("rolling.* expanding.* ewm.*")
@@ -89,7 +120,11 @@ def sliding(call: Call) -> State:
         maps = (Ranges(np.maximum(compact(frames.min()), 0), compact(frames.max()) + 1),)
     labels = labels_of(call.result)
     own = call.kept_columns() if call.data.ndim == 1 else [call.column(label) for label in labels]
-    settings = union([call.settings(size), window.settings(size)])
+    times = NOTHING
+    if window.name == "rolling" and not isinstance(window.result.window, int):
+        times = union(call.state.levels if on is None else [call.column(on)]).through(maps)
+    given = union([call.settings(size), window.notes["settings"].repeated(size)])
+    settings = decided(given, times, call.state.across(maps, ordered=True))
     return call.state.having(
         column if on is not None and label == on else computed(column.through(maps), settings)
         for label, column in zip(labels, own, strict=True)
@@ -100,14 +135,17 @@ def sliding(call: Call) -> State:
 def reducing(call: Call) -> State | Formula:
     state, result = call.state, call.result
     labelled = state.levels if call.name.startswith("idx") else ()
+    rows = state.extent(ordered=call.name.startswith("idx") or call.name not in REDUCTIONS.split())
     if not is_data(result):
-        return computed(union([*state.columns, *labelled]).whole(state.size), call.settings(1))
+        return computed(union([*state.columns, *labelled]).whole(state.size), call.settings(1), rows)
     if call.data.ndim == 1 or result.ndim == 2:
         return summarising(call)
     if call.is_across(0 if call.name != "quantile" else 1):
         read = call.data.select_dtypes(["number", "bool"]) if call.get(None, "numeric_only") else call.data
         return state.having([computed(*map(call.column, read.columns))])
-    scalars = [union([call.column(label), *labelled]).whole(state.size) for label in result.index]
+    scalars = [
+        decided(union([call.column(label), *labelled]).whole(state.size), rows) for label in result.index
+    ]
     return State(len(result), NOTHING, (computed(stacked(scalars), call.settings(len(result))),), (NOTHING,))
 
 
@@ -116,5 +154,6 @@ def summarising(call: Call) -> State:
     require(not call.is_across(0))
     size = len(call.result)
     whole = call.state.having(call.kept_columns()).through((Everything(size, call.state.size),), size)
-    columns = tuple(computed(column, call.settings(size)) for column in whole.columns)
+    rows = call.state.extent().repeated(size)
+    columns = tuple(computed(column, call.settings(size), rows) for column in whole.columns)
     return State(size, whole.rows, columns, (NOTHING,), Kind.AGGREGATE)
