@@ -64,7 +64,7 @@ def test_a_saved_diff_masks_what_the_screen_does(shop, tmp_path, monkeypatch, fo
     out = tmp_path / f"changes.{form}"
 
     def saved():
-        shop.cli("diff", "raw.orders", 1, 2, "--key", "email", "--out", out, "--exact")
+        shop.cli("diff", "raw.orders", 1, 2, "--key", "email", "--out", out)
         return shop.rows(f"select id, email from '{out}'")
 
     assert saved() == [(-2, "***")]
