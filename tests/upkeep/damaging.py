@@ -5,6 +5,8 @@ import re
 
 import fsspec
 
+TEN = [(n, 7001) for n in range(10)]
+
 
 def paths(shop, pattern):
     """The lake's files that match, in order."""
@@ -33,6 +35,12 @@ def truncate(content):
 def flip(content):
     at = len(content) // 2
     return content[:at] + bytes([content[at] ^ 0x10]) + content[at + 1 :]
+
+
+def other_amount(content):
+    """Another value in a Parquet file that can still be read."""
+    assert (7001).to_bytes(2, "little") in content
+    return content.replace((7001).to_bytes(2, "little"), (7002).to_bytes(2, "little"), 1)
 
 
 def harm(shop, pattern, change=lose):

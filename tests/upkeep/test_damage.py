@@ -6,30 +6,15 @@ from contextlib import closing
 import pytest
 
 from headwater.project.errors import HeadwaterError
-from tests.upkeep.damaging import flip, harm, lose, paths, rewrite, truncate
+from tests.upkeep.damaging import TEN, flip, harm, lose, other_amount, paths, rewrite, truncate
 from tests.upkeep.forgetting import ANN, HEADER, PEOPLE, WHERE, traces
 from tests.workspace import day, statuses
 
 MEND = "headwater verify --mend"
-TEN = [(n, 7001) for n in range(10)]
 
 
 def three_rows(content):
     return b"".join(content.splitlines(keepends=True)[:4])
-
-
-def other_amount(content):
-    """Another value in a Parquet file that can still be read."""
-    assert (7001).to_bytes(2, "little") in content
-    return content.replace((7001).to_bytes(2, "little"), (7002).to_bytes(2, "little"), 1)
-
-
-@pytest.fixture
-def ten(shop):
-    shop.source()
-    shop.deliver(1, *TEN)
-    shop.run(1)
-    return shop
 
 
 @pytest.mark.parametrize("change", [three_rows, flip, lose])

@@ -9,6 +9,7 @@ import pytest
 
 from headwater.project.errors import HeadwaterError, ProjectError
 from tests.upkeep.forgetting import ANN, HEADER, PEOPLE, WHERE, traces
+from tests.upkeep.test_forget_deliveries import workbook
 from tests.workspace import day, statuses
 
 PATH = "landing/orders/{date}*.csv"
@@ -206,6 +207,22 @@ def test_forgetting_reaches_what_a_source_left_under_its_old_name(renamed):
     assert renamed.column("select id from raw.orders union all select id from raw.sales") == [1, 2, 2]
     assert renamed.project.verify().damage == ()
     assert renamed.project.forget("sales", WHERE).erasure is None
+
+
+def test_an_abandoned_source_on_another_sheet_loses_only_the_person(shop):
+    for name in ("east", "west"):
+        shop.source(name, PEOPLE, path="landing/{date}.xlsx", sheet=name)
+    rows = [[1, ANN, 1], [2, "bob@x", 1]]
+    shop.write(
+        "landing/2024-01-01.xlsx", workbook(east=[list(PEOPLE), *rows], west=[list(PEOPLE), *rows[::-1]])
+    )
+    shop.run(1)
+    remove_contract(shop, "west")
+    shop.project.forget("east", WHERE)
+    assert (shop.column("select id from raw.east union all select id from raw.west"), traces(shop)) == (
+        [2, 2],
+        set(),
+    )
 
 
 @pytest.mark.slow

@@ -6,9 +6,18 @@ import shutil
 import pytest
 
 from tests.lake.test_iceberg import assert_agree
-from tests.upkeep.damaging import flip, harm, lose, paths, rewrite, truncate, without_checksums
+from tests.upkeep.damaging import (
+    TEN,
+    flip,
+    harm,
+    lose,
+    other_amount,
+    paths,
+    rewrite,
+    truncate,
+    without_checksums,
+)
 from tests.upkeep.forgetting import contents, kept
-from tests.upkeep.test_damage import TEN, other_amount
 from tests.workspace import Workspace, at_most, daily, day, expect, statuses
 
 SHARES = """
@@ -99,14 +108,6 @@ def test_every_table_of_every_release_comes_back_from_the_deliveries(lake, chang
 def test_one_changed_bit_is_found_in_any_file_of_rows_or_deliveries(lake):
     harmed = harm(lake, r"^deliveries/|\.parquet$", flip)
     assert sorted(damage.path for damage in lake.project.verify().damage) == harmed
-
-
-@pytest.fixture
-def ten(shop):
-    shop.source()
-    shop.deliver(1, *TEN)
-    shop.run(1)
-    return shop
 
 
 def test_the_command(ten):

@@ -35,10 +35,11 @@ class Erasing(Base):
         that the person reached cannot be built again. It fails if the online store cannot be cleared too.
         What the source left under an earlier name is erased first, with a plan of its own.
         """
-        from headwater.upkeep.erasure.forget import Forgetting, Forgotten, former_names
+        from headwater.upkeep.erasure.forget import Forgetting, Forgotten, source_named
+        from headwater.upkeep.erasure.former import former_names
 
         with self._tools() as tools:
-            names = former_names(tools, source)
+            names = former_names(tools, source_named(tools, source))
         done: list[Forgotten] = []
         for former in (*names, None):
             with self._tools() as tools:

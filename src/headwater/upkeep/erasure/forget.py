@@ -4,23 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
-from headwater.ingest.erasing.kinship import reads_files_of
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.keeper import Keeper
 from headwater.ingest.places import open_place
 from headwater.project.contracts import Source
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
-from headwater.records import deliveries, erasures, followers, pushes, runs, schema
+from headwater.records import deliveries, erasures, followers, pushes, runs
 from headwater.records.erasures import Erasure
-from headwater.records.table_days import TableHead
 from headwater.run.presence import INTAKE
 from headwater.run.tools import Tools
 from headwater.upkeep.chores import chore
 from headwater.upkeep.erasure import ONLINE_STORE, remains, texts
 from headwater.upkeep.erasure.commit import commit
 from headwater.upkeep.erasure.condition import parse_condition
+from headwater.upkeep.erasure.former import as_formerly
 from headwater.upkeep.erasure.plan import Loss, Plan, describe_releases, losses_of
 from headwater.upkeep.erasure.profiling import profile_again
 from headwater.upkeep.erasure.reach import downstream
@@ -50,11 +47,11 @@ class Forgetting:
         accept_loss: bool,
         former: str | None = None,
     ) -> None:
-        """With `former`, it erases what the source left under that earlier name, read by today's contract."""
+        """With `former`, it erases what the source left under that earlier name."""
         self._tools, self._database, self._progress = tools, tools.lake.database, progress
-        source = _source(tools, wanted)
+        source = source_named(tools, wanted)
         if former:
-            source = replace(source, table=replace(source.table, name=former))
+            source = as_formerly(tools.lake, source, former)
         condition = parse_condition(tools.connection, source, where)
         if dry_run:
             tools.presence.arrive()
@@ -128,29 +125,7 @@ class Forgetting:
                 keeper.note_clear(sha256)
 
 
-def former_names(tools: Tools, wanted: str) -> list[str]:
-    """Return the sources with no contract whose data this one has taken over. Their tables outlive the contract."""
-    source, lake = _source(tools, wanted), tools.lake
-    related = Scopes(lake).shared_by(source.table.name)
-    own = {
-        (file.file.rpartition("/")[2], file.sha256)
-        for file in deliveries.of_table(lake.database, source.table.name)
-    }
-    return [
-        name
-        for name in _without_contract(tools)
-        if name in related
-        or reads_files_of(lake, source, name)
-        or any((f.file.rpartition("/")[2], f.sha256) in own for f in deliveries.of_table(lake.database, name))
-    ]
-
-
-def _without_contract(tools: Tools) -> list[str]:
-    heads = tools.lake.database.records(TableHead, sa.select(schema.table_heads.c.body))
-    return sorted({head.name for head in heads if head.kind == "source"} - tools.definitions.sources.keys())
-
-
-def _source(tools: Tools, wanted: str) -> Source:
+def source_named(tools: Tools, wanted: str) -> Source:
     sources = tools.definitions.sources
     for name, source in sources.items():
         if wanted in (name, short := name.removeprefix("raw."), f"{source.table.pipeline}.{short}"):

@@ -68,8 +68,12 @@ def mend(tools: Tools, found: Verification, progress: Progress) -> Verification:
             damage[path] = replace(
                 each, mended=True, note="let go, since its held day is built again when it is run"
             )
-        elif path in of_tables:
-            damage[path] = replace(each, mended=path not in lacking, note=restoring.notes[path])
+        elif path in lacking:
+            damage[path] = replace(each, note=restoring.obstacles[path])
+        elif path in restoring.equivalent:
+            damage[path] = replace(each, mended=True, note="rebuilt by the same code from the same inputs")
+        elif each.kind is not FileKind.DELIVERY:
+            damage[path] = replace(each, mended=True, note="rebuilt, byte for byte")
     current = [stored.part for stored in left if stored.until == schema.STILL_CURRENT]
     for table in tools.definitions.graph.tables.values() if current else ():
         own = [part for part in current if part.table in (table.name, quarantine_name(table.name))]

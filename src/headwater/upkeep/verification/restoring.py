@@ -23,9 +23,6 @@ from headwater.upkeep.erasure.reach import planner_of
 from headwater.upkeep.erasure.rebuild import obstacle, quarantine_schema
 from headwater.upkeep.verification.profiles import differing
 
-IDENTICAL = "rebuilt, byte for byte"
-EQUIVALENT = "rebuilt by the same code from the same inputs"
-
 
 class NotTheSame(Exception):
     """A table-day cannot be made again as it was. The message says why."""
@@ -55,7 +52,8 @@ class Restoring:
         self._tools, self._lake, self._history, self._new = tools, tools.lake, history, new
         self._progress = progress
         self._damaged: set[str] = set()
-        self.notes: dict[str, str] = {}  # by path: how it was mended, or why it was not
+        self.equivalent: set[str] = set()  # the paths of those mended with other bytes
+        self.obstacles: dict[str, str] = {}  # by path, why a table-day that has it could not be made again
 
     def restore(self, paths: Iterable[str]) -> None:
         self._damaged = set(paths)
@@ -69,19 +67,17 @@ class Restoring:
             if faults := self.faults_of(stored.part):
                 self._progress(f"{stored.part.table}, {stored.part.day}")
                 try:
-                    note = self._restore(makers.get(stored.part.table), stored)
+                    self._restore(makers.get(stored.part.table), stored)
                 except NotTheSame as why:
                     # The first version to lack a file is the one that wrote it.
-                    self.notes = dict.fromkeys(faults, str(why)) | self.notes
-                else:
-                    self.notes |= dict.fromkeys(faults, note)
+                    self.obstacles = dict.fromkeys(faults, str(why)) | self.obstacles
 
     def faults_of(self, part: TableDay) -> list[str]:
         """The files of a table-day that are still lost or damaged."""
         paths = (*(file.path for file in self._new.of(part).files), part.provenance)
         return [path for path in paths if path in self._damaged]
 
-    def _restore(self, table: Table | None, stored: Stored) -> str:
+    def _restore(self, table: Table | None, stored: Stored) -> None:
         old = stored.part
         if table is None or not (beside := stored.state.part(table.name, old.day)):
             raise NotTheSame("nothing builds the table now")
@@ -100,18 +96,18 @@ class Restoring:
             f.path for f in old.files
         )
         if is_identical and not self.faults_of(old):
-            return IDENTICAL
+            return
         if not is_as_built:
             raise NotTheSame(f"{change} since it was built")
         if built.rows != old.rows or any(
             differing(self._tools, [replace(stored, part=built)], with_times=True)
         ):
             raise NotTheSame("the same code and inputs now give other rows")
+        self.equivalent.update(self.faults_of(old))
         if old.provenance in self._damaged and built.provenance:
             self._put_back(built.provenance, old.provenance)
         if not is_identical:
             self._new.files[old.files] = built.files
-        return EQUIVALENT
 
     def _as_built(self, table: Table, stored: Stored) -> tuple[Stored, Task]:
         """The work that made a table-day, in the release that it was built on if a later one has other inputs."""

@@ -1,0 +1,45 @@
+"""The names that a source had before its contract was renamed. Their tables and kept files outlive the contract."""
+
+import json
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from headwater.ingest.erasing.kinship import reads_files_of, resembles
+from headwater.ingest.erasing.scopes import Scopes
+from headwater.lake.store import Lake
+from headwater.project.contracts import Source
+from headwater.records import deliveries, releases, schema
+from headwater.records.table_days import TableHead
+from headwater.run.tools import Tools
+
+_LAYOUT = ("format", "encoding", "records", "sheet")  # the settings that say which records a file has
+
+
+def former_names(tools: Tools, source: Source) -> list[str]:
+    """Return the sources with no contract whose data this one has taken over."""
+    lake = tools.lake
+    heads = lake.database.records(TableHead, sa.select(schema.table_heads.c.body))
+    gone = {head.name for head in heads if head.kind == "source"} - tools.definitions.sources.keys()
+
+    def files(name: str) -> set[tuple[str, str]]:
+        return {(f.file.rpartition("/")[2], f.sha256) for f in deliveries.of_table(lake.database, name)}
+
+    def shares_files(name: str) -> bool:
+        return reads_files_of(lake, source, name) or not files(name).isdisjoint(files(source.table.name))
+
+    related = Scopes(lake).shared_by(source.table.name)
+    return sorted(
+        n for n in gone if n in related or (resembles(lake, source.contract, n) and shares_files(n))
+    )
+
+
+def as_formerly(lake: Lake, source: Source, name: str) -> Source:
+    """Return the source under an earlier name, reading the part of each file that it read then."""
+    changes = (change for release in releases.newest_first(lake.database) for change in release.tables)
+    code = lake.documents.get(
+        dict, next(change.code for change in changes if change.table == name and change.code)
+    )
+    then = json.loads(next(text for file, text in code.items() if file.startswith("sources/")))
+    contract = source.contract.model_copy(update={setting: then.get(setting) for setting in _LAYOUT})
+    return Source(replace(source.table, name=name), contract)
