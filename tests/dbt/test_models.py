@@ -1,5 +1,6 @@
 """Where running one model at a time, on some days, could differ from plain dbt."""
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -81,6 +82,25 @@ def test_this_reached_through_a_macro(orders):
     )
     orders.run(1, 3)
     assert orders.column("select total from marts.running") == [10, 30, 60]
+
+
+@pytest.mark.parametrize("key", [["id"], ["id", "amount"]])
+def test_a_daily_models_enforced_key_holds_across_days(orders, key):
+    orders.deliver(3, (1, 10))
+    orders.model("marts.lines", daily() + f"select _day, id, amount from {ORDERS}")
+    types = {"_day": "date", "id": "bigint", "amount": "bigint"}
+    model = {
+        "name": "lines",
+        "config": {"contract": {"enforced": True}, "on_schema_change": "fail"},
+        "constraints": [{"type": "primary_key", "columns": key}],
+        "columns": [{"name": name, "data_type": kind} for name, kind in types.items()],
+    }
+    orders.write("dbt_project/models/lines.yml", json.dumps({"models": [model]}))
+    result = orders.run(1, 3)
+    assert statuses(result) == "pph"
+    assert [(error.check.name, error.check.column) for error in errors(result)] == [
+        ("unique", ", ".join(key))
+    ]
 
 
 def test_an_enforced_contracts_constraints_hold_on_later_days(orders):

@@ -10,6 +10,7 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 from pydantic import ValidationError
 
+from headwater.dbt.constraints import key_tests
 from headwater.dbt.daily_views import view_verdict
 from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.project.code import digest, file_digest, python_code
@@ -65,9 +66,13 @@ class _Reader:
             if node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
         ]
         tests = [n for n in self._manifest.nodes.values() if n.resource_type.value == "test"]
+        daily = (
+            n for n in built if n.config.materialized == "incremental" and _grain(n.config) is Grain.DAILY
+        )
+        keys = [test for node in daily for test in key_tests(node, _name(node))]
         return Outline(
             tables=tuple(self._table(node) for node in built),
-            tests=tuple(self._test(node, built) for node in tests if built or any(self._reads(node))),
+            tests=(*(self._test(node, built) for node in tests if built or any(self._reads(node))), *keys),
             exposures=tuple(map(self._exposure, self._manifest.exposures.values())),
             node_ids={_name(node): node.unique_id for node in built},
             environment=tuple(sorted(self._environment)),

@@ -17,7 +17,12 @@ from headwater.records.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"
-_READERS = ("manifest.py", "daily_views.py", "independence.py")  # the modules that make an outline
+_READERS = (
+    "manifest.py",
+    "constraints.py",
+    "daily_views.py",
+    "independence.py",
+)  # the modules that make an outline
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
 
@@ -29,6 +34,7 @@ class DataTest:
     code: dict[str, str] = field(repr=False)
     builtin: str | None = None  # one of dbt's four, with its usual way of counting
     where: str | None = None
+    sql: str | None = None  # of a test that is no node of dbt's
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import duckdb
+from dbt.artifacts.resources import TestConfig
 
 from headwater.dbt.outline import DataTest
 from headwater.dbt.session import Session
@@ -105,6 +106,8 @@ class Tester:
             self._session.show_only(relations)
         except duckdb.Error as error:
             raise duck.explain(error) from error
+        if test.sql:
+            return test.sql, TestConfig()
         # Other tests may look at the tables while they compile.
         if test.id not in self._compiled or not test.builtin:
             sql, config = self._session.compile(test.id)
