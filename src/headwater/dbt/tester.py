@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 import duckdb
-from dbt.artifacts.resources import TestConfig
+from dbt.artifacts.resources.v1.config import TestConfig
 
 from headwater.dbt.outline import DataTest
 from headwater.dbt.session import Session
