@@ -24,6 +24,11 @@ _NOT_THE_RULE = (
     "severity",
 )
 _MAX_ARGUMENT_LENGTH = 80
+# A gate has only its own table, which these would compare with itself.
+_NAME_ANOTHER_TABLE = (
+    "expect_query_results_to_match_comparison",
+    "expect_table_row_count_to_equal_other_table",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,10 @@ def build_expectation(table: str, rule: Rule) -> Expectation:
     known = list_registered_expectation_implementations()
     if kind not in known:
         raise ProjectError(f"{rule.file}: '{kind}' is not an expectation.{suggest(kind, known)}")
+    if kind in _NAME_ANOTHER_TABLE:
+        raise ProjectError(
+            f"{rule.file}: {kind} needs a second table, which a suite cannot read. Write a dbt test."
+        )
     try:
         gx = ExpectationConfiguration(**{"kwargs": {}, **rule.config}).to_domain_obj()
     except Exception as error:
