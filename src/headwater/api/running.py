@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from operator import attrgetter
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
@@ -32,18 +33,19 @@ class Running(Base):
         last: Day | None = None,
         *,
         force: bool = False,
+        refetch: bool = False,
         resume: str | None = None,
     ) -> RunResult:
         """Build a day, or a range with both ends included, and publish what passes as one release.
 
+        `refetch` asks databases and APIs again for days whose deliveries are kept.
         `resume` is the id that `stage` returned, whose work is then taken over.
         """
         from headwater.run.runner import Runner
 
         with self._publishing() as tools:
-            return Runner(
-                tools, self._run(pipeline, day_range(first, last), force, resume), self.progress
-            ).finish()
+            run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
+            return Runner(tools, run, self.progress).finish()
 
     def stage(
         self,
@@ -53,14 +55,15 @@ class Running(Base):
         last: Day | None = None,
         *,
         force: bool = False,
+        refetch: bool = False,
         resume: str | None = None,
     ) -> StageResult:
         """Build and gate through 'ingest', 'spark' or 'dbt', publishing nothing."""
         from headwater.run.runner import Runner
 
-        run = replace(self._run(pipeline, day_range(first, last), force, resume), in_stages=True)
+        run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
         with self._tools() as tools:
-            return Runner(tools, run, self.progress).stage(Stage(through))
+            return Runner(tools, replace(run, in_stages=True), self.progress).stage(Stage(through))
 
     def repair(
         self,
@@ -109,14 +112,17 @@ class Running(Base):
         from headwater.run.status import lake_status
 
         with self._tools() as tools:
-            return lake_status(tools, pipeline, parse_day(day) if day else None)
+            return lake_status(tools, pipeline, parse_day(day) if day else None, look_at_sources=True)
 
     def is_news(self, late: Late) -> bool:
         """True once for each late source and day, so that it is told once."""
         return documents.first_time(self._lake.database, digest("late", late.source, late.day))
 
-    def _run(self, pipeline: str, days: Sequence[date], force: bool, resume: str | None) -> Run:
-        run = Run(str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force)
+    def _run(
+        self, pipeline: str, days: Sequence[date], resume: str | None, *, force: bool, refetch: bool
+    ) -> Run:
+        run = Run(str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force, refetch=refetch)
         earlier = runs.unfinished(self._lake.database, resume) if resume else None
-        same = earlier and (earlier.pipeline, earlier.days, earlier.force) == (pipeline, run.days, force)
+        asked = attrgetter("pipeline", "days", "force", "refetch")
+        same = earlier and asked(earlier) == asked(run)
         return earlier if earlier and same else run

@@ -11,6 +11,7 @@ import click
 
 from headwater.cli.cascades import change_lines
 from headwater.cli.common import printable
+from headwater.cli.left_out import left_out_lines
 from headwater.cli.results import table_lines
 from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.project.days import describe_days
@@ -42,6 +43,7 @@ def run_document(project: Project, result: RunResult) -> dict[str, Any]:
         "run_id": result.run_id,
         "days": days,
         "learning": result.learning,
+        "left_out": [codec.plain(item) for item in result.left_out],
     }
 
 
@@ -54,6 +56,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "waiting": days_document(project, pipeline.waiting),
             "failing_sources": [codec.plain(breaker) for breaker in pipeline.failing_sources],
             "late_sources": [codec.plain(late) for late in pipeline.late_sources],
+            "left_out": [codec.plain(item) for item in pipeline.left_out],
             "older_code": pipeline.older_code,
             "days_on_older_code": len(set().union(*pipeline.older_code.values())),
         }
@@ -113,6 +116,7 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
         if days := [day.day for day in result.days if day.status is status]:
             label = click.style(f"{status:<9}", fg=_COLOURS.get(status))
             yield f"  {label} {count(len(days), 'day')}: {describe_days(days)}"
+    yield from left_out_lines(result.pipeline, result.left_out)
 
 
 def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
@@ -134,6 +138,7 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         ):
             label = click.style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
             yield f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
+        yield from left_out_lines(pipeline.name, pipeline.left_out)
         for late in pipeline.late_sources:
             last = f"its last day is {late.last_loaded}" if late.last_loaded else "it has never been loaded"
             yield click.style(

@@ -28,13 +28,22 @@ if TYPE_CHECKING:
 @click.argument("pipeline")
 @date_options
 @click.option("--force", is_flag=True, help="Rebuild even if nothing changed.")
+@click.option("--refetch", is_flag=True, help="Ask the sources again, in place of using the kept deliveries.")
 @json_option
 def run(
-    pipeline: str, day: str | None, first: str | None, last: str | None, force: bool, as_json: bool
+    pipeline: str,
+    day: str | None,
+    first: str | None,
+    last: str | None,
+    force: bool,
+    refetch: bool,
+    as_json: bool,
 ) -> None:
     """Build days, gate every stage, and publish those that pass."""
     days, project = chosen_days(day, first, last), open_project()
-    if not report_run(project, lambda: project.run(pipeline, *days, force=force), as_json=as_json):
+    if not report_run(
+        project, lambda: project.run(pipeline, *days, force=force, refetch=refetch), as_json=as_json
+    ):
         sys.exit(HELD_OR_WAITING)
 
 

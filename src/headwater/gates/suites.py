@@ -9,6 +9,7 @@ from typing import Any
 from headwater.project.code import python_code
 from headwater.project.contracts import Contract, lacks
 from headwater.project.errors import ProjectError, suggest
+from headwater.project.tables import DAY
 
 FOLDER = "expectations"
 
@@ -68,12 +69,19 @@ def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
     def rule(name: str, complaint: str, kind: str, **arguments: Any) -> Rule:
         return Rule({"type": f"expect_{kind}", "kwargs": arguments}, file, name, complaint)
 
+    def from_its_first_day(name: str) -> dict[str, Any]:
+        if name in contract.key or not (since := contract.columns[name].since):
+            return {}
+        condition = {"type": "comparison", "column": {"name": DAY}, "operator": ">=", "parameter": since}
+        return {"row_condition": condition}
+
     rules = [
         rule(
             "required",
             lacks(name),
             "column_values_to_not_be_null",
             column=name,
+            **from_its_first_day(name),
         )
         for name in contract.required
     ]

@@ -63,7 +63,7 @@ class Binder:
             )
         if self._used and missing:
             hints = "".join(self._likely_rename(name, len(missing)) for name in missing)
-            hints = hints or ". If deliveries may lack it, give it 'optional: true'"
+            hints = hints or ". If deliveries may lack it, give it 'optional: true', or if it is new, 'since'"
             paths = [self._prefix + name for name in missing]
             raise BadFile("missing_column", f"has no column {', '.join(paths)}{hints}", paths[0])
 

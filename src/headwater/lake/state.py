@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from headwater.lake.duck import Relations
+from headwater.lake.duck import Relations, day_list
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.days import ALL_DAYS, as_of, shift
-from headwater.project.tables import Grain
+from headwater.project.tables import DAY, Grain
 from headwater.records import releases, table_days
 from headwater.records.footprints import EVERY_DAY, ITS_SHAPE, Footprint, Span, joined
 from headwater.records.table_days import Change, Read, TableDay, TableHead
@@ -178,7 +178,7 @@ class Draft:
             for source in head.view_inputs:
                 add(source)
             if head.view_sql is not None:
-                found[table] = head.view_sql
+                found[table] = self.view_query(table)
             else:
                 shown = parts[table] if table in parts else self.read(table)
                 found[table] = self.lake.select(shown, self.schema(table, shown))
@@ -186,6 +186,28 @@ class Draft:
         for table in tables:
             add(table)
         return found
+
+    def view_query(self, view: str) -> str:
+        """A view's SQL, less any day that only some of its inputs have, since no gate has seen that day."""
+        head, stored = self.heads[view], self._stored_behind(view)
+        daily = [name for name in stored if self.heads[name].grain is Grain.DAILY]
+        assert head.view_sql is not None
+        if head.grain is not Grain.DAILY or len(daily) < 2:
+            return head.view_sql
+        days = [set(self.glance(name)) for name in daily]
+        ungated = sorted(set.union(*days) - set.intersection(*days) - set(self.glance(view)))
+        return (
+            f"from ({head.view_sql}\n) where {DAY} not in {day_list(ungated)}" if ungated else head.view_sql
+        )
+
+    def _stored_behind(self, table: str) -> set[str]:
+        if (head := self.heads.get(table)) is None:
+            return set()
+        return (
+            {table}
+            if head.view_sql is None
+            else set[str]().union(*map(self._stored_behind, head.view_inputs))
+        )
 
     def _builds_on_base(self, table: str) -> bool:
         return table in self.base.heads and table not in self.afresh

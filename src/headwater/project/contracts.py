@@ -1,7 +1,7 @@
 """A source's contract: where its deliveries come from and what they must hold."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
 
 from headwater.project.calendars import Duration, check_calendar
-from headwater.project.columns import Column, spellings, walk
+from headwater.project.columns import Column, header_key, spellings, walk
 from headwater.project.documents import Document, read_document
 from headwater.project.errors import ProjectError, each, suggest
 from headwater.project.learning import Tuning
@@ -39,7 +39,7 @@ class Contract(Document, frozen=True):
     fresh_within: Duration | None = None
     optional: bool = False
     day_from: str | None = None
-    late_days: int = Field(default=7, ge=0, le=366)
+    late_days: int | None = Field(default=None, ge=0, le=366)
 
     format: Literal["csv", "json", "parquet", "xlsx"] | None = None
     encoding: str | None = None
@@ -126,6 +126,20 @@ class Contract(Document, frozen=True):
             )
             for name, column in self.columns.items()
         }
+
+    @property
+    def recent_days(self) -> int:
+        """How many earlier days a run reads again, whether or not a listing shows a change."""
+        return 7 if self.late_days is None else self.late_days
+
+    def column_named(self, spelling: str) -> str | None:
+        """The column that has this name or alias."""
+        return spellings(self.columns).get(header_key(spelling))
+
+    def without_needing(self, columns: Collection[str]) -> Self:
+        """The same contract, for deliveries that may lack these columns."""
+        relaxed = {name: self.columns[name].model_copy(update={"optional": True}) for name in columns}
+        return self.model_copy(update={"columns": self.columns | relaxed})
 
     @property
     def pattern(self) -> PathPattern:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache, cached_property
 
 SECRET = re.compile(r"\$\{([\w.-]+)\}")
 _DATE = re.compile(r"(?<!\$)\{date(?::([^}]+))?\}")
@@ -34,7 +35,7 @@ class PathPattern:
         day = date(2013, 2, 3)
         return self.is_dated and self.day_of_parts([day.strftime(f) for f in self._formats]) == day
 
-    @property
+    @cached_property
     def _formats(self) -> list[str]:
         return [match[1] or "%Y-%m-%d" for match in _DATE.finditer(self.text)]
 
@@ -49,17 +50,20 @@ class PathPattern:
 
     def day_of(self, path: str) -> date | None:
         """The day in a path that `glob()` found, if it has one."""
+        match = self._regex.fullmatch(path)
+        return self.day_of_parts(list(match.groups())) if match else None
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
         pieces = _DATE.split(self.text)[::2]
         dates = [f"({_translate(f, '%.', _DIRECTIVES)})" for f in self._formats]
         literals = [_translate(piece, r"\*\*/|\*|\?|\[[^]]+\]", _WILDCARDS) for piece in pieces]
-        match = re.fullmatch("".join(a + b for a, b in zip(literals, [*dates, ""], strict=True)), path)
-        return self.day_of_parts(list(match.groups())) if match else None
+        return re.compile("".join(a + b for a, b in zip(literals, [*dates, ""], strict=True)))
 
     def day_of_parts(self, parts: list[str]) -> date | None:
         values: dict[str, str] = {}
         for part, form in zip(parts, self._formats, strict=True):
-            grouped = {directive: f"({digits})" for directive, digits in _DIRECTIVES.items()}
-            match = re.fullmatch(_translate(form, "%.", grouped), part)
+            match = _fields(form).fullmatch(part)
             values |= zip(re.findall("%.", form), match.groups() if match else (), strict=False)
         try:
             return datetime.strptime(" ".join(values.values()), " ".join(values)).date()  # noqa: DTZ007
@@ -68,6 +72,12 @@ class PathPattern:
 
     def _fill(self, render: Callable[[str], str]) -> str:
         return _DATE.sub(lambda match: render(match[1] or "%Y-%m-%d"), self.text)
+
+
+@cache
+def _fields(form: str) -> re.Pattern[str]:
+    """A regular expression for a date format, with a group for each directive."""
+    return re.compile(_translate(form, "%.", {name: f"({digits})" for name, digits in _DIRECTIVES.items()}))
 
 
 def _translate(text: str, token: str, meanings: dict[str, str]) -> str:

@@ -1,6 +1,6 @@
 """Immutable records that many rows share, such as schemas and code, kept by digest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 from uuid import uuid4
 
@@ -18,10 +18,21 @@ def recall(database: Database, kind: type[T], key: str) -> T | None:
     return next(iter(database.records(kind, query)), None)
 
 
+def recall_many(database: Database, kind: type[T], keys: Collection[str]) -> dict[str, T]:
+    wanted = sa.bindparam("keys", list(keys), sa.String, expanding=True, literal_execute=True)
+    rows = database.rows(sa.select(schema.known).where(schema.known.c.key.in_(wanted)))
+    return {row.key: codec.load(kind, row.body) for row in rows}
+
+
+def remember(database: Database, records: Mapping[str, object]) -> None:
+    """Store records under their keys, where nothing is stored yet."""
+    database.add_missing(schema.known, [{"key": key, "body": codec.dump(r)} for key, r in records.items()])
+
+
 def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
     """The record stored under `key`, which is worked out only the first time. Of two at once, one wins."""
     while (record := recall(database, kind, key)) is None:
-        database.add_missing(schema.known, [{"key": key, "body": codec.dump(work_out())}])
+        remember(database, {key: work_out()})
     return record
 
 

@@ -51,9 +51,20 @@ def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
 
 
 def is_unsettled() -> sa.ColumnElement[bool]:
+    return _stands_as(Status.HELD, Status.WAITING)
+
+
+def last_settled_day(database: Database, pipeline: str) -> date | None:
+    """The latest day of a pipeline that is published."""
+    own = schema.outcomes.c
+    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(Status.PUBLISHED, Status.UNCHANGED))
+    return next((day for (day,) in database.rows(query.order_by(own.day.desc()).limit(1))), None)
+
+
+def _stands_as(*statuses: Status) -> sa.ColumnElement[bool]:
     own, later = schema.outcomes.c, schema.outcomes.alias().c
     superseded = sa.exists().where(later.pipeline == own.pipeline, later.day == own.day, later.id > own.id)
-    return own.status.in_([Status.HELD, Status.WAITING]) & ~superseded
+    return own.status.in_(statuses) & ~superseded
 
 
 def between(database: Database, pipeline: str, first: date, last: date) -> list[tuple[str, Outcome]]:

@@ -31,6 +31,7 @@ class Run:
     started_at: datetime
     force: bool = False
     approving: bool = False
+    refetch: bool = False  # its sources are asked again for days whose deliveries are kept
     # A repair builds only this table and those downstream, except on its `whole_days`.
     repairs: str | None = None
     whole_days: tuple[date, ...] = ()

@@ -50,6 +50,7 @@ class TableDay:
     reads: tuple[Read, ...] = ()
     deliveries: tuple[int, ...] = ()
     content: str = ""  # of a source: a digest of what was delivered for the day
+    may_lack: tuple[str, ...] = ()  # of a source: columns that the contract gained after it was loaded
     profile: str = ""  # the key of its profile
     earlier_profiles: tuple[
         str, ...

@@ -1,29 +1,24 @@
 """One source over a run: which files each day takes from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
 
-from headwater.ingest.places import open_place
-from headwater.ingest.places.place import Kept, StillArriving
+from headwater.ingest.answers import adds_rows, are_answers
+from headwater.ingest.places.place import Kept
 from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
 from headwater.project.contracts import Source
-from headwater.project.days import as_of
-from headwater.project.settings import Settings
-from headwater.records import deliveries, runs
+from headwater.project.days import as_of, shift
+from headwater.records import deliveries
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
-from headwater.records.runs import Memo, Run
 from headwater.records.table_days import TableDay
-
-if TYPE_CHECKING:
-    from headwater.ingest.split import Contents
-
-T = TypeVar("T")
+from headwater.run.contract_changes import ContractChange, change_of
+from headwater.run.coverage import Coverage
+from headwater.run.fetching import Fetcher
 
 
 @dataclass(frozen=True)
@@ -37,221 +32,200 @@ class Arrival:
     arrived: float = 0
     is_there: bool = False  # its files are still where they were delivered
     undated: bool = False  # a snapshot's new bytes, which take their date from the run
+    may_lack: tuple[str, ...] = ()  # columns that the contract gained after these files were loaded
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """What a place answered. It stands for the whole run, so later tasks need not reach the place."""
+class Request:
+    """What a run wants of a source."""
 
-    files: tuple[Kept, ...] = ()
-    dates: tuple[date, ...] = ()
-    arriving: str | None = None  # a file that changed while it was being read
+    days: tuple[date, ...]  # those that it was asked for, as opposed to late ones
+    refetch: bool = False
+    repair: bool = False  # this source is the table to repair
+
+    def refetches(self, day: date) -> bool:
+        return self.refetch and day in self.days
+
+
+def content_of(hashes: Sequence[str]) -> str:
+    """A digest of a day's files. The same bytes under two names are one delivery."""
+    return digest(*sorted(set(hashes))) if hashes else ""
 
 
 class Feed:
-    def __init__(self, settings: Settings, base: Draft, source: Source, run: Run, memo: Memo) -> None:
-        self.source, self.name, self._contract = source, source.table.name, source.contract
-        self._settings, self._base, self._run, self._memo = settings, base, run, memo
-        self.place = open_place(settings, base.lake, source)
-        self._terms = digest(self.name, self._contract.model_dump_json())
-        self._unsaved: dict[str, _Seen] = {}
+    """A source whose deliveries each belong to one day."""
+
+    def __init__(
+        self, base: Draft, source: Source, fetcher: Fetcher, coverage: Coverage, request: Request
+    ) -> None:
+        self.source, self.name, self.contract = source, source.table.name, source.contract
+        self.fetcher, self._base, self._coverage, self._request = fetcher, base, coverage, request
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.contract.load == "snapshot"
 
     def arrival(self, day: date) -> Arrival | None:
         """None if the day must wait. Files that are new to the lake have no id yet."""
-        contract = self._contract
-        if contract.split_by:
-            found = self._share_of(day)
-        elif contract.load != "snapshot":
-            found = self._delivery(day, self._fetch(day))
-        elif contract.is_dated:
-            found = self._dated_snapshot(day)
-        else:
-            found = self._undated_snapshot(day)
-        if found is None and contract.load == "snapshot":
+        contract, found = self.contract, self._find(day)
+        if found is None and self.is_snapshot:
             return Arrival(date.min, findings=self._absence(day)) if contract.optional else None
         if found is None and not is_due(contract.delivered, day):
             return Arrival(day)
         return Arrival(day, findings=self._absence(day)) if found is None and contract.optional else found
 
-    def days_with_rows(self) -> set[date]:
-        """For a source with `day_from`."""
-        return {day for _, contents in self._history for day in contents.days}
+    def missing(self, day: date) -> str:
+        """What a waiting day lacks."""
+        if self.contract.push:
+            return "no row has been pushed for this day"
+        return f"no file matches {self.fetcher.place.describe(day)}"
 
     def loaded(self, part: TableDay) -> Arrival:
+        """The kept files from which a published day was loaded."""
         known = deliveries.lookup(self._base.lake.database, part.deliveries)
-        return Arrival(part.day, tuple(known[number] for number in part.deliveries), part.content)
-
-    def rely_on(self, files: Sequence[Delivery]) -> None:
-        """Put kept files on the run's record, so that they are not swept while it needs them."""
-        kept = tuple(Kept(file.file, file.sha256, file.size) for file in files)
-        self._unsaved[digest("relied on", *kept)] = _Seen(kept)
-
-    def save(self) -> None:
-        """Pass what has been seen on to the run's other tasks."""
-        self._memo.put(self._unsaved)
-        self._unsaved = {}
-
-    def _fetch(self, day: date | None) -> tuple[Kept, ...]:
-        def look() -> _Seen:
-            try:
-                return _Seen(tuple(self._ask(lambda: self.place.fetch(day))))
-            except StillArriving as error:
-                return _Seen(arriving=str(error))
-
-        seen = self._once(look, "files", day, self._overtaken_by(day))
-        if seen.arriving:
-            raise StillArriving(seen.arriving)
-        return seen.files
-
-    def _once(self, look: Callable[[], _Seen], *question: object) -> _Seen:
-        key = digest("seen", self._terms, *question)
-        seen = self._unsaved.get(key) or self._memo.get(_Seen, key)
-        if seen is None:
-            seen = self._unsaved[key] = look()
-            if self.place.is_remote:
-                self.save()  # so that a retry goes on from here
-        return seen
-
-    def _overtaken_by(self, day: date | None) -> int:
-        """The last release in which a later run loaded these files. What this run saw before it may be older."""
-        if not self._later_releases:
-            return 0
-        first, last = (day, day) if day else (self._run.days[0], self._run.days[-1])
-        if day or self._contract.split_by:
-            days = self._base.days_between(self.name, first, last)
-        else:
-            days = self._base.days(self.name)[-1:]
-        return max(
-            {part.release for part in self._base.parts(self.name, days)} & self._later_releases, default=0
-        )
+        files = tuple(known[number] for number in part.deliveries)
+        return Arrival(part.day, files, part.content, may_lack=self._may_lack(part))
 
     @cached_property
-    def _later_releases(self) -> set[int]:
-        return runs.later_releases(self._base.lake.database, self._run)
+    def change(self) -> ContractChange | None:
+        """How the contract differs from the one under which the table was published."""
+        return change_of(self._base, self.source)
 
-    def _ask(self, request: Callable[[], T]) -> T:
-        if not self.place.is_remote:
-            return request()
-        from headwater.ingest.places.retrying import guarded
+    def replay(self) -> dict[date, Arrival]:
+        """What every published day takes under a changed contract. It raises ProjectError if that is unknown."""
+        if self.change is None:
+            return {}
+        parts = self._base.parts(self.name, self._base.days(self.name))
+        if self.change.was_snapshot != self.is_snapshot:
+            parts = [part for part in parts if part.content]  # an absent day is not an empty snapshot
+        found = {part.day: self.loaded(part) for part in parts}
+        for day, kept in found.items():
+            if self.change.moves_rows and kept.files:
+                if not (delivered := self._find(day)):
+                    raise self.change.refusal(
+                        f"{kept.files[0].file} holds many days, and {self.missing(day)}"
+                    )
+                found[day] = replace(delivered, findings=())
+            elif self.change.was_snapshot and self.contract.load == "daily":
+                self.change.check_is_one_day(kept.files, self.fetcher.place.describe(day))
+            elif are_answers(kept.files) and not self.contract.key:
+                raise self.change.refusal(
+                    f"{day} was answered more than once, and only a key can match the rows"
+                )
+        return found
 
-        return guarded(
-            self._base.lake.database, self.source.table, self.place, request, force=self._run.force
-        )
+    def changed_snapshot(self) -> tuple[str, ...]:
+        """The files of an undated snapshot, if they are not those of its latest version."""
+        files = self.fetcher.fetch(None) if self._versions else ()
+        held = (outcome.contents.get(self.name) for outcome in self._coverage.unsettled.values())
+        known = {*held, *(part.content for part in self._base.parts(self.name, self._versions[-1:]))}
+        return () if content_of([file.sha256 for file in files]) in known else tuple(f.name for f in files)
+
+    def may_ask(self, day: date) -> bool:
+        """Whether to look at the place for a day, or to go by its kept delivery.
+
+        A database or an API answers with what it holds now, which for an old day is seldom what it held then.
+        """
+        if self.contract.is_listed or self._request.refetches(day) or day in self._coverage.unsettled:
+            return True
+        window = self.contract.recent_days
+        if window and day >= shift(self._coverage.latest, -window):
+            return True
+        return self._before(day) is None
+
+    def _find(self, day: date) -> Arrival | None:
+        if not self.is_snapshot:
+            return self._delivery(day, self.fetcher.fetch(day) if self.may_ask(day) else ())
+        return self._dated_snapshot(day) if self.contract.is_dated else self._undated_snapshot(day)
+
+    def _before(self, day: date) -> Arrival | None:
+        """What the day was loaded from, unless a change of contract gives it other rows of those files."""
+        part = self._base.part(self.name, day)
+        if part is None or not part.content or (self.change and self.change.moves_rows):
+            return None
+        return self.loaded(part)
 
     def _delivery(self, day: date, kept: Sequence[Kept], content: str | None = None) -> Arrival | None:
         """The files that are there now, against those that the day was loaded from."""
-        # The same bytes under two names are one delivery.
         distinct = {file.sha256: file for file in reversed(kept)}
-        content = content or (digest(*sorted(distinct)) if kept else "")
-        part = self._base.part(self.name, day)
-        before = self.loaded(part) if part and part.content else None
+        content, before = content or content_of(list(distinct)), self._before(day)
         if not content or (before and before.content == content):
             return before and replace(before, is_there=bool(kept))
         known = {file.sha256: file for file in before.files} if before else {}
-        filed_on = date.min if self._contract.split_by else day
+        filed_on = date.min if self.contract.split_by else day
         files = tuple(
             known.get(file.sha256) or Delivery(self.name, filed_on, file.name, file.sha256, file.size)
             for file in reversed(distinct.values())
         )
-        there = {file.name for file in (self._fetch(None) if self._contract.split_by else kept)}
-        gone = [
-            file.file for file in known.values() if file.sha256 not in distinct and file.file not in there
-        ]
-        findings = []
-        if gone and self._contract.is_listed:
+        found = Arrival(day, files, content, arrived=max((f.arrived for f in kept), default=0), is_there=True)
+        if before and self.contract.load == "merge" and not self.contract.path and not self._request.refetches(day):
+            return self._added_to(before, found)
+        there = self._names_there(kept)
+        gone = [f.file for f in known.values() if f.sha256 not in distinct and f.file not in there]
+        if gone and self.contract.is_listed:
             message = f"{', '.join(gone)} was loaded for this day and has left the landing folder, but other files are there"
-            findings.append(self._loss(day, "files_missing", message, len(gone)))
-        return Arrival(
-            day,
-            files,
-            content,
-            tuple(findings),
-            max((file.arrived for file in kept), default=0),
-            is_there=True,
-        )
+            return replace(found, findings=(self._loss(day, "files_missing", message, len(gone)),))
+        return found
+
+    def _names_there(self, kept: Sequence[Kept]) -> set[str]:
+        return {file.name for file in kept}
+
+    def _added_to(self, before: Arrival, answer: Arrival) -> Arrival:
+        """A merge deletes nothing, so a row that a later answer lacks, having been updated since, stays in its day."""
+        if not any(adds_rows(self._base.lake, new, before.files[-1]) for new in answer.files):
+            return replace(before, is_there=True)
+        earlier = (file for file in before.files if file not in answer.files)
+        return replace(answer, files=(*earlier, *answer.files), may_lack=before.may_lack)
 
     @cached_property
     def _dates(self) -> list[date]:
-        listed = self._once(lambda: _Seen(dates=tuple(self._ask(self.place.dates))), "dates").dates
+        listed = (file.day for file in self.fetcher.listing() if file.day) if self.contract.is_listed else ()
         return sorted({*listed, *self._base.days(self.name)} - {date.min})
 
     def _dated_snapshot(self, day: date) -> Arrival | None:
-        if not self._contract.is_listed and is_due(self._contract.delivered, day):
-            return self._delivery(day, self._fetch(day))
+        if not self.contract.is_listed and is_due(self.contract.delivered, day):
+            return self._delivery(day, self.fetcher.fetch(day) if self.may_ask(day) else ())
         dated = as_of(self._dates, day)
-        return (
-            self._delivery(dated, self._fetch(dated) if self._contract.is_listed else ()) if dated else None
-        )
+        return dated and self._delivery(dated, self.fetcher.fetch(dated) if self.contract.is_listed else ())
 
     def _undated_snapshot(self, day: date) -> Arrival | None:
-        """New bytes replace or follow the latest delivery. Otherwise the day reads what it read before."""
-        loaded = [dated for dated in self._base.days(self.name) if dated != date.min]
-        latest = loaded[-1] if loaded else date.min
-        found, part = self._delivery(latest, self._fetch(None)), self._base.part(self.name, latest)
-        if found and part and found.content == part.content:
-            before = self._base.read(self.name, last=max(day, loaded[0]))[0]
-            return replace(self.loaded(before), is_there=found.is_there)
-        return found and replace(found, undated=True)
+        """The source as it is now, if that may stand for the day. Otherwise, the version that the day read."""
+        if not self._versions:
+            found = self._delivery(date.min, self.fetcher.fetch(None))
+            return found and replace(found, undated=True)
+        latest = self._versions[-1]
+        kept = self.loaded(self._base.parts(self.name, [as_of(self._versions, day) or latest])[0])
+        found = (
+            self._delivery(latest, self.fetcher.fetch(None)) if self._takes_the_present(day, latest) else None
+        )
+        if found and found.content != kept.content:
+            return replace(found, undated=True)
+        return replace(kept, is_there=bool(found and found.is_there))
 
     @cached_property
-    def _history(self) -> "list[tuple[Kept, Contents]]":
-        from headwater.ingest.split import contents_of
+    def _versions(self) -> list[date]:
+        days = self._base.days(self.name)
+        if self.change and not self.change.was_snapshot:
+            return [part.day for part in self._base.parts(self.name, days) if part.content]
+        return [dated for dated in days if dated != date.min]
 
-        lake, timezone = self._base.lake, self._settings.timezone
-        files = {file.sha256: file for file in self._fetch(None)}.values()
-        return [
-            (
-                f,
-                contents_of(
-                    lake, self.source, timezone, Delivery(self.name, date.min, f.name, f.sha256, f.size)
-                ),
-            )
-            for f in files
-        ]
+    def _takes_the_present(self, day: date, latest_version: date) -> bool:
+        """A new day does. A published one does only as a correction, or its history would be rewritten."""
+        request, latest = self._request, self._coverage.latest
+        if day not in request.days or day < latest_version:
+            return False
+        is_correction = self.contract.path is not None and (request.repair or request.days == (latest,))
+        return day > latest or request.refetch or is_correction
 
-    @cached_property
-    def _span(self) -> tuple[date, date]:
-        days = self.days_with_rows()
-        return min(days, default=date.max), max(days, default=date.min)
-
-    def _share_of(self, day: date) -> Arrival | None:
-        """A day's rows in files of many days. An unreadable file might have any day's, so it holds them all."""
-        shares: dict[tuple[int, int], Kept] = {}
-        for file, contents in self._history:
-            if day in contents.days or not contents.readable:
-                # Exports that overlap give a day's rows again, and the same rows load once.
-                shares.setdefault(contents.days.get(day) or (0, int(file.sha256, 16)), file)
-        part, (first, last) = self._base.part(self.name, day), self._span
-        is_gap = first < day < last and is_due(self._contract.delivered, day) and not self._contract.optional
-        loaded = part is not None and bool(part.deliveries)
-        # A day before the first has rolled off the export. Any other that loses its rows was corrected.
-        was_emptied = part is not None and loaded and day > first and not self._has_left(part)
-        if not shares and not was_emptied and (loaded or not is_gap):
-            return self._delivery(day, ())
-        found = self._delivery(day, list(shares.values()), digest("rows", *sorted(shares)))
-        if found is None or (part and found.content == part.content):
-            return found
-        rows, findings = sum(count for count, _ in shares), list(found.findings)
-        if part and day == first and 0 < rows < part.rows and not self.source.table.is_merge:
-            message = f"the file now starts on this day, with {rows:,} of the {part.rows:,} rows loaded, so it may be cut off"
-            findings.append(self._loss(day, "rows_missing", message, part.rows - rows))
-        if len(shares) > 1 and not self._contract.key and not self._contract.is_dated:
-            message = f"{', '.join(file.name for file in shares.values())} all have rows of this day, which may be the same ones"
-            remark = "Give the contract a 'key', or a path that matches only the newest export"
-            findings.append(
-                Finding(
-                    Check(self.name, None, "overlap", Severity.ERROR),
-                    message,
-                    day,
-                    len(shares),
-                    remark=remark,
-                )
-            )
-        return replace(found, findings=tuple(findings))
-
-    def _has_left(self, part: TableDay) -> bool:
-        there = {file.name for file in self._fetch(None)}
-        return not any(file.file in there for file in self.loaded(part).files)
+    def _may_lack(self, part: TableDay) -> tuple[str, ...]:
+        """A column that came as another went may be that one renamed, so the files must have it."""
+        columns, had = self.contract.columns, self._base.lake.schema(part.schema).names
+        gained = columns.keys() - {*had, *self.contract.required}
+        if gained and self.change and self.change.dropped:
+            gained = set()
+        elif gained:
+            gained.difference_update(map(self.contract.column_named, had))
+        return tuple(name for name in columns if name in gained or name in part.may_lack)
 
     def _loss(self, day: date, name: str, message: str, rows: int) -> Finding:
         remark = "Put it back, or approve to load only what is there now"

@@ -4,43 +4,78 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from typing import TypeVar
 
 from headwater.ingest.places.place import StillArriving
 from headwater.lake.state import Draft
+from headwater.project.contracts import Source
 from headwater.project.days import shift
-from headwater.records import deliveries, outcomes, runs
+from headwater.project.errors import TransientError
+from headwater.records import deliveries
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.runs import Run
-from headwater.run.feeds import Arrival, Feed
+from headwater.run.backlog import Backlog, LeftOut, with_skipped
+from headwater.run.coverage import Coverage
+from headwater.run.feeds import Arrival, Feed, Request
+from headwater.run.fetching import Fetcher
+from headwater.run.split_feeds import SplitFeed
+
+K = TypeVar("K")
+
+
+def open_feed(
+    base: Draft, source: Source, fetcher: Fetcher, coverage: Coverage, request: Request, timezone: str
+) -> Feed:
+    if source.contract.split_by:
+        return SplitFeed(base, source, fetcher, coverage, request, timezone)
+    return Feed(base, source, fetcher, coverage, request)
 
 
 class Intake:
-    def __init__(self, base: Draft, run: Run, feeds: Sequence[Feed], undone: Collection[date] = ()) -> None:
+    def __init__(
+        self, base: Draft, run: Run, feeds: Sequence[Feed], coverage: Coverage, undone: Collection[date] = ()
+    ) -> None:
         """`undone` days were rolled back."""
-        self._undone = undone
+        self._undone, self._coverage, self._unsettled = undone, coverage, coverage.unsettled
         self._base, self._run, self._database = base, run, base.lake.database
-        self.feeds = {feed.name: feed for feed in feeds}
-        self._unsettled = {
-            outcome.day: outcome for outcome in outcomes.unsettled(self._database, run.pipeline)
-        }
+        # Files come first, so that no database is asked for a late day that must still wait for one.
+        self.feeds = {feed.name: feed for feed in sorted(feeds, key=lambda feed: not feed.contract.is_listed)}
         self._arrivals: dict[date, dict[str, Arrival]] = {}
         self._dated: dict[tuple[str, date], Arrival] = {}
         self.waiting: dict[date, list[Finding]] = {}
-        late = {day for feed in feeds if not (run.approving or run.repairs) for day in self._late_days(feed)}
+        # By source, what each published day takes, where a change of contract loads them all again.
+        self.replays: dict[str, dict[date, Arrival]] = {}
+        self.left_out: tuple[LeftOut, ...] = ()
+
+    def take(self) -> None:
+        """Fetch the files of the run's days, and of the earlier days that have something new."""
+        run, feeds, backlog = self._run, self.feeds.values(), Backlog(self._base, self._coverage)
+        looks_back = not (run.approving or run.repairs)
+        try:
+            self.replays = {feed.name: feed.replay() for feed in feeds if self._loads(feed.name)}
+        except StillArriving as error:
+            raise TransientError(f"{error} changed while it was being read.") from None
+        late = {day for feed in feeds if looks_back for day in backlog.late_days(feed, run)}
         for day in sorted({*late, *run.days}):
-            if (waits := self._take(day)) and day not in late:
+            if (waits := self._take(day, is_late=day in late)) and day not in late:
                 self.waiting[day] = waits
-        self.ready = list(self._arrivals)
+        if looks_back:
+            self.left_out = self._left_out(backlog)
         self._register()
         for feed in feeds:
-            feed.save()
+            feed.fetcher.save()
+
+    @property
+    def ready(self) -> list[date]:
+        return list(self._arrivals)
 
     def arrivals(self, source: str, days: Sequence[date]) -> dict[date, Arrival]:
         """What each of `days` reads, if they are the ones published."""
         found = {day: self._arrivals[day][source] for day in days}
-        return {day: self._date(source, a, days[0]) if a.undated else a for day, a in found.items()}
+        first = min((day for day, arrival in found.items() if arrival.undated), default=date.min)
+        return {day: self._date(source, a, first) if a.undated else a for day, a in found.items()}
 
     def files(self, day: date) -> dict[str, tuple[Delivery, ...]]:
         return {source: arrival.files for source, arrival in self._arrivals.get(day, {}).items()}
@@ -57,98 +92,87 @@ class Intake:
             replace(waiting, deliveries=earlier.deliveries, contents=earlier.contents) if earlier else waiting
         )
 
-    def _take(self, day: date) -> list[Finding]:
+    def _loads(self, source: str) -> bool:
+        return source == self._run.repairs or any(map(self._run.takes_whole, self._run.days))
+
+    def _take(self, day: date, *, is_late: bool) -> list[Finding]:
         """Take in a day, or say what it waits for."""
         found, waits = {}, []
         for name, feed in self.feeds.items():
             if self._run.from_kept or (name != self._run.repairs and not self._run.takes_whole(day)):
                 if parts := self._base.read(name, day, day):
-                    found[name] = feed.loaded(parts[0])
+                    found[name] = self.replays.get(name, {}).get(parts[0].day) or feed.loaded(parts[0])
                 continue
             try:
-                arrival = feed.arrival(day)
-                # What is approved, or was rolled back, is what was held, even if its files have since been tidied away.
-                if arrival is None or ((self._run.approving or day in self._undone) and not arrival.is_there):
-                    arrival = self._kept_while_held(name, day) or arrival
-                why = f"no file matches {feed.place.describe(day)}"
-                if feed.source.contract.push:
-                    why = "no row has been pushed for this day"
-                if feed.source.contract.split_by:
-                    why = f"{feed.place.describe(None)} has no rows for this day yet"
+                arrival, why = self._arrival(feed, day), feed.missing(day)
             except StillArriving as error:
                 arrival, why = None, f"{error} changed while it was being read"
             if arrival:
                 found[name] = arrival
-            else:
-                waits.append(Finding(Check(name, None, "delivery", Severity.WARNING), why, day))
+                continue
+            waits.append(Finding(Check(name, None, "delivery", Severity.WARNING), why, day))
+            if is_late:
+                break
         if not waits:
             self._arrivals[day] = found
         return waits
 
-    def _kept_while_held(self, source: str, day: date) -> Arrival | None:
+    def _arrival(self, feed: Feed, day: date) -> Arrival | None:
+        """What is approved, or was rolled back, is what was held, even if its files have since been tidied away."""
+        is_decided = self._run.approving or day in self._undone
+        if self._run.approving and not feed.contract.is_listed and (held := self._kept_while_held(feed, day)):
+            return held  # asked again, it might answer with rows that no one has seen
+        arrival = feed.arrival(day)
+        if arrival and (arrival.is_there or not is_decided):
+            return arrival
+        return self._kept_while_held(feed, day) or arrival
+
+    def _kept_while_held(self, feed: Feed, day: date) -> Arrival | None:
         held = self._unsettled.get(day)
-        if held is None or not (files := held.deliveries.get(source)):
+        if held is None or not (files := held.deliveries.get(feed.name)):
             return None
-        self.feeds[source].rely_on(files)
-        if self.feeds[source].source.table.has_rows_by_day:
-            return Arrival(day, files, held.contents[source])
-        return Arrival(files[0].day, files, held.contents[source], undated=files[0].day == date.min)
+        if feed.change and (feed.change.moves_rows or feed.change.was_snapshot != feed.is_snapshot):
+            return None  # they were this day's files under another contract
+        feed.fetcher.rely_on(files)
+        if not feed.is_snapshot:
+            return Arrival(day, files, held.contents[feed.name])
+        if all(file.id for file in files):
+            return Arrival(files[0].day, files, held.contents[feed.name])
+        # Bytes that were never published take this day's date, unless later days would then read them too.
+        versions = self._base.days(feed.name)
+        if versions and day < self._coverage.latest and shift(day, 1) not in versions:
+            return None
+        return Arrival(day, files, held.contents[feed.name], undated=True)
 
-    def _late_days(self, feed: Feed) -> list[date]:
-        """Days before the run's own whose files are new or have changed."""
-        contract, first = feed.source.contract, self._run.days[0]
-        if contract.push and contract.late_days:
-            # Every acknowledged row is to be published, however late it came.
-            behind = sorted(day for day in feed.place.dates() if day < first)
-            return [
-                day for day in behind if (new := feed.arrival(day)) and self._is_news(feed, new, begun=True)
-            ]
-        if not (contract.is_dated or contract.split_by):
-            return []
-        # Another source's snapshot may be dated on a day that was never run.
-        dated = [
-            name for name, other in self.feeds.items() if other is feed or other.source.table.has_rows_by_day
-        ]
-        since = date.min if contract.split_by and contract.late_days else shift(first, -contract.late_days)
-        begun = {day for name in dated for day in self._base.days_between(name, since, shift(first, -1))}
-        begun |= self._unsettled.keys()
-        days = {shift(first, -back) for back in range(1, contract.late_days + 1)}
-        late = []
-        with suppress(StillArriving):
-            if contract.split_by and contract.late_days:
-                # The whole history is at hand, so there is no reason to look only so far.
-                days |= {day for day in begun if day < first}
-            for day in sorted(days):
-                arrival = feed.arrival(day) if day in begun or contract.is_listed else None
-                if (
-                    arrival
-                    and arrival.content
-                    and arrival.day == day
-                    and self._is_news(feed, arrival, begun=day in begun)
-                ):
-                    late.append(day)
-        return late
-
-    def _is_news(self, feed: Feed, arrival: Arrival, *, begun: bool) -> bool:
-        earlier, part = self._unsettled.get(arrival.day), self._base.part(feed.name, arrival.day)
-        if arrival.day in self._undone and not arrival.is_there:
-            return False
-        if earlier and earlier.status is Status.HELD:
-            return arrival.content != earlier.contents.get(feed.name)
-        if begun:
-            return part is None or part.content != arrival.content
-        # What was there before the pipeline first ran is history, for a backfill to ask for.
-        return arrival.arrived > runs.first_start(self._database, self._run.pipeline)
+    def _left_out(self, backlog: Backlog) -> tuple[LeftOut, ...]:
+        """What the run noticed, up to its last day, and does not take. `status` looks further."""
+        taken, last, found = {*self._arrivals, *self.waiting}, self._run.days[-1], []
+        for feed in self.feeds.values():
+            brought = [arrivals[feed.name] for arrivals in self._arrivals.values()]
+            if feed.contract.late_days is not None or any(arrival.undated for arrival in brought):
+                continue
+            loaded = taken.union((arrival.day for arrival in brought), self.replays.get(feed.name, ()))
+            with suppress(StillArriving):
+                for item in backlog.left_out(feed, last):
+                    if (days := tuple(day for day in item.days if day not in loaded)) or item.details:
+                        found.append(replace(item, days=days))
+        return with_skipped(found, self._coverage, last, taken)
 
     def _register(self) -> None:
-        arrivals = [arrival for found in self._arrivals.values() for arrival in found.values()]
-        new = list(
-            {file for arrival in arrivals if not arrival.undated for file in arrival.files if not file.id}
-        )
+        """Give each new file its id. An undated snapshot's get theirs with their date."""
+        groups: list[dict[str, Arrival] | dict[date, Arrival]] = [
+            *self._arrivals.values(),
+            *self.replays.values(),
+        ]
+        arrivals = (arrival for found in groups for arrival in found.values() if not arrival.undated)
+        new = list({file for arrival in arrivals for file in arrival.files if not file.id})
         ids = dict(zip(new, deliveries.register(self._database, new), strict=True))
-        for found in self._arrivals.values():
-            for source, arrival in found.items():
-                found[source] = replace(arrival, files=tuple(ids.get(file, file) for file in arrival.files))
+
+        def with_ids(found: dict[K, Arrival]) -> dict[K, Arrival]:
+            return {key: replace(a, files=tuple(ids.get(f, f) for f in a.files)) for key, a in found.items()}
+
+        self._arrivals = {day: with_ids(found) for day, found in self._arrivals.items()}
+        self.replays = {source: with_ids(found) for source, found in self.replays.items()}
 
     def _date(self, source: str, arrival: Arrival, first: date) -> Arrival:
         day = max(arrival.day, first)

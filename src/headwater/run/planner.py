@@ -84,9 +84,15 @@ class Planner:
         possible = partial(possible_days, self._graph, self._draft, table, ordered=self._ordered)
         asked = self._asked(table) if table.name in self.members else set()
         head = self._draft.heads.get(table.name)
-        if table.is_view and head and head.code != self._graph.code(table.name) and self.is_needed(table):
-            asked = set(possible())  # new SQL changes every day of a view at once
         others = set(self._reached(table))
+        if table.is_view and table.grain is Grain.DAILY:
+            # Readers see every day that its inputs have, so each must be gated, and again when its SQL changes.
+            is_new = self.is_needed(table) and (head is None or head.code != self._graph.code(table.name))
+            shown = self._days_behind(table, staged_only=not is_new)
+            span = (min(shown, default=date.max), max(shown, default=date.min))
+            (asked if is_new else others).update(shown.intersection(possible(span)))
+        elif table.is_view and head and head.code != self._graph.code(table.name) and self.is_needed(table):
+            asked = set(possible())
         if self._must_be_complete(table):
             others |= set(possible()).difference(self._draft.days(table.name))
         if table.reads_itself and (asked or others):
@@ -95,6 +101,13 @@ class Planner:
 
     def is_needed(self, table: Table) -> bool:
         return any(t.name in self.members for t in (table, *self._graph.descendants(table.name)))
+
+    def _days_behind(self, view: Table, *, staged_only: bool) -> set[date]:
+        stored = [source.table for source in self._graph.stored_inputs(view.inputs)]
+        found = (
+            self._draft.staged.get(name, ()) if staged_only else self._draft.days(name) for name in stored
+        )
+        return set[date]().union(*found)
 
     def _next_version(self, table: Table) -> date:
         """With no source to date it, a cumulative table moves on when its code or seeds do."""

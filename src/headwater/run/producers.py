@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import duckdb
@@ -11,6 +11,7 @@ import duckdb
 from headwater.dbt.lineage import model_lineage
 from headwater.dbt.regression.lineage import through_training
 from headwater.dbt.tracked import TrackedModel
+from headwater.ingest.answers import latest_rows
 from headwater.ingest.keeper import Keeper
 from headwater.lake import duck
 from headwater.lake.state import Draft
@@ -72,8 +73,10 @@ def _ingest(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
 
     source = tools.definitions.sources[table.name]
     Keeper(tools.settings, tools.lake, source).vouch_for({f for task in tasks for f in task.arrival.files})
-    load = Load(tools.lake, source, tools.settings.timezone, {task.day: task.arrival.files for task in tasks})
-    query = load.query(tools.connection)
+    files = {task.day: task.arrival.files for task in tasks}
+    lenient = replace(source, contract=source.contract.without_needing(tasks[0].arrival.may_lack))
+    load = Load(tools.lake, lenient, tools.settings.timezone, files)
+    query = latest_rows(load.query(tools.connection), source.contract.key, files)
     output = Output(
         tools.connection, query, source_lineage(source.contract), findings=load.findings, erased=load.erased
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import partial
 
+from headwater.ingest.places import open_place
 from headwater.lake.compare import Comparison
 from headwater.lake.state import Draft, Published
 from headwater.lineage.tags import Tags
@@ -19,8 +20,11 @@ from headwater.records.findings import Finding, Severity
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.releases import Note, Release
 from headwater.records.runs import Memo, Run
-from headwater.run.feeds import Feed
-from headwater.run.intake import Intake
+from headwater.run.backlog import LeftOut
+from headwater.run.coverage import Coverage
+from headwater.run.feeds import Request
+from headwater.run.fetching import RunFetcher
+from headwater.run.intake import Intake, open_feed
 from headwater.run.journal import Journal
 from headwater.run.presence import INTAKE
 from headwater.run.proposals import Proposal, table_change
@@ -43,6 +47,7 @@ class RunResult:
     days: tuple[Outcome, ...]
     learning: dict[str, int]  # tables with too little history for learned checks, and how many days they have
     changes: tuple[Comparison, ...] = ()  # of a repair: each stored table, before and after
+    left_out: tuple[LeftOut, ...] = ()  # what its sources have for earlier days, and it did not take
 
     @property
     def settled(self) -> bool:
@@ -127,11 +132,17 @@ class Runner:
         undone = {
             record.day for record in standing.values() if record.undone and record.pipeline == run.pipeline
         }
+        draft, feeds = Draft(base), []
+        coverage = Coverage(draft, run.pipeline, self._sources)
         with self._database.locks.hold(INTAKE, shared=True), ExitStack() as connections:
-            feeds = [Feed(tools.settings, Draft(base), source, run, self._memo) for source in self._sources]
-            for feed in feeds:
-                connections.callback(feed.place.close)
-            intake = Intake(Draft(base), run, feeds, undone)
+            for source in self._sources:
+                place = open_place(tools.settings, tools.lake, source)
+                connections.callback(place.close)
+                fetcher = RunFetcher(draft, source, place, run, self._memo)
+                request = Request(run.days, run.refetch, repair=source.table.name == run.repairs)
+                feeds.append(open_feed(draft, source, fetcher, coverage, request, tools.settings.timezone))
+            intake = Intake(draft, run, feeds, coverage, undone)
+            intake.take()
         waivers = Waivers(tools.definitions.graph, standing, intake)
         return Bench(run, tools, self._memo, self._journal, self._stager, base, intake, waivers)
 
@@ -151,7 +162,7 @@ class Runner:
             Proposal(
                 run, bench.base.release, draft.footprint(), release, draft.changes(), results, tuple(lapsing)
             ),
-            RunResult(run.id, run.pipeline, release, results, learning, compared),
+            RunResult(run.id, run.pipeline, release, results, learning, compared, bench.intake.left_out),
         )
 
     def _outcomes(self, bench: Bench, passed: Trial | None, holds: dict[date, Hold]) -> list[Outcome]:

@@ -1,13 +1,15 @@
 """The schemas under which a run writes each table."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from headwater.lake.schemas import Schema, parse_type
+from headwater.lake.schemas import Schema
 from headwater.lake.state import Draft
 from headwater.project.columns import header_key
 from headwater.project.contracts import Source
 from headwater.project.errors import StepError
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain, Table
 from headwater.records.table_days import TableDay
 
 
@@ -42,29 +44,43 @@ class Shapes:
         self.notice(draft, table, max(time.time_ns(), made + 1), key)
         return key
 
-    def breaks_history(self, draft: Draft, table: str) -> bool:
-        """Whether a column's type changed so that the table's published days cannot be read as it."""
-        published = published_schema(draft, table)
-        if not published:
+    def days_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[TableDay]:
+        """The published days, or versions, that lack a column which the days just built have."""
+        name, lake = table.name, draft.lake
+        staged, published = draft.staged.get(name), published_schema(draft, name)
+        # A model's versions, and a dbt snapshot's, record what was known at the time.
+        is_record = table.dated_by or table.kind == "snapshot" or not graph.roots(name)
+        if not (staged and published) or table.is_view or table.grain is Grain.WHOLE or is_record:
+            return []
+        newest = draft.heads[name].schema if table.grain is Grain.DAILY else staged[max(staged)].schema
+
+        def lacks(key: str) -> bool:
+            if table.grain is Grain.DAILY:
+                had = {field.id for field in lake.schema(key).fields}
+                return any(field.id not in had for field in lake.schema(newest).fields)
+            return not lake.schema(newest).types.items() <= lake.schema(key).types.items()
+
+        if not (lacks(published) or self._was_left_unfilled(draft, graph, table, lacks)):
+            return []
+        parts = draft.parts(name, [day for day in draft.days(name) if day not in staged])
+        lacking = set(filter(lacks, {part.schema for part in parts}))
+        return [part for part in parts if part.schema in lacking]
+
+    def _was_left_unfilled(
+        self, draft: Draft, graph: Graph, table: Table, lacks: Callable[[str], bool]
+    ) -> bool:
+        """Whether a total rests on a daily table whose first day, built by older code, lacks a column."""
+        readers = (reader for reader in graph.descendants(table.name) if not reader.is_view)
+        if table.grain is not Grain.DAILY or all(reader.grain is Grain.DAILY for reader in readers):
             return False
-        old, new = draft.lake.schema(published), draft.lake.schema(draft.heads[table].schema)
-        return bool(new.retyped_since(old, self._renames(table, old)))
+        (first,) = draft.parts(table.name, draft.glance(table.name)[:1])
+        return first.code != graph.code(table.name) and lacks(first.schema)
 
     def hides(self, draft: Draft, part: TableDay) -> bool:
-        """Whether a day has values for a column that has since been dropped and added again."""
+        """Whether a day has values for a column that has since changed its type, or been dropped and added again."""
         return bool(
             draft.lake.schema(draft.heads[part.table].schema).retyped_since(draft.lake.schema(part.schema))
         )
-
-    def would_break_history(self, draft: Draft, source: str) -> bool:
-        """As `breaks_history`, for a source whose contract has yet to be applied."""
-        published = published_schema(draft, source)
-        old = draft.lake.schema(published) if published else Schema()
-        columns = {
-            name: str(parse_type(c.sql_type)) for name, c in self._sources[source].contract.columns.items()
-        }
-        renames = self._renames(source, old)
-        return bool(old.evolve(columns, keep_wider=True, renames=renames).retyped_since(old, renames))
 
     def _renames(self, table: str, old: Schema) -> dict[str, str]:
         columns = self._sources[table].contract.columns if table in self._sources else {}

@@ -1,6 +1,6 @@
 """Where each pipeline stands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from headwater.lake.state import Draft, Published
@@ -8,8 +8,11 @@ from headwater.project.days import ALL_DAYS
 from headwater.project.tables import quarantine_name
 from headwater.records import breakers, outcomes, table_days
 from headwater.records.breakers import Breaker
+from headwater.records.findings import Finding
 from headwater.records.outcomes import Outcome, Status
+from headwater.run.backlog import Cause, LeftOut
 from headwater.run.freshness import Late, lateness
+from headwater.run.looking import left_out
 from headwater.run.planner import possible_days
 from headwater.run.tools import Tools
 
@@ -24,6 +27,7 @@ class PipelineStatus:
     older_code: dict[str, tuple[date, ...]]
     failing_sources: tuple[Breaker, ...]
     late_sources: tuple[Late, ...]
+    left_out: tuple[LeftOut, ...] = ()  # files, rows and days that are in no table
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,34 @@ class LakeStatus:
     abandoned: tuple[str, ...]  # published tables that nothing builds any more
 
 
-def lake_status(tools: Tools, pipeline: str | None, only: date | None) -> LakeStatus:
+def lake_status(
+    tools: Tools, pipeline: str | None, only: date | None, *, look_at_sources: bool = False
+) -> LakeStatus:
     draft, graph = Draft(Published(tools.lake)), tools.definitions.graph
     names = graph.pipelines if pipeline is None else [pipeline]
     built = {*graph.tables, *map(quarantine_name, graph.tables)}
     pipelines = tuple(_pipeline(tools, draft, name, only) for name in names)
+    if look_at_sources:
+        pipelines = tuple(_with_backlog(tools, draft, status) for status in pipelines)
     return LakeStatus(draft.base.release or None, pipelines, tuple(sorted(draft.heads.keys() - built)))
+
+
+def _with_backlog(tools: Tools, draft: Draft, status: PipelineStatus) -> PipelineStatus:
+    """Add what the sources hold now. A waiting day no longer blames a source whose file has come."""
+    sources = [
+        tools.definitions.sources[table.name] for table in tools.definitions.graph.sources(status.name)
+    ]
+    found = left_out(tools.settings, draft, status.name, sources)
+    come = {(item.source, day) for item in found if item.cause is Cause.NOT_LOADED for day in item.days}
+
+    def as_of_now(finding: Finding) -> Finding:
+        has_come = (finding.check.table, finding.day) in come
+        return (
+            replace(finding, message="its delivery has come since the day was run") if has_come else finding
+        )
+
+    waiting = tuple(replace(day, findings=tuple(map(as_of_now, day.findings))) for day in status.waiting)
+    return replace(status, waiting=waiting, left_out=found)
 
 
 def _pipeline(tools: Tools, draft: Draft, name: str, only: date | None) -> PipelineStatus:

@@ -1,6 +1,6 @@
 """One attempt to add a set of days to the lake: builds all that follows from them, and judges it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -19,7 +19,7 @@ from headwater.run.learning import Verdict
 from headwater.run.planner import Planner, Task, has_daily_root
 from headwater.run.producers import parents_of
 from headwater.run.recipes import as_released
-from headwater.run.shapes import published_schema
+from headwater.run.same_rows import keep_versions
 from headwater.run.stager import Staged, Stager
 from headwater.run.testing import Testing
 from headwater.run.tools import Tools
@@ -83,39 +83,38 @@ class Trial:
         return len(self._pending) > 1 and bool(self.blamed or self._suspects)
 
     def _load(self, table: Table) -> None:
+        """Load the days asked for and, if the contract has changed, every published day from its kept files."""
         self._check_grain(table)
-        arrivals = self._bench.intake.arrivals(table.name, self._planner.days_of(table))
-        readers: dict[date, list[date]] = {}
-        for day, arrival in arrivals.items():
+        intake, readers = self._bench.intake, dict[date, list[date]]()
+        arrivals = dict(intake.replays.get(table.name, {}))
+        for day, arrival in intake.arrivals(table.name, self._planner.days_of(table)).items():
             readers.setdefault(arrival.day, []).append(day)
+            arrivals[arrival.day] = arrival
         if table.is_merge:
-            self._replay(table, arrivals)
+            self._merge(table, arrivals, readers)
             return
-        tasks = []
-        for days in readers.values():
-            task = self._planner.load(table, arrivals[days[0]])
-            if not self._planner.is_current(table, task):
-                tasks.append(task)
-                self._report(task.arrival.findings, days)
-        self._stage(table, tasks, readers)
+        tasks = [self._planner.load(table, arrivals[day]) for day in sorted(arrivals)]
+        self._stage_alike(table, [t for t in tasks if not self._planner.is_current(table, t)], readers)
         self._mend_history(table)
 
-    def _replay(self, table: Table, arrivals: dict[date, Arrival]) -> None:
-        """Merge the days asked for, and after them, from their kept bytes, the later days."""
-        afresh = self._bench.stager.shapes.would_break_history(self.draft, table.name)
-        for day in sorted(
-            {*arrivals, *self.draft.days_between(table.name, date.min if afresh else min(arrivals), ALL_DAYS)}
-        ):
+    def _merge(self, table: Table, arrivals: dict[date, Arrival], readers: dict[date, list[date]]) -> None:
+        """Merge the days that have arrived, and after them, from their kept bytes, the later days."""
+        for day in sorted({*arrivals, *self.draft.days_between(table.name, min(arrivals), ALL_DAYS)}):
             if day in arrivals:
                 task = self._planner.load(table, arrivals[day])
-                if self._planner.is_current(table, task) and not afresh:
-                    continue
-                self._report(task.arrival.findings, [day])
-            elif afresh or self._planner.is_stale(table, day):
-                task = self._again(table, day)
-            else:
-                continue
-            self._stage(table, [task], {day: [day]} if day in arrivals else {})
+                if not self._planner.is_current(table, task):
+                    self._stage_alike(table, [task], readers)
+            elif self._planner.is_stale(table, day):
+                self._stage_alike(table, [self._again(table, day)], readers)
+
+    def _stage_alike(self, table: Table, tasks: Sequence[Task], readers: dict[date, list[date]]) -> None:
+        """Days are loaded together only if they may lack the same columns."""
+        groups: dict[tuple[str, ...], list[Task]] = {}
+        for task in tasks:
+            self._report(task.arrival.findings, readers.get(task.day, []))
+            groups.setdefault(task.arrival.may_lack, []).append(task)
+        for alike in groups.values():
+            self._stage(table, alike, readers)
 
     def _derive(self, table: Table) -> None:
         if (
@@ -130,8 +129,13 @@ class Trial:
             self._check_grain(table)
         elif self._changed_grain(table):
             return  # left as published until its own pipeline runs
+        self._build(table, self._planner.candidates(table))
+        self._mend_history(table)
+
+    def _build(self, table: Table, days: Mapping[date, bool]) -> None:
+        """`days` says of each whether to build it on any change, or only if something that it read was replaced."""
         tasks = []
-        for day, asked in self._planner.candidates(table).items():
+        for day, asked in days.items():
             if not asked and not self._planner.is_stale(table, day):
                 continue
             task = self._planner.build(table, day)
@@ -143,7 +147,6 @@ class Trial:
                 self._stage(table, tasks)
                 tasks = []
         self._stage(table, tasks)
-        self._mend_history(table)
 
     def _changed_grain(self, table: Table) -> bool:
         head = self.draft.heads.get(table.name)
@@ -171,23 +174,32 @@ class Trial:
         return any(self._unbuilt.get(name) for name in parents_of(table) if self._graph[name].is_view)
 
     def _mend_history(self, table: Table) -> None:
-        """Rebuild the published days whose files the table's new schema cannot read as they were meant."""
-        name, shapes = table.name, self._bench.stager.shapes
-        staged = self.draft.staged.get(name)
-        if not staged or table.grain is not Grain.DAILY or table.is_view:
+        """Give every published day the columns that the table now has."""
+        shapes = self._bench.stager.shapes
+        lacking = shapes.days_to_fill(self.draft, self._graph, table)
+        if lacking and table.reads_itself:
+            # The days just built rest on earlier ones that lacked the column, and so does their verdict.
+            self._forget_findings(table)
+            for day in sorted({*self.draft.days(table.name), *self._unbuilt.pop(table.name, ())}):
+                self._stage(table, [self._planner.anew(self._again(table, day))])
             return
-        if self.draft.heads[name].schema == published_schema(self.draft, name):
-            return
-        # Iceberg cannot read any old file under an unrelated type.
-        retyped = shapes.breaks_history(self.draft, name)
-        days = [
-            part.day
-            for part in self.draft.read(name)
-            if part.day not in staged
-            and (retyped or (part.code == self._graph.code(name) and shapes.hides(self.draft, part)))
-        ]
-        for batch in [[day] for day in days] if table.reads_itself else [days]:
-            self._stage(table, [self._planner.anew(self._again(table, day)) for day in batch])
+        tasks = []
+        for part in lacking:
+            task = self._again(table, part.day)
+            if table.grain is Grain.DAILY and shapes.hides(self.draft, part):
+                tasks.append(self._planner.anew(task))
+            elif task.fingerprint != part.fingerprint:  # or the same code gave this day no such column
+                tasks.append(task)
+        self._stage_alike(table, [task for task in tasks if not self._lacks_input(table, task)], {})
+
+    def _forget_findings(self, table: Table) -> None:
+        def is_other(finding: Finding) -> bool:
+            return finding.check.table != table.name
+
+        self.findings = list(filter(is_other, self.findings))
+        self._suspects = [suspect for suspect in self._suspects if is_other(suspect[1])]
+        blamed = {day: list(filter(is_other, errors)) for day, errors in self.blamed.items()}
+        self.blamed = {day: errors for day, errors in blamed.items() if errors}
 
     def _again(self, table: Table, day: date) -> Task:
         if table.stage is not Stage.INGEST:
@@ -202,6 +214,8 @@ class Trial:
             return
         results = self._bench.stager.stage(self.draft, table, tasks)
         built = [staged for staged in results.values() if staged.part]
+        if built and table.stage is Stage.INGEST:
+            built = self._as_loaded(table, built, tasks[0].arrival)
         if built:
             self._add(table, built)
         for task in tasks:
@@ -210,11 +224,21 @@ class Trial:
             if any(self._is_others(task.day, part) for parts in task.inputs.values() for part in parts):
                 self._mixed.add((table.name, task.day))
             if findings := results[task.day].findings:
-                self._report(
-                    findings, readers.get(task.day, []) if readers else self._owners(table, task.day)
-                )
+                owners = self._owners(table, task.day) if readers is None else readers.get(task.day, [])
+                self._report(findings, owners)
+        days = [day for day, staged in results.items() if staged.part and (readers is None or day in readers)]
+        self._learn(table, days, readers)
 
-        self._learn(table, [day for day, staged in results.items() if staged.part], readers)
+    def _as_loaded(self, table: Table, built: Sequence[Staged], arrival: Arrival) -> list[Staged]:
+        bench = self._bench
+        parts = [replace(staged.part, may_lack=arrival.may_lack) for staged in built if staged.part]
+        if (
+            bench.intake.replays.get(table.name)
+            and table.name not in self.draft.afresh
+            and not bench.run.force
+        ):
+            parts = keep_versions(bench.tools, bench.memo, Draft(bench.base), parts)
+        return [replace(staged, part=part) for staged, part in zip(built, parts, strict=True)]
 
     def _learn(self, table: Table, days: Sequence[date], readers: dict[date, list[date]] | None) -> None:
         """Published days that are rebuilt only because they read another are not judged again."""

@@ -3,10 +3,12 @@
 import glob
 import os
 import shutil
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
-from headwater.ingest.places.place import Kept, Place, StillArriving
-from headwater.project.code import file_digest
+from headwater.ingest.places.place import Kept, Listed, Place, StillArriving
+from headwater.project.code import digest, file_digest
 from headwater.project.paths import PathPattern
 
 
@@ -16,8 +18,13 @@ class Folder(Place):
     def fetch(self, day: date | None) -> list[Kept]:
         return [self._take(name) for name in self._find(day)]
 
-    def dates(self) -> set[date]:
-        return set(filter(None, map(self._pattern.day_of, self._find(None))))
+    def listing(self) -> list[Listed]:
+        pattern, found = self._pattern, []
+        for name in self._find(None):
+            with suppress(FileNotFoundError):
+                status, shown = (self._settings.root / name).stat(), self.secrets.redact(name)
+                found.append(Listed(shown, pattern.day_of(name), status.st_ctime, _stamp(shown, status)))
+        return found
 
     @property
     def _pattern(self) -> PathPattern:
@@ -38,12 +45,12 @@ class Folder(Place):
             kept = Kept(shown, file_digest(path), before.st_size, before.st_ctime)
             if not self._is_kept(kept):
                 kept = self._keep(shown, lambda partial: shutil.copyfile(path, partial), kept.arrived)
-            if _stamp(path.stat()) != _stamp(before):
+            if _stamp(shown, path.stat()) != _stamp(shown, before):
                 raise StillArriving(shown)
         except FileNotFoundError:
             raise StillArriving(shown) from None
-        return kept
+        return replace(kept, stamp=_stamp(shown, before))
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamp(name: str, status: os.stat_result) -> str:
+    return digest(name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

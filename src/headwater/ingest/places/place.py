@@ -36,6 +36,17 @@ class Kept:
     sha256: str
     size: int
     arrived: float = 0  # in seconds since 1970, where the place can tell
+    stamp: str = ""  # as in its listing
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A file that is there, known without reading it."""
+
+    name: str
+    day: date | None  # the one in its path
+    arrived: float = 0
+    stamp: str = ""  # a digest of its name, size and times; empty if a change might not show in them
 
 
 class Place(ABC):
@@ -46,14 +57,19 @@ class Place(ABC):
         self._name = source.table.name
         self._keeper = Keeper(settings, lake, source)
         self.secrets = Secrets(source.table.file)
+        self.scratch: Path | None = None  # if set, new files go there, by hash, and the lake gets none
 
     @abstractmethod
     def fetch(self, day: date | None) -> list[Kept]:
         """Keep one day's files or, with None, all that there are. It raises Unavailable or Refused."""
 
     def dates(self) -> set[date]:
-        """The days for which there are files, where they can be listed."""
+        """The days that have something to deliver, for a place that has no files to list."""
         return set()
+
+    def listing(self) -> list[Listed]:
+        """The files of every day, where they can be listed."""
+        return [Listed(self.describe(day), day) for day in sorted(self.dates())]
 
     def describe(self, day: date | None) -> str:
         """What `fetch` looks for, with no secret in it."""
@@ -67,7 +83,10 @@ class Place(ABC):
         with self._lake.storage.workspace() as workspace:
             write(partial := workspace / "delivery")
             kept = Kept(name, file_digest(partial), partial.stat().st_size, arrived)
-            self._keeper.put(partial, name, kept.sha256)
+            if self.scratch:
+                partial.rename(self.scratch / kept.sha256)
+            else:
+                self._keeper.put(partial, name, kept.sha256)
         return kept
 
     def _is_kept(self, file: Kept) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from urllib.parse import unquote
 from fsspec.core import split_protocol
 from fsspec.registry import get_filesystem_class
 
-from headwater.ingest.places.place import Kept, Place, Refused, StillArriving, Unavailable
+from headwater.ingest.places.place import Kept, Listed, Place, Refused, StillArriving, Unavailable
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError
 from headwater.project.paths import PathPattern
@@ -28,9 +29,9 @@ class RemoteFiles(Place):
         with self._errors():
             return [self._take(name, info) for name, info in self._list(day).items()]
 
-    def dates(self) -> set[date]:
+    def listing(self) -> list[Listed]:
         with self._errors():
-            return set(filter(None, map(self._opened[1].day_of, self._list(None))))
+            return [self._listed(name, info) for name, info in self._list(None).items()]
 
     @cached_property
     def _opened(self) -> tuple[Any, PathPattern]:
@@ -54,26 +55,30 @@ class RemoteFiles(Place):
         found = files.glob(pattern.glob(day), detail=True)
         return {name: found[name] for name in sorted(found) if found[name]["type"] != "directory"}
 
-    def _take(self, name: str, listed: dict[str, Any]) -> Kept:
-        files = self._opened[0]
+    def _listed(self, name: str, info: dict[str, Any]) -> Listed:
         shown = self.secrets.redact(f"{split_protocol(self._contract.pattern.text)[0] or 'sftp'}://{name}")
-        changed = next((listed[key] for key in _TIMES if isinstance(listed.get(key), datetime)), None)
+        changed = next((info[key] for key in _TIMES if isinstance(info.get(key), datetime)), None)
+        stamp = digest(shown, _stamp(info)) if info.keys() & {*_STRONG_STAMPS, *_TIMES} else ""
+        return Listed(shown, self._opened[1].day_of(name), changed.timestamp() if changed else 0, stamp)
+
+    def _take(self, name: str, listed: dict[str, Any]) -> Kept:
+        files, file = self._opened[0], self._listed(name, listed)
 
         def download(partial: Path) -> None:
             files.get_file(name, str(partial))
             files.invalidate_cache()
             if _stamp(files.info(name)) != _stamp(listed) or partial.stat().st_size != listed["size"]:
-                raise StillArriving(shown)
+                raise StillArriving(file.name)
 
         def keep() -> Kept:
-            return self._keep(shown, download, changed.timestamp() if changed else 0)
+            return replace(self._keep(file.name, download, file.arrived), stamp=file.stamp)
 
         if not any(key in listed for key in _STRONG_STAMPS):
             return keep()
         kept = remembered(
-            self._lake.database, Kept, digest("remote", self._name, shown, _stamp(listed)), keep
+            self._lake.database, Kept, digest("remote", self._name, file.name, _stamp(listed)), keep
         )
-        return kept if self._is_kept(kept) else keep()
+        return replace(kept, stamp=file.stamp) if self._is_kept(kept) else keep()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
