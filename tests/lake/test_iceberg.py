@@ -48,17 +48,17 @@ def test_nested_types_from_spark(shop):
     assert shop.column("select amount from clean.again") == [5]
 
 
-def test_a_column_dropped_and_added_again_starts_empty(shop):
+def test_a_column_dropped_and_added_again_has_the_values_of_the_kept_files(shop):
     shop.job("window", "raw_orders, day", "return raw_orders.withColumn('_day', F.lit(day))", lookback_days=2)
     for n, columns in enumerate(
         ({"id": "integer", "amount": "bigint"}, {"id": "bigint"}, {"id": "bigint", "amount": "bigint"}), 1
     ):
         shop.source(columns=columns)
-        shop.deliver(n, (n, n))
+        shop.deliver(n, *([(n, n)] if "amount" in columns else [(n,)]), header=",".join(columns))
         shop.run(n)
-    assert shop.rows("select id, amount from raw.orders") == [(1, None), (2, None), (3, 3)]
+    assert shop.rows("select id, amount from raw.orders") == [(1, 1), (2, None), (3, 3)]
     assert shop.rows(f"select id, amount from clean.window where _day = '{day(3)}'") == [
-        (1, None),
+        (1, 1),
         (2, None),
         (3, 3),
     ]
@@ -71,7 +71,7 @@ def test_a_column_renamed_through_an_alias_keeps_its_history(shop):
     shop.run(1)
     shop.source(columns={"id": "bigint", "total": {"type": "bigint", "aliases": ["amount"]}})
     shop.deliver(2, (2, 6), header="id,total")
-    assert rebuilt(shop.run(2)) == {"raw.orders": 1}
+    assert rebuilt(shop.run(2)) == {"raw.orders": 2}
     assert shop.column("select total from raw.orders") == [5, 6]
     assert_agree(shop, "raw.orders")
 

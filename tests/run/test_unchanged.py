@@ -46,7 +46,6 @@ EDITS = {
     ),
     "suite": (lambda s: s.suite("marts.lines", at_most("amount", 500)), {"marts.lines"}, 111),
     "test": (lambda s: s.dbt_tests("lines", amount=["not_null"]), {"marts.lines"}, 111),
-    "contract": (lambda s: s.source(key=["id"]), {"raw.orders", "clean.orders", "marts.lines"}, 111),
 }
 
 
@@ -60,6 +59,15 @@ def test_new_code_rebuilds_only_the_days_asked_for(published, edit):
     assert set(published.project.status().pipelines[0].older_code.values()) == {(day(1),)}
     assert statuses(published.run(1, 2)) == "pu"
     assert published.project.status().pipelines[0].older_code == {}
+
+
+@pytest.mark.slow
+def test_a_new_contract_loads_every_day_again(published):
+    published.source(key=["id"])
+    assert rebuilt(published.run(2)) == {"raw.orders": 2}
+    assert published.column("select amount from marts.lines") == [111, 111]
+    assert published.project.status().pipelines[0].older_code == {}
+    assert statuses(published.run(1, 2)) == "uu"
 
 
 @pytest.mark.slow

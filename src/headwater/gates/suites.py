@@ -72,7 +72,7 @@ def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
     def from_its_first_day(name: str) -> dict[str, Any]:
         if name in contract.key or not (since := contract.columns[name].since):
             return {}
-        condition = {"type": "comparison", "column": {"name": DAY}, "operator": ">=", "parameter": since}
+        condition = {"type": "comparison", "column": {"name": DAY}, "operator": ">=", "parameter": str(since)}
         return {"row_condition": condition}
 
     rules = [

@@ -158,7 +158,12 @@ class Feed:
             for file in reversed(distinct.values())
         )
         found = Arrival(day, files, content, arrived=max((f.arrived for f in kept), default=0), is_there=True)
-        if before and self.contract.load == "merge" and not self.contract.path and not self._request.refetches(day):
+        if (
+            before
+            and self.contract.load == "merge"
+            and not self.contract.path
+            and not self._request.refetches(day)
+        ):
             return self._added_to(before, found)
         there = self._names_there(kept)
         gone = [f.file for f in known.values() if f.sha256 not in distinct and f.file not in there]

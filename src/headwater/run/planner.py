@@ -123,7 +123,10 @@ class Planner:
             table.grain is Grain.CUMULATIVE and has_daily_root(self._graph, table)
         ):
             span = (min(days, default=date.max), max(days, default=date.min))
-            return set(possible_days(self._graph, self._draft, table, span)).intersection(days)
+            asked = set(possible_days(self._graph, self._draft, table, span)).intersection(days)
+            if days and not asked and self._changed_with_a_reader(table):
+                return set(self._draft.days(table.name)[-1:])
+            return asked
         possible = possible_days(self._graph, self._draft, table, ordered=self._ordered)
         if table.is_retrained and days:
             # A day is predicted by the version before its own, and readers are shown the latest.
@@ -135,6 +138,15 @@ class Planner:
             # Left from when only models read it, and still what readers are shown.
             possible, days = [*possible, ALL_DAYS], [*days, ALL_DAYS]
         return {version for day in days if (version := as_of(possible, day))}
+
+    def _changed_with_a_reader(self, table: Table) -> bool:
+        """Whether new code that is about to run may need new columns of a table that waits for another pipeline."""
+
+        def is_edited(name: str) -> bool:
+            return name not in self._draft.heads or self._draft.heads[name].code != self._graph.code(name)
+
+        readers = (r for r in self._graph.descendants(table.name) if r.is_view or r.grain is not Grain.DAILY)
+        return is_edited(table.name) and any(is_edited(reader.name) for reader in readers)
 
     def _reached(self, table: Table) -> Iterable[date]:
         """Published days whose span of reading may hold something staged."""
