@@ -5,8 +5,6 @@ A row is (day, id, value). `rows(table, day)` is what a reader would have seen a
 
 from collections import defaultdict
 
-from tests.histories.projects import DAILY, JOBS, VIEWS
-
 END = 99
 
 
@@ -14,17 +12,6 @@ class Oracle:
     def __init__(self):
         self.published = defaultdict(dict)  # by source and day, the (id, value) pairs
         self.plus = defaultdict(dict)  # by table and day, the code that built a day, where it is not today's
-
-    def exists(self, table):
-        return all(self.published[name] for name in table.roots)
-
-    def is_daily(self, table):
-        """Whether each day has rows of its own, which later days leave alone."""
-        if table.kind in JOBS:
-            return any(root.kind == "daily" for root in table.roots.values())
-        if table.kind in VIEWS:
-            return table.kind != "view_running" and all(map(self.is_daily, table.inputs))
-        return table.kind in DAILY
 
     def days(self, table, last=END):
         """The days that all of a table's sources have, snapshots apart."""
@@ -40,7 +27,7 @@ class Oracle:
                 newest = max((row[0] for row in found), default=0)
                 found += [row for row in self._apply(table, day, table.plus) if row[0] > newest]
             return found
-        if not self.is_daily(table):
+        if not table.is_daily:
             return self._apply(table, last, table.plus)
         by_day = (
             self.rows_of_day(table, day, self.plus[table.name].get(day, table.plus))
@@ -62,7 +49,7 @@ class Oracle:
     def _apply(self, table, last, plus, *, by_day=False):
         kind = table.kind
         rows, *others = (self.rows(source, last) for source in table.inputs)
-        if by_day and kind == "job_by_id" and self.is_daily(table.inputs[0]):
+        if by_day and kind == "job_by_id" and table.inputs[0].is_daily:
             rows = [row for row in rows if row[0] == last]
         if by_day and kind == "daily":
             rows = [row for row in rows if row[0] == last]

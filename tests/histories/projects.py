@@ -6,8 +6,13 @@ from tests.workspace import at_most, daily
 
 LIMIT = 1000
 TYPES = ("integer", "bigint", "double", "decimal(12,2)")
-VIEW = "{{ config(materialized='view', event_time='_day') }}"
-INCREMENTAL = "{{ config(materialized='incremental', on_schema_change='sync_all_columns') }}"
+UNLEARNED = "meta={'learned': 'off'}"  # a few rows a day are no pattern
+CONFIGS = {
+    "view": "materialized='view', event_time='_day'",
+    "plain_view": "materialized='view'",
+    "whole": "materialized='table'",
+    "cumulative": "materialized='incremental', on_schema_change='sync_all_columns'",
+}
 
 JOBS = ("job", "job_by_id", "job_union", "job_priced")
 VIEWS = ("view", "view_running", "view_union")
@@ -59,6 +64,20 @@ class Table:
             self.name: self
         }
 
+    @property
+    def is_daily(self):
+        """Whether each day has rows of its own, which later days leave alone."""
+        if self.kind in JOBS:
+            return any(root.kind == "daily" for root in self.roots.values())
+        if self.kind in VIEWS:
+            return self.kind != "view_running" and all(table.is_daily for table in self.inputs)
+        return self.kind in DAILY
+
+    @property
+    def has_event_time(self):
+        """A view has it, rightly or not, wherever Headwater accepts it."""
+        return any(table.has_event_time for table in self.inputs) if self.kind in VIEWS else self.is_daily
+
     def write(self, shop):
         if self.is_source:
             self._write_contract(shop)
@@ -78,6 +97,7 @@ class Table:
             self.pipeline,
             load=self.kind,
             key=["id"],
+            learned="off",
             **path,
         )
 
@@ -88,7 +108,9 @@ class Table:
             a=names[0], b=names[-1], v=self.inputs[0].column, w=self.inputs[-1].column
         )
         out = f"out = lambda value: (value + {self.plus}){cast}.alias('{self.column}')"
-        shop.job(self.short, ", ".join(names), f"{out}\nreturn {body}")
+        if self.is_daily and self.kind == "job_union" and not all(table.is_daily for table in self.inputs):
+            names, body = [*names, "day"], f"{body}.where(F.col('_day') == F.lit(day))"
+        shop.job(self.short, ", ".join(names), f"{out}\nreturn {body}", learned="off")
 
     def _write_model(self, shop):
         v, w = self.inputs[0].column, self.inputs[-1].column
@@ -106,9 +128,15 @@ class Table:
         }
         cast = f"::{self.type}" if self.type else ""
         out = {name: f"({value} + {self.plus}){cast} as {self.column}" for name, value in values.items()}
-        configs = {"daily_window": daily(lookback_days=1), "whole": "", "cumulative": INCREMENTAL}
-        config = configs.get(self.kind, VIEW if self.kind in VIEWS else daily())
-        shop.model(self.name, config + BODIES[self.kind].format(a=a, b=b, out=out))
+        sql = BODIES[self.kind].format(a=a, b=b, out=out)
+        if self.kind not in DAILY:
+            kind = self.kind if self.kind not in VIEWS else "view" if self.has_event_time else "plain_view"
+            shop.model(self.name, f"{{{{ config({CONFIGS[kind]}, {UNLEARNED}) }}}} {sql}")
+            return
+        if not self.inputs[0].is_daily:  # it is given rows of every day
+            sql = f"from ({sql}) where _day = '{{{{ model.batch.event_time_start.date() }}}}'"
+        window = {"lookback_days": 1} if self.kind == "daily_window" else {}
+        shop.model(self.name, daily(learned="off", **window) + sql)
 
 
 def _reference(table, *, whole):

@@ -9,8 +9,8 @@ from random import Random
 import pytest
 
 from tests.histories.oracle import Oracle
-from tests.histories.projects import JOBS, LIMIT, TYPES, VIEWS, generate
-from tests.workspace import day, errors
+from tests.histories.projects import LIMIT, TYPES, VIEWS, generate
+from tests.workspace import TABLE_NAMES, day, errors
 
 pytestmark = pytest.mark.slow
 
@@ -128,7 +128,7 @@ class History:
         print(f"edit {what} of {table.name}")
         self.write()
         # Where days rest on older code than today's, the oracle can follow only if each has rows of its own.
-        can_follow = what != "code" or (self.oracle.is_daily(table) and table.kind not in VIEWS)
+        can_follow = what != "code" or (table.is_daily and table.kind not in VIEWS)
         can_follow &= what != "load" or not any(self.oracle.plus.values())
         feeds = sorted(
             self.feeds, key=lambda feed: feed.pipeline not in {root.pipeline for root in table.roots.values()}
@@ -137,10 +137,8 @@ class History:
             self.mend_and_rebuild(feeds)
 
     def run_again(self, feed):
-        """Runs a pipeline's latest day, and returns whether it passed. A refusal must change nothing."""
-        if not (published := self.oracle.published[feed.name]):
-            return True
-        return self.run(feed, max(published))
+        """Runs a pipeline's latest day, and returns whether it passed."""
+        return self.run(feed, max(self.oracle.published[feed.name]))
 
     def mend_and_rebuild(self, feeds):
         """With good files, every day can be published, on today's code."""
@@ -163,27 +161,22 @@ class History:
                 assert not min(published, default=DAYS) <= n <= last
 
     def assert_right(self):
-        oracle, shop = self.oracle, self.shop
-        tables = shop.tables()
-        older = (
-            {name: days for p in shop.project.status().pipelines for name, days in p.older_code.items()}
-            if any(t.earlier_code for t in self.tables)
-            else {}
-        )
+        published, older = self.read_tables(), {}
+        if any(table.earlier_code for table in self.tables):
+            older = {
+                n: days for p in self.shop.project.status().pipelines for n, days in p.older_code.items()
+            }
         for table in self.tables:
-            if table.name not in tables:
-                assert not (oracle.exists(table) and oracle.rows(table)) or self.lacks_an_input(
-                    table, tables
-                ), table.name
-                continue
-            rows = sorted(shop.rows(f"select day(_day), id, {table.column}::double from {table.name}"))
-            if table.earlier_code and oracle.is_daily(table) and table.kind not in VIEWS:
+            rows = published[table.name]
+            if table.earlier_code and table.is_daily and table.kind not in VIEWS:
                 self.follow_older_code(table, rows, older.get(table.name, ()))
-            assert rows == sorted(oracle.rows(table)), table.name
+            assert rows == sorted(self.oracle.rows(table)), table.name
             assert not table.is_checked or all(value <= LIMIT for _, _, value in rows), table.name
 
-    def lacks_an_input(self, table, published):
-        return any(source.name not in published for source in table.inputs)
+    def read_tables(self):
+        with self.shop.project.cursor(TABLE_NAMES) as cursor:
+            queries = {t.name: f"select day(_day), id, {t.column}::double from {t.name}" for t in self.tables}
+            return {name: sorted(cursor.execute(query).fetchall()) for name, query in queries.items()}
 
     def follow_older_code(self, table, rows, older):
         """A day may be on earlier code only if `status` says so."""
