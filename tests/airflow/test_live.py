@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+from datetime import UTC, datetime
 
 import psutil
 import pytest
 
+from headwater.project.days import last_complete_day
 from tests.airflow.live import live_airflow, path_of, until
 from tests.example.test_flights import contents, example
 
@@ -16,6 +18,13 @@ from headwater.airflow import asset
 
 with DAG("follower", schedule=[asset("marts.carrier_daily", __file__)], is_paused_upon_creation=False):
     task(task_id="follow")(lambda: None)()
+"""
+CALLER = """
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG
+
+with DAG("caller", is_paused_upon_creation=False):
+    TriggerDagRunOperator(task_id="call", trigger_dag_id="flights", logical_date="2014-03-10")
 """
 NOTIFIER = """
 from pathlib import Path
@@ -48,10 +57,12 @@ def test_the_example_under_the_scheduler(tmp_path):
     edit(dag, "minutes=10", "seconds=1")
     edit(root / "sources/flights/flights.yml", "key:", "fresh_within: 6h\nkey:")
     (root / "dags/follower.py").write_text(FOLLOWER)
+    (root / "dags/caller.py").write_text(CALLER)
     with live_airflow(root) as airflow:
         up = psutil.Process(airflow.process.pid)
         it_listens_on_loopback_alone(up)
         a_scheduled_run_after_the_feeds_end_is_skipped(airflow)
+        every_kind_of_run_agrees_on_the_day(airflow, project.settings.timezone)
         a_backfill_with_a_killed_task_gives_the_same_as_the_command_line(airflow, project, direct)
         a_range_holds_one_day_and_announces_the_others(airflow, project)
         a_day_waits_for_its_file(airflow, project)
@@ -91,6 +102,26 @@ def sockets_of(process):
 def a_scheduled_run_after_the_feeds_end_is_skipped(airflow):
     (run,) = until(lambda: airflow.runs("flights", "scheduled"))
     assert set(airflow.finished(path_of(run)).values()) == {"skipped"}
+
+
+def every_kind_of_run_agrees_on_the_day(airflow, zone):
+    """These days are after the feed's end, so `ingest` stops at once and names the day."""
+
+    def day_of(run):
+        airflow.finished(path_of(run))
+        return json.dumps(airflow.log(path_of(run), "ingest")).partition("so it has no ")[2][:10]
+
+    def day_before(run):
+        return str(last_complete_day(datetime.fromisoformat(run["run_after"]), zone))
+
+    scheduled = airflow.runs("flights", "scheduled")[0]
+    assert day_of(scheduled) == day_before(scheduled) == scheduled["logical_date"][:10]
+    as_the_form_is = {"logical_date": datetime.now(UTC).isoformat(), "conf": {"date": None, "to": None}}
+    manual = airflow.call("POST", "dags/flights/dagRuns", json=as_the_form_is)
+    airflow.trigger("caller")
+    assert day_of(manual) == day_before(manual)
+    (called,) = until(lambda: airflow.runs("flights", "operator_triggered"))
+    assert day_of(called) == "2014-03-10"
 
 
 def a_backfill_with_a_killed_task_gives_the_same_as_the_command_line(airflow, project, direct):

@@ -1,7 +1,7 @@
 """Which days an Airflow run means."""
 
 from collections.abc import Mapping
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from headwater.project.days import last_complete_day, local_day, parse_day
@@ -9,22 +9,24 @@ from headwater.project.errors import UsageError
 
 
 def days_of_run(
-    run_type: str,
-    logical_date: datetime | None,
-    run_after: datetime,
-    params: Mapping[str, Any],
-    timezone: str,
+    logical_date: datetime | None, run_after: datetime, params: Mapping[str, Any], timezone: str
 ) -> tuple[date, date]:
-    """A scheduled run takes the last complete day. A manual run or a backfill takes the day named."""
+    """Return the form's days, or else the day of the logical date if it had ended, or else the last complete day.
+
+    Neither the kind of run nor the clock has a say, so a run that is cleared or reprocessed keeps its day.
+    """
     if params.get("date"):
         return parse_day(params["date"]), parse_day(params.get("to") or params["date"])
     if params.get("to"):
         raise UsageError("'to' ends a range, so it needs 'date' to start it.")
-    if run_type in ("manual", "backfill") and logical_date is not None:
-        # Airflow reads a bare date as midnight UTC, which is the day before in the Americas.
-        in_utc = logical_date.astimezone(UTC)
-        is_bare_date = run_type == "manual" and in_utc.time() == datetime.min.time()
-        day = in_utc.date() if is_bare_date else local_day(logical_date, timezone)
-    else:
-        day = last_complete_day(run_after, timezone)
+    # Airflow starts a run at the later of the two. Its trigger form fills in the present as the logical date.
+    day = last_complete_day(max(run_after, logical_date or run_after), timezone)
+    if logical_date:
+        day = min(day, day_of_logical_date(logical_date, timezone))
     return day, day
+
+
+def day_of_logical_date(logical_date: datetime, timezone: str) -> date:
+    """Return its day in the zone. Midnight UTC is how Airflow reads a bare date, so it means that date anywhere."""
+    in_utc = logical_date.astimezone(UTC)
+    return in_utc.date() if in_utc.time() == time() else local_day(logical_date, timezone)

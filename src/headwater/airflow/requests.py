@@ -26,8 +26,9 @@ log = logging.getLogger("airflow.task.headwater")
 def run_parameters() -> dict[str, Param]:
     """The DAG's `params`: the fields of its trigger form."""
     day: dict[str, Any] = {"type": ["null", "string"], "format": "date"}
+    unset = "Left empty, it is the last complete day, or the day of an earlier logical date."
     return {
-        "date": Param(None, **day, title="Day", description="Left empty, the run's logical date decides."),
+        "date": Param(None, **day, title="Day", description=unset),
         "to": Param(None, **day, title="Last day", description="Runs a range, with both ends included."),
         "force": Param(False, type="boolean", title="Rebuild even if nothing changed"),
         "repair": Param(
@@ -75,7 +76,7 @@ def request(path: str | PathLike[str]) -> Iterator[Request]:
     run = context["dag_run"]
     given = {**(run.conf or {}), **context["params"]}
     with opened(path) as project:
-        days = days_of_run(run.run_type, run.logical_date, run.run_after, given, project.settings.timezone)
+        days = days_of_run(run.logical_date, run.run_after, given, project.settings.timezone)
         yield Request(
             project,
             *days,

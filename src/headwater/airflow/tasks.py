@@ -12,6 +12,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from headwater.airflow.alerts import Notifier, alert
 from headwater.airflow.assets import announce, outlets
 from headwater.airflow.requests import Request, log, request
+from headwater.airflow.timetable import date_runs_by_their_day
 from headwater.project.days import day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def pipeline_tasks(
     last_day: date | str | None = None,
 ) -> Any:
     """Add a pipeline's tasks to the current DAG, and return the last. `project` is any path in the project.
+
+    The DAG fires as its schedule says, and each run's logical date is on the day that it takes: the day before.
 
     notify: Airflow notifiers, told of held days and late sources. Their templates can use `headwater.event`,
         `headwater.pipeline`, `headwater.summary` and `headwater.message`.
@@ -118,6 +121,7 @@ def pipeline_tasks(
         staged = stage.override(task_id=name)(name, staged)
     published: Any = publish(staged)
     published.operator.dag.tags.add(f"headwater:{pipeline}")
+    date_runs_by_their_day(published.operator.dag, project)
     return published >> verdict(published.operator.task_id)
 
 

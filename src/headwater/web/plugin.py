@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 
+from headwater.airflow.timetable import PreviousDayTimetable
+
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -40,6 +42,7 @@ def _load() -> ASGIApp:
 
 class HeadwaterPlugin(AirflowPlugin):
     name = "headwater"
+    timetables = [PreviousDayTimetable]
     fastapi_apps = [{"name": "Headwater", "app": Pages(), "url_prefix": PREFIX}]
     # Relative addresses follow Airflow's base URL.
     external_views = [
