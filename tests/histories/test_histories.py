@@ -75,9 +75,10 @@ class History:
             if self.rates.is_dated:
                 dated = max(on for on in files if on <= n)
                 published[dated] = files[dated]
-            elif not published or (n in asked and (n > latest or list(asked) == [latest])):
-                if not published or published[max(published)] != files[None]:
-                    published[n] = files[None]
+                continue
+            takes_new_bytes = n in asked and (n > latest or list(asked) == [latest])
+            if not published or (takes_new_bytes and published[max(published)] != files[None]):
+                published[n] = files[None]
 
     def faults(self):
         return [

@@ -105,6 +105,21 @@ def test_a_dbt_snapshot_keeps_its_versions(shop):
     ]
 
 
+def test_an_old_day_that_was_held_is_not_asked_for_again_either(shop):
+    database = Shop(shop, BY_UPDATE, late_days=1)
+    for n, amount in enumerate((5, 200, 5, 5, 5), 1):
+        database.put(n, n, amount)
+    shop.suite("raw.orders", at_most("amount", 100))
+    assert statuses(shop.run(1, 5)) == "phppp"
+    database.execute("delete from orders where id < 3")
+    shop.suite("raw.orders", at_most("amount", 1))
+    assert statuses(shop.run(1, 2)) == "hh"
+    shop.suite("raw.orders")
+    result = shop.cli("run", "shop", "--from", day(1), "--to", day(2))
+    assert "raw.orders was not asked again, as it is with --refetch, for 2 days" in result.output
+    assert orders(shop)[:2] == [(1, 5), (2, 200)]
+
+
 def test_what_is_approved_is_the_answer_that_was_held(shop):
     database = Shop(shop, BY_UPDATE)
     shop.suite("raw.orders", at_most("amount", 100))

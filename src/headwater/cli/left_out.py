@@ -20,6 +20,7 @@ _SENTENCES = {
     "skipped": "never run: {days}",
     "no_day": "{source} cannot tell the days of {details}",
     "new_snapshot": "{source} has changed: {details}. The next new day takes it; --refetch gives it to published days",
+    "not_asked": "{source} was not asked again, as it is with --refetch, for {days}",
     "unreachable": "{source} could not be looked at: {details}",
 }
 
@@ -29,7 +30,7 @@ def left_out_lines(pipeline: str, found: Sequence[LeftOut]) -> Iterator[str]:
         days = f"{count(len(item.days), 'day')}: {some(describe_days(item.days).split(', '), 20)}"
         sentence = _SENTENCES[item.cause].format(source=item.source, days=days, details=some(item.details))
         yield click.style(f"  {printable(sentence)}", fg="yellow")
-    if days_left := sorted({day for item in found for day in item.days}):
+    if days_left := sorted({day for item in found if item.cause != "not_asked" for day in item.days}):
         first, last = days_left[0], days_left[-1]
         dates = f"--date {first}" if first == last else f"--from {first} --to {last}"
         yield f"  To take them: headwater run {pipeline} {dates}"

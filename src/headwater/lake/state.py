@@ -1,7 +1,7 @@
 """The lake as of one release, and a draft of the next."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -194,8 +194,10 @@ class Draft:
         assert head.view_sql is not None
         if head.grain is not Grain.DAILY or len(daily) < 2:
             return head.view_sql
-        days = [set(self.glance(name)) for name in daily]
-        ungated = sorted(set.union(*days) - set.intersection(*days) - set(self.glance(view)))
+        inputs = Counter(day for name in daily for day in self.glance(name))
+        ungated = sorted(
+            {day for day, having in inputs.items() if having < len(daily)} - set(self.glance(view))
+        )
         return (
             f"from ({head.view_sql}\n) where {DAY} not in {day_list(ungated)}" if ungated else head.view_sql
         )

@@ -26,6 +26,7 @@ class Cause(StrEnum):
     SKIPPED = "skipped"  # no run has taken these days, and no file has come for them
     NO_DAY = "no_day"  # files that match the path, but whose day cannot be told
     NEW_SNAPSHOT = "new_snapshot"  # an undated snapshot has changed, and waits for the next new day
+    NOT_ASKED = "not_asked"  # a run used the kept answers of a database or an API for these days
     UNREACHABLE = "unreachable"  # the place could not be listed
 
 

@@ -126,12 +126,18 @@ class Feed:
 
         A database or an API answers with what it holds now, which for an old day is seldom what it held then.
         """
-        if self.contract.is_listed or self._request.refetches(day) or day in self._coverage.unsettled:
+        contract, latest = self.contract, self._coverage.latest
+        if not (contract.is_dated or contract.split_by):
+            return not self._versions or self._takes_the_present(day)
+        if contract.is_listed or self._request.refetches(day) or day > latest:
             return True
-        window = self.contract.recent_days
-        if window and day >= shift(self._coverage.latest, -window):
+        if contract.recent_days and day >= shift(latest, -contract.recent_days):
             return True
-        return self._before(day) is None
+        if (held := self._coverage.held(day)) and held.deliveries.get(self.name):
+            return False
+        part = self._base.part(self.name, day)
+        is_late_file = contract.path is not None and not (part and part.content)
+        return part is None or is_late_file or bool(self.change and self.change.moves_rows)
 
     def _find(self, day: date) -> Arrival | None:
         if not self.is_snapshot:
@@ -191,7 +197,9 @@ class Feed:
         if not self.contract.is_listed and is_due(self.contract.delivered, day):
             return self._delivery(day, self.fetcher.fetch(day) if self.may_ask(day) else ())
         dated = as_of(self._dates, day)
-        return dated and self._delivery(dated, self.fetcher.fetch(dated) if self.contract.is_listed else ())
+        if dated is None:
+            return None
+        return self._delivery(dated, self.fetcher.fetch(dated) if self.contract.is_listed else ())
 
     def _undated_snapshot(self, day: date) -> Arrival | None:
         """The source as it is now, if that may stand for the day. Otherwise, the version that the day read."""
@@ -200,9 +208,7 @@ class Feed:
             return found and replace(found, undated=True)
         latest = self._versions[-1]
         kept = self.loaded(self._base.parts(self.name, [as_of(self._versions, day) or latest])[0])
-        found = (
-            self._delivery(latest, self.fetcher.fetch(None)) if self._takes_the_present(day, latest) else None
-        )
+        found = self._delivery(latest, self.fetcher.fetch(None)) if self.may_ask(day) else None
         if found and found.content != kept.content:
             return replace(found, undated=True)
         return replace(kept, is_there=bool(found and found.is_there))
@@ -214,10 +220,10 @@ class Feed:
             return [part.day for part in self._base.parts(self.name, days) if part.content]
         return [dated for dated in days if dated != date.min]
 
-    def _takes_the_present(self, day: date, latest_version: date) -> bool:
+    def _takes_the_present(self, day: date) -> bool:
         """A new day does. A published one does only as a correction, or its history would be rewritten."""
         request, latest = self._request, self._coverage.latest
-        if day not in request.days or day < latest_version:
+        if day not in request.days or day < self._versions[-1]:
             return False
         is_correction = self.contract.path is not None and (request.repair or request.days == (latest,))
         return day > latest or request.refetch or is_correction

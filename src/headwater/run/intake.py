@@ -16,7 +16,7 @@ from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.runs import Run
-from headwater.run.backlog import Backlog, LeftOut, with_skipped
+from headwater.run.backlog import Backlog, Cause, LeftOut, with_skipped
 from headwater.run.coverage import Coverage
 from headwater.run.feeds import Arrival, Feed, Request
 from headwater.run.fetching import Fetcher
@@ -120,8 +120,10 @@ class Intake:
     def _arrival(self, feed: Feed, day: date) -> Arrival | None:
         """What is approved, or was rolled back, is what was held, even if its files have since been tidied away."""
         is_decided = self._run.approving or day in self._undone
-        if self._run.approving and not feed.contract.is_listed and (held := self._kept_while_held(feed, day)):
-            return held  # asked again, it might answer with rows that no one has seen
+        # Asked again, a database or an API might answer with rows that no one has seen, or without some.
+        keeps_answer = not feed.contract.is_listed and (self._run.approving or not feed.may_ask(day))
+        if keeps_answer and (held := self._kept_while_held(feed, day)):
+            return held
         arrival = feed.arrival(day)
         if arrival and (arrival.is_there or not is_decided):
             return arrival
@@ -149,6 +151,10 @@ class Intake:
         taken, last, found = {*self._arrivals, *self.waiting}, self._run.days[-1], []
         for feed in self.feeds.values():
             brought = [arrivals[feed.name] for arrivals in self._arrivals.values()]
+            if not feed.contract.is_listed and (
+                kept := tuple(d for d in self._run.days if not feed.may_ask(d))
+            ):
+                found.append(LeftOut(Cause.NOT_ASKED, feed.name, kept))
             if feed.contract.late_days is not None or any(arrival.undated for arrival in brought):
                 continue
             loaded = taken.union((arrival.day for arrival in brought), self.replays.get(feed.name, ()))
