@@ -144,7 +144,7 @@ class Feed:
             return self._delivery(day, self.fetcher.fetch(day) if self.may_ask(day) else ())
         return self._dated_snapshot(day) if self.contract.is_dated else self._undated_snapshot(day)
 
-    def _before(self, day: date) -> Arrival | None:
+    def loaded_on(self, day: date) -> Arrival | None:
         """What the day was loaded from, unless a change of contract gives it other rows of those files."""
         part = self._base.part(self.name, day)
         if part is None or not part.content or (self.change and self.change.moves_rows):
@@ -154,7 +154,7 @@ class Feed:
     def _delivery(self, day: date, kept: Sequence[Kept], content: str | None = None) -> Arrival | None:
         """The files that are there now, against those that the day was loaded from."""
         distinct = {file.sha256: file for file in reversed(kept)}
-        content, before = content or content_of(list(distinct)), self._before(day)
+        content, before = content or content_of(list(distinct)), self.loaded_on(day)
         if not content or (before and before.content == content):
             return before and replace(before, is_there=bool(kept))
         known = {file.sha256: file for file in before.files} if before else {}

@@ -135,6 +135,8 @@ class Intake:
             return None
         if feed.change and (feed.change.moves_rows or feed.change.was_snapshot != feed.is_snapshot):
             return None  # they were this day's files under another contract
+        if (published := feed.loaded_on(day)) and published.content == held.contents[feed.name]:
+            return published
         feed.fetcher.rely_on(files)
         if not feed.is_snapshot:
             return Arrival(day, files, held.contents[feed.name])

@@ -64,7 +64,7 @@ class SplitFeed(Feed):
 
     def _find(self, day: date) -> Arrival | None:
         """A day's rows in files of many days. An unreadable file might have any day's, so it holds them all."""
-        shares, before, (first, last) = self._shares(day), self._before(day), self._span
+        shares, before, (first, last) = self._shares(day), self.loaded_on(day), self._span
         is_gap = first < day < last and is_due(self.contract.delivered, day) and not self.contract.optional
         loaded = before.files if before else ()
         # A day before the first has rolled off the export. Any other that loses its rows was corrected.
@@ -89,7 +89,7 @@ class SplitFeed(Feed):
     def _shares(self, day: date) -> dict[Share, Kept]:
         """The files that give a day its rows. One that was tidied away still does, unless a newer export can."""
         found = self._shares_in(self._present, day)
-        if self.contract.is_dated or not (found or self._before(day)):
+        if self.contract.is_dated or not (found or self.loaded_on(day)):
             found = self._shares_in(self._departed, day) | found
         return found
 
