@@ -76,3 +76,16 @@ def test_a_new_normal_releases_no_day_that_another_check_holds(new_workspace):
     assert statuses(shop.run(1, 10)) == "ppppppphhh"
     shop.project.approve("shop", day(8), reason="new prices", new_normal=True)
     assert shop.days("raw.orders") == list(range(1, 10))
+
+
+def test_the_suggested_command_approves_only_what_was_shown_with_it(shop):
+    def approve(shown):
+        return shop.cli(
+            *re.search(r"headwater (approve .*) --reason", shown)[1].split(), "--reason", "checked"
+        )
+
+    stale = shop.cli("status", "--date", day(1)).stdout
+    shop.deliver(1, "1,")
+    current = shop.cli("run", "shop", "--date", day(1)).stdout
+    assert (approve(stale).exit_code, shop.project.releases()) == (2, [])
+    assert approve(current).exit_code == 0

@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from headwater.cli.cascades import change_lines
 from headwater.cli.common import printable
 from headwater.cli.left_out import left_out_lines
 from headwater.cli.results import table_lines
+from headwater.cli.terminal import style
 from headwater.gates.learned.baseline import ENOUGH_DAYS
 from headwater.project.days import describe_days
 from headwater.project.phrases import count
@@ -21,6 +20,7 @@ from headwater.project.tables import DAY, REASON, UNPARSED
 from headwater.records import codec
 from headwater.records.findings import LEARNED, Finding
 from headwater.records.outcomes import Outcome, Status
+from headwater.run.review import review_id
 
 if TYPE_CHECKING:
     from headwater.api import Project
@@ -111,10 +111,10 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
         days_known = f"{min(result.learning.values())} of the {ENOUGH_DAYS} days"
         yield f"Learned checks have {days_known} that they need, for {count(len(result.learning), 'table')}, and do not guess.\n"
     outcome = f"Release {result.release.number}" if result.release else "No new release"
-    yield click.style(f"{outcome} of {result.pipeline}, in {seconds:.1f} s", bold=True)
+    yield style(f"{outcome} of {result.pipeline}, in {seconds:.1f} s", bold=True)
     for status in Status:
         if days := [day.day for day in result.days if day.status is status]:
-            label = click.style(f"{status:<9}", fg=_COLOURS.get(status))
+            label = style(f"{status:<9}", fg=_COLOURS.get(status))
             yield f"  {label} {count(len(days), 'day')}: {describe_days(days)}"
     yield from left_out_lines(result.pipeline, result.left_out)
 
@@ -122,26 +122,26 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
 def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
     yield f"Release {status.release}" if status.release else "Nothing is published yet."
     if status.abandoned:
-        yield click.style(
+        yield style(
             f"Still published, but nothing builds them now: {', '.join(status.abandoned)}", fg="yellow"
         )
     if not status.pipelines:
         yield "There is no pipeline. Start one: headwater new source PIPELINE.NAME --from FILE"
     for pipeline in status.pipelines:
         yield ""
-        yield click.style(pipeline.name, bold=True)
+        yield style(pipeline.name, bold=True)
         held, waiting = ([outcome.day for outcome in found] for found in (pipeline.held, pipeline.waiting))
         for kind, days in (
             (Status.PUBLISHED, pipeline.published),
             (Status.HELD, held),
             (Status.WAITING, waiting),
         ):
-            label = click.style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
+            label = style(f"{kind:<9}", fg=_COLOURS[kind] if days else None)
             yield f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
         yield from left_out_lines(pipeline.name, pipeline.left_out)
         for late in pipeline.late_sources:
             last = f"its last day is {late.last_loaded}" if late.last_loaded else "it has never been loaded"
-            yield click.style(
+            yield style(
                 f"  {late.source} is late: {late.day} was due by {late.due_at:%Y-%m-%d %H:%M %Z}, and {last}",
                 fg="yellow",
             )
@@ -149,7 +149,7 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
             state = f"failed {count(breaker.failures, 'time')} in a row"
             if breaker.open_until and breaker.open_until > datetime.now(UTC):
                 state += f", and its circuit breaker is open until {breaker.open_until:%Y-%m-%d %H:%M} UTC"
-            yield click.style(f"  {breaker.source} {state}: {printable(breaker.error)}", fg="red")
+            yield style(f"  {breaker.source} {state}: {printable(breaker.error)}", fg="red")
         if pipeline.older_code:
             behind = set().union(*pipeline.older_code.values())
             yield f"  on older code, or not yet built: {count(len(behind), 'day')}. Run them again to rebuild:"
@@ -167,7 +167,7 @@ def _warning_lines(days: Sequence[Outcome]) -> Iterator[str]:
     found.sort(key=lambda finding: (finding.check.rule == LEARNED, repr(finding.check)))
     groups = [list(group) for _, group in groupby(found, key=lambda finding: finding.check)]
     for first, *others in groups[:_WARNINGS_IN_FULL]:
-        label = click.style("approved" if first.approved else "warning", fg="yellow")
+        label = style("approved" if first.approved else "warning", fg="yellow")
         yield f"{label} {printable(str(first))}" + (
             f". Also on {count(len(others), 'more day')}" if others else ""
         )
@@ -185,7 +185,7 @@ def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]
     for status in (Status.HELD, Status.WAITING):
         matching = [day for day in days if day.status is status]
         for day in matching[:_DAYS_IN_FULL]:
-            yield click.style(f"{day.day} is {status}", fg=_COLOURS[status], bold=True)
+            yield style(f"{day.day} is {status}", fg=_COLOURS[status], bold=True)
             warnings = [f for f in day.findings if status is Status.HELD and not f.holds]
             unshown = warnings[_WARNINGS_IN_FULL:]
             for finding, *echoes in _with_echoes([f for f in day.findings if f not in unshown]):
@@ -199,7 +199,7 @@ def _unsettled_lines(project: Project, days: Sequence[Outcome]) -> Iterator[str]
                 yield f"  {_more_warnings(len(unshown))}"
             if status is Status.HELD:
                 if cause := project.cause(day):
-                    yield f"  {click.style('Likely cause:', bold=True)} {printable(str(cause))}"
+                    yield f"  {style('Likely cause:', bold=True)} {printable(str(cause))}"
                 yield from _next_steps(day)
             yield ""
         if len(matching) > _DAYS_IN_FULL:
@@ -235,7 +235,7 @@ def _next_steps(day: Outcome) -> Iterator[str]:
     which = f"{day.pipeline} --date {day.day}"
     yield f"  Fix the cause, then:  headwater run {which}"
     if all(finding.approvable for finding in day.findings if finding.holds):
-        yield f'  Or publish it anyway: headwater approve {which} --reason "..."'
+        yield f'  Or publish it anyway: headwater approve {which} --reviewed {review_id([day])} --reason "..."'
         if any(finding.holds and finding.check.rule == LEARNED for finding in day.findings):
             yield "  If the change is here to stay, approve it with --new-normal."
     else:
