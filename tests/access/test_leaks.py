@@ -170,3 +170,21 @@ def test_pii_on_an_ephemeral_model_is_refused(shop):
         "dbt_project/models/step.yml", yaml.safe_dump({"models": [{"name": "step", "columns": columns}]})
     )
     assert "an ephemeral model's tags reach no table" in shop.cli("check").output
+
+
+@pytest.mark.parametrize("by", ["dbt", "spark"])
+def test_a_pivot_turns_no_personal_value_into_a_columns_name(shop, by):
+    def pivot_on(column):
+        if by == "dbt":
+            pivot = f"pivot (select id, amount, email from {ORDERS}) on {column} using sum(amount)"
+            shop.model("marts.wide", "{{ config(materialized='table') }} " + pivot)
+        else:
+            shop.job(
+                "wide", "raw_orders", f"return raw_orders.groupBy('_day').pivot('{column}').sum('amount')"
+            )
+        return shop.run(1)
+
+    result = pivot_on("email")
+    assert "pivots on raw.orders.email" in errors(result)[0].message
+    assert "zq7" not in repr([result, shop.project.events(), shop.in_catalog("select * from documents")])
+    assert statuses(pivot_on("id")) == "p"

@@ -12,6 +12,7 @@ from headwater.lake.state import Draft
 from headwater.lineage.columns import ColumnLineage, Use
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
+from headwater.project.errors import StepError
 from headwater.project.learning import CHECKS
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII, Grain, Stage, Table
@@ -106,15 +107,7 @@ class Learning:
         """Through an opaque step they are followed by type, or one of them would blind the checks on all."""
         if not self._private or not parts:
             return ()
-        behind = (table.name, *self._graph.ancestors[table.name])
-        tagged = {column for name in behind for column in self._private.get(name, ())}
-        read: dict[tuple[str, str], str] = {}
-        for name in parents_of(table):
-            seen = draft.read(name, min(parts), max(parts))
-            marked = tagged.union(column.lower() for part in seen for column in part.private)
-            read |= {
-                (name, c): kind for c, kind in draft.schema(name, seen).types.items() if c.lower() in marked
-            }
+        tagged, read = self._private_inputs(draft, table, parts)
 
         def is_private(name: str, kind: str) -> bool:
             if has_tag(table.notes[name].drop_tags if name in table.notes else (), PII):
@@ -127,6 +120,38 @@ class Learning:
 
         columns = draft.lake.schema(next(iter(parts.values())).schema).types
         return tuple(name for name, kind in columns.items() if is_private(name, kind))
+
+    def refuse_private_names(
+        self, draft: Draft, table: Table, days: Collection[date], lineage: ColumnLineage
+    ) -> None:
+        """Refuse a pivot on a personal column. Its values would become columns' names, which no mask covers."""
+        code = "".join(table.code.values()).lower()
+        if not self._private or "pivot" not in code:
+            return
+        _, read = self._private_inputs(draft, table, days)
+        for name, links in lineage.columns.items():
+            for link in links if name.lower() not in code else ():
+                if link.use is Use.CONDITIONAL and (link.table, link.column) in read:
+                    raise StepError(
+                        f"{table.file}: it pivots on {link.table}.{link.column}, which is tagged pii, so its "
+                        "values would show as columns' names. List the values, or pivot on another column",
+                        structural=True,
+                    )
+
+    def _private_inputs(
+        self, draft: Draft, table: Table, days: Collection[date]
+    ) -> tuple[set[str], dict[tuple[str, str], str]]:
+        """Return the names that are tagged pii in or above a table, and its inputs' personal columns with their types."""
+        behind = (table.name, *self._graph.ancestors[table.name])
+        tagged = {column for name in behind for column in self._private.get(name, ())}
+        read: dict[tuple[str, str], str] = {}
+        for name in parents_of(table):
+            seen = draft.read(name, min(days), max(days))
+            marked = tagged.union(column.lower() for part in seen for column in part.private)
+            read |= {
+                (name, c): kind for c, kind in draft.schema(name, seen).types.items() if c.lower() in marked
+            }
+        return tagged, read
 
     def estimates(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, int]:
         """How many rows each day will have, if the table's history can tell."""

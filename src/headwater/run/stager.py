@@ -148,6 +148,7 @@ class Stager:
             )
         if table.features and (misfit := table.features.misfit(columns)):
             raise StepError(f"{table.file}: features: {misfit}", structural=True)
+        self.learning.refuse_private_names(draft, table, [task.day for task in tasks], output.lineage)
         key = self._schema(draft, table, table.name, columns, tasks)
         files: dict[date, tuple[DataFile, ...]] = {}
         if not table.is_view:
