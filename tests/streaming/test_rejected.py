@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.streaming.test_pushing import COLUMNS, live
-from tests.workspace import day, statuses
+from tests.workspace import at_most, day, statuses
 
 PEOPLE = {"id": {"type": "bigint", "required": True}, "name": {"type": "text", "tags": ["pii"]}}
 
@@ -86,3 +86,14 @@ def test_reports_mask_the_pii_in_a_rejected_line(shop):
     shown = [shop.cli("run", "shop", "--date", day(1)).output, shop.cli("status").output]
     assert "2 of 3 pushed lines" in shown[0]
     assert "zq7marker" not in "".join(shown)
+
+
+def test_rejected_lines_neither_use_up_the_share_nor_make_a_day_empty(shop):
+    shop.source(columns=COLUMNS, push=True, quarantine_up_to="50%")
+    shop.suite("raw.orders", at_most("amount", 100))
+    shop.project.push(
+        "orders", [{"id": 1, "amount": 1}, {"id": 2, "amount": 500}, *[{"id": "x"}] * 8], day=day(1)
+    )
+    shop.project.push("orders", [{"id": "x"}], day=day(2))
+    assert statuses(shop.run(1, 2)) == "pp"
+    assert shop.rows("select day(_day), count(*) from quarantine.raw_orders group by 1") == [(1, 9), (2, 1)]

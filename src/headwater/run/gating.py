@@ -11,6 +11,7 @@ from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, UNPARSED, Grain, Stage, Table, quarantine_name
 from headwater.records import deliveries
 from headwater.records.findings import Check, Finding, Severity
+from headwater.records.pushes import REJECTED
 from headwater.records.table_days import TableDay
 from headwater.run.planner import Task
 from headwater.run.producers import Output, inputs_of, parents_of
@@ -34,6 +35,8 @@ class Gating:
         self.quarantined: dict[date, TableDay] = {}
         self.checks: list[Check] = []
         self.findings = list(output.findings)
+        # Pushed lines whose sender was told that they were rejected. No reader was promised them.
+        self._turned_away = {f.day: f.rows or 0 for f in self.findings if f.check.name == REJECTED}
 
     @property
     def has_work(self) -> bool:
@@ -58,8 +61,9 @@ class Gating:
                 # What remains is judged again: a statistic must not rest on rows that are not published.
                 found = [finding for finding in found if finding.day not in sorting.days]
                 found += gate.check(self._table, self._rules, self.rows_of, sorting.days).findings
-            # A delivery whose records were all erased did not come empty.
-            others += (f for f in found if f.check.name != "not_empty" or f.day not in self._output.erased)
+            # A delivery whose records were all erased or rejected did not come empty.
+            emptied = {*self._output.erased, *self._turned_away}
+            others += (f for f in found if f.check.name != "not_empty" or f.day not in emptied)
         if self.parts and (rejected or self._table.quarantine_up_to):
             self._write_quarantine(rejected, schema_for)
         self.findings = [*map(self._weigh, set_aside), *others]
@@ -114,14 +118,14 @@ class Gating:
         if finding.day is None or finding.day not in self.quarantined:
             return finding
         name, limit = quarantine_name(self._table.name), self._table.quarantine_up_to
-        rejected = self.quarantined[finding.day].rows
-        share = rejected / (rejected + self.parts[finding.day].rows + self._output.erased[finding.day])
+        rejected = self.quarantined[finding.day].rows - self._turned_away.get(finding.day, 0)
+        share = rejected / max(rejected + self.parts[finding.day].rows + self._output.erased[finding.day], 1)
         conditions = [f"{DAY} = '{finding.day}'"] if self._table.grain is Grain.DAILY else ["true"]
         conditions += [f"{ROW_ID} in ({', '.join(map(str, finding.row_ids))})"] if finding.row_ids else []
         finding = replace(
             finding, sample_query=f"from {duck.quote_table(name)} where {' and '.join(conditions)}"
         )
-        if share <= limit + 1e-12:
+        if share <= limit + 1e-12 or finding.check.name == REJECTED:
             check = replace(finding.check, severity=Severity.WARNING)
             return replace(finding, check=check, remark=f"Moved to {name}")
         over = f"{share:.1%} of rows would be quarantined, and the limit is {limit * 100:g}%"
