@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from headwater.cli.common import printable
+from headwater.cli.terminal import style
 from headwater.project.days import describe_days
 from headwater.project.phrases import count, some
 
@@ -29,7 +28,7 @@ def left_out_lines(pipeline: str, found: Sequence[LeftOut]) -> Iterator[str]:
     for item in found:
         days = f"{count(len(item.days), 'day')}: {some(describe_days(item.days).split(', '), 20)}"
         sentence = _SENTENCES[item.cause].format(source=item.source, days=days, details=some(item.details))
-        yield click.style(f"  {printable(sentence)}", fg="yellow")
+        yield style(f"  {printable(sentence)}", fg="yellow")
     if days_left := sorted({day for item in found if item.cause != "not_asked" for day in item.days}):
         first, last = days_left[0], days_left[-1]
         dates = f"--date {first}" if first == last else f"--from {first} --to {last}"
