@@ -44,6 +44,38 @@ def test_with_no_other_copy_nothing_is_changed(ten, change, fault):
     assert (len(ten.project.releases()), ten.project.status().pipelines[0].held) == (1, ())
 
 
+def test_a_file_of_many_days_is_not_split_by_its_damaged_copy(shop):
+    settings = {"path": "landing/all.csv", "day_from": "on"}
+    shop.source(columns={"id": "bigint", "on": "date"}, **settings)
+    shop.write("landing/all.csv", "id,on\n" + "".join(f"{n},{day(n)}\n" for n in range(1, 6)))
+    shop.run(1, 5)
+    harm(shop, "^deliveries/", three_rows)
+    shop.source(columns={"id": "text", "on": "date"}, **settings)
+    assert statuses(shop.run(1, 5)) == "ppppp"
+    assert shop.column("select id from raw.orders") == list("12345")
+
+
+def test_live_rows_are_not_read_from_a_damaged_file(shop):
+    shop.source(push=True, key=["id"])
+    shop.project.push("orders", [{"id": 1, "amount": n} for n in range(10)], day=day(1))
+    assert statuses(shop.run(1)) == "h"
+    harm(shop, "^deliveries/", three_rows)
+    with pytest.raises(HeadwaterError, match=MEND):
+        shop.rows("from live.orders")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [lose, truncate, other_amount])
+def test_a_job_is_not_given_one(ten, change):
+    if change is other_amount and "://" in str(ten.project.settings.lake):
+        change = truncate
+    harm(ten, r"\.parquet$", change)
+    ten.job("orders", "raw_orders", "return raw_orders")
+    with pytest.raises(HeadwaterError, match=MEND):
+        ten.run(1)
+    assert (len(ten.project.releases()), ten.project.status().pipelines[0].held) == (1, ())
+
+
 def test_a_database_is_not_asked_again_for_a_lost_delivery(shop):
     with closing(sqlite3.connect(shop.root / "till.db")) as till, till:
         till.execute("create table paid as select 1 as id, 5 as amount")

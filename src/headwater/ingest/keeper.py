@@ -66,9 +66,9 @@ class Keeper:
     def vouch_for(self, files: Iterable[Delivery]) -> None:
         """Before kept bytes are read: a new contract, or an erasure that was cut short, may leave more to erase."""
         for file in files:
-            with self._lake.storage.workspace() as workspace:
-                self.fetch(file, workspace)
             if not self._is_screened(file.sha256, self._scopes.marks_of(self._source)):
+                with self._lake.storage.workspace() as workspace:
+                    self.fetch(file, workspace)  # restores it, if need be
                 self.screen(file.file, file.sha256)
 
     def note_clear(self, sha256: str) -> None:

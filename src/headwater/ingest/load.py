@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.ingest.formats.json_records import SURROGATE, escaped, to_json
+from headwater.ingest.keeper import Keeper
 from headwater.ingest.problems import BadFile
 from headwater.ingest.reader import FileReader, Refusal, Rows
 from headwater.ingest.values import arrow_type
@@ -119,13 +120,12 @@ class Load:
         return "from unreadable"
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        storage = self._lake.storage
+        keeper = Keeper(self._lake.settings, self._lake, self._source)
         try:
             for delivery, days in self._days.items():
                 try:
-                    with storage.workspace() as workspace:
-                        kept = self._lake.delivery_path(delivery.sha256)
-                        path = self._local or storage.fetch([kept], workspace)[0]
+                    with self._lake.storage.workspace() as workspace:
+                        path = self._local or keeper.fetch(delivery, workspace)
                         yield from self._read(path, delivery, days)
                 except BadFile as problem:
                     self._report_file(delivery, problem, Severity.ERROR)

@@ -59,10 +59,15 @@ def parents_of(table: Table) -> list[str]:
 @contextmanager
 def produce(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[Output]:
     producer = {Stage.INGEST: _ingest, Stage.SPARK: _spark, Stage.DBT: _dbt}[table.stage]
+    files = [file for parts in inputs_of(tasks).values() for part in parts for file in part.files]
+    tools.lake.storage.check_cheaply(files)
     try:
         with producer(tools, draft, table, tasks) as output:
             yield output
-    except duckdb.Error as error:
+    except (duckdb.Error, StepError) as error:
+        tools.lake.storage.check(files)  # a damaged input is no fault of the day's
+        if isinstance(error, StepError):
+            raise
         raise duck.explain(error, f"{table.file}: ") from error
 
 
