@@ -20,6 +20,7 @@ from headwater.spark.udf_logic import udf_logic
 
 _AGGREGATING = {kind for name, kind in vars(PythonEvalType).items() if "_AGG_" in name}
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
+WORD = re.compile(r"[^\W_]+")
 EPOCH = date(1970, 1, 1)
 _WINDOW = re.compile(r"\bover\b", re.IGNORECASE)
 
@@ -32,6 +33,7 @@ class Job:
     day: date | None = None  # if the job is given it
     code: str = ""  # a digest
     daily: Mapping[str, int] = field(default_factory=dict)  # how many earlier days each daily input holds
+    text: str | None = None  # its source code
 
 
 @dataclass
@@ -61,6 +63,12 @@ class PlanContext:
         schemas = self.job.schemas
         uses = Counter(name for names in schemas.values() for name in names)
         return {(t, name): f"{t}.{name}" if uses[name] > 1 else name for t in schemas for name in schemas[t]}
+
+    @cached_property
+    def public_words(self) -> set[str]:
+        """The words of the job's code, and of its inputs' names and columns, in lower case."""
+        names = (name for table, columns in self.job.schemas.items() for name in (table, *columns))
+        return set(WORD.findall(" ".join([self.job.text or "", *names]).lower()))
 
     @property
     def everything(self) -> Value:

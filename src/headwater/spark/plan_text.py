@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
 from headwater.lineage.tracing.values import Value
-from headwater.spark.plan_context import DATE, EPOCH, PlanContext
+from headwater.spark.plan_context import DATE, EPOCH, WORD, PlanContext
 from headwater.spark.recorder import Message
 
 MASK = "?"
 _LONGEST = 240
+_SHORT_NUMBER = 5  # characters. A longer one may be somebody's id.
 _INFIX = {
     name: name
     for name in [
@@ -54,6 +55,10 @@ def typed(context: PlanContext, text: str) -> str:
         return MASK
     if day := context.job.day:
         text = DATE.sub(lambda found: "<day>" if found[0] == str(day) else MASK, text)
+    if context.job.text is not None:
+        # What the code does not spell out came from elsewhere, such as a file or the environment.
+        public = context.public_words | {"day"}
+        text = WORD.sub(lambda found: found[0] if found[0].lower() in public else MASK, text)
     # PostgreSQL stores no NUL.
     return " ".join(text.replace("\0", " ").split())
 
@@ -70,9 +75,10 @@ def literal_text(context: PlanContext, node: Message) -> str:
     if context.has_seen_rows:
         return MASK
     if kind in _NUMBERS or kind == "boolean":
-        return str(getattr(node, kind)).lower()
+        number = str(getattr(node, kind)).lower()
+        return typed(context, number) if len(number) > _SHORT_NUMBER else number
     if kind == "decimal":
-        return str(node.decimal.value)
+        return typed(context, str(node.decimal.value))
     if kind == "string":
         return f"'{cut(typed(context, node.string)) or node.string[:1]}'".replace("\0", " ")
     if kind == "date" and (date.min - EPOCH).days <= node.date <= (date.max - EPOCH).days:

@@ -122,6 +122,7 @@ class JobRunner:
                 day=day if takes_day else None,
                 code=digest(*sorted(job.code.items())),
                 daily=daily,
+                text="\n".join(job.code.values()),
             )
             yield result, traced, requests
 
