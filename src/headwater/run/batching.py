@@ -14,13 +14,9 @@ ROWS_PER_CHUNK, CELLS_PER_CHUNK = 20_000_000, 30_000_000
 _BYTES_PER_CELL = 6  # of a delivered file, roughly
 
 
-def batches(
-    draft: Draft, graph: Graph, table: Table, tasks: Sequence[Task], tools: Tools | None = None
-) -> Iterator[list[Task]]:
-    """Independent days go together, as long as they read the same version of all else.
-
-    Without `tools` no plan can be read, so each day goes alone.
-    """
+def batches(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Independent days go together, as long as they read the same version of all else."""
+    graph = tools.definitions.graph
     windows = {s.table: s.lookback_days for s in graph.stored_inputs(table.inputs)}
     found: dict[object, list[Task]] = {}
     for task in tasks:
@@ -32,7 +28,7 @@ def batches(
         )
         found.setdefault(shared, []).append(task)
     for alike in found.values():
-        if tools and len(alike) > 1 and runs_in_batches(tools, draft, table, alike[0]):
+        if len(alike) > 1 and runs_in_batches(tools, draft, table, alike[0]):
             yield from _in_chunks(draft, graph, alike)
         else:
             yield from ([task] for task in alike)

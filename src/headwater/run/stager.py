@@ -55,7 +55,7 @@ class Stager:
         if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
             estimates = self.learning.estimates(draft, table, pending)
             pending = [replace(task, expected_rows=estimates.get(task.day, 0)) for task in pending]
-        for batch in batches(draft, self._tools.definitions.graph, table, pending, self._tools):
+        for batch in batches(self._tools, draft, table, pending):
             built = self._attempt(draft, table, batch)
             self._memo.put({keys[day]: staged for day, staged in built.items()})
             done |= built

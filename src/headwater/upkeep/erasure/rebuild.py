@@ -99,7 +99,7 @@ class Rebuilding:
                 planner = planner_of(self._graph, group[0].state)
                 by_day = {stored.part.day: stored for stored in group}
                 wanted = [planner.build(table, day) for day in by_day]
-                for tasks in batches(group[0].state, self._graph, table, wanted):
+                for tasks in batches(self._tools, group[0].state, table, wanted):
                     self._attempt(table, tasks, [by_day[task.day] for task in tasks])
         for part in (stored.part for stored in quarantined):
             new = self._set_aside.get(version_of(part)[:3]) or replace(part, files=())
