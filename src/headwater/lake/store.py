@@ -1,7 +1,7 @@
 """The lake's files: writing staged rows as Parquet, and reading table-days back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from operator import itemgetter
 from pathlib import Path
@@ -98,16 +98,8 @@ class Lake:
                 self.put(local, folder)
         return written
 
-    def select(
-        self,
-        parts: Iterable[TableDay],
-        schema: Schema,
-        extra: Callable[[list[TableDay]], str] = lambda parts: "",
-    ) -> str:
-        """A query for the rows of `parts` under `schema`, matching columns by id.
-
-        `extra` gives further columns, after a comma, for parts whose files are read as one list.
-        """
+    def select(self, parts: Iterable[TableDay], schema: Schema) -> str:
+        """A query for the rows of `parts` under `schema`, matching columns by id."""
         by_schema: dict[str, list[TableDay]] = defaultdict(list)
         for part in parts:
             by_schema[part.schema].append(part)
@@ -119,9 +111,9 @@ class Lake:
                 by_day = all(f"/{DAY}=" in file.path for file in files)
                 layout = _DAY_FOLDERS if by_day else "hive_partitioning = false"
                 selects.append(
-                    f"select {_typed(schema, written)}{extra(alike)} from read_parquet({self.listed(files)}, {layout})"
+                    f"select {_typed(schema, written)} from read_parquet({self.listed(files)}, {layout})"
                 )
-        return " union all ".join(selects) or f"select {_typed(schema, {})}{extra([])} where false"
+        return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
 
     def listed(self, files: Iterable[DataFile]) -> str:
         """The files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""
