@@ -168,21 +168,32 @@ def test_a_renamed_query(shop):
     assert (shop.column("select id from raw.people"), traces(shop)) == ([2], set())
 
 
-def test_a_pushed_source_that_may_be_the_old_one_publishes_nothing(shop):
+def test_a_renamed_pushed_source_must_say_what_it_is(shop):
+    def push(**settings):
+        shop.source("sales", PEOPLE, push=True, **settings)
+        return shop.project.push("sales", [{"id": 2, "email": ANN}, {"id": 3, "email": "bob@x"}], day=day(2))
+
     shop.source(columns=PEOPLE, push=True)
     shop.project.push("orders", [{"id": 1, "email": ANN, "amount": 1}], day=day(1))
     shop.run(1)
     shop.project.forget("orders", WHERE)
     remove_contract(shop)
-    shop.source("sales", PEOPLE, push=True)
+    with pytest.raises(ProjectError, match=r"may be raw\.orders.*erasures_from: \[orders\]"):
+        push()
+    with pytest.raises(ProjectError, match=r"no source raw\.order\. Did you mean"):
+        push(erasures_from=["order"])
+    assert push(erasures_from=["orders"]).accepted == 1
+    assert shop.column("select id from live.sales") == [3]
+    shop.run(2)
+    assert (shop.column("select id from raw.sales"), traces(shop)) == ([3], set())
 
-    def push_and_run():
-        shop.project.push("sales", [{"id": 2, "email": ANN, "amount": 1}], day=day(2))
-        shop.run(2)
 
-    with pytest.raises(ProjectError, match=r"may be raw\.orders"):
-        push_and_run()
-    assert "raw.sales" not in shop.tables()
+def test_a_contract_may_say_that_it_is_another_source(forgotten):
+    remove_contract(forgotten)
+    forgotten.source("sales", PEOPLE, erasures_from=[])
+    deliver(forgotten, 2, "sales")
+    forgotten.run(2)
+    assert forgotten.column("select id from raw.sales") == [2, 12]
 
 
 @pytest.fixture

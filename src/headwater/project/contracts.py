@@ -52,6 +52,7 @@ class Contract(Document, frozen=True):
     key: tuple[str, ...] = ()
     allow_empty: bool = False
     quarantine_up_to: Share = 0
+    erasures_from: tuple[str, ...] | None = None
     learned: Tuning = Tuning()
     columns: dict[str, Column] = Field(min_length=1)
 
@@ -208,6 +209,7 @@ def _load(settings: Settings, path: Path) -> Source:
     aside |= {
         "tags": True,
         "push": True,
+        "erasures_from": True,
         "max_backlog_mb": True,
         "learned": True,
         "fresh_within": True,

@@ -1,6 +1,5 @@
 """Who has been forgotten, in a form that tells their records again without naming them."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -65,14 +64,6 @@ class Screening:
 def listed(database: Database) -> list[Erasure]:
     """Oldest first."""
     return database.records(Erasure, sa.select(_ERASURES.body).order_by(_ERASURES.number))
-
-
-def marks_by_source(database: Database) -> dict[str, list[Mark]]:
-    found: dict[str, list[Mark]] = defaultdict(list)
-    for erasure, marks in with_marks(database).values():
-        for source in {erasure.source, *marks.holds_for}:
-            found[source] += marks.marks
-    return dict(found)
 
 
 def with_marks(database: Database, number: int | None = None) -> dict[int, tuple[Erasure, Marks]]:

@@ -89,7 +89,8 @@ def name_today(source: Source, name: str) -> str:
     raise ProjectError(
         f"{source.table.file}: it has no column {name}, by which `headwater forget` keeps people out of "
         f"{source.table.name}. If the column was renamed, give it 'aliases: [{name}]'. "
-        "If files no longer have it, keep it with 'optional: true'."
+        "If files no longer have it, keep it with 'optional: true'. "
+        "If the erasure was another source's, and does not concern this one, add 'erasures_from: []'."
     )
 
 

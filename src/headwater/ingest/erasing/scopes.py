@@ -12,7 +12,7 @@ from functools import cache, cached_property, partial
 from headwater.ingest.erasing.kinship import has_columns, place_of, reads_files_of, resembles
 from headwater.lake.store import Lake
 from headwater.project.contracts import Source, load_sources
-from headwater.project.errors import ProjectError
+from headwater.project.errors import ProjectError, suggest
 from headwater.records import erasures, releases
 from headwater.records.erasures import Erasure, Mark, Marks
 
@@ -29,15 +29,18 @@ class Scopes:
         """Return the marks of everyone whom a source must keep out. Without `note`, no verdict is stored."""
         name, found = source.table.name, list[Mark]()
         shares_files = cache(partial(reads_files_of, self._lake, source))
+        declared = self._declared(source)
         for number, (erasure, marks) in self._erasures.items():
-            if name not in (erasure.source, *marks.holds_for) and not _is_settled(marks, source):
-                is_heir = self._is_heir(source, erasure, marks, shares_files)
-                if note:
-                    marks = self._note(number, source, is_heir=is_heir)
-                elif is_heir:
-                    found += marks.marks
-            if name in (erasure.source, *marks.holds_for):
-                found += marks.marks
+            holders = {erasure.source, *marks.holds_for}
+            holds, is_settled = name in holders, name in holders or _is_settled(marks, source)
+            if name != erasure.source and declared is not None:
+                holds = not declared.isdisjoint(holders - {name})
+                is_settled = is_settled and holds == (name in holders)
+            elif not is_settled:
+                holds = self._is_heir(source, erasure, marks, shares_files)
+            if note and not is_settled:
+                self._note(number, source, is_heir=holds)
+            found += marks.marks if holds else ()
         return found
 
     def notice(self, source: Source, sha256: str) -> None:
@@ -47,7 +50,8 @@ class Scopes:
         }
         for number, (erasure, marks) in self._erasures.items():
             is_theirs = not redacted.isdisjoint({erasure.source, *marks.holds_for})
-            if is_theirs and source.table.name in marks.apart and _can_tell(source, marks):
+            is_judged = source.table.name in marks.apart and source.contract.erasures_from is None
+            if is_theirs and is_judged and _can_tell(source, marks):
                 self._note(number, source, is_heir=True)
 
     def for_new(self, source: Source, marks: Sequence[Mark]) -> Marks:
@@ -64,6 +68,21 @@ class Scopes:
     @property
     def is_empty(self) -> bool:
         return not self._erasures
+
+    def _declared(self, source: Source) -> set[str] | None:
+        """The sources that a contract's `erasures_from` names. A misspelt one would let people back in."""
+        if source.contract.erasures_from is None or self.is_empty:
+            return None
+        names = {f"raw.{name.rpartition('.')[2]}" for name in source.contract.erasures_from}
+        known = {
+            name for erasure, marks in self._erasures.values() for name in (erasure.source, *marks.holds_for)
+        }
+        for name in sorted(names - known - self._sources.keys()):
+            if name not in self._first_published:
+                raise ProjectError(
+                    f"{source.table.file}: erasures_from: there has been no source {name}.{suggest(name, known)}"
+                )
+        return names
 
     def _is_heir(
         self, source: Source, erasure: Erasure, marks: Marks, shares_files: Callable[[str], bool]
@@ -87,23 +106,22 @@ class Scopes:
         if _can_tell(source, marks) or any(resembles(self._lake, contract, holder) for holder in holders):
             raise MayBeRenamed(
                 f"{source.table.file}: it may be {erasure.source} under a new name. That source's contract is gone, "
-                "and `headwater forget` keeps people out of it, so nothing was taken in. If it is, give it the "
-                "old one's path or query for one run. If it is not, restore the old contract for one run of this one."
+                "and `headwater forget` keeps people out of it, so nothing was taken in. If it is, add "
+                f"'erasures_from: [{erasure.source.removeprefix('raw.')}]'. If it is not, add 'erasures_from: []'."
             )
         return False
 
-    def _note(self, number: int, source: Source, *, is_heir: bool) -> Marks:
+    def _note(self, number: int, source: Source, *, is_heir: bool) -> None:
         database, name, place = self._lake.database, source.table.name, place_of(source.contract)
         with database.locks.hold("erasure-scopes"):
             erasure, marks = erasures.with_marks(database, number)[number]
-            apart = {other: at for other, at in marks.apart.items() if other != name}
-            if is_heir:
-                marks = replace(marks, holds_for=marks.holds_for | {name: place}, apart=apart)
-            else:
-                marks = replace(marks, apart=apart | {name: place})
+            holds_for, apart = (
+                {n: at for n, at in each.items() if n != name} for each in (marks.holds_for, marks.apart)
+            )
+            (holds_for if is_heir else apart)[name] = place
+            marks = replace(marks, holds_for=holds_for, apart=apart)
             erasures.set_marks(database, number, marks)
         self._erasures[number] = erasure, marks
-        return marks
 
     @cached_property
     def _erasures(self) -> dict[int, tuple[Erasure, Marks]]:

@@ -12,6 +12,7 @@ from hashlib import sha256
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.formats.plain_json import tidy_lines
 from headwater.ingest.formats.pushed import note_of, rejected_line, sent_size
 from headwater.ingest.load import days_of
@@ -22,7 +23,7 @@ from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, Source, lacks
 from headwater.project.errors import UsageError
-from headwater.records import erasures, pushes
+from headwater.records import pushes
 from headwater.records.pushes import PersonErased, Receipt, Rejected
 
 MAX_BYTES = 16 * 2**20
@@ -159,7 +160,7 @@ def _keep_out_the_erased(lake: Lake, source: Source, timezone: str, lines: _Line
     from headwater.ingest.erasing.scan import Scanner
 
     places = [place for place in range(len(lines.records)) if place not in lines.erased]
-    if places and (marks := erasures.marks_by_source(lake.database).get(source.table.name)):
+    if places and (marks := Scopes(lake).marks_of(source)):
         with lake.storage.workspace() as folder, lake.connect() as connection:
             (path := folder / "pushed.jsonl").write_bytes(note + b"\n".join(map(lines.as_kept, places)))
             name = f"{pushes.folder(source.table.name, lines.days[0])}/{path.name}"

@@ -29,6 +29,7 @@ def former_names(tools: Tools, source: Source) -> list[str]:
         return reads_files_of(lake, source, name) or not files(name).isdisjoint(files(source.table.name))
 
     related = Scopes(lake).shared_by(source.table.name)
+    related |= {f"raw.{name.rpartition('.')[2]}" for name in source.contract.erasures_from or ()}
     return sorted(
         n for n in gone if n in related or (resembles(lake, source.contract, n) and shares_files(n))
     )
