@@ -70,7 +70,7 @@ def test_an_exit_while_importing_is_a_mistake_that_check_names(orders):
     checked = orders.cli("check")
     assert checked.exit_code == 1
     assert "spark_jobs/leaving.py:2: SystemExit" in checked.output
-    with pytest.raises(ProjectError, match="custom/leaving.py: SystemExit"):
+    with pytest.raises(ProjectError, match=r"custom/leaving\.py: SystemExit"):
         orders.run(1)
 
 

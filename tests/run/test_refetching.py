@@ -45,6 +45,9 @@ def test_only_recent_days_are_asked_for_again(shop):
     assert [amount for _, amount in orders(shop)] == [1, 1, 1, 2, 2, 2]
     assert shop.cli("run", "shop", "--date", day(2), "--refetch").exit_code == 0
     assert [amount for _, amount in orders(shop)] == [1, 2, 1, 2, 2, 2]
+    assert "--refetch" in shop.cli("repair", "raw.orders", "--date", day(3)).output
+    assert shop.cli("repair", "raw.orders", "--date", day(3), "--refetch").exit_code == 0
+    assert [amount for _, amount in orders(shop)] == [1, 2, 2, 2, 2, 2]
 
 
 def test_old_days_are_rebuilt_while_the_database_is_gone(shop):

@@ -31,6 +31,7 @@ def run_parameters() -> dict[str, Param]:
         "date": Param(None, **day, title="Day", description=unset),
         "to": Param(None, **day, title="Last day", description="Runs a range, with both ends included."),
         "force": Param(False, type="boolean", title="Rebuild even if nothing changed"),
+        "refetch": Param(False, type="boolean", title="Ask databases and APIs again for old days"),
         "repair": Param(
             None,
             type=["null", "string"],
@@ -47,6 +48,7 @@ class Request:
     last: date
     scheduled: bool
     force: bool
+    refetch: bool
     repair: str | None
     approved: bool  # it runs the held days whose approval is on record; it approves nothing
 
@@ -82,6 +84,7 @@ def request(path: str | PathLike[str]) -> Iterator[Request]:
             *days,
             run.run_type == "scheduled",
             bool(given.get("force")),
+            bool(given.get("refetch")),
             given.get("repair") or None,
             bool(given.get("approved")),
         )

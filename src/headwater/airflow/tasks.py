@@ -129,7 +129,9 @@ def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "
     """A failed gate does not stop the stages, so that a held day shows all its findings at once."""
     if not asked.has_stages:
         return None
-    staged = asked.project.stage(pipeline, through, asked.first, asked.last, force=asked.force, resume=resume)
+    staged = asked.project.stage(
+        pipeline, through, asked.first, asked.last, force=asked.force, refetch=asked.refetch, resume=resume
+    )
     for finding in staged.findings:
         (log.error if finding.holds else log.warning)("%s %s", finding, finding.detail)
     return staged
@@ -138,11 +140,13 @@ def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "
 def _finish(asked: Request, pipeline: str, resume: str) -> Sequence["Outcome"]:
     project, days = asked.project, (asked.first, asked.last)
     if asked.repair:
-        result = project.repair(asked.repair, *days, force=asked.force, pipeline=pipeline).result
+        result = project.repair(
+            asked.repair, *days, force=asked.force, refetch=asked.refetch, pipeline=pipeline
+        ).result
         return result.days if result else ()
     if asked.approved:
         return project.run_approved(pipeline, *days).days
-    return project.run(pipeline, *days, force=asked.force, resume=resume).days
+    return project.run(pipeline, *days, force=asked.force, refetch=asked.refetch, resume=resume).days
 
 
 def _publish_arrivals(asked: Request, pipeline: str) -> list["Outcome"]:
@@ -151,9 +155,13 @@ def _publish_arrivals(asked: Request, pipeline: str) -> list["Outcome"]:
     found: list[Outcome] = []
     for first, last in day_spans(waiting):
         # Unlike a run, a stage that finds no file leaves no record.
-        staged = asked.project.stage(pipeline, "ingest", first, last, force=asked.force)
+        staged = asked.project.stage(
+            pipeline, "ingest", first, last, force=asked.force, refetch=asked.refetch
+        )
         if not staged.waiting:
-            found += asked.project.run(pipeline, first, last, force=asked.force, resume=staged.run_id).days
+            found += asked.project.run(
+                pipeline, first, last, force=asked.force, refetch=asked.refetch, resume=staged.run_id
+            ).days
     return found
 
 

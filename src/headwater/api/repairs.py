@@ -29,10 +29,11 @@ def repair(
     *,
     dry_run: bool,
     force: bool,
+    refetch: bool,
 ) -> Repair:
     graph = tools.definitions.graph
     published = Draft(Published(tools.lake))
-    run = repair_run(graph, published, table, days, force=force)
+    run = replace(repair_run(graph, published, table, days, force=force), refetch=refetch)
     if pipeline not in (None, run.pipeline):
         raise UsageError(f"{table} is repaired through the pipeline {run.pipeline}, not {pipeline}.")
     if damaged := damaged_files(published, table, run.days):

@@ -73,6 +73,7 @@ class Running(Base):
         *,
         dry_run: bool = False,
         force: bool = False,
+        refetch: bool = False,
         pipeline: str | None = None,
         planned: Callable[[tuple[Planned, ...]], None] = lambda plan: None,
     ) -> Repair:
@@ -92,6 +93,7 @@ class Running(Base):
                 pipeline,
                 dry_run=dry_run,
                 force=force,
+                refetch=refetch,
             )
 
     def retrain(self, model: str, day: Day | None = None) -> RunResult:

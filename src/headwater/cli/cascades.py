@@ -118,6 +118,8 @@ def _columns(found: Reached) -> str:
 def plan_lines(table: str, plan: Sequence[Planned]) -> Iterator[str]:
     if not plan:
         yield f"Nothing to repair: {table} has the same files, code and inputs as when it was built."
+        if table.startswith("raw."):
+            yield "If it comes from a database or an API, --refetch asks again for old days."
         return
     rows = [(step.table, describe_days(step.days) or "the whole table", step.why) for step in plan]
     yield from table_lines(("rebuild", "days", "because"), rows)

@@ -119,6 +119,7 @@ def impact(
 @date_options
 @click.option("--dry-run", is_flag=True, help="Show the plan, and stop.")
 @click.option("--force", is_flag=True, help="Rebuild even if its files and code are the same.")
+@click.option("--refetch", is_flag=True, help="Ask the source again, in place of using the kept deliveries.")
 @json_option
 def repair(
     table: str,
@@ -127,11 +128,14 @@ def repair(
     last: str | None,
     dry_run: bool,
     force: bool,
+    refetch: bool,
     as_json: bool,
 ) -> None:
     """Rebuild what a fault reached, from corrected files or code, as one release."""
     days = chosen_days(day, first, last)
-    if not report_repair(open_project(), table, days, dry_run=dry_run, force=force, as_json=as_json):
+    if not report_repair(
+        open_project(), table, days, dry_run=dry_run, force=force, refetch=refetch, as_json=as_json
+    ):
         sys.exit(HELD_OR_WAITING)
 
 
@@ -142,6 +146,7 @@ def report_repair(
     *,
     dry_run: bool = False,
     force: bool = False,
+    refetch: bool = False,
     as_json: bool = False,
 ) -> bool:
     """Returns whether every day is settled."""
@@ -155,7 +160,7 @@ def report_repair(
         click.echo("\n".join(plan_lines(table, plan)), out)
 
     with working(project):
-        done = project.repair(table, *days, dry_run=dry_run, force=force, planned=show)
+        done = project.repair(table, *days, dry_run=dry_run, force=force, refetch=refetch, planned=show)
     result = done.result
     if as_json:
         outcome = run_document(project, result) if result else {"release": None, "days": []}

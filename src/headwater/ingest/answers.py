@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 
+from headwater.ingest.kept import checked
 from headwater.lake.duck import quote
 from headwater.lake.places import DELIVERY_OF_ROW
 from headwater.lake.store import Lake
@@ -12,9 +13,8 @@ from headwater.records.deliveries import Delivery
 
 def adds_rows(lake: Lake, answer: Delivery, earlier: Delivery) -> bool:
     """Whether an answer has a record that the earlier one lacks. Both are kept as JSON Lines."""
-    paths = [lake.delivery_path(file.sha256) for file in (answer, earlier)]
     with lake.storage.workspace() as workspace:
-        new, old = lake.storage.fetch(paths, workspace)
+        new, old = (checked(lake, file.sha256, workspace) for file in (answer, earlier))
         with new.open("rb") as new_lines, old.open("rb") as old_lines:
             known = set(map(hash, old_lines))
             return any(hash(line) not in known for line in new_lines)

@@ -133,7 +133,8 @@ class Restoring:
         if table.stage is not Stage.INGEST:
             return planner.build(table, part.day)
         known = deliveries.lookup(self._lake.database, part.deliveries)
-        return planner.load(table, Arrival(part.day, tuple(known[n] for n in part.deliveries), part.content))
+        files = tuple(known[number] for number in part.deliveries)
+        return planner.load(table, Arrival(part.day, files, part.content, may_lack=part.may_lack))
 
     def _build(self, table: Table, task: Task, stored: Stored) -> dict[str, TableDay]:
         """Return the table-day and its quarantine, by name, under the schemas that they had."""
