@@ -7,6 +7,7 @@ from headwater.access.rights import Access
 from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lake.tokens import mentions, tokenize
+from headwater.lineage.tags import revealed
 from headwater.project.tables import UNPARSED
 from headwater.records.findings import Finding
 from headwater.records.outcomes import Outcome
@@ -48,5 +49,5 @@ def _masked(access: Access, draft: Draft, query: str, read: set[str], outputs: l
     return {
         name
         for name in outputs
-        if name == UNPARSED or any(k.use.is_direct and (k.table, k.column) in hidden for k in links[name])
+        if name == UNPARSED or any((k.table, k.column) in hidden for k in revealed(links[name]))
     }

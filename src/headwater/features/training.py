@@ -19,7 +19,7 @@ from headwater.lake.query import reading
 from headwater.lake.state import Draft
 from headwater.lake.timelines import View
 from headwater.lake.tokens import mentions, named_in_strings, tokenize
-from headwater.lineage.tags import Tags
+from headwater.lineage.tags import Tags, revealed
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.phrases import count
@@ -130,8 +130,8 @@ def _queried(draft: Draft, requests: Requests, tags: Tags) -> set[str]:
     return {
         name
         for name, links in trace_select(requests.query, schemas, requests.table.column_names).columns.items()
-        for link in links
-        if link.use.is_direct and has_tag(tags.of_columns(link.table, [link.column])[link.column], PII)
+        for link in revealed(links)
+        if has_tag(tags.of_columns(link.table, [link.column])[link.column], PII)
     }
 
 

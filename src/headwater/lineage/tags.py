@@ -1,6 +1,6 @@
 """Tags, which follow columns' values downstream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
@@ -9,15 +9,16 @@ from itertools import chain
 import sqlalchemy as sa
 
 from headwater.lineage.checkout_tags import of_checkout
-from headwater.lineage.columns import Link
+from headwater.lineage.columns import Link, Use
 from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, contract_files, contract_of
 from headwater.project.days import ALL_DAYS
+from headwater.project.policies import has_tag
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.settings import Settings
-from headwater.project.tables import DAY, QUARANTINE, REASON, UNPARSED, ColumnNote
+from headwater.project.tables import DAY, PII, QUARANTINE, REASON, UNPARSED, ColumnNote
 from headwater.records import declared_tags, releases, schema
 from headwater.records.database import Database
 from headwater.records.declared_tags import Declared
@@ -26,6 +27,8 @@ Found = frozenset[str]
 _REMEMBERED = 20_000  # tables
 _NONE: Found = frozenset()
 _HEADWATERS_OWN = (DAY, REASON, *ID_COLUMNS, "_file", "_record")
+# Lineage has a snapshot's key as a condition of these, but they tell nothing of it.
+_SNAPSHOT_STAMPS = ("dbt_valid_from", "dbt_valid_to", "dbt_updated_at", "dbt_is_deleted")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,13 @@ class _Flow:
 
     notes: dict[str, ColumnNote]
     inputs: dict[str, set[tuple[str, str]]]
+
+    def tagged(self, tag: str) -> "_Flow":
+        """Return the same, with a tag on every column."""
+        notes = dict.fromkeys((*self.inputs, ANY_COLUMN), ColumnNote()) | self.notes
+        return _Flow(
+            {name: n.model_copy(update={"tags": (*n.tags, tag)}) for name, n in notes.items()}, self.inputs
+        )
 
 
 class Tags:
@@ -108,6 +118,16 @@ class Tags:
                 flows[name] = self._flow(name)
                 pending += (source for links in flows[name].inputs.values() for source, _ in links)
         found: dict[str, dict[str, Found]] = {name: {} for name in flows}
+        self._spread(flows, found)
+        # Where a table is tagged pii and none of its columns is, any of them may be meant.
+        if vague := [name for name, flow in flows.items() if self._is_vague(name, flow, found[name])]:
+            for name in vague:
+                flows[name] = flows[name].tagged(PII)
+            self._spread(flows, found)
+        self._solved.update(found)
+        return self._solved[table]
+
+    def _spread(self, flows: dict[str, _Flow], found: dict[str, dict[str, Found]]) -> None:
         is_settled = False
         while not is_settled:
             is_settled = True
@@ -120,8 +140,12 @@ class Tags:
                     now[column] = _NONE.union(*flowing).difference(note.drop_tags).union(note.tags)
                 is_settled &= now == found[name]
                 found[name] = now
-        self._solved.update(found)
-        return self._solved[table]
+
+    def _is_vague(self, table: str, flow: _Flow, found: dict[str, Found]) -> bool:
+        dropped = (tag for note in flow.notes.values() for tag in note.drop_tags)
+        return has_tag(self._declaration(table).tags, PII) and not has_tag(
+            _of(found, ANY_COLUMN).union(dropped), PII
+        )
 
     def _find_flow(self, table: str) -> _Flow:
         inputs: dict[str, set[tuple[str, str]]] = {}
@@ -130,11 +154,22 @@ class Tags:
                 continue
             # A step that cannot be seen into lists its inputs once, for the rows.
             for column, links in (*made.lineage.columns.items(), (ANY_COLUMN, made.lineage.rows)):
-                inputs.setdefault(column.lower(), set()).update(self._direct(links))
+                inputs.setdefault(column.lower(), set()).update(
+                    (self._graph.canonical(link.table), link.column.lower())
+                    for link in revealed(links, table, column)
+                )
         return _Flow(_by_column(self._declaration(table).columns), inputs)
 
-    def _direct(self, links: Iterable[Link]) -> Iterable[tuple[str, str]]:
-        return ((self._graph.canonical(k.table), k.column.lower()) for k in links if k.use.is_direct)
+
+def revealed(links: Sequence[Link], table: str = "", column: str = "") -> list[Link]:
+    """Return those of a column's links whose values can be read from it.
+
+    They are its direct inputs and, where it recodes one as `case when sex = 'F' then 1 else 0 end` does, its
+    conditions. A condition that picks the rows to be aggregated or looked up is a filter, and reveals nothing.
+    """
+    uses = {link.use for link in links if (link.table, link.column) != (table, column)}
+    recodes = not uses & {Use.IDENTITY, Use.AGGREGATION} and column not in (ANY_COLUMN, *_SNAPSHOT_STAMPS)
+    return [link for link in links if link.use.is_direct or (recodes and link.use is Use.CONDITIONAL)]
 
 
 def tags_stamp(settings: Settings, database: Database) -> str:
