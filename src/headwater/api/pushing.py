@@ -28,26 +28,25 @@ class Pushing(Base):
     def push(
         self,
         source: str,
-        rows: bytes | Iterable[Mapping[str, Any]],
+        rows: bytes | str | Iterable[Mapping[str, Any]] | Any,
         *,
         day: Day | None = None,
         key: str | None = None,
     ) -> Receipt:
-        """Add rows, as JSON Lines or dictionaries, to a source with `push: true`. Those accepted are durable.
+        """Add rows, as JSON Lines, dictionaries or a dataframe, to a source with `push: true`. Those accepted are durable.
 
         They belong to their `day_from`, or else to `day`, or else to today. With a `key`, a repeat adds nothing.
         """
-        from headwater.ingest.formats.json_records import escaped, to_json
         from headwater.ingest.pushing.accepting import Request, accept
+        from headwater.ingest.pushing.encoding import json_lines
 
         found, timezone = self._pushed(source), self.settings.timezone
         if day and found.contract.day_from:
             raise UsageError(
                 f"{found.table.name} takes each row's day from {found.contract.day_from}, so give no date."
             )
-        content = rows if isinstance(rows, bytes) else escaped("\n".join(map(to_json, rows))).encode()
         on = parse_day(day) if day else datetime.now(ZoneInfo(timezone)).date()
-        return accept(self._lake, found, timezone, Request(content, on, bool(day), key))
+        return accept(self._lake, found, timezone, Request(json_lines(rows), on, bool(day), key))
 
     def _pushed(self, name: str) -> Source:
         found = source_of(self.settings, f"raw.{name.rpartition('.')[2]}")
