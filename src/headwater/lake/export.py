@@ -30,7 +30,7 @@ _CHUNK = 2**20
 # A spreadsheet runs a cell that starts with one of = + - @, unless it is a number or a lone sign.
 _FORMULA = r"^[\t\r\n]*[=+@-]"
 _HARMLESS = r"[+-](([0-9][0-9,]*\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?%?)? *"
-_TEXT_TYPES = ("varchar", "enum", "blob", "variant")
+_TEXT_TYPES = ("varchar", "enum", "blob", "variant", "union", "interval")
 _GUARDED = "headwater_guarded"  # a sequence, which counts the cells while they are written
 
 
