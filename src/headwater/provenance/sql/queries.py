@@ -46,6 +46,8 @@ class Scope:
     def _followed(self, query: exp.Expr) -> Node:
         from headwater.provenance.sql.selects import select_node
 
+        if query.args.get("offset"):
+            raise Untraceable("the rows that it skips decide which it gives")
         if clause := query.args.get("with_"):
             allow_only(clause, "expressions")
             query.set("with_", None)
@@ -81,9 +83,7 @@ class Scope:
             self.table,
             [Link(side, f"if({ROW} % 2 = {n}, {ROW} // 2, null)") for n, side in enumerate((left, right))],
         )
-        if isinstance(query, exp.Union) and not any(
-            query.args.get(key) for key in ("distinct", "limit", "offset")
-        ):
+        if isinstance(query, exp.Union) and not any(map(query.args.get, ("distinct", "limit"))):
             return both
         query.set("this", parse(left.visible, "duckdb"))
         query.set("expression", parse(right.visible, "duckdb"))

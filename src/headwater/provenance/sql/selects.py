@@ -16,7 +16,7 @@ from headwater.provenance.sql.windows import frame_of
 
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows", "order")
 _UNNESTING = {"unnest", "unlist", "generate_subscripts", "regexp_split_to_table"}
-_PICKING = ("distinct", "limit", "offset")
+_PICKING = ("distinct", "limit")
 
 
 def select_node(scope: Scope, select: exp.Select) -> Node:
