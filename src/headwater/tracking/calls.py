@@ -129,6 +129,8 @@ def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula
     if (known := current().array(value)) and known.size == len(index):
         return decided(known.columns[0], meeting(known, None, call.state, index))
     found = origin(value).repeated(len(index))
+    if isinstance(value, list | range | np.ndarray):  # its items fall to the rows by position
+        found = decided(found, call.state.unseen(ordered=True).repeated(len(index)))
     return found.doubted("an index was used row by row") if isinstance(value, pd.Index) else found
 
 

@@ -53,6 +53,7 @@ class _Pool:
 class Session:
     def __init__(self) -> None:
         self.values, self.counts = _Pool(), _Pool()
+        self._choices = _Pool()  # what has decided which columns a frame has
         # Inputs whose untracked original is still about.
         self.exposed: weakref.WeakSet[Step] = weakref.WeakSet()
         self._scalars: dict[int, tuple[object, Formula]] = {}
@@ -95,6 +96,21 @@ class Session:
 
     def count(self, state: State) -> None:
         self._add(self.counts, state.extent())
+
+    def choose_columns(self, deciding: Formula) -> None:
+        """Note a scalar that has decided which columns a frame has."""
+        if deciding.edges:
+            self._choices.waiting[deciding.edges] = deciding
+
+    def choose_columns_by(self, labels: object) -> None:
+        """Note that several labels, which may have been worked out from cells, have kept or dropped columns."""
+        if (self.values or self.counts) and isinstance(labels, list | set | np.ndarray | pd.Index):
+            is_plain = isinstance(labels, list | set)
+            self.choose_columns(self.origin(labels) if is_plain else self._all_that_left())
+
+    def column_choices(self) -> Formula:
+        """Return, as a scalar, what may have decided which columns there are for a total across them."""
+        return self._choices.formula().doubted("cells may have decided which columns there are")
 
     def array(self, value: Any) -> State | None:
         """An array that left, and has not been changed since."""

@@ -20,6 +20,7 @@ from headwater.tracking.formulas import (
 )
 from headwater.tracking.graph import Kind, Role
 from headwater.tracking.maps import taking
+from headwater.tracking.outside import current
 from headwater.tracking.twins import Twin, array_at, is_data, labels_of, plain, width
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
@@ -134,6 +135,7 @@ def applying(call: Call) -> State:
     require(call.is_across(1))
     if (labels := fields_read(function, set(call.data.columns), dir(pd.Series))) is None:
         read = computed(*state.columns, *state.levels).doubted("apply was given whole rows")
+        read = decided(read, current().column_choices().repeated(state.size))
     else:
         read = computed(*(call.column(label) for label in call.data.columns if label in labels))
     return state.having([computed(read, settings)] * width(call.result), Kind.DERIVE)

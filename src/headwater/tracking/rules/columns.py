@@ -4,9 +4,10 @@ import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, listed, require, rule
 from headwater.tracking.dispatch import COPIES
-from headwater.tracking.formulas import NOTHING, Formula, State, computed
+from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
 from headwater.tracking.graph import Kind
-from headwater.tracking.twins import is_data, plain, width
+from headwater.tracking.outside import current
+from headwater.tracking.twins import is_data, labels_of, plain, width
 
 
 @rule(" ".join(COPIES))
@@ -67,6 +68,9 @@ def _as_column(state: State, level: int) -> Formula:
 def encoding(call: Call) -> State:
     data, state, made = call.data, call.state, call.result.columns.tolist()
     require(is_data(call.get(0, "data")) and plain(call.get(0, "data")) is data)
+    if call.get(6, "drop_first"):  # the least value is the one that gets no column
+        gone = (c for c, label in zip(state.columns, labels_of(data), strict=True) if label not in made)
+        current().choose_columns(decided(union(gone).whole(state.size), state.extent()))
     if data.ndim == 1:
         return state.having([computed(state.columns[0])] * len(made), Kind.ONE_HOT)
     encoded = listed(call.get(4, "columns")) or [label for label in data.columns if label not in made]

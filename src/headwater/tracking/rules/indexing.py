@@ -85,6 +85,7 @@ def reading(call: Call) -> State | Formula:
     columns = [state.columns[at]] if isinstance(at, int) else [state.columns[n] for n in at]
     is_computed = pd.api.types.is_array_like(keys.columns) and not isinstance(keys.columns, pd.Index)
     named = origin(keys.columns) if is_computed else current().label(keys.columns)
+    current().choose_columns_by(keys.columns)
     state = state.having(
         (decided(column, named.repeated(state.size)) for column in columns), Kind.SELECT_COLUMNS
     )

@@ -10,6 +10,7 @@ from headwater.tracking.calls import Call, listed, origin, positions, require, r
 from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
 from headwater.tracking.graph import Kind, Role
 from headwater.tracking.maps import Everything, Groups, Maps, back_through, mask_of, taking
+from headwater.tracking.outside import current
 from headwater.tracking.twins import labels_of
 
 _BY_LABEL = ("drop", "sort_index", "truncate", "reindex", "filter")
@@ -52,6 +53,11 @@ def selecting(call: Call) -> State:
         else Kind.SELECT_ROWS
     )
     state = call.state.having(columns, kind)
+    if call.name == "dropna" and call.is_across():
+        current().choose_columns(decided(union(call.state.columns).whole(state.size), state.extent()))
+    elif is_of_columns:
+        for labels in call.arguments:
+            current().choose_columns_by(labels)
     if call.is_across() or (
         is_of_columns and (call.name in ("filter", "select_dtypes") or "columns" in call.kwargs)
     ):

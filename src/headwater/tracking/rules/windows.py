@@ -18,6 +18,7 @@ from headwater.tracking.formulas import (
 )
 from headwater.tracking.graph import Kind
 from headwater.tracking.maps import Everything, Maps, Ranges, Rows, Take, compact, taking
+from headwater.tracking.outside import current
 from headwater.tracking.twins import array_at, is_data, labels_of
 
 REDUCTIONS = "sum prod mean median min max std var sem skew kurt count nunique any all quantile idxmin idxmax"
@@ -142,7 +143,8 @@ def reducing(call: Call) -> State | Formula:
         return summarising(call)
     if call.is_across(0 if call.name != "quantile" else 1):
         read = call.data.select_dtypes(["number", "bool"]) if call.get(None, "numeric_only") else call.data
-        return state.having([computed(*map(call.column, read.columns))])
+        chosen = current().column_choices().repeated(state.size)
+        return state.having([decided(computed(*map(call.column, read.columns)), chosen)])
     scalars = [
         decided(union([call.column(label), *labelled]).whole(state.size), rows) for label in result.index
     ]
