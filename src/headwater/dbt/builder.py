@@ -61,6 +61,8 @@ class ModelBuilder:
                     sql = self._session.run_days(node, min(days), max(days))
                 elif table.is_retrained:
                     sql = self._session.train(node, days[0])
+                elif table.grain is Grain.CUMULATIVE:
+                    sql = self._session.accumulate(node, days[0])
                 else:
                     sql = self._session.run(node, days[0])
             changes = reuse.split_changes(connection, loaded) if loaded else None

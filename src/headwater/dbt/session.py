@@ -37,6 +37,7 @@ from dbt_common.exceptions import CompilationError, DbtBaseException
 from dbt_common.invocation import reset_invocation_id
 
 from headwater.dbt.adapter import install
+from headwater.dbt.clock import clock_after
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.mistakes import locate
 from headwater.dbt.outline import Outline
@@ -144,6 +145,11 @@ class Session:
         self.connection.execute(f"create or replace macro headwater_day() as timestamp '{day} 00:00:00'")
         runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
         return self._execute(runner(self._config, self._adapter, node, 1, 1))
+
+    def accumulate(self, node_id: str, day: date) -> str:
+        """Run a cumulative model, with the clock as it stood after `day`."""
+        with clock_after(self.connection, day, self._settings.timezone):
+            return self.run(node_id, day)
 
     def train(self, node_id: str, day: date) -> str:
         """Run a regression, as its version of this day."""
