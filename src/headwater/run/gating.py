@@ -61,12 +61,16 @@ class Gating:
                 # What remains is judged again: a statistic must not rest on rows that are not published.
                 found = [finding for finding in found if finding.day not in sorting.days]
                 found += gate.check(self._table, self._rules, self.rows_of, sorting.days).findings
-            # A delivery whose records were all erased or rejected did not come empty.
-            emptied = {*self._output.erased, *self._turned_away}
-            others += (f for f in found if f.check.name != "not_empty" or f.day not in emptied)
+            others += found
         if self.parts and (rejected or self._table.quarantine_up_to):
             self._write_quarantine(rejected, schema_for)
-        self.findings = [*map(self._weigh, set_aside), *others]
+        weighed = list(map(self._weigh, set_aside))
+        # A delivery did not come empty if its records were all erased or rejected, or hold the day themselves.
+        emptied = {*self._output.erased, *self._turned_away, *(f.day for f in weighed if f.holds)}
+        self.findings = [
+            *weighed,
+            *(f for f in others if f.check.name != "not_empty" or f.day not in emptied),
+        ]
 
     def rows_of(self, days: Sequence[date]) -> str:
         parts = [self.parts[day] for day in days]
