@@ -1,5 +1,6 @@
 """What a file of many days holds for each of them, so that a longer history rebuilds only what differs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import duckdb
 
 from headwater.ingest.load import Load
+from headwater.lake.duck import quote
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Source
@@ -29,6 +31,39 @@ def contents_of(
 ) -> Contents:
     key = digest("days", delivery.sha256, sorted(source.table.code.items()))
     return remembered(lake.database, Contents, key, lambda: _read(lake, source, timezone, delivery, local))
+
+
+def rows_lacking(
+    lake: Lake,
+    source: Source,
+    timezone: str,
+    day: date,
+    earlier: Delivery,
+    exports: Mapping[Delivery, Path | None],
+) -> int:
+    """Count the rows that an earlier export has for a day and no later one has, matching by key if there is one.
+
+    `exports` gives a local copy of each later export that the lake does not have yet.
+    """
+    columns = ", ".join(map(quote, source.contract.key or source.contract.columns))
+
+    def work_out() -> int:
+        with lake.connect() as connection:
+            connection.execute("create temp table seen (is_earlier boolean, day date, hash ubigint)")
+            for delivery, local in {earlier: None, **exports}.items():
+                load = Load(lake, source, timezone, {date.min: [delivery]}, every_day=True, local=local)
+                hashes = f"select ?, {DAY}, hash(row({columns})::varchar) from ({load.query(connection)})"
+                try:
+                    connection.execute(f"insert into seen {hashes}", [delivery is earlier])
+                except duckdb.Error as error:
+                    raise load.failure or error from None
+                load.rejected_rows(connection)  # closes its scratch file
+            lacking = "select hash from seen where is_earlier and day = ? except all select hash from seen where not is_earlier"
+            return int(connection.execute(f"select count(*) from ({lacking})", [day]).fetchall()[0][0])
+
+    files = [delivery.sha256 for delivery in (earlier, *exports)]
+    key = digest("lacking", day, files, sorted(source.table.code.items()))
+    return remembered(lake.database, int, key, work_out)
 
 
 def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, local: Path | None) -> Contents:

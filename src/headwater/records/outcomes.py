@@ -54,11 +54,20 @@ def is_unsettled() -> sa.ColumnElement[bool]:
     return _stands_as(Status.HELD, Status.WAITING)
 
 
+def first_settled_day(database: Database, pipeline: str) -> date | None:
+    """The earliest day of a pipeline that is published."""
+    return _settled_day(database, pipeline, schema.outcomes.c.day.asc())
+
+
 def last_settled_day(database: Database, pipeline: str) -> date | None:
     """The latest day of a pipeline that is published."""
+    return _settled_day(database, pipeline, schema.outcomes.c.day.desc())
+
+
+def _settled_day(database: Database, pipeline: str, order: sa.UnaryExpression[date]) -> date | None:
     own = schema.outcomes.c
     query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(Status.PUBLISHED, Status.UNCHANGED))
-    return next((day for (day,) in database.rows(query.order_by(own.day.desc()).limit(1))), None)
+    return next((day for (day,) in database.rows(query.order_by(order).limit(1))), None)
 
 
 def _stands_as(*statuses: Status) -> sa.ColumnElement[bool]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from headwater.ingest.places.place import Listed, StillArriving
 from headwater.lake.state import Draft
 from headwater.project.days import shift
-from headwater.records import runs
+from headwater.records import outcomes, runs
 from headwater.records.runs import Run
 from headwater.run.coverage import Coverage
 from headwater.run.feeds import Arrival, Feed, content_of
@@ -94,7 +94,12 @@ class Backlog:
         """What was there before the pipeline first ran, for days before its first, is for a backfill to ask for."""
         if day >= self._coverage.first or day in self._coverage.unsettled:
             return False
-        return news.arrived <= self._first_start
+        return day < self._first_settled and news.arrived <= self._first_start
+
+    @cached_property
+    def _first_settled(self) -> date:
+        """The first day that a run published. Snapshots, and a contract with a new name, do not show it."""
+        return outcomes.first_settled_day(self._base.lake.database, self._coverage.pipeline) or date.max
 
     @cached_property
     def _first_start(self) -> float:

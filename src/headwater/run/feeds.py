@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Literal
 
 from headwater.ingest.answers import adds_rows, are_answers
 from headwater.ingest.places.place import Kept
@@ -73,6 +74,24 @@ class Feed:
         if found is None and not is_due(contract.delivered, day):
             return Arrival(day)
         return Arrival(day, findings=self._absence(day)) if found is None and contract.optional else found
+
+    def before_first_delivery(self, day: date) -> Arrival | None:
+        """Return an arrival with no rows, if the day was published without this source and precedes all its deliveries."""
+        if self.is_snapshot or day not in self._coverage.published or day >= self._first_delivery:
+            return None
+        check = Check(self.name, None, "delivery", Severity.WARNING)
+        message = f"it has no rows for this day, since its first delivery is for {self._first_delivery}"
+        return Arrival(day, findings=(Finding(check, message, day),))
+
+    @cached_property
+    def _first_delivery(self) -> date:
+        """The first day that has rows in the lake or the place, or `date.min` if none has."""
+        parts = self._base.base.parts(self.name, self._base.glance(self.name))
+        return min(self.days_with_rows().union(p.day for p in parts if p.content), default=date.min)
+
+    def days_with_rows(self) -> set[date]:
+        """The days for which the place is known to have something, without asking for each."""
+        return {file.day for file in self.fetcher.listing() if file.day} if self.contract.is_listed else set()
 
     def missing(self, day: date) -> str:
         """What a waiting day lacks."""
@@ -173,10 +192,36 @@ class Feed:
             return self._added_to(before, found)
         there = self._names_there(kept)
         gone = [f.file for f in known.values() if f.sha256 not in distinct and f.file not in there]
-        if gone and self.contract.is_listed:
-            message = f"{', '.join(gone)} was loaded for this day and has left the landing folder, but other files are there"
-            return replace(found, findings=(self._loss(day, "files_missing", message, len(gone)),))
-        return found
+        if not self.contract.is_listed:
+            return found
+        if gone:
+            return replace(found, findings=(self._files_missing(day, gone, "loaded"),))
+        return replace(found, findings=self._left_while_held(found))
+
+    def _left_while_held(self, found: Arrival) -> tuple[Finding, ...]:
+        """Report a held day that is corrected in fewer files than it had. A part may have been tidied away.
+
+        Only to take a file out, or to send another in its place, is an ordinary way to mend a day.
+        """
+        held = self._coverage.held(found.day)
+        if held is None or self.contract.split_by or self.is_snapshot:
+            return ()
+        if held.contents.get(self.name) == found.content:
+            reported = (f for f in held.findings if f.check.table == self.name and f.day == found.day)
+            return tuple(f for f in reported if f.check.name == "held_files_missing")
+        had = held.deliveries.get(self.name, ())
+        names, hashes = {file.file for file in found.files}, {file.sha256 for file in found.files}
+        if len(found.files) >= len(had) or hashes <= {file.sha256 for file in had}:
+            return ()
+        gone = [file.file for file in had if file.file not in names and file.sha256 not in hashes]
+        return (self._files_missing(found.day, gone, "held"),)
+
+    def _files_missing(self, day: date, names: Sequence[str], state: Literal["loaded", "held"]) -> Finding:
+        was, has = ("was", "has") if len(names) == 1 else ("were", "have")
+        message = f"{', '.join(names)} {was} {state} for this day and {has} left the landing folder, but other files are there"
+        return self._loss(
+            day, "files_missing" if state == "loaded" else "held_files_missing", message, len(names)
+        )
 
     def _names_there(self, kept: Sequence[Kept]) -> set[str]:
         return {file.name for file in kept}
@@ -190,8 +235,7 @@ class Feed:
 
     @cached_property
     def _dates(self) -> list[date]:
-        listed = (file.day for file in self.fetcher.listing() if file.day) if self.contract.is_listed else ()
-        return sorted({*listed, *self._base.days(self.name)} - {date.min})
+        return sorted({*self.days_with_rows(), *self._base.days(self.name)} - {date.min})
 
     def _dated_snapshot(self, day: date) -> Arrival | None:
         if not self.contract.is_listed and is_due(self.contract.delivered, day):

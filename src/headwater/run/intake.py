@@ -35,9 +35,16 @@ def open_feed(
 
 class Intake:
     def __init__(
-        self, base: Draft, run: Run, feeds: Sequence[Feed], coverage: Coverage, undone: Collection[date] = ()
+        self,
+        base: Draft,
+        run: Run,
+        feeds: Sequence[Feed],
+        coverage: Coverage,
+        undone: Collection[date],
+        retired: Collection[str],
     ) -> None:
-        """`undone` days were rolled back."""
+        """`undone` days were rolled back. `retired` sources are still published, but have no contract."""
+        self._retired = retired
         self._undone, self._coverage, self._unsettled = undone, coverage, coverage.unsettled
         self._base, self._run, self._database = base, run, base.lake.database
         # Files come first, so that no database is asked for a late day that must still wait for one.
@@ -127,7 +134,13 @@ class Intake:
         arrival = feed.arrival(day)
         if arrival and (arrival.is_there or not is_decided):
             return arrival
-        return self._kept_while_held(feed, day) or arrival
+        return self._kept_while_held(feed, day) or arrival or self._before_it_joined(feed, day)
+
+    def _before_it_joined(self, feed: Feed, day: date) -> Arrival | None:
+        """A source that may be a retired one under a new name must wait, or its readers would lose that day."""
+        if any(day in self._base.glance(name) for name in self._retired):
+            return None
+        return feed.before_first_delivery(day)
 
     def _kept_while_held(self, feed: Feed, day: date) -> Arrival | None:
         held = self._unsettled.get(day)

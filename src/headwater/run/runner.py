@@ -141,7 +141,8 @@ class Runner:
                 fetcher = RunFetcher(draft, source, place, run, self._memo)
                 request = Request(run.days, run.refetch, repair=source.table.name == run.repairs)
                 feeds.append(open_feed(draft, source, fetcher, coverage, request, tools.settings.timezone))
-            intake = Intake(draft, run, feeds, coverage, undone)
+            retired = [n for n in base.heads if n.startswith("raw.") and n not in tools.definitions.sources]
+            intake = Intake(draft, run, feeds, coverage, undone, retired)
             intake.take()
         waivers = Waivers(tools.definitions.graph, standing, intake)
         return Bench(run, tools, self._memo, self._journal, self._stager, base, intake, waivers)

@@ -1,6 +1,6 @@
 """A source with `day_from`, whose files each hold rows of many days."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -11,6 +11,7 @@ from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
 from headwater.project.contracts import Source
+from headwater.project.phrases import count
 from headwater.records import deliveries
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
@@ -74,17 +75,41 @@ class SplitFeed(Feed):
         found = self._delivery(day, list(shares.values()), digest("rows", *sorted(shares)))
         if found is None or (before and found.content == before.content):
             return found
-        rows, findings = sum(count for count, _ in shares), list(found.findings)
+        rows, findings = sum(number for number, _ in shares), list(found.findings)
         part = self._base.part(self.name, day) if before and not self.source.table.is_merge else None
         if part and day == first and 0 < rows < part.rows:
             message = f"the file now starts on this day, with {rows:,} of the {part.rows:,} rows loaded, so it may be cut off"
             findings.append(self._loss(day, "rows_missing", message, part.rows - rows))
+        elif day == first:
+            findings += self._cut_off(day, shares.values())
         if len(shares) > 1 and not self.contract.key and not self.contract.is_dated:
             message = f"{', '.join(file.name for file in shares.values())} all have rows of this day, which may be the same ones"
             remark = "Give the contract a 'key', or a path that matches only the newest export"
             check = Check(self.name, None, "overlap", Severity.ERROR)
             findings.append(Finding(check, message, day, len(shares), remark=remark))
         return replace(found, findings=tuple(findings))
+
+    def _cut_off(self, day: date, exports: Collection[Kept]) -> Iterator[Finding]:
+        """Report the rows of an export's first day that came only with the export of the day before."""
+        from headwater.ingest.split import rows_lacking
+
+        loaded = [earlier for earlier in self._base.glance(self.name) if earlier < day]
+        previous = self.loaded_on(max(loaded)) if loaded else None
+        there = {file.sha256 for file in (*self._present, *exports)}
+        for file in previous.files if previous else ():
+            if (
+                file.sha256 in there
+                or day not in self._contents(Kept(file.file, file.sha256, file.size)).days
+            ):
+                continue
+            later = {self._unregistered(new): self.fetcher.local_copy(new) for new in exports}
+            if rows := rows_lacking(self._base.lake, self.source, self._timezone, day, file, later):
+                message = f"the export now starts on this day, and lacks {count(rows, 'row')} of it that an earlier {file.file} had"
+                finding = self._loss(day, "rows_missing", message, rows)
+                advice = (
+                    "If each export has only the rows since the last, put {date} in its name and in 'path'"
+                )
+                yield replace(finding, remark=f"{finding.remark}. {advice}")
 
     def _shares(self, day: date) -> dict[Share, Kept]:
         """The files that give a day its rows. One that was tidied away still does, unless a newer export can."""
@@ -140,12 +165,14 @@ class SplitFeed(Feed):
         from headwater.ingest.split import contents_of
 
         if file.sha256 not in self._read:
-            delivery = Delivery(self.name, date.min, file.name, file.sha256, file.size)
-            local = self.fetcher.local_copy(file)
+            delivery, local = self._unregistered(file), self.fetcher.local_copy(file)
             self._read[file.sha256] = contents_of(
                 self._base.lake, self.source, self._timezone, delivery, local
             )
         return self._read[file.sha256]
+
+    def _unregistered(self, file: Kept) -> Delivery:
+        return Delivery(self.name, date.min, file.name, file.sha256, file.size)
 
 
 def _starts_later(export: "Contents", earlier: "Contents") -> bool:
