@@ -73,3 +73,15 @@ def test_a_pipeline_of_snapshots_takes_a_version_that_was_skipped(shop):
         shop.deliver(n, (1, n))
     shop.run(2)
     assert [outcome.day for outcome in shop.run(4).days] == [day(3), day(4)]
+
+
+def test_a_snapshot_from_before_the_first_daily_source_is_corrected(shop):
+    shop.source(load="snapshot")
+    shop.deliver(1, (1, 1))
+    shop.run(1)
+    shop.source("refunds")
+    shop.deliver(2, (1, 1), name="refunds")
+    shop.run(2)
+    shop.deliver(1, (1, 5))
+    assert statuses(shop.run(1)) == "p"
+    assert shop.column("select amount from raw.orders") == [5]

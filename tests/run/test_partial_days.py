@@ -99,3 +99,22 @@ def test_a_delivery_of_only_bad_rows_is_held_for_one_reason(shop, limit, check):
     shop.source(quarantine_up_to=limit)
     shop.deliver(1, (1, "x"))
     assert [error.check.name for error in errors(shop.run(1))] == [check]
+
+
+def test_each_day_that_consecutive_exports_share_stays_held(shop):
+    shop.source(columns=TIMED, path="landing/export.csv", day_from="at")
+    for n, status in enumerate("phh", 1):
+        export(shop, (n * 10, n, 9), (n * 10 + 1, n + 1, 1))
+        assert statuses(shop.run(n)) == status
+    assert statuses(shop.run(2)) == "h"
+    assert statuses(shop.approve(2)) == "p"
+    assert ids(shop) == [10, 20]
+
+
+def test_files_that_may_repeat_each_other_hold_their_day_after_they_have_left(shop):
+    shop.source(columns=TIMED, path="landing/export*.csv", day_from="at")
+    files = export(shop, (1, 1, 9)), export(shop, (1, 1, 9), (2, 1, 10), name="export2")
+    assert statuses(shop.run(1)) == "h"
+    for file in files:
+        file.unlink()
+    assert [error.check.name for error in errors(shop.run(1))] == ["overlap"]

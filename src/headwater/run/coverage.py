@@ -17,6 +17,7 @@ class Coverage:
 
     def __init__(self, base: Draft, pipeline: str, sources: Sequence[Source]) -> None:
         self._base, self.pipeline = base, pipeline
+        self._sources = sources
         self._daily = [source for source in sources if source.table.has_rows_by_day]
 
     @cached_property
@@ -33,6 +34,14 @@ class Coverage:
     def published(self) -> set[date]:
         """The days of its daily and merge sources. A snapshot may be dated on a day that was never run."""
         return {day for source in self._daily for day in self._base.glance(source.table.name)} - {date.min}
+
+    def has_published(self, day: date) -> bool:
+        """Whether the day is published, counting one that was run while the pipeline had only snapshots."""
+        if day in self.published:
+            return True
+        earlier = outcomes.between(self._base.lake.database, self.pipeline, day, day)
+        has_version = any(day in self._base.glance(source.table.name) for source in self._sources)
+        return has_version and any(outcome.status is Status.PUBLISHED for _, outcome in earlier)
 
     @cached_property
     def latest(self) -> date:

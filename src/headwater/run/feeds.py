@@ -16,6 +16,7 @@ from headwater.project.days import as_of, shift
 from headwater.records import deliveries
 from headwater.records.deliveries import Delivery
 from headwater.records.findings import Check, Finding, Severity
+from headwater.records.outcomes import Outcome
 from headwater.records.table_days import TableDay
 from headwater.run.contract_changes import ContractChange, change_of
 from headwater.run.coverage import Coverage
@@ -77,7 +78,7 @@ class Feed:
 
     def before_first_delivery(self, day: date) -> Arrival | None:
         """Return an arrival with no rows, if the day was published without this source and precedes all its deliveries."""
-        if self.is_snapshot or day not in self._coverage.published or day >= self._first_delivery:
+        if self.is_snapshot or not self._coverage.has_published(day) or day >= self._first_delivery:
             return None
         check = Check(self.name, None, "delivery", Severity.WARNING)
         message = f"it has no rows for this day, since its first delivery is for {self._first_delivery}"
@@ -198,6 +199,17 @@ class Feed:
             return replace(found, findings=(self._files_missing(day, gone, "loaded"),))
         return replace(found, findings=self._left_while_held(found))
 
+    def doubts(self, held: Outcome) -> tuple[Finding, ...]:
+        """The findings that a held day's files may lack rows or repeat them, which the files alone do not show."""
+        names = (
+            "files_missing",
+            "held_files_missing",
+            "rows_missing",
+            *([] if self.contract.key else ["overlap"]),
+        )
+        own = (f for f in held.findings if f.check.table == self.name and f.day == held.day)
+        return tuple(replace(f, approved=False) for f in own if f.check.name in names)
+
     def _left_while_held(self, found: Arrival) -> tuple[Finding, ...]:
         """Report a held day that is corrected in fewer files than it had. A part may have been tidied away.
 
@@ -207,8 +219,7 @@ class Feed:
         if held is None or self.contract.split_by or self.is_snapshot:
             return ()
         if held.contents.get(self.name) == found.content:
-            reported = (f for f in held.findings if f.check.table == self.name and f.day == found.day)
-            return tuple(f for f in reported if f.check.name == "held_files_missing")
+            return tuple(f for f in self.doubts(held) if f.check.name == "held_files_missing")
         had = held.deliveries.get(self.name, ())
         names, hashes = {file.file for file in found.files}, {file.sha256 for file in found.files}
         if len(found.files) >= len(had) or hashes <= {file.sha256 for file in had}:

@@ -152,7 +152,7 @@ class Intake:
             return published
         feed.fetcher.rely_on(files)
         if not feed.is_snapshot:
-            return Arrival(day, files, held.contents[feed.name])
+            return Arrival(day, files, held.contents[feed.name], feed.doubts(held))
         if all(file.id for file in files):
             return Arrival(files[0].day, files, held.contents[feed.name])
         # Bytes that were never published take this day's date, unless later days would then read them too.

@@ -93,10 +93,8 @@ class SplitFeed(Feed):
         """Report the rows of an export's first day that came only with the export of the day before."""
         from headwater.ingest.split import rows_lacking
 
-        loaded = [earlier for earlier in self._base.glance(self.name) if earlier < day]
-        previous = self.loaded_on(max(loaded)) if loaded else None
         there = {file.sha256 for file in (*self._present, *exports)}
-        for file in previous.files if previous else ():
+        for file in self._files_before(day):
             if (
                 file.sha256 in there
                 or day not in self._contents(Kept(file.file, file.sha256, file.size)).days
@@ -110,6 +108,18 @@ class SplitFeed(Feed):
                     "If each export has only the rows since the last, put {date} in its name and in 'path'"
                 )
                 yield replace(finding, remark=f"{finding.remark}. {advice}")
+
+    def _files_before(self, day: date) -> tuple[Delivery, ...]:
+        """The files of the last earlier day that is held or published."""
+        held = {
+            d: files for d, o in self._coverage.unsettled.items() if (files := o.deliveries.get(self.name))
+        }
+        last = max((d for d in (*held, *self._base.glance(self.name)) if d < day), default=date.min)
+        if last in held:
+            self.fetcher.rely_on(held[last])
+            return held[last]
+        loaded = self.loaded_on(last)
+        return loaded.files if loaded else ()
 
     def _shares(self, day: date) -> dict[Share, Kept]:
         """The files that give a day its rows. One that was tidied away still does, unless a newer export can."""
