@@ -49,9 +49,8 @@ class Forgetting:
     ) -> None:
         """With `former`, it erases what the source left under that earlier name."""
         self._tools, self._database, self._progress = tools, tools.lake.database, progress
-        source = source_named(tools, wanted)
-        if former:
-            source = as_formerly(tools.lake, source, former)
+        named = source_named(tools, wanted)
+        source = as_formerly(tools.lake, named, former) if former else named
         condition = parse_condition(tools.connection, source, where)
         if dry_run:
             tools.presence.arrive()
@@ -62,7 +61,9 @@ class Forgetting:
             )
         _seal(tools, source)
         self._survey = Survey(tools, source, condition, progress)
-        self.plan, self._accepts_loss = self._survey.plan, accept_loss
+        # After an earlier name, the same command goes on to the present one.
+        others = tuple(name for name in self._survey.plan.shared_with if name != named.table.name)
+        self.plan, self._accepts_loss = replace(self._survey.plan, shared_with=others), accept_loss
         _refuse(() if accept_loss or dry_run else self.plan.losses)
 
     def carry_out(self, user: str, reason: str) -> Forgotten:
