@@ -69,9 +69,9 @@ class Binder:
 
     def _likely_rename(self, name: str, missing: int) -> str:
         titles = {header_key(title): title for title in self._unknown}
-        close = get_close_matches(
-            header_key(name), titles, n=1, cutoff=0 if missing == len(titles) == 1 else 0.5
-        )
+        key, cutoff = header_key(name), 0 if missing == len(titles) == 1 else 0.6
+        abbreviations = [title for title in titles if len(title) > 2 and key.startswith(title)]
+        close = get_close_matches(key, titles, n=1, cutoff=cutoff) or abbreviations
         if not close:
             return ""
         title = titles[close[0]]
