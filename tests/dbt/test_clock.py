@@ -23,6 +23,8 @@ def test_a_filter_on_the_clock_loses_no_rows_in_a_backfill_or_a_replay(shop):
     shop.source()
     shop.model("staging.yesterday", "from {{ source('raw', 'orders') }} where _day = current_date - 1")
     shop.model("marts.through_view", INCREMENTAL + "select id from {{ ref('yesterday') }}")
+    shop.model("marts.latest", "from {{ source('raw', 'orders') }} where _day = current_date - 1")
+    shop.model("marts.through_table", INCREMENTAL + "select id from {{ ref('latest') }}")
     shop.model(
         "marts.recent",
         INCREMENTAL + f"select id, [{', '.join(TODAY)}] as clocks from {{{{ source('raw', 'orders') }}}}"
@@ -38,6 +40,7 @@ def test_a_filter_on_the_clock_loses_no_rows_in_a_backfill_or_a_replay(shop):
     shop.run(2)
     assert shop.column("select id from marts.recent") == [1, 2, 3, 4]
     assert shop.column("from marts.through_view") == [1, 2, 3, 4]
+    assert shop.column("from marts.through_table") == [1, 2, 3, 4]
     assert shop.column("from marts.whole")[0] > day(1).year
 
 

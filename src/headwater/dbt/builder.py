@@ -15,6 +15,7 @@ from headwater.dbt.session import Session
 from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.errors import ProjectError, StepError
+from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Table
 from headwater.records.table_days import DataFile
 
@@ -39,8 +40,8 @@ class Built:
 
 
 class ModelBuilder:
-    def __init__(self, session: Session, outline: Outline) -> None:
-        self._session, self._outline = session, outline
+    def __init__(self, session: Session, outline: Outline, graph: Graph) -> None:
+        self._session, self._outline, self._graph = session, outline, graph
 
     @contextmanager
     def build(
@@ -61,8 +62,8 @@ class ModelBuilder:
                     sql = self._session.run_days(node, min(days), max(days))
                 elif table.is_retrained:
                     sql = self._session.train(node, days[0])
-                elif table.grain is Grain.CUMULATIVE:
-                    sql = self._session.accumulate(node, days[0])
+                elif self._follows_days(table):
+                    sql = self._session.run_as_of(node, days[0])
                 else:
                     sql = self._session.run(node, days[0])
             changes = reuse.split_changes(connection, loaded) if loaded else None
@@ -92,6 +93,12 @@ class ModelBuilder:
             raise ProjectError(error.summary) from None
         except duckdb.ParserException as error:
             raise ProjectError(locate_in_model(table, str(error))) from None
+
+    def _follows_days(self, table: Table) -> bool:
+        """Whether a version stands for its own day. One of snapshots alone may be current long after its date."""
+        has_daily_root = any(root.has_rows_by_day for root in self._graph.roots(table.name))
+        is_dated = table.grain is Grain.DATED and not table.is_view
+        return table.grain is Grain.CUMULATIVE or (is_dated and has_daily_root)
 
     def _restore(self, node: str, name: str, earlier: Earlier) -> None:
         connection = self._session.connection

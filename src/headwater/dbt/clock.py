@@ -1,4 +1,4 @@
-"""Sets the clock back for a cumulative model that is built long after its day.
+"""Sets the clock back for a model whose version is built long after its day.
 
 A filter such as `where _day >= current_date - 3` would otherwise drop the rows of every day that is replayed or backfilled.
 """
@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from dbt import tracking
 
 from headwater.lake.duck import Connection, quote
-from headwater.project.days import shift, start_of
+from headwater.project.days import ALL_DAYS, shift, start_of
 
 # DuckDB's clock functions and their types. Keywords such as `current_timestamp` are bound to these.
 _CLOCKS = {
@@ -26,7 +26,7 @@ _CLOCKS = {
 @contextmanager
 def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[None]:
     """Have SQL and `run_started_at` read the end of `day`, unless the day is being built on time."""
-    if day == date.min or datetime.now(UTC) < start_of(shift(day, 2), timezone):
+    if day in (date.min, ALL_DAYS) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
         yield
         return
     moment = start_of(shift(day, 1), timezone).astimezone(UTC)

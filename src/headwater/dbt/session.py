@@ -146,8 +146,8 @@ class Session:
         runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
         return self._execute(runner(self._config, self._adapter, node, 1, 1))
 
-    def accumulate(self, node_id: str, day: date) -> str:
-        """Run a cumulative model, with the clock as it stood after `day`."""
+    def run_as_of(self, node_id: str, day: date) -> str:
+        """Run a model that has a version for each day, with the clock as it stood after `day`."""
         with clock_after(self.connection, day, self._settings.timezone):
             return self.run(node_id, day)
 

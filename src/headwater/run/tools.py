@@ -79,7 +79,7 @@ class Tools(ExitStack):
         with loading():
             from headwater.dbt.builder import ModelBuilder
 
-        return ModelBuilder(self._dbt, self.definitions.outline)
+        return ModelBuilder(self._dbt, self.definitions.outline, self.definitions.graph)
 
     @cached_property
     def tester(self) -> Tester:
