@@ -62,7 +62,12 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
         }
         for pipeline in status.pipelines
     ]
-    return {"release": status.release, "pipelines": pipelines, "abandoned": status.abandoned}
+    return {
+        "release": status.release,
+        "pipelines": pipelines,
+        "abandoned": status.abandoned,
+        "stranded": codec.plain(status.stranded),
+    }
 
 
 def days_document(project: Project, days: Sequence[Outcome]) -> list[dict[str, Any]]:
@@ -124,6 +129,12 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
     if status.abandoned:
         yield style(
             f"Still published, but nothing builds them now: {', '.join(status.abandoned)}", fg="yellow"
+        )
+    for source, stranded in status.stranded.items():
+        yield style(
+            f"{source} no longer takes pushes, but has acknowledged rows that are in no table, for "
+            f"{describe_days(stranded)}. Put its contract back and run those days.",
+            fg="yellow",
         )
     if not status.pipelines:
         yield "There is no pipeline. Start one: headwater new source PIPELINE.NAME --from FILE"

@@ -169,6 +169,11 @@ def count_erasures(database: Database) -> int:
     return int(database.rows(_ERASURES)[0][0])
 
 
+def sources(database: Database) -> list[str]:
+    """Return every source that has ever been pushed to."""
+    return sorted(name for (name,) in database.rows(sa.select(_BACKLOGS.source)))
+
+
 def latest(database: Database, source: str) -> Mapping[date, int]:
     """The id of each day's last push, of those that wait."""
     return dict(database.rows(_LATEST, name=source))

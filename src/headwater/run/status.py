@@ -1,8 +1,9 @@
 """Where each pipeline stands."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
+from headwater.ingest.places.pushed import stranded
 from headwater.lake.state import Draft, Published
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import quarantine_name
@@ -35,6 +36,8 @@ class LakeStatus:
     release: int | None
     pipelines: tuple[PipelineStatus, ...]
     abandoned: tuple[str, ...]  # published tables that nothing builds any more
+    # By source, the days of pushed rows that are in no table, and that no contract takes any more.
+    stranded: dict[str, tuple[date, ...]] = field(default_factory=dict)
 
 
 def lake_status(
@@ -46,7 +49,9 @@ def lake_status(
     pipelines = tuple(_pipeline(tools, draft, name, only) for name in names)
     if look_at_sources:
         pipelines = tuple(_with_backlog(tools, draft, status) for status in pipelines)
-    return LakeStatus(draft.base.release or None, pipelines, tuple(sorted(draft.heads.keys() - built)))
+    pushed = {name for name, source in tools.definitions.sources.items() if source.contract.push}
+    abandoned = tuple(sorted(draft.heads.keys() - built))
+    return LakeStatus(draft.base.release or None, pipelines, abandoned, stranded(draft, pushed))
 
 
 def _with_backlog(tools: Tools, draft: Draft, status: PipelineStatus) -> PipelineStatus:

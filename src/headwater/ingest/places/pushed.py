@@ -1,12 +1,12 @@
 """The rows that were pushed for a day, as files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date
 from pathlib import Path
 
 from headwater.ingest.places.place import Kept, Place
 from headwater.lake.state import Draft, Published
-from headwater.records import deliveries, pushes
+from headwater.records import deliveries, listings, pushes
 from headwater.records.pushes import Segment
 
 
@@ -66,3 +66,14 @@ def unpublished(draft: Draft, source: str, segments: list[Segment] | None = None
     taken = {file.file for file in loaded.values()}
     listed = pushes.segments(database, source) if segments is None else segments
     return [segment for segment in listed if segment.delivery.file not in taken]
+
+
+def stranded(draft: Draft, pushed: Collection[str]) -> dict[str, tuple[date, ...]]:
+    """Return the days with acknowledged rows that no run will take, by source. `pushed` are those that take pushes now."""
+    database, found = draft.lake.database, {}
+    for name in (name for name in pushes.sources(database) if name not in pushed):
+        was_dropped = not draft.has(name) and listings.versions(database, name, None, 1)
+        days = {*pushes.latest(database, name), *(segment.day for segment in unpublished(draft, name))}
+        if days and not was_dropped:
+            found[name] = tuple(sorted(days))
+    return found
