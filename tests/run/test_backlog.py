@@ -92,6 +92,13 @@ def test_a_skipped_day_is_filled_or_named(shop):
     assert left_out(shop) == {"skipped": [3, 5, 8, 9, 10, 11, 12]}
 
 
+def test_a_stray_row_of_long_ago_makes_no_gap(shop):
+    shop.source(columns=TIMED, push=True, day_from="at")
+    shop.project.push("orders", [{"id": 1, "at": "1970-01-01"}, {"id": 2, "at": str(day(2))}])
+    assert statuses(shop.run(2)) == "pp"
+    assert left_out(shop) == {}
+
+
 def test_a_database_is_asked_for_a_skipped_day(shop):
     database = Shop(shop, BY_UPDATE, learned="off")
     for n in range(1, 13):

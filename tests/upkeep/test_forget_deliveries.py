@@ -166,7 +166,7 @@ def test_a_mistake_in_a_contract_costs_no_kept_bytes(shop):
     shop.run(1, 2)
     shop.project.forget("orders", WHERE)
     shop.source(sheet="typo", **settings)
-    assert statuses(shop.run(1, 2)) == "ph"
+    assert statuses(shop.run(1, 2)) == "hh"  # day 2 is loaded again with day 1, and cannot be read
     with pytest.raises(HeadwaterError, match=r"2024-01-02\.xlsx would be dropped"):
         shop.project.forget("orders", "email = 'bob@x'")
     for file in (shop.root / "landing").iterdir():

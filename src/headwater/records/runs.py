@@ -68,6 +68,12 @@ def first_start(database: Database, pipeline: str) -> float:
     return float(database.rows(query)[0][0] or "inf")
 
 
+def first_day(database: Database, pipeline: str) -> date:
+    """The earliest day that any run of a pipeline was asked for."""
+    found = database.records(Run, sa.select(schema.runs.c.body).where(schema.runs.c.pipeline == pipeline))
+    return min((day for run in found for day in run.days[:1]), default=date.min)
+
+
 def later_releases(database: Database, run: Run) -> set[int]:
     """The releases of the pipeline's runs that started after this one."""
     runs, releases = schema.runs.c, schema.releases.c

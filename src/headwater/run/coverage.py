@@ -8,7 +8,7 @@ from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
 from headwater.project.contracts import Source
 from headwater.project.days import shift
-from headwater.records import outcomes
+from headwater.records import outcomes, runs
 from headwater.records.outcomes import Outcome, Status
 
 
@@ -61,4 +61,7 @@ class Coverage:
         calendars = {source.contract.delivered for source in self._daily}
         days = (shift(first, n) for n in range((last - first).days + 1))
         never_run = (day for day in days if day not in self.published and day not in self.unsettled)
-        return [day for day in never_run if any(is_due(calendar, day) for calendar in calendars)]
+        due = [day for day in never_run if any(is_due(calendar, day) for calendar in calendars)]
+        # A stray row of 1970 is published too, but the days after it were never the scheduler's to run.
+        began = runs.first_day(self._base.lake.database, self.pipeline) if due else first
+        return [day for day in due if day >= began]
