@@ -126,12 +126,12 @@ def test_a_misspelt_filter_cannot_pass_the_check(built):
 
 
 def test_freshness_debt_is_paid_by_the_commands_that_it_gives(shop):
-    shop.source(fresh_within="1d")
+    shop.source(fresh_within="1d", late_days=0)  # or a run would fill the skipped day
     for n in (1, 2, 3):
         shop.deliver(n, (n, 10))
     shop.run(1)
     assert statuses(shop.run(3, 4)) == "pw"
-    shop.source(fresh_within="1d", key=["id"])
+    shop.source(fresh_within="1d", late_days=0, key=["id"])
     found = owed(shop, "raw.orders", kind="freshness")
     assert set(found) == {"late", "waiting_days", "skipped_days", "older_code"}
     shop.deliver(4, (4, 10))

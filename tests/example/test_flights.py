@@ -157,7 +157,7 @@ def test_the_demo_keeps_to_a_lake_of_its_own(tmp_path):
         "Cause: raw.flights.distance, since 2013-02-16 (data)",
         "where origin is 'JFK'",
         "route_planning (analysis)",
-        "Came out the same: marts.weather_impact",
+        "Came out the same: marts.airport_daily, marts.carrier_daily, marts.weather_impact",
         " 2475.0",
     )
     places = [done.stdout.rindex(line) for line in story]

@@ -67,9 +67,10 @@ def test_other_tools_follow_renamed_widened_and_replaced_columns(shop, example):
         1,
     ):
         shop.source(columns=columns)
-        shop.deliver(n, (n, 10 * n, "x"), header="id,amount,note")
+        delivered = ("id", "amount", "note")[: len(columns)]
+        shop.deliver(n, (n, 10 * n, "x")[: len(columns)], header=",".join(delivered))
         shop.run(n)
     show = "print(sorted((r['id'], r['total'], r['note'], r['_day'].day) for r in pyarrow.table(orders).to_pylist()))"
     afresh = "del orders\n" if example else ""
     printed = follow(shop, sys.executable, "-c", f"import pyarrow\n{PYICEBERG}{afresh}{example}{show}")
-    assert printed == "[(1, 10, None, 1), (2, 20, None, 2), (3, 30, 'x', 3)]\n"
+    assert printed == "[(1, 10, 'x', 1), (2, 20, None, 2), (3, 30, 'x', 3)]\n"

@@ -163,7 +163,7 @@ sys.stdin.read()"""
     ) as server:
         monkeypatch.setenv("HEADWATER_SPARK", f"sc://{HOST}:{server.stdout.readline().strip()}")
         shop.source(allow_empty=True)
-        shop.job("orders", "raw_orders", "return raw_orders")
+        shop.job("orders", "raw_orders, day", "return raw_orders")  # so that it runs day by day
         shop.deliver(1, (1, 5))
         shop.deliver(2)
         assert statuses(shop.run(1, 2)) == "pp"

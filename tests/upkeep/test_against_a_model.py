@@ -30,7 +30,6 @@ class Model:
     """A day's file is one amount, and a state of the lake is the amounts by day."""
 
     files: dict = field(default_factory=dict)
-    late: set = field(default_factory=set)  # days whose file came after the first run
     now: dict = field(default_factory=dict)
     log: list = field(default_factory=list)
     builds: list = field(default_factory=list)  # for each release, the one that built each of its days
@@ -75,8 +74,7 @@ class Model:
         self.held = {n: amount for n, amount in self.held.items() if (n, amount) not in back}
 
     def _is_news(self, n):
-        known = self.held.get(n, self.now.get(n))
-        return n in self.late if known is None else known != self.files[n]
+        return self.held.get(n, self.now.get(n)) != self.files[n]
 
     def _take(self, n, amount):
         is_new = self.now.get(n) != amount
@@ -108,7 +106,6 @@ class Machine(RuleBasedStateMachine):
     def deliver(self, n, amount):
         self.shop.deliver(n, (n, amount))
         self.model.files[n] = amount
-        self.model.late |= {n} if self.model.log else set()
 
     @rule(n=DAYS, length=st.integers(1, 3))
     def run(self, n, length):

@@ -121,5 +121,6 @@ def loaded_by(code):
 @pytest.mark.slow
 def test_the_plugin_loads_no_page_and_the_pages_load_no_engine(app):
     ours = {name for name in loaded_by("import headwater.web.plugin") if name.startswith("headwater")}
-    assert ours == {"headwater", "headwater.web", "headwater.web.plugin"}
+    timetable = {"headwater.timetable", *(f"headwater.project{name}" for name in ("", ".days", ".errors"))}
+    assert ours == {"headwater", "headwater.web", "headwater.web.plugin", *timetable}
     assert not loaded_by("import headwater.web.app") & {"dbt", "great_expectations", "pyspark", "pysail"}

@@ -1,11 +1,12 @@
 """Which days an Airflow run means."""
 
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from typing import Any
 
-from headwater.project.days import last_complete_day, local_day, parse_day
+from headwater.project.days import last_complete_day, parse_day
 from headwater.project.errors import UsageError
+from headwater.timetable import day_of_logical_date
 
 
 def days_of_run(
@@ -24,9 +25,3 @@ def days_of_run(
     if logical_date:
         day = min(day, day_of_logical_date(logical_date, timezone))
     return day, day
-
-
-def day_of_logical_date(logical_date: datetime, timezone: str) -> date:
-    """Return its day in the zone. Midnight UTC is how Airflow reads a bare date, so it means that date anywhere."""
-    in_utc = logical_date.astimezone(UTC)
-    return in_utc.date() if in_utc.time() == time() else local_day(logical_date, timezone)

@@ -12,7 +12,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from headwater.airflow.alerts import Notifier, alert
 from headwater.airflow.assets import announce, outlets
 from headwater.airflow.requests import Request, log, request
-from headwater.airflow.timetable import date_runs_by_their_day
+from headwater.airflow.schedules import date_runs_by_their_day
 from headwater.project.days import day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:

@@ -161,7 +161,9 @@ def _in_build_order(tables: Iterable[Table]) -> dict[str, Table]:
         for parent in sorted(_parents(table) - named.keys()):
             raise ProjectError(f"{table.file}: reads {parent}, which nothing builds.{suggest(parent, named)}")
     try:
-        order = list(TopologicalSorter({n: sorted(_parents(t)) for n, t in named.items()}).static_order())
+        order = list(
+            TopologicalSorter({n: sorted(_parents(t)) for n, t in sorted(named.items())}).static_order()
+        )
     except CycleError as error:
         raise ProjectError(f"Tables read each other in a circle: {' -> '.join(error.args[1])}.") from None
     order.sort(key=lambda name: list(Stage).index(named[name].stage))

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 
-from headwater.airflow.timetable import PreviousDayTimetable
+from headwater.timetable import PreviousDayTimetable
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send

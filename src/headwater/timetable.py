@@ -1,32 +1,22 @@
 """The timetable that gives each scheduled run the logical date of the day that it takes.
 
 Airflow's own dates a run by the moment at which it fires, which is the day after. A backfill or a trigger with
-that logical date would then mean another day than the scheduled run did.
+that logical date would then mean another day than the scheduled run did. Every Airflow process loads this
+module, so it stands apart from `headwater.airflow`, and imports little.
 """
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-from os import PathLike
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 import pendulum
-from airflow.sdk import DAG, AssetOrTimeSchedule
 from airflow.serialization.decoders import decode_timetable
-from airflow.serialization.encoders import coerce_to_core_timetable, encode_timetable
+from airflow.serialization.encoders import encode_timetable
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
-from airflow.timetables.trigger import (
-    CronTriggerTimetable,
-    DeltaTriggerTimetable,
-    MultipleCronTriggerTimetable,
-)
 from pendulum import DateTime
 
-from headwater.airflow.dates import day_of_logical_date
-from headwater.project.days import last_complete_day, start_of
-from headwater.project.settings import load_settings
-
-_DATED_BY_FIRING = (CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable)
+from headwater.project.days import last_complete_day, local_day, start_of
 
 
 class PreviousDayTimetable(Timetable):
@@ -57,7 +47,7 @@ class PreviousDayTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         last, (earliest, latest, catchup) = last_automated_data_interval, restriction
-        starts = earliest and _shifted(earliest, 1, self._timezone)
+        starts = earliest and shifted(earliest, 1, self._timezone)
         firings = TimeRestriction(starts, None, catchup)
         fires = self._next_firing(last and last.end, firings)
 
@@ -82,30 +72,18 @@ class PreviousDayTimetable(Timetable):
         return info.run_after
 
     def _logical_date(self, fires: DateTime) -> DateTime:
-        day, logical = last_complete_day(fires, self._timezone), _shifted(fires, -1, self._timezone)
+        day, logical = last_complete_day(fires, self._timezone), shifted(fires, -1, self._timezone)
         if day_of_logical_date(logical, self._timezone) == day:
             return logical
         return pendulum.instance(start_of(day, self._timezone).astimezone(UTC))
 
 
-def date_runs_by_their_day(dag: DAG, project: str | PathLike[str]) -> None:
-    """Wrap the DAG's schedule in a `PreviousDayTimetable`, unless it already has data intervals or no clock."""
-    holder = dag.timetable if isinstance(dag.timetable, AssetOrTimeSchedule) else dag
-    schedule = coerce_to_core_timetable(holder.timetable)
-    if not isinstance(schedule, _DATED_BY_FIRING):
-        return
-    interval = schedule.infer_manual_data_interval(run_after=pendulum.now())
-    if interval.start != interval.end:
-        return
-    timezone = load_settings(project).timezone
-    holder.timetable = PreviousDayTimetable(schedule, timezone)
-    # Airflow runs no task whose start_date is after the logical date, so the first firing needs the day before.
-    for part in (dag, *dag.tasks):
-        part.start_date = part.start_date and _shifted(part.start_date, -1, timezone)
-    if start := dag.default_args.get("start_date"):
-        dag.default_args["start_date"] = _shifted(start, -1, timezone)
+def day_of_logical_date(logical_date: datetime, timezone: str) -> date:
+    """Return its day in the zone. Midnight UTC is how Airflow reads a bare date, so it means that date anywhere."""
+    in_utc = logical_date.astimezone(UTC)
+    return in_utc.date() if in_utc.time() == time() else local_day(logical_date, timezone)
 
 
-def _shifted(moment: datetime, days: int, timezone: str) -> DateTime:
+def shifted(moment: datetime, days: int, timezone: str) -> DateTime:
     """Return the same time on the zone's clocks, some days later, in UTC."""
     return pendulum.instance(moment).in_timezone(timezone).add(days=days).in_timezone("UTC")
