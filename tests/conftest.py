@@ -103,6 +103,7 @@ def pytest_addoption(parser):
     parser.addoption("--scaled", action="store_true", help="Put every Workspace on PostgreSQL and S3.")
     parser.addoption("--crashes", type=int, default=2, help="How often to crash each verb, in each way.")
     parser.addoption("--histories", type=int, default=6, help="How many generated histories to live through.")
+    parser.addoption("--expressions", type=int, default=150, help="How many to compare on Sail and Spark.")
     parser.addoption("--small-disk", type=Path, help="A folder on a disk that the crash tests may fill.")
     parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks what it needs.")
 

@@ -1,4 +1,4 @@
-"""Validates a project without running it."""
+"""Validates a project without building anything."""
 
 import ast
 import importlib.util
@@ -12,6 +12,7 @@ from pathlib import Path
 from traceback import extract_tb
 
 from headwater.gates.suites import Rule
+from headwater.lake.state import Draft, Published
 from headwater.project.code import parse_module
 from headwater.project.contracts import load_sources
 from headwater.project.errors import ProjectError, each, suggest
@@ -19,7 +20,9 @@ from headwater.project.row_ids import ROW_ID
 from headwater.project.settings import child_environment
 from headwater.project.tables import DAY, Stage, Table
 from headwater.run.definitions import Definitions
+from headwater.run.job_engines import job_engines
 from headwater.run.tools import Tools
+from headwater.spark.engines import JobEngine
 from headwater.spark.job_settings import check_applied
 
 # Airflow is slow to import and keeps global state, so DAG files are loaded in a process of their own.
@@ -48,6 +51,7 @@ class Problem:
 class Checked:
     tables: int
     problems: tuple[Problem, ...]
+    engines: tuple[JobEngine, ...] = ()
 
 
 def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) -> Checked:
@@ -66,12 +70,13 @@ def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) 
         return True
 
     pipelines = [path.name for path in (root / "sources").glob("*") if path.is_dir()]
-    tables = 0
+    tables, engines = 0, list[JobEngine]()
     if attempt(lambda: load_sources(tools.settings)) and attempt(lambda: tools.definitions):
         definitions = tools.definitions
         tables = len(definitions.graph.tables)
         jobs = [table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK]
-        attempt(lambda: each(lambda job: _import_job(root, job), jobs))
+        if jobs and attempt(lambda: _import_jobs(tools, jobs)):
+            engines = job_engines(tools, Draft(Published(tools.lake)))
         attempt(lambda: _check_suites(root, definitions))
         attempt(lambda: _check_models(tools))
         attempt(lambda: each(lambda check: check(tools), also))
@@ -80,13 +85,18 @@ def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) 
         reported = {problem.file for problem in problems}
         found = [line for line in loading.communicate()[0].splitlines() if line.startswith("\0")]
         problems += (p for line in found for p in _parse(line[1:]) if p.file not in reported)
-    return Checked(tables, tuple(problems))
+    return Checked(tables, tuple(problems), tuple(engines))
 
 
 def _parse(text: str) -> Iterator[Problem]:
     for part in re.split(r"\n(?=[\w./-]+\.\w+:)", text):
         match = re.fullmatch(r"([\w./-]+\.\w+):(?:(\d+):)? (.*)", part, re.DOTALL)
         yield Problem(match[1], int(match[2] or 1), match[3]) if match else Problem(None, None, part)
+
+
+def _import_jobs(tools: Tools, jobs: Sequence[Table]) -> None:
+    with tools.jobs.importing():
+        each(lambda job: _import_job(tools.settings.root, job), {job.file: job for job in jobs}.values())
 
 
 def _import_job(root: Path, job: Table) -> None:

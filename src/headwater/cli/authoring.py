@@ -53,13 +53,24 @@ def job(name: str, reads: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Validate contracts, suites, jobs, dbt and DAGs without running them."""
+    """Validate contracts, suites, jobs, dbt and DAGs without building anything, and name each job's engine."""
+    from headwater.spark.engines import SPARK, has_java, how_to_get_java
+
     project = open_project()
     with working(project):
         checked = project.check()
     if as_json:
-        print_json({"tables": checked.tables, "problems": [vars(problem) for problem in checked.problems]})
+        problems, engines = ([vars(item) for item in found] for found in (checked.problems, checked.engines))
+        print_json({"tables": checked.tables, "problems": problems, "engines": engines})
     else:
+        for job in checked.engines:
+            click.echo(
+                printable(f"{job.table} runs on {job.engine or 'an engine that its run decides'}: {job.why}.")
+            )
+        if any(job.engine == SPARK for job in checked.engines) and not (
+            project.settings.spark_is_remote or has_java()
+        ):
+            click.echo(how_to_get_java())
         lines = [printable(str(problem)) for problem in checked.problems]
         click.echo("\n".join(lines) or f"No problems in the definitions of {checked.tables} tables.")
     sys.exit(1 if checked.problems else 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from headwater.cli.left_out import left_out_lines
 from headwater.cli.results import table_lines
 from headwater.cli.terminal import style
 from headwater.gates.learned.baseline import ENOUGH_DAYS
-from headwater.project.days import describe_days
+from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.phrases import count
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, REASON, UNPARSED
@@ -24,6 +24,7 @@ from headwater.run.review import review_id
 
 if TYPE_CHECKING:
     from headwater.api import Project
+    from headwater.run.job_engines import Unproved
     from headwater.run.runner import RunResult
     from headwater.run.status import LakeStatus
 
@@ -57,6 +58,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "failing_sources": [codec.plain(breaker) for breaker in pipeline.failing_sources],
             "late_sources": [codec.plain(late) for late in pipeline.late_sources],
             "left_out": [codec.plain(item) for item in pipeline.left_out],
+            "unproved": [codec.plain(item) for item in pipeline.unproved],
             "older_code": pipeline.older_code,
             "days_on_older_code": len(set().union(*pipeline.older_code.values())),
         }
@@ -161,6 +163,8 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
             if breaker.open_until and breaker.open_until > datetime.now(UTC):
                 state += f", and its circuit breaker is open until {breaker.open_until:%Y-%m-%d %H:%M} UTC"
             yield style(f"  {breaker.source} {state}: {printable(breaker.error)}", fg="red")
+        for job in pipeline.unproved:
+            yield from _unproved_lines(job, pipeline.published)
         if pipeline.older_code:
             behind = set().union(*pipeline.older_code.values())
             yield f"  on older code, or not yet built: {count(len(behind), 'day')}. Run them again to rebuild:"
@@ -170,6 +174,15 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         if held or waiting:
             yield ""
             yield from _unsettled_lines(project, [*pipeline.held, *pipeline.waiting])
+
+
+def _unproved_lines(job: Unproved, published: Sequence[date]) -> Iterator[str]:
+    # A whole table has no day of its own, and is rebuilt with any.
+    days = [day for day in job.days if day not in (date.min, ALL_DAYS)] or published[-1:]
+    what = f"  {job.table} was built on Sail with {printable(job.operation)}, which may not be Apache Spark's answer"
+    yield style(what, fg="yellow")
+    if days:
+        yield f"    To rebuild it: headwater repair {job.table} --from {days[0]} --to {days[-1]} --force"
 
 
 def _warning_lines(days: Sequence[Outcome]) -> Iterator[str]:

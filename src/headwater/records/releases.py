@@ -33,6 +33,7 @@ class TableChange:
     days: int  # table-days written
     rows: int | None  # in those days, or in the whole table if it is not daily; None for a view
     code: str  # the digest under which its code is kept
+    engines: tuple[str, ...] = ()  # of a Spark job: those that built these days
 
 
 @dataclass(frozen=True)

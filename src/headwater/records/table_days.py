@@ -57,6 +57,7 @@ class TableDay:
     ] = ()  # of a whole table: its baseline, which must outlast their releases
     private: tuple[str, ...] = ()  # the columns that are tagged pii, or made from one that is
     provenance: str = ""  # of a tracked Python model: the path of what its tracker stored
+    engine: str = ""  # of a Spark job. It is empty if it was built before plans were checked for Sail.
     absent: bool = False  # no file came for it, and none had to
     release: int = 0
 

@@ -46,6 +46,8 @@ def runs_in_batches(tools: Tools, draft: Draft, table: Table, task: Task) -> boo
 
 def days_given(graph: Graph, table: Table) -> dict[str, int]:
     """How many earlier days each daily input holds. Any other input is the same for every day of a batch."""
+    if table.stage is Stage.SPARK and table.grain is not Grain.DAILY:  # it has them all, and no batches
+        return {source.table: 0 for source in table.inputs if graph[source.table].grain is Grain.DAILY}
     given = {}
     for name in {source.table for source in table.inputs}:
         sources = [source for source in table.inputs if source.table == name]

@@ -40,6 +40,7 @@ class Output:
     findings: list[Finding] = field(default_factory=list)
     rejected: str | None = None
     erased: Counter[date] = field(default_factory=Counter)  # delivered records that `forget` took out
+    engine: str = ""  # of a Spark job
     is_blank: bool = False  # a model that is not trained, so there is nothing to gate
 
 
@@ -100,8 +101,8 @@ def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> I
     given = days_given(tools.definitions.graph, table)
     with exchanging(tools.lake.storage, tools.settings.spark_is_remote) as exchange:
         tools.jobs.expect_rows(sum(task.expected_rows for task in tasks))
-        query, lineage, verdict = tools.jobs.run(table, inputs, given, tasks[0].day, exchange)
-        connection = tools.connection
+        ran = tools.jobs.run(table, inputs, given, tasks[0].day, exchange)
+        connection, query, verdict = tools.connection, ran.query, ran.verdict
         if table.grain is Grain.DAILY:
             check_look_back(table, given, verdict)
             in_batches = verdict.allows_batches(declared=table.independent_days)
@@ -112,7 +113,7 @@ def _spark(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> I
             if sees_one_day and DAY not in duck.columns_of(connection, query):
                 query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
             query = _own_days(tools.definitions.graph, connection, query, table, tasks)
-        yield Output(connection, query, lineage)
+        yield Output(connection, query, ran.lineage, engine=ran.engine)
 
 
 def _own_days(

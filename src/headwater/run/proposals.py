@@ -87,7 +87,8 @@ def table_change(draft: Draft, table: str, code: str = "") -> TableChange:
     if head is None or head.view_sql is None:
         shown = change.written if head is None or head.grain is Grain.DAILY else draft.read(table)
         rows = sum(part.rows for part in shown)
-    return TableChange(table, len(change.days), rows, code)
+    engines = tuple(sorted({part.engine for part in change.written} - {""}))
+    return TableChange(table, len(change.days), rows, code, engines)
 
 
 def enqueue(database: Database, proposal: Proposal) -> None:

@@ -168,6 +168,7 @@ class Stager:
                 deliveries=tuple(delivery.id for delivery in task.arrival.files),
                 content=task.arrival.content,
                 provenance=provenance,
+                engine=output.engine,
                 absent=output.is_blank or (task.absent and not files.get(task.day)),
             )
             for task in tasks

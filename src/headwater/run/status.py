@@ -6,13 +6,14 @@ from datetime import UTC, date, datetime
 from headwater.ingest.places.pushed import stranded
 from headwater.lake.state import Draft, Published
 from headwater.project.days import ALL_DAYS
-from headwater.project.tables import quarantine_name
+from headwater.project.tables import Stage, quarantine_name
 from headwater.records import breakers, outcomes, table_days
 from headwater.records.breakers import Breaker
 from headwater.records.findings import Finding
 from headwater.records.outcomes import Outcome, Status
 from headwater.run.backlog import Cause, LeftOut
 from headwater.run.freshness import Late, lateness
+from headwater.run.job_engines import Unproved, unproved_days
 from headwater.run.looking import left_out
 from headwater.run.planner import possible_days
 from headwater.run.tools import Tools
@@ -29,6 +30,7 @@ class PipelineStatus:
     failing_sources: tuple[Breaker, ...]
     late_sources: tuple[Late, ...]
     left_out: tuple[LeftOut, ...] = ()  # files, rows and days that are in no table
+    unproved: tuple[Unproved, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,9 @@ def lake_status(
 
 
 def _with_backlog(tools: Tools, draft: Draft, status: PipelineStatus) -> PipelineStatus:
-    """Add what the sources hold now. A waiting day no longer blames a source whose file has come."""
-    sources = [
-        tools.definitions.sources[table.name] for table in tools.definitions.graph.sources(status.name)
-    ]
+    """Add what takes a look at the sources or the jobs' plans. A waiting day stops blaming a file that has come."""
+    graph = tools.definitions.graph
+    sources = [tools.definitions.sources[table.name] for table in graph.sources(status.name)]
     found = left_out(tools.settings, draft, status.name, sources)
     come = {(item.source, day) for item in found if item.cause is Cause.NOT_LOADED for day in item.days}
 
@@ -69,7 +70,9 @@ def _with_backlog(tools: Tools, draft: Draft, status: PipelineStatus) -> Pipelin
         )
 
     waiting = tuple(replace(day, findings=tuple(map(as_of_now, day.findings))) for day in status.waiting)
-    return replace(status, waiting=waiting, left_out=found)
+    jobs = (graph[name] for name in sorted(graph.members(status.name)) if graph[name].stage is Stage.SPARK)
+    unproved = (unproved_days(tools, draft, job) for job in jobs)
+    return replace(status, waiting=waiting, left_out=found, unproved=tuple(filter(None, unproved)))
 
 
 def _pipeline(tools: Tools, draft: Draft, name: str, only: date | None) -> PipelineStatus:

@@ -18,6 +18,7 @@ def job(
     *,
     independent_days: bool = False,
     lookback_days: int = 0,
+    whole: bool = False,
     quarantine_up_to: str = "0%",
     learned: object = None,
     owner: str = "",
@@ -29,6 +30,7 @@ def job(
     independent_days: a day's rows come out the same however many other days the inputs hold, so a
         range of days can run as one job. It counts only where the job's plan cannot show this, as with a UDF.
     lookback_days: how many earlier days the daily inputs hold, besides the day being built.
+    whole: the daily inputs hold all their days, and the job builds one whole table from them.
     quarantine_up_to: the share of a day's rows that its gate may set aside without holding the day.
     learned: the settings of its learned checks, as in a contract.
     columns: by name, a column's `description`, `tags` and `drop_tags`.

@@ -26,10 +26,15 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
         path: function for path in modules if (function := job_function(parse_module(root, path), path.stem))
     }
     tables = list(sources)
-    known = {
-        parameter_name(n): n for n in [*(t.name for t in tables), *(f"clean.{p.stem}" for p in functions)]
-    }
-    jobs = [_job(root, path, function, known) for path, function in functions.items()]
+    outputs = {path: _outputs(root, path, function) for path, function in functions.items()}
+    names = [*(table.name for table in tables), *(name for made in outputs.values() for name in made)]
+    known = {parameter_name(name): name for name in names}
+    defined = [
+        (job, function)
+        for path, function in functions.items()
+        for job in _jobs(root, path, function, outputs[path], known)
+    ]
+    jobs = [job for job, _ in defined]
     imported = {file for job in jobs for file in job.code}
     for path in modules:
         if (file := path.relative_to(root).as_posix()) not in imported:
@@ -37,9 +42,16 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
                 f"{file}: has no function '{path.stem}', and no job imports it. "
                 "Name the job's function after its file, or start the file's name with _."
             )
-    graph = Graph([*tables, *jobs])
-    daily = {job.name for job in jobs if any(t.grain is Grain.DAILY for t in graph.roots(job.name))}
-    for job, function in zip(jobs, functions.values(), strict=True):
+    daily = {table.name for table in tables if table.grain is Grain.DAILY}
+    declared = {job.name: job for job in jobs}
+    for name in Graph([*tables, *jobs]).tables:
+        if (
+            (job := declared.get(name))
+            and job.grain is Grain.DAILY
+            and any(s.table in daily for s in job.inputs)
+        ):
+            daily.add(name)
+    for job, function in defined:
         if DAY_PARAMETER in _parameters(function) and (job.independent_days or job.name not in daily):
             raise ProjectError(
                 f"{job.file}:{function.lineno}: only a job that runs day by day can take 'day'. "
@@ -52,25 +64,42 @@ def _parameters(function: ast.FunctionDef) -> list[str]:
     return [argument.arg for argument in (*function.args.args, *function.args.kwonlyargs)]
 
 
-def _job(root: Path, path: Path, function: ast.FunctionDef, known: dict[str, str]) -> Table:
+def _outputs(root: Path, path: Path, function: ast.FunctionDef) -> list[str]:
+    """The tables that a job builds: one for each key of the dict that it ends by returning, or else its own name."""
+    match function.body[-1]:
+        case ast.Return(value=ast.Dict(keys=keys)):
+            names = [key.value if isinstance(key, ast.Constant) else None for key in keys]
+        case _:
+            names = [path.stem]
+    if not names or not all(isinstance(name, str) and NAME.fullmatch(name) for name in (path.stem, *names)):
+        where = f"{path.relative_to(root).as_posix()}:{function.lineno}"
+        raise ProjectError(
+            f"{where}: name a job, and each table that it returns, in lower-case letters, digits and _."
+        )
+    return [f"clean.{name!s}" for name in names]
+
+
+def _jobs(
+    root: Path, path: Path, function: ast.FunctionDef, outputs: list[str], known: dict[str, str]
+) -> list[Table]:
     file = path.relative_to(root).as_posix()
     where = f"{file}:{function.lineno}"
-    if not NAME.fullmatch(path.stem):
-        raise ProjectError(f"{where}: name a job in lower-case letters, digits and _.")
     settings = read_settings(root, path, function)
+    if settings.whole and settings.lookback_days:
+        raise ProjectError(f"{where}: a whole job reads every day, so it takes no lookback_days.")
     inputs = []
     for parameter in _parameters(function):
-        if parameter in known and parameter != f"clean_{path.stem}":
-            inputs.append(Input(known[parameter], settings.lookback_days))
+        if parameter in known and known[parameter] not in outputs:
+            inputs.append(Input(known[parameter], None if settings.whole else settings.lookback_days))
         elif parameter not in (SESSION_PARAMETER, DAY_PARAMETER):
             raise ProjectError(
                 f"{where}: '{parameter}' names no other table. "
                 f"A job reads raw.x as raw_x and clean.x as clean_x.{suggest(parameter, known)}"
             )
-    return Table(
-        name=f"clean.{path.stem}",
+    job = Table(
+        name="",
         stage=Stage.SPARK,
-        grain=Grain.DAILY,
+        grain=Grain.WHOLE if settings.whole else Grain.DAILY,
         kind="job",
         file=file,
         code=python_code(root, path),
@@ -83,3 +112,4 @@ def _job(root: Path, path: Path, function: ast.FunctionDef, known: dict[str, str
         tags=settings.tags,
         notes=settings.columns,
     )
+    return [replace(job, name=name) for name in outputs]

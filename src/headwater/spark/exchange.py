@@ -1,22 +1,30 @@
 """How a job's files get to Spark and back."""
 
+import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from headwater.lake.storage import Storage
+from headwater.project.code import digest
 from headwater.project.errors import TransientError
+
+_PLAIN = re.compile(r"[A-Za-z0-9_.=-]*")
+_GLOB = re.compile(r"[][*?{}\\]")
 
 
 class Exchange:
     """For an engine that sees this machine's paths: one that runs here, or shares the lake's folder."""
 
-    def __init__(self, storage: Storage, workspace: Path) -> None:
-        self._storage, self.workspace = storage, workspace
+    def __init__(self, storage: Storage, workspace: Path, links: Path | None = None) -> None:
+        """`links` is a folder for symbolic links, if the engine runs on this machine."""
+        self._storage, self.workspace, self._links = storage, workspace, links
 
     @property
     def output(self) -> str:
-        return str(self.workspace / "output")
+        return str(self._linked(self.workspace / "output"))
 
     def stored(self, paths: Sequence[str]) -> tuple[str, ...]:
         """Where Spark finds these files of the lake."""
@@ -24,14 +32,30 @@ class Exchange:
         # Sail would read a missing file as one with no rows.
         if missing := next((file for file in files if not file.exists()), None):
             raise TransientError(f"The lake has no file {missing}.")
-        return tuple(map(str, files))
+        return tuple(map(self._for_reading, files))
 
     def offer(self, file: Path) -> tuple[str, ...]:
         """Where Spark finds a file of the workspace."""
-        return (str(file),)
+        return (self._for_reading(file),)
 
     def collect(self) -> list[Path]:
         return sorted(self.workspace.glob("output/*.parquet"))
+
+    def discard_output(self) -> None:
+        shutil.rmtree(self.workspace / "output", ignore_errors=True)
+
+    def _for_reading(self, file: Path) -> str:
+        return _GLOB.sub(r"\\\g<0>", str(self._linked(file)))
+
+    def _linked(self, path: Path) -> Path:
+        """Spark takes a path for a pattern, and Sail for a URL as well. So a folder with an odd name gets a link."""
+        odd = next((folder for folder in path.parents if not _PLAIN.fullmatch(folder.name)), None)
+        if odd is None or self._links is None:
+            return path
+        link = self._links / digest(odd)
+        if not link.is_symlink():
+            link.symlink_to(odd)
+        return link / path.relative_to(odd)
 
 
 class _ThroughS3(Exchange):
@@ -69,7 +93,8 @@ class _ThroughS3(Exchange):
 def exchanging(storage: Storage, is_remote: bool) -> Iterator[Exchange]:
     with storage.workspace() as workspace:
         if not (is_remote and storage.url.startswith("s3://")):
-            yield Exchange(storage, workspace)
+            with TemporaryDirectory() as links:
+                yield Exchange(storage, workspace, None if is_remote else Path(links))
             return
         exchange = _ThroughS3(storage, workspace)
         try:

@@ -20,6 +20,7 @@ _DECORATOR = "headwater.spark.job"
 class JobSettings(Document, frozen=True):
     independent_days: bool = False
     lookback_days: int = Field(default=0, ge=0)
+    whole: bool = False
     quarantine_up_to: Share = 0
     learned: Tuning = Tuning()
     owner: str = ""

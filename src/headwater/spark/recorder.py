@@ -4,7 +4,7 @@ The plans are those that the client builds anyway, so tracing costs no request o
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -47,10 +47,18 @@ def recording(spark: SparkSession) -> Iterator[list[Request]]:
 
     kinds = {"execute_command": "command", "config": "config"}
     kinds |= dict.fromkeys(("to_table", "to_pandas", "to_table_as_iterator"), "fetch")
-    for method, kind in kinds.items():
-        setattr(client, method, noting(kind, getattr(client, method)))
-    try:
+    with ExitStack() as stack:
+        for method, kind in kinds.items():
+            stack.enter_context(replaced(client, method, noting(kind, getattr(client, method))))
         yield requests
+
+
+@contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Give an object, a class or a module another attribute for a while."""
+    own = vars(owner).get(name)
+    setattr(owner, name, value)
+    try:
+        yield
     finally:
-        for method in kinds:
-            delattr(client, method)
+        delattr(owner, name) if own is None else setattr(owner, name, own)

@@ -5,7 +5,7 @@ A row has `_row_id`, its one delivered record, or `_row_ids`, its several, sorte
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING
 
@@ -62,8 +62,15 @@ def join(
     one, other = (
         f.withColumns({side + name: F.col(name) for name in _names(f)}) for side, f in sides.items()
     )
+    return gathered(one.join(other, on, how).drop(*ID_COLUMNS), copies)
+
+
+def gathered(frame: DataFrame, copies: Mapping[str, str]) -> DataFrame:
+    """Replace several columns of ids by `_row_ids`. `copies` has the name that each had, which tells its kind."""
+    from pyspark.sql import functions as F
+
     merged = _merged([(name, F.col(copy)) for copy, name in copies.items()])
-    return one.join(other, on, how).drop(*ID_COLUMNS).withColumn(ROW_IDS, merged).drop(*copies)
+    return frame.withColumn(ROW_IDS, merged).drop(*copies)
 
 
 def distinct(frame: DataFrame) -> DataFrame:

@@ -1,12 +1,17 @@
 """Runs a job on lake files, and hands its output back as a DuckDB query."""
 
+import glob
 import inspect
+import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
@@ -14,28 +19,36 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from headwater.lake import duck
-from headwater.lake.schemas import Schema, stored_type
+from headwater.lake.schemas import Schema, is_number, stored_type
 from headwater.lake.store import Lake
 from headwater.lineage.columns import ColumnLineage
 from headwater.lineage.tracing.reach import Verdict
 from headwater.project.code import digest
-from headwater.project.errors import StepError, TransientError
+from headwater.project.errors import HeadwaterError, StepError, TransientError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
 from headwater.spark.day_keys import IS_DAILY
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
-from headwater.spark.exchange import Exchange
+from headwater.spark.engines import SAIL, SPARK, JobEngine, has_java, how_to_get_java
+from headwater.spark.exchange import Exchange, exchanging
 from headwater.spark.faults import out_of_reach, summary_of, transient
 from headwater.spark.job_settings import check_applied
 from headwater.spark.lineage import job_lineage, job_verdict
+from headwater.spark.named_inputs import named_inputs
 from headwater.spark.plan_context import Job
 from headwater.spark.recorder import Request, plan_of, recording
+from headwater.spark.results import frame_of
 from headwater.spark.row_ids import MissingIds
-from headwater.spark.session import open_session
+from headwater.spark.sail.guard import FailedOnSail, Guard
+from headwater.spark.sail.operations import UNPROVED
+from headwater.spark.sail.values import NeedsSpark
+from headwater.spark.session import activate, lent, open_session, restore
 
 Inputs = Mapping[str, tuple[Schema, Sequence[TableDay]]]
+T = TypeVar("T")
 
+_ANY_DAY = date(2000, 1, 1)
 _SHUFFLE = "spark.sql.shuffle.partitions"
 _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 # The output is read once and deleted. Sail's defaults, zstd and dictionaries, are slow on row ids.
@@ -43,88 +56,219 @@ _HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
 _MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, MissingIds, NameError, SyntaxError)
 
 
+@dataclass(frozen=True)
+class Ran:
+    query: str  # for the job's rows
+    lineage: ColumnLineage
+    verdict: Verdict
+    engine: str
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One call of a job's function."""
+
+    job: Table
+    inputs: Inputs
+    daily: Mapping[str, int]  # how many earlier days each daily input holds
+    day: date
+    exchange: Exchange
+
+
+@dataclass(frozen=True)
+class _Planned:
+    """A job's result, not yet computed, and the requests that are sent from the job's start."""
+
+    result: DataFrame
+    traced: Job
+    requests: list[Request]
+    guard: Guard | None  # on Sail
+
+    @property
+    def verdict(self) -> Verdict:
+        return job_verdict(self.traced, self.requests, plan_of(self.result))
+
+
 class JobRunner:
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
-        self._root, self._lake, self._connection = settings.root, lake, connection
-        self._is_remote = settings.spark_is_remote
-        try:
-            self._spark: SparkSession = open_session(settings.spark)
-        except PySparkException as error:
-            # The address is left out, because it can hold a token.
-            raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
+        self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
+        self._sessions: dict[str, SparkSession] = {}
+        self._active, self._packages = "", set[str]()  # the engine in use, and the packages imported for it
+        self._refused: dict[str, NeedsSpark] = {}  # the jobs that Sail has been found unable to take
+        self._expected_rows = 0
 
     def verdict(
         self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
     ) -> Verdict:
         """How the job's plan treats days. Its function is called, but its result is not computed."""
-        with self._planned(job, inputs, daily, day, exchange) as (result, traced, requests):
-            return job_verdict(traced, requests, plan_of(result))
+        return self._on_its_engine(_Call(job, inputs, daily, day, exchange), lambda planned: planned.verdict)
 
-    def run(
-        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
-    ) -> tuple[str, ColumnLineage, Verdict]:
+    def run(self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange) -> Ran:
         """`daily` is how many earlier days each daily input holds."""
-        with self._planned(job, inputs, daily, day, exchange) as (result, traced, requests):
-            verdict = job_verdict(traced, requests, plan_of(result))
-            with self._errors(job, planning=False):
-                result.write.options(**_HANDOVER).parquet(exchange.output)
-        # The declared types decide, because each engine writes Parquet in its own way.
-        columns = duck.columns_of(self._connection, "from job_output")
-        typed = ", ".join(
-            f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
+        return self._on_its_engine(
+            _Call(job, inputs, daily, day, exchange), partial(self._write, job, exchange)
         )
-        files = ", ".join(map(duck.literal, exchange.collect()))
-        rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
-        return f"select {typed} from {rows}", job_lineage(traced, requests, list(columns)), verdict
+
+    def engine_for(
+        self, job: Table, inputs: Inputs, daily: Mapping[str, int]
+    ) -> tuple[JobEngine, dict[str, str]]:
+        """Plan a job on Sail. Returns the engine that it gets, and its columns if that is Sail."""
+        with exchanging(self._lake.storage, is_remote=False) as exchange:
+            try:
+                with self._planned(_Call(job, inputs, daily, _ANY_DAY, exchange), "sail") as planned:
+                    at_risk = next(iter(planned.guard.corrected if planned.guard else ()), None)
+            except FailedOnSail as failure:
+                return JobEngine(
+                    job.name, None, f"it fails on empty inputs ({failure.place})", str(failure)
+                ), {}
+            except NeedsSpark as refusal:
+                return JobEngine(job.name, SPARK, f"{refusal} is not listed for Sail", str(refusal)), {}
+            except StepError as error:
+                return JobEngine(
+                    job.name, None, f"on empty inputs, {error.summary}", "a plan that needs rows"
+                ), {}
+        columns = duck.columns_of(self._connection, "from job_output")
+        return JobEngine(job.name, SAIL, "every operation in its plan is listed", at_risk), columns
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """Within it, jobs' modules can be imported with no Java, even those that define UDFs or ask for a session."""
+        with lent(self._session("sail")):
+            yield
 
     def expect_rows(self, rows: int) -> None:
         """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
-        with suppress(PySparkException):  # if the server has gone, the job itself will say so
-            if rows:
-                self._spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
-            else:
-                self._spark.conf.unset(_SHUFFLE)
+        self._expected_rows = rows
 
     def close(self) -> None:
-        self._spark.stop()
+        for session in self._sessions.values():
+            session.stop()
 
-    def _call(self, job: Table, frames: Mapping[str, DataFrame], day: date) -> tuple[DataFrame, bool]:
+    def _on_its_engine(self, call: _Call, work: Callable[[_Planned], T]) -> T:
+        """On Sail for as long as all that the job asks is listed. Otherwise it starts again on Apache Spark."""
+        engine, job = self._settings.spark, call.job
+        if engine == "sail":
+            if not (refusal := self._refused.get(job.name)):
+                try:
+                    with self._planned(call, engine) as planned:
+                        return work(planned)
+                except FailedOnSail as failure:
+                    if not has_java():
+                        raise _without_a_second_opinion(job, failure) from None
+                except NeedsSpark as unlisted:
+                    refusal = self._refused[job.name] = unlisted
+                call.exchange.discard_output()
+            if refusal and not has_java():
+                raise HeadwaterError(
+                    f"{refusal.place or job.file}: {refusal.operation} is not shown to give Apache Spark's answer "
+                    f"on Sail, so {job.name} must run on Apache Spark. {how_to_get_java()}"
+                )
+            engine = "local"
+        with self._planned(call, engine) as planned:
+            return work(planned)
+
+    def _write(self, job: Table, exchange: Exchange, planned: _Planned) -> Ran:
+        verdict = planned.verdict
+        with self._errors(job, planning=False):
+            planned.result.write.options(**_HANDOVER).parquet(exchange.output)
+        # Each engine writes times and nested types in its own way, so the declared types decide. No number is cast.
+        columns = duck.columns_of(self._connection, "from job_output")
+        files = ", ".join(duck.literal(glob.escape(str(file))) for file in exchange.collect())
+        rows = f"read_parquet([{files}], hive_partitioning = false)" if files else "job_output"
+        for name, written in duck.columns_of(self._connection, f"from {rows}").items():
+            if written != columns[name] and (is_number(written) or is_number(columns[name])):
+                if planned.guard:
+                    planned.guard.refuse(f"{name}, which Sail writes as {written}")
+                raise StepError(
+                    f"{job.file}: the engine declared {name} as {columns[name]}, and wrote {written}"
+                )
+        typed = ", ".join(
+            f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
+        )
+        lineage = job_lineage(planned.traced, planned.requests, list(columns))
+        return Ran(f"select {typed} from {rows}", lineage, verdict, SAIL if planned.guard else SPARK)
+
+    def _session(self, engine: str, packages: Collection[str] = ()) -> SparkSession:
+        """A module may hold a session, so the job's `packages` are imported again when the engine changes."""
+        if engine not in self._sessions:
+            try:
+                self._sessions[engine] = open_session(engine)
+            except PySparkException as error:
+                # The address is left out, because it can hold a token.
+                raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
+        self._packages.update(packages)
+        if self._active not in ("", engine):
+            self._forget_modules()
+        self._active = engine
+        activate(self._sessions[engine])
+        return self._sessions[engine]
+
+    def _forget_modules(self) -> None:
+        for name in [name for name in sys.modules if name.partition(".")[0] in self._packages]:
+            del sys.modules[name]
+
+    def _restore_settings(self, spark: SparkSession, requests: Sequence[Request]) -> None:
+        """A module may have changed them as it was imported, and must then do so again for the next call."""
+        changes = [request.message for request in requests if request.kind == "config"]
+        if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:
+            self._forget_modules()
+            with suppress(PySparkException):
+                restore(spark, keys)
+
+    def _call(
+        self, spark: SparkSession, call: _Call, frames: Mapping[str, DataFrame]
+    ) -> tuple[DataFrame, bool]:
         """The frame that the job's function returns, and whether it took the day."""
+        job = call.job
         with self._errors(job, planning=True):
             module = import_module(job.file.removesuffix(".py").replace("/", "."))
         check_applied(self._root, job.file, module)
-        with self._errors(job, planning=True):
+        with self._errors(job, planning=True), named_inputs(spark, job.file, frames):
             _ship_with_udfs(job)
             function = getattr(module, Path(job.file).stem)
-            offered = {**frames, SESSION_PARAMETER: self._spark, DAY_PARAMETER: day}
+            offered: dict[str, object] = {parameter_name(name): frame for name, frame in frames.items()}
+            offered |= {SESSION_PARAMETER: spark, DAY_PARAMETER: call.day}
             taken = {name: offered[name] for name in inspect.signature(function).parameters}
-            result = _checked(job, function(**taken))
+            result = frame_of(job, function(**taken))
             self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
         return result, DAY_PARAMETER in taken
 
     @contextmanager
-    def _planned(
-        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
-    ) -> Iterator[tuple[DataFrame, Job, list[Request]]]:
-        """The job's result, not yet computed, and the requests that are sent from its start."""
-        paths = {name: self._paths(name, *given, exchange) for name, given in inputs.items()}
-        frames = {parameter_name(name): self._frame(inputs[name][0], paths[name]) for name in inputs}
-        IS_DAILY.update({frames[parameter_name(name)]: name in daily for name in inputs})
-        if self._is_remote:
+    def _planned(self, call: _Call, engine: str) -> Iterator[_Planned]:
+        job, inputs, spark = call.job, call.inputs, self._session(engine, _packages(call.job))
+        self._size_shuffles(spark)
+        paths = {name: self._paths(name, *given, call.exchange) for name, given in inputs.items()}
+        frames = {name: self._frame(spark, inputs[name][0], paths[name]) for name in inputs}
+        IS_DAILY.update({frame: name in call.daily for name, frame in frames.items()})
+        if engine.startswith("sc://"):
             for name, (_, parts) in inputs.items():
-                self._require_rows(job, name, frames[parameter_name(name)], sum(part.rows for part in parts))
-        with recording(self._spark) as requests:
-            result, takes_day = self._call(job, frames, day)
+                self._require_rows(job, name, frames[name], sum(part.rows for part in parts))
+        files = {self._root / file: file for file in job.code if file.endswith(".py")}
+        guard = Guard(list(paths.values()), call.exchange.output, files) if engine == "sail" else None
+        with ExitStack() as stack:
+            requests: list[Request] = []
+            stack.callback(lambda: self._restore_settings(spark, requests))
+            stack.enter_context(guard.watching(spark) if guard else nullcontext())
+            stack.enter_context(lent(spark))
+            requests = stack.enter_context(recording(spark))
+            result, takes_day = self._call(spark, call, frames)
             traced = Job(
                 schemas={name: schema.types for name, (schema, _) in inputs.items()},
                 paths={given: name for name, given in paths.items()},
                 packages=_packages(job),
-                day=day if takes_day else None,
+                day=call.day if takes_day else None,
                 code=digest(*sorted(job.code.items())),
-                daily=daily,
+                daily=call.daily,
                 text="\n".join(job.code.values()),
             )
-            yield result, traced, requests
+            yield _Planned(result, traced, requests, guard)
+
+    def _size_shuffles(self, spark: SparkSession) -> None:
+        with suppress(PySparkException):  # if the server has gone, the job itself will say so
+            if rows := self._expected_rows:
+                spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
+            else:
+                spark.conf.unset(_SHUFFLE)
 
     def _require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
         """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""
@@ -146,10 +290,10 @@ class JobRunner:
         self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(copy)}")
         return exchange.offer(copy)
 
-    def _frame(self, schema: Schema, paths: Sequence[str]) -> DataFrame:
+    def _frame(self, spark: SparkSession, schema: Schema, paths: Sequence[str]) -> DataFrame:
         empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()
         declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
-        return self._spark.read.schema(declared).parquet(*paths)
+        return spark.read.schema(declared).parquet(*paths)
 
     def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
         columns = ", ".join(
@@ -178,13 +322,12 @@ class JobRunner:
             raise StepError(summary, detail=text) from error
 
 
-def _checked(job: Table, result: object) -> DataFrame:
-    if not isinstance(result, DataFrame):
-        raise StepError(f"{job.file} returned {type(result).__name__}, not a DataFrame", structural=True)
-    names = [name.lower() for name in result.columns]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise StepError(f"{job.file} returned two columns named {repeated[0]}", structural=True)
-    return result
+def _without_a_second_opinion(job: Table, failure: FailedOnSail) -> StepError:
+    """The data is the likely cause, so the day is held. Only Apache Spark can say for certain."""
+    text = summary_of(failure.error)
+    what = text[text.index(UNPROVED) :].splitlines()[0] if UNPROVED in text else "it failed on Sail"
+    summary = f"{failure.place or job.file}: {what}. If the data is right, let Apache Spark run it. {how_to_get_java()}"
+    return StepError(summary, detail="" if UNPROVED in text else text)
 
 
 def _packages(job: Table) -> set[str]:

@@ -1,10 +1,11 @@
 """Spark Connect sessions: on Sail in this process, on a local Apache Spark, or on a cluster."""
 
 import os
-import shutil
 import socket
 import sys
 import warnings
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 
 from pyspark.sql import SparkSession
@@ -12,6 +13,8 @@ from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from headwater.project.errors import HeadwaterError
+from headwater.spark.engines import has_java, how_to_get_java
+from headwater.spark.recorder import replaced
 
 _LOOPBACK = "127.0.0.1"
 # Set alike on every engine, so that a job gives the same rows on each.
@@ -33,8 +36,31 @@ def open_session(engine: str) -> SparkSession:
     session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
     for name, value in _SETTINGS.items():
         session.conf.set(name, value)
-    ConnectSession._set_default_and_active_session(session)
+    activate(session)  # type: ignore[arg-type]
     return session  # type: ignore[return-value]
+
+
+def activate(session: SparkSession) -> None:
+    """Make it the session that UDFs and MLlib find."""
+    ConnectSession._default_session = ConnectSession._active_session.session = session  # type: ignore[assignment]
+
+
+def lent(session: SparkSession) -> AbstractContextManager[None]:
+    """Within it, `SparkSession.builder.getOrCreate()` gives this session, with any SQL settings that it asks for."""
+
+    def get(builder: SparkSession.Builder) -> SparkSession:
+        for name, value in builder._options.items():
+            if name.startswith("spark.sql."):
+                session.conf.set(name, value)
+        return session
+
+    return replaced(SparkSession.Builder, "getOrCreate", get)
+
+
+def restore(session: SparkSession, settings: Iterable[str]) -> None:
+    """Put back settings that a job changed, so that the next job's rows do not depend on it."""
+    for name in settings:
+        session.conf.set(name, _SETTINGS[name]) if name in _SETTINGS else session.conf.unset(name)
 
 
 @cache
@@ -53,10 +79,8 @@ def _sail() -> str:
 def _local_spark(master: str) -> str:
     from pyspark import SparkConf, SparkContext
 
-    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        raise HeadwaterError(
-            "HEADWATER_SPARK=local needs Java 17 or 21. Install one, or unset it to use Sail."
-        )
+    if not has_java():
+        raise HeadwaterError(f"HEADWATER_SPARK is {master}. {how_to_get_java()}")
     with socket.create_server((_LOOPBACK, 0)) as probe:
         port = probe.getsockname()[1]
     os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)

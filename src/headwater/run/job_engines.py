@@ -1,0 +1,64 @@
+"""Says which engine each job gets, by planning it on empty inputs, and which published days Sail may have got wrong."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from headwater.lake.schemas import Schema
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import DAY, Grain, Stage, Table
+from headwater.records.documents import remembered
+from headwater.run.independence import days_given
+from headwater.run.tools import Tools
+from headwater.spark.engines import SPARK, JobEngine
+
+
+@dataclass(frozen=True)
+class Unproved:
+    """Days of a job that Sail built before its plans were checked, with an operation on which it can differ."""
+
+    table: str
+    days: tuple[date, ...]
+    operation: str
+
+
+def job_engines(tools: Tools, published: Draft) -> list[JobEngine]:
+    """A job that follows one on Apache Spark is planned on that one's published columns, so that no JVM starts."""
+    definitions, found = tools.definitions, []
+    schemas = {name: published.schema(name, ()) for name in published.heads}
+    for name, source in definitions.sources.items():
+        columns = {column: declared.sql_type for column, declared in source.contract.columns.items()}
+        schemas[name] = Schema().evolve(columns | {DAY: "DATE", ROW_ID: "BIGINT"})
+    for job in (table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK):
+        if tools.settings.spark != "sail":
+            found.append(JobEngine(job.name, SPARK, "HEADWATER_SPARK names it"))
+        elif unknown := [source.table for source in job.inputs if source.table not in schemas]:
+            found.append(JobEngine(job.name, None, f"the columns of {unknown[0]} are not known yet"))
+        else:
+            engine, made = _planned(tools, job, schemas)
+            found.append(engine)
+            if made:
+                schemas[job.name] = Schema().evolve(
+                    made | ({DAY: "DATE"} if job.grain is Grain.DAILY else {})
+                )
+    return found
+
+
+def unproved_days(tools: Tools, published: Draft, job: Table) -> Unproved | None:
+    """A lake that is now used with Apache Spark is taken to have been built with it."""
+    names = [source.table for source in job.inputs]
+    if tools.settings.spark != "sail" or not all(name in published.heads for name in names):
+        return None
+    parts = published.parts(job.name, published.days(job.name))
+    if not (days := tuple(part.day for part in parts if not part.engine)):
+        return None
+    schemas = {name: published.schema(name, ()) for name in names}
+    key = digest("engine", job.name, sorted(job.code.items()), schemas)
+    engine = remembered(tools.lake.database, JobEngine, key, lambda: _planned(tools, job, schemas)[0])
+    return Unproved(job.name, days, engine.at_risk) if engine.at_risk else None
+
+
+def _planned(tools: Tools, job: Table, schemas: dict[str, Schema]) -> tuple[JobEngine, dict[str, str]]:
+    inputs = {source.table: (schemas[source.table], ()) for source in job.inputs}
+    return tools.jobs.engine_for(job, inputs, days_given(tools.definitions.graph, job))

@@ -1,0 +1,44 @@
+"""The engine that a job gets, and what to say when it is Apache Spark and there is no Java."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+SAIL, SPARK = "Sail", "Apache Spark"
+
+
+@dataclass(frozen=True)
+class JobEngine:
+    table: str
+    engine: str | None  # None if only a run can tell
+    why: str
+    # An operation on which Sail, given the plan as it was written, could have differed from Spark.
+    at_risk: str | None = None
+
+
+def has_java() -> bool:
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=Path(home, "bin") if home else None)
+    return java is not None and _starts(java)
+
+
+def how_to_get_java() -> str:
+    if sys.platform == "darwin":
+        command = "brew install --cask temurin@21"
+    else:
+        command = (
+            "sudo dnf install java-21-openjdk-headless"
+            if shutil.which("dnf")
+            else "sudo apt-get install default-jre-headless"
+        )
+    return f"Apache Spark needs Java 17 or 21: {command}"
+
+
+@cache
+def _starts(java: str) -> bool:
+    """macOS has a `java` even where no Java is installed."""
+    return subprocess.run([java, "-version"], capture_output=True, check=False).returncode == 0

@@ -1,0 +1,60 @@
+"""A translated DataFrame: its plan for Sail, and the columns that Spark would see in it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from pyspark.sql.connect import proto
+
+from headwater.spark.recorder import Message
+from headwater.spark.sail.values import Value
+
+
+@dataclass(frozen=True)
+class Column:
+    id: str  # its name in Sail's plan, which no other column has
+    name: str
+    type: str
+    qualifier: str | None = None  # the alias of the frame that it came from
+
+    def is_named(self, name: str) -> bool:
+        return self.name.lower() == name.lower()
+
+    @property
+    def value(self) -> Value:
+        return Value(self.id, self.type, self.name, columns=frozenset([self.id]))
+
+
+@dataclass(frozen=True)
+class Frame:
+    plan: Message
+    columns: tuple[Column, ...]
+    # By plan id, the columns of each frame that it was made from. One that is joined to itself is there twice.
+    earlier: Mapping[int, Sequence[Sequence[Column]]] = field(default_factory=dict)
+    is_sorted: bool = False  # the job put its rows in an order, on which a later step may rely
+    is_stacked: bool = False  # it is a union, whose first frame's rows come first
+    is_one_row: bool = False
+
+    def projected(self, columns: Sequence[Column], computed: Mapping[str, str] = {}) -> "Frame":
+        """These columns of it. `computed` has the SQL of the new ones, by id."""
+        ids = dict.fromkeys(column.id for column in columns)
+        selected = [named(computed[id], id) if id in computed else expression(id) for id in ids]
+        plan = proto.Relation(project=proto.Project(input=self.plan, expressions=selected))
+        return replace(self, plan=plan, columns=tuple(columns))
+
+    def filtered(self, condition: str) -> "Frame":
+        """Sail would work out later columns before the filter, and fail on rows that it drops. A `rand` stops that."""
+        in_its_place = expression(f"case when {condition} then true when rand() > 2 then true else false end")
+        plan = proto.Relation(filter=proto.Filter(input=self.plan, condition=in_its_place))
+        return replace(self, plan=plan)
+
+
+def expression(sql: str) -> Message:
+    return proto.Expression(expression_string=proto.Expression.ExpressionString(expression=sql))
+
+
+def named(sql: str, name: str) -> Message:
+    return proto.Expression(alias=proto.Expression.Alias(expr=expression(sql), name=[name]))
+
+
+def renamed(plan: Message, names: Iterable[str]) -> Message:
+    return proto.Relation(to_df=proto.ToDF(input=plan, column_names=names))

@@ -1,0 +1,240 @@
+"""The list of operations, and how a call is matched against it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from headwater.spark.sail import types
+from headwater.spark.sail.types import VOID, family
+from headwater.spark.sail.values import Kind, NeedsSpark, Value, quoted
+
+# A query that Sail stops for a value outside what is proved has this in its error, before the operation.
+UNPROVED = "Sail is not shown to agree with Apache Spark on a value that is given to "
+_LONGEST = 50_000  # characters of SQL. Rewrites repeat their arguments, so nested ones multiply.
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One entry of `operations.yml`, under one of its names."""
+
+    name: str
+    takes: tuple[str, ...]
+    gives: str
+    sail: str
+    is_rewritten: bool  # whether Sail's own call could give another answer
+    over: tuple[str, ...] = ()
+    kind: Kind = Kind.ROW
+    unordered: bool = False
+    examples: tuple[tuple[object, ...], ...] = ()
+
+    def parameters(self, count: int) -> tuple[str, ...] | None:
+        if self.takes[-1:] != ("...",):
+            return self.takes if len(self.takes) == count else None
+        *fixed, repeated, _ = self.takes
+        return (*fixed, *[repeated] * (count - len(fixed))) if count > len(fixed) else None
+
+
+@dataclass(frozen=True)
+class Listing:
+    operations: dict[str, list[Operation]]
+    casts: dict[tuple[str, str], Operation]
+    implicit_casts: dict[str, list[str]]
+    keys: dict[str, str]
+    after_a_cast: dict[str, str]
+    orderable: list[str]
+
+
+@cache
+def listing() -> Listing:
+    document = yaml.load(
+        Path(__file__).with_suffix(".yml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    )
+    operations: dict[str, list[Operation]] = {}
+    for entry in document["operations"]:
+        for name in entry["names"]:
+            operations.setdefault(name, []).append(_operation(name, entry))
+    casts = {
+        (source, target): Operation(
+            "cast", (source,), target, entry.get("sail", "cast({0} as {type})"), "sail" in entry
+        )
+        for entry in document["casts"]
+        for source in entry["from"]
+        for target in entry["to"]
+        if source != target or source == "decimal"
+    }
+    return Listing(
+        operations,
+        casts,
+        document["implicit_casts"],
+        document["keys"],
+        document["after_a_cast"],
+        document["orderable"],
+    )
+
+
+def _operation(name: str, entry: dict[str, Any]) -> Operation:
+    over = (kind for item in entry.get("over", ()) for kind in (item if isinstance(item, list) else [item]))
+    return Operation(
+        name,
+        tuple(entry["takes"]),
+        entry["gives"],
+        entry.get("sail", "{name}({all}){over}"),
+        "sail" in entry and not entry.get("same"),
+        tuple(over),
+        Kind(entry.get("kind", "row")),
+        entry.get("unordered", False),
+        tuple(map(tuple, entry.get("examples", ()))),
+    )
+
+
+class Operations:
+    """Applies listed operations to values, and notes which were used."""
+
+    def __init__(self) -> None:
+        self.used: set[Operation] = set()
+        self.corrected: list[str] = []  # where Sail, left to itself, could have given another answer
+        self.place = ""  # of the expression that is being translated
+
+    def call(self, name: str, arguments: Sequence[Value], window: str = "") -> Value:
+        """Apply the first entry that takes these arguments."""
+        fitting = (
+            (o, taken) for o in listing().operations.get(name, ()) for taken in self._fitted(o, arguments)
+        )
+        operation, taken = next(fitting, (None, arguments))
+        described = f"{name}({', '.join(value.type for value in taken)})"
+        if operation is None or (result := _result(operation, taken)) is None:
+            raise NeedsSpark(described)
+        return self._apply(operation, taken, result, described, window)
+
+    def cast(self, value: Value, kind: str) -> Value:
+        if value.type == kind:
+            return value
+        is_null = value.type == VOID and family(kind) in (*listing().orderable, "array")
+        if is_null or (value.type == f"array<{VOID}>" and family(kind) == "array"):
+            return replace(value, sql=f"cast({value.sql} as {kind})", type=kind)
+        described = f"cast({value.type} as {kind})"
+        if (operation := listing().casts.get((family(value.type), family(kind)))) is None:
+            raise NeedsSpark(described)
+        return self._apply(operation, [value], kind, described)
+
+    def key(self, value: Value) -> Value:
+        """The value in the form in which Spark compares, groups and sorts it."""
+        if family(value.type) not in listing().orderable:
+            raise NeedsSpark(f"comparing values of type {value.type}")
+        template = listing().keys.get(value.type)
+        return replace(value, sql=template.format(value.sql)) if template else value
+
+    def widened(
+        self, values: Sequence[Value], kind: str, operation: str, *, null_matters: bool = False
+    ) -> list[Value]:
+        """Sail would give them all the first one's type."""
+        if len({value.type for value in values if null_matters or value.type != VOID}) > 1:
+            self._correct(operation)
+        return [self.cast(value, kind) for value in values]
+
+    def _fitted(self, operation: Operation, arguments: Sequence[Value]) -> Iterator[list[Value]]:
+        """Yield the arguments as the operation takes them, if it can."""
+        parameters = operation.parameters(len(arguments))
+        if parameters is None:
+            return
+        pairs = list(zip(parameters, arguments, strict=True))
+        shared = _shared_type([value for taken, value in pairs if taken in ("T", "K")], "K" in parameters)
+        if operation.over and (shared is None or family(shared) not in operation.over):
+            return
+        if "decimal" in parameters and not any(family(value.type) == "decimal" for value in arguments):
+            return
+        targets = [shared if taken in ("T", "K") else _target(taken, value) for taken, value in pairs]
+        if None in targets:
+            return
+        if (
+            operation.gives == "T"
+            and len({value.type for taken, value in pairs if taken == "T"} - {VOID}) > 1
+        ):
+            self._correct(operation.name)
+        cast = [self.cast(value, str(kind)) for value, kind in zip(arguments, targets, strict=True)]
+        yield [
+            self.key(value) if taken == "K" else value for taken, value in zip(parameters, cast, strict=True)
+        ]
+
+    def _apply(
+        self, operation: Operation, arguments: Sequence[Value], result: str, described: str, window: str = ""
+    ) -> Value:
+        kinds = {value.kind for value in arguments} - {Kind.ROW}
+        own = Kind.WINDOW if window else operation.kind
+        if operation.kind is Kind.WINDOW and not window:
+            raise NeedsSpark(f"{described} without a window")
+        if Kind.GENERATOR in kinds or len(kinds) > 1 or (kinds and own is not Kind.ROW):
+            raise NeedsSpark(f"{described} of {' and '.join(sorted(kinds))} functions")
+        keeps_order = operation.name == "array_distinct"
+        if any(value.unordered for value in arguments) and operation.name not in (
+            "sort_array",
+            "size",
+            "array_distinct",
+        ):
+            raise NeedsSpark(f"{described} of a list in no fixed order")
+        texts = [value.sql for value in arguments]
+        scale = types.digits(result)[1] if family(result) == "decimal" else 0
+        sql = operation.sail.format(
+            *texts,
+            name=operation.name,
+            all=", ".join(texts),
+            rest=", ".join(texts[1:]),
+            type=result,
+            scale=scale,
+            dividend_scale=max(
+                scale - 3, *(types.digits(v.type)[1] for v in arguments[:1] if family(v.type) == "decimal"), 0
+            ),
+            over=window,
+            unproved=f"raise_error({quoted(UNPROVED + str(NeedsSpark(described, self.place)))})",
+        )
+        if sql.startswith("cast(") and (after := listing().after_a_cast.get(family(result))):
+            sql = after.format(sql, type=result)
+        if len(sql) > _LONGEST:
+            raise NeedsSpark(f"{described}, nested this deeply")
+        self.used.add(operation)
+        if operation.is_rewritten:
+            self._correct(described)
+        read = frozenset[str]().union(*(value.columns for value in arguments if own is not Kind.AGGREGATE))
+        unordered = operation.unordered or (keeps_order and arguments[0].unordered)
+        return Value(sql, result, kind=next(iter(kinds), own), columns=read, unordered=unordered)
+
+    def _correct(self, operation: str) -> None:
+        self.corrected.append(str(NeedsSpark(operation, self.place)))
+
+
+def _shared_type(values: Sequence[Value], is_compared: bool) -> str | None:
+    """A date or a timestamp may be compared with one that is written as text."""
+    typed = [value.type for value in values if not (is_compared and isinstance(value.literal, str))]
+    if len(typed) < len(values) and set(typed) in ({"date"}, {"timestamp"}):
+        return typed[0]
+    return types.common([value.type for value in values])
+
+
+def _target(parameter: str, value: Value) -> str | None:
+    """Return the type that a value must be cast to for a parameter, or None if it does not fit."""
+    if parameter.startswith("/"):
+        text = f"'{value.literal}'" if value.type == "string" else value.sql
+        fits = value.literal is not None and re.fullmatch(parameter[1:-1], text, re.DOTALL)
+        return value.type if fits else None
+    if family(value.type) == parameter.removeprefix("="):
+        return value.type
+    if family(value.type) not in listing().implicit_casts.get(parameter, ()):
+        return None
+    if parameter != "decimal":
+        return parameter
+    # Beside a decimal, a whole number that is a literal has just the digits that it needs.
+    precision = types.digits(value.type)[0] if value.literal is None else len(str(value.literal).lstrip("-"))
+    return types.decimal(precision, 0)
+
+
+def _result(operation: Operation, arguments: Sequence[Value]) -> str | None:
+    if operation.gives == "T":
+        return arguments[(operation.parameters(len(arguments)) or ()).index("T")].type
+    if rule := types.RULES.get(operation.gives):
+        return rule([value.type for value in arguments], arguments[-1].literal)
+    return operation.gives

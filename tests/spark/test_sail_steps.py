@@ -1,0 +1,157 @@
+"""Every listed step is compared with Apache Spark: its rows, and the names, order and types of its columns."""
+
+from decimal import Decimal
+
+import pytest
+from pyspark.sql import Window
+from pyspark.sql.connect import functions as F
+
+from headwater.spark import collect_ids, distinct, ids, join, union
+from headwater.spark.sail.relations import STEPS
+from tests.spark.edge_values import write_edge_values
+from tests.spark.engines import FAILED, UNLISTED, Engines
+
+pytestmark = [pytest.mark.slow, pytest.mark.needs("java")]
+
+
+def few(rows, *columns):
+    return rows.where("id < 30").select("id", *columns)
+
+
+def keyed(rows, key, name):
+    return rows.where("id < 26").select(F.col(key).alias("k"), F.col("id").alias(name))
+
+
+def traced(rows, key="g"):
+    return rows.where("id < 20").select(F.col(key).alias("k"), F.col("id").cast("bigint").alias("_row_id"))
+
+
+def aliased(rows, how):
+    a, b = few(rows, "int").alias("a"), few(rows, "bigint").alias("B")
+    return a.join(b, (F.col("a.int") == F.col("b.bigint")) & (F.col("a.id") != F.col("b.id")), how).select(
+        "a.*"
+    )
+
+
+def by_frames(rows):
+    a, b = keyed(rows, "int", "x"), keyed(rows, "int2", "y")
+    return a.join(b, a.k == b["k"], "left").drop(b.k).withColumn("z", a.k % 2)
+
+
+JOINS = ("inner", "left", "right", "full", "left_semi", "left_anti")
+LISTED = {
+    **{
+        f"{how} join of {one} and {other}": lambda r, a=one, b=other, how=how: keyed(r, a, "x").join(
+            keyed(r, b, "y"), "K", how
+        )
+        for one, other, kinds in (
+            ("int", "bigint", JOINS),
+            ("double", "double2", ("full",)),
+            ("decimal", "int", ("right",)),
+        )
+        for how in kinds
+    },
+    **{
+        f"{how} join on a condition": lambda r, how=how: aliased(r, how)
+        for how in ("inner", "full", "left_anti")
+    },
+    "join by frames' columns": by_frames,
+    "null-safe join": lambda r: keyed(r, "string", "x").join(
+        few(r, "string2"), F.col("k").eqNullSafe(F.col("string2"))
+    ),
+    "cross join": lambda r: keyed(r, "int", "x").crossJoin(F.broadcast(r.agg(F.max("date")))),
+    "union widens": lambda r: (
+        few(r, "int", "int", "date").union(few(r, "decimal", "double", "timestamp")).toDF(*"abcd")
+    ),
+    "union by name": lambda r: few(r, "int", "numbers").unionByName(
+        r.select("numeral", "ID"), allowMissingColumns=True
+    ),
+    "columns": lambda r: (
+        few(r, "int", "string").withColumns({"INT": F.lit(1), "n": F.col("int")}).drop("String", "none")
+    ),
+    "renames": lambda r: (
+        few(r, "int").withColumnsRenamed({"ID": "a", "a": "b.c", "none": "d"}).select("`b.c`", "int")
+    ),
+    "default names": lambda r: r.groupBy("Boolean").agg(
+        F.sum("INT"), F.count("*"), F.mean("int"), F.min(r.date)
+    ),
+    "a cast keeps its name": lambda r: few(r, F.col("int").cast("string"), F.explode_outer("words")),
+    "fill": lambda r: (
+        few(r, "int", "double", "decimal", "string", "boolean", "date").fillna(2.5).fillna("?").fillna(True)
+    ),
+    "fill by column": lambda r: (
+        few(r, "int", "double", "string").fillna({"double": 0, "string": "?"}).fillna(7, ["int"])
+    ),
+    "drop nulls": lambda r: r.select("id", "int", "double", "words").dropna(),
+    "drop rows of nulls": lambda r: r.dropna(thresh=2, subset=["boolean", "double", "date"]).select("id"),
+    "group by doubles": lambda r: r.groupBy("double", F.upper("time").alias("t")).count(),
+    "distinct": lambda r: r.select("double", "boolean").repartition(3, "boolean").distinct(),
+    "first of each": lambda r: r.select("id", "int", "words").coalesce(1).dropDuplicates(["int"]),
+    "filter, then divide": lambda r: r.where("int2 <> 0").select(
+        "int2", (F.col("int") / F.col("int2")).alias("v")
+    ),
+    "latest of each": lambda r: r.select(
+        "id", F.row_number().over(Window.partitionBy("date").orderBy(F.desc("id"))).alias("n")
+    ).where("n = 1"),
+    "local rows": lambda r: r.sparkSession.createDataFrame(
+        [(1, "é", Decimal("1.5")), (None, None, None)], "a int, b string, c decimal(5,2)"
+    ),
+    "range": lambda r: r.sparkSession.range(3, 6).select("*"),
+    "SQL text": lambda r: r.selectExpr(
+        "id",
+        "case when `int` between -1 and 7 and not `boolean` or `string` not like 'a%' then -1.50 else `decimal` end a",
+        "cast(g as string) in ('1', '') or `date` is not null and `date` >= '2020-01-01' as b",
+        "- g * 2 % 7 - 1 - 3000000000 / 4 as c",
+        "if(g != 3, substring(`string`, 1, 2), null) as d",
+    ),
+    "row ids": lambda r: distinct(union(join(traced(r), traced(r, "int"), "k", "full"), traced(r))),
+    "row ids of a group": lambda r: (
+        traced(r)
+        .transform(lambda f: f.select("k", ids(f)))
+        .transform(lambda f: f.groupBy("k").agg(collect_ids(f)))
+    ),
+}
+IN_ORDER = {
+    "sort": lambda r: (
+        r.orderBy(F.desc("double"), F.asc_nulls_last("string"), "id").select("id").where("id > 3")
+    ),
+    "top": lambda r: (
+        r.select("id", "timestamp").orderBy(F.col("timestamp").desc_nulls_first(), "id").limit(40)
+    ),
+}
+# Spark's answer to these rests on the order of rows, or on names that it finds in its own way.
+NOT_LISTED = {
+    "first after a sort": lambda r: r.orderBy("int").dropDuplicates(["boolean"]),
+    "first after a union": lambda r: few(r, "int").union(few(r, "int2")).dropDuplicates(["id"]),
+    "any rows": lambda r: r.limit(3),
+    "a list in order": lambda r: r.groupBy("g").agg(F.collect_list("bigint").alias("all")),
+    "a dropped column": lambda r: r.select("id").where("g > 1"),
+    "an alias beside it": lambda r: r.select(F.lit(1).alias("a"), (F.col("a") + 1).alias("b")),
+    "a hidden key": lambda r: few(r).alias("a").join(few(r).alias("b"), "id", "left").select("b.id"),
+    "no alias": lambda r: r.select(F.col("id") + 1),
+    "a subquery": lambda r: r.where("id in (select 1)"),
+    "another file": lambda r: r.sparkSession.read.csv("rates.csv"),
+    "a setting": lambda r: r.sparkSession.conf.set("spark.sql.ansi.enabled", "false"),
+}
+
+
+@pytest.fixture
+def engines(tmp_path):
+    return Engines(write_edge_values(tmp_path / "edges.parquet"))
+
+
+def test_each_step(engines):
+    wrong = {}
+    for name, job in (LISTED | IN_ORDER).items():
+        found = engines.on_sail(job, in_order=name in IN_ORDER)
+        if found in (FAILED, UNLISTED):
+            wrong[name] = str(engines.why)
+        elif found != (right := engines.on_spark(job, in_order=name in IN_ORDER)):
+            wrong[name] = (found.columns, right, found.rows)
+    assert wrong == {}
+    assert not set(STEPS) - engines.used
+
+
+@pytest.mark.parametrize("name", NOT_LISTED)
+def test_what_is_left_to_spark(engines, name):
+    assert engines.on_sail(NOT_LISTED[name]) == UNLISTED
