@@ -86,7 +86,7 @@ LISTED = {
     "drop rows of nulls": lambda r: r.dropna(thresh=2, subset=["boolean", "double", "date"]).select("id"),
     "group by doubles": lambda r: r.groupBy("double", F.upper("time").alias("t")).count(),
     "distinct": lambda r: r.select("double", "boolean").repartition(3, "boolean").distinct(),
-    "first of each": lambda r: r.select("id", "int", "words").coalesce(1).dropDuplicates(["int"]),
+    "first of each": lambda r: r.select("id", "int", "date").coalesce(1).dropDuplicates(["int"]),
     "filter, then divide": lambda r: r.where("int2 <> 0").select(
         "int2", (F.col("int") / F.col("int2")).alias("v")
     ),

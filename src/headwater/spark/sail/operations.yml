@@ -172,7 +172,7 @@ operations:
 
   # Lists
   - {names: [array], takes: [T, ...], over: [bigint, string], gives: array}
-  - {names: [concat], takes: [=array, =array, ...], gives: same_lists}
+  - {names: [concat], takes: [=array, ...], gives: same_lists}
   - {names: [array_distinct, array_compact], takes: [T], over: [array], gives: T}
   - {names: [sort_array], takes: [T, "/true/"], over: [array], examples: [[true]], gives: T}
   - {names: [size], takes: [T], over: [array], gives: int}

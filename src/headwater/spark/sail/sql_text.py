@@ -44,6 +44,7 @@ _DOUBTFUL = re.compile(r"""[\\"$;!](?!=)|\\|--|/\*|''""")
 class _Parser(Spark.parser_class):  # type: ignore[name-defined,misc]
     """Leaves each function under its own name, with its arguments as they were written."""
 
+    STRICT_CAST = True
     FUNCTIONS: ClassVar[dict[str, Callable[..., Any]]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Callable[..., Any]]] = {
         "CAST": Spark.parser_class.FUNCTION_PARSERS["CAST"]
