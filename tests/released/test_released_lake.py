@@ -136,3 +136,14 @@ def test_verify_finds_it_whole_and_mends_its_tables(shop, seen):
     harm(shop, r"\.parquet$")
     assert [damage for damage in shop.project.verify(mend=True).damage if not damage.mended] == []
     assert history.observe(shop) == seen
+
+
+def test_days_that_sail_built_unchecked_are_named_until_they_are_rebuilt(shop):
+    before = shop.rows("select _day, id, cents from clean.orders")
+    lines = shop.cli("status").output.splitlines()
+    (at,) = (
+        n for n, line in enumerate(lines) if "clean.orders was built on Sail with *(bigint, bigint)" in line
+    )
+    assert shop.cli(*lines[at + 1].partition("headwater ")[2].split()).exit_code in (0, 3)
+    assert "built on Sail" not in shop.cli("status").output
+    assert shop.rows("select _day, id, cents from clean.orders") == before

@@ -155,3 +155,15 @@ def test_each_step(engines):
 @pytest.mark.parametrize("name", NOT_LISTED)
 def test_what_is_left_to_spark(engines, name):
     assert engines.on_sail(NOT_LISTED[name]) == UNLISTED
+
+
+def test_long_plans_stay_on_sail(engines):
+    def columns(rows):
+        for n in range(60):
+            rows = rows.withColumn("g", F.col("g") + n)
+        return rows.where("id = 0").select("g")
+
+    def terms(rows):
+        return rows.where("id = 2").select(sum([F.col("id")] * 30).alias("total"))
+
+    assert [engines.on_sail(job).rows for job in (columns, terms)] == [[("1770",)], [("60",)]]

@@ -10,7 +10,7 @@ from pyspark.sql.connect import proto
 
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
-from headwater.spark.sail.frames import Column, Frame, expression
+from headwater.spark.sail.frames import Column, Frame, expression, relation
 from headwater.spark.sail.values import NULL, NeedsSpark, Value
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
     elif not conditions:
         conditions = ["true"]
     condition = expression(" and ".join(conditions)) if conditions else None
-    plan = proto.Relation(
-        join=_Join(left=left.plan, right=right.plan, join_type=kind, join_condition=condition)
-    )
+    plan = relation("join", left=left.plan, right=right.plan, join_type=kind, join_condition=condition)
     joined = replace(both, plan=plan, columns=left.columns if kind in _KEEP_THE_LEFT else both.columns)
     if not pairs:
         return joined
@@ -81,12 +79,12 @@ def union(translation: Translation, node: Message, top: Frame, bottom: Frame) ->
         )
         for at, frame in enumerate((top, bottom))
     )
-    step = proto.SetOperation(
-        left_input=first.plan, right_input=second.plan, set_op_type=node.set_op_type, is_all=True
+    plan = relation(
+        "set_op", left_input=first.plan, right_input=second.plan, set_op_type=node.set_op_type, is_all=True
     )
     # Spark keeps the first frame's rows before the second's, and jobs rely on that to prefer them.
     return Frame(
-        proto.Relation(set_op=step),
+        plan,
         tuple(columns),
         is_sorted=top.is_sorted or bottom.is_sorted,
         is_stacked=True,

@@ -53,6 +53,13 @@ class Expressions:
         finally:
             self._operations.place = outer
 
+    def aliased(self, alias: Message) -> Value:
+        if len(alias.name) != 1:
+            raise NeedsSpark("several aliases for one expression")
+        value = replace(self.value(alias.expr), name=alias.name[0])
+        self._seen.add(alias.name[0].lower())
+        return value
+
     def of_a_row(self, node: Message) -> Value:
         value = self.value(node)
         if value.kind is not Kind.ROW:
@@ -136,10 +143,8 @@ class Expressions:
                 return literal(node.literal)
             case "unresolved_attribute":
                 return self.column(node.unresolved_attribute).value
-            case "alias" if len(node.alias.name) == 1:
-                value = replace(self.value(node.alias.expr), name=node.alias.name[0])
-                self._seen.add(node.alias.name[0].lower())
-                return value
+            case "alias":
+                return self.aliased(node.alias)
             case "cast" if node.cast.eval_mode in (0, proto.Expression.Cast.EVAL_MODE_ANSI):
                 value, inner = self.value(node.cast.expr), self._parsed(node.cast.expr)
                 name = value.name if inner.HasField("unresolved_attribute") else None

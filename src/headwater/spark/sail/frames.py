@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pyspark.sql.connect import proto
 
@@ -38,14 +39,26 @@ class Frame:
         """These columns of it. `computed` has the SQL of the new ones, by id."""
         ids = dict.fromkeys(column.id for column in columns)
         selected = [named(computed[id], id) if id in computed else expression(id) for id in ids]
-        plan = proto.Relation(project=proto.Project(input=self.plan, expressions=selected))
+        plan = relation("project", input=self.plan, expressions=selected)
         return replace(self, plan=plan, columns=tuple(columns))
 
     def filtered(self, condition: str) -> "Frame":
         """Sail would work out later columns before the filter, and fail on rows that it drops. A `rand` stops that."""
-        in_its_place = expression(f"case when {condition} then true when rand() > 2 then true else false end")
-        plan = proto.Relation(filter=proto.Filter(input=self.plan, condition=in_its_place))
-        return replace(self, plan=plan)
+        if (
+            self.plan.join.join_type != proto.Join.JOIN_TYPE_CROSS
+        ):  # or it could not become the join's condition
+            condition = f"case when {condition} then true when rand() > 2 then true else false end"
+        return replace(self, plan=relation("filter", input=self.plan, condition=expression(condition)))
+
+
+def relation(step: str, **fields: Any) -> Message:
+    """Build a step of a plan. Its inputs are copied in, since protobuf's constructors take only 100 levels."""
+    plan, inputs = proto.Relation(), {name: v for name, v in fields.items() if isinstance(v, proto.Relation)}
+    node = getattr(plan, step)
+    node.CopyFrom(type(node)(**{name: value for name, value in fields.items() if name not in inputs}))
+    for name, value in inputs.items():
+        getattr(node, name).CopyFrom(value)
+    return plan
 
 
 def expression(sql: str) -> Message:
@@ -57,4 +70,4 @@ def named(sql: str, name: str) -> Message:
 
 
 def renamed(plan: Message, names: Iterable[str]) -> Message:
-    return proto.Relation(to_df=proto.ToDF(input=plan, column_names=names))
+    return relation("to_df", input=plan, column_names=names)

@@ -83,7 +83,10 @@ class Guard:
     def translate(self, plan: Message) -> Frame:
         translation = Translation(self._inputs, self._places)
         with self._noting():
-            frame = translation.result(plan)
+            try:
+                frame = translation.result(plan)
+            except RecursionError:
+                raise NeedsSpark("a plan of this depth") from None
         self.used |= {*translation.operations.used, *translation.steps}
         self.corrected += translation.operations.corrected
         return frame
@@ -117,7 +120,7 @@ class Guard:
                 return None
             if method in _ABOUT_A_PLAN:
                 frame = self.translate(arguments["plan"].root)
-                arguments["plan"] = proto.Plan(root=frame.plan)
+                arguments["plan"].root.CopyFrom(frame.plan)
             elif method not in _HARMLESS:
                 self.refuse(method)
             with self._on_sail():

@@ -193,7 +193,7 @@ class Operations:
             unproved=f"raise_error({quoted(UNPROVED + str(NeedsSpark(described, self.place)))})",
         )
         if sql.startswith("cast(") and (after := listing().after_a_cast.get(family(result))):
-            sql = after.format(sql, type=result)
+            sql = after.format(sql)
         if len(sql) > _LONGEST:
             raise NeedsSpark(f"{described}, nested this deeply")
         self.used.add(operation)

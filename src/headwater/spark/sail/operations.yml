@@ -28,10 +28,8 @@ keys:
   double: "nanvl({0} + 0D, cast('NaN' as double))"
 
 # Sail drops a cast whose result is compared with a literal, and with it the rounding and the check of its size.
-after_a_cast:
-  int: "({0} + 0)"
-  bigint: "({0} + 0)"
-  decimal: "cast({0} + 0 as {type})"
+# A function around the cast stops that. An operator would too, but Sail takes exponential time to plan those.
+after_a_cast: {int: &as_it_is "least({0}, null)", bigint: *as_it_is, decimal: *as_it_is}
 
 orderable: &orderable [boolean, int, bigint, decimal, double, string, date, timestamp]
 exact: &exact [int, bigint, decimal, string, date, timestamp]

@@ -9,7 +9,7 @@ from pyspark.sql.connect import proto
 from headwater.spark.recorder import Message
 from headwater.spark.sail import combining, types
 from headwater.spark.sail.expressions import Expressions
-from headwater.spark.sail.frames import Column, Frame, expression, named, renamed
+from headwater.spark.sail.frames import Column, Frame, expression, named, relation, renamed
 from headwater.spark.sail.operations import Operations
 from headwater.spark.sail.sources import columns_of
 from headwater.spark.sail.values import NULL, Kind, NeedsSpark, Value, literal
@@ -136,7 +136,7 @@ class Translation:
 
     def _with_columns(self, node: Message) -> Frame:
         frame = self.frame(node.input)
-        added = [self.over(frame).value(proto.Expression(alias=alias)) for alias in node.aliases]
+        added = list(map(self.over(frame).aliased, node.aliases))
         by_name = {str(value.name).lower(): value for value in added}
         if len(by_name) < len(added) or any(value.kind is Kind.AGGREGATE for value in added):
             raise NeedsSpark("these added columns")
@@ -237,7 +237,8 @@ class Translation:
         if any(value.kind is not Kind.AGGREGATE or not value.columns <= ids.keys() for value in values):
             raise NeedsSpark("a column that is neither grouped by nor aggregated")
         totals = [self._column_for(value) for value in values]
-        aggregate = proto.Aggregate(
+        plan = relation(
+            "aggregate",
             input=keyed.plan,
             group_type=proto.Aggregate.GROUP_TYPE_GROUPBY,
             grouping_expressions=map(expression, ids),
@@ -245,9 +246,7 @@ class Translation:
                 named(value.sql, total.id) for value, total in zip(values, totals, strict=True)
             ],
         )
-        return Frame(
-            proto.Relation(aggregate=aggregate), (*columns, *totals), frame.earlier, is_one_row=not keys
-        )
+        return Frame(plan, (*columns, *totals), frame.earlier, is_one_row=not keys)
 
     def _deduplicate(self, node: Message) -> Frame:
         frame = self.frame(node.input)
@@ -266,8 +265,10 @@ class Translation:
             raise NeedsSpark("dropDuplicates after orderBy or union")
         if any(self.operations.key(column.value).sql != column.id for column in keys):
             raise NeedsSpark("dropDuplicates by a double")
-        step = proto.Deduplicate(input=frame.plan, column_names=dict.fromkeys(column.id for column in keys))
-        return replace(frame, plan=proto.Relation(deduplicate=step))
+        plan = relation(
+            "deduplicate", input=frame.plan, column_names=dict.fromkeys(column.id for column in keys)
+        )
+        return replace(frame, plan=plan)
 
     def _sort(self, node: Message) -> Frame:
         frame = self.frame(node.input)
@@ -281,14 +282,14 @@ class Translation:
             )
             for o in node.order
         ]
-        plan = proto.Relation(sort=proto.Sort(input=frame.plan, order=order, is_global=True))
+        plan = relation("sort", input=frame.plan, order=order, is_global=True)
         return replace(frame, plan=plan, is_sorted=True)
 
     def _limit(self, node: Message) -> Frame:
         frame = self.frame(node.input)
         if node.limit < 0 or not (frame.plan.HasField("sort") or frame.is_one_row or not frame.columns):
             raise NeedsSpark("limit or first, other than straight after orderBy")
-        return replace(frame, plan=proto.Relation(limit=proto.Limit(input=frame.plan, limit=node.limit)))
+        return replace(frame, plan=relation("limit", input=frame.plan, limit=node.limit))
 
     def _join(self, node: Message) -> Frame:
         left, right = self.frame(node.left), self.frame(node.right)
