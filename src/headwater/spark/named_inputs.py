@@ -65,7 +65,7 @@ def _with_views(text: str, view_of: Callable[[str], str]) -> str:
         if isinstance(node, exp.Table):
             view = view_of(f"{node.text('db')}.{name.name}".lower())
             edits.append((start, end, view if node.alias else f"{view} as `{name.name}`"))
-        elif any(t.db == node.db and t.name == name.name for t in query.find_all(exp.Table)):
+        elif any(t.db == node.text("db") and t.name == name.name for t in query.find_all(exp.Table)):
             edits.append((start, end, f"`{name.name}`"))
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]

@@ -41,7 +41,7 @@ _PREDICATES = (exp.Predicate, exp.Not)
 _DOUBTFUL = re.compile(r"""[\\"$;!](?!=)|\\|--|/\*|''""")
 
 
-class _Parser(Spark.parser_class):  # type: ignore[name-defined,misc]
+class _Parser(Spark.parser_class):  # type: ignore[valid-type,misc]
     """Leaves each function under its own name, with its arguments as they were written."""
 
     STRICT_CAST = True
