@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType, SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
@@ -52,7 +52,7 @@ class Guard:
     @contextmanager
     def watching(self, spark: SparkSession) -> Iterator[None]:
         """Raises NeedsSpark at the end if it did at any time, even if the job caught that."""
-        client: Any = spark.client
+        client = cast(Any, spark).client
         fresh_plan_id = LogicalPlan._fresh_plan_id
 
         def placed_plan_id() -> int:
