@@ -67,7 +67,8 @@ def test_an_unreachable_server_is_a_fault_to_retry_not_a_held_day(orders, monkey
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["sail", pytest.param("local", marks=pytest.mark.needs("java"))])
+@pytest.mark.needs("java")
+@pytest.mark.parametrize("engine", ["sail", "local"])
 def test_udfs_helpers_sql_and_types_on_each_engine(orders, engine):
     orders.write("spark_jobs/money.py", "def cents(amount):\n    return amount * 100\n")
     body = """

@@ -194,6 +194,10 @@ class JobRunner:
             try:
                 self._sessions[engine] = open_session(engine)
             except PySparkException as error:
+                if not engine.startswith("sc://"):
+                    raise TransientError(
+                        f"Spark did not start: {summary_of(error)} {how_to_get_java()}"
+                    ) from error
                 # The address is left out, because it can hold a token.
                 raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
         self._packages.update(packages)

@@ -2,11 +2,13 @@
 
 import os
 import socket
+import subprocess
 import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import cache
+from typing import Any
 
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.client.retries import DefaultPolicy
@@ -77,7 +79,7 @@ def _sail() -> str:
 
 @cache
 def _local_spark(master: str) -> str:
-    from pyspark import SparkConf, SparkContext
+    from pyspark import SparkConf, SparkContext, java_gateway
 
     if not has_java():
         raise HeadwaterError(f"HEADWATER_SPARK is {master}. {how_to_get_java()}")
@@ -99,10 +101,19 @@ def _local_spark(master: str) -> str:
     }
     del os.environ["SPARK_CONNECT_MODE_ENABLED"]
     try:
-        _servers.append(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
+        with replaced(java_gateway, "Popen", _without_forking):
+            _servers.append(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
     finally:
         os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
     return f"sc://{_LOOPBACK}:{port}"
+
+
+def _without_forking(command: list[str], preexec_fn: object, **options: Any) -> subprocess.Popen[bytes]:
+    """PySpark forks to keep Ctrl-C from the JVM, and gRPC can abort such a fork once Sail has been used.
+
+    A process group of its own does the same with no fork. The JVM still ends with this process, as its input closes.
+    """
+    return subprocess.Popen(command, process_group=0, **options)
 
 
 _servers: list[object] = []  # each stops when it is collected
