@@ -2,10 +2,8 @@
 
 import glob
 import inspect
-import sys
-import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -14,17 +12,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from pyspark import cloudpickle
-from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from headwater.lake import duck
-from headwater.lake.schemas import Schema, is_number, stored_type
+from headwater.lake.schemas import Schema, is_number
 from headwater.lake.store import Lake
 from headwater.lineage.columns import ColumnLineage
 from headwater.lineage.tracing.reach import Verdict
 from headwater.project.code import digest
-from headwater.project.errors import HeadwaterError, StepError, TransientError
+from headwater.project.errors import HeadwaterError, StepError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
@@ -32,28 +29,25 @@ from headwater.spark.day_keys import IS_DAILY
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.engines import SAIL, SPARK, JobEngine, has_java, how_to_get_java
 from headwater.spark.exchange import Exchange, exchanging
-from headwater.spark.faults import out_of_reach, summary_of, transient
+from headwater.spark.inputs import InputReader
+from headwater.spark.job_errors import job_errors, without_a_second_opinion
 from headwater.spark.job_settings import check_applied
 from headwater.spark.lineage import job_lineage, job_verdict
 from headwater.spark.named_inputs import named_inputs
 from headwater.spark.plan_context import Job
 from headwater.spark.recorder import Request, plan_of, recording
 from headwater.spark.results import frame_of
-from headwater.spark.row_ids import MissingIds
 from headwater.spark.sail.guard import FailedOnSail, Guard
-from headwater.spark.sail.operations import UNPROVED
 from headwater.spark.sail.values import NeedsSpark
-from headwater.spark.session import activate, lent, open_session, restore
+from headwater.spark.session import lent
+from headwater.spark.session_pool import SessionPool
 
 Inputs = Mapping[str, tuple[Schema, Sequence[TableDay]]]
 T = TypeVar("T")
 
 _ANY_DAY = date(2000, 1, 1)
-_SHUFFLE = "spark.sql.shuffle.partitions"
-_FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 # The output is read once and deleted. Sail's defaults, zstd and dictionaries, are slow on row ids.
 _HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
-_MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, MissingIds, NameError, SyntaxError)
 
 
 @dataclass(frozen=True)
@@ -92,8 +86,7 @@ class _Planned:
 class JobRunner:
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
         self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
-        self._sessions: dict[str, SparkSession] = {}
-        self._active, self._packages = "", set[str]()  # the engine in use, and the packages imported for it
+        self._sessions, self._inputs = SessionPool(), InputReader(lake, connection)
         self._refused: dict[str, NeedsSpark] = {}  # the jobs that Sail has been found unable to take
         self._expected_rows = 0
 
@@ -133,16 +126,15 @@ class JobRunner:
     @contextmanager
     def importing(self) -> Iterator[None]:
         """Within it, jobs' modules can be imported with no Java, even those that define UDFs or ask for a session."""
-        with lent(self._session("sail")):
+        with lent(self._sessions.get("sail")):
             yield
 
     def expect_rows(self, rows: int) -> None:
-        """Size the next job's shuffles. With no estimate, the engine's own setting stands."""
+        """Say how many rows the next job may make, to size its shuffles."""
         self._expected_rows = rows
 
     def close(self) -> None:
-        for session in self._sessions.values():
-            session.stop()
+        self._sessions.close()
 
     def _on_its_engine(self, call: _Call, work: Callable[[_Planned], T]) -> T:
         """On Sail for as long as all that the job asks is listed. Otherwise it starts again on Apache Spark."""
@@ -154,7 +146,7 @@ class JobRunner:
                         return work(planned)
                 except FailedOnSail as failure:
                     if not has_java():
-                        raise _without_a_second_opinion(job, failure) from None
+                        raise without_a_second_opinion(job, failure) from None
                 except NeedsSpark as unlisted:
                     refusal = self._refused[job.name] = unlisted
                 call.exchange.discard_output()
@@ -169,7 +161,7 @@ class JobRunner:
 
     def _write(self, job: Table, exchange: Exchange, planned: _Planned) -> Ran:
         verdict = planned.verdict
-        with self._errors(job, planning=False):
+        with job_errors(self._root, job, planning=False):
             planned.result.write.options(**_HANDOVER).parquet(exchange.output)
         # Each engine writes times and nested types in its own way, so the declared types decide. No number is cast.
         columns = duck.columns_of(self._connection, "from job_output")
@@ -188,46 +180,15 @@ class JobRunner:
         lineage = job_lineage(planned.traced, planned.requests, list(columns))
         return Ran(f"select {typed} from {rows}", lineage, verdict, SAIL if planned.guard else SPARK)
 
-    def _session(self, engine: str, packages: Collection[str] = ()) -> SparkSession:
-        """A module may hold a session, so the job's `packages` are imported again when the engine changes."""
-        if engine not in self._sessions:
-            try:
-                self._sessions[engine] = open_session(engine)
-            except PySparkException as error:
-                if not engine.startswith("sc://"):
-                    raise TransientError(
-                        f"Spark did not start: {summary_of(error)} {how_to_get_java()}"
-                    ) from error
-                # The address is left out, because it can hold a token.
-                raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
-        self._packages.update(packages)
-        if self._active not in ("", engine):
-            self._forget_modules()
-        self._active = engine
-        activate(self._sessions[engine])
-        return self._sessions[engine]
-
-    def _forget_modules(self) -> None:
-        for name in [name for name in sys.modules if name.partition(".")[0] in self._packages]:
-            del sys.modules[name]
-
-    def _restore_settings(self, spark: SparkSession, requests: Sequence[Request]) -> None:
-        """A module may have changed them as it was imported, and must then do so again for the next call."""
-        changes = [request.message for request in requests if request.kind == "config"]
-        if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:
-            self._forget_modules()
-            with suppress(PySparkException):
-                restore(spark, keys)
-
     def _call(
         self, spark: SparkSession, call: _Call, frames: Mapping[str, DataFrame]
     ) -> tuple[DataFrame, bool]:
         """The frame that the job's function returns, and whether it took the day."""
         job = call.job
-        with self._errors(job, planning=True):
+        with job_errors(self._root, job, planning=True):
             module = import_module(job.file.removesuffix(".py").replace("/", "."))
         check_applied(self._root, job.file, module)
-        with self._errors(job, planning=True), named_inputs(spark, job.file, frames):
+        with job_errors(self._root, job, planning=True), named_inputs(spark, job.file, frames):
             _ship_with_udfs(job)
             function = getattr(module, Path(job.file).stem)
             offered: dict[str, object] = {parameter_name(name): frame for name, frame in frames.items()}
@@ -239,19 +200,19 @@ class JobRunner:
 
     @contextmanager
     def _planned(self, call: _Call, engine: str) -> Iterator[_Planned]:
-        job, inputs, spark = call.job, call.inputs, self._session(engine, _packages(call.job))
-        self._size_shuffles(spark)
-        paths = {name: self._paths(name, *given, call.exchange) for name, given in inputs.items()}
-        frames = {name: self._frame(spark, inputs[name][0], paths[name]) for name in inputs}
+        job, inputs, spark = call.job, call.inputs, self._sessions.get(engine, _packages(call.job))
+        self._sessions.size_shuffles(spark, self._expected_rows)
+        paths = {name: self._inputs.paths(name, *given, call.exchange) for name, given in inputs.items()}
+        frames = {name: self._inputs.frame(spark, inputs[name][0], paths[name]) for name in inputs}
         IS_DAILY.update({frame: name in call.daily for name, frame in frames.items()})
         if engine.startswith("sc://"):
             for name, (_, parts) in inputs.items():
-                self._require_rows(job, name, frames[name], sum(part.rows for part in parts))
+                self._inputs.require_rows(job, name, frames[name], sum(part.rows for part in parts))
         files = {self._root / file: file for file in job.code if file.endswith(".py")}
         guard = Guard(list(paths.values()), call.exchange.output, files) if engine == "sail" else None
         with ExitStack() as stack:
             requests: list[Request] = []
-            stack.callback(lambda: self._restore_settings(spark, requests))
+            stack.callback(lambda: self._sessions.restore_settings(spark, requests))
             stack.enter_context(guard.watching(spark) if guard else nullcontext())
             stack.enter_context(lent(spark))
             requests = stack.enter_context(recording(spark))
@@ -266,72 +227,6 @@ class JobRunner:
                 text="\n".join(job.code.values()),
             )
             yield _Planned(result, traced, requests, guard)
-
-    def _size_shuffles(self, spark: SparkSession) -> None:
-        with suppress(PySparkException):  # if the server has gone, the job itself will say so
-            if rows := self._expected_rows:
-                spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
-            else:
-                spark.conf.unset(_SHUFFLE)
-
-    def _require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
-        """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""
-        try:
-            seen = frame.count()
-        except PySparkException as error:
-            raise transient(error, job.file) or out_of_reach(job.file, summary_of(error)) from None
-        if seen != rows:
-            raise out_of_reach(job.file, f"It sees {seen:,} of the {rows:,} rows of {name}.")
-
-    def _paths(
-        self, name: str, schema: Schema, parts: Sequence[TableDay], exchange: Exchange
-    ) -> tuple[str, ...]:
-        paths = [file.path for part in parts for file in part.files]
-        if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
-            return exchange.stored(paths)
-        # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
-        copy = exchange.workspace / f"{name}.parquet"
-        self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(copy)}")
-        return exchange.offer(copy)
-
-    def _frame(self, spark: SparkSession, schema: Schema, paths: Sequence[str]) -> DataFrame:
-        empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()
-        declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
-        return spark.read.schema(declared).parquet(*paths)
-
-    def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
-        columns = ", ".join(
-            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
-            for f in schema.fields
-        )
-        return f"select {columns} from ({self._lake.select(parts, schema)})"
-
-    @contextmanager
-    def _errors(self, job: Table, *, planning: bool) -> Iterator[None]:
-        try:
-            yield
-        except StepError:
-            raise
-        except (Exception, SystemExit) as error:
-            if fault := transient(error, job.file):
-                raise fault from None
-            text = summary_of(error)
-            frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
-            own = [
-                f"{file}:{line}" for path, line in frames for file in job.code if path == self._root / file
-            ]
-            summary = f"{own[-1] if own else job.file} raised {type(error).__name__}"
-            if planning and isinstance(error, _MISTAKES_IN_CODE):
-                raise StepError(f"{summary}: {text}".splitlines()[0], structural=True) from error
-            raise StepError(summary, detail=text) from error
-
-
-def _without_a_second_opinion(job: Table, failure: FailedOnSail) -> StepError:
-    """The data is the likely cause, so the day is held. Only Apache Spark can say for certain."""
-    text = summary_of(failure.error)
-    what = text[text.index(UNPROVED) :].splitlines()[0] if UNPROVED in text else "it failed on Sail"
-    summary = f"{failure.place or job.file}: {what}. If the data is right, let Apache Spark run it. {how_to_get_java()}"
-    return StepError(summary, detail="" if UNPROVED in text else text)
 
 
 def _packages(job: Table) -> set[str]:

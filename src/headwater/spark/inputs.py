@@ -1,0 +1,52 @@
+"""Makes the DataFrames that a job is given from the lake's files."""
+
+from collections.abc import Sequence
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from headwater.lake import duck
+from headwater.lake.schemas import Schema, stored_type
+from headwater.lake.store import Lake
+from headwater.project.tables import Table
+from headwater.records.table_days import TableDay
+from headwater.spark.exchange import Exchange
+from headwater.spark.faults import out_of_reach, summary_of, transient
+
+
+class InputReader:
+    def __init__(self, lake: Lake, connection: duck.Connection) -> None:
+        self._lake, self._connection = lake, connection
+
+    def require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
+        """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""
+        try:
+            seen = frame.count()
+        except PySparkException as error:
+            raise transient(error, job.file) or out_of_reach(job.file, summary_of(error)) from None
+        if seen != rows:
+            raise out_of_reach(job.file, f"It sees {seen:,} of the {rows:,} rows of {name}.")
+
+    def paths(
+        self, name: str, schema: Schema, parts: Sequence[TableDay], exchange: Exchange
+    ) -> tuple[str, ...]:
+        paths = [file.path for part in parts for file in part.files]
+        if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
+            return exchange.stored(paths)
+        # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
+        copy = exchange.workspace / f"{name}.parquet"
+        self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(copy)}")
+        return exchange.offer(copy)
+
+    def frame(self, spark: SparkSession, schema: Schema, paths: Sequence[str]) -> DataFrame:
+        empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()
+        declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
+        return spark.read.schema(declared).parquet(*paths)
+
+    def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
+        columns = ", ".join(
+            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
+            for f in schema.fields
+        )
+        return f"select {columns} from ({self._lake.select(parts, schema)})"

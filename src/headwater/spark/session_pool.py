@@ -1,0 +1,69 @@
+"""The sessions that a run's jobs share, one for each engine."""
+
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from headwater.project.errors import TransientError
+from headwater.spark.engines import how_to_get_java
+from headwater.spark.faults import summary_of
+from headwater.spark.recorder import Request
+from headwater.spark.session import activate, open_session, restore
+
+_SHUFFLE = "spark.sql.shuffle.partitions"
+_FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
+
+
+class SessionPool:
+    def __init__(self) -> None:
+        self._sessions: dict[str, SparkSession] = {}
+        self._active, self._packages = "", set[str]()  # the engine in use, and the packages imported for it
+
+    def get(self, engine: str, packages: Collection[str] = ()) -> SparkSession:
+        """Return an engine's session.
+
+        A module may hold a session, so the job's `packages` are imported again when the engine changes.
+        """
+        if engine not in self._sessions:
+            try:
+                self._sessions[engine] = open_session(engine)
+            except PySparkException as error:
+                if not engine.startswith("sc://"):
+                    raise TransientError(
+                        f"Spark did not start: {summary_of(error)} {how_to_get_java()}"
+                    ) from error
+                # The address is left out, because it can hold a token.
+                raise TransientError("Spark did not answer at the address in HEADWATER_SPARK.") from error
+        self._packages.update(packages)
+        if self._active not in ("", engine):
+            self._forget_modules()
+        self._active = engine
+        activate(self._sessions[engine])
+        return self._sessions[engine]
+
+    def _forget_modules(self) -> None:
+        for name in [name for name in sys.modules if name.partition(".")[0] in self._packages]:
+            del sys.modules[name]
+
+    def restore_settings(self, spark: SparkSession, requests: Sequence[Request]) -> None:
+        """A module may have changed them as it was imported, and must then do so again for the next call."""
+        changes = [request.message for request in requests if request.kind == "config"]
+        if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:
+            self._forget_modules()
+            with suppress(PySparkException):
+                restore(spark, keys)
+
+    def size_shuffles(self, spark: SparkSession, rows: int) -> None:
+        """With no estimate of the rows, the engine's own setting stands."""
+        with suppress(PySparkException):  # if the server has gone, the job itself will say so
+            if rows:
+                spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))
+            else:
+                spark.conf.unset(_SHUFFLE)
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            session.stop()
