@@ -38,6 +38,14 @@ def by_frames(rows):
     return a.join(b, a.k == b["k"], "left").drop(b.k).withColumn("z", a.k % 2)
 
 
+def flagged(rows, how):
+    """The flag is a constant until the join adds nulls to it."""
+    flags = rows.where("id % 2 = 0").select("id", F.lit("even").alias("flag"))
+    every = rows.select("id")
+    joined = flags.join(every, "id", how) if how == "right" else every.join(flags, "id", how)
+    return joined.orderBy("flag", "id").limit(5)
+
+
 JOINS = ("inner", "left", "right", "full", "left_semi", "left_anti")
 LISTED = {
     **{
@@ -118,6 +126,10 @@ IN_ORDER = {
     "top": lambda r: (
         r.select("id", "timestamp").orderBy(F.col("timestamp").desc_nulls_first(), "id").limit(40)
     ),
+    **{
+        f"sort by a constant after a {how} join": lambda r, how=how: flagged(r, how)
+        for how in ("left", "right", "full")
+    },
 }
 # Spark's answer to these rests on the order of rows, or on names that it finds in its own way.
 NOT_LISTED = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from pyspark.sql.connect import proto
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.frames import Column, Frame, expression, relation
+from headwater.spark.sail.operations import listing
 from headwater.spark.sail.values import NULL, NeedsSpark, Value
 
 if TYPE_CHECKING:
@@ -40,6 +42,12 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
     condition = expression(" and ".join(conditions)) if conditions else None
     plan = relation("join", left=left.plan, right=right.plan, join_type=kind, join_condition=condition)
     joined = replace(both, plan=plan, columns=left.columns if kind in _KEEP_THE_LEFT else both.columns)
+    padded = [
+        *(left.columns if kind in (_Join.JOIN_TYPE_RIGHT_OUTER, _Join.JOIN_TYPE_FULL_OUTER) else ()),
+        *(right.columns if kind in (_Join.JOIN_TYPE_LEFT_OUTER, _Join.JOIN_TYPE_FULL_OUTER) else ()),
+    ]
+    if padded:
+        joined = _with_no_constants(joined, padded)
     if not pairs:
         return joined
     keys: list[tuple[Value, Column | None]] = []
@@ -52,6 +60,19 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
             keys.append((kept.value, kept))
     ids = {column.id for pair in pairs for column in pair}
     return translation.computed(joined, [*keys, *((c.value, c) for c in joined.columns if c.id not in ids)])
+
+
+def _with_no_constants(joined: Frame, padded: Sequence[Column]) -> Frame:
+    """Hide from Sail what it knows of the columns that an outer join fills with nulls.
+
+    It takes a column that was constant before the join to be constant after it, and so would not sort by it.
+    """
+    hidden = {
+        column.id: f"case when rand() < 2 then {column.id} end"
+        for column in padded
+        if types.family(column.type) in (*listing().orderable, "array")
+    }
+    return joined.projected(joined.columns, hidden)
 
 
 def union(translation: Translation, node: Message, top: Frame, bottom: Frame) -> Frame:
