@@ -131,6 +131,7 @@ operations:
   - {names: [concat], takes: [string, ...], gives: string}
   - {names: [concat_ws], takes: ["/'.*'/", string, ...], examples: [["-"], [""]], gives: string}
   - {names: [contains, startswith, endswith], takes: [=string, =string], gives: boolean}
+  - {names: [instr], takes: [=string, "/'.+'/"], examples: [["a"], ["b "], ["\u0301"], ["2"]], gives: int}
   - {names: [like], takes: [=string, "/'[^\\\\]*'/"], examples: [["%a%"], ["_"], ["a_c%"], [""]], gives: boolean, sail: "({0} like {1})", same: true}
   - {names: [replace], takes: [=string, "/'.+'/", "/'.*'/"], examples: [["a", "é"], [" ", ""]], gives: string}
   - names: [regexp_replace]
@@ -149,6 +150,27 @@ operations:
     sail: "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}$', {unproved}, {0}) as date)"
     same: true
   - {names: [to_timestamp], takes: [=string], gives: timestamp, sail: *text_to_timestamp, same: true}
+  - names: [to_timestamp]
+    takes: [=string, "/'yyyy-MM-dd HH:mm:ss'/"]
+    examples: [["yyyy-MM-dd HH:mm:ss"]]
+    gives: timestamp
+    sail: "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}} ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$', {unproved}, {0}) as timestamp)"
+    same: true
+  # A job that was written for text may be given dates or timestamps. Spark then ignores the format.
+  - names: [to_date]
+    takes: [date, &ignored_format "/'(yyyy-MM-dd|MM?/dd?/yyyy|dd?/MM?/yyyy)( HH?:mm(:ss)?)?'/"]
+    examples: &ignored_formats [[yyyy-MM-dd], ["M/d/yyyy H:mm"], ["dd/MM/yyyy HH:mm:ss"]]
+    gives: date
+    sail: "{0}"
+    same: true
+  - {names: [to_timestamp], takes: [timestamp], gives: timestamp, sail: "{0}", same: true}
+  - {names: [to_timestamp], takes: [timestamp, *ignored_format], examples: *ignored_formats, gives: timestamp, sail: "{0}", same: true}
+  - names: [unix_timestamp]
+    takes: [timestamp, *ignored_format]
+    examples: *ignored_formats
+    gives: bigint
+    sail: "(unix_micros({0}) div 1000000L)"
+    same: true
   - {names: [year, quarter, month, day, dayofmonth, dayofweek, dayofyear], takes: [date], gives: int}
   - {names: [hour, minute, second], takes: [timestamp], gives: int}
   - {names: [datediff], takes: [date, date], gives: int, sail: "(unix_date({0}) - unix_date({1}))", same: true}
