@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import Window
 from pyspark.sql.connect import functions as F
@@ -135,6 +137,15 @@ IN_ORDER = {
 NOT_LISTED = {
     "first after a sort": lambda r: r.orderBy("int").dropDuplicates(["boolean"]),
     "first after a union": lambda r: few(r, "int").union(few(r, "int2")).dropDuplicates(["id"]),
+    "first after a sort and a join": lambda r: (
+        few(r, "g").orderBy(F.desc("id")).join(r.select("g"), "g").dropDuplicates(["g"])
+    ),
+    "first after a union and a join": lambda r: (
+        few(r, "int").union(few(r, "int2")).join(few(r), "id").dropDuplicates(["id"])
+    ),
+    "first of each, used twice": lambda r: (
+        few(r, "g").dropDuplicates(["g"]).transform(lambda kept: kept.union(kept))
+    ),
     "any rows": lambda r: r.limit(3),
     "a list in order": lambda r: r.groupBy("g").agg(F.collect_list("bigint").alias("all")),
     "a dropped column": lambda r: r.select("id").where("g > 1"),
@@ -167,6 +178,35 @@ def test_each_step(engines):
 @pytest.mark.parametrize("name", NOT_LISTED)
 def test_what_is_left_to_spark(engines, name):
     assert engines.on_sail(NOT_LISTED[name]) == UNLISTED
+
+
+def test_of_rows_that_tie_the_earliest_record_comes_first(tmp_path):
+    count, window = 3_000, Window.partitionBy("key").orderBy("tied")
+    columns = {
+        "down": [-n for n in range(count)],
+        "key": [n % 7 for n in range(count)],
+        "tied": [n % 3 for n in range(count)],
+        "_row_id": range(count),
+    }
+    table = pa.table(columns)
+    pq.write_table(table, tmp_path / "ordered.parquet")
+    pq.write_table(table.sort_by("down"), tmp_path / "reversed.parquet")
+    ordered, reversed_ = Engines(tmp_path / "ordered.parquet"), Engines(tmp_path / "reversed.parquet")
+    running = window.rowsBetween(Window.unboundedPreceding, Window.currentRow)
+    for job in (
+        lambda r: r.dropDuplicates(["key"]),
+        lambda r: r.orderBy("tied").limit(1),
+        lambda r: r.withColumn("n", F.row_number().over(window)).withColumn("rank", F.rank().over(window)),
+        lambda r: r.select(
+            "*", F.lag("down").over(window).alias("a"), F.sum("down").over(running).alias("b")
+        ),
+    ):
+        assert ordered.on_sail(job) == reversed_.on_sail(job) == ordered.on_spark(job)
+
+    def without_ids(rows):
+        return rows.drop("_row_id").withColumn("n", F.row_number().over(window)).where("n = 1")
+
+    assert ordered.on_sail(without_ids).rows == reversed_.on_sail(without_ids).rows
 
 
 def test_long_plans_stay_on_sail(engines):

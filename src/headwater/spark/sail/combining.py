@@ -29,7 +29,9 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
     earlier = {
         id: [*left.earlier.get(id, ()), *right.earlier.get(id, ())] for id in {*left.earlier, *right.earlier}
     }
-    both = Frame(None, (*left.columns, *right.columns), earlier)
+    # Spark's join with a small frame keeps the other one's order.
+    is_stacked = any(side.is_sorted or side.is_stacked for side in (left, right))
+    both = Frame(None, (*left.columns, *right.columns), earlier, is_stacked=is_stacked)
     pairs = [(_only(left, name), _only(right, name)) for name in node.using_columns]
     conditions = [translation.operations.call("=", [one.value, other.value]).sql for one, other in pairs]
     if node.HasField("join_condition"):

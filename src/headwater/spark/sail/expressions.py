@@ -9,6 +9,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 
+from headwater.project.row_ids import ROW_ID
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.frames import Column, Frame
@@ -21,6 +22,7 @@ _TYPE_NAMES = {"integer": "int", "long": "bigint", "decimal": "decimal(10,0)"}
 # Spark gives these a meaning where no column has the name.
 _BUILT_IN = re.compile(r"current_\w+|session_user|user|grouping__id|_metadata", re.IGNORECASE)
 _NAMED_AFTER_THEIR_COLUMN = ("sum", "avg", "min", "max", "count")
+_BY_POSITION = ("row_number", "lag", "lead")  # these tell apart rows that tie
 _Sort = proto.Expression.SortOrder
 _Frame = proto.Expression.Window.WindowFrame
 
@@ -77,6 +79,15 @@ class Expressions:
         if not value.columns:  # Spark takes a number for a position
             raise NeedsSpark("a constant as a key")
         return self._operations.key(value).sql
+
+    def tie_breakers(self) -> list[str]:
+        """Keys that settle the order of rows that tie, which Sail would otherwise choose anew for each query.
+
+        The row id comes first, since Spark keeps the rows of one file in their order.
+        """
+        columns = sorted(self._frame.columns, key=lambda column: not column.is_named(ROW_ID))
+        orderable = (column for column in columns if types.family(column.type) in listing().orderable)
+        return list(dict.fromkeys(self._operations.key(column.value).sql for column in orderable))
 
     def column(self, attribute: Message) -> Column:
         text = attribute.unparsed_identifier
@@ -207,11 +218,13 @@ class Expressions:
         clauses = []
         if window.partition_spec:
             clauses.append(f"partition by {', '.join(map(self.key, window.partition_spec))}")
-        if window.order_spec:
-            clauses.append(
-                f"order by {', '.join(self.key(o.child) + _direction(o) for o in window.order_spec)}"
-            )
         name = self._parsed(window.window_function).unresolved_function.function_name.lower()
+        if window.order_spec:
+            keys = [self.key(o.child) for o in window.order_spec]
+            order = [key + _direction(o) for key, o in zip(keys, window.order_spec, strict=True)]
+            if name in _BY_POSITION or window.frame_spec.frame_type == _Frame.FRAME_TYPE_ROW:
+                order += [key for key in self.tie_breakers() if key not in keys]
+            clauses.append(f"order by {', '.join(order)}")
         kinds = {operation.kind for operation in listing().operations.get(name, ())}
         if name in _NAMED_AFTER_THEIR_COLUMN:
             clauses.append(_frame(window))

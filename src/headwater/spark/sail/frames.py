@@ -32,7 +32,7 @@ class Frame:
     # By plan id, the columns of each frame that it was made from. One that is joined to itself is there twice.
     earlier: Mapping[int, Sequence[Sequence[Column]]] = field(default_factory=dict)
     is_sorted: bool = False  # the job put its rows in an order, on which a later step may rely
-    is_stacked: bool = False  # it is a union, whose first frame's rows come first
+    is_stacked: bool = False  # Spark may have its rows in an order from a union, or from before a join
     is_one_row: bool = False
 
     def projected(self, columns: Sequence[Column], computed: Mapping[str, str] = {}) -> "Frame":

@@ -6,6 +6,7 @@ from itertools import count
 
 from pyspark.sql.connect import proto
 
+from headwater.project.row_ids import ROW_ID
 from headwater.spark.recorder import Message
 from headwater.spark.sail import combining, types
 from headwater.spark.sail.expressions import Expressions
@@ -43,6 +44,7 @@ class Translation:
         self._inputs, self._places = inputs, places
         self.operations, self.steps = Operations(), set[str]()
         self._ids, self._seen = count(), set[str]()
+        self._deduplicated = set[int]()  # the plan ids of frames from which Sail chose rows freely
 
     def result(self, plan: Message) -> Frame:
         """Translate a plan whose rows are written or fetched, so that its columns have their own names."""
@@ -265,10 +267,20 @@ class Translation:
             raise NeedsSpark("dropDuplicates after orderBy or union")
         if any(self.operations.key(column.value).sql != column.id for column in keys):
             raise NeedsSpark("dropDuplicates by a double")
-        plan = relation(
-            "deduplicate", input=frame.plan, column_names=dict.fromkeys(column.id for column in keys)
-        )
-        return replace(frame, plan=plan)
+        ids = dict.fromkeys(column.id for column in keys)
+        if any(column.is_named(ROW_ID) for column in frame.columns):
+            return self._first_of_each(frame, list(ids))
+        if node.input.common.plan_id in self._deduplicated:  # each use could keep other rows
+            raise NeedsSpark("using the result of dropDuplicates twice")
+        self._deduplicated.add(node.input.common.plan_id)
+        return replace(frame, plan=relation("deduplicate", input=frame.plan, column_names=ids))
+
+    def _first_of_each(self, frame: Frame, keys: Sequence[str]) -> Frame:
+        """Keep the earliest record of each key, however Sail splits the rows among its threads."""
+        number, order = self.new("number", "int"), self.over(frame).tie_breakers()
+        sql = f"row_number() over (partition by {', '.join(keys)} order by {', '.join(order)})"
+        numbered = frame.projected([*frame.columns, number], {number.id: sql})
+        return numbered.filtered(f"{number.id} = 1").projected(frame.columns)
 
     def _sort(self, node: Message) -> Frame:
         frame = self.frame(node.input)
@@ -289,7 +301,13 @@ class Translation:
         frame = self.frame(node.input)
         if node.limit < 0 or not (frame.plan.HasField("sort") or frame.is_one_row or not frame.columns):
             raise NeedsSpark("limit or first, other than straight after orderBy")
-        return replace(frame, plan=relation("limit", input=frame.plan, limit=node.limit))
+        plan = relation("limit", input=frame.plan, limit=node.limit)
+        if frame.plan.HasField("sort"):
+            for key in self.over(frame).tie_breakers():
+                plan.limit.input.sort.order.add(
+                    child=expression(key), direction=proto.Expression.SortOrder.SORT_DIRECTION_ASCENDING
+                )
+        return replace(frame, plan=plan)
 
     def _join(self, node: Message) -> Frame:
         left, right = self.frame(node.left), self.frame(node.right)
