@@ -100,6 +100,12 @@ LISTED = {
     "filter, then divide": lambda r: r.where("int2 <> 0").select(
         "int2", (F.col("int") / F.col("int2")).alias("v")
     ),
+    "filter, divide, and filter again": lambda r: (
+        r.where("int2 <> 0").select("id", (F.col("int") / F.col("int2")).alias("v")).where("v > 1")
+    ),
+    "filter, cast, and drop nulls": lambda r: (
+        r.where(F.col("numeral").isin("+7", "007")).select("id", F.col("numeral").cast("int")).dropna()
+    ),
     "latest of each": lambda r: r.select(
         "id", F.row_number().over(Window.partitionBy("date").orderBy(F.desc("id"))).alias("n")
     ).where("n = 1"),
@@ -178,6 +184,24 @@ def test_each_step(engines):
 @pytest.mark.parametrize("name", NOT_LISTED)
 def test_what_is_left_to_spark(engines, name):
     assert engines.on_sail(NOT_LISTED[name]) == UNLISTED
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        lambda r: r.where(F.col("other").isNotNull()),
+        lambda r: r.withColumn("known", F.col("other").isNotNull()).where("known"),
+        lambda r: r.crossJoin(few(r).toDF("n")).where("n < 0 or other > 0"),
+    ],
+)
+def test_a_filter_that_spark_applies_late_shields_nothing(tmp_path, earlier):
+    pq.write_table(pa.table({"id": [0, 1], "other": [None, 1]}), tmp_path / "rows.parquet")
+    engines = Engines(tmp_path / "rows.parquet")
+
+    def job(rows):
+        return earlier(rows).where(1 / F.col("id") > 0)
+
+    assert engines.on_sail(job) == engines.on_spark(job) == FAILED
 
 
 def test_of_rows_that_tie_the_earliest_record_comes_first(tmp_path):

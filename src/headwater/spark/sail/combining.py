@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,6 @@ from pyspark.sql.connect import proto
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.frames import Column, Frame, expression, relation
-from headwater.spark.sail.operations import listing
 from headwater.spark.sail.values import NULL, NeedsSpark, Value
 
 if TYPE_CHECKING:
@@ -48,8 +46,8 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
         *(left.columns if kind in (_Join.JOIN_TYPE_RIGHT_OUTER, _Join.JOIN_TYPE_FULL_OUTER) else ()),
         *(right.columns if kind in (_Join.JOIN_TYPE_LEFT_OUTER, _Join.JOIN_TYPE_FULL_OUTER) else ()),
     ]
-    if padded:
-        joined = _with_no_constants(joined, padded)
+    if padded:  # Sail takes a constant to stay one when nulls are added to it, and would not sort by it
+        joined = joined.opaque(padded)
     if not pairs:
         return joined
     keys: list[tuple[Value, Column | None]] = []
@@ -62,19 +60,6 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
             keys.append((kept.value, kept))
     ids = {column.id for pair in pairs for column in pair}
     return translation.computed(joined, [*keys, *((c.value, c) for c in joined.columns if c.id not in ids)])
-
-
-def _with_no_constants(joined: Frame, padded: Sequence[Column]) -> Frame:
-    """Hide from Sail what it knows of the columns that an outer join fills with nulls.
-
-    It takes a column that was constant before the join to be constant after it, and so would not sort by it.
-    """
-    hidden = {
-        column.id: f"case when rand() < 2 then {column.id} end"
-        for column in padded
-        if types.family(column.type) in (*listing().orderable, "array")
-    }
-    return joined.projected(joined.columns, hidden)
 
 
 def union(translation: Translation, node: Message, top: Frame, bottom: Frame) -> Frame:

@@ -7,6 +7,8 @@ from typing import Any
 from pyspark.sql.connect import proto
 
 from headwater.spark.recorder import Message
+from headwater.spark.sail.operations import listing
+from headwater.spark.sail.types import family
 from headwater.spark.sail.values import Value
 
 
@@ -34,6 +36,7 @@ class Frame:
     is_sorted: bool = False  # the job put its rows in an order, on which a later step may rely
     is_stacked: bool = False  # Spark may have its rows in an order from a union, or from before a join
     is_one_row: bool = False
+    filters_in_order: bool = False  # Spark would apply a filter on it before any that comes later
 
     def projected(self, columns: Sequence[Column], computed: Mapping[str, str] = {}) -> "Frame":
         """These columns of it. `computed` has the SQL of the new ones, by id."""
@@ -41,6 +44,15 @@ class Frame:
         selected = [named(computed[id], id) if id in computed else expression(id) for id in ids]
         plan = relation("project", input=self.plan, expressions=selected)
         return replace(self, plan=plan, columns=tuple(columns))
+
+    def opaque(self, columns: Sequence[Column]) -> "Frame":
+        """The same rows. Sail's optimiser learns nothing of these columns, and moves no filter on them earlier."""
+        hidden = {
+            column.id: f"case when rand() < 2 then {column.id} end"
+            for column in columns
+            if family(column.type) in (*listing().orderable, "array")
+        }
+        return self.projected(self.columns, hidden) if hidden else self
 
     def filtered(self, condition: str) -> "Frame":
         """Sail would work out later columns before the filter, and fail on rows that it drops. A `rand` stops that."""

@@ -1,5 +1,6 @@
 """Translates the steps of a plan. A step is listed if `Translation` has a method for it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -18,6 +19,7 @@ from headwater.spark.sail.values import NULL, Kind, NeedsSpark, Value, literal
 # These only say how to run a plan, so they are left out.
 _ADVICE = ("hint", "repartition", "repartition_by_expression")
 _JOIN_HINTS = ("broadcast", "broadcastjoin", "mapjoin", "merge", "shuffle_hash")
+_NULL_TEST = re.compile(r"is(not)?null\(|<=>")  # Spark may put these off until after later filters
 STEPS = (
     *("read", "local_relation", "range", "project", "with_columns", "drop", "to_df", "with_columns_renamed"),
     *(
@@ -93,8 +95,11 @@ class Translation:
         sql = {
             column.id: value.sql for column, (value, passed) in zip(columns, items, strict=True) if not passed
         }
+        tests_nulls = any(value.type == "boolean" and _NULL_TEST.search(value.sql) for value, _ in items)
         return replace(
-            frame.projected(columns, sql), is_one_row=frame.is_one_row and Kind.GENERATOR not in kinds
+            frame.projected(columns, sql),
+            is_one_row=frame.is_one_row and Kind.GENERATOR not in kinds,
+            filters_in_order=frame.filters_in_order and not kinds and not tests_nulls,
         )
 
     def _column_for(self, value: Value) -> Column:
@@ -110,7 +115,8 @@ class Translation:
 
     def _source(self, step: str, node: Message) -> Frame:
         columns = tuple(self.new(name, kind) for name, kind in columns_of(step, node, self._inputs))
-        return Frame(renamed(proto.Relation(**{step: node}), [column.id for column in columns]), columns)
+        plan = renamed(proto.Relation(**{step: node}), [column.id for column in columns])
+        return Frame(plan, columns, filters_in_order=True)
 
     def _read(self, node: Message) -> Frame:
         return self._source("read", node)
@@ -182,8 +188,13 @@ class Translation:
         return replace(frame, columns=tuple(replace(c, qualifier=node.alias.lower()) for c in frame.columns))
 
     def _filter(self, node: Message) -> Frame:
+        """A filter shields later ones from the rows that it drops, where Spark's does. Sail would test all at once."""
         frame = self.frame(node.input)
-        return frame.filtered(self.over(frame).condition(node.condition))
+        condition = self.over(frame).condition(node.condition)
+        kept = frame.filtered(condition)
+        if frame.filters_in_order and not _NULL_TEST.search(condition):
+            return kept.opaque(kept.columns)
+        return replace(kept, filters_in_order=False)
 
     def _fill_na(self, node: Message) -> Frame:
         """One value fills the columns of its own kind, and leaves the others alone."""
@@ -267,7 +278,7 @@ class Translation:
             raise NeedsSpark("dropDuplicates after orderBy or union")
         if any(self.operations.key(column.value).sql != column.id for column in keys):
             raise NeedsSpark("dropDuplicates by a double")
-        ids = dict.fromkeys(column.id for column in keys)
+        frame, ids = replace(frame, filters_in_order=False), dict.fromkeys(column.id for column in keys)
         if any(column.is_named(ROW_ID) for column in frame.columns):
             return self._first_of_each(frame, list(ids))
         if node.input.common.plan_id in self._deduplicated:  # each use could keep other rows
