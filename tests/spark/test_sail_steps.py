@@ -48,6 +48,10 @@ def flagged(rows, how):
     return joined.orderBy("flag", "id").limit(5)
 
 
+def regrouped(rows):
+    return rows.groupBy("g", "id").count().drop("id")
+
+
 JOINS = ("inner", "left", "right", "full", "left_semi", "left_anti")
 LISTED = {
     **{
@@ -85,6 +89,7 @@ LISTED = {
     "default names": lambda r: r.groupBy("Boolean").agg(
         F.sum("INT"), F.count("*"), F.mean("int"), F.min(r.date)
     ),
+    "a mean keeps its spelling": lambda r: r.groupBy("boolean").agg({"int": "mean", "g": "avg"}),
     "a cast keeps its name": lambda r: few(r, F.col("int").cast("string"), F.explode_outer("words")),
     "fill": lambda r: (
         few(r, "int", "double", "decimal", "string", "boolean", "date").fillna(2.5).fillna("?").fillna(True)
@@ -95,6 +100,17 @@ LISTED = {
     "drop nulls": lambda r: r.select("id", "int", "double", "words").dropna(),
     "drop rows of nulls": lambda r: r.dropna(thresh=2, subset=["boolean", "double", "date"]).select("id"),
     "group by doubles": lambda r: r.groupBy("double", F.upper("time").alias("t")).count(),
+    "group by a unique key and its items": lambda r: regrouped(
+        r.select("g").distinct().withColumn("id", F.explode(F.array(F.lit("a"), F.lit("b"))))
+    ),
+    "group again after a join": lambda r: regrouped(
+        r.groupBy("g").count().join(r.select("g", "id"), "g").groupBy("g", "id").count()
+    ),
+    "group by a row number and its items": lambda r: regrouped(
+        r.select(F.row_number().over(Window.orderBy("id")).alias("g")).withColumn(
+            "id", F.explode(F.array(F.lit("a"), F.lit("b")))
+        )
+    ),
     "distinct": lambda r: r.select("double", "boolean").repartition(3, "boolean").distinct(),
     "first of each": lambda r: r.select("id", "int", "date").coalesce(1).dropDuplicates(["int"]),
     "filter, then divide": lambda r: r.where("int2 <> 0").select(
@@ -134,6 +150,16 @@ IN_ORDER = {
     "top": lambda r: (
         r.select("id", "timestamp").orderBy(F.col("timestamp").desc_nulls_first(), "id").limit(40)
     ),
+    **{
+        f"sort a unique key's items, {order.__name__}": lambda r, order=order: (
+            r.groupBy("g")
+            .count()
+            .withColumn("item", F.explode(F.array(F.lit("a"), F.lit("b"))))
+            .orderBy("g", order("item"))
+            .limit(1)
+        )
+        for order in (F.asc, F.desc)
+    },
     **{
         f"sort by a constant after a {how} join": lambda r, how=how: flagged(r, how)
         for how in ("left", "right", "full")

@@ -172,8 +172,8 @@ class Expressions:
         raise NeedsSpark("try_cast" if kind == "cast" else f"the expression {kind}")
 
     def _function(self, function: Message, window: str) -> Value:
-        name, nodes = function.function_name.lower(), list(function.arguments)
-        name = {"mean": "avg", "ceiling": "ceil"}.get(name, name) + "_distinct" * function.is_distinct
+        called, nodes = function.function_name.lower(), list(function.arguments)
+        name = {"mean": "avg", "ceiling": "ceil"}.get(called, called) + "_distinct" * function.is_distinct
         if name not in (*listing().operations, "when", "flatten") or (window and function.is_distinct):
             raise NeedsSpark(name)
         if name == "count" and len(nodes) == 1 and nodes[0].HasField("unresolved_star"):
@@ -197,9 +197,9 @@ class Expressions:
                 nodes[0].HasField("unresolved_attribute")
                 and "." not in nodes[0].unresolved_attribute.unparsed_identifier
             ):
-                return replace(value, name=f"{name}({self.column(nodes[0].unresolved_attribute).name})")
+                return replace(value, name=f"{called}({self.column(nodes[0].unresolved_attribute).name})")
             if arguments[0].sql == "1":
-                return replace(value, name=f"{name}(1)")
+                return replace(value, name=f"{called}(1)")
         return value
 
     def _when(self, arguments: Sequence[Value]) -> Value:

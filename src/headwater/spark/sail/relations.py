@@ -96,8 +96,9 @@ class Translation:
             column.id: value.sql for column, (value, passed) in zip(columns, items, strict=True) if not passed
         }
         tests_nulls = any(value.type == "boolean" and _NULL_TEST.search(value.sql) for value, _ in items)
+        windows = [c for c, (value, _) in zip(columns, items, strict=True) if value.kind is Kind.WINDOW]
         return replace(
-            frame.projected(columns, sql),
+            _not_unique(frame.projected(columns, sql), windows),
             is_one_row=frame.is_one_row and Kind.GENERATOR not in kinds,
             filters_in_order=frame.filters_in_order and not kinds and not tests_nulls,
         )
@@ -259,7 +260,7 @@ class Translation:
                 named(value.sql, total.id) for value, total in zip(values, totals, strict=True)
             ],
         )
-        return Frame(plan, (*columns, *totals), frame.earlier, is_one_row=not keys)
+        return _not_unique(Frame(plan, (*columns, *totals), frame.earlier, is_one_row=not keys), columns)
 
     def _deduplicate(self, node: Message) -> Frame:
         frame = self.frame(node.input)
@@ -284,7 +285,8 @@ class Translation:
         if node.input.common.plan_id in self._deduplicated:  # each use could keep other rows
             raise NeedsSpark("using the result of dropDuplicates twice")
         self._deduplicated.add(node.input.common.plan_id)
-        return replace(frame, plan=relation("deduplicate", input=frame.plan, column_names=ids))
+        plan = relation("deduplicate", input=frame.plan, column_names=ids)
+        return _not_unique(replace(frame, plan=plan), keys)
 
     def _first_of_each(self, frame: Frame, keys: Sequence[str]) -> Frame:
         """Keep the earliest record of each key, however Sail splits the rows among its threads."""
@@ -330,3 +332,11 @@ class Translation:
         if node.set_op_type != proto.SetOperation.SET_OP_TYPE_UNION or not node.is_all:
             raise NeedsSpark("intersect or except")
         return combining.union(self, node, self.frame(node.left_input), self.frame(node.right_input))
+
+
+def _not_unique(frame: Frame, keys: Sequence[Column]) -> Frame:
+    """Hide from Sail that a step made these columns unique.
+
+    It would take them to stay so after a join or an explode, and drop the other keys of a later group or sort.
+    """
+    return frame.opaque(keys)
