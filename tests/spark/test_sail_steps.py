@@ -161,6 +161,17 @@ IN_ORDER = {
         for order in (F.asc, F.desc)
     },
     **{
+        f"sort by the side of a union, {order.__name__}": lambda r, order=order: (
+            r.select("g")
+            .distinct()
+            .withColumn("side", F.lit(1))
+            .union(r.select("g").distinct().withColumn("side", F.lit(2)))
+            .orderBy("g", order("side"))
+            .limit(1)
+        )
+        for order in (F.asc, F.desc)
+    },
+    **{
         f"sort by a constant after a {how} join": lambda r, how=how: flagged(r, how)
         for how in ("left", "right", "full")
     },

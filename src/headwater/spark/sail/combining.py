@@ -91,12 +91,8 @@ def union(translation: Translation, node: Message, top: Frame, bottom: Frame) ->
         "set_op", left_input=first.plan, right_input=second.plan, set_op_type=node.set_op_type, is_all=True
     )
     # Spark keeps the first frame's rows before the second's, and jobs rely on that to prefer them.
-    return Frame(
-        plan,
-        tuple(columns),
-        is_sorted=top.is_sorted or bottom.is_sorted,
-        is_stacked=True,
-    )
+    stacked = Frame(plan, tuple(columns), is_sorted=top.is_sorted or bottom.is_sorted, is_stacked=True)
+    return stacked.opaque(columns)  # Sail's top-N would leave out a key that is constant on each side
 
 
 def _only_if_any(frame: Frame, name: str) -> Column | None:
