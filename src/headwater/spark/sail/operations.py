@@ -134,7 +134,7 @@ class Operations:
     ) -> list[Value]:
         """Sail would give them all the first one's type."""
         if len({value.type for value in values if null_matters or value.type != VOID}) > 1:
-            self._correct(operation)
+            self.note_correction(operation)
         return [self.cast(value, kind) for value in values]
 
     def _fitted(self, operation: Operation, arguments: Sequence[Value]) -> Iterator[list[Value]]:
@@ -155,7 +155,7 @@ class Operations:
             operation.gives == "T"
             and len({value.type for taken, value in pairs if taken == "T"} - {VOID}) > 1
         ):
-            self._correct(operation.name)
+            self.note_correction(operation.name)
         cast = [self.cast(value, str(kind)) for value, kind in zip(arguments, targets, strict=True)]
         yield [
             self.key(value) if taken == "K" else value for taken, value in zip(parameters, cast, strict=True)
@@ -198,12 +198,12 @@ class Operations:
             raise NeedsSpark(f"{described}, nested this deeply")
         self.used.add(operation)
         if operation.is_rewritten:
-            self._correct(described)
+            self.note_correction(described)
         read = frozenset[str]().union(*(value.columns for value in arguments if own is not Kind.AGGREGATE))
         unordered = operation.unordered or (keeps_order and arguments[0].unordered)
         return Value(sql, result, kind=next(iter(kinds), own), columns=read, unordered=unordered)
 
-    def _correct(self, operation: str) -> None:
+    def note_correction(self, operation: str) -> None:
         self.corrected.append(str(NeedsSpark(operation, self.place)))
 
 

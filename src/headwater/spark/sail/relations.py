@@ -46,6 +46,7 @@ class Translation:
         self._inputs, self._places = inputs, places
         self.operations, self.steps = Operations(), set[str]()
         self._ids, self._seen = count(), set[str]()
+        self._has_unique_keys = False
         self._deduplicated = set[int]()  # the plan ids of frames from which Sail chose rows freely
 
     def result(self, plan: Message) -> Frame:
@@ -240,6 +241,9 @@ class Translation:
     def _grouped(
         self, frame: Frame, keys: Sequence[tuple[Value, Column | None]], values: Sequence[Value]
     ) -> Frame:
+        if self._has_unique_keys and len(keys) > 1:
+            self.operations.note_correction("a group of rows that were grouped before")
+        self._has_unique_keys |= bool(keys)
         forms = [self.operations.key(value) for value, _ in keys]
         columns = [
             passed if passed and form.sql == value.sql else self._column_for(value)
@@ -316,6 +320,7 @@ class Translation:
             raise NeedsSpark("limit or first, other than straight after orderBy")
         plan = relation("limit", input=frame.plan, limit=node.limit)
         if frame.plan.HasField("sort"):
+            self.operations.note_correction("orderBy with a limit")
             for key in self.over(frame).tie_breakers():
                 plan.limit.input.sort.order.add(
                     child=expression(key), direction=proto.Expression.SortOrder.SORT_DIRECTION_ASCENDING
