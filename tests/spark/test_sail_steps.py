@@ -73,6 +73,10 @@ LISTED = {
     "null-safe join": lambda r: keyed(r, "string", "x").join(
         few(r, "string2"), F.col("k").eqNullSafe(F.col("string2"))
     ),
+    "a total that is filtered out": lambda r: r.agg(F.count("id").alias("n")).where(F.col("n").isNull()),
+    "a total that is joined and filtered out": lambda r: (
+        r.agg(F.max("id")).join(few(r), F.lit(True), "left").where(F.lit(False))
+    ),
     "cross join": lambda r: keyed(r, "int", "x").crossJoin(F.broadcast(r.agg(F.max("date")))),
     "union widens": lambda r: (
         few(r, "int", "int", "date").union(few(r, "decimal", "double", "timestamp")).toDF(*"abcd")

@@ -264,6 +264,8 @@ class Translation:
                 named(value.sql, total.id) for value, total in zip(values, totals, strict=True)
             ],
         )
+        if not keys:  # Sail would move a filter that is always false before it, and still give its one row
+            plan = relation("limit", input=plan, limit=1)
         return _not_unique(Frame(plan, (*columns, *totals), frame.earlier, is_one_row=not keys), columns)
 
     def _deduplicate(self, node: Message) -> Frame:
