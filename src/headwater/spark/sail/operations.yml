@@ -43,7 +43,7 @@ casts:
   - from: [double]
     to: [decimal]
     # Spark rounds a double's shortest digits, and not its binary value. Java and Rust agree on the first 15.
-    sail: "cast(cast(case when abs({0}) < 4e-1D / 1e{scale}D then 0D when abs({0}) < 1e15D / 1e{scale}D then {0} when {0} is not null then {unproved} end as string) as {type})"
+    sail: "cast(cast(case when abs({0}) < 4e-1D / 1e{scale}D then 0D when abs({0}) >= 1e15D / 1e{scale}D then {unproved} else {0} end as string) as {type})"
   - from: [string]
     to: [int, bigint]
     sail: "cast(if(not {0} rlike '^ *[+-]?[0-9]+ *$', {unproved}, trim({0})) as {type})"
@@ -110,11 +110,8 @@ operations:
     takes: [=double, "/[0-9]/"]
     examples: [[0], [2], [4]]
     gives: double
-    sail: "cast(cast(cast(cast(case when abs({0}) < 4e-1D / 1e{1}D then 0D when abs({0}) < 1e15D / 1e{1}D then {0} when {0} is not null then {unproved} end as string) as decimal(38,{1})) as string) as double)"
-  - names: [rint]
-    takes: [double]
-    gives: double
-    sail: "if(abs({0} - rint({0})) = 0.5D, rint({0} / 2D) * 2D, rint({0}))"
+    sail: "cast(cast(cast(cast(case when abs({0}) < 4e-1D / 1e{1}D then 0D when abs({0}) >= 1e15D / 1e{1}D then {unproved} else {0} end as string) as decimal(38,{1})) as string) as double)"
+  - {names: [rint], takes: [double], gives: double, sail: "bround({0}, 0)"}
   - {names: [floor, ceil], takes: [=double], gives: bigint, sail: "{name}(if(not abs({0}) < 1e18D, {unproved}, {0}))"}
 
   # Text
