@@ -98,6 +98,7 @@ LISTED = {
     "fill": lambda r: (
         few(r, "int", "double", "decimal", "string", "boolean", "date").fillna(2.5).fillna("?").fillna(True)
     ),
+    "fill a long decimal": lambda r: few(r, F.col("decimal").cast("decimal(38,20)")).fillna(0),
     "fill by column": lambda r: (
         few(r, "int", "double", "string").fillna({"double": 0, "string": "?"}).fillna(7, ["int"])
     ),
@@ -137,6 +138,7 @@ LISTED = {
         "id",
         "case when `int` between -1 and 7 and not `boolean` or `string` not like 'a%' then -1.50 else `decimal` end a",
         "cast(g as string) in ('1', '') or `date` is not null and `date` >= '2020-01-01' as b",
+        "1 + g % 4 * 2 as e",
         "- g * 2 % 7 - 1 - 3000000000 / 4 as c",
         "if(g != 3, substring(`string`, 1, 2), null) as d",
     ),

@@ -29,12 +29,12 @@ def has_java() -> bool:
 def how_to_get_java() -> str:
     if sys.platform == "darwin":
         command = "brew install --cask temurin@21"
+    elif shutil.which("dnf"):
+        command = "sudo dnf install java-21-openjdk-headless"
+    elif Path("/etc/lsb-release").exists():  # Ubuntu, whose default may be Java 11
+        command = "sudo apt-get install openjdk-21-jre-headless"
     else:
-        command = (
-            "sudo dnf install java-21-openjdk-headless"
-            if shutil.which("dnf")
-            else "sudo apt-get install default-jre-headless"
-        )
+        command = "sudo apt-get install default-jre-headless"
     return f"Apache Spark needs Java 17 or 21: {command}"
 
 

@@ -204,7 +204,7 @@ class Translation:
         chosen = [self.over(frame).named_column(name) for name in node.cols] or frame.columns
         fills = {}
         for column, value in zip(chosen, values * len(chosen) if len(values) == 1 else values, strict=True):
-            if types.common([column.type, value.type]) and column.type not in ("date", "timestamp"):
+            if column.type == value.type or all(map(types.is_number, (column.type, value.type))):
                 filled = [self._nan_as_null(column), self.operations.cast(value, column.type)]
                 fills[column.id] = replace(self.operations.call("coalesce", filled), name=None)
             elif len(values) > 1 or types.family(column.type) in ("float", "smallint", "tinyint"):

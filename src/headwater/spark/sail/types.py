@@ -17,6 +17,10 @@ def family(kind: str) -> str:
     return "decimal" if _DECIMAL.fullmatch(kind) else "array" if kind in _LISTS else kind
 
 
+def is_number(kind: str) -> bool:
+    return family(kind) in _NUMBERS
+
+
 def digits(kind: str) -> tuple[int, int]:
     """Return the precision and scale of a decimal, or of the decimal that holds an integer type."""
     found = _DECIMAL.fullmatch(kind)
@@ -36,7 +40,7 @@ def common(kinds: Sequence[str]) -> str | None:
         return next(iter(known), None)
     if families == {"date", "timestamp"}:
         return "timestamp"
-    if not families <= set(_NUMBERS):
+    if not all(map(is_number, known)):
         return None
     widest = max(families, key=_NUMBERS.index)
     if widest != "decimal":
