@@ -23,6 +23,6 @@ def through_training(query: ColumnLineage, roles: Roles) -> ColumnLineage:
         "weight": weight,
         "standardized_weight": weight,
         "mean": links(roles.numeric, Use.AGGREGATION),
-        "metric": steering,
+        "metric": weight,
     }
     return ColumnLineage({name: columns.get(name, ()) for name in COLUMNS}, query.rows)
