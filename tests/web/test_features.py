@@ -20,8 +20,9 @@ def modelled(tmp_path_factory):
     spec = {"entity": "id", "event_time": "seen_on", "ttl": "30d"}
     shop.model(
         "features.people",
-        daily(independent_days=True, learned="off", features=spec)
-        + f"select _day, _day as seen_on, id, if(id = 4321, {FAR}, income) as income, debt, age, "
+        daily(independent_days=True, learned="off", features=spec) + "select _day, _day as seen_on, id, "
+        f"if(_day = date '2024-01-02' and debt = max(debt) over (partition by _day), {FAR}, income) "
+        "as income, debt, age, "
         f"if(id % 4 = 0, '{MARKUP}', '{TOWN}') as town, 7 as fixed, 'nan'::double as void, [age] as ages "
         "from {{ source('raw', 'scores') }}",
     )
@@ -56,7 +57,8 @@ def test_a_view_shows_its_distributions_outliers_and_correlations(shop, client):
     page, (debt, age) = admin.text(VIEW), np.array(shop.rows("select debt, age from features.people")).T
     assert "Entity id Event time seen_on Known at seen_on Time to live 30d" in page
     assert f"debt 0% {debt.mean():.3g} {debt.std():.3g} {np.median(debt):.3g}" in page
-    assert f"{FAR:,} id 4321, seen_on 2024-01-02" in page
+    (outlier,) = shop.column(f"select id from features.people where income = {FAR}")
+    assert f"{FAR:,} id {outlier}, seen_on 2024-01-02" in page
     assert f'title="debt and age">{np.corrcoef(debt, age)[0, 1]:.2f}<' in admin.html(VIEW)
     assert f"{TOWN} 75%" in page and "void 100%" in page and "<img src=x" not in admin.html(VIEW)
     assert "1,500 rows, 2024-01-06 to 2024-01-06" in admin.text(f"{VIEW}?length=1")
