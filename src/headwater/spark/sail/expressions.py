@@ -45,15 +45,9 @@ class Expressions:
         return [(self.value(node), None)]
 
     def value(self, node: Message, window: str = "") -> Value:
-        node, outer = self._parsed(node), self._operations.place
-        self._operations.place = node.common.origin.python_origin.call_site or outer
-        try:
+        node = self._parsed(node)
+        with self._operations.at(node.common.origin.python_origin.call_site or self._operations.place):
             return self._value(node, window)
-        except NeedsSpark as refusal:
-            refusal.place = refusal.place or self._operations.place
-            raise
-        finally:
-            self._operations.place = outer
 
     def aliased(self, alias: Message) -> Value:
         if len(alias.name) != 1:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -99,6 +100,18 @@ class Operations:
         self.used: set[Operation] = set()
         self.corrected: list[str] = []  # where Sail, left to itself, could have given another answer
         self.place = ""  # of the expression that is being translated
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Attribute corrections and refusals to a line of the job."""
+        outer, self.place = self.place, place
+        try:
+            yield
+        except NeedsSpark as refusal:
+            refusal.place = refusal.place or self.place
+            raise
+        finally:
+            self.place = outer
 
     def call(self, name: str, arguments: Sequence[Value], window: str = "") -> Value:
         """Apply the first entry that takes these arguments."""

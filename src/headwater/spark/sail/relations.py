@@ -61,9 +61,8 @@ class Translation:
         )
 
     def frame(self, plan: Message) -> Frame:
-        step, outer = plan.WhichOneof("rel_type"), self.operations.place
-        self.operations.place = self._places.get(plan.common.plan_id, outer)
-        try:
+        step = plan.WhichOneof("rel_type")
+        with self.operations.at(self._places.get(plan.common.plan_id, self.operations.place)):
             if step not in STEPS:
                 raise NeedsSpark("spark.sql" if step == "sql" else f"the step {step}")
             self.steps.add(step)
@@ -71,11 +70,6 @@ class Translation:
                 self._advice if step in _ADVICE else getattr(self, f"_{step}")
             )
             frame = translate(getattr(plan, step))
-        except NeedsSpark as refusal:
-            refusal.place = refusal.place or self.operations.place
-            raise
-        finally:
-            self.operations.place = outer
         self._seen.update(column.name.lower() for column in frame.columns)
         return replace(frame, earlier={**frame.earlier, plan.common.plan_id: [frame.columns]})
 
