@@ -151,6 +151,11 @@ class Contract(Document, frozen=True):
         return self.push or (self.sql or self.http or self.pattern).is_dated
 
     @property
+    def tells_days(self) -> bool:
+        """Whether a delivery says which days it is for, by its path, its request or its rows."""
+        return self.is_dated or bool(self.split_by)
+
+    @property
     def split_by(self) -> str | None:
         """The column by which a delivery is parted into days. Pushed rows were parted as they came."""
         return None if self.push else self.day_from

@@ -54,7 +54,7 @@ class Backlog:
     def late_days(self, feed: Feed, run: Run) -> set[date]:
         """The earlier days that a run takes besides its own: late, corrected, waiting and skipped ones."""
         contract, last = feed.contract, run.days[-1]
-        if contract.late_days == 0 or not (contract.is_dated or contract.split_by):
+        if contract.late_days == 0 or not contract.tells_days:
             return set()
         # Every acknowledged row is to be published, and a file of many days is read whole anyway.
         is_bounded = contract.late_days is not None and not (contract.push or contract.split_by)
@@ -73,7 +73,7 @@ class Backlog:
     def left_out(self, feed: Feed, through: date = date.max) -> Iterator[LeftOut]:
         """All that a source has and the lake lacks, up to a day. A database or an API is not asked."""
         contract = feed.contract
-        if not (contract.is_dated or contract.split_by):
+        if not contract.tells_days:
             if contract.is_listed and (files := feed.changed_snapshot()):
                 yield LeftOut(Cause.NEW_SNAPSHOT, feed.name, details=files)
             return
@@ -136,11 +136,10 @@ class Backlog:
             return {
                 day: _News() for day in listed if not self._coverage.held(day)
             }  # to read them would seal them
-        hashes = feed.fetcher.known_hashes([file for day in listed.keys() & taken for file in listed[day]])
+        known = listed.keys() & taken
+        hashes = feed.fetcher.known_hashes([file for day in known for file in listed[day]])
         touched = {
-            day
-            for day in listed.keys() & taken
-            if content_of([hashes.get(file, "") for file in listed[day]]) != taken[day]
+            day for day in known if content_of([hashes.get(file, "") for file in listed[day]]) != taken[day]
         }
         also = set() if feed.contract.push else also & taken.keys()
         return new | self._examine(feed, touched | also)

@@ -147,7 +147,7 @@ class Feed:
         A database or an API answers with what it holds now, which for an old day is seldom what it held then.
         """
         contract, latest = self.contract, self._coverage.latest
-        if not (contract.is_dated or contract.split_by):
+        if not contract.tells_days:
             return not self._versions or self._takes_the_present(day)
         if contract.is_listed or self._request.refetches(day) or day > latest:
             return True
