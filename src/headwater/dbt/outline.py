@@ -17,12 +17,6 @@ from headwater.records.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"
-_READERS = (
-    "manifest.py",
-    "constraints.py",
-    "daily_views.py",
-    "independence.py",
-)  # the modules that make an outline
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
 
@@ -70,7 +64,7 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
         tools = (
             version("dbt-core"),
             version("dbt-duckdb"),
-            tracer_version(*(Path(__file__).with_name(name) for name in _READERS)),
+            tracer_version(*sorted(Path(__file__).parent.glob("*.py"))),
             *map(file_digest, _files(PACKAGE)),
         )
         return digest(files, *modules, *tools, *map(environment_value, outline.environment))

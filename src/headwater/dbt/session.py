@@ -1,55 +1,34 @@
-"""One open dbt invocation, in which nodes are run one at a time. All use of dbt's internals is here.
+"""One open dbt invocation, in which nodes are run one at a time.
 
 `dbtRunner` reloads the project for every command, which costs more than most models do. A run must
 stop after each model to gate it, so this holds dbt's state open and calls its node runners.
 """
 
 import copy
-import os
-import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from typing import Any
 
 import duckdb
-from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
-from dbt.adapters.factory import adapter_management, get_adapter
 from dbt.artifacts.resources.types import RunHookType
 from dbt.artifacts.schemas.results import RunStatus
-from dbt.cli.flags import Flags
-from dbt.cli.types import Command
-from dbt.config.runtime import RuntimeConfig, load_profile, load_project
-from dbt.context.providers import generate_runtime_macro_context
-from dbt.events.logging import setup_event_logger
-from dbt.flags import set_flags
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
-from dbt.parser.manifest import parse_manifest
 from dbt.task.run import MicrobatchBatchRunner, ModelRunner, RunTask
 from dbt.task.seed import SeedRunner
 from dbt.task.snapshot import SnapshotRunner
-from dbt.tracking import do_not_track
-from dbt_common.context import set_invocation_context
-from dbt_common.events.contextvars import task_contextvars
 from dbt_common.exceptions import CompilationError, DbtBaseException
-from dbt_common.invocation import reset_invocation_id
 
-from headwater.dbt.adapter import install
 from headwater.dbt.clock import clock_after
+from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
-from headwater.dbt.mistakes import locate
 from headwater.dbt.outline import Outline
-from headwater.dbt.shortcuts import shortcuts, unnamed_locks
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.days import shift, start_of
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
-
-TARGET = "headwater"
-_ONE_AT_A_TIME = threading.Lock()  # dbt keeps its flags and adapters in globals
 
 
 class _BatchRunner(MicrobatchBatchRunner):
@@ -67,27 +46,16 @@ class Session:
     def __init__(self, settings: Settings, lake: Lake) -> None:
         self._settings, self._lake = settings, lake
         with ExitStack() as stack:
-            stack.enter_context(_ONE_AT_A_TIME)
-            stack.enter_context(shortcuts(settings.state))
-            stack.enter_context(adapter_management())
-            stack.callback(DuckDBConnectionManager.close_all_connections)
-            try:
-                with unnamed_locks():
-                    self._parse(stack)
-            except DbtBaseException as error:
-                raise ProjectError(locate(settings, error)) from None
+            self._invocation = invocation = stack.enter_context(invoked(settings))
             self._stack = stack.pop_all()
+        self._flags, self._config = invocation.flags, invocation.config
+        self._manifest, self._adapter = invocation.manifest, invocation.adapter
         self._connection: duck.Connection | None = None
         self._views: set[str] = set()
         self._epilogue = ""
 
     def outline(self) -> Outline:
-        return outline_of(
-            self._settings,
-            self._manifest,
-            self._config.vars.to_dict(),
-            lambda node_id: self.compile(node_id)[0],
-        )
+        return outline_of(self._settings, self._invocation, lambda node_id: self.compile(node_id)[0])
 
     @property
     def connection(self) -> duck.Connection:
@@ -179,45 +147,6 @@ class Session:
 
     def close(self) -> None:
         self._stack.close()
-
-    def _parse(self, stack: ExitStack) -> None:
-        project = str(self._settings.dbt_project)
-        set_invocation_context(os.environ)
-        reset_invocation_id()
-        arguments = {
-            "project_dir": project,
-            "profiles_dir": project,
-            "target": TARGET,
-            "target_path": str(self._settings.state / "dbt"),
-            "log_path": str(self._settings.state / "dbt"),
-            "log_level": "none",
-            "log_level_file": "none",
-            "write_json": False,
-            "send_anonymous_usage_stats": False,
-        }
-        with warnings.catch_warnings(action="ignore"):
-            self._flags = Flags.from_dict(Command.RUN, arguments)
-        set_flags(self._flags)
-        setup_event_logger(self._flags)
-        do_not_track()
-        profile = load_profile(project, {}, None, TARGET, 1)
-        if getattr(profile.credentials, "path", None) != ":memory:":
-            raise ProjectError(f"dbt_project/profiles.yml: the target '{TARGET}' must have path: ':memory:'.")
-        install()
-        self._config = RuntimeConfig.from_parts(
-            load_project(project, True, profile, {}), profile, self._flags
-        )
-        stack.enter_context(task_contextvars(project_root=project))
-        # Each new adapter adds its flags to this list for good, so a long-lived process would grow ever slower.
-        stack.callback(
-            DEFAULT_BASE_BEHAVIOR_FLAGS.__setitem__, slice(None), list(DEFAULT_BASE_BEHAVIOR_FLAGS)
-        )
-        self._manifest = parse_manifest(self._config, False, False, False, [])
-        self._adapter: Any = get_adapter(self._config)
-        self._adapter.set_macro_context_generator(generate_runtime_macro_context)
-        # Snapshots are stamped with the day, not the clock.
-        stamp = self._manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
-        stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"
 
     def _node(self, node_id: str) -> Any:
         return copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node

@@ -1,0 +1,98 @@
+"""Starts dbt in this process, and parses the project."""
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.adapters.factory import adapter_management, get_adapter
+from dbt.cli.flags import Flags
+from dbt.cli.types import Command
+from dbt.config.runtime import RuntimeConfig, load_profile, load_project
+from dbt.context.providers import generate_runtime_macro_context
+from dbt.contracts.graph.manifest import Manifest
+from dbt.events.logging import setup_event_logger
+from dbt.flags import set_flags
+from dbt.parser.manifest import parse_manifest
+from dbt.tracking import do_not_track
+from dbt_common.context import set_invocation_context
+from dbt_common.events.contextvars import task_contextvars
+from dbt_common.exceptions import DbtBaseException
+from dbt_common.invocation import reset_invocation_id
+
+from headwater.dbt.adapter import install
+from headwater.dbt.mistakes import locate
+from headwater.dbt.shortcuts import shortcuts, unnamed_locks
+from headwater.project.errors import ProjectError
+from headwater.project.settings import Settings
+
+TARGET = "headwater"
+_ONE_AT_A_TIME = threading.Lock()  # dbt keeps its flags and adapters in globals
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What dbt holds once it has parsed a project."""
+
+    flags: Any
+    config: RuntimeConfig
+    manifest: Manifest
+    adapter: Any
+
+
+@contextmanager
+def invoked(settings: Settings) -> Iterator[Invocation]:
+    """Parse the project, and keep dbt's global state for it until the block ends."""
+    with ExitStack() as stack:
+        stack.enter_context(_ONE_AT_A_TIME)
+        stack.enter_context(shortcuts(settings.state))
+        stack.enter_context(adapter_management())
+        stack.callback(DuckDBConnectionManager.close_all_connections)
+        try:
+            with unnamed_locks():
+                invocation = _parse(settings, stack)
+        except DbtBaseException as error:
+            raise ProjectError(locate(settings, error)) from None
+        yield invocation
+
+
+def _parse(settings: Settings, stack: ExitStack) -> Invocation:
+    project = str(settings.dbt_project)
+    set_invocation_context(os.environ)
+    reset_invocation_id()
+    arguments = {
+        "project_dir": project,
+        "profiles_dir": project,
+        "target": TARGET,
+        "target_path": str(settings.state / "dbt"),
+        "log_path": str(settings.state / "dbt"),
+        "log_level": "none",
+        "log_level_file": "none",
+        "write_json": False,
+        "send_anonymous_usage_stats": False,
+    }
+    with warnings.catch_warnings(action="ignore"):
+        flags = Flags.from_dict(Command.RUN, arguments)
+    set_flags(flags)
+    setup_event_logger(flags)
+    do_not_track()
+    profile = load_profile(project, {}, None, TARGET, 1)
+    if getattr(profile.credentials, "path", None) != ":memory:":
+        raise ProjectError(f"dbt_project/profiles.yml: the target '{TARGET}' must have path: ':memory:'.")
+    install()
+    config = RuntimeConfig.from_parts(load_project(project, True, profile, {}), profile, flags)
+    stack.enter_context(task_contextvars(project_root=project))
+    # Each new adapter adds its flags to this list for good, so a long-lived process would grow ever slower.
+    stack.callback(DEFAULT_BASE_BEHAVIOR_FLAGS.__setitem__, slice(None), list(DEFAULT_BASE_BEHAVIOR_FLAGS))
+    manifest = parse_manifest(config, False, False, False, [])
+    adapter: Any = get_adapter(config)
+    adapter.set_macro_context_generator(generate_runtime_macro_context)
+    # Snapshots are stamped with the day, not the clock.
+    stamp = manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
+    stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"
+    return Invocation(flags, config, manifest, adapter)
