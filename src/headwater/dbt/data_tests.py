@@ -1,41 +1,44 @@
 """Reads a dbt project's data tests from its manifest."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
-from headwater.dbt.constraints import key_tests
+from headwater.dbt.constraints import constraint_tests
 from headwater.dbt.node_code import NodeCode
-from headwater.dbt.nodes import Nodes, grain_of, table_name
+from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import DataTest
-from headwater.project.tables import Grain
 from headwater.records.findings import Check, Severity
+
+_BUILTIN = ("not_null", "accepted_values", "relationships", "unique")
 
 
 def data_tests(nodes: Nodes, code: NodeCode) -> tuple[DataTest, ...]:
-    """The project's tests, and those that stand in for the keys of its daily models."""
-    built = nodes.built()
-    tests = [n for n in nodes.manifest.nodes.values() if n.resource_type.value == "test"]
-    daily = (n for n in built if n.config.materialized == "incremental" and grain_of(n.config) is Grain.DAILY)
+    """Return the project's tests, and those that stand in for constraints."""
+    built, overridden = nodes.built(), overridden_macros(nodes.manifest)
+    tests = (node for node in enabled_tests(nodes) if built or any(nodes.tables_read(node)))
     return (
-        *(_test(nodes, code, node, built) for node in tests if built or any(nodes.tables_read(node))),
-        *(test for node in daily for test in key_tests(node, table_name(node))),
+        *(_test(nodes, code, node, built, overridden) for node in tests),
+        *(test for node in built if node.resource_type == "model" for test in constraint_tests(nodes, node)),
     )
 
 
-def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any]) -> DataTest:
+def enabled_tests(nodes: Nodes) -> list[Any]:
+    """dbt disables a test that refers to a disabled or missing node, but leaves it among the others."""
+    return [n for n in nodes.manifest.nodes.values() if n.resource_type == "test" and n.config.enabled]
+
+
+def overridden_macros(manifest: Any) -> set[str]:
+    """Return the names of the project's and its packages' macros, without the prefix that dispatch looks for."""
+    own = (macro for macro in manifest.macros.values() if macro.package_name not in ("dbt", "dbt_duckdb"))
+    return {re.sub("^(default|duckdb)__", "", macro.name) for macro in own}
+
+
+def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any], overridden: Collection[str]) -> DataTest:
     # One that reads no table still has to run, so a model answers for it.
     tables = tuple(dict.fromkeys(nodes.tables_read(node))) or (max(map(table_name, built)),)
     metadata = getattr(node, "test_metadata", None)
     subject = _subject(nodes, node)
-    is_builtin = (
-        subject is not None
-        and metadata is not None
-        and metadata.namespace is None
-        and metadata.name in ("not_null", "accepted_values", "relationships", "unique")
-        and f"macro.dbt.test_{metadata.name}" in node.depends_on.macros
-        and node.config.fail_calc == "count(*)"
-        and node.column_name is not None
-    )
     severity = Severity.ERROR if node.config.severity.lower() == "error" else Severity.WARNING
     name = metadata.name if metadata else node.name
     return DataTest(
@@ -43,8 +46,26 @@ def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any]) -> DataTest
         check=Check(subject or tables[-1], getattr(node, "column_name", None), name, severity, node.name),
         tables=tables,
         code={f"{node.name}: {key}": text for key, text in code.of(node).items()},
-        builtin=name if is_builtin else None,
+        builtin=name if subject and _is_builtin(nodes, node, subject, overridden) else None,
         where=node.config.where,
+    )
+
+
+def _is_builtin(nodes: Nodes, test: Any, subject: str, overridden: Collection[str]) -> bool:
+    """Whether a generic test is one of dbt's four as dbt wrote it, so that its failures can be told apart by day."""
+    metadata, column = test.test_metadata, test.column_name
+    inlined = {name for p in nodes.parents(test) if p.is_ephemeral for name in nodes.tables_read(p)}
+    return (
+        metadata.namespace is None
+        and metadata.name in _BUILTIN
+        and f"test_{metadata.name}" not in overridden
+        and not (test.config.where and "get_where_subquery" in overridden)
+        and test.config.fail_calc == "count(*)"
+        and column is not None
+        and metadata.kwargs.get("column_name") == column
+        and "{{" not in column
+        # Given one day of the table, a parent that is made from it and others would lack rows.
+        and not {subject} < inlined
     )
 
 

@@ -1,0 +1,69 @@
+"""Makes a table or a view of the failing rows of each test that has `store_failures`.
+
+It is built and released as a model is. So readers see no held day's rows in it, and masks and `forget` reach it.
+"""
+
+import json
+from typing import Any
+
+from dbt.flags import get_flags
+
+from headwater.dbt.data_tests import enabled_tests
+from headwater.dbt.node_code import NodeCode
+from headwater.dbt.nodes import Nodes, file_of, table_name
+from headwater.lake import duck
+from headwater.project.errors import ProjectError
+from headwater.project.learning import Tuning
+from headwater.project.tables import QUARANTINE, Grain, Input, Stage, Table
+
+
+def storing_tests(nodes: Nodes) -> list[Any]:
+    """Return the tests that store their failures, by their own setting or else by dbt's flag."""
+    usual = get_flags().STORE_FAILURES
+    tests = enabled_tests(nodes)
+    return [t for t in tests if (usual if t.config.store_failures is None else t.config.store_failures)]
+
+
+def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
+    file, kind = file_of(test), test.config.store_failures_as or "table"
+    if kind not in ("table", "view"):
+        raise ProjectError(
+            f"{file}: {test.name}: store_failures_as is table, view or ephemeral, not '{kind}'."
+        )
+    if test.schema.lower() in ("raw", "clean", QUARANTINE):
+        raise ProjectError(f"{file}: {test.name}: the schema '{test.schema}' is Headwater's. Use another.")
+    own = code.of(test)
+    # Lineage goes by this to decide whether the compiled SQL tells the whole story.
+    own[f"{file} config"] = json.dumps(json.loads(own[f"{file} config"]) | {"materialized": kind})
+    return Table(
+        name=table_name(test),
+        stage=Stage.DBT,
+        grain=Grain.WHOLE,
+        kind=kind,
+        file=file,
+        code=own,
+        inputs=tuple(map(Input, dict.fromkeys(nodes.tables_read(test)))),
+        learned=Tuning.model_validate("off"),
+        description=test.description or f"The rows that fail the dbt test {test.name}.",
+        tags=tuple(test.tags),
+    )
+
+
+def store_failures(connection: duck.Connection, table: Table, compiled: str, config: Any) -> str:
+    """Create the table or view from a test's compiled SQL, and return its query."""
+    query = as_query(compiled)
+    if config.limit is not None:
+        query = f"select * from ({query}) limit {int(config.limit)}"
+    with connection.cursor() as own:  # what the header defines ends with it
+        own.execute(f"{sql_header(config)}\ncreate {table.kind} {duck.quote_table(table.name)} as {query}")
+    return query
+
+
+def as_query(compiled: str) -> str:
+    """Return a test's SQL in a form that can go between brackets, even if it ends in a semicolon or a comment."""
+    return compiled.strip().rstrip(";") + "\n"
+
+
+def sql_header(config: Any) -> str:
+    """Return the statements that go before a test's query. dbt runs them only where a flag asks for it."""
+    return (get_flags().require_sql_header_in_test_configs and config.get("sql_header")) or ""
