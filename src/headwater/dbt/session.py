@@ -46,7 +46,7 @@ class Session:
     def __init__(self, settings: Settings, lake: Lake) -> None:
         self._settings, self._lake = settings, lake
         with ExitStack() as stack:
-            self._invocation = invocation = stack.enter_context(invoked(settings))
+            self.invocation = invocation = stack.enter_context(invoked(settings))
             self._stack = stack.pop_all()
         self._flags, self._config = invocation.flags, invocation.config
         self._manifest, self._adapter = invocation.manifest, invocation.adapter
@@ -55,7 +55,7 @@ class Session:
         self._epilogue = ""
 
     def outline(self) -> Outline:
-        return outline_of(self._settings, self._invocation, lambda node_id: self.compile(node_id)[0])
+        return outline_of(self._settings, self.invocation, lambda node_id: self.compile(node_id)[0])
 
     @property
     def connection(self) -> duck.Connection:

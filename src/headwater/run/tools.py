@@ -24,6 +24,7 @@ from headwater.run.presence import Presence
 
 if TYPE_CHECKING:
     from headwater.dbt.builder import ModelBuilder
+    from headwater.dbt.invocation import Invocation
     from headwater.dbt.session import Session
     from headwater.dbt.tester import Tester
     from headwater.gates.gate import Gate
@@ -87,6 +88,11 @@ class Tools(ExitStack):
             from headwater.dbt.tester import Tester
 
         return Tester(self._dbt)
+
+    @property
+    def invocation(self) -> Invocation:
+        """The parsed dbt project, for work that must not start its hooks."""
+        return self._dbt.invocation
 
     @cached_property
     def _dbt(self) -> Session:
