@@ -17,6 +17,7 @@ from dbt.adapters.factory import FACTORY
 from dbt.flags import get_flags
 from dbt_common.exceptions import CompilationError, DbtRuntimeError
 
+from headwater.dbt.constraints import without_foreign_key
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.dbt.point_in_time import PointInTime
 from headwater.dbt.regression.roles import Roles
@@ -68,6 +69,12 @@ class DuckDBAdapter(PointInTime):
     def event_time_of(self, table: str) -> str | None:
         contract = contract_of(load_settings(self.config.project_root).root, table)
         return DAY if contract and contract.load == "daily" else None
+
+    @classmethod
+    def process_parsed_constraint(cls, parsed_constraint: Any, render_func: Any) -> str | None:
+        """A model's inputs are views of the lake, which DuckDB cannot reference. A run tests foreign keys instead."""
+        sql = super().process_parsed_constraint(parsed_constraint, render_func)
+        return without_foreign_key(parsed_constraint, sql)
 
     def list_relations_without_caching(self, schema_relation: Any) -> list[Any]:
         """A run asks before each model, and dbt's macro for it costs as much as a small model does."""

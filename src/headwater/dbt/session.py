@@ -18,6 +18,7 @@ from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 from dbt.task.run import MicrobatchBatchRunner, ModelRunner, RunTask
 from dbt.task.seed import SeedRunner
 from dbt.task.snapshot import SnapshotRunner
+from dbt.task.test import TestRunner
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
 from headwater.dbt.clock import clock_after
@@ -130,6 +131,17 @@ class Session:
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
         return self._run_batch(node_id, _span(first, last))
+
+    def run_test(self, test_id: str) -> Any:
+        """Run a unit test or a data test with dbt's own runner, storing no failures. Returns dbt's result."""
+        is_unit = test_id in self._manifest.unit_tests
+        test: Any = copy.deepcopy(self._manifest.unit_tests[test_id]) if is_unit else self._node(test_id)
+        runner = TestRunner(self._config, self._adapter, test, 1, 1)
+        with self._working_on(test):
+            if not is_unit:
+                test.config.store_failures = False
+                test = runner.compile(self._manifest)
+            return runner.execute(test, self._manifest)
 
     def compile(self, node_id: str) -> tuple[str, Any]:
         """A node's SQL, and its config."""
