@@ -77,7 +77,8 @@ def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, local: 
             before = days.get(day, (0, 0))
             days[day] = (before[0] + rows, (before[1] + checksum) % 2**63)
 
-    with lake.connect() as connection:
+    # The sums are stored, and are of text, so an instant must always be spelled alike.
+    with lake.connect("UTC") as connection:
         try:
             add(load.query(connection))
         except duckdb.Error as error:

@@ -1,7 +1,8 @@
 """DuckDB connections, and the quoting that keeps names and values as text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from uuid import uuid4
@@ -33,19 +34,31 @@ _GARBLED = re.compile(
 )
 
 
-def connect(scratch: Path) -> Connection:
+def connect(scratch: Path, timezone: str) -> Connection:
     connection = duckdb.connect()
-    configure(connection, scratch)
+    configure(connection, scratch, timezone)
     return connection
 
 
-def configure(connection: Connection, scratch: Path) -> None:
+def configure(connection: Connection, scratch: Path, timezone: str) -> None:
+    """Set up a database. The zone is its default, so one that a connection has set for itself still holds."""
     scratch.mkdir(parents=True, exist_ok=True)
     connection.execute(
-        "set global autoinstall_known_extensions = false; set global TimeZone = 'UTC';"
+        f"set global autoinstall_known_extensions = false; set global TimeZone = {literal(timezone)};"
         "set enable_progress_bar = false; set python_enable_replacements = false;"
         f"set global temp_directory = {literal(scratch / f'spill-{uuid4().hex}')}"
     )
+
+
+@contextmanager
+def in_zone(connection: Connection, timezone: str) -> Iterator[None]:
+    """Have a connection read and write times in another zone until the block ends."""
+    ((usual,),) = connection.execute("select current_setting('TimeZone')").fetchall()
+    connection.execute(f"set session TimeZone = {literal(timezone)}")
+    try:
+        yield
+    finally:
+        connection.execute(f"set session TimeZone = {literal(usual)}")
 
 
 def limit_memory(connection: Connection, size: str) -> None:
@@ -80,7 +93,7 @@ def day_list(days: Iterable[date]) -> str:
 
 
 def checksum(values: Iterable[str]) -> str:
-    """An aggregate that is equal for the same rows in any order."""
+    """An aggregate that is equal for the same rows in any order, in one time zone."""
     # Hashed as text, because DuckDB hashes values that merely compare equal, such as 0.0 and -0.0, alike.
     return f"sum(hash(row({', '.join(values)})::varchar))"
 

@@ -32,15 +32,15 @@ class Lake:
         self.documents = Documents(self.database)
         self._is_paired = pairing.is_paired(self.database, self.storage)
 
-    def connect(self) -> Connection:
-        """A private DuckDB database that can run what `select` gives."""
-        connection = duck.connect(self.scratch)
+    def connect(self, timezone: str | None = None) -> Connection:
+        """A private DuckDB database that can run what `select` gives. It is in the project's zone unless told."""
+        connection = duck.connect(self.scratch, timezone or self.settings.timezone)
         self.storage.attach(connection)
         return connection
 
     def adopt(self, connection: Connection) -> None:
         """Make another library's DuckDB database like those of `connect`."""
-        duck.configure(connection, self.scratch)
+        duck.configure(connection, self.scratch, self.settings.timezone)
         self.storage.attach(connection)
 
     def schema(self, key: str) -> Schema:

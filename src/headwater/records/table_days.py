@@ -33,6 +33,14 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Clock:
+    """When a table that reads the real clock was built. It is built again once either date moves on."""
+
+    today: date  # in the project's time zone
+    newest_day: date  # of the runs that have built it
+
+
+@dataclass(frozen=True)
 class TableDay:
     """One day of a daily table, or one version of any other."""
 
@@ -59,6 +67,8 @@ class TableDay:
     provenance: str = ""  # of a tracked Python model: the path of what its tracker stored
     engine: str = ""  # of a Spark job. It is empty if it was built before plans were checked for Sail.
     absent: bool = False  # no file came for it, and none had to
+    timezone: str = "UTC"  # in which a job or a model built it
+    clock: Clock | None = None
     release: int = 0
 
     @property

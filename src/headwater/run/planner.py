@@ -13,7 +13,7 @@ from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Input, Stage, Table
 from headwater.records.footprints import EVERY_DAY, Span
 from headwater.records.runs import Run
-from headwater.records.table_days import Read, TableDay, fingerprint
+from headwater.records.table_days import Clock, Read, TableDay, fingerprint
 from headwater.run.feeds import Arrival
 from headwater.run.schedule import training_days
 
@@ -32,6 +32,8 @@ class Task:
     arrival: Arrival
     absent: bool
     expected_rows: int = 0  # where the table's history can tell
+    timezone: str = "UTC"
+    clock: Clock | None = None
 
 
 class Planner:
