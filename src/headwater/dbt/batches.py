@@ -31,5 +31,4 @@ def batches_of_day(node: Any, day: date, timezone: str, *, exists: bool) -> list
     start = builder.build_start_time(checkpoint)
     if exists:
         start = min(start, MicrobatchBuilder.truncate_timestamp(first, node.config.batch_size))
-    end = builder.build_end_time()
-    return builder.build_batches(start, end) if start < end else []
+    return builder.build_batches(start, builder.build_end_time())

@@ -34,7 +34,7 @@ _GARBLED = re.compile(
 )
 
 
-def connect(scratch: Path, timezone: str) -> Connection:
+def connect(scratch: Path, timezone: str = "UTC") -> Connection:
     connection = duckdb.connect()
     configure(connection, scratch, timezone)
     return connection

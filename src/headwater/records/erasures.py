@@ -43,6 +43,7 @@ class Mark:
     hashes: frozenset[str] = frozenset()
     # A record that has no such columns is the person's if its text has all the phrases of one of these.
     phrases: frozenset[tuple[Phrase, ...]] = frozenset()
+    timezone: str = "UTC"  # in which the keys were spelled for hashing
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from headwater.lake.duck import Connection, literal
+from headwater.lake.duck import Connection, in_zone, literal
 from headwater.project.columns import Column, header_key, spellings
 from headwater.project.contracts import Source
 from headwater.project.errors import ProjectError
@@ -38,7 +38,8 @@ def marked(connection: Connection, mark: Mark, records: str) -> list[int]:
     """Which of a query's rows have the mark."""
     connection.register("marks", pa.table({"hash": pa.array(list(mark.hashes), pa.string())}))
     query = f"select {AT} from ({records}) where {hashed(mark.salt, mark.keys)} in (from marks)"
-    return [at for (at,) in connection.execute(query).fetchall()]
+    with in_zone(connection, mark.timezone):
+        return [at for (at,) in connection.execute(query).fetchall()]
 
 
 def phrases_of(salt: str, values: Iterable[str | None]) -> tuple[Phrase, ...]:
@@ -77,7 +78,9 @@ def joined(marks: Iterable[Mark]) -> list[Mark]:
     """Those on the same keys as one, so that a row is hashed once however many people were forgotten."""
     found: dict[str, Mark] = {}
     for mark in marks:
-        same = found.setdefault(key := repr((mark.keys, mark.salt, _types(mark.columns))), mark)
+        same = found.setdefault(
+            key := repr((mark.keys, mark.salt, mark.timezone, _types(mark.columns))), mark
+        )
         found[key] = replace(mark, hashes=same.hashes | mark.hashes, phrases=same.phrases | mark.phrases)
     return list(found.values())
 

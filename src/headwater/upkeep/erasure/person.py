@@ -15,15 +15,23 @@ from headwater.upkeep.erasure.condition import Clause, Condition
 
 class Person:
     def __init__(
-        self, connection: Connection, source: Source, condition: Condition, earlier: Sequence[Mark]
+        self,
+        connection: Connection,
+        source: Source,
+        condition: Condition,
+        earlier: Sequence[Mark],
+        timezone: str,
     ) -> None:
+        """`timezone` is the connection's."""
         self._connection, self._clauses, self._earlier = connection, condition.clauses, earlier
         self._salt = earlier[0].salt if earlier else token_hex(16)
-        self._marks = [Mark(clause.keys, clause.columns, self._salt) for clause in self._clauses]
+        self._marks = [
+            Mark(clause.keys, clause.columns, self._salt, timezone=timezone) for clause in self._clauses
+        ]
         # In a merge source a key is one record through time, whatever its other columns said before or will say.
         self.key = source.contract.key if source.table.is_merge else ()
         key_columns = {name: source.contract.columns[name] for name in self.key}
-        self._by_key = Mark(tuple(map(quote, self.key)), key_columns, self._salt)
+        self._by_key = Mark(tuple(map(quote, self.key)), key_columns, self._salt, timezone=timezone)
         self.columns = {n: c for clause in self._clauses for n, c in clause.columns.items()} | key_columns
         self.values: set[str] = set()  # in the clear, to be masked wherever free text has them
         for at, clause in enumerate(self._clauses):

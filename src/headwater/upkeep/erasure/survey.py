@@ -26,9 +26,8 @@ class Survey:
     ) -> None:
         self._tools, self.source = tools, source
         name, database = source.table.name, tools.lake.database
-        self.person = Person(
-            tools.connection, source, condition, Scopes(tools.lake).marks_of(source, note=False)
-        )
+        earlier = Scopes(tools.lake).marks_of(source, note=False)
+        self.person = Person(tools.connection, source, condition, earlier, tools.settings.timezone)
         self.history = History(tools.lake)
         self._check_deliveries()
         self.search = Search(tools, self.history, source, self.person, progress)
