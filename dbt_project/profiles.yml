@@ -1,3 +1,4 @@
+# `headwater run` needs no entry here. Its target is named `prod`, and has the settings of `dev`.
 headwater:
   target: dev
   outputs:
@@ -8,7 +9,3 @@ headwater:
       module_paths: [".."]
       plugins:
         - module: headwater.dbt.dev
-    # For `headwater run`, which gives each model its inputs and publishes what passes.
-    headwater:
-      type: duckdb
-      path: ":memory:"

@@ -13,7 +13,7 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.factory import adapter_management, get_adapter
 from dbt.cli.flags import Flags
 from dbt.cli.types import Command
-from dbt.config.runtime import RuntimeConfig, load_profile, load_project
+from dbt.config.runtime import RuntimeConfig, load_project
 from dbt.context.providers import generate_runtime_macro_context
 from dbt.contracts.graph.manifest import Manifest
 from dbt.events.logging import setup_event_logger
@@ -22,16 +22,18 @@ from dbt.parser.manifest import parse_manifest
 from dbt.tracking import do_not_track
 from dbt_common.context import set_invocation_context
 from dbt_common.events.contextvars import task_contextvars
+from dbt_common.events.event_manager_client import get_event_manager
 from dbt_common.exceptions import DbtBaseException
 from dbt_common.invocation import reset_invocation_id
 
 from headwater.dbt.adapter import install
+from headwater.dbt.declared_sources import map_sources
 from headwater.dbt.mistakes import locate
+from headwater.dbt.profile import TARGET, keep_in_memory, run_profile
 from headwater.dbt.shortcuts import shortcuts, unnamed_locks
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings
 
-TARGET = "headwater"
 _ONE_AT_A_TIME = threading.Lock()  # dbt keeps its flags and adapters in globals
 
 
@@ -74,16 +76,16 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
         "log_level": "none",
         "log_level_file": "none",
         "write_json": False,
+        "use_colors": False,
         "send_anonymous_usage_stats": False,
     }
     with warnings.catch_warnings(action="ignore"):
-        flags = Flags.from_dict(Command.RUN, arguments)
+        flags: Any = Flags.from_dict(Command.BUILD, arguments)
     set_flags(flags)
     setup_event_logger(flags)
+    get_event_manager().require_warn_or_error_handling = flags.require_all_warnings_handled_by_warn_error
     do_not_track()
-    profile = load_profile(project, {}, None, TARGET, 1)
-    if getattr(profile.credentials, "path", None) != ":memory:":
-        raise ProjectError(f"dbt_project/profiles.yml: the target '{TARGET}' must have path: ':memory:'.")
+    profile = run_profile(settings.dbt_project)
     install()
     config = RuntimeConfig.from_parts(load_project(project, True, profile, {}), profile, flags)
     stack.enter_context(task_contextvars(project_root=project))
@@ -92,6 +94,8 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
     manifest = parse_manifest(config, False, False, False, [])
     adapter: Any = get_adapter(config)
     adapter.set_macro_context_generator(generate_runtime_macro_context)
+    keep_in_memory(config.credentials, manifest, settings.dbt_project)
+    map_sources(manifest, config, adapter)
     # Snapshots are stamped with the day, not the clock.
     stamp = manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
     stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"

@@ -1,11 +1,12 @@
 """The nodes of dbt's manifest, and the tables that they stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from dbt.contracts.graph.manifest import Manifest
 
-from headwater.project.errors import ProjectError
+from headwater.dbt.sources import GENERATED
 from headwater.project.tables import DAY, Grain
 
 
@@ -15,32 +16,67 @@ class Nodes:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
         self._by_id: dict[str, Any] = {**manifest.nodes, **manifest.sources}
+        self._tables = {name: node.unique_id for name, node in tables_by_name(manifest).items()}
+        self._also_read: dict[str, list[str]] = {}
 
     def __getitem__(self, node_id: str) -> Any:
         return self._by_id[node_id]
 
     def built(self) -> list[Any]:
         """The models, seeds and snapshots that become tables."""
-        return [
-            node
-            for node in self.manifest.nodes.values()
-            if node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
-        ]
+        return [node for node in self._by_id.values() if _is_built(node)]
 
     def parents(self, node: Any) -> Iterator[Any]:
-        """The models, seeds, snapshots and sources that a node reads directly."""
-        for parent in filter(None, map(self._by_id.get, getattr(node.depends_on, "nodes", ()))):
-            if parent.resource_type == "source" and parent.schema not in ("raw", "clean"):
-                raise ProjectError(
-                    f"{file_of(node)}: reads the source {table_name(parent)}, which no gate has seen. "
-                    "Give it a contract under sources/ and read it with source('raw', ...)."
-                )
-            yield parent
+        """The nodes that a node reads directly. A source that dbt builds gives way to the node that builds it."""
+        named = [*getattr(node.depends_on, "nodes", ()), *self._also_read.get(node.unique_id, ())]
+        for parent in filter(None, map(self._by_id.get, named)):
+            if parent.resource_type != "source":
+                yield parent
+            elif table := self.table_behind(parent):
+                yield table if _is_built(table) else parent
+
+    def table_behind(self, source: Any) -> Any:
+        """Return the node or the generated source that has a source's rows, or None if nothing does."""
+        is_located = "external_location" in {**meta_of(source), **source.config.extra}
+        return None if is_located else self._by_id.get(self._tables.get(table_name(source), ""))
 
     def tables_read(self, node: Any) -> Iterator[str]:
         """The names of the tables that a node reads, directly or through ephemeral models."""
         for parent in self.parents(node):
             yield from self.tables_read(parent) if parent.is_ephemeral else [table_name(parent)]
+
+    def ancestors(self, node: Any) -> set[str]:
+        """The ids of all the nodes that a node reads, however indirectly."""
+        found, pending = set[str](), [node]
+        while pending:
+            child = pending.pop()
+            new = [p for p in self.parents(child) if p.unique_id not in found]
+            found.update(parent.unique_id for parent in new)
+            pending += (parent for parent in new if parent.resource_type != "source")
+        return found
+
+    def add_parents(self, node: Any, parents: Iterable[Any]) -> None:
+        """Have a node read these, though it does not name them."""
+        self._also_read[node.unique_id] = [parent.unique_id for parent in parents]
+
+    def store(self, view: Any) -> None:
+        """Treat a view as a table. dbt still builds it as a view, and its rows are taken from there."""
+        self._by_id[view.unique_id] = replace(view, config=replace(view.config, materialized="table"))
+
+
+def tables_by_name(manifest: Manifest) -> dict[str, Any]:
+    """The nodes that dbt builds, and the generated sources of the contracts and jobs."""
+    tables = [*filter(is_generated, manifest.sources.values()), *filter(_is_built, manifest.nodes.values())]
+    return {table_name(node): node for node in tables}
+
+
+def is_generated(source: Any) -> bool:
+    """Whether Headwater declared this source, for a contract or a job."""
+    return bool(source.original_file_path.endswith(GENERATED))
+
+
+def _is_built(node: Any) -> bool:
+    return node.resource_type in ("model", "seed", "snapshot") and not node.is_ephemeral
 
 
 def table_name(node: Any) -> str:

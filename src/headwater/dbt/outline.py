@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from headwater.dbt.files_read import files_matching
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest, file_digest
 from headwater.project.files import written_whole
@@ -17,6 +18,10 @@ from headwater.records.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"
+_FLAGS = ("WARN_ERROR", "WARN_ERROR_OPTIONS", "STORE_FAILURES")
+# A run leaves these in the target path, whatever that is called.
+_ARTIFACTS = {"manifest.json", "run_results.json"}
+_LARGE = 2**20
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
 
@@ -29,6 +34,17 @@ class DataTest:
     builtin: str | None = None  # one of dbt's four, with its usual way of counting
     where: str | None = None
     sql: str | None = None  # of a test that is no node of dbt's
+
+
+@dataclass(frozen=True)
+class UnitTest:
+    id: str
+    check: Check
+    file: str
+    answering: tuple[str, ...]  # the tables that are built with the model's code
+    inputs: tuple[str, ...]  # the tables from which its fixtures take their column types
+    code: str  # a digest of the test, its fixtures and its model's code
+    unnamed: tuple[str, ...]  # those of Headwater's own columns that none of these mentions
 
 
 @dataclass(frozen=True)
@@ -46,18 +62,21 @@ class Exposure:
 class Outline:
     tables: tuple[Table, ...] = ()
     tests: tuple[DataTest, ...] = ()
+    unit_tests: tuple[UnitTest, ...] = ()
     exposures: tuple[Exposure, ...] = ()
     node_ids: dict[str, str] = field(default_factory=dict)
     environment: tuple[str, ...] = ()  # the variables that the project reads
     modules: tuple[str, ...] = ()  # the project's Python modules that its models import
+    files: tuple[str, ...] = ()  # the paths and patterns of the data files that its models read
+    name: str = ""  # the project's
+    target_path: str = "target"  # relative to the dbt project
+    has_on_run_end: bool = False
     key: str = ""
 
 
 def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
     path = settings.state / "dbt" / "outline.json"
-    files = digest(
-        *(f"{p.relative_to(settings.root)} {file_digest(p)}" for p in _files(settings.dbt_project))
-    )
+    files = digest(*(f"{p.relative_to(settings.root)} {_mark(p)}" for p in _files(settings.dbt_project)))
 
     def key(outline: Outline) -> str:
         modules = (file_digest(settings.root / module) for module in outline.modules)
@@ -67,22 +86,41 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
             tracer_version(*sorted(Path(__file__).parent.glob("*.py"))),
             *map(file_digest, _files(PACKAGE)),
         )
-        return digest(files, *modules, *tools, *map(environment_value, outline.environment))
+        data = (
+            f"{p} {_mark(p)}" for name in outline.files for p in files_matching(settings.dbt_project, name)
+        )
+        # dbt's flags decide which warnings stop a parse, and which tests store their failures.
+        flags = [f"{prefix}_{name}" for prefix in ("DBT", "DBT_ENGINE") for name in _FLAGS]
+        environment = map(environment_value, [*flags, *outline.environment])
+        return digest(files, *modules, *data, *tools, *environment, settings.timezone)
 
     with suppress(FileNotFoundError, ValueError):
         outline = codec.load(Outline, path.read_bytes())
         if outline.key == key(outline):
             return outline
     outline = parse()
+    outline = replace(outline, key=key(outline))
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path) as partial:
-        partial.write_text(codec.dump(replace(outline, key=key(outline))), encoding="utf-8")
+        partial.write_text(codec.dump(outline), encoding="utf-8")
     return outline
 
 
+def _mark(path: Path) -> object:
+    """Return what changes when a file does. A large one, which is data, is not read for it."""
+    found = path.stat()
+    return (
+        file_digest(path) if found.st_size < _LARGE else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    )
+
+
 def _files(project: Path) -> Iterator[Path]:
+    """Every file of a project and its packages. A local package is a link, which may lead back to the project."""
+    seen = {project.resolve()}
     for folder, folders, names in os.walk(project, followlinks=True):
-        skipped = _NOT_CODE if folder == str(project) else {"__pycache__"}
-        folders[:] = sorted(name for name in folders if name not in skipped and not name.startswith("."))
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if ".duckdb" not in path.name)
+        skipped = _NOT_CODE if "dbt_project.yml" in names else {"__pycache__"}
+        wanted = (name for name in sorted(folders) if name not in skipped and not name.startswith("."))
+        folders[:] = [name for name in wanted if Path(folder, name).resolve() not in seen]
+        seen.update(Path(folder, name).resolve() for name in folders)
+        paths = (Path(folder, name) for name in sorted(set(names) - _ARTIFACTS) if not name.startswith("."))
+        yield from (path for path in paths if ".duckdb" not in path.name and path.is_file())

@@ -17,21 +17,21 @@ _BANNER = "# Written by Headwater from sources/ and spark_jobs/ whenever dbt sta
 
 
 def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mapping[str, Contract]) -> None:
-    folder = _model_folder(settings.dbt_project)
-    by_hand = _declared_by_hand(folder)
-    sources: dict[str, list[dict[str, Any]]] = {}
+    folders = _model_folders(settings.dbt_project)
+    folder, by_hand = folders[0], _declared_by_hand(folders)
+    sources: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for table in tables:
+        name = schema = table.name.partition(".")[0]
         if table.name in by_hand:
             _check_event_time(settings, table, *by_hand[table.name])
-        else:
-            sources.setdefault(table.name.partition(".")[0], []).append(
-                _entry(table, contracts.get(table.name))
-            )
-    document = {"version": 2, "sources": [{"name": name, "tables": found} for name, found in sources.items()]}
+            name = f"headwater_{schema}"  # dbt refuses two sources of one name
+        sources.setdefault((name, schema), []).append(_entry(table, contracts.get(table.name)))
+    entries = [{"name": name, "schema": schema, "tables": found} for (name, schema), found in sources.items()]
+    document = {"version": 2, "sources": entries}
     text = _BANNER + yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
     path = folder / GENERATED
     if not path.exists() or path.read_text(encoding="utf-8") != text:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         with written_whole(path) as partial:
             partial.write_text(text, encoding="utf-8")
 
@@ -51,9 +51,9 @@ def _as_text(description: str) -> str:
     return description.replace("{", "{{ '{' }}")
 
 
-def _model_folder(project: Path) -> Path:
+def _model_folders(project: Path) -> list[Path]:
     declared = _read(project / "dbt_project.yml").get("model-paths") or ["models"]
-    return project / str(declared[0])
+    return [project / str(folder) for folder in declared]
 
 
 def _check_event_time(settings: Settings, table: Table, file: Path, event_time: object) -> None:
@@ -64,9 +64,10 @@ def _check_event_time(settings: Settings, table: Table, file: Path, event_time: 
         )
 
 
-def _declared_by_hand(folder: Path) -> dict[str, tuple[Path, object]]:
+def _declared_by_hand(folders: Iterable[Path]) -> dict[str, tuple[Path, object]]:
     """Tables that the user lists under `sources:`, to give them dbt tests, with their file and event time."""
-    files = (p for p in folder.rglob("*.y*ml") if p.name != GENERATED and b"sources:" in p.read_bytes())
+    found = (path for folder in folders for path in folder.rglob("*.y*ml"))
+    files = (p for p in found if p.name != GENERATED and b"sources:" in p.read_bytes())
     return {
         f"{source.get('name')}.{table.get('name')}": (path, _event_time(table, _event_time(source)))
         for path in files

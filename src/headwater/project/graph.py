@@ -12,7 +12,9 @@ from headwater.project.tables import Grain, Input, Stage, Table
 
 
 class Graph:
-    def __init__(self, tables: Iterable[Table]) -> None:
+    def __init__(self, tables: Iterable[Table], dbt_project: str = "") -> None:
+        """`dbt_project` is the name of the dbt project, which is a pipeline too if no source feeds it."""
+        self._dbt_project = dbt_project
         self.tables = _in_build_order(tables)
         self.ancestors: dict[str, frozenset[str]] = {}
         self._code: dict[str, str] = {}
@@ -44,7 +46,11 @@ class Graph:
 
     @cached_property
     def pipelines(self) -> list[str]:
-        return sorted({table.pipeline for table in self.tables.values() if table.pipeline})
+        names = {table.pipeline for table in self.tables.values() if table.pipeline}
+        models = [name for name, table in self.tables.items() if table.stage is Stage.DBT]
+        if self._dbt_project and models and not any(map(self.roots, models)):
+            names.add(self._dbt_project)
+        return sorted(names)
 
     def sources(self, pipeline: str) -> list[Table]:
         if pipeline not in self.pipelines:

@@ -77,6 +77,13 @@ def last_settled_day(database: Database, pipeline: str) -> date | None:
     return _settled_day(database, pipeline, schema.outcomes.c.day.desc())
 
 
+def settled_days(database: Database, pipeline: str) -> list[date]:
+    """All the days of a pipeline that are published, in order."""
+    own = schema.outcomes.c
+    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))
+    return sorted(day for (day,) in database.rows(query))
+
+
 def _settled_day(database: Database, pipeline: str, order: sa.UnaryExpression[date]) -> date | None:
     own = schema.outcomes.c
     query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))

@@ -55,7 +55,7 @@ def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> De
     for test in outline.tests:
         tests[test.check.table].append(test)
         checks[test.check.table] |= test.code
-    graph = Graph(replace(table, code=table.code | checks[table.name]) for table in tables)
+    graph = Graph((replace(table, code=table.code | checks[table.name]) for table in tables), outline.name)
     check_fresh(graph, sources)
     modules = {file for table in tables for file in table.code if file.endswith(".py")}
     modules.update(*(python_code(settings.root, path) for path in custom_modules(settings.root)))

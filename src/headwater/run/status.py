@@ -96,6 +96,8 @@ def _pipeline(tools: Tools, draft: Draft, name: str, only: date | None) -> Pipel
     sources = graph.sources(name)
     daily = [source for source in sources if source.has_rows_by_day]
     published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
+    if not sources:
+        published = outcomes.settled_days(draft.lake.database, name)
     unsettled = outcomes.unsettled(draft.lake.database, name)
     late = (
         lateness(

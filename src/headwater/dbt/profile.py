@@ -1,0 +1,87 @@
+"""The dbt profile of a run: the project's own settings, on a private database in memory."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dbt.adapters.duckdb.credentials import Attachment
+from dbt.config.profile import Profile, read_profile
+from dbt.config.project import load_raw_project
+from dbt.config.renderer import ProfileRenderer
+from dbt.contracts.graph.manifest import Manifest
+
+from headwater.lake.duck import quote
+from headwater.project.errors import ProjectError
+
+TARGET = "prod"
+_DEV_PLUGIN = "headwater.dbt.dev"
+_IN_MEMORY = "memory"
+# DuckDB's settings that decide what a query costs or may reach, and not what it returns.
+_RESOURCES = (
+    *("threads", "worker_threads", "external_threads", "memory_limit", "max_memory", "allocator_"),
+    *("temp_", "max_temp_", "checkpoint_", "wal_", "preserve_insertion_order", "enable_progress_bar"),
+    *("enable_object_cache", "enable_http_", "autoinstall_", "autoload_", "allow_", "extension_"),
+    *("s3_", "http_", "azure_", "motherduck_", "custom_", "home_directory"),
+)
+
+
+def run_profile(project: Path) -> Profile:
+    """Return the target `prod`. Without an entry of that name, it has the settings of the default target."""
+    renderer = ProfileRenderer({})
+    name = renderer.render_value(load_raw_project(str(project)).get("profile")) or "headwater"
+    declared = read_profile(str(project)).get(name) or {}
+    outputs = declared.get("outputs") or {}
+    # `headwater` is the name that a run's entry has in projects made by version 1.
+    choices = (TARGET, "headwater", renderer.render_value(declared.get("target", "default")))
+    output = next((outputs[c] for c in choices if (outputs.get(c) or {}).get("type") == "duckdb"), {})
+    plugins = [plugin for plugin in output.get("plugins") or () if plugin.get("module") != _DEV_PLUGIN]
+    if len(plugins) < len(output.get("plugins") or ()):  # its file is one developer's mirror of the lake
+        output = {key: value for key, value in output.items() if key not in ("path", "database")}
+    output = {**output, "type": "duckdb", "plugins": plugins}
+    profile = Profile.from_raw_profile_info({"outputs": {TARGET: output}}, name, renderer, TARGET, 1)
+    profile.profile_env_vars = renderer.ctx_obj.env_vars
+    return profile
+
+
+def keep_in_memory(credentials: Any, manifest: Manifest, project: Path) -> None:
+    """Have dbt build in memory, in place of the profile's own database.
+
+    The database keeps its name, which models can put into their rows, unless a schema has that name too:
+    DuckDB could then not tell what `name.table` means.
+    """
+    nodes = [*manifest.nodes.values(), *manifest.sources.values()]
+    declared = credentials.database
+    for node in manifest.nodes.values():
+        if node.is_relational and not node.is_ephemeral and (node.database or "").lower() != declared.lower():
+            raise ProjectError(
+                f"dbt_project/{node.original_file_path}: 'database' is '{node.database}', but the lake is one "
+                f"database, '{declared}'. Remove the setting, and use 'schema' to keep tables apart."
+            )
+    schemas = {"raw", "clean", *(node.schema.lower() for node in nodes)}
+    name = _IN_MEMORY if declared.lower() in schemas else declared
+    others = [other for other in credentials.attach or () if other.alias != declared]
+    credentials.path, credentials.database, credentials.attach = ":memory:", name, others
+    if name != _IN_MEMORY:
+        credentials.attach = [Attachment(":memory:", alias=quote(name)), *others]
+        credentials.settings = {**credentials.settings, "search_path": f"{quote(name)}.main"}
+    credentials.module_paths = [str(project / path) for path in credentials.module_paths or ()]
+    for node in nodes:
+        node.database = name
+
+
+def without_database(sql: str, database: str) -> str:
+    """Return compiled SQL that runs in a database of any name. Its strings are values, and stay as they are."""
+    texts = r"""'[^']*'|--[^\n]*|/\*.*?\*/|"[^"]*\""""
+    qualifier = rf"""(?:"{re.escape(database)}"|\b{re.escape(database)})\.(?=(?:"[^"]+"|\w+)\.["\w])"""
+    return re.sub(rf"{qualifier}|({texts})", lambda found: found[1] or "", sql, flags=re.DOTALL)
+
+
+def settings_for_rows(credentials: Any, timezone: str) -> Mapping[str, str]:
+    """Return the DuckDB settings of a profile that may change a query's rows."""
+    given = {**(credentials.config_options or {}), **credentials.settings}
+    found = {
+        key.lower(): str(value) for key, value in given.items() if not key.lower().startswith(_RESOURCES)
+    }
+    usual = {("timezone", timezone), ("search_path", f"{quote(credentials.database)}.main")}
+    return dict(sorted(found.items() - usual))
