@@ -88,6 +88,7 @@ class JobRunner:
         self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
         self._sessions, self._inputs = SessionPool(), InputReader(lake, connection)
         self._refused: dict[str, NeedsSpark] = {}  # the jobs that Sail has been found unable to take
+        self._fetching: set[str] = set()
         self._expected_rows = 0
 
     def verdict(
@@ -110,6 +111,8 @@ class JobRunner:
             try:
                 with self._planned(_Call(job, inputs, daily, _ANY_DAY, exchange), "sail") as planned:
                     at_risk = next(iter(planned.guard.corrected if planned.guard else ()), None)
+                    if any(request.kind == "fetch" for request in planned.requests):
+                        self._fetching.add(job.name)
             except FailedOnSail as failure:
                 return JobEngine(
                     job.name, None, f"it fails on empty inputs ({failure.place})", str(failure)
@@ -122,6 +125,16 @@ class JobRunner:
                 ), {}
         columns = duck.columns_of(self._connection, "from job_output")
         return JobEngine(job.name, SAIL, "every operation in its plan is listed", at_risk), columns
+
+    def columns_for(self, job: Table, inputs: Inputs, daily: Mapping[str, int]) -> dict[str, str]:
+        """Plan a job on the engine that it gets, and return its columns."""
+        with exchanging(self._lake.storage, is_remote=False) as exchange:
+            self._on_its_engine(_Call(job, inputs, daily, _ANY_DAY, exchange), lambda planned: None)
+        return duck.columns_of(self._connection, "from job_output")
+
+    def fetched_rows(self, job: Table) -> bool:
+        """Whether a job asked for rows when `engine_for` planned it, so that they could decide its columns."""
+        return job.name in self._fetching
 
     @contextmanager
     def importing(self) -> Iterator[None]:
