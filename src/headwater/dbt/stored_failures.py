@@ -54,16 +54,10 @@ def store_failures(connection: duck.Connection, table: Table, compiled: str, con
     query = as_query(compiled)
     if config.limit is not None:
         query = f"select * from ({query}) limit {int(config.limit)}"
-    with connection.cursor() as own:  # what the header defines ends with it
-        own.execute(f"{sql_header(config)}\ncreate {table.kind} {duck.quote_table(table.name)} as {query}")
+    connection.execute(f"create {table.kind} {duck.quote_table(table.name)} as {query}")
     return query
 
 
 def as_query(compiled: str) -> str:
     """Return a test's SQL in a form that can go between brackets, even if it ends in a semicolon or a comment."""
     return compiled.strip().rstrip(";") + "\n"
-
-
-def sql_header(config: Any) -> str:
-    """Return the statements that go before a test's query. dbt runs them only where a flag asks for it."""
-    return (get_flags().require_sql_header_in_test_configs and config.get("sql_header")) or ""
