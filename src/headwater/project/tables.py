@@ -75,6 +75,8 @@ class Table:
     model: ModelSpec | None = None
     # Of a dated table that needs no version for each day: the models on whose training days it has one.
     dated_by: tuple[str, ...] = ()
+    timezone: str = "UTC"  # in which a job or a model is built
+    reads_clock: bool = False  # its own code does, whatever its inputs and its tests do
 
     @property
     def is_view(self) -> bool:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from headwater.dbt.outline import DataTest, Outline, cached_outline
 from headwater.dbt.sources import write_sources
 from headwater.gates.suites import Rule, contract_rules, custom_modules, load_suites
+from headwater.project.clock import reads_clock
 from headwater.project.code import python_code
 from headwater.project.contracts import Source, load_sources
 from headwater.project.graph import Graph
 from headwater.project.settings import Settings
-from headwater.project.tables import Table
+from headwater.project.tables import Stage, Table
 from headwater.run.recipes import check_fresh
 from headwater.spark.discovery import load_jobs
 
@@ -41,10 +42,18 @@ def has_dbt(settings: Settings) -> bool:
     return (settings.dbt_project / "dbt_project.yml").is_file()
 
 
+def _in_time(table: Table, timezone: str) -> Table:
+    """Give a job or a model the project's time zone, which is part of its code, and note if it reads the clock."""
+    if table.stage is Stage.INGEST:
+        return table
+    code = table.code if timezone == "UTC" else table.code | {"timezone": timezone}
+    return replace(table, code=code, timezone=timezone, reads_clock=reads_clock(table.code))
+
+
 def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> Definitions:
     sources, tables = declare_sources(settings)
     outline = cached_outline(settings, parse_dbt) if has_dbt(settings) else Outline()
-    tables += outline.tables
+    tables = [_in_time(table, settings.timezone) for table in (*tables, *outline.tables)]
     suites = load_suites(settings.root, {table.name for table in tables})
     rules = {name: contract_rules(source.contract, source.table.file) for name, source in sources.items()}
     checks: dict[str, dict[str, str]] = defaultdict(dict)
