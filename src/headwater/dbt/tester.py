@@ -1,5 +1,6 @@
-"""Runs dbt's data tests over lake files, and words their failures as findings."""
+"""Runs dbt's tests over lake files, and words their failures as findings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -7,16 +8,21 @@ from typing import Any
 
 import duckdb
 from dbt.artifacts.resources.v1.config import TestConfig
+from dbt.flags import get_flags
 
-from headwater.dbt.outline import DataTest
+from headwater.dbt.outline import DataTest, UnitTest
 from headwater.dbt.session import Session
+from headwater.dbt.stored_failures import as_query
 from headwater.lake import duck
 from headwater.project.errors import StepError
 from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.findings import MAX_MARKS, SAMPLE_SIZE, Finding, Severity, crashed
+from headwater.records.findings import MAX_MARKS, SAMPLE_SIZE, Check, Finding, Severity, crashed
 
+_DIFF_LINES = 40
+# Where a project overrides one of these, only dbt's own runner gives a test's verdict.
+_JUDGING_MACROS = re.compile(r"[._](get_test_sql|get_limit_(subquery_)?sql|materialization_test_\w+)$")
 _RULES = {
     "not_null": "is null",
     "unique": "is not unique",
@@ -57,12 +63,30 @@ class Tester:
         except StepError as error:
             return crashed(test.check, error)
 
+    def run_unit_test(self, test: UnitTest, relations: duck.Relations) -> Finding | None:
+        """`relations` must be empty, since dbt's diff and error messages are stored with the finding."""
+        about = f"unit test {test.check.name} in {test.file}"
+        try:
+            self._show(relations)
+            result = self._session.run_test(test.id)
+        except StepError as error:
+            message = f"{about} could not run: {error.detail or error.summary.removeprefix(f'{test.file}: ')}"
+            return Finding(test.check, message, approvable=False, every_day=True)
+        if not result.failures:
+            return None
+        lines = [line for line in result.message.splitlines() if line]
+        more = [f"and {count(len(lines) - _DIFF_LINES, 'more line')}"] if lines[_DIFF_LINES:] else []
+        diff = "\n    ".join([*lines[:_DIFF_LINES], *more])
+        return Finding(test.check, f"{about} failed: {diff}", approvable=False, every_day=True)
+
     def _run(
         self, test: DataTest, relations: duck.Relations, days: Sequence[date], before: duck.Relations | None
     ) -> Finding | None:
         if before is not None:
             self._fetch(f"create or replace temp table known_failures as {self._prepare(test, before)[0]}")
         failures, config = self._prepare(test, relations)
+        if any(map(_JUDGING_MACROS.search, test.code)):
+            return self._run_by_dbt(test, failures)
         samples = self._failing_rows(test, failures, days) if test.builtin else failures
         if before is not None:
             failures = f"from ({failures}) where #1 not in (from known_failures)"
@@ -73,12 +97,15 @@ class Tester:
             failures = f"from ({failures}) limit {int(config.limit)}"
         calc = config.fail_calc
         ((number, warns, errs),) = self._fetch(
-            f"select {calc}, {calc} {config.warn_if}, {calc} {config.error_if} from ({failures})"
+            f"select {calc}, {calc} {config.warn_if}, {calc} {config.error_if} "
+            f"from ({failures}) dbt_internal_test"
         )
-        is_error = errs and test.check.severity is Severity.ERROR
+        if number is None and self._fetch(f"from ({failures}) limit 1"):
+            raise StepError(f"it returns rows, but its fail_calc, {calc}, is null")
+        is_error = (errs and test.check.severity is Severity.ERROR) or (warns and _warnings_are_errors())
         if not (is_error or warns):
             return None
-        check = replace(test.check, severity=Severity.ERROR if is_error else Severity.WARNING)
+        check = _with_severity(test.check, is_error=is_error)
         marks = self._fetch(
             f"select hash(row(*columns(*))::varchar) >> 1 from ({failures}) order by 1 limit {MAX_MARKS * bool(is_error)}"
         )
@@ -90,8 +117,7 @@ class Tester:
             rule = _RULES[test.builtin].format(parent=parent)
             message = f"in {count(failed, 'row')}, {check.column} {rule}: dbt test {check.name}"
         else:
-            about = f" on {check.column}" if check.column else ""
-            message = f"dbt test {check.name}{about} found {count(int(number or 0), 'failure')}"
+            message = _counted(check, int(number or 0))
         return Finding(
             check,
             message,
@@ -101,17 +127,27 @@ class Tester:
             sample_query=samples,
         )
 
-    def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Any]:
+    def _run_by_dbt(self, test: DataTest, failures: str) -> Finding | None:
+        result = self._session.run_test(test.id)
+        if result.status == "pass":
+            return None
+        check = _with_severity(test.check, is_error=result.status == "fail")
+        return Finding(check, _counted(check, result.failures), rows=result.failures, sample_query=failures)
+
+    def _show(self, relations: duck.Relations) -> None:
         try:
             self._session.show_only(relations)
         except duckdb.Error as error:
             raise duck.explain(error) from error
+
+    def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Any]:
+        self._show(relations)
         if test.sql:
             return test.sql, TestConfig()
         # Other tests may look at the tables while they compile.
         if test.id not in self._compiled or not test.builtin:
             sql, config = self._session.compile(test.id)
-            self._compiled[test.id] = sql.strip().rstrip(";") + "\n", config
+            self._compiled[test.id] = as_query(sql), config
         return self._compiled[test.id]
 
     def _failing_rows(self, test: DataTest, failures: str, days: Sequence[date] | None) -> str:
@@ -120,7 +156,7 @@ class Tester:
         conditions = [
             f"{column} is null"
             if test.builtin == "not_null"
-            else f"{column} in (select #1 from ({failures}))"
+            else f"({column}) in (select #1 from ({failures}))"
         ]
         conditions += [test.where] if test.where else []
         conditions += [f"{DAY} in {duck.day_list(days)}"] if days else []
@@ -131,3 +167,17 @@ class Tester:
             return self._session.connection.execute(query).fetchall()
         except duckdb.Error as error:
             raise duck.explain(error) from error
+
+
+def _warnings_are_errors() -> bool:
+    flags = get_flags()
+    return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))
+
+
+def _with_severity(check: Check, *, is_error: bool) -> Check:
+    return replace(check, severity=Severity.ERROR if is_error else Severity.WARNING)
+
+
+def _counted(check: Check, failures: int) -> str:
+    about = f" on {check.column}" if check.column else ""
+    return f"dbt test {check.name}{about} found {count(failures, 'failure')}"

@@ -75,7 +75,7 @@ class Testing:
                 everything, base = self._known_by(test.tables, ALL_DAYS), Draft(draft.base)
                 formerly = {name: base.read(name) for name in self._known_by(parents, ALL_DAYS)}
                 yield _Case(test, None, {}, everything, formerly=everything | formerly)
-        elif not daily and table.grain is not Grain.WHOLE and (test.builtin or not others):
+        elif not daily and table.grain is not Grain.WHOLE and days and (test.builtin or not others):
             for day in days:
                 yield _Case(test, day, self._on_day(table.name, day), self._known_by(others, day))
         elif days or table.name not in draft.staged:

@@ -23,6 +23,7 @@ from headwater.run.same_rows import keep_versions
 from headwater.run.stager import Staged, Stager
 from headwater.run.testing import Testing
 from headwater.run.tools import Tools
+from headwater.run.unit_testing import failed_unit_tests
 from headwater.run.waivers import Waivers
 
 
@@ -342,6 +343,8 @@ class Trial:
 
     def _test(self) -> None:
         bench = self._bench
+        needed = self._planner.members.union(self.draft.staged)
+        self._report(failed_unit_tests(bench.tools, bench.memo, self.draft, needed), [])
         testing = Testing(bench.tools, bench.memo, bench.journal, self.draft)
         for name, table in self._graph.tables.items():
             tests = bench.tools.definitions.tests.get(name, ())

@@ -1,0 +1,47 @@
+"""Runs the dbt unit tests that have not yet passed with today's code and column types.
+
+A pass is remembered in the database, and is no part of any table's code. So an edit to a unit test
+rebuilds nothing, and a run in which nothing was edited starts none.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from headwater.dbt.outline import UnitTest
+from headwater.lake import duck
+from headwater.lake.state import Draft
+from headwater.project.code import digest
+from headwater.records.documents import recall_many, remember
+from headwater.records.findings import Finding
+from headwater.records.runs import Memo
+from headwater.run.tools import Tools
+
+
+def failed_unit_tests(tools: Tools, memo: Memo, draft: Draft, tables: Collection[str]) -> list[Finding]:
+    """Return a finding for each failing unit test of these tables' models."""
+    tests = {
+        digest("unit test", test.id, test.code, *(draft.heads[name].schema for name in test.inputs)): test
+        for test in tools.definitions.outline.unit_tests
+        if any(name in tables for name in test.answering) and all(map(draft.has, test.inputs))
+    }
+    passed = recall_many(tools.lake.database, str, tests) if tests else {}
+    findings = []
+    for key, test in tests.items():
+        if key in passed:
+            continue
+        if finding := memo.get(Finding, key) or tools.tester.run_unit_test(test, _empty_inputs(draft, test)):
+            memo.put({key: finding})
+            findings.append(finding)
+        else:
+            remember(tools.lake.database, {key: test.id})
+    return findings
+
+
+def _empty_inputs(draft: Draft, test: UnitTest) -> duck.Relations:
+    """A test that was written for plain dbt does not expect Headwater's own columns to come through `select *`."""
+    relations = {}
+    for name in test.inputs:
+        schema = draft.schema(name, ())
+        fields = tuple(field for field in schema.fields if field.name not in test.unnamed)
+        relations[name] = draft.lake.select([], replace(schema, fields=fields or schema.fields))
+    return relations
