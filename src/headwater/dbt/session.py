@@ -6,7 +6,7 @@ stop after each model to gate it, so this holds dbt's state open and calls its n
 
 import copy
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from datetime import date, datetime
 from typing import Any
 
@@ -25,6 +25,7 @@ from headwater.dbt.clock import clock_after
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.outline import Outline
+from headwater.dbt.profile import without_database
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.days import shift, start_of
@@ -157,6 +158,10 @@ class Session:
         with self._working_on(runner.node):
             return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
 
+    def in_project(self) -> AbstractContextManager[None]:
+        """Have relative paths mean what they do for plain dbt, which is run in the project's folder."""
+        return chdir(self._settings.dbt_project)
+
     def close(self) -> None:
         self._stack.close()
 
@@ -177,7 +182,11 @@ class Session:
     @contextmanager
     def _working_on(self, node: Any) -> Iterator[None]:
         self._adapter.cache.clear()  # relations come and go behind dbt's back
-        with self._errors(node.original_file_path), self._adapter.connection_named(node.unique_id, node):
+        with (
+            self.in_project(),
+            self._errors(node.original_file_path),
+            self._adapter.connection_named(node.unique_id, node),
+        ):
             yield
 
     def _execute(self, runner: Any) -> str:
@@ -193,7 +202,7 @@ class Session:
 
     def _without_catalog(self, sql: str) -> str:
         """Stored SQL is also run where the database has another name."""
-        return sql.replace(f'"{self._config.credentials.database}".', "")
+        return without_database(sql, self._config.credentials.database)
 
     @contextmanager
     def _errors(self, file: str) -> Iterator[None]:
