@@ -21,6 +21,7 @@ from dbt.task.snapshot import SnapshotRunner
 from dbt.task.test import TestRunner
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
+from headwater.dbt.batches import batches_of_day, daily_batch
 from headwater.dbt.clock import clock_after
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
@@ -28,7 +29,6 @@ from headwater.dbt.outline import Outline
 from headwater.dbt.profile import without_database
 from headwater.lake import duck
 from headwater.lake.store import Lake
-from headwater.project.days import shift, start_of
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
 
@@ -38,10 +38,6 @@ class _BatchRunner(MicrobatchBatchRunner):
         # dbt's own swallows the error of a failed batch.
         context.update(MicrobatchBuilder.build_jinja_context_for_batch(model, self.incremental_batch))
         return ModelRunner._execute_model(self, hook_ctx, context_config, model, context, macro)
-
-
-def _span(first: date, last: date) -> tuple[datetime, datetime]:
-    return start_of(first, "UTC"), start_of(shift(last, 1), "UTC")
 
 
 class Session:
@@ -108,9 +104,7 @@ class Session:
         """Run a model, seed or snapshot as plain dbt would at the end of `day`. Returns its compiled code."""
         node = self._node(node_id)
         if node.resource_type == "model" and node.config.incremental_strategy == "microbatch":
-            end = start_of(shift(day, 1), "UTC") - datetime.resolution
-            builder = MicrobatchBuilder(node, self._exists(node), None, None, default_end_time=end)
-            batches = builder.build_batches(builder.build_start_time(end), builder.build_end_time())
+            batches = batches_of_day(node, day, self._settings.timezone, exists=self._exists(node))
             return [self._run_batch(node_id, batch) for batch in batches][-1] if batches else ""
         self.connection.execute(f"create or replace macro headwater_day() as timestamp '{day} 00:00:00'")
         runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
@@ -131,7 +125,7 @@ class Session:
 
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
-        return self._run_batch(node_id, _span(first, last))
+        return self._run_batch(node_id, daily_batch(first, last, self._settings.timezone))
 
     def run_test(self, test_id: str) -> Any:
         """Run a unit test or a data test with dbt's own runner, storing no failures. Returns dbt's result."""
@@ -154,7 +148,7 @@ class Session:
 
     def compile_day(self, node_id: str, day: date) -> str:
         """A daily model's SQL for one day."""
-        runner = self._batch_runner(node_id, _span(day, day))
+        runner = self._batch_runner(node_id, daily_batch(day, day, self._settings.timezone))
         with self._working_on(runner.node):
             return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
 

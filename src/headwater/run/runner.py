@@ -215,9 +215,9 @@ class Runner:
             changed = [day for day in passed.days if day in staged] or ([passed.days[-1]] if staged else [])
             found: dict[date | None, list[Finding]] = {day: [] for day in changed}
             for finding in passed.findings:
-                found.setdefault(as_of(changed, finding.day or date.max), []).append(finding)
+                found.setdefault(as_of(changed or passed.days, finding.day or date.max), []).append(finding)
             for day in passed.days:
-                status = Status.PUBLISHED if day in found else Status.UNCHANGED
+                status = Status.PUBLISHED if day in changed else Status.UNCHANGED
                 results.append(
                     Outcome(pipeline, day, status, all_findings(day, found.get(day, ()), passed.draft))
                 )

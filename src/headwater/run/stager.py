@@ -169,6 +169,8 @@ class Stager:
                 content=task.arrival.content,
                 provenance=provenance,
                 engine=output.engine,
+                timezone=task.timezone,
+                clock=task.clock,
                 absent=output.is_blank or (task.absent and not files.get(task.day)),
             )
             for task in tasks
