@@ -8,7 +8,7 @@ from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.records import codec
 from headwater.records.documents import remembered
-from headwater.records.findings import REJECTED
+from headwater.records.findings import REJECTED, UNIT_TEST
 from headwater.records.outcomes import Outcome
 from headwater.records.releases import Note
 
@@ -63,6 +63,8 @@ def cause_of(lake: Lake, held: Outcome) -> Cause | None:
     """Worked out once for each hold, since every list of held days shows it."""
     if all(finding.check.name == REJECTED for finding in held.findings if finding.holds):
         return None  # a person held it, and gave the reason
+    if all(finding.check.rule == UNIT_TEST for finding in held.errors):
+        return None  # no row of the lake had a part in it
 
     def find() -> _Found:
         from headwater.cascades.diagnosis import top_cause

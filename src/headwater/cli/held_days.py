@@ -115,7 +115,7 @@ def _sample_lines(project: Project, day: Outcome, finding: Finding) -> list[str]
 def _next_steps(incident: Incident) -> Iterator[str]:
     yield f"  Fix the cause, then:  headwater run {_arguments(incident.days)}"
     if not incident.first.is_approvable:
-        yield "  It cannot be approved, because a table could not be built or checked."
+        yield "  It cannot be approved, because a table could not be built or checked, or a unit test failed."
         return
     reviewed = days_to_review(incident)
     command = f'headwater approve {_arguments(reviewed)} --reviewed {review_id(reviewed)} --reason "..."'

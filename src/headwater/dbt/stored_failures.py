@@ -32,7 +32,7 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
         )
     if test.schema.lower() in ("raw", "clean", QUARANTINE):
         raise ProjectError(f"{file}: {test.name}: the schema '{test.schema}' is Headwater's. Use another.")
-    own = code.of(test)
+    own = code.of(test) | {"settings": "{}"}
     # Lineage goes by this to decide whether the compiled SQL tells the whole story.
     own[f"{file} config"] = json.dumps(json.loads(own[f"{file} config"]) | {"materialized": kind})
     return Table(

@@ -11,7 +11,7 @@ from headwater.dbt.outline import UnitTest
 from headwater.project.code import digest
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.findings import Check, Severity
+from headwater.records.findings import UNIT_TEST, Check, Severity
 
 
 def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:
@@ -35,7 +35,7 @@ def _unit_test(nodes: Nodes, code: NodeCode, test: Any) -> Iterator[UnitTest]:
     if answering:
         yield UnitTest(
             id=test.unique_id,
-            check=Check(answering[0], None, test.versioned_name, Severity.ERROR, "unit test"),
+            check=Check(answering[0], None, test.versioned_name, Severity.ERROR, UNIT_TEST),
             file=file_of(test),
             answering=tuple(answering),
             inputs=tuple(dict.fromkeys(inputs)),

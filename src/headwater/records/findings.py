@@ -15,6 +15,7 @@ SAMPLE_SIZE = 5
 MAX_MARKS = 10_000
 OBSERVED = ": it is "  # what leads to the statistic in a message
 LEARNED = "learned"  # the rule of every learned check
+UNIT_TEST = "unit test"  # the rule of every dbt unit test
 REJECTED = "rejected"  # the name of the check behind a rejection or a rollback
 
 
