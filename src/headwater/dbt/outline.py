@@ -34,6 +34,7 @@ class DataTest:
     builtin: str | None = None  # one of dbt's four, with its usual way of counting
     where: str | None = None
     sql: str | None = None  # of a test that is no node of dbt's
+    lacks: tuple[str, ...] = ()  # the nodes that it names and that do not exist, for which dbt skips it
 
 
 @dataclass(frozen=True)
