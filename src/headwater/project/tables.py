@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
 from typing import Annotated
 
@@ -65,6 +66,9 @@ class Table:
     pipeline: str | None = None  # sources only; the rest belong to whatever feeds them
     delivered: str = "daily"  # sources only
     independent_days: bool = False  # as declared, which counts only where its plan is opaque
+    # Of a daily model: for how many later days a day is built again (dbt's `lookback`), and its first day.
+    restated_for_days: int = 0
+    begin: date = date.min
     quarantine_up_to: float = 0
     learned: Tuning = field(default_factory=Tuning)
     description: str = ""
