@@ -31,8 +31,10 @@ def map_sources(manifest: Manifest, config: Any, adapter: Any) -> None:
     declared = [source for source in manifest.sources.values() if not is_generated(source)]
     namesakes = Counter(source.name.lower() for source in declared)
     taken = set(tables_by_name(manifest))
-    for source in declared:
+    for source in sources_read(manifest):
         is_elsewhere = any(key in _settings(source) for key in _ELSEWHERE)
+        if is_generated(source):
+            continue
         if table_name(source) in lake:
             _read_from_database(source)
             continue
@@ -52,6 +54,12 @@ def map_sources(manifest: Manifest, config: Any, adapter: Any) -> None:
             _read_from_database(source)
         manifest.nodes[model.unique_id] = replace(model, schema=source.schema, alias=source.identifier)
         taken.add(table_name(source))
+
+
+def sources_read(manifest: Manifest) -> list[Any]:
+    """The sources that a model, snapshot or test reads. Plain dbt never looks at the others."""
+    read = {name for node in manifest.nodes.values() for name in getattr(node.depends_on, "nodes", ())}
+    return [source for name, source in sorted(manifest.sources.items()) if name in read]
 
 
 def is_a_path(source: Any, manifest: Manifest) -> bool:

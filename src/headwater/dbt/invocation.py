@@ -22,7 +22,7 @@ from dbt.parser.manifest import parse_manifest
 from dbt.tracking import do_not_track
 from dbt_common.context import set_invocation_context
 from dbt_common.events.contextvars import task_contextvars
-from dbt_common.events.event_manager_client import get_event_manager
+from dbt_common.events.event_manager_client import cleanup_event_logger, get_event_manager
 from dbt_common.exceptions import DbtBaseException
 from dbt_common.invocation import reset_invocation_id
 
@@ -79,6 +79,7 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
         "use_colors": False,
         "send_anonymous_usage_stats": False,
     }
+    cleanup_event_logger()  # or what is deprecated in the flags would be printed
     with warnings.catch_warnings(action="ignore"):
         flags: Any = Flags.from_dict(Command.BUILD, arguments)
     set_flags(flags)
