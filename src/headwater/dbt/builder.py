@@ -8,6 +8,7 @@ from datetime import date
 
 import duckdb
 
+from headwater.dbt.lineage import config_of
 from headwater.dbt.mistakes import locate_in_model
 from headwater.dbt.outline import PACKAGE_NAME, Outline
 from headwater.dbt.regression.stored import Description, describe
@@ -53,7 +54,7 @@ class ModelBuilder:
         try:
             loaded = None
             # A real table, because over a view dbt would quietly do a full refresh.
-            if earlier:
+            if earlier and not _starts_anew(table):
                 self._restore(node, name, earlier)
                 if table.grain is Grain.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
@@ -113,3 +114,10 @@ class ModelBuilder:
         connection.execute(
             f"insert into {name} by name select {', '.join(map(duck.quote, kept))} from ({earlier.query})"
         )
+
+
+def _starts_anew(table: Table) -> bool:
+    """Whether it is a microbatch model with `full_refresh: true`, which dbt builds from its `begin` on each run."""
+    config = config_of(table.file, table.code)
+    is_microbatch = table.grain is Grain.CUMULATIVE and config.get("incremental_strategy") == "microbatch"
+    return is_microbatch and bool(config.get("full_refresh"))

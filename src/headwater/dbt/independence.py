@@ -9,6 +9,7 @@ from sqlglot import exp
 from headwater.dbt.lineage import BATCH_FILTER, is_untraceable
 from headwater.dbt.point_in_time import HELD
 from headwater.dbt.tracer import context_of
+from headwater.lake.duck import quote
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.inputs import Inputs
 from headwater.lineage.tracing.reach import CROSSES, NOWHERE, OPAQUE, Independence, Verdict
@@ -56,6 +57,34 @@ def sql_verdict(
     found = days.verdict(result, {**given, _BATCH: 0}, unseen)
     # A window over rows that dbt has filtered sees one day in plain dbt too, whatever the look-back.
     return replace(found, beyond={}) if _BATCH in found.beyond else found
+
+
+def keeps_event_times_apart(sql: str, event_time: str, schemas: Mapping[str, Mapping[str, str]]) -> bool:
+    """Whether each row of a microbatch model comes only from filtered rows of the same event time as its own.
+
+    The rules for days answer this, once each filtered input has its event time for a day.
+    """
+    timed: dict[str, dict[str, str]] = {}
+
+    def by_event_time(batch: re.Match[str]) -> str:
+        name = f"_headwater.events_{len(timed)}"
+        columns = schemas[batch[1].replace('"', "").lower()]
+        stand_ins = {
+            c: DAY if c.lower() == batch[2].strip('"').lower() else f"c{n}" for n, c in enumerate(columns)
+        }
+        timed[name] = {DAY: "DATE"} | {stand_ins[column]: kind for column, kind in columns.items()}
+        selected = ", ".join(f"{stand_in} as {quote(column)}" for column, stand_in in stand_ins.items())
+        return f"(select {selected} from {name}){batch[3] or ''}"
+
+    try:
+        traced = (
+            f"select {event_time} as {DAY}, _rows from ({BATCH_FILTER.sub(by_event_time, sql)}\n) as _rows"
+        )
+        inputs = Inputs({**schemas, **timed}, timed)
+        result = distinctly_named(query(context_of({}, inputs), parse(traced, "duckdb"), None))
+    except Exception:  # whatever stops the trace, nothing is proved
+        return False
+    return days.verdict(result, dict.fromkeys(timed, 0)).independence is Independence.PROVED
 
 
 def feature_views(sql: str) -> set[str]:

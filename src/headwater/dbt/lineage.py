@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from headwater.dbt.tracked import TrackedModel
 from headwater.lineage.columns import ColumnLineage, opaque
@@ -41,7 +42,7 @@ def model_lineage(
     code = digest(*sorted(table.code.items()))
     if table.kind == "seed":
         return ColumnLineage(dict.fromkeys(outputs, ()), (), dict.fromkeys(outputs, code), code)
-    config = json.loads(table.code[f"{table.file} config"])
+    config = config_of(table.file, table.code)
     is_python = table.file.endswith(".py")
     if is_untraceable(table.file, table.code) or (is_python and not (tracked and table.kind == "table")):
         return opaque(inputs, outputs)
@@ -66,9 +67,15 @@ def model_lineage(
     return remembered(database, ColumnLineage, key, trace)
 
 
+def config_of(file: str, code: Mapping[str, str]) -> dict[str, Any]:
+    """Return a model's dbt config, as its code records it."""
+    config: dict[str, Any] = json.loads(code[f"{file} config"])
+    return config
+
+
 def is_untraceable(file: str, code: Mapping[str, str]) -> bool:
     """Whether more than its compiled code decides a model's rows, as a hook does."""
-    config = json.loads(code[f"{file} config"])
+    config = config_of(file, code)
     return bool(
         config["materialized"] not in _TRACED_KINDS
         or any(config.get(name) for name in ("pre-hook", "post-hook", "sql_header"))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
+from headwater.dbt.lineage import config_of
 from headwater.lake.schemas import Schema
 from headwater.lake.state import Draft
 from headwater.project.columns import header_key
@@ -50,6 +51,7 @@ class Shapes:
         staged, published = draft.staged.get(name), published_schema(draft, name)
         # A model's versions, and a dbt snapshot's, record what was known at the time.
         is_record = table.dated_by or table.kind == "snapshot" or not graph.roots(name)
+        is_record = is_record or _forbids_full_refresh(table)
         if not (staged and published) or table.is_view or table.grain is Grain.WHOLE or is_record:
             return []
         newest = draft.heads[name].schema if table.grain is Grain.DAILY else staged[max(staged)].schema
@@ -87,6 +89,11 @@ class Shapes:
         known = set(old.names)
         aliases = {header_key(a): name for name, c in columns.items() if name not in known for a in c.aliases}
         return {name: aliases[header_key(name)] for name in old.names if header_key(name) in aliases}
+
+
+def _forbids_full_refresh(table: Table) -> bool:
+    is_incremental = table.kind == "incremental" and table.grain is Grain.CUMULATIVE
+    return is_incremental and config_of(table.file, table.code).get("full_refresh") is False
 
 
 def published_schema(draft: Draft, table: str) -> str:

@@ -1,0 +1,121 @@
+"""Prepares the batches of a microbatch model that is not daily: what each one sees, and which can run as one."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from headwater.dbt.batches import Batch
+from headwater.dbt.nodes import Nodes, is_generated, table_name
+from headwater.lake import duck
+from headwater.project.tables import DAY
+
+_FEW = 3  # batches, which run in less time than it takes to find out whether they can be joined
+_KNOWS_ITS_BATCH = re.compile(
+    r"\{[{%](?:(?![}%]\}).)*?(\b(this|batch|run_query|statement)\b|__dbt_internal_microbatch)", re.DOTALL
+)
+
+
+def is_microbatch(node: Any) -> bool:
+    return bool(
+        node.config.materialized == "incremental" and node.config.incremental_strategy == "microbatch"
+    )
+
+
+@contextmanager
+def with_late_rows(nodes: Nodes, node: Any) -> Iterator[None]:
+    """Lift dbt's filter from the sources that Headwater declared, for a model whose event time is in the data.
+
+    Their event time is the day of delivery, so the filter would hide from each batch the rows that came later.
+    """
+    is_by_delivery = node.config.event_time == DAY or re.search(rf"\b{DAY}\b", node.raw_code)
+    generated = filter(is_generated, nodes.parents(node))
+    lifted = [] if is_by_delivery else [parent for parent in generated if parent.config.event_time == DAY]
+    for source in lifted:
+        source.config.event_time = None
+    try:
+        yield
+    finally:
+        for source in lifted:
+            source.config.event_time = DAY
+
+
+def joined(
+    connection: duck.Connection,
+    nodes: Nodes,
+    node: Any,
+    batches: Sequence[Batch],
+    compile_sql: Callable[[Any], str],
+) -> Sequence[Batch]:
+    """Join neighbouring batches wherever one query is sure to give the rows that they give one by one.
+
+    `compile_sql` gives the SQL of an ephemeral model, or of one batch of `node`.
+    """
+    if len(batches) <= _FEW or node.language != "sql" or _knows_its_batch(nodes, node):
+        return batches
+    queries = {
+        parent.unique_id: f"({compile_sql(parent)}\n)"
+        if parent.is_ephemeral
+        else duck.quote_table(table_name(parent))
+        for parent in nodes.parents(node)
+    }
+    filtered = [parent for parent in nodes.parents(node) if parent.config.event_time]
+    busy = set[int]().union(
+        *(
+            _busy(connection, queries[parent.unique_id], parent.config.event_time, batches)
+            for parent in filtered
+        )
+    )
+    if len(busy) > _FEW and _keeps_moments_apart(connection, nodes, node, queries, compile_sql(node)):
+        busy = set()
+    # Batches in which no input has a row all see the same inputs.
+    found = [batches[0]]
+    for index, (start, end) in enumerate(batches[1:], 1):
+        if busy.isdisjoint((index - 1, index)):
+            start = found.pop()[0]
+        found.append((start, end))
+    return found
+
+
+def _knows_its_batch(nodes: Nodes, node: Any) -> bool:
+    """Whether a model's SQL can differ from batch to batch in more than dbt's own filters."""
+    texts, pending, seen = [node.raw_code], list(node.depends_on.macros), set()
+    for hook in (*node.config.pre_hook, *node.config.post_hook):
+        texts[0] = texts[0].replace(hook.sql, "")
+    while pending:
+        macro = nodes.manifest.macros[pending.pop()]
+        if macro.unique_id not in seen and macro.package_name not in ("dbt", "dbt_duckdb"):
+            seen.add(macro.unique_id)
+            texts.append(macro.macro_sql)
+            pending += macro.depends_on.macros
+    return any(map(_KNOWS_ITS_BATCH.search, texts))
+
+
+def _busy(connection: duck.Connection, relation: str, event_time: str, batches: Sequence[Batch]) -> set[int]:
+    """Return the positions of the batches in which a relation has rows. Bounds are cast as in dbt's filter."""
+    moments = f"select distinct {event_time} as moment from {relation}"
+    kind = duck.columns_of(connection, moments)["moment"]
+    bounds = "\n".join(f"{start}|{end}" for start, end in batches)
+    query = f"""
+        with lines as (from unnest(string_split(?, chr(10))) with ordinality as t(line, place)),
+        bounds as materialized (
+            select place, split_part(line, '|', 1)::{kind} as low, split_part(line, '|', 2)::{kind} as high from lines
+        )
+        select distinct place - 1 from ({moments}) join bounds on moment >= low and moment < high"""
+    return {place for (place,) in connection.execute(query, [bounds]).fetchall()}
+
+
+def _keeps_moments_apart(
+    connection: duck.Connection, nodes: Nodes, node: Any, queries: Mapping[str, str], sql: str
+) -> bool:
+    from headwater.dbt.independence import keeps_event_times_apart
+
+    schemas = {
+        name: duck.columns_of(connection, f"from {duck.quote_table(name)}")
+        for name in nodes.tables_read(node)
+    }
+    for parent in nodes.parents(node):
+        if parent.is_ephemeral:
+            name = f"__dbt__cte__{parent.identifier}".lower()
+            schemas[name] = duck.columns_of(connection, f"from {queries[parent.unique_id]}")
+    return keeps_event_times_apart(sql, node.config.event_time, schemas)
