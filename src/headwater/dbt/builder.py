@@ -8,11 +8,13 @@ from datetime import date
 
 import duckdb
 
+from headwater.dbt.dropped import existing, mark_if_dropped
 from headwater.dbt.lineage import config_of
 from headwater.dbt.mistakes import locate_in_model
 from headwater.dbt.outline import PACKAGE_NAME, Outline
 from headwater.dbt.regression.stored import Description, describe
 from headwater.dbt.session import Session
+from headwater.dbt.stored_failures import store_failures
 from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.errors import ProjectError, StepError
@@ -50,7 +52,7 @@ class ModelBuilder:
     ) -> Iterator[Built]:
         connection, name = self._session.connection, duck.quote_table(table.name)
         node = self._outline.node_ids[table.name]
-        self._session.show_only(inputs, building=table.name)
+        self._session.show_only(existing(inputs), building=table.name)
         try:
             loaded = None
             # A real table, because over a view dbt would quietly do a full refresh.
@@ -59,7 +61,9 @@ class ModelBuilder:
                 if table.grain is Grain.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
             with watching(table) as recording, self._session.appending(EPILOGUE if recording else ""):
-                if table.grain is Grain.DAILY and not table.is_view:
+                if node.startswith("test."):
+                    sql = store_failures(connection, table, *self._session.compile(node))
+                elif table.grain is Grain.DAILY and not table.is_view:
                     sql = self._session.run_days(node, min(days), max(days))
                 elif table.is_retrained:
                     sql = self._session.train(node, days[0])
@@ -67,12 +71,15 @@ class ModelBuilder:
                     sql = self._session.run_as_of(node, days[0])
                 else:
                     sql = self._session.run(node, days[0])
+            if mark_if_dropped(connection, table.name):
+                loaded = None
             changes = reuse.split_changes(connection, loaded) if loaded else None
             tracked = None
             if recording and recording.last and recording.inputs:
                 tracked = TrackedModel(table, recording)
             model = describe(connection, name) if table.model else None
-            yield Built(connection, sql, f"from {name}", changes, tracked, model)
+            with self._session.in_project():  # a stored view reads its files only now
+                yield Built(connection, sql, f"from {name}", changes, tracked, model)
         finally:
             if duck.has_table(connection, table.name):
                 connection.execute(f"drop table {name}")

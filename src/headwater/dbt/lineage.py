@@ -23,7 +23,7 @@ _QUERIES_WHILE_COMPILING = re.compile(
 _OVERRIDES_BUILDING = re.compile(
     r"macro\..*(create_(table|view)_as|_(merge|incremental)_\w*sql|snapshot_staging)"
 )
-_INSTANT = r"'\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\+00:00'"
+_INSTANT = r"'\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[-+][\d:]+'"
 BATCH_FILTER = re.compile(
     rf"""\(select \* from (\S+) where (.+?) >= {_INSTANT} and \2 < {_INSTANT}\)( _dbt_et_filter_subq_\w+)?"""
 )

@@ -14,6 +14,9 @@ from headwater.dbt.invocation import Invocation
 from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, grain_of, meta_of, table_name
 from headwater.dbt.outline import Exposure, Outline
+from headwater.dbt.stored_failures import failures_table, storing_tests
+from headwater.dbt.unit_tests import unit_tests
+from headwater.dbt.unnamed_inputs import account_for_inputs
 from headwater.project.documents import explain
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec
@@ -21,9 +24,20 @@ from headwater.project.learning import Tuning
 from headwater.project.policies import has_tag
 from headwater.project.regression import REGRESSION, ModelSpec, parse_model
 from headwater.project.settings import Settings
-from headwater.project.tables import DAY, PII, ColumnNote, Grain, Input, Stage, Table, parse_share
+from headwater.project.tables import (
+    DAY,
+    LIVE,
+    PII,
+    QUARANTINE,
+    ColumnNote,
+    Grain,
+    Input,
+    Stage,
+    Table,
+    parse_share,
+)
 
-_RESERVED_SCHEMAS = ("raw", "clean", "quarantine")
+_RESERVED_SCHEMAS = (QUARANTINE, LIVE)
 _OWN_SETTINGS = ("independent_days", "lookback_days", "quarantine_up_to")
 _THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 
@@ -38,17 +52,21 @@ class _Reader:
         self._manifest, self._compile_sql = invocation.manifest, compile_sql
         self._by_day: dict[str, bool] = {}
         self._nodes = Nodes(invocation.manifest)
-        self._code = NodeCode(settings, self._nodes, invocation.config.vars.to_dict())
+        self._code = NodeCode(settings, self._nodes, invocation, compile_sql)
+        account_for_inputs(self._nodes, self._code, invocation.config.credentials)
 
     def outline(self) -> Outline:
-        built = self._nodes.built()
+        built, storing = self._nodes.built(), storing_tests(self._nodes)
         return Outline(
-            tables=tuple(self._table(node) for node in built),
+            tables=(*map(self._table, built), *(failures_table(self._nodes, self._code, t) for t in storing)),
             tests=data_tests(self._nodes, self._code),
+            unit_tests=unit_tests(self._nodes, self._code),
             exposures=tuple(map(self._exposure, self._manifest.exposures.values())),
-            node_ids={table_name(node): node.unique_id for node in built},
+            node_ids={table_name(node): node.unique_id for node in (*built, *storing)},
             environment=tuple(sorted(self._code.environment)),
             modules=tuple(sorted(self._code.modules)),
+            files=tuple(sorted(self._code.files)),
+            name=self._manifest.metadata.project_name or "",
         )
 
     def _table(self, node: Any) -> Table:

@@ -2,27 +2,39 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from headwater.dbt.files_read import MAY_READ_FILES, digest_of_files, paths_in_sql, paths_in_text
+from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of
+from headwater.dbt.profile import TARGET, settings_for_rows
 from headwater.project.code import digest, file_digest, python_code
+from headwater.project.errors import StepError
 from headwater.project.regression import REGRESSION
 from headwater.project.settings import Settings, environment_value
 
 _NOT_BEHAVIOUR = ("docs", "tags", "meta", "group", "access", "persist_docs", "grants")
+_TARGET = re.compile(r"""\btarget\s*(\.|\[\s*['"]|\.get\(\s*['"])name\b""")
 _LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
 
 
 class NodeCode:
-    """The code of a project's nodes. `environment` and `modules` collect what that code depends on."""
+    """The code of a project's nodes. `environment`, `modules` and `files` collect what that code depends on."""
 
-    def __init__(self, settings: Settings, nodes: Nodes, variables: Mapping[str, Any]) -> None:
-        manifest = nodes.manifest
-        self._settings, self._nodes, self._manifest, self._variables = settings, nodes, manifest, variables
-        self.environment = {name for name in manifest.env_vars if not name.startswith("DBT_ENV_SECRET")}
+    def __init__(
+        self, settings: Settings, nodes: Nodes, invocation: Invocation, compile_sql: Callable[[str], str]
+    ) -> None:
+        manifest, config = nodes.manifest, invocation.config
+        self._settings, self._nodes, self._manifest = settings, nodes, manifest
+        self._variables, self._compile_sql = config.vars.to_dict(), compile_sql
+        self._credentials: Any = config.credentials
+        read = {*manifest.env_vars, *config.project_env_vars, *config.profile_env_vars}
+        self.environment = {name for name in read if not name.startswith("DBT_ENV_SECRET")}
         self.modules: set[str] = set()
+        self.files: dict[str, str] = {}  # a digest of the files that each path or pattern names
+        self.settings_for_rows = settings_for_rows(self._credentials, settings.timezone)
         stock = {macro.name for macro in manifest.macros.values() if macro.package_name == "dbt"}
         own = [m for m in manifest.macros.values() if m.package_name == manifest.metadata.project_name]
         # dbt finds these by name while it runs, so no node lists them.
@@ -31,7 +43,51 @@ class NodeCode:
         self._hooks = {n.name: n for n in manifest.nodes.values() if "on-run-start" in n.tags}
 
     def of(self, node: Any) -> dict[str, str]:
-        """A node's code, by file, macro or variable."""
+        """A node's code, by file, macro or variable, with that of the session in which it runs."""
+        code = self._own(node) | self.of_session()
+        if self.settings_for_rows:
+            code["profile settings"] = digest(self.settings_for_rows)
+        if _TARGET.search(text := "".join(code.values())):
+            code["target"] = digest(TARGET, self._credentials.schema, self._credentials.database)
+        paths = [*self.paths_read(node), *paths_in_text(text, is_python=False)]
+        return code | self._looked_up(text) | {f"file {path}": self._digest(path) for path in paths}
+
+    def of_session(self) -> dict[str, str]:
+        """The hooks that run before any node, their macros, and the macros that override dbt's."""
+        hooks = self._hooks.values()
+        macros = self._macros([*self._overrides, *(m for hook in hooks for m in hook.depends_on.macros)])
+        return {hook.name: hook.raw_code for hook in hooks} | macros
+
+    def text_of(self, node: Any) -> str:
+        """A node's own code, with its config, macros and vars, and the ephemeral models that it reads."""
+        code = self._own(node)
+        return "\n".join((code | self._looked_up("".join(code.values()))).values())
+
+    def paths_read(self, node: Any) -> list[str]:
+        """The paths and patterns of the files that a node reads by itself, relative to the dbt project."""
+        if node.resource_type == "seed":
+            return []
+        text = self.text_of(node)
+        if getattr(node, "language", None) == "python":
+            return paths_in_text(text, is_python=True)
+        reads_a_source = any(map(self._is_read_in_place, node.depends_on.nodes))
+        if not (reads_a_source or MAY_READ_FILES.search(text)):
+            return []
+        try:
+            return paths_in_sql(file_of(node), self._compile_sql(node.unique_id))
+        except StepError:  # it compiles only once its inputs are built
+            return paths_in_text(text, is_python=False)
+
+    def _is_read_in_place(self, node_id: str) -> bool:
+        source = self._manifest.sources.get(node_id)
+        return source is not None and self._nodes.table_behind(source) is None
+
+    def _digest(self, pattern: str) -> str:
+        if pattern not in self.files:
+            self.files[pattern] = digest_of_files(self._settings.dbt_project, pattern)
+        return self.files[pattern]
+
+    def _own(self, node: Any) -> dict[str, str]:
         file = file_of(node)
         code = {file: node.raw_code}
         if node.resource_type == "seed":
@@ -49,15 +105,18 @@ class NodeCode:
         code[f"{file} config"] = json.dumps(config, sort_keys=True, default=str)
         for parent in self._nodes.parents(node):
             if parent.is_ephemeral:
-                code |= self.of(parent)
-        code |= {name: hook.raw_code for name, hook in self._hooks.items()}
-        pending = [*self._overrides, *(m for n in (node, *self._hooks.values()) for m in n.depends_on.macros)]
+                code |= self._own(parent)
+        return code | self._macros(node.depends_on.macros)
+
+    def _macros(self, ids: Iterable[str]) -> dict[str, str]:
+        """The text of these macros and of all that they call, leaving out dbt's own."""
+        code, pending = dict[str, str](), list(ids)
         while pending:
             macro = self._manifest.macros.get(pending.pop())
             if macro and macro.unique_id not in code and macro.package_name not in ("dbt", "dbt_duckdb"):
                 code[macro.unique_id] = macro.macro_sql
                 pending += macro.depends_on.macros
-        return code | self._looked_up("".join(code.values()))
+        return code
 
     def _looked_up(self, text: str) -> dict[str, str]:
         """The vars and environment variables that `text` reads. The latter may be secret, so go as digests."""
