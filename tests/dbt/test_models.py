@@ -163,17 +163,18 @@ def test_uniqueness_thresholds_count_each_day_alone(orders):
         ("models/marts/x.sql", daily() + f"select null::date as _day from {ORDERS}", "_day is null"),
         ("tests/always.sql", "select 1", "dbt test always found 1 failure"),
         ("tests/ids.sql", "select 'a' as _row_id from {{ ref('lines') }}", "dbt test ids found 1 failure"),
-        (
-            "models/staging/x.sql",
-            "{{ config(pre_hook='create macro one() as 1') }} select one()",
-            "one does not exist",
-        ),
     ],
 )
 def test_findings(orders, path, text, message):
     orders.model("marts.lines", f"select * from {ORDERS}")
     orders.write(f"dbt_project/{path}", text)
     assert message in str(errors(orders.run(1))[0])
+
+
+def test_a_view_that_calls_its_hooks_macro_can_be_read(orders):
+    orders.model("staging.x", "{{ config(pre_hook='create macro one() as 1') }} select one()")
+    assert errors(orders.run(1)) == []
+    assert orders.column("from staging.x") == [1]
 
 
 def test_values_that_a_model_compiles_into_its_sql_are_not_stored(orders):
