@@ -27,7 +27,7 @@ from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.typedef import Record
 
-from headwater.lake.schemas import Schema, nested, parse_type, stored_type
+from headwater.lake.schemas import Schema, nested, parse_type
 from headwater.lake.state import Draft
 from headwater.lake.store import Lake
 from headwater.project.days import shift
@@ -275,7 +275,7 @@ class _Writer:
 
 
 def _iceberg_schema(schema: Schema, schema_id: int) -> IcebergSchema:
-    fields = (_field(f.name, parse_type(stored_type(f.type)), count(f.id)) for f in schema.fields)
+    fields = (_field(f.name, parse_type(f.stored_type), count(f.id)) for f in schema.fields)
     return IcebergSchema(*fields, schema_id=schema_id)
 
 

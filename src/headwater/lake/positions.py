@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from headwater.lake.duck import Connection, quote
+from headwater.lake.encodings import decoded
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.tables import DAY
@@ -20,7 +21,8 @@ def with_positions(lake: Lake, files: Sequence[DataFile], written: Schema, shown
     """
     # Read under other names, since a column called `filename` or `file_row_number` would hide DuckDB's own.
     aliases = {field.id: f"field_{field.id}" for field in written.fields}
-    columns = (f"cast({aliases.get(f.id, 'null')} as {f.type}) as {quote(f.name)}" for f in shown.fields)
+    values = {field.id: decoded(field, aliases[field.id]) for field in written.fields}
+    columns = (f"cast({values.get(f.id, 'null')} as {f.type}) as {quote(f.name)}" for f in shown.fields)
     is_by_day = all(f"/{DAY}=" in file.path for file in files)
     names = lake.listed(files)
     return (

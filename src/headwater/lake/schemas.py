@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cache
 from itertools import count
 from typing import cast
@@ -14,7 +15,7 @@ from headwater.lake.duck import quote
 
 _NATIVE = {"boolean", "integer", "bigint", "float", "double", "decimal", "date", "time", "timestamp"}
 _NATIVE |= {"timestamp with time zone", "uuid", "blob"}
-# Iceberg lacks these types, so files hold the nearest that loses nothing. Anything else is kept as text.
+# Iceberg lacks these types, so files hold the nearest one. Anything else is kept as text.
 _STAND_INS = {
     **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint"), "INTEGER"),
     **dict.fromkeys(("hugeint", "uhugeint"), "DECIMAL(38,0)"),
@@ -27,6 +28,19 @@ _NUMBERS |= {"utinyint", "usmallint", "uinteger", "ubigint"}
 _WIDENINGS = (("TINYINT", "SMALLINT", "INTEGER", "BIGINT"), ("FLOAT", "DOUBLE"))
 
 
+class Encoding(StrEnum):
+    """How files hold a column's values. A column takes the first that keeps them all exactly."""
+
+    NEAREST = "nearest"  # its own type, or the stand-in
+    TEXT = "text"  # text in place of the stand-ins that hold fewer digits
+    JSON = "json"
+    VARIANT = "variant"  # the bytes of Parquet's variant encoding
+
+
+_FEWER_DIGITS = ("hugeint", "uhugeint", "timestamp_ns")
+_WHOLE_VALUE = {Encoding.JSON: "VARCHAR", Encoding.VARIANT: "BLOB"}
+
+
 @dataclass(frozen=True)
 class Field:
     """A column. What it nests takes the ids that follow its own, depth first."""
@@ -34,6 +48,11 @@ class Field:
     id: int
     name: str
     type: str  # DuckDB's name for it
+    encoding: Encoding = Encoding.NEAREST
+
+    @property
+    def stored_type(self) -> str:
+        return stored_type(self.type, self.encoding)
 
 
 @dataclass(frozen=True)
@@ -56,18 +75,27 @@ class Schema:
         keep_wider: bool = False,
         keep_missing: bool = False,
         renames: Mapping[str, str] = {},
+        encodings: Mapping[str, Encoding] = {},
     ) -> "Schema":
-        """The schema that holds `columns`. One that Iceberg cannot widen to its new type gets a new id."""
+        """The schema that holds `columns`. One that Iceberg cannot widen to its new type gets a new id.
+
+        `encodings` has the least that each column's values need.
+        """
         existing = {renames.get(field.name, field.name).lower(): field for field in self.fields}
         fields, last_id = [], self.last_id
         for name, kind in columns.items():
             old = existing.pop(name.lower(), None)
             if kind == '"NULL"':
                 kind = old.type if old else "INTEGER"
+            encoding = encodings.get(name, Encoding.NEAREST)
+            if old and keep_wider and old.type == kind:
+                encoding = max(encoding, old.encoding, key=list(Encoding).index)
+            if old and old.encoding is not encoding:
+                old = None
             if old and (wider := _wider(old.type, kind)) and (keep_wider or wider == kind):
                 fields.append(replace(old, name=name, type=wider))
             else:
-                fields.append(Field(last_id + 1, name, kind))
+                fields.append(Field(last_id + 1, name, kind, encoding))
                 last_id += 1 + _nested_count(parse_type(kind))
         return Schema((*fields, *(existing.values() if keep_missing else ())), last_id)
 
@@ -76,9 +104,14 @@ class Schema:
         ids = {renames.get(field.name, field.name).lower(): field.id for field in earlier.fields}
         return [field.name for field in self.fields if ids.get(field.name.lower(), field.id) != field.id]
 
+    def reencoded_since(self, earlier: "Schema") -> list[str]:
+        """The columns that have kept their type, and that files now hold in another way."""
+        before = {(field.name, field.type): field.encoding for field in earlier.fields}
+        return [f.name for f in self.fields if before.get((f.name, f.type), f.encoding) is not f.encoding]
+
     def field_ids(self) -> str:
         """The FIELD_IDS option of DuckDB's COPY."""
-        entries = (f"{quote(f.name)}: {_ids(parse_type(f.type), count(f.id))}" for f in self.fields)
+        entries = (f"{quote(f.name)}: {_ids(parse_type(f.stored_type), count(f.id))}" for f in self.fields)
         return "{" + ", ".join(entries) + "}"
 
 
@@ -99,11 +132,20 @@ def nested(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
 _NESTING = ("list", "array", "struct", "map")
 
 
+def leaves(kind: DuckDBPyType) -> set[str]:
+    """The ids of the types at the bottom of a nested type, or that of any other."""
+    return set[str]().union(*(leaves(child) for _, child in nested(kind))) or {kind.id}
+
+
 @cache
-def stored_type(name: str) -> str:
+def stored_type(name: str, encoding: Encoding = Encoding.NEAREST) -> str:
     kind = parse_type(name)
-    inner = [(child, stored_type(str(child_type))) for child, child_type in nested(kind)]
-    if kind.id == "struct":
+    if encoding in _WHOLE_VALUE:
+        return _WHOLE_VALUE[encoding]
+    if encoding is Encoding.TEXT and kind.id in _FEWER_DIGITS:
+        return "VARCHAR"
+    inner = [(child, stored_type(str(child_type), encoding)) for child, child_type in nested(kind)]
+    if kind.id == "struct" and inner:
         return f"STRUCT({', '.join(f'{quote(child)} {stored}' for child, stored in inner)})"
     if kind.id == "map":
         return f"MAP({inner[0][1]}, {inner[1][1]})"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from headwater.lake import duck
-from headwater.lake.schemas import stored_type
+from headwater.lake.schemas import Encoding, stored_type
 from headwater.lineage.tracing.values import Untraceable
 from headwater.project.tables import DAY, Grain, quarantine_name
 from headwater.provenance.builds import Build
@@ -82,7 +82,8 @@ class _Written(Node):
 def _key(columns: Mapping[str, str]) -> str:
     """Sums of floats differ in their last digits with the order of their terms."""
     values = (
-        (f"try_cast({duck.quote(name)} as {stored_type(kind)})", kind) for name, kind in columns.items()
+        (f"try_cast({duck.quote(name)} as {stored_type(kind, Encoding.TEXT)})", kind)
+        for name, kind in columns.items()
     )
     return value_key(
         f"printf('%.9g', {value} + 0)" if kind in ("FLOAT", "DOUBLE") else value for value, kind in values

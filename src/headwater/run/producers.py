@@ -14,6 +14,8 @@ from headwater.dbt.tracked import TrackedModel
 from headwater.ingest.answers import latest_rows
 from headwater.ingest.keeper import Keeper
 from headwater.lake import duck
+from headwater.lake.encodings import encodings_for
+from headwater.lake.schemas import Encoding
 from headwater.lake.state import Draft
 from headwater.lineage.columns import ColumnLineage
 from headwater.project.errors import StepError
@@ -40,6 +42,7 @@ class Output:
     findings: list[Finding] = field(default_factory=list)
     rejected: str | None = None
     erased: Counter[date] = field(default_factory=Counter)  # delivered records that `forget` took out
+    encodings: dict[str, Encoding] = field(default_factory=dict)  # that its values need
     engine: str = ""  # of a Spark job
     is_blank: bool = False  # a model that is not trained, so there is nothing to gate
 
@@ -124,12 +127,12 @@ def _own_days(
         raise StepError(f"{table.file} must return the date column {DAY}", structural=True)
     query = f"select * replace ({DAY}::date as {DAY}) from ({query})"
     days = [task.day for task in tasks]
-    reads = (read for task in tasks for read in task.reads if graph[read.table].has_rows_by_day)
-    first = min(min(days), *(read.first for read in reads), date.max)
-    outside = f"{DAY} is null or {DAY} not between '{first}' and '{max(days)}'"
+    reads = [read for task in tasks for read in task.reads if graph[read.table].has_rows_by_day]
+    first, last = min([*days, *(read.first for read in reads)]), max([*days, *(read.last for read in reads)])
+    outside = f"{DAY} is null or {DAY} not between '{first}' and '{last}'"
     if connection.execute(f"from ({query}) where {outside} limit 1").fetchall():
         raise StepError(f"{table.file} returned rows whose {DAY} is null, or is not a day that it was given")
-    return f"from ({query}) where {DAY} in {duck.day_list(days)}"
+    return f"from ({query}) where {DAY} in {duck.day_list(days)} and {DAY} >= '{table.begin}'"
 
 
 @contextmanager
@@ -154,6 +157,16 @@ def _dbt(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> Ite
         columns = list(duck.columns_of(built.connection, built.sql if built.model else query))
         lineage = model_lineage(tools.lake.database, table, built.sql, schemas, columns, built.tracked)
         output = Output(built.connection, query, lineage, built.sql, built.changes, built.tracked)
+        if not table.is_view:
+            output.encodings = encodings_for(
+                built.connection, query, duck.columns_of(built.connection, query)
+            )
+        early = Check(table.name, None, "begin", Severity.WARNING)
+        output.findings += [
+            Finding(early, f"it has no rows before its begin, {table.begin}", task.day)
+            for task in tasks
+            if task.day < table.begin
+        ]
         if built.model:
             output.lineage = through_training(lineage, built.model.roles)
             output.is_blank = not built.model.is_trained

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from headwater.dbt.lineage import config_of
-from headwater.lake.schemas import Schema
+from headwater.lake.schemas import Encoding, Schema
 from headwater.lake.state import Draft
 from headwater.project.columns import header_key
 from headwater.project.contracts import Source
@@ -29,15 +29,29 @@ class Shapes:
     def notice(self, draft: Draft, table: str, made: int, key: str) -> None:
         self._latest[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
 
-    def evolve(self, draft: Draft, table: str, columns: Mapping[str, str], code: str, *, by_day: bool) -> str:
+    def evolve(
+        self,
+        draft: Draft,
+        table: str,
+        columns: Mapping[str, str],
+        code: str,
+        *,
+        by_day: bool,
+        encodings: Mapping[str, Encoding] = {},
+    ) -> str:
         """`by_day` is for a table whose days share one schema, so the same code may only add to it."""
         made, key = self.latest(draft, table)
         old = draft.lake.schema(key) if key else Schema()
         same_code = by_day and bool(key) and (bool(made) or draft.base.heads[table].code == code)
         new = old.evolve(
-            columns, keep_wider=by_day, keep_missing=same_code, renames=self._renames(table, old)
+            columns,
+            keep_wider=by_day,
+            keep_missing=same_code,
+            renames=self._renames(table, old),
+            encodings=encodings,
         )
-        if by_day and made and (retyped := new.retyped_since(old)):
+        retyped = [name for name in new.retyped_since(old) if name not in new.reencoded_since(old)]
+        if by_day and made and retyped:
             raise StepError(
                 f"{retyped[0]} is {columns[retyped[0]]} here, but has another type on other days; cast it"
             )
@@ -46,7 +60,17 @@ class Shapes:
         return key
 
     def days_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[TableDay]:
-        """The published days, or versions, that lack a column which the days just built have."""
+        """The days, or versions, that lack a column which the days just built have."""
+        return [*self._published_to_fill(draft, graph, table), *self._staged_to_reencode(draft, table)]
+
+    def _staged_to_reencode(self, draft: Draft, table: Table) -> list[TableDay]:
+        """The days of this run that were written before a later one needed another encoding."""
+        if table.grain is not Grain.DAILY or not (staged := draft.staged.get(table.name)):
+            return []
+        newest = draft.lake.schema(draft.heads[table.name].schema)
+        return [part for part in staged.values() if newest.reencoded_since(draft.lake.schema(part.schema))]
+
+    def _published_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[TableDay]:
         name, lake = table.name, draft.lake
         staged, published = draft.staged.get(name), published_schema(draft, name)
         # A model's versions, and a dbt snapshot's, record what was known at the time.

@@ -151,7 +151,7 @@ def _expression(name: str, kind: str) -> str:
         return f"{name}::varchar"
     if kind == "other":
         return f"case when {name} is not null then 0::double end"
-    return f"{name}::double" if kind == "number" else f"epoch({name})"
+    return f"{name}::double" if kind == "number" else f"try(epoch({name}))"
 
 
 def _finite(rows: Any) -> Any:
