@@ -1,8 +1,10 @@
 """Reads a dbt project's data tests from its manifest."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
+
+from dbt.flags import get_flags
 
 from headwater.dbt.constraints import constraint_tests
 from headwater.dbt.node_code import NodeCode
@@ -19,6 +21,7 @@ def data_tests(nodes: Nodes, code: NodeCode) -> tuple[DataTest, ...]:
     tests = (node for node in enabled_tests(nodes) if built or any(nodes.tables_read(node)))
     return (
         *(_test(nodes, code, node, built, overridden) for node in tests),
+        *(_skipped(nodes, node, lacks, built) for node, lacks in _lacking_nodes(nodes) if built),
         *(test for node in built if node.resource_type == "model" for test in constraint_tests(nodes, node)),
     )
 
@@ -49,6 +52,28 @@ def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any], overridden:
         builtin=name if subject and _is_builtin(nodes, node, subject, overridden) else None,
         where=node.config.where,
     )
+
+
+def _lacking_nodes(nodes: Nodes) -> Iterator[tuple[Any, tuple[str, ...]]]:
+    """Yield each test that names a node which does not exist, with those names. dbt warns of these."""
+    manifest, project = nodes.manifest, nodes.manifest.metadata.project_name or ""
+    if get_flags().WARN_ERROR_OPTIONS.silenced("NodeNotFoundOrDisabled"):
+        return
+    for test in manifest.nodes.values():
+        if test.resource_type == "test" and not test.config.enabled:
+            scope = project, test.package_name
+            found = {
+                r.name: manifest.resolve_ref(test, r.name, r.package, r.version, *scope) for r in test.refs
+            }
+            sources = {f"{of}.{name}": manifest.resolve_source(of, name, *scope) for of, name in test.sources}
+            if lacks := tuple(name for name, node in (found | sources).items() if node is None):
+                yield test, lacks
+
+
+def _skipped(nodes: Nodes, test: Any, lacks: tuple[str, ...], built: list[Any]) -> DataTest:
+    table = next(nodes.tables_read(test), None) or max(map(table_name, built))
+    check = Check(table, None, test.name, Severity.WARNING, test.name)
+    return DataTest(test.unique_id, check, (table,), code={}, lacks=lacks)
 
 
 def _is_builtin(nodes: Nodes, test: Any, subject: str, overridden: Collection[str]) -> bool:

@@ -58,6 +58,9 @@ class Tester:
 
         With `before`, it counts only the values that do not fail over those relations too.
         """
+        if test.lacks:
+            missing = " and ".join(test.lacks)
+            return Finding(test.check, f"dbt test {test.check.name} was skipped: nothing is named {missing}")
         try:
             return self._run(test, relations, days, before)
         except StepError as error:
@@ -115,9 +118,9 @@ class Tester:
         if test.builtin:
             parent = next((table for table in test.tables if table != check.table), check.table)
             rule = _RULES[test.builtin].format(parent=parent)
-            message = f"in {count(failed, 'row')}, {check.column} {rule}: dbt test {check.name}"
+            message = f"in {count(failed, 'row')}, {check.column} {rule}: dbt test {_title(test)}"
         else:
-            message = _counted(check, int(number or 0))
+            message = _counted(test, int(number or 0))
         return Finding(
             check,
             message,
@@ -132,7 +135,7 @@ class Tester:
         if result.status == "pass":
             return None
         check = _with_severity(test.check, is_error=result.status == "fail")
-        return Finding(check, _counted(check, result.failures), rows=result.failures, sample_query=failures)
+        return Finding(check, _counted(test, result.failures), rows=result.failures, sample_query=failures)
 
     def _show(self, relations: duck.Relations) -> None:
         try:
@@ -178,6 +181,12 @@ def _with_severity(check: Check, *, is_error: bool) -> Check:
     return replace(check, severity=Severity.ERROR if is_error else Severity.WARNING)
 
 
-def _counted(check: Check, failures: int) -> str:
-    about = f" on {check.column}" if check.column else ""
-    return f"dbt test {check.name}{about} found {count(failures, 'failure')}"
+def _title(test: DataTest) -> str:
+    """Return the kind of a test, and its own name too if that is not the one that dbt makes up."""
+    kind, own = test.check.name, test.check.rule
+    return kind if test.sql or own == kind or f"{kind}_" in own else f"{own} ({kind})"
+
+
+def _counted(test: DataTest, failures: int) -> str:
+    about = f" on {test.check.column}" if test.check.column else ""
+    return f"dbt test {_title(test)}{about} found {count(failures, 'failure')}"

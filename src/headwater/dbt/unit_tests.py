@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from dbt.flags import get_flags
+
 from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.dbt.outline import UnitTest
@@ -16,6 +18,9 @@ from headwater.records.findings import UNIT_TEST, Check, Severity
 
 def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:
     """Return the enabled unit tests. One of a versioned model comes once for each version that it covers."""
+    code.environment.update(("DBT_EXCLUDE_RESOURCE_TYPES", "DBT_ENGINE_EXCLUDE_RESOURCE_TYPES"))
+    if "unit_test" in get_flags().EXCLUDE_RESOURCE_TYPES:
+        return ()
     tests = (test for test in nodes.manifest.unit_tests.values() if test.config.enabled)
     return tuple(found for test in tests for found in _unit_test(nodes, code, test))
 

@@ -19,8 +19,9 @@ from headwater.run.tools import Tools
 
 def failed_unit_tests(tools: Tools, memo: Memo, draft: Draft, tables: Collection[str]) -> list[Finding]:
     """Return a finding for each failing unit test of these tables' models."""
+    zone = tools.settings.timezone
     tests = {
-        digest("unit test", test.id, test.code, *(draft.heads[name].schema for name in test.inputs)): test
+        digest(test.id, test.code, zone, *(draft.heads[name].schema for name in test.inputs)): test
         for test in tools.definitions.outline.unit_tests
         if any(name in tables for name in test.answering) and all(map(draft.has, test.inputs))
     }

@@ -49,7 +49,10 @@ def survey(tools: Tools, unused_days: int) -> Survey:
     status = lake_status(tools, None, None)
     draft, lineage = Draft(Published(tools.lake, status.release or 0)), LineageGraph(database)
 
-    items = list(declared_debt(definitions, draft, Edits(tools.settings, definitions.outline)))
+    # A test's stored failures have no properties file in which to declare anything.
+    failures = {name for name, node in definitions.outline.node_ids.items() if node.startswith("test.")}
+    declared = declared_debt(definitions, draft, Edits(tools.settings, definitions.outline))
+    items = [found for found in declared if found.table not in failures]
     # In a fresh checkout, every source would otherwise be late.
     for pipeline in status.pipelines if day_states.pipelines(database) else ():
         items += (*freshness_debt(graph, draft, pipeline), *findings_debt(definitions, draft, pipeline))
