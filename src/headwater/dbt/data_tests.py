@@ -28,7 +28,7 @@ def data_tests(nodes: Nodes, code: NodeCode) -> tuple[DataTest, ...]:
 
 def enabled_tests(nodes: Nodes) -> list[Any]:
     """dbt disables a test that refers to a disabled or missing node, but leaves it among the others."""
-    return [n for n in nodes.manifest.nodes.values() if n.resource_type == "test" and n.config.enabled]
+    return [n for n in nodes.manifest.nodes.values() if n.resource_type.value == "test" and n.config.enabled]
 
 
 def overridden_macros(manifest: Any) -> set[str]:
@@ -56,12 +56,12 @@ def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any], overridden:
 
 def _lacking_nodes(nodes: Nodes) -> Iterator[tuple[Any, tuple[str, ...]]]:
     """Yield each test that names a node which does not exist, with those names. dbt warns of these."""
-    manifest, project = nodes.manifest, nodes.manifest.metadata.project_name or ""
+    manifest: Any = nodes.manifest
     if get_flags().WARN_ERROR_OPTIONS.silenced("NodeNotFoundOrDisabled"):
         return
     for test in manifest.nodes.values():
         if test.resource_type == "test" and not test.config.enabled:
-            scope = project, test.package_name
+            scope = manifest.metadata.project_name, test.package_name
             found = {
                 r.name: manifest.resolve_ref(test, r.name, r.package, r.version, *scope) for r in test.refs
             }

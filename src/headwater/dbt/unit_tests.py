@@ -56,6 +56,7 @@ def _built_from(nodes: Nodes, model: Any) -> Iterator[Any]:
     if not model.is_ephemeral:
         yield model
         return
+    node: Any
     for node in nodes.manifest.nodes.values():
         if node.resource_type in ("model", "snapshot") and model.unique_id in node.depends_on.nodes:
             yield from _built_from(nodes, node)
