@@ -19,7 +19,7 @@ from headwater.project.days import day_spans, describe_days, parse_day
 if TYPE_CHECKING:
     from headwater.records.findings import Finding
     from headwater.records.outcomes import Outcome
-    from headwater.run.runner import StageResult
+    from headwater.run.runner import RunResult, StageResult
 
 _UNSETTLED = "unsettled"
 _RELEASES_SEARCHED = 200
@@ -80,7 +80,8 @@ def pipeline_tasks(
         context = get_current_context()
         with request(project) as asked:
             opened, waited = asked.project, _time_waited()
-            found = _publish_arrivals(asked, pipeline) if waited else _finish(asked, pipeline, resume)
+            results = _publish_arrivals(asked, pipeline) if waited else _finish(asked, pipeline, resume)
+            found = [outcome for result in results for outcome in result.days]
             alert_of_held_days(opened, pipeline, found, notifiers)
             days = _unsettled(asked, pipeline) if waited else found
             waiting = [o for o in days if o.status == "waiting" and asked.first <= o.day <= ends]
@@ -90,6 +91,8 @@ def pipeline_tasks(
                 _alert_of_late_sources(asked, pipeline, findings, notifiers)
                 return PokeReturnValue(False)
             messages = {"held": explain_held(opened, pipeline, days), "waiting": explain_waiting(days)}
+            failed_hooks = results[-1].failed_hooks if results else ()
+            messages["hooks"] = "\n".join(f"Failed after the release: {why}" for why in failed_hooks)
             # An earlier look or try may have published too.
             recent = opened.releases(None if waited else _RELEASES_SEARCHED)
             releases = [release for release in recent if release.parent == opened.parent]
@@ -135,31 +138,33 @@ def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "
     return staged
 
 
-def _finish(asked: Request, pipeline: str, resume: str) -> Sequence["Outcome"]:
+def _finish(asked: Request, pipeline: str, resume: str) -> list["RunResult"]:
     project, days = asked.project, (asked.first, asked.last)
     if asked.repair:
         result = project.repair(
             asked.repair, *days, force=asked.force, refetch=asked.refetch, pipeline=pipeline
         ).result
-        return result.days if result else ()
+        return [result] if result else []
     if asked.approved:
-        return project.run_approved(pipeline, *days).days
-    return project.run(pipeline, *days, force=asked.force, refetch=asked.refetch, resume=resume).days
+        return [project.run_approved(pipeline, *days)]
+    return [project.run(pipeline, *days, force=asked.force, refetch=asked.refetch, resume=resume)]
 
 
-def _publish_arrivals(asked: Request, pipeline: str) -> list["Outcome"]:
-    """Run those of the run's waiting days whose files have come, and return their outcomes."""
+def _publish_arrivals(asked: Request, pipeline: str) -> list["RunResult"]:
+    """Run those of the run's waiting days whose files have come."""
     waiting = [outcome.day for outcome in _unsettled(asked, pipeline) if outcome.status == "waiting"]
-    found: list[Outcome] = []
+    found: list[RunResult] = []
     for first, last in day_spans(waiting):
         # Unlike a run, a stage that finds no file leaves no record.
         staged = asked.project.stage(
             pipeline, "ingest", first, last, force=asked.force, refetch=asked.refetch
         )
         if not staged.waiting:
-            found += asked.project.run(
-                pipeline, first, last, force=asked.force, refetch=asked.refetch, resume=staged.run_id
-            ).days
+            found.append(
+                asked.project.run(
+                    pipeline, first, last, force=asked.force, refetch=asked.refetch, resume=staged.run_id
+                )
+            )
     return found
 
 

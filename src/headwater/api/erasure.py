@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from headwater.api import following
 from headwater.api.base import Base
 from headwater.project.errors import TransientError, reason_of
+from headwater.records import releases
 
 if TYPE_CHECKING:
     from headwater.records.erasures import Erasure
@@ -41,6 +42,7 @@ class Erasing(Base):
         with self._tools() as tools:
             names = former_names(tools, source_named(tools, source))
         done: list[Forgotten] = []
+        before = releases.latest_number(self._lake.database)
         for former in (*names, None):
             with self._tools() as tools:
                 # Looked up each time, since `confirm` may replace it.
@@ -67,6 +69,8 @@ class Erasing(Base):
         if dry_run or (is_declined and not result.former):
             return result
         following.catch_up(self.settings, self._lake, but=following.ONLINE)
+        with self._tools() as tools:
+            following.rewrite_exports(tools, before)
         # Also with nothing to erase, which is how the same command finishes what the store missed.
         if self.erasures():
             self._clear_online_store(result)

@@ -14,8 +14,9 @@ from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
 from headwater.project.errors import reason_of
 from headwater.project.settings import Settings
-from headwater.records import declared_tags, followers
+from headwater.records import declared_tags, followers, releases
 from headwater.records.followers import Lag
+from headwater.records.releases import Kind
 from headwater.upkeep.erasure import ONLINE_STORE
 
 if TYPE_CHECKING:
@@ -65,6 +66,18 @@ def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> 
         for follower in (follower for follower in FOLLOWERS if follower.name in late):
             with _reported(follower.name):
                 advance(follower, settings, lake)
+
+
+def rewrite_exports(tools: Tools, since: int) -> None:
+    """Have dbt's hooks and external models write their files again, after the releases that follow `since`."""
+    from headwater.run import after_release
+
+    with _reported("files that dbt's hooks write"):
+        for release in releases.after(tools.lake.database, since):
+            if release.kind in (Kind.ROLLBACK, Kind.ERASURE):
+                after_release.store_again(tools, release)
+        if failures := after_release.carry_out(tools, lambda step: None):
+            log.warning("%s", after_release.describe_failures(failures))
 
 
 def advance(follower: Follower, settings: Settings, lake: Lake) -> None:

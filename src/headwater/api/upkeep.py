@@ -6,6 +6,7 @@ import getpass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
+from headwater.api import following
 from headwater.api.base import Base
 from headwater.project.calendars import parse_duration
 from headwater.project.errors import UsageError
@@ -47,7 +48,10 @@ class Upkeep(Base):
 
         decision = Decision(user or getpass.getuser(), reason, datetime.now(UTC), rejects=True)
         with self._publishing(dry_run=dry_run, reads_project=False) as tools:
-            return roll_back(tools, self._number(release), decision, dry_run=dry_run)
+            done = roll_back(tools, self._number(release), decision, dry_run=dry_run)
+            if done.release and not dry_run:
+                following.rewrite_exports(tools, done.release.number - 1)
+            return done
 
     def drop(self, table: str, *others: str) -> Release:
         """Take out tables whose files were deleted from the project, as a release that can be rolled back."""

@@ -168,6 +168,8 @@ def report_repair(
         print_json({"plan": [codec.plain(step) for step in done.plan], **outcome, "changes": changes})
     elif result:
         _echo(["", *run_lines(project, result, time.monotonic() - start)])
+    if result:
+        result.raise_for_hooks()
     return result is None or result.settled
 
 

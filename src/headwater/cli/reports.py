@@ -43,6 +43,7 @@ def run_document(project: Project, result: RunResult) -> dict[str, Any]:
         "also_held": result.also_held,
         "without_delivery": result.without_delivery,
         "learning": result.learning,
+        "failed_hooks": result.failed_hooks,
         "left_out": [codec.plain(item) for item in result.left_out],
     }
 

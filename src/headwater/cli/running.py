@@ -85,4 +85,5 @@ def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool
         print_json(run_document(project, result))
     else:
         click.echo("\n".join(run_lines(project, result, time.monotonic() - start)))
+    result.raise_for_hooks()
     return result.settled

@@ -17,7 +17,6 @@ from dbt.adapters.factory import FACTORY
 from dbt.flags import get_flags
 from dbt_common.exceptions import CompilationError, DbtRuntimeError
 
-from headwater.dbt.constraints import without_foreign_key
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.dbt.point_in_time import PointInTime
 from headwater.dbt.regression.roles import Roles
@@ -41,6 +40,16 @@ class DuckDBAdapter(PointInTime):
     """dbt finds an adapter's package by the name of its class."""
 
     version: date | None = None  # in a run, that of the model being trained, if it has versions
+    runs_python = False  # whether a Python model's own code is running
+    stored: frozenset[str] = frozenset()  # views of the lake's files that dbt is to take for tables
+
+    @available.parse_none
+    def submit_python_job(self, parsed_model: dict[str, Any], compiled_code: str) -> Any:
+        self.runs_python = True
+        try:
+            return super().submit_python_job(parsed_model, compiled_code)
+        finally:
+            self.runs_python = False
 
     @available.parse_none
     def train_model(self, query: str, settings: Any, earlier: Any) -> str | None:
@@ -70,19 +79,19 @@ class DuckDBAdapter(PointInTime):
         contract = contract_of(load_settings(self.config.project_root).root, table)
         return DAY if contract and contract.load == "daily" else None
 
-    @classmethod
-    def process_parsed_constraint(cls, parsed_constraint: Any, render_func: Any) -> str | None:
-        """A model's inputs are views of the lake, which DuckDB cannot reference. A run tests foreign keys instead."""
-        sql = super().process_parsed_constraint(parsed_constraint, render_func)
-        return without_foreign_key(parsed_constraint, sql)
-
     def list_relations_without_caching(self, schema_relation: Any) -> list[Any]:
         """A run asks before each model, and dbt's macro for it costs as much as a small model does."""
         database, quoted = schema_relation.database, dict.fromkeys(("database", "schema", "identifier"), True)
         with self._engine() as connection:
             found = connection.execute(_RELATIONS, [database, schema_relation.schema]).fetchall()
         return [
-            self.Relation.create(database, schema, name, type=kind, quote_policy=quoted)
+            self.Relation.create(
+                database,
+                schema,
+                name,
+                type="table" if f"{schema}.{name}" in self.stored else kind,
+                quote_policy=quoted,
+            )
             for schema, name, kind in found
         ]
 

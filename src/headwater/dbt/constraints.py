@@ -47,11 +47,14 @@ def constraint_tests(nodes: Nodes, node: Any) -> Iterator[DataTest]:
     yield from (_foreign_key_test(node, table, key) for key in _foreign_keys(nodes, node))
 
 
-def without_foreign_key(constraint: Any, sql: str | None) -> str | None:
-    """Return a constraint's SQL without the foreign key in it, or None if nothing else is left."""
-    if constraint.type == "foreign_key":
-        return None
-    return _REFERENCE.sub(lambda found: "" if found[2] else found[0], sql or "").strip() or None
+def drop_foreign_keys(node: Any) -> None:
+    """Take the foreign keys off a copy of a model that is about to be built, since its tests enforce them."""
+    for owner in (node, *node.columns.values()):
+        for constraint in owner.constraints:
+            if constraint.type == "custom" and constraint.expression:
+                rest = _REFERENCE.sub(lambda found: "" if found[2] else found[0], constraint.expression)
+                constraint.expression = rest.strip()
+        owner.constraints = [kept for kept in owner.constraints if kept.type != "foreign_key"]
 
 
 def _constraints(node: Any) -> Iterator[tuple[Any, tuple[str, ...]]]:

@@ -5,9 +5,10 @@ stop after each model to gate it, so this holds dbt's state open and calls its n
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Any
 
 import duckdb
@@ -21,16 +22,23 @@ from dbt.task.snapshot import SnapshotRunner
 from dbt.task.test import TestRunner
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
-from headwater.dbt.batches import batches_of_day, daily_batch
+from headwater.dbt.artifacts import target_path
+from headwater.dbt.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.clock import clock_after
+from headwater.dbt.constraints import drop_foreign_keys
+from headwater.dbt.external import EXTERNAL, redirected
+from headwater.dbt.guard import Activity, Guard, Refusal, refuse_lost
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
+from headwater.dbt.nodes import table_name
 from headwater.dbt.outline import Outline
 from headwater.dbt.profile import without_database
+from headwater.dbt.side_tables import unnamed_by_models
 from headwater.lake import duck
 from headwater.lake.store import Lake
-from headwater.project.errors import ProjectError, StepError
+from headwater.project.errors import ProjectError, StepError, TransientError
 from headwater.project.settings import Settings
+from headwater.records.dbt_results import ON_RUN_START, Effect, NodeResult, Timing, distinct
 
 
 class _BatchRunner(MicrobatchBatchRunner):
@@ -51,24 +59,36 @@ class Session:
         self._connection: duck.Connection | None = None
         self._views: set[str] = set()
         self._epilogue = ""
+        self._guard = Guard(invocation, settings.dbt_project)
+        self._start_effects: tuple[Effect, ...] = ()
+        self.traces: dict[str, NodeResult] = {}  # by node: what is known of its result, apart from its status
 
     def outline(self) -> Outline:
-        return outline_of(self._settings, self.invocation, lambda node_id: self.compile(node_id)[0])
+        return replace(
+            outline_of(self._settings, self.invocation, lambda node_id: self.compile(node_id)[0]),
+            target_path=target_path(self.invocation),
+            has_on_run_end=any(RunHookType.End in node.tags for node in self._manifest.nodes.values()),
+        )
 
     @property
     def connection(self) -> duck.Connection:
         """A connection to dbt's private database."""
+        return self._connection or self.start()
+
+    def start(self) -> duck.Connection:
+        """Open dbt's database and run the on-run-start hooks, unless that is done."""
         if self._connection is None:
-            with self._errors("on-run-start"), self._adapter.connection_named("master"):
+            with self.in_project(), self._errors("profiles.yml"), self._adapter.connection_named("master"):
                 self._adapter.execute("select 1")
                 handle = DuckDBConnectionManager.env().handle()
                 self._stack.callback(handle.close)
-                self._lake.adopt(handle.cursor())
-                if "memory_limit" not in (getattr(self._config.credentials, "settings", None) or {}):
-                    duck.limit_memory(handle.cursor(), self._settings.memory)
+                self._prepare_database(handle.cursor())
+            with self._outside_nodes("dbt_project.yml: on-run-start") as activity:
                 task = RunTask(self._flags, self._config, self._manifest)
                 if task.safe_run_hooks(self._adapter, RunHookType.Start, {}) != RunStatus.Success:
                     raise ProjectError(f"dbt_project: {task.node_results[-1].message}")
+                refuse_lost(unnamed_by_models(activity.side_tables.added_to, self._manifest))
+            self._start_effects = (Effect(ON_RUN_START),) if activity.has_effects else ()
             self._connection = handle.cursor()
         return self._connection
 
@@ -94,7 +114,7 @@ class Session:
         node: Any = self._manifest.nodes[node_id]
         if not node.config.contract.enforced:
             return None
-        declared = node.to_dict(omit_none=True)
+        declared = self._node(node_id).to_dict(omit_none=True)
         columns = self._adapter.render_raw_columns_constraints(declared["columns"])
         return ", ".join(
             [*columns, *self._adapter.render_raw_model_constraints(declared.get("constraints", []))]
@@ -132,18 +152,18 @@ class Session:
         is_unit = test_id in self._manifest.unit_tests
         test: Any = copy.deepcopy(self._manifest.unit_tests[test_id]) if is_unit else self._node(test_id)
         runner = TestRunner(self._config, self._adapter, test, 1, 1)
-        with self._working_on(test):
+        with self._working_on(test) as activity, self._tracing(test, activity) as compiled:
             if not is_unit:
                 test.config.store_failures = False
-                test = runner.compile(self._manifest)
+                test = compiled(runner.compile(self._manifest))
             return runner.execute(test, self._manifest)
 
     def compile(self, node_id: str) -> tuple[str, Any]:
         """A node's SQL, and its config."""
         node = self._node(node_id)
         runner = ModelRunner(self._config, self._adapter, node, 1, 1)
-        with self._working_on(node):
-            compiled = runner.compiler.compile_node(node, self._manifest, {}, write=False)
+        with self._working_on(node) as activity, self._tracing(node, activity) as note:
+            compiled = note(runner.compiler.compile_node(node, self._manifest, {}, write=False))
         return self._without_catalog(compiled.compiled_code or ""), node.config
 
     def compile_day(self, node_id: str, day: date) -> str:
@@ -159,14 +179,22 @@ class Session:
     def close(self) -> None:
         self._stack.close()
 
+    def _prepare_database(self, connection: duck.Connection) -> None:
+        self._lake.adopt(connection)
+        if "memory_limit" not in (getattr(self._config.credentials, "settings", None) or {}):
+            duck.limit_memory(connection, self._settings.memory)
+
     def _node(self, node_id: str) -> Any:
-        return copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
+        node = copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
+        if node.resource_type == "model":
+            drop_foreign_keys(node)
+        return node
 
     def _exists(self, node: Any) -> bool:
         return duck.has_table(self.connection, f"{node.schema}.{node.alias}")
 
     def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
-        return self._execute(self._batch_runner(node_id, batch))
+        return self._execute(self._batch_runner(node_id, batch), batch)
 
     def _batch_runner(self, node_id: str, batch: tuple[datetime, datetime]) -> Any:
         node = self._node(node_id)
@@ -174,23 +202,62 @@ class Session:
         return _BatchRunner(self._config, self._adapter, node, 1, 1, 0, {0: batch}, exists, exists)
 
     @contextmanager
-    def _working_on(self, node: Any) -> Iterator[None]:
+    def _working_on(self, node: Any) -> Iterator[Activity]:
         self._adapter.cache.clear()  # relations come and go behind dbt's back
         with (
             self.in_project(),
             self._errors(node.original_file_path),
             self._adapter.connection_named(node.unique_id, node),
+            self._guard.watching(table_name(node) if hasattr(node, "identifier") else None) as activity,
         ):
-            yield
+            yield activity
+            refuse_lost(activity.side_tables.lost)
 
-    def _execute(self, runner: Any) -> str:
+    @contextmanager
+    def _outside_nodes(self, where: str) -> Iterator[Activity]:
+        with (
+            self.in_project(),
+            self._errors(where),
+            self._adapter.connection_named("master"),
+            self._guard.watching(None) as activity,
+        ):
+            yield activity
+
+    @contextmanager
+    def _tracing(
+        self, node: Any, activity: Activity, batch: Batch | None = None
+    ) -> Iterator[Callable[[Any], Any]]:
+        """Note a node's effects in `traces`. Yields a function that notes the compiled node, and returns it."""
+        started, key = datetime.now(UTC), node.unique_id
+        trace = NodeResult(key, "", relation_name=getattr(node, "relation_name", None))
+
+        def note(compiled: Any) -> Any:
+            nonlocal trace
+            timing = Timing("compile", started, datetime.now(UTC))
+            trace = replace(trace, timings=(timing,), compiled_code=getattr(compiled, "compiled_code", None))
+            return compiled
+
+        try:
+            yield note
+        finally:
+            earlier = self.traces[key].effects if batch and key in self.traces else ()
+            own = [Effect(key, batch, activity.writes if batch else "")] if activity.has_effects else []
+            self.traces[key] = replace(trace, effects=distinct([*self._start_effects, *earlier, *own]))
+
+    def _execute(self, runner: Any, batch: Batch | None = None) -> str:
         node = runner.node
         self.connection.execute(f"create schema if not exists {duck.quote(node.schema)}")
-        with self._working_on(node):
-            compiled = runner.compile(self._manifest)
+        with ExitStack() as stack:
+            activity = stack.enter_context(self._working_on(node))
+            compiled = stack.enter_context(self._tracing(node, activity, batch))(
+                runner.compile(self._manifest)
+            )
             code = getattr(compiled, "compiled_code", None) or ""
             if self._epilogue:
                 compiled.compiled_code = code + self._epilogue
+            if node.config.materialized == EXTERNAL:
+                activity.has_effects = True
+                stack.enter_context(redirected(compiled, self.invocation, self._guard, self._lake.scratch))
             runner.execute(compiled, self._manifest)
         return self._without_catalog(code)
 
@@ -204,7 +271,7 @@ class Session:
             yield
         except SystemExit as error:  # dbt lets it through from a Python model
             raise StepError(f"dbt_project/{file} raised SystemExit", detail=str(error)) from error
-        except (DbtBaseException, duckdb.Error) as error:
+        except (DbtBaseException, duckdb.Error, Refusal) as error:
             cause: BaseException | None = error
             while cause is not None and not isinstance(cause, duckdb.Error | StepError):
                 cause = cause.__cause__ or cause.__context__
@@ -221,4 +288,6 @@ class Session:
                     f"{where}: {missing} Read tables through ref() or source()", structural=True
                 ) from error
             assert isinstance(cause, duckdb.Error)
+            if isinstance(cause, duckdb.IOException) and not duck.storage_fault(cause):
+                raise TransientError(f"{where}: {cause}") from error
             raise duck.explain(cause, f"{where}: ") from error

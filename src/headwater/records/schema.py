@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 
 # The latest of migrations/versions, which are numbered in order. A change to a table here needs a new one.
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData()
 
@@ -314,6 +314,14 @@ followers = Table(
     metadata,
     Column("name", String(255), primary_key=True),
     Column("release", Integer, nullable=False),
+)
+
+# The work of dbt's hooks that waits for a run's release, or that failed after it.
+pending_effects = Table(
+    "pending_effects",
+    metadata,
+    Column("run_id", String(36), primary_key=True),
+    Column("body", Text, nullable=False),
 )
 
 # What each monitor makes of each period, by the period's first day.

@@ -20,6 +20,7 @@ from headwater.records.findings import Finding, Severity
 from headwater.records.outcomes import Outcome, Status
 from headwater.records.releases import Note, Release
 from headwater.records.runs import Memo, Run
+from headwater.run import after_release
 from headwater.run.backlog import LeftOut
 from headwater.run.coverage import Coverage
 from headwater.run.feeds import Request
@@ -54,11 +55,18 @@ class RunResult:
     waived: tuple[Finding, ...] = ()  # of an approval: the findings that it put on the record
     also_held: tuple[date, ...] = ()  # of an approval: the pipeline's held days that are not among its own
     without_delivery: tuple[date, ...] = ()  # those of its days that were not to wait, and had no delivery
+    # Why dbt's hooks, or an external model's file, failed after the release. The next run tries them again.
+    failed_hooks: tuple[str, ...] = ()
 
     @property
     def settled(self) -> bool:
         """Whether no day is held or waiting."""
         return all(day.status in (Status.PUBLISHED, Status.UNCHANGED) for day in self.days)
+
+    def raise_for_hooks(self) -> None:
+        """Raise an error if any of dbt's hooks failed after the release."""
+        if self.failed_hooks:
+            raise HeadwaterError(after_release.describe_failures(self.failed_hooks))
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,9 @@ class Runner:
         held = [outcome.day for outcome in result.days if outcome.status is Status.HELD]
         self._journal.emitter.run_ended(f"Held {describe_days(held)}" if held else None)
         incidents = open_incidents(self._database, self._run.pipeline) if held else []
-        return replace(result, incidents=touching(incidents, held))
+        self._tools.dbt_log.write_artifacts(self._run)
+        failed_hooks = after_release.carry_out(self._tools, self._progress)
+        return replace(result, incidents=touching(incidents, held), failed_hooks=failed_hooks)
 
     def _end_as_waiting(self, bench: Bench) -> None:
         """The next run then looks at every source afresh. A scheduler asks often, so only news is recorded."""
@@ -132,6 +142,7 @@ class Runner:
             runs.begin(self._database, self._run)
             self._journal.emitter.run_started()
         self._tools.push(self._on_exit)
+        self._tools.dbt_log.begin(self._run, self._memo)
 
     def _bench(self) -> Bench:
         tools, run = self._tools, self._run
@@ -164,6 +175,7 @@ class Runner:
                 compared = keep_what_is_the_same(draft, self._tools.connection)
             self._progress("publishing")
             release = self._release(bench, passed, results)
+            after_release.store(self._tools, self._run.id, draft)
             lapsing = bench.waivers.lapsing(draft, passed.days, passed.waivers_used)
         run, learning = self._run, passed.learning if passed else {}
         return (

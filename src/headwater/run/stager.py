@@ -1,10 +1,10 @@
 """Builds and gates table-days, without publishing anything."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 
+from headwater.dbt.secrets import inlines_values
 from headwater.lake import duck
 from headwater.lake.state import Draft
 from headwater.project.code import digest
@@ -12,6 +12,7 @@ from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import StepError
 from headwater.project.phrases import count
 from headwater.project.tables import DAY, Grain, Stage, Table, quarantine_name
+from headwater.records.dbt_results import NodeResult
 from headwater.records.findings import Check, Finding, Severity, crashed, without_statistic
 from headwater.records.runs import Memo, Run
 from headwater.records.table_days import DataFile, TableDay
@@ -24,9 +25,6 @@ from headwater.run.producers import Output, produce
 from headwater.run.shapes import Shapes, published_schema
 from headwater.run.tools import Tools
 
-# SQL compiled with these may hold data or secrets, so it is kept out of events.
-_INLINES_VALUES = re.compile(r"\b(run_query|load_result|env_var|adapter\.execute)\b")
-
 
 @dataclass(frozen=True)
 class Staged:
@@ -35,6 +33,7 @@ class Staged:
     quarantined: TableDay | None = None
     view_sql: str | None = None
     made: int = 0
+    result: NodeResult | None = None  # of a dbt node
 
 
 class Stager:
@@ -59,20 +58,30 @@ class Stager:
             built = self._attempt(draft, table, batch)
             self._memo.put({keys[day]: staged for day, staged in built.items()})
             done |= built
+        for day, staged in done.items():
+            if staged.result:
+                self._tools.dbt_log.add_build(table.name, day, staged.result)
         return {task.day: done[task.day] for task in tasks}
 
     def _attempt(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
         """A batch that crashes is halved until the days responsible stand alone."""
+        started = datetime.now(UTC)
         try:
-            return self._build(draft, table, tasks)
+            return self._build(draft, table, tasks, started)
         except StepError as error:
+            result = self._tools.dbt_log.of_build(table, started, error.summary)
             if len(tasks) == 1 or error.structural:
                 check = Check(table.name, None, "build", Severity.ERROR)
-                return {task.day: Staged(None, (crashed(check, error, task.day),)) for task in tasks}
+                return {
+                    task.day: Staged(None, (crashed(check, error, task.day),), result=result)
+                    for task in tasks
+                }
         half = len(tasks) // 2
         return self._attempt(draft, table, tasks[:half]) | self._attempt(draft, table, tasks[half:])
 
-    def _build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, Staged]:
+    def _build(
+        self, draft: Draft, table: Table, tasks: Sequence[Task], started: datetime
+    ) -> dict[date, Staged]:
         days = [task.day for task in tasks]
         merging = table.is_merge
         if merging:  # its delivery is loaded and gated like any day's, and only then merged
@@ -85,12 +94,13 @@ class Stager:
         with self._journal.building(draft, table, tasks) as entry:
             with produce(self._tools, draft, table, tasks) as output:
                 parts = self._write(draft, table, tasks, output)
+            result = self._tools.dbt_log.of_build(table, started)
             unreadable = {finding.day for finding in output.findings if not finding.approvable}
             parts = {day: part for day, part in parts.items() if day not in unreadable}
             entry.built(
                 list(parts.values()),
                 output.lineage,
-                None if _INLINES_VALUES.search("".join(table.code.values())) else output.sql,
+                None if inlines_values(table.code) else output.sql,
             )
         gating = Gating(self._tools, draft, table, tasks, parts, output)
         if gating.has_work:
@@ -115,7 +125,12 @@ class Stager:
             )
         return {
             day: Staged(
-                gating.parts.get(day), tuple(findings[day]), gating.quarantined.get(day), view_sql, made
+                gating.parts.get(day),
+                tuple(findings[day]),
+                gating.quarantined.get(day),
+                view_sql,
+                made,
+                result,
             )
             for day in days
         }

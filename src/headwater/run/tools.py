@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,14 +17,17 @@ from headwater.project.code import project_imports
 from headwater.project.collector import loading
 from headwater.project.errors import TransientError
 from headwater.project.settings import Settings
+from headwater.records.dbt_results import NodeResult
 from headwater.records.findings import Finding
 from headwater.records.runs import Parent
+from headwater.run.dbt_log import DbtLog
 from headwater.run.definitions import Definitions, load_definitions
 from headwater.run.presence import Presence
 
 if TYPE_CHECKING:
     from headwater.dbt.builder import ModelBuilder
     from headwater.dbt.invocation import Invocation
+    from headwater.dbt.released import ReleasedSession
     from headwater.dbt.session import Session
     from headwater.dbt.tester import Tester
     from headwater.gates.gate import Gate
@@ -37,6 +40,7 @@ class Tools(ExitStack):
         self.settings, self.lake, self.parent = settings, lake, parent
         self.enter_context(_machine_faults())
         self.presence = self.enter_context(Presence(lake.database))
+        self.dbt_log = DbtLog(self)
 
     @cached_property
     def definitions(self) -> Definitions:
@@ -93,6 +97,24 @@ class Tools(ExitStack):
     def invocation(self) -> Invocation:
         """The parsed dbt project, for work that must not start its hooks."""
         return self._dbt.invocation
+
+    @property
+    def traces(self) -> dict[str, NodeResult]:
+        """What dbt's session has noted of the nodes that it ran."""
+        return self._dbt.traces
+
+    @contextmanager
+    def released_dbt(self, lock: AbstractContextManager[object]) -> Iterator[ReleasedSession]:
+        """Yield a dbt session over the latest release, under `lock`. A process can have only one, so the build's ends."""
+        with loading():
+            from headwater.dbt.released import ReleasedSession
+
+        ended = {name: vars(self).pop(name, None) for name in ("models", "tester", "_dbt")}
+        if ended["_dbt"]:
+            ended["_dbt"].close()
+        # Taken second, or two threads could each wait for what the other has.
+        with closing(ReleasedSession(self.settings, self.lake)) as session, lock:
+            yield session
 
     @cached_property
     def _dbt(self) -> Session:

@@ -1,0 +1,141 @@
+"""A dbt session over the published tables, in which hooks may write outside dbt's database."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from dbt.artifacts.resources.types import ModelLanguage, RunHookType
+from dbt.artifacts.schemas.results import NodeStatus, TimingInfo
+from dbt.artifacts.schemas.run import RunResult
+from dbt.context.providers import generate_runtime_model_context
+from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+from dbt.task.run import ModelRunner, RunTask
+
+from headwater.dbt.external import EXTERNAL
+from headwater.dbt.guard import Guard, refuse_lost
+from headwater.dbt.nodes import table_name
+from headwater.dbt.outline import PACKAGE_NAME
+from headwater.dbt.run_results import THREAD
+from headwater.dbt.session import Session
+from headwater.lake import duck
+from headwater.lake.query import define
+from headwater.lake.state import Draft, Published
+from headwater.lake.store import Lake
+from headwater.project.settings import Settings
+from headwater.records.dbt_results import ON_RUN_START, Effect, NodeResult
+
+_STOCK_PACKAGES = ("dbt", "dbt_duckdb", PACKAGE_NAME)
+_UNSUCCESSFUL = (NodeStatus.Error, NodeStatus.Fail, NodeStatus.Skipped)
+
+
+class ReleasedSession(Session):
+    """It shows the release that is the latest when it starts."""
+
+    def __init__(self, settings: Settings, lake: Lake) -> None:
+        super().__init__(settings, lake)
+        self._guard = Guard(self.invocation, settings.dbt_project, self._load_tables)
+
+    @cached_property
+    def _published(self) -> Draft:
+        return Draft(Published(self._lake))
+
+    def carry_out(self, effect: Effect) -> None:
+        """Run a node's code again, except for what builds its table. on-run-start runs first, once."""
+        self.start()
+        if effect.node == ON_RUN_START or self._definition(effect.node) is None:
+            return
+        if effect.node in self._manifest.unit_tests or self._node(effect.node).resource_type == "test":
+            self.run_test(effect.node)
+        elif table_name(self._node(effect.node)) in self._published.heads:
+            self._run_again(effect)
+
+    def end_run(self, results: Sequence[NodeResult]) -> None:
+        """Run the on-run-end hooks of the project and its packages."""
+        self.start()
+        known = [self._as_dbts(result) for result in results if self._definition(result.node)]
+        built = (each.node for each in known if each.node.is_relational and each.status not in _UNSUCCESSFUL)
+        schemas = list(dict.fromkeys((node.database, node.schema) for node in built))
+        context = {
+            "results": known,
+            "database_schemas": schemas,
+            "schemas": list(dict.fromkeys(s for _, s in schemas)),
+        }
+        task = RunTask(self._flags, self._config, self._manifest)
+        with self._outside_nodes("dbt_project.yml: on-run-end") as activity:
+            for index, hook in enumerate(task.get_hooks_by_type(RunHookType.End), 1):
+                sql = task.get_hook_sql(self._adapter, self._node(hook.unique_id), index, index, context)
+                if sql.strip():
+                    self._adapter.execute(sql)
+            refuse_lost(activity.side_tables.lost)
+
+    def _prepare_database(self, connection: duck.Connection) -> None:
+        super()._prepare_database(connection)
+        heads = [head for head in self._published.heads.values() if head.kind != "quarantine"]
+        self._adapter.stored = frozenset(head.name for head in heads if head.view_sql is None)
+        define(connection, self._published.relations(head.name for head in heads))
+
+    def _load_tables(self, connection: duck.Connection) -> None:
+        """A copy of the database would otherwise hold only views of the lake's files."""
+        for name, query in self._published.relations(self._adapter.stored).items():
+            if not duck.has_table(connection, name):
+                table = duck.quote_table(name)
+                connection.execute(f"drop view {table}; create table {table} as {query}")
+
+    def _run_again(self, effect: Effect) -> None:
+        node = self._node(effect.node)
+        runner = ModelRunner(self._config, self._adapter, node, 1, 1)
+        if effect.batch:
+            runner = self._batch_runner(effect.node, effect.batch)
+        with self._working_on(runner.node):
+            node = runner.node if node.resource_type == "seed" else runner.compile(self._manifest)
+            materialized = node.config.materialized
+            macro: Any = self._manifest.find_materialization_macro_by_name(
+                self._config.project_name, materialized, self._adapter.type()
+            )
+            if materialized == EXTERNAL:
+                node.compiled_code = f"select * from {duck.quote_table(table_name(node))}"
+                node.language = ModelLanguage.sql
+            if materialized == EXTERNAL or macro.package_name not in _STOCK_PACKAGES:
+                runner.execute(node, self._manifest)
+            else:
+                self._run_hooks(node, is_batch=bool(effect.batch))
+
+    def _run_hooks(self, node: Any, *, is_batch: bool) -> None:
+        """Run a node's hooks and header in the order of dbt's own materializations."""
+        context = generate_runtime_model_context(node, self._config, self._manifest)
+        if is_batch:
+            context.update(MicrobatchBuilder.build_jinja_context_for_batch(node, True))
+        run_hooks = context["run_hooks"]
+        run_hooks(context["pre_hooks"], inside_transaction=False)
+        run_hooks(context["pre_hooks"], inside_transaction=True)
+        if header := node.config.get("sql_header"):
+            self._adapter.execute(header, auto_begin=True)
+        run_hooks(context["post_hooks"], inside_transaction=True)
+        if self._adapter.connections.get_thread_connection().transaction_open:
+            self._adapter.connections.commit()
+        run_hooks(context["post_hooks"], inside_transaction=False)
+
+    def _exists(self, node: Any) -> bool:
+        return table_name(node) in self._published.heads
+
+    def _definition(self, node_id: str) -> Any:
+        """None if the node has since been deleted."""
+        return self._manifest.nodes.get(node_id) or self._manifest.unit_tests.get(node_id)
+
+    def _as_dbts(self, result: NodeResult) -> Any:
+        timings = [
+            TimingInfo(
+                each.name, each.started_at.replace(tzinfo=None), each.completed_at.replace(tzinfo=None)
+            )
+            for each in result.timings
+        ]
+        return RunResult(
+            status=NodeStatus(result.status),  # type: ignore[arg-type]
+            timing=timings,
+            thread_id=THREAD,
+            execution_time=result.seconds,
+            adapter_response={},
+            message=result.message,
+            failures=result.failures,
+            node=self._definition(result.node),
+        )
