@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 from dbt.adapters.base.meta import available
 from dbt.adapters.base.plugin import AdapterPlugin
+from dbt.adapters.contracts.relation import RelationType
 from dbt.adapters.duckdb import Plugin
 from dbt.adapters.duckdb.credentials import DuckDBCredentials
 from dbt.adapters.factory import FACTORY
@@ -21,6 +22,7 @@ from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.dbt.point_in_time import PointInTime
 from headwater.dbt.regression.roles import Roles
 from headwater.dbt.regression.stored import describe
+from headwater.dbt.widening import Widening
 from headwater.lake import duck
 from headwater.project.contracts import contract_of
 from headwater.project.errors import StepError
@@ -36,7 +38,7 @@ select schema_name, name, kind from (
 """
 
 
-class DuckDBAdapter(PointInTime):
+class DuckDBAdapter(PointInTime, Widening):
     """dbt finds an adapter's package by the name of its class."""
 
     version: date | None = None  # in a run, that of the model being trained, if it has versions
@@ -89,7 +91,7 @@ class DuckDBAdapter(PointInTime):
                 database,
                 schema,
                 name,
-                type="table" if f"{schema}.{name}" in self.stored else kind,
+                type=RelationType.Table if f"{schema}.{name}" in self.stored else kind,
                 quote_policy=quoted,
             )
             for schema, name, kind in found

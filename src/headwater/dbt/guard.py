@@ -25,7 +25,7 @@ from headwater.lake.tokens import calls, edited
 from headwater.project.code import digest
 from headwater.project.errors import StepError
 
-_EXECUTE = DuckDBCursorWrapper.execute
+_EXECUTE: Any = DuckDBCursorWrapper.execute
 _NOTHING = "select 0::bigint as Count"  # what a statement that is left out answers
 _REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
 _TEMPORARY = "from information_schema.tables where table_catalog = 'temp' and lower(table_name) = ?"

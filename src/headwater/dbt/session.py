@@ -22,6 +22,7 @@ from dbt.task.snapshot import SnapshotRunner
 from dbt.task.test import TestRunner
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
+from headwater.dbt import microbatch
 from headwater.dbt.artifacts import target_path
 from headwater.dbt.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.clock import clock_after
@@ -30,7 +31,7 @@ from headwater.dbt.external import EXTERNAL, redirected
 from headwater.dbt.guard import Activity, Guard, Refusal, refuse_lost
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
-from headwater.dbt.nodes import table_name
+from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import Outline
 from headwater.dbt.profile import without_database
 from headwater.dbt.side_tables import unnamed_by_models
@@ -123,9 +124,8 @@ class Session:
     def run(self, node_id: str, day: date) -> str:
         """Run a model, seed or snapshot as plain dbt would at the end of `day`. Returns its compiled code."""
         node = self._node(node_id)
-        if node.resource_type == "model" and node.config.incremental_strategy == "microbatch":
-            batches = batches_of_day(node, day, self._settings.timezone, exists=self._exists(node))
-            return [self._run_batch(node_id, batch) for batch in batches][-1] if batches else ""
+        if microbatch.is_microbatch(node):
+            return self._run_batches(node, day)
         self.connection.execute(f"create or replace macro headwater_day() as timestamp '{day} 00:00:00'")
         runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
         return self._execute(runner(self._config, self._adapter, node, 1, 1))
@@ -168,9 +168,7 @@ class Session:
 
     def compile_day(self, node_id: str, day: date) -> str:
         """A daily model's SQL for one day."""
-        runner = self._batch_runner(node_id, daily_batch(day, day, self._settings.timezone))
-        with self._working_on(runner.node):
-            return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
+        return self._compile_batch(node_id, daily_batch(day, day, self._settings.timezone))
 
     def in_project(self) -> AbstractContextManager[None]:
         """Have relative paths mean what they do for plain dbt, which is run in the project's folder."""
@@ -185,13 +183,40 @@ class Session:
             duck.limit_memory(connection, self._settings.memory)
 
     def _node(self, node_id: str) -> Any:
-        node = copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
+        node: Any = copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
         if node.resource_type == "model":
             drop_foreign_keys(node)
         return node
 
     def _exists(self, node: Any) -> bool:
         return duck.has_table(self.connection, f"{node.schema}.{node.alias}")
+
+    def _run_batches(self, node: Any, day: date) -> str:
+        """As in dbt, pre-hooks run before the first batch alone, and post-hooks after the last."""
+        nodes, node_id = Nodes(self._manifest), node.unique_id
+        first, *rest = batches_of_day(node, day, self._settings.timezone, exists=self._exists(node))
+
+        def run(batch: Batch) -> str:
+            runner = self._batch_runner(node_id, batch)
+            if batch != first:
+                runner.node.config.pre_hook = []
+            if rest and batch[1] != rest[-1][1]:
+                runner.node.config.post_hook = []
+            return self._execute(runner, batch)
+
+        def sql_of(model: Any) -> str:
+            return self._compile_batch(node_id, first) if model is node else self.compile(model.unique_id)[0]
+
+        with microbatch.with_late_rows(nodes, node):
+            sql = run(first)
+            for batch in microbatch.joined(self.connection, nodes, node, rest, sql_of):
+                sql = run(batch)
+        return sql
+
+    def _compile_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
+        runner = self._batch_runner(node_id, batch)
+        with self._working_on(runner.node):
+            return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
 
     def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
         return self._execute(self._batch_runner(node_id, batch), batch)

@@ -73,7 +73,7 @@ def carry_out(tools: Tools, progress: Callable[[str], None]) -> tuple[str, ...]:
     if not dbt_results.due(database):
         return ()
 
-    def succeeds(work: Callable[[], None]) -> bool:
+    def succeeds(work: Callable[[], object]) -> bool:
         try:
             work()
         except HeadwaterError as error:
