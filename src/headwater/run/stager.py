@@ -106,7 +106,9 @@ class Stager:
         if gating.has_work:
             with self._journal.gating(draft, table.name, "gate") as verdict:
                 gating.judge(
-                    lambda columns: self._schema(draft, table, quarantine_name(table.name), columns, tasks)
+                    lambda columns: self._schema(
+                        draft, table, quarantine_name(table.name), columns, tasks, output
+                    )
                 )
                 verdict.judged(
                     list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
@@ -164,7 +166,7 @@ class Stager:
         if table.features and (misfit := table.features.misfit(columns)):
             raise StepError(f"{table.file}: features: {misfit}", structural=True)
         self.learning.refuse_private_names(draft, table, [task.day for task in tasks], output.lineage)
-        key = self._schema(draft, table, table.name, columns, tasks)
+        key = self._schema(draft, table, table.name, columns, tasks, output)
         files: dict[date, tuple[DataFile, ...]] = {}
         if not table.is_view:
             files = write_rows(draft, table, tasks, output, key)
@@ -192,10 +194,18 @@ class Stager:
         }
 
     def _schema(
-        self, draft: Draft, table: Table, name: str, columns: dict[str, str], tasks: Sequence[Task]
+        self,
+        draft: Draft,
+        table: Table,
+        name: str,
+        columns: dict[str, str],
+        tasks: Sequence[Task],
+        output: Output,
     ) -> str:
         by_day = table.grain is Grain.DAILY and not table.is_view
-        return self.shapes.evolve(draft, name, columns, tasks[0].code, by_day=by_day)
+        return self.shapes.evolve(
+            draft, name, columns, tasks[0].code, by_day=by_day, encodings=output.encodings
+        )
 
 
 def write_rows(
