@@ -131,13 +131,28 @@ VALUES = {
     ),
     "numbers": (pa.list_(pa.int64()), [[], [None], [3, 1, None, 3, None], [2**63 - 1, -1], [1]]),
     "words": (pa.list_(pa.string()), [[], [None, "b"], ["é", "z", "😀", "\uffff", "z"], [""]]),
+    "timestamp_ntz": (
+        pa.timestamp("us"),
+        [
+            datetime.fromisoformat(text)
+            for text in [
+                "0001-01-01",
+                "1582-10-10T12:00",
+                "1969-12-31T23:59:59.5",
+                "2024-03-10T02:30",
+                "2024-11-03T01:30:00.12",
+                "2018-11-04T00:30",
+                "9999-12-31T23:59:59.999999",
+            ]
+        ],
+    ),
 }
 # The columns of each family of types. Each has two more, with 2 and 3 after the name, in other orders.
 COLUMNS = {
     "decimal": ["decimal", "fine"],
     "string": ["string", "numeral", "time"],
     "array": ["numbers", "words"],
-    **{name: [name] for name in ("boolean", "int", "bigint", "double", "date", "timestamp")},
+    **{name: [name] for name in ("boolean", "int", "bigint", "double", "date", "timestamp", "timestamp_ntz")},
 }
 LITERALS = {
     "boolean": [True],

@@ -22,8 +22,8 @@ class Answer:
 
 
 @cache
-def session(engine):
-    return open_session(engine)
+def session(engine, timezone="UTC"):
+    return open_session(engine, timezone)
 
 
 def answer(frame, *, in_order=False):
@@ -54,13 +54,14 @@ def _exactly(value):
 
 
 class Engines:
-    def __init__(self, *files):
+    def __init__(self, *files, timezone="UTC"):
+        self._timezone = timezone
         self._files = [str(file) for file in files]
         self.used = set()  # what has run on Sail without failing
         self.why = None  # the last refusal or failure
 
     def _frames(self, engine):
-        spark = session(engine)
+        spark = session(engine, self._timezone)
         activate(spark)
         schemas = (from_arrow_schema(pq.read_schema(file), prefer_timestamp_ntz=True) for file in self._files)
         return spark, [
@@ -76,7 +77,7 @@ class Engines:
 
     def on_sail(self, job, **options):
         spark, frames = self._frames("sail")
-        guard = Guard([(file,) for file in self._files], "", {})
+        guard = Guard([(file,) for file in self._files], "", {}, self._timezone)
         try:
             with guard.watching(spark):
                 found = answer(job(*frames), **options)

@@ -86,7 +86,7 @@ class _Planned:
 class JobRunner:
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
         self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
-        self._sessions, self._inputs = SessionPool(), InputReader(lake, connection)
+        self._sessions, self._inputs = SessionPool(settings.timezone), InputReader(lake, connection)
         self._refused: dict[str, NeedsSpark] = {}  # the jobs that Sail has been found unable to take
         self._fetching: set[str] = set()
         self._expected_rows = 0
@@ -222,7 +222,8 @@ class JobRunner:
             for name, (_, parts) in inputs.items():
                 self._inputs.require_rows(job, name, frames[name], sum(part.rows for part in parts))
         files = {self._root / file: file for file in job.code if file.endswith(".py")}
-        guard = Guard(list(paths.values()), call.exchange.output, files) if engine == "sail" else None
+        zone = self._settings.timezone
+        guard = Guard(list(paths.values()), call.exchange.output, files, zone) if engine == "sail" else None
         with ExitStack() as stack:
             requests: list[Request] = []
             stack.callback(lambda: self._sessions.restore_settings(spark, requests))

@@ -20,8 +20,8 @@ from headwater.spark.recorder import replaced
 
 _LOOPBACK = "127.0.0.1"
 # Set alike on every engine, so that a job gives the same rows on each.
+_ZONE = "spark.sql.session.timeZone"
 _SETTINGS = {
-    "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
@@ -29,15 +29,14 @@ _SETTINGS = {
 }
 
 
-def open_session(engine: str) -> SparkSession:
+def open_session(engine: str, timezone: str = "UTC") -> SparkSession:
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # makes pyspark.sql.functions build Connect plans
     address = engine if engine.startswith("sc://") else _sail() if engine == "sail" else _local_spark(engine)
     session = ConnectSession(address)
     # By default an unreachable server is retried for ten minutes.
     session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
-    for name, value in _SETTINGS.items():
-        session.conf.set(name, value)
+    restore(session, [_ZONE, *_SETTINGS], timezone)  # type: ignore[arg-type]
     activate(session)  # type: ignore[arg-type]
     return session  # type: ignore[return-value]
 
@@ -59,10 +58,11 @@ def lent(session: SparkSession) -> AbstractContextManager[None]:
     return replaced(SparkSession.Builder, "getOrCreate", get)
 
 
-def restore(session: SparkSession, settings: Iterable[str]) -> None:
+def restore(session: SparkSession, settings: Iterable[str], timezone: str) -> None:
     """Put back settings that a job changed, so that the next job's rows do not depend on it."""
+    own = {**_SETTINGS, _ZONE: timezone}
     for name in settings:
-        session.conf.set(name, _SETTINGS[name]) if name in _SETTINGS else session.conf.unset(name)
+        session.conf.set(name, own[name]) if name in own else session.conf.unset(name)
 
 
 @cache

@@ -18,7 +18,8 @@ _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 
 
 class SessionPool:
-    def __init__(self) -> None:
+    def __init__(self, timezone: str) -> None:
+        self._timezone = timezone
         self._sessions: dict[str, SparkSession] = {}
         self._active, self._packages = "", set[str]()  # the engine in use, and the packages imported for it
 
@@ -29,7 +30,7 @@ class SessionPool:
         """
         if engine not in self._sessions:
             try:
-                self._sessions[engine] = open_session(engine)
+                self._sessions[engine] = open_session(engine, self._timezone)
             except PySparkException as error:
                 if not engine.startswith("sc://"):
                     raise TransientError(
@@ -54,7 +55,7 @@ class SessionPool:
         if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:
             self._forget_modules()
             with suppress(PySparkException):
-                restore(spark, keys)
+                restore(spark, keys, self._timezone)
 
     def size_shuffles(self, spark: SparkSession, rows: int) -> None:
         """With no estimate of the rows, the engine's own setting stands."""

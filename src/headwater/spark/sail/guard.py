@@ -40,9 +40,11 @@ class FailedOnSail(NeedsSpark):
 
 
 class Guard:
-    def __init__(self, inputs: Sequence[tuple[str, ...]], output: str, files: Mapping[Path, str]) -> None:
+    def __init__(
+        self, inputs: Sequence[tuple[str, ...]], output: str, files: Mapping[Path, str], timezone: str = "UTC"
+    ) -> None:
         """`inputs` and `output` are the job's paths, and `files` the short name of each file of its code."""
-        self._inputs, self._output = inputs, output
+        self._inputs, self._output, self._timezone = inputs, output, timezone
         self._files = {str(path): name for path, name in files.items()}
         self._places: dict[int, str] = {}
         self.used: set[Operation | str] = set()  # operations and steps
@@ -81,7 +83,7 @@ class Guard:
             raise self.refusal
 
     def translate(self, plan: Message) -> Frame:
-        translation = Translation(self._inputs, self._places)
+        translation = Translation(self._inputs, self._places, self._timezone)
         with self._noting():
             try:
                 frame = translation.result(plan)

@@ -32,6 +32,7 @@ class Operation:
     kind: Kind = Kind.ROW
     unordered: bool = False
     examples: tuple[tuple[object, ...], ...] = ()
+    is_local: bool = False  # whether it reads the session's time zone
 
     def parameters(self, count: int) -> tuple[str, ...] | None:
         if self.takes[-1:] != ("...",):
@@ -47,6 +48,7 @@ class Listing:
     implicit_casts: dict[str, list[str]]
     keys: dict[str, str]
     after_a_cast: dict[str, str]
+    in_a_zone: dict[str, str]
     orderable: list[str]
 
 
@@ -61,7 +63,12 @@ def listing() -> Listing:
             operations.setdefault(name, []).append(_operation(name, entry))
     casts = {
         (source, target): Operation(
-            "cast", (source,), target, entry.get("sail", "cast({0} as {type})"), "sail" in entry
+            "cast",
+            (source,),
+            target,
+            entry.get("sail", "cast({0} as {type})"),
+            "sail" in entry,
+            is_local=entry.get("local", False),
         )
         for entry in document["casts"]
         for source in entry["from"]
@@ -74,6 +81,7 @@ def listing() -> Listing:
         document["implicit_casts"],
         document["keys"],
         document["after_a_cast"],
+        document["in_a_zone"],
         document["orderable"],
     )
 
@@ -90,13 +98,15 @@ def _operation(name: str, entry: dict[str, Any]) -> Operation:
         Kind(entry.get("kind", "row")),
         entry.get("unordered", False),
         tuple(map(tuple, entry.get("examples", ()))),
+        entry.get("local", False),
     )
 
 
 class Operations:
     """Applies listed operations to values, and notes which were used."""
 
-    def __init__(self) -> None:
+    def __init__(self, timezone: str) -> None:
+        self._timezone = timezone
         self.used: set[Operation] = set()
         self.corrected: list[str] = []  # where Sail, left to itself, could have given another answer
         self.place = ""  # of the expression that is being translated
@@ -191,6 +201,9 @@ class Operations:
         ):
             raise NeedsSpark(f"{described} of a list in no fixed order")
         texts = [value.sql for value in arguments]
+        unproved = f"raise_error({quoted(UNPROVED + str(NeedsSpark(described, self.place)))})"
+        if operation.is_local and self._timezone != "UTC":
+            texts[0] = listing().in_a_zone[arguments[0].type].format(texts[0], unproved=unproved)
         scale = types.digits(result)[1] if family(result) == "decimal" else 0
         sql = operation.sail.format(
             *texts,
@@ -203,7 +216,7 @@ class Operations:
                 scale - 3, *(types.digits(v.type)[1] for v in arguments[:1] if family(v.type) == "decimal"), 0
             ),
             over=window,
-            unproved=f"raise_error({quoted(UNPROVED + str(NeedsSpark(described, self.place)))})",
+            unproved=unproved,
         )
         if sql.startswith("cast(") and (after := listing().after_a_cast.get(family(result))):
             sql = after.format(sql)
@@ -223,7 +236,7 @@ class Operations:
 def _shared_type(values: Sequence[Value], is_compared: bool) -> str | None:
     """A date or a timestamp may be compared with one that is written as text."""
     typed = [value.type for value in values if not (is_compared and isinstance(value.literal, str))]
-    if len(typed) < len(values) and set(typed) in ({"date"}, {"timestamp"}):
+    if len(typed) < len(values) and set(typed) in ({"date"}, {"timestamp"}, {"timestamp_ntz"}):
         return typed[0]
     return types.common([value.type for value in values])
 

@@ -13,6 +13,7 @@
 #   {type} the result's type and {over} the window. {unproved} fails the query, for values outside what is proved.
 #   Whatever fails on Sail is run again on Apache Spark, so Sail may fail more often than Spark but never less.
 # same: the `sail` text only spells the call out, or guards it; Sail's own call would not give a wrong answer.
+# local: its result depends on the session's time zone. Outside UTC, its first argument goes through `in_a_zone`.
 # kind: aggregate, window or generator, if it is not a function of one row.
 
 implicit_casts:
@@ -20,7 +21,7 @@ implicit_casts:
   decimal: [int, bigint]
   double: [int, bigint, decimal]
   string: [int, bigint, decimal, date]
-  date: [timestamp]
+  date: [timestamp, timestamp_ntz]
   timestamp: [date]
 
 # In Spark, NaN equals NaN and is the largest double, and -0.0 equals 0.0.
@@ -31,8 +32,16 @@ keys:
 # A function around the cast stops that. An operator would too, but Sail takes exponential time to plan those.
 after_a_cast: {int: &as_it_is "least({0}, null)", bigint: *as_it_is, decimal: *as_it_is}
 
-orderable: &orderable [boolean, int, bigint, decimal, double, string, date, timestamp]
-exact: &exact [int, bigint, decimal, string, date, timestamp]
+# Sail knows a zone's rules only until 2099, and builds of those rules differ before 1970.
+# Some of its timestamps carry UTC in place of the session's zone, until they are cast.
+in_a_zone:
+  timestamp: "cast(if(unix_micros({0}) not between 0L and 4102358400000000L, {unproved}, {0}) as timestamp)"
+  timestamp_ntz: &modern "if(year({0}) not between 1970 and 2099, {unproved}, {0})"
+  date: *modern
+  string: "if(not {0} rlike '^(19[7-9]|20)', {unproved}, {0})"
+
+orderable: &orderable [boolean, int, bigint, decimal, double, string, date, timestamp, timestamp_ntz]
+exact: &exact [int, bigint, decimal, string, date, timestamp, timestamp_ntz]
 
 casts:
   - {from: [int, bigint], to: [int, bigint, decimal, double, string]}
@@ -58,9 +67,15 @@ casts:
     sail: &text_to_date "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}($|[ T])', {unproved}, substring({0}, 1, 10)) as date)"
   - from: [string]
     to: [timestamp]
+    local: true
     sail: &text_to_timestamp "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}([ T][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9]([.][0-9]{{1,6}})?Z?)?$', {unproved}, {0}) as timestamp)"
-  - {from: [date], to: [string, timestamp]}
-  - {from: [timestamp], to: [string, date]}
+  - from: [string]
+    to: [timestamp_ntz]
+    sail: "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}([ T][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9]([.][0-9]{{1,6}})?)?$', {unproved}, {0}) as timestamp_ntz)"
+  - {from: [date], to: [string, timestamp_ntz]}
+  - {from: [date], to: [timestamp], local: true}
+  - {from: [timestamp], to: [string, date], local: true}
+  - {from: [timestamp_ntz], to: [string, date]}
 
 operations:
   # Logic
@@ -137,7 +152,7 @@ operations:
     gives: string
   - {names: [split], takes: [=string, "/'[ ,;:@/_-]'/", "/-1/"], examples: [[" ", -1], ["-", -1]], gives: array<string>}
 
-  # Dates and times. Sessions are in UTC, and the lake's dates lie in the years 1 to 9999.
+  # Dates and times. The lake's dates lie in the years 1 to 9999.
   - {names: [to_date], takes: [date], gives: date, sail: "{0}", same: true}
   - {names: [to_date], takes: [=string], gives: date, sail: *text_to_date, same: true}
   - names: [to_date]
@@ -146,11 +161,12 @@ operations:
     gives: date
     sail: "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}$', {unproved}, {0}) as date)"
     same: true
-  - {names: [to_timestamp], takes: [=string], gives: timestamp, sail: *text_to_timestamp, same: true}
+  - {names: [to_timestamp], takes: [=string], gives: timestamp, sail: *text_to_timestamp, same: true, local: true}
   - names: [to_timestamp]
     takes: [=string, "/'yyyy-MM-dd HH:mm:ss'/"]
     examples: [["yyyy-MM-dd HH:mm:ss"]]
     gives: timestamp
+    local: true
     sail: "cast(if(not {0} rlike '^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}} ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$', {unproved}, {0}) as timestamp)"
     same: true
   # A job that was written for text may be given dates or timestamps. Spark then ignores the format.
@@ -169,7 +185,8 @@ operations:
     sail: "(unix_micros({0}) div 1000000L)"
     same: true
   - {names: [year, quarter, month, day, dayofmonth, dayofweek, dayofyear], takes: [date], gives: int}
-  - {names: [hour, minute, second], takes: [timestamp], gives: int}
+  - {names: [hour, minute, second], takes: [timestamp], gives: int, local: true}
+  - {names: [hour, minute, second], takes: [=timestamp_ntz], gives: int}
   - {names: [datediff], takes: [date, date], gives: int, sail: "(unix_date({0}) - unix_date({1}))", same: true}
   - names: [date_add, date_sub]
     takes: [date, int]
@@ -177,9 +194,17 @@ operations:
     sail: "if(abs(cast({1} as bigint)) > 100000 or year({0}) not between 300 and 9700, {unproved}, {name}({all}))"
     same: true
   - names: [date_format]
-    takes: [timestamp, "/'((yyyy(?!y)|MM(?!M)|dd(?!d)|HH(?!H)|mm(?!m)|ss(?!s))[-/:. ]?)+'/"]
-    examples: [[yyyyMMddHH], ["dd/MM/yyyy HH:mm:ss"]]
+    takes: [timestamp, &time_format "/'((yyyy(?!y)|MM(?!M)|dd(?!d)|HH(?!H)|mm(?!m)|ss(?!s))[-/:. ]?)+'/"]
+    examples: &time_formats [[yyyyMMddHH], ["dd/MM/yyyy HH:mm:ss"]]
     gives: string
+    local: true
+  - names: [date_format]
+    takes: [=timestamp_ntz, *time_format]
+    examples: *time_formats
+    gives: string
+    local: true
+    sail: "date_format(cast({0} as timestamp), {1})"
+    same: true
   - {names: [unix_seconds], takes: [=timestamp], gives: bigint, sail: "((unix_micros({0}) + 62135596800000000L) div 1000000L - 62135596800L)"}
   - names: [timestamp_seconds]
     takes: [bigint]

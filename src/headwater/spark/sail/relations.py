@@ -41,10 +41,10 @@ STEPS = (
 class Translation:
     """One plan's translation. It raises NeedsSpark at the first thing that is not listed."""
 
-    def __init__(self, inputs: Sequence[tuple[str, ...]], places: Mapping[int, str]) -> None:
+    def __init__(self, inputs: Sequence[tuple[str, ...]], places: Mapping[int, str], timezone: str) -> None:
         """`inputs` has the paths of each frame that the job was given, and `places` the line of each plan id."""
         self._inputs, self._places = inputs, places
-        self.operations, self.steps = Operations(), set[str]()
+        self.operations, self.steps = Operations(timezone), set[str]()
         self._ids, self._seen = count(), set[str]()
         self._has_unique_keys = False
         self._deduplicated = set[int]()  # the plan ids of frames from which Sail chose rows freely
