@@ -9,6 +9,7 @@ from headwater.project.contracts import Source
 _WIDER_TYPES = {
     "has more decimal places": "double",
     "has a time of day": "timestamp",
+    "has an offset or a zone": "timestamp",
     "is too large for integer": "bigint",
     "is too large for bigint": "decimal(38,0)",
     "has more digits than a double": "decimal(38,0)",

@@ -30,7 +30,7 @@ _UNKNOWN_COLUMNS_NAMED = 20
 
 
 def days_of(moments: pa.Array, timezone: str) -> pa.Array:
-    if pa.types.is_timestamp(moments.type):
+    if pa.types.is_timestamp(moments.type) and moments.type.tz:
         moments = pc.local_timestamp(moments.cast(pa.timestamp("us", timezone)))
     return moments.cast(pa.date32(), safe=False)
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from headwater.ingest.problems import BadValue
+from headwater.project.columns import Column
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 ORDERS: dict[str | None, str] = {"day_first": DAY_FIRST, "month_first": MONTH_FIRST}  # by setting
@@ -60,6 +61,20 @@ def moment_readings(text: str, formats: Sequence[str]) -> dict[str, datetime]:
             on = date(int(parts["year"]), _MONTH_NUMBERS.get(month) or int(month), int(day))
             readings[order] = datetime.combine(on, _time(parts))
     return readings
+
+
+def column_readings(text: str, column: Column) -> dict[str, datetime]:
+    """What `text` means in a column. In one of wall-clock times, a count since 1970 is on that same clock."""
+    readings = moment_readings(text, column.format)
+    if column.type == "timestamp_ntz":
+        readings |= {unit: readings[unit].replace(tzinfo=None) for unit in readings.keys() & _EPOCH_UNITS}
+    return readings
+
+
+def as_wall_clock(moment: datetime) -> datetime:
+    if moment.tzinfo is not None:
+        raise BadValue("has an offset or a zone, which a timestamp_ntz would lose")
+    return moment
 
 
 def as_date(moment: datetime) -> date:

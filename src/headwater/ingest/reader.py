@@ -22,7 +22,7 @@ from headwater.ingest.header import Binder
 from headwater.ingest.problems import BadFile
 from headwater.ingest.typed_cells import shown_values
 from headwater.ingest.values import Converted, arrow_type
-from headwater.project.columns import spellings, walk
+from headwater.project.columns import Column, spellings, walk
 from headwater.project.contracts import LAYOUT_SETTINGS, Source
 
 _FOOTER = (
@@ -48,6 +48,10 @@ class Rows:
     erased: dict[int, date | None]
 
 
+def _is_local(column: Column) -> bool:
+    return bool(column.timezone) or column.type == "timestamp_ntz"
+
+
 def layout_of(source: Source) -> Layout:
     contract = source.contract
     # What a query or an API returned is kept as plain JSON Lines, however it came.
@@ -57,7 +61,7 @@ def layout_of(source: Source) -> Layout:
         spellings(contract.columns),
         null_values=contract.null_values,
         source=source.table.name,
-        zoned=[n for n, c in contract.columns.items() if any(part.timezone for _, part in walk({n: c}))],
+        zoned=[n for n, c in contract.columns.items() if any(_is_local(part) for _, part in walk({n: c}))],
         **settings,
     )
 
@@ -85,7 +89,7 @@ class FileReader:
     def read_request(self, content: bytes) -> tuple[list[Rows], Conventions]:
         """Read newly pushed lines. Under the conventions returned, each is read the same again, in any company."""
         contract, batches = self._contract, list(read_request(content, self._layout))
-        paths = (path for path, c in walk(contract.columns) if c.is_number or c.type in ("date", "timestamp"))
+        paths = (path for path, c in walk(contract.columns) if c.is_number or c.is_temporal)
         conventions = Conventions(tuple(paths), contract.decimal, contract.dates)
         converter = CellConverter(contract, self._timezone, Batch((), (), 0))
         rows = list(self._read(batches, None, {}, converter))

@@ -358,7 +358,9 @@ def _declared(kind: pa.DataType) -> str | None:
         return f"decimal({kind.precision},{kind.scale})"
     if pa.types.is_integer(kind):
         return "decimal(20,0)" if kind == pa.uint64() else "bigint"
-    return "timestamp" if pa.types.is_timestamp(kind) else _ARROW_TYPES.get(kind, "text")
+    if pa.types.is_timestamp(kind):
+        return "timestamp" if kind.tz else "timestamp_ntz"
+    return _ARROW_TYPES.get(kind, "text")
 
 
 def _widest(kinds: list[str]) -> str:
@@ -366,8 +368,8 @@ def _widest(kinds: list[str]) -> str:
     distinct = set(kinds)
     if len(distinct) == 1:
         return kinds[0]
-    if distinct == {"date", "timestamp"}:
-        return "timestamp"
+    if all(Column(type=kind).is_temporal for kind in distinct):
+        return "timestamp" if "timestamp" in distinct else "timestamp_ntz"
     if not all(Column(type=kind).is_number for kind in distinct):
         return "json" if "json" in distinct else "text"
     if "double" in distinct:

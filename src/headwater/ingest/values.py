@@ -18,7 +18,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headwater.ingest.moments import DAY_FIRST, ORDERS, as_date, as_instant, moment_readings
+from headwater.ingest.moments import DAY_FIRST, ORDERS, as_date, as_instant, as_wall_clock, column_readings
 from headwater.ingest.numbers import RATIO_SIGNS, has_unit, number_readings, without_unit
 from headwater.ingest.problems import BadValue
 from headwater.project.columns import Column
@@ -40,6 +40,7 @@ _ARROW_TYPES = {
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us", "UTC"),
+    "timestamp_ntz": pa.timestamp("us"),
 }
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
@@ -223,7 +224,7 @@ class Converter:
             return {"": _BOOLEANS[value.lower()]} if value.lower() in _BOOLEANS else {}
         if column.type == "double" and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
             return {"": Decimal(value)}
-        readings = number_readings(value) if column.is_number else moment_readings(value, column.format)
+        readings = number_readings(value) if column.is_number else column_readings(value, column)
         if not readings and column.is_number and has_unit(value):
             advice = f" in {column.unit[0]}; a column has one unit" if column.unit else _SET_UNIT
             raise BadValue(f"is not a valid {column.type}{advice}")
@@ -265,6 +266,8 @@ class Converter:
             return value
         if column.type == "timestamp":
             return as_instant(value, column.timezone or self._writing.timezone)
+        if column.type == "timestamp_ntz":
+            return as_wall_clock(value)
         return as_date(value) if column.type == "date" else fit_number(column, value)
 
 

@@ -20,6 +20,7 @@ SQL_TYPES = {
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": "TIMESTAMP WITH TIME ZONE",
+    "timestamp_ntz": "TIMESTAMP",
     "json": "JSON",
 }
 MAX_DEPTH = 32
@@ -105,7 +106,7 @@ class Column(Document, frozen=True):
         if (self.unit or self.decimal) and not self.is_number:
             raise ValueError(f"'{'unit' if self.unit else 'decimal'}' applies to number columns.")
         if self.timezone and self.type != "timestamp":
-            raise ValueError("'timezone' applies to timestamp columns.")
+            raise ValueError("'timezone' applies to timestamp columns, and a timestamp_ntz has no zone.")
         if (self.type == "list") != (self.items is not None):
             raise ValueError("a list, and only a list, gives the type of its 'items'.")
         if (self.type == "struct") != bool(self.columns):
@@ -145,7 +146,7 @@ class Column(Document, frozen=True):
 
     @property
     def is_temporal(self) -> bool:
-        return self.type in ("date", "timestamp")
+        return self.type in ("date", "timestamp", "timestamp_ntz")
 
     def is_expected_on(self, day: date) -> bool:
         """Whether a delivery that lacks this column is at fault."""

@@ -155,7 +155,7 @@ class Contract(Document, frozen=True):
         if self.load == "merge" and not self.key:
             raise ValueError("load: a merge needs a 'key' to match rows by.")
         if self.day_from:
-            if self.columns[self.day_from].type not in ("date", "timestamp") or self.load == "snapshot":
+            if not self.columns[self.day_from].is_temporal or self.load == "snapshot":
                 raise ValueError("day_from: name a date or timestamp column of a daily or merge source.")
             if self.is_dated and not self.is_listed:
                 raise ValueError(

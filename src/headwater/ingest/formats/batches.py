@@ -51,7 +51,7 @@ class Layout:
     source: str = ""  # a redacted file has a table for each source that reads it
     plain: pa.Schema | None = None  # the types that JSON Lines have, if they are written in the plainest way
     merged_numbers: str | None = None
-    zoned: Collection[str] = ()  # the columns that set a `timezone`, at any depth
+    zoned: Collection[str] = ()  # the columns that set a `timezone` or are `timestamp_ntz`, at any depth
     # The contract's settings of these names.
     header: bool = True
     header_rows: int | None = None

@@ -65,7 +65,7 @@ def _leaves(values: pa.Array) -> Iterator[pa.Array]:
 def _with_zones(file: pq.ParquetFile, layout: Layout) -> pa.Schema:
     """Return the file's schema with UTC on the INT96 times that are instants, since Arrow gives them no zone.
 
-    A column that sets its own `timezone` says that they are local times after all.
+    A column that sets its own `timezone`, or is a `timestamp_ntz`, says that they are local times after all.
     """
     schema, leaves = file.schema_arrow, list(file.schema)
     is_instant = [leaf.physical_type == "INT96" for leaf in leaves]

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from sqlglot import exp
 
-from headwater.ingest.moments import DAY_FIRST, MONTH_FIRST, moment_readings
+from headwater.ingest.moments import DAY_FIRST, MONTH_FIRST, column_readings, moment_readings
 from headwater.ingest.places.place import Refused
 from headwater.ingest.problems import BadValue
 from headwater.lineage.tracing.sql_parser import parse
@@ -63,7 +63,7 @@ class Bounds:
             self._zone_of(column): column.name
             for use in self._uses
             for column in use.columns
-            if (declared := self._declared(column)) and declared.type in ("timestamp", "date")
+            if (declared := self._declared(column)) and declared.is_temporal
         }
         if len(zones) > 1:
             listed = " and ".join(f"{name} in {zone}" for zone, name in zones.items())
@@ -225,7 +225,8 @@ class _TimeReader:
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
         order = None if formats else _ORDERS.get(self.contract.dates or "")
-        readings = {at for style, at in moment_readings(text, formats).items() if order in (None, style)}
+        found = column_readings(text, self.column) if self.column else moment_readings(text, ())
+        readings = {at for style, at in found.items() if order in (None, style)}
         if len(readings) != 1:
             raise BadValue("is not clearly a time")
         return readings.pop()
