@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.features.instants import in_utc
 from headwater.features.keys import keys, moments
 from headwater.features.lookup import Lookup, microseconds
 from headwater.features.views import output_names
@@ -48,7 +49,7 @@ def features_of(
     for view in views:
         found = _of_view(connection, view, requests, times)
         columns |= {names[view.name, name]: found[name] for name in view.features}
-    return pa.table(columns)
+    return pa.table({name: in_utc(column) for name, column in columns.items()})
 
 
 def _of_view(connection: duck.Connection, view: View, requests: pa.Table, times: pa.ChunkedArray) -> pa.Table:
@@ -87,7 +88,7 @@ def _instants(
     timezone: str,
     read: Callable[[str, str, str], str] = asked_at,
 ) -> pa.ChunkedArray:
-    if times.type == _INSTANT:
+    if (times := in_utc(times)).type == _INSTANT:
         return times
     connection.register("given", pa.table({"moment": times}))
     moment = read("moment", duck.columns_of(connection, "from given")["moment"], timezone)

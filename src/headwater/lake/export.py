@@ -12,7 +12,7 @@ from typing import BinaryIO
 from duckdb.sqltypes import DuckDBPyType
 
 from headwater.lake.duck import literal, quote
-from headwater.lake.json_text import json_object, json_value
+from headwater.lake.json_text import is_shown_in_utc, json_object, json_value, utc_text
 from headwater.lake.query import Query
 from headwater.lake.schemas import nested
 from headwater.project.errors import HeadwaterError, UsageError
@@ -125,6 +125,8 @@ def _guarded_cell(value: str, kind: DuckDBPyType) -> str:
 
 
 def _written(value: str, kind: DuckDBPyType, form: str) -> str:
+    if form == "csv" and kind.id == "timestamp with time zone":
+        return f"if(isfinite({value}) and {is_shown_in_utc(value)}, {utc_text(value)}, {value}::varchar)"
     if form == "csv":
         return json_value(value, kind) if nested(kind) else value
     # A sum of integers is a HUGEINT, which DuckDB would write as a double.

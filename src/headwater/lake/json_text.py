@@ -45,8 +45,9 @@ def json_value(value: str, kind: DuckDBPyType, depth: int = 0) -> str:
         case "decimal" if len({size for _, size in kind.children}) == 1:
             return f"replace({text}, '.', '0.')"  # with no room for a whole part, DuckDB writes .5
         case "timestamp with time zone":
-            in_utc = f"replace(make_timestamp(epoch_us({value}))::varchar, ' ', 'T') || '+00:00'"
-            return _quoted(f"if(isfinite({value}), {in_utc}, {text})")
+            local = rf"regexp_replace({text}, '([-+]\d\d)$', '\1:00')"
+            chosen = f"if({is_shown_in_utc(value)}, {utc_text(value)} || ':00', {local})"
+            return _quoted(f"if(isfinite({value}), replace({chosen}, ' ', 'T'), {text})")
         case name if name in _NAIVE:
             return _quoted(f"replace({text}, ' ', 'T')")
         case "date" | "time" | "uuid":
@@ -58,6 +59,16 @@ def json_value(value: str, kind: DuckDBPyType, depth: int = 0) -> str:
     # JSON held in a column is written as a string, since DuckDB lets NaN into that too.
     plain = f"{text} || ''" if str(kind) == "JSON" else text
     return f"to_json({plain})::varchar"
+
+
+def is_shown_in_utc(instant: str) -> str:
+    """Whether UTC is the connection's zone, or the instant may lie outside the years 1 to 9999 in that zone."""
+    usual = f"{instant} between timestamptz '0001-01-02 00:00:00+00' and timestamptz '9999-12-31 00:00:00+00'"
+    return f"(current_setting('TimeZone') = 'UTC' or not {usual})"
+
+
+def utc_text(instant: str) -> str:
+    return f"make_timestamp(epoch_us({instant}))::varchar || '+00'"
 
 
 def _or_null(value: str, kind: DuckDBPyType, depth: int) -> str:

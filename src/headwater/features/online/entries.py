@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 import msgpack
 import pyarrow as pa
 
+from headwater.features.instants import in_utc
+
 # The times of a line of the timeline, in microseconds since 1970, and then its features.
 Entry = Sequence[Any]
 FROM_AT, UNTIL_AT, EVENT_AT, KNOWN_AT, FEATURES_AT = range(5)
@@ -34,6 +36,7 @@ def in_force(entries: Sequence[Entry], at: int) -> Entry | None:
 
 
 def python_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    column = in_utc(column)
     try:
         values: list[Any] = column.to_pylist()
     except OverflowError:
