@@ -15,6 +15,10 @@ TODAY = [
     "localtimestamp::date",
     "{{ dbt.current_timestamp() }}::date",
     "date '{{ run_started_at.date() }}'",
+    "date '{{ modules.datetime.date.today() }}'",
+    "timestamp '{{ modules.datetime.datetime.now() }}'::date",
+    "(date '2024-01-01' + age(timestamp '2024-01-01'))::date",
+    "(ago(interval 1 day) + age(date '2024-01-02', date '2024-01-01'))::date",
 ]
 
 

@@ -5,9 +5,12 @@ A filter such as `where _day >= current_date - 3` would otherwise drop the rows 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
+from typing import Any
+from unittest.mock import patch
 
 from dbt import tracking
+from dbt.context import base
 
 from headwater.lake.duck import Connection, quote
 from headwater.project.days import ALL_DAYS, shift, start_of
@@ -21,23 +24,55 @@ _CLOCKS = {
     "current_date": "date",
     "today": "date",
 }
+# With one argument, it counts from today without calling any of those.
+_AGE = (
+    "create macro main.age(t) as system.main.age(current_date::timestamp, t::timestamp), "
+    "(t, since) as system.main.age(t, since)"
+)
 
 
 @contextmanager
 def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[None]:
-    """Have SQL and `run_started_at` read the end of `day`, unless the day is being built on time."""
+    """Have SQL, `run_started_at` and `modules.datetime` read the end of `day`, unless the day is being built on time."""
     if day in (date.min, ALL_DAYS) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
         yield
         return
-    moment = start_of(shift(day, 1), timezone).astimezone(UTC)
+    midnight = start_of(shift(day, 1), timezone)
+    moment, stopped = midnight.astimezone(UTC), base.get_datetime_module_context() | _stopped_at(midnight)
     user = tracking.active_user
     assert user is not None
     started, user.run_started_at = user.run_started_at, moment
     try:
         for name, kind in _CLOCKS.items():
             connection.execute(f"create macro main.{quote(name)}() as timestamptz '{moment}'::{kind}")
-        yield
+        connection.execute(_AGE)
+        with patch.object(base, "get_datetime_module_context", stopped.copy):
+            yield
     finally:
         user.run_started_at = started
-        for name in _CLOCKS:
+        for name in (*_CLOCKS, "age"):
             connection.execute(f"drop macro if exists main.{quote(name)}")
+
+
+def _stopped_at(midnight: datetime) -> dict[str, type]:
+    """Return the `date` and `datetime` that Jinja is given. A time with no zone is in `midnight`'s."""
+
+    class StoppedDate(date):
+        @classmethod
+        def today(cls) -> Any:
+            return midnight.date()
+
+    class StoppedDatetime(datetime):
+        @classmethod
+        def now(cls, tz: tzinfo | None = None) -> Any:
+            return midnight.astimezone(tz) if tz else midnight.replace(tzinfo=None)
+
+        @classmethod
+        def today(cls) -> Any:
+            return cls.now()
+
+        @classmethod
+        def utcnow(cls) -> Any:
+            return cls.now(UTC).replace(tzinfo=None)
+
+    return {"date": StoppedDate, "datetime": StoppedDatetime}

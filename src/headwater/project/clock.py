@@ -1,11 +1,14 @@
-"""Tells from its text whether a model, a job or a test reads the clock.
+"""Which models, jobs and tests read the clock, and which clock they are shown.
 
-A mistake one way costs a rebuild and the other way leaves stale rows, so whatever looks like a reading counts.
+That is told from their text. A false alarm costs a rebuild and a miss leaves stale rows, so any likely reading counts.
 """
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+
+from headwater.project.graph import Graph
+from headwater.project.tables import Grain, Stage, Table
 
 _READING = re.compile(
     r"""
@@ -28,6 +31,42 @@ def reads_clock(code: Mapping[str, str]) -> bool:
         _has_reading(text)
         for name, text in code.items()
         if "-on-run-start-" not in name or _DEFINES.search(text)
+    )
+
+
+def sees_clock(graph: Graph, table: Table) -> bool:
+    """Whether building a table reads the clock, in its own code or in a view that it reads."""
+    views = (graph[source.table] for source in table.inputs if graph[source.table].is_view)
+    return table.reads_clock or any(sees_clock(graph, view) for view in views)
+
+
+def depends_on_clock(graph: Graph, table: Table) -> bool:
+    """Whether it, or anything upstream, reads the clock."""
+    return table.reads_clock or any(graph[name].reads_clock for name in graph.ancestors[table.name])
+
+
+def stands_for_its_day(graph: Graph, table: Table) -> bool:
+    """Whether each build of a dbt model is of one day, so that a late one is shown that day's clock.
+
+    A dated table of snapshots alone is not, since a version may be current long after its date.
+    """
+    if table.stage is not Stage.DBT or table.is_view or table.is_retrained:
+        return False
+    if table.grain is Grain.DATED:
+        return any(root.has_rows_by_day for root in graph.roots(table.name))
+    return table.grain is not Grain.WHOLE
+
+
+def advances_with_clock(graph: Graph, table: Table) -> bool:
+    """Whether it needs a version for each day that is run, though no daily source gives it one.
+
+    That is so of a cumulative table that depends on the clock, and of the versioned tables that read one.
+    """
+    if table.grain not in (Grain.CUMULATIVE, Grain.DATED) or table.dated_by:
+        return False
+    return not any(root.has_rows_by_day for root in graph.roots(table.name)) and any(
+        graph[name].grain is Grain.CUMULATIVE and depends_on_clock(graph, graph[name])
+        for name in (table.name, *graph.ancestors[table.name])
     )
 
 

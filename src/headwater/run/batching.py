@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from headwater.lake.state import Draft
+from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Table
 from headwater.run.independence import runs_in_batches
@@ -27,8 +28,9 @@ def batches(tools: Tools, draft: Draft, table: Table, tasks: Sequence[Task]) -> 
             for part in parts
         )
         found.setdefault(shared, []).append(task)
+    has_own_clock = stands_for_its_day(graph, table) and sees_clock(graph, table)
     for alike in found.values():
-        if len(alike) > 1 and runs_in_batches(tools, draft, table, alike[0]):
+        if len(alike) > 1 and not has_own_clock and runs_in_batches(tools, draft, table, alike[0]):
             yield from _in_chunks(draft, graph, alike)
         else:
             yield from ([task] for task in alike)

@@ -7,8 +7,9 @@ from functools import partial
 
 from headwater.lake.state import Draft
 from headwater.project.calendars import is_due
+from headwater.project.clock import advances_with_clock, depends_on_clock, sees_clock, stands_for_its_day
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.days import ALL_DAYS, as_of, local_day, shift
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Input, Stage, Table
 from headwater.records.footprints import EVERY_DAY, Span
@@ -69,20 +70,26 @@ class Planner:
     def is_current(self, table: Table, task: Task) -> bool:
         """For a day that was asked for: the same code has already built it from the same versions."""
         part = self._draft.part(table.name, task.day)
-        if part is None or part.fingerprint != task.fingerprint or self._run.force:
+        if (
+            part is None
+            or (part.fingerprint, part.clock) != (task.fingerprint, task.clock)
+            or self._run.force
+        ):
             return False
         # After an edit is undone, the table may still have the columns, or the SQL, that the edit gave it.
         return table.grain is not Grain.DAILY or self._draft.heads[table.name].code == task.code
 
     def is_stale(self, table: Table, day: date) -> bool:
-        """For any other day: it is missing, or something that it read has been replaced."""
+        """For any other day: it is missing, is of another time zone, or read something that has been replaced."""
         part = self._draft.part(table.name, day)
-        return part is None or any(read.origins != _origins(self._seen(table, read)) for read in part.reads)
+        if part is None or part.timezone != table.timezone:
+            return True
+        return any(read.origins != _origins(self._seen(table, read)) for read in part.reads)
 
     def candidates(self, table: Table) -> dict[date, bool]:
         """The days that may need building, in order, and whether each was asked for."""
         if table.grain is Grain.CUMULATIVE and not self._graph.roots(table.name):
-            return {self._next_version(table): True} if table.name in self.members else {}
+            return dict.fromkeys(self._next_versions(table), True) if table.name in self.members else {}
         possible = partial(possible_days, self._graph, self._draft, table, ordered=self._ordered)
         asked = self._asked(table) if table.name in self.members else set()
         head = self._draft.heads.get(table.name)
@@ -95,6 +102,10 @@ class Planner:
             (asked if is_new else others).update(shown.intersection(possible(span)))
         elif table.is_view and head and head.code != self._graph.code(table.name) and self.is_needed(table):
             asked = set(possible())
+        if head and table.grain is Grain.WHOLE and self._follows_a_staged_clock(table):
+            asked.add(ALL_DAYS)
+        if head and (asked or others) and head.code != self._graph.code(table.name):
+            others.update(self._days_of_another_zone(table))
         if self._must_be_complete(table):
             others |= set(possible()).difference(self._draft.days(table.name))
         if table.reads_itself and (asked or others):
@@ -111,13 +122,24 @@ class Planner:
         )
         return set[date]().union(*found)
 
-    def _next_version(self, table: Table) -> date:
-        """With no source to date it, a cumulative table moves on when its code or seeds do."""
-        for latest in self._draft.read(table.name):
-            return (
-                latest.day if latest.code == self._graph.code(table.name) else max(latest.day, self._days[0])
-            )
-        return self._days[0]
+    def _follows_a_staged_clock(self, table: Table) -> bool:
+        """Whether an input is being rebuilt as time has passed, which another pipeline's run may be doing."""
+        inputs = (self._graph[source.table] for source in table.inputs)
+        return any(t.name in self._draft.staged and depends_on_clock(self._graph, t) for t in inputs)
+
+    def _days_of_another_zone(self, table: Table) -> list[date]:
+        """Other edits leave old days as they are, but days that were cut in two zones must not be mixed."""
+        latest = self._draft.parts(table.name, self._draft.days(table.name)[-1:])
+        return self._draft.days(table.name) if any(p.timezone != table.timezone for p in latest) else []
+
+    def _next_versions(self, table: Table) -> list[date]:
+        """With no source to date it, a cumulative table moves on when its code or seeds do, or with the clock."""
+        latest = next(iter(self._draft.read(table.name)), None)
+        if advances_with_clock(self._graph, table):
+            return sorted({max(day, latest.day if latest else day) for day in self._days})
+        if latest is None:
+            return [self._days[0]]
+        return [latest.day if latest.code == self._graph.code(table.name) else max(latest.day, self._days[0])]
 
     def _asked(self, table: Table) -> set[date]:
         days = self.days_of(table)
@@ -130,6 +152,8 @@ class Planner:
                 return set(self._draft.days(table.name)[-1:])
             return asked
         possible = possible_days(self._graph, self._draft, table, ordered=self._ordered)
+        if possible and advances_with_clock(self._graph, table):
+            possible = sorted({*possible, *(day for day in days if day > possible[0])})
         if table.is_retrained and days:
             # A day is predicted by the version before its own, and readers are shown the latest.
             days = [*days, *(shift(day, -1) for day in days), ALL_DAYS]
@@ -213,7 +237,11 @@ class Planner:
     ) -> Task:
         code = self._graph.code(table.name)
         identity = fingerprint(table.name, day, code, arrival.content, inputs)
-        task = Task(day, code, identity, identity, identity, reads, inputs, arrival, absent)
+        clock = self._clock(table, day) if sees_clock(self._graph, table) else None
+        version = digest(identity, clock.today, clock.newest_day) if clock else identity
+        task = Task(
+            day, code, identity, version, version, reads, inputs, arrival, absent, 0, table.timezone, clock
+        )
         if table.grain in (Grain.DAILY, Grain.CUMULATIVE):
             # A forced build may give other rows from the same inputs.
             return self.anew(task) if self._run.force else task
@@ -221,6 +249,16 @@ class Planner:
             return replace(task, origin=digest(day))  # it has seen nothing, whatever it was shown
         fed = [read.origins for read in reads if self._graph.roots(read.table)]
         return replace(task, origin=digest(day, arrival.content, *fed))
+
+    def _clock(self, table: Table, day: date) -> Clock | None:
+        """When a table that reads the clock is being built, or None if that makes no difference to its rows."""
+        today = local_day(self._run.started_at, table.timezone)
+        if stands_for_its_day(self._graph, table) and day != ALL_DAYS:
+            return Clock(today, day) if today <= day else None  # from then on, it reads the next day's date
+        if table.grain is Grain.DAILY or table.is_retrained:
+            return None
+        built = self._draft.part(table.name, day)
+        return Clock(today, max([built.clock.newest_day if built and built.clock else date.min, *self._days]))
 
 
 def span(source: Input, day: date, *, before: bool = False) -> Read:
@@ -266,7 +304,8 @@ def possible_days(
         for loaded, calendar in daily:
             days -= {day for day in days - loaded if is_due(calendar, day)}
         return sorted(days)
-    return sorted({day for root in roots for day in draft.days_between(root.name, *within)})
+    dating = [*roots, table] if advances_with_clock(graph, table) else roots
+    return sorted({day for each in dating for day in draft.days_between(each.name, *within)})
 
 
 def delivered_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
