@@ -139,8 +139,9 @@ def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
     if isinstance(error, duckdb.OutOfMemoryException):
         reason = str(error).splitlines()[0]
         return TransientError(f"{where}{reason}. A run may use more with HEADWATER_MEMORY, such as 16GB.")
+    # The lake's own files were dealt with above, so a missing one is a file that the SQL names.
+    if isinstance(error, _DATA_FREE) or "No files found that match" in str(error):
+        return StepError(where + str(error).split("\n\nLINE")[0].expandtabs(2).rstrip(), structural=True)
     if isinstance(error, duckdb.IOException):
         return TransientError(str(error))
-    if isinstance(error, _DATA_FREE):
-        return StepError(where + str(error).split("\n\nLINE")[0], structural=True)
     return StepError(f"{where}DuckDB raised {type(error).__name__}", detail=str(error))
