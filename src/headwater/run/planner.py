@@ -180,16 +180,25 @@ class Planner:
             staged = self._draft.staged.get(source.table)
             if not staged or source.table == table.name:
                 continue
+            ahead = self._days_ahead(table, source)
             if self._graph[source.table].grain is not Grain.DAILY:
                 is_earliest = min(staged) == self._draft.days(source.table)[0]
                 yield from self._draft.days_between(
-                    table.name, date.min if is_earliest else min(staged), ALL_DAYS
+                    table.name, date.min if is_earliest else shift(min(staged), -ahead), ALL_DAYS
                 )
             elif source.lookback_days is None:
-                yield from self._draft.days_between(table.name, min(staged), ALL_DAYS)
+                yield from self._draft.days_between(table.name, shift(min(staged), -ahead), ALL_DAYS)
             else:
                 for day in staged:
-                    yield from self._draft.days_between(table.name, day, shift(day, source.lookback_days))
+                    yield from self._draft.days_between(
+                        table.name, shift(day, -ahead), shift(day, source.lookback_days)
+                    )
+
+    def _days_ahead(self, table: Table, source: Input) -> int:
+        """How many days after its own a day sees of an input, as it would when dbt's `lookback` last rebuilt it."""
+        read = self._graph[source.table]
+        is_own_day = read.grain is Grain.DAILY and source.lookback_days == 0
+        return 0 if is_own_day or read.name == table.name or read.is_retrained else table.restated_for_days
 
     def _must_be_complete(self, table: Table) -> bool:
         """Whether a gap in this table would make some other result wrong, not merely absent."""
@@ -215,7 +224,12 @@ class Planner:
     def _reading(self, table: Table, day: date) -> tuple[tuple[Read, ...], dict[str, list[TableDay]]]:
         """A day reads neither its own rows of the table being built, nor a model that was trained on it."""
         spans = [
-            span(source, day, before=source.table == table.name or self._graph[source.table].is_retrained)
+            span(
+                source,
+                day,
+                before=source.table == table.name or self._graph[source.table].is_retrained,
+                ahead=self._days_ahead(table, source),
+            )
             for source in self._graph.stored_inputs(table.inputs)
             if source.table != table.name or day != date.min or not table.is_retrained
         ]
@@ -261,9 +275,9 @@ class Planner:
         return Clock(today, max([built.clock.newest_day if built and built.clock else date.min, *self._days]))
 
 
-def span(source: Input, day: date, *, before: bool = False) -> Read:
+def span(source: Input, day: date, *, before: bool = False, ahead: int = 0) -> Read:
     first = date.min if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
-    return Read(source.table, first, shift(day, -1) if before else day)
+    return Read(source.table, first, shift(day, -1 if before else ahead))
 
 
 def has_daily_root(graph: Graph, table: Table) -> bool:
