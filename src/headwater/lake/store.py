@@ -10,7 +10,8 @@ from uuid import uuid4
 from headwater.lake import duck, pairing
 from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection, columns_of, literal, quote
-from headwater.lake.schemas import Field, Schema, stored_type
+from headwater.lake.encodings import decoded, encoded
+from headwater.lake.schemas import Field, Schema
 from headwater.lake.storage import open_storage
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, Grain
@@ -106,7 +107,7 @@ class Lake:
         selects = []
         for key, alike in by_schema.items():
             if files := [file for part in alike for file in part.files]:
-                written = {field.id: quote(field.name) for field in self.schema(key).fields}
+                written = {field.id: decoded(field, quote(field.name)) for field in self.schema(key).fields}
                 # With the day in the folder's name, DuckDB skips files without opening them.
                 by_day = all(f"/{DAY}=" in file.path for file in files)
                 layout = _DAY_FOLDERS if by_day else "hive_partitioning = false"
@@ -125,11 +126,7 @@ class Lake:
 
 def _stored(field: Field, present: bool) -> str:
     name = quote(field.name)
-    value = f"cast({name if present else 'null'} as {stored_type(field.type)})"
-    if present and field.type == "TIMESTAMP_NS":
-        refusal = literal(f"{field.name} has nanoseconds, and the lake keeps microseconds")
-        value = f"case when epoch_ns({name}) % 1000 <> 0 then error({refusal}) else {value} end"
-    return f"{value} as {name}"
+    return f"{encoded(field, name) if present else f'null::{field.stored_type}'} as {name}"
 
 
 def _typed(schema: Schema, written: dict[int, str]) -> str:

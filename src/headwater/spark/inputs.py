@@ -7,7 +7,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from headwater.lake import duck
-from headwater.lake.schemas import Schema, stored_type
+from headwater.lake.encodings import encoded
+from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.tables import Table
 from headwater.records.table_days import TableDay
@@ -46,7 +47,6 @@ class InputReader:
 
     def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
         columns = ", ".join(
-            f"cast({duck.quote(f.name)} as {stored_type(f.type)}) as {duck.quote(f.name)}"
-            for f in schema.fields
+            f"{encoded(f, duck.quote(f.name))} as {duck.quote(f.name)}" for f in schema.fields
         )
         return f"select {columns} from ({self._lake.select(parts, schema)})"
