@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.project.days import shift
+from headwater.project.days import shift, start_of
 from headwater.project.tables import Input
 
 # A daily model is compiled for this day, and the real one is then put in its place.
@@ -18,11 +18,18 @@ class Step:
     parents: tuple[str, ...]  # what the SQL names
     reads: tuple[Input, ...]  # the stored tables behind those
     models: tuple[str, ...] = ()  # those of them that a day sees as of the day before
+    timezone: str = "UTC"
 
     def sql_for(self, day: date) -> str:
         if not self.by_day:
             return self.sql
-        return self.sql.replace(str(ANY_DAY), str(day)).replace(str(shift(ANY_DAY, 1)), str(shift(day, 1)))
+        sql = self.sql
+        for ahead in (0, 1):
+            stand_in, real = shift(ANY_DAY, ahead), shift(day, ahead)
+            # The batch's bounds go first, since their offsets change with the season.
+            sql = sql.replace(str(start_of(stand_in, self.timezone)), str(start_of(real, self.timezone)))
+            sql = sql.replace(str(stand_in), str(real))
+        return sql
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def _step(tools: "Tools", draft: Draft, table: Table) -> Step:
     empty = draft.relations(parents, {read.table: () for read in reads})
     key = digest("recipe", graph.code(table.name), *empty.items())
     sql = remembered(tools.lake.database, str, key, lambda: _compiled(tools, table, empty))
-    return Step(table.name, sql, table.grain is Grain.DAILY, parents, reads, models)
+    return Step(table.name, sql, table.grain is Grain.DAILY, parents, reads, models, table.timezone)
 
 
 def _compiled(tools: "Tools", table: Table, empty: duck.Relations) -> str:
