@@ -16,9 +16,9 @@ from headwater.lake.state import Draft, Published
 from headwater.project.code import parse_module
 from headwater.project.contracts import load_sources
 from headwater.project.errors import ProjectError, each, suggest
-from headwater.project.row_ids import ROW_ID
+from headwater.project.known_columns import KnownColumns, source_columns
 from headwater.project.settings import child_environment
-from headwater.project.tables import DAY, Stage, Table
+from headwater.project.tables import Stage, Table
 from headwater.run.definitions import Definitions
 from headwater.run.job_engines import job_engines
 from headwater.run.tools import Tools
@@ -52,6 +52,7 @@ class Checked:
     tables: int
     problems: tuple[Problem, ...]
     engines: tuple[JobEngine, ...] = ()
+    unchecked: tuple[str, ...] = ()  # the models whose columns only a run can check
 
 
 def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) -> Checked:
@@ -70,22 +71,25 @@ def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) 
         return True
 
     pipelines = [path.name for path in (root / "sources").glob("*") if path.is_dir()]
-    tables, engines = 0, list[JobEngine]()
+    tables, engines, unchecked = 0, list[JobEngine](), list[str]()
     if attempt(lambda: load_sources(tools.settings)) and attempt(lambda: tools.definitions):
         definitions = tools.definitions
         tables = len(definitions.graph.tables)
         jobs = [table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK]
+        published = Draft(Published(tools.lake))
+        known = _known_before_jobs(definitions, published)
         if jobs and attempt(lambda: _import_jobs(tools, jobs)):
-            engines = job_engines(tools, Draft(Published(tools.lake)))
-        attempt(lambda: _check_suites(root, definitions))
-        attempt(lambda: _check_models(tools))
+            engines = job_engines(tools, published, known)
+        mistakes, unchecked = _bind_models(tools, known)
+        attempt(lambda: _check_suites(root, definitions, known))
+        problems += (problem for mistake in mistakes for problem in _parse(mistake))
         attempt(lambda: each(lambda check: check(tools), also))
     attempt(lambda: each(lambda path: _check_dag(root, path, pipelines), dags))
     if loading:
         reported = {problem.file for problem in problems}
         found = [line for line in loading.communicate()[0].splitlines() if line.startswith("\0")]
         problems += (p for line in found for p in _parse(line[1:]) if p.file not in reported)
-    return Checked(tables, tuple(problems), tuple(engines))
+    return Checked(tables, tuple(problems), tuple(engines), tuple(unchecked))
 
 
 def _parse(text: str) -> Iterator[Problem]:
@@ -113,7 +117,7 @@ def _import_job(root: Path, job: Table) -> None:
     check_applied(root, job.file, module)
 
 
-def _check_suites(root: Path, definitions: Definitions) -> None:
+def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> None:
     rules = [
         (table, rule) for table, found in definitions.rules.items() for rule in found if rule.name is None
     ]
@@ -123,22 +127,36 @@ def _check_suites(root: Path, definitions: Definitions) -> None:
 
     def check(table: str, rule: Rule) -> None:
         expectation = build_expectation(table, rule)
-        if source := definitions.sources.get(table):
-            known = [*source.contract.columns, DAY, ROW_ID]
-            for column in expectation.columns:
-                if column.lower() not in map(str.lower, known):
-                    raise ProjectError(
-                        f"{rule.file}: {table} has no column '{column}'.{suggest(column, known)}"
-                    )
+        names = known.get(table)
+        for column in expectation.columns if names else ():
+            if column.lower() not in map(str.lower, names or ()):
+                raise ProjectError(
+                    f"{rule.file}: {table} has no column '{column}'.{suggest(column, names or ())}"
+                )
 
     import_custom_expectations(root)
     each(lambda pair: check(*pair), rules)
 
 
-def _check_models(tools: Tools) -> None:
-    """Compile each model and have DuckDB parse it. Its columns are known only once its inputs are built."""
-    outline = tools.definitions.outline
-    each(lambda table: tools.models.check(table), [t for t in outline.tables if t.file.endswith(".sql")])
+def _known_before_jobs(definitions: Definitions, published: Draft) -> KnownColumns:
+    graph, heads = definitions.graph, published.heads
+    columns = {name: published.schema(name, ()).types for name in graph.tables if name in heads}
+    same = {name for name in columns if heads[name].code == graph.code(name)}
+    known = KnownColumns(columns, {name: columns[name] for name in same if graph.ancestors[name] <= same})
+    for name, source in definitions.sources.items():
+        known.note(name, source_columns(source))
+    return known
+
+
+def _bind_models(tools: Tools, known: KnownColumns) -> tuple[list[str], list[str]]:
+    """Return the mistakes in the dbt project, and the models that could not be checked."""
+    definitions = tools.definitions
+    if not (definitions.outline.tables or definitions.outline.tests):
+        return [], []
+    from headwater.dbt.binding import bind_project
+
+    bound = bind_project(tools.invocation, tools.lake, definitions.outline, definitions.graph, known)
+    return bound.mistakes, bound.unchecked
 
 
 def _check_dag(root: Path, path: Path, pipelines: list[str]) -> None:

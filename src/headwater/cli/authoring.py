@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.project.phrases import count, some
 
 
 @click.group()
@@ -100,7 +101,14 @@ def check(as_json: bool) -> None:
         checked = project.check()
     if as_json:
         problems, engines = ([vars(item) for item in found] for found in (checked.problems, checked.engines))
-        print_json({"tables": checked.tables, "problems": problems, "engines": engines})
+        print_json(
+            {
+                "tables": checked.tables,
+                "problems": problems,
+                "engines": engines,
+                "unchecked": checked.unchecked,
+            }
+        )
     else:
         for job in checked.engines:
             click.echo(
@@ -110,6 +118,13 @@ def check(as_json: bool) -> None:
             project.settings.spark_is_remote or has_java()
         ):
             click.echo(how_to_get_java())
+        if checked.unchecked:
+            click.echo(
+                printable(
+                    f"Only a run can check the columns of {count(len(checked.unchecked), 'model')}: "
+                    f"{some(checked.unchecked, 5)}."
+                )
+            )
         lines = [printable(str(problem)) for problem in checked.problems]
         click.echo("\n".join(lines) or f"No problems in the definitions of {checked.tables} tables.")
     sys.exit(1 if checked.problems else 0)

@@ -6,8 +6,8 @@ from datetime import date
 from headwater.lake.schemas import Schema
 from headwater.lake.state import Draft
 from headwater.project.code import digest
-from headwater.project.row_ids import ROW_ID
-from headwater.project.tables import DAY, Grain, Stage, Table
+from headwater.project.known_columns import KnownColumns, job_columns, source_columns
+from headwater.project.tables import Stage, Table
 from headwater.records.documents import remembered
 from headwater.run.independence import days_given
 from headwater.run.tools import Tools
@@ -23,14 +23,16 @@ class Unproved:
     operation: str
 
 
-def job_engines(tools: Tools, published: Draft) -> list[JobEngine]:
-    """A job that follows one on Apache Spark is planned on that one's published columns, so that no JVM starts."""
+def job_engines(tools: Tools, published: Draft, known: KnownColumns) -> list[JobEngine]:
+    """Return each job's engine, and note in `known` the columns of those whose inputs it has.
+
+    A job that follows one on Apache Spark is planned on that one's published columns, so that no JVM starts.
+    """
     definitions, found = tools.definitions, []
     schemas = {name: published.schema(name, ()) for name in published.heads}
-    for name, source in definitions.sources.items():
-        columns = {column: declared.sql_type for column, declared in source.contract.columns.items()}
-        schemas[name] = Schema().evolve(columns | {DAY: "DATE", ROW_ID: "BIGINT"})
+    schemas |= {name: Schema().evolve(source_columns(source)) for name, source in definitions.sources.items()}
     for job in (table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK):
+        made: dict[str, str] = {}
         if tools.settings.spark != "sail":
             found.append(JobEngine(job.name, SPARK, "HEADWATER_SPARK names it"))
         elif unknown := [source.table for source in job.inputs if source.table not in schemas]:
@@ -39,9 +41,9 @@ def job_engines(tools: Tools, published: Draft) -> list[JobEngine]:
             engine, made = _planned(tools, job, schemas)
             found.append(engine)
             if made:
-                schemas[job.name] = Schema().evolve(
-                    made | ({DAY: "DATE"} if job.grain is Grain.DAILY else {})
-                )
+                schemas[job.name] = Schema().evolve(job_columns(job, made))
+        is_sure = made and all(known.get(s.table) for s in job.inputs) and not tools.jobs.fetched_rows(job)
+        known.note(job.name, schemas[job.name].types if is_sure else None)
     return found
 
 

@@ -1,0 +1,199 @@
+"""Compiles dbt's nodes and has DuckDB bind them over empty tables, with no effect outside this process."""
+
+import copy
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import duckdb
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.artifacts.resources.types import RunHookType
+from dbt.clients.jinja import get_rendered
+from dbt.compilation import Compiler
+from dbt.context.providers import generate_runtime_model_context
+from dbt.contracts.graph.nodes import BatchContext
+from dbt.hooks import get_hook_dict
+from dbt.task.run import RunTask
+from dbt_common.exceptions import CompilationError, DbtBaseException
+
+from headwater.dbt.invocation import Invocation
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.project.known_columns import Columns
+
+_ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
+_NULL = '"NULL"'
+# The adapter's methods that look only at a relation's columns.
+_DESCRIBING = ("get_columns_in_relation", "get_column_schema_from_query", "point_in_time")
+_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+# A hook's statements that only give something a name. These are run.
+_DEFINES = re.compile(
+    r"create\s+(or\s+replace\s+)?(temp(orary)?\s+)?(macro|function|type|schema|sequence|view)\b", re.I
+)
+# A hook's statements that have no bearing on which names and columns there are.
+_NO_BEARING = re.compile(
+    r"(select|with|from|insert|update|delete|merge|truncate|copy|export|analyze|vacuum|checkpoint|comment"
+    r"|begin|commit|create\s+(unique\s+)?index)\b",
+    re.I,
+)
+
+
+class NeedsRows(Exception):
+    """Only a run can tell a node's SQL or its columns."""
+
+
+class DryRun:
+    """dbt's private database, in which templates can see columns but can run no query."""
+
+    def __init__(self, invocation: Invocation, connection: duck.Connection, *, lacks_databases: bool) -> None:
+        self._invocation, self._connection = invocation, connection
+        self.lacks_databases = lacks_databases  # that a run would attach
+        self._adapter, self._manifest = invocation.adapter, invocation.manifest
+        self._shown: dict[str, tuple[str, str]] = {}  # each relation's kind and query
+        self._knows_all_columns = True
+        self._is_describing = False
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Stop the queries that templates send, as through `run_query`."""
+        connections = self._adapter.connections
+        with ExitStack() as stack:
+            stack.enter_context(
+                patch.object(connections, "add_query", partial(self._query, connections.add_query))
+            )
+            stack.enter_context(patch.object(self._adapter, "describe_model", side_effect=NeedsRows))
+            for name in _DESCRIBING:
+                describing = partial(self._describe, getattr(self._adapter, name))
+                stack.enter_context(patch.object(self._adapter, name, describing))
+            yield
+
+    def show_only(self, views: Mapping[str, Columns | None], tables: Mapping[str, Columns] = {}) -> None:
+        """Have just these relations exist, with no rows. None stands for columns that are not known."""
+        wanted = {name: ("view", _no_rows(columns or {"unknown": _NULL})) for name, columns in views.items()}
+        wanted |= {name: ("table", _no_rows(columns)) for name, columns in tables.items()}
+        for name, (kind, _) in self._shown.items() - wanted.items():
+            self._connection.execute(f"drop {kind} if exists {duck.quote_table(name)}")
+        for name, (kind, query) in wanted.items() - self._shown.items():
+            self._connection.execute(
+                f"create schema if not exists {duck.quote(name.partition('.')[0])};"
+                f"create or replace {kind} {duck.quote_table(name)} as {query}"
+            )
+        self._shown, self._knows_all_columns = wanted, None not in views.values()
+
+    def compile(self, node: Any) -> str:
+        """Return a node's SQL. For a microbatch model, it is that of one batch."""
+        node = copy.deepcopy(node)
+        if getattr(node.config, "incremental_strategy", None) == "microbatch":
+            node.batch = BatchContext("20000101", _ANY_DAY, _ANY_DAY + timedelta(1))
+            node.config["__dbt_internal_microbatch_event_time_start"] = node.batch.event_time_start
+            node.config["__dbt_internal_microbatch_event_time_end"] = node.batch.event_time_end
+        with self._working_on(node):
+            compiled = Compiler(self._invocation.config).compile_node(node, self._manifest, {}, write=False)
+        return (compiled.compiled_code or "").rstrip().rstrip(";")
+
+    def columns_of(self, sql: str) -> dict[str, str]:
+        """Bind a query, and return its columns. Its lines keep their numbers in DuckDB's errors."""
+        self.parse(sql)
+        described = self._connection.extract_statements(f"describe select * from ({sql}\n)")
+        # DuckDB turns a PIVOT with no list of values into several statements, and the first reads the rows.
+        if [statement.type for statement in described] != [duckdb.StatementType.SELECT]:
+            raise NeedsRows
+        return {name: kind for name, kind, *_ in self._connection.execute(described[0]).fetchall()}
+
+    def parse(self, sql: str) -> None:
+        self._connection.extract_statements(sql)
+
+    def seed_columns(self, node: Any) -> dict[str, str]:
+        """Return the columns that dbt gives a seed, from its file and its `column_types`."""
+        with self._working_on(node):
+            context = generate_runtime_model_context(node, self._invocation.config, self._manifest)
+            rows = context["load_agate_table"]()
+        types = {name: self._adapter.convert_type(rows, n) for n, name in enumerate(rows.column_names)}
+        return self.columns_of(
+            _no_rows({name: node.config.column_types.get(name) or kind for name, kind in types.items()})
+        )
+
+    def define_at_start(self) -> bool:
+        """Make the definitions in the `on-run-start` hooks. Returns whether that is all that bears on names."""
+        invocation = self._invocation
+        hooks = RunTask(invocation.flags, invocation.config, self._manifest).get_hooks_by_type(
+            RunHookType.Start
+        )
+
+        def render(hook: Any) -> str:
+            return str(get_hook_dict(self.compile(hook)).get("sql") or "")
+
+        done = [self._define(partial(render, hook)) for hook in hooks]
+        return all(done)
+
+    def define_for(self, node: Any, hooks: list[str]) -> bool:
+        """Make the definitions in a node's hooks. Returns whether that is all that bears on names."""
+
+        def render(hook: str) -> str:
+            with self._working_on(node):
+                context = generate_runtime_model_context(node, self._invocation.config, self._manifest)
+                return str(get_rendered(hook, context, node))
+
+        done = [self._define(partial(render, hook)) for hook in hooks]
+        return all(done)
+
+    def _define(self, render: Callable[[], str]) -> bool:
+        with suppress(NeedsRows, DbtBaseException, duckdb.Error):
+            statements = self._connection.extract_statements(render())
+            texts = [_COMMENTS.sub("", statement.query).strip() for statement in statements]
+            for statement, text in zip(statements, texts, strict=True):
+                if _DEFINES.match(text):
+                    self._connection.execute(statement)
+            return all(_DEFINES.match(text) or _NO_BEARING.match(text) for text in texts)
+        return False
+
+    @contextmanager
+    def _working_on(self, node: Any) -> Iterator[None]:
+        self._adapter.cache.clear()
+        try:
+            with self._adapter.connection_named(node.unique_id, node):
+                yield
+        except CompilationError as error:  # dbt makes one of whatever a template's calls raise
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, NeedsRows | duckdb.Error | OSError):
+                cause = cause.__cause__ or cause.__context__
+            raise (NeedsRows() if cause else error) from None
+
+    def _query(self, send: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if not self._is_describing:
+            raise NeedsRows
+        return send(*arguments, **options)
+
+    def _describe(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if not self._knows_all_columns:
+            raise NeedsRows
+        with patch.object(self, "_is_describing", True):
+            return method(*arguments, **options)
+
+
+@contextmanager
+def dry_run(invocation: Invocation, lake: Lake) -> Iterator[DryRun]:
+    """Open dbt's database without the profile's attached ones, since opening those could create or lock them."""
+    credentials: Any = invocation.config.credentials
+    in_memory = [database for database in credentials.attach or () if database.path == ":memory:"]
+    lacks_databases = len(in_memory) < len(credentials.attach or ())
+    DuckDBConnectionManager.close_all_connections()  # reading the project may have opened it with them
+    with chdir(invocation.config.project_root), patch.object(credentials, "attach", in_memory):
+        with invocation.adapter.connection_named("master"):
+            invocation.adapter.execute("select 1")
+        with closing(DuckDBConnectionManager.env().handle()) as handle:
+            lake.adopt(handle.cursor())
+            with (dry := DryRun(invocation, handle.cursor(), lacks_databases=lacks_databases)).guarded():
+                yield dry
+
+
+def _no_rows(columns: Columns) -> str:
+    values = (
+        f"{'null' if kind == _NULL else f'cast(null as {kind})'} as {duck.quote(name)}"
+        for name, kind in columns.items()
+    )
+    return f"select {', '.join(values)} where false"

@@ -1,0 +1,36 @@
+"""The columns that a project's tables will have, as far as they are known without building them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from headwater.project.contracts import Source
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import DAY, Grain, Table
+
+Columns = Mapping[str, str]  # DuckDB's types, by name
+
+
+@dataclass(frozen=True)
+class KnownColumns:
+    published: Mapping[str, Columns]
+    unchanged: Mapping[str, Columns]  # of the published tables, those that today's code built
+    _noted: dict[str, Columns] = field(default_factory=dict)
+
+    def note(self, table: str, columns: Columns | None) -> None:
+        """Record what a table's code gives. With None, rows decide, so the published columns stand if the code does."""
+        if columns := columns or self.unchanged.get(table):
+            self._noted[table] = columns
+
+    def get(self, table: str) -> Columns | None:
+        return self._noted.get(table)
+
+
+def source_columns(source: Source) -> Columns:
+    """Return the columns of a contract's table."""
+    declared = {name: column.sql_type for name, column in source.contract.columns.items()}
+    return declared | {DAY: "DATE", ROW_ID: "BIGINT"}
+
+
+def job_columns(job: Table, planned: Columns) -> Columns:
+    """Return the columns of a job's table, given those of the frame that it returns."""
+    return {**planned, **({DAY: "DATE"} if job.grain is Grain.DAILY else {})}
