@@ -11,10 +11,13 @@ class HeadwaterSources(dbtPlugin):
         project = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".").resolve()
         if project.name == "dbt_project" and (project.parent / "headwater.yml").is_file():
             from headwater.dbt.adapter import install
+            from headwater.dbt.dev import Plugin
             from headwater.project.settings import load_settings
             from headwater.run.definitions import declare_sources
+            from headwater.run.expected_columns import expected_columns
 
             install()
+            Plugin.expected_columns = expected_columns
             declare_sources(load_settings(project))
 
 

@@ -86,3 +86,38 @@ def test_a_published_model_may_have_capitals_in_its_name(shop):
     shop.deliver(1, (1, 10))
     shop.run(1)
     assert "Completed successfully" in dbt(shop, "build")
+
+
+def test_a_job_has_its_columns_before_any_run_and_after_an_edit(shop):
+    shop.source()
+    shop.job("doubled", "raw_orders", "return raw_orders.withColumn('twice', F.col('amount') * 2)")
+    shop.job("totals", "clean_doubled", "return clean_doubled.agg(F.sum('twice').alias('total'))", whole=True)
+    shop.model("marts.lines", daily() + "select _day, twice from {{ source('clean', 'doubled') }}")
+    shop.model("marts.total", "select total + 1 as n from {{ source('clean', 'totals') }}")
+    assert "PASS=2" in dbt(shop, "build")
+    assert shop.tables() == {}
+
+    shop.deliver(1, (1, 10))
+    shop.run(1)
+    shop.job("doubled", "raw_orders", "return raw_orders.withColumns({'twice': F.lit(0), 'new': F.lit('a')})")
+    assert shown(shop, "select twice, new from {{ source('clean', 'doubled') }}") == [{"twice": 20, "new": None}]
+
+
+def test_declared_sources_are_shown_under_their_own_names(shop):
+    shop.source()
+    shop.source("files_items")
+    shop.write("dbt_project/rates.csv", "rate\n2\n")
+    declaration = """
+        sources:
+          - {name: shop, database: elsewhere, tables: [{name: orders}]}
+          - {name: files, meta: {external_location: "{name}.csv"}, tables: [{name: items}, {name: rates}]}
+    """
+    shop.write("dbt_project/models/sources.yml", declaration)
+    both = "from {{ source('shop', 'orders') }} union all from {{ source('files', 'items') }}"
+    shop.model("marts.both", f"select * from ({both}), {{{{ source('files', 'rates') }}}}")
+    assert "PASS=1" in dbt(shop, "build")
+
+    shop.deliver(1, (1, 10))
+    shop.deliver(1, (2, 20), name="files_items")
+    assert statuses(shop.run(1)) == "p"
+    assert shown(shop, both) == [{"id": 1, "amount": 10}, {"id": 2, "amount": 20}]

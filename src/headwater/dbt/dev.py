@@ -4,30 +4,34 @@ dbt builds into that file alone. Whatever has not been built there shows the lat
 """
 
 import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import ClassVar
 
 import duckdb
 from dbt.adapters.duckdb.plugins import BasePlugin
+from dbt.adapters.events.logging import AdapterLogger
 from dbt.flags import get_flags
 from dbt_common.events.base_types import EventMsg
 from dbt_common.events.event_manager_client import add_callback_to_manager
 
+from headwater.dbt.dev_sources import map_for_development
 from headwater.lake import duck
 from headwater.lake.query import tables_in
 from headwater.lake.schemas import Schema
 from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.code import digest
-from headwater.project.contracts import load_sources
 from headwater.project.days import shift, start_of
-from headwater.project.row_ids import ROW_ID
+from headwater.project.known_columns import Columns
 from headwater.project.settings import Settings, load_settings
-from headwater.project.tables import DAY, Grain
+from headwater.project.tables import Grain
 from headwater.records import uses
 
 DEFAULT_DAYS = 7
+_LOG = AdapterLogger("Headwater")
 # dbt writes into these in place, so they must be real tables.
 _COPIED = ("incremental", "snapshot", "seed")
 _MIRROR_NOTE = re.compile(r"Mirror of the lake \(\w*\)")
@@ -41,51 +45,56 @@ _MIRRORS = """
 
 
 class Plugin(BasePlugin):
+    # Set by `dbt_headwater` as dbt starts, since it takes Spark, which this package may not import.
+    expected_columns: ClassVar[Callable[[Settings, Draft], tuple[dict[str, Columns], dict[str, str]]]]
+
     def configure_connection(self, conn: duck.Connection) -> None:
         settings = load_settings(Path(getattr(get_flags(), "PROJECT_DIR", None) or "."))
         lake = Lake(settings)
         try:
             draft = Draft(Published(lake))
             lake.adopt(conn)
-            _mirror(conn, draft)
-            _declare_unloaded(conn, draft, settings)
+            expected, failures = Plugin.expected_columns(settings, draft)
+            for name, reason in failures.items():
+                _LOG.warning(f"{name} will exist once a run has published it. On empty inputs: {reason}")
+            _mirror(conn, draft, _with_columns(draft, expected) | map_for_development())
             _default_batches(draft)
             _count_previews(draft)
         finally:
             lake.database.close()
 
 
-def _mirror(connection: duck.Connection, draft: Draft) -> None:
+def _with_columns(draft: Draft, expected: Mapping[str, Columns]) -> dict[str, str]:
+    """Return the published tables' queries. An expected column that they lack is null, and such a table is empty."""
+    relations = dict(draft.relations(draft.heads))
+    for name, columns in expected.items():
+        published = draft.schema(name, ()).types if name in draft.heads else {}
+        if new := {column: kind for column, kind in columns.items() if column not in published}:
+            parts = draft.read(name) if published else []
+            schema = draft.schema(name, parts) if published else Schema()
+            relations[name] = draft.lake.select(parts, schema.evolve(schema.types | new))
+    return relations
+
+
+def _mirror(connection: duck.Connection, draft: Draft, relations: duck.Relations) -> None:
     present = {name: (kind, note) for name, kind, note in connection.execute(_MIRRORS).fetchall()}
     for name, (kind, note) in present.items():  # a rollback can take a table away
-        if name not in draft.heads and _MIRROR_NOTE.fullmatch(note or ""):
+        if name not in relations and _MIRROR_NOTE.fullmatch(note or ""):
             connection.execute(f"drop {kind} {duck.quote_table(name)}")
-    for name, query in draft.relations(draft.heads).items():
+    for name, query in relations.items():
         kind, note = present.get(name, (None, None))
         mark = f"Mirror of the lake ({digest(query)})"
         built_here = kind and not _MIRROR_NOTE.fullmatch(note or "")
         if built_here or note == mark:
             continue
         table = duck.quote_table(name)
-        wanted = "table" if draft.heads[name].kind in _COPIED else "view"
+        wanted = "table" if name in draft.heads and draft.heads[name].kind in _COPIED else "view"
         connection.execute(f"create schema if not exists {duck.quote(name.partition('.')[0])}")
         if kind:
             connection.execute(f"drop {kind} {table}")
         # A published view may not fit a table that was changed here; building the view mends that.
         with suppress(duckdb.BinderException, duckdb.CatalogException):
             connection.execute(f"create {wanted} {table} as {query}; comment on {wanted} {table} is '{mark}'")
-
-
-def _declare_unloaded(connection: duck.Connection, draft: Draft, settings: Settings) -> None:
-    """Sources that have never been loaded exist, empty, so that models on them compile and run."""
-    for source in load_sources(settings):
-        if source.table.name not in draft.heads:
-            types = {name: column.sql_type for name, column in source.contract.columns.items()}
-            schema = Schema().evolve(types | {DAY: "DATE", ROW_ID: "BIGINT"})
-            duck.bind(connection, {source.table.name: draft.lake.select([], schema)})
-            connection.execute(
-                f"comment on view {duck.quote_table(source.table.name)} is 'Mirror of the lake ()'"
-            )
 
 
 def _default_batches(draft: Draft) -> None:
