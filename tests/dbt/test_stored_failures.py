@@ -49,3 +49,12 @@ def test_dbts_flag_stores_those_of_every_test_even_if_there_are_none(people, mon
     assert statuses(people.run(1)) == "p"
     stored = {name: rows for name, rows in people.tables().items() if "audit" in name}
     assert stored == {"dbt_test__audit.unique_lines_id": []}
+
+
+def test_a_view_that_needs_a_hooks_macro_is_stored(people):
+    test = "{{ config(severity='warn', store_failures_as='view') }} select id from {{ ref('lines') }} where odd(id)"
+    people.write("dbt_project/tests/odd_ids.sql", test)
+    with (people.root / "dbt_project/dbt_project.yml").open("a") as file:
+        file.write("on-run-start: create or replace macro odd(n) as n % 2 = 1\n")
+    assert statuses(people.run(1)) == "p"
+    assert people.column("from dbt_test__audit.odd_ids") == [1]

@@ -27,6 +27,7 @@ def set_flag(shop, flag):
     [
         ("warn_error: true", "h"),
         ("warn_error_options: {error: [LogTestResult]}", "h"),
+        ("warn_error_options: {error: all}\n  require_all_warnings_handled_by_warn_error: true", "h"),
         ("warn_error_options: {error: all, warn: [LogTestResult]}", "p"),
         ("warn_error_options: {error: all, silence: [LogTestResult]}", "p"),
     ],

@@ -14,7 +14,7 @@ from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.lake import duck
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
-from headwater.project.tables import QUARANTINE, Grain, Input, Stage, Table
+from headwater.project.tables import LIVE, QUARANTINE, Grain, Input, Stage, Table
 
 
 def storing_tests(nodes: Nodes) -> list[Any]:
@@ -30,8 +30,10 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
         raise ProjectError(
             f"{file}: {test.name}: store_failures_as is table, view or ephemeral, not '{kind}'."
         )
-    if test.schema.lower() in ("raw", "clean", QUARANTINE):
+    if test.schema.lower() in (QUARANTINE, LIVE):
         raise ProjectError(f"{file}: {test.name}: the schema '{test.schema}' is Headwater's. Use another.")
+    if code.of_session() or code.settings_for_rows or code.paths_read(test):
+        kind = "table"  # readers would run a view's SQL without these
     own = code.of(test) | {"settings": "{}"}
     # Lineage goes by this to decide whether the compiled SQL tells the whole story.
     own[f"{file} config"] = json.dumps(json.loads(own[f"{file} config"]) | {"materialized": kind})

@@ -1,11 +1,12 @@
 """Decides which rows each dbt test sees, and runs those that a draft's changes bear on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 
 from headwater.dbt.outline import DataTest
 from headwater.lake.state import Draft
+from headwater.project.clock import reads_clock
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import Grain, Input
@@ -41,7 +42,11 @@ class _Case:
 
 
 class Testing:
-    def __init__(self, tools: Tools, memo: Memo, journal: Journal, draft: Draft) -> None:
+    def __init__(
+        self, tools: Tools, memo: Memo, journal: Journal, draft: Draft, members: Collection[str]
+    ) -> None:
+        """`members` are the tables that the run answers for, whose tests of the clock run even if nothing is staged."""
+        self._members = members
         self._tools, self._memo, self._journal, self._draft = tools, memo, journal, draft
         self._graph = tools.definitions.graph
 
@@ -62,11 +67,16 @@ class Testing:
 
     def _cases(self, test: DataTest) -> Iterator[_Case]:
         draft, table = self._draft, self._graph[test.check.table]
-        if not any(name in draft.staged for name in test.tables) or not all(map(draft.has, test.tables)):
+        is_timely = table.name in self._members and reads_clock(test.code)
+        if not (is_timely or any(name in draft.staged for name in test.tables)) or not all(
+            map(draft.has, test.tables)
+        ):
             return
         days = [day for day, part in sorted(draft.staged.get(table.name, {}).items()) if not part.absent]
         others = [name for name in test.tables if name != table.name]
         daily = table.grain is Grain.DAILY
+        if is_timely and not daily:
+            days = days or draft.days(table.name)[-1:]
         if daily and test.builtin:
             parents = others or ([] if test.builtin in ("not_null", "accepted_values") else [table.name])
             for day in days:
@@ -78,7 +88,7 @@ class Testing:
         elif not daily and table.grain is not Grain.WHOLE and days and (test.builtin or not others):
             for day in days:
                 yield _Case(test, day, self._on_day(table.name, day), self._known_by(others, day))
-        elif days or table.name not in draft.staged:
+        elif days or is_timely or table.name not in draft.staged:
             yield _Case(test, None, {}, self._known_by(test.tables, ALL_DAYS))
 
     def _were_corrected(self, tables: Sequence[str]) -> bool:
@@ -118,13 +128,14 @@ class Testing:
             together = case.day and case.new_days
             groups.setdefault(digest(case.test.id, *others) if together else key, {})[key] = case
         for group in groups.values():
-            members = list(group.values())
+            members, started = list(group.values()), datetime.now(UTC)
             suspects = {case.day for case in members}
             if len(members) > 1:
                 days = [day for case in members for day in case.new_days]
                 suspects = set(tester.failing_days(members[0].test, self._relations(members), days))
             for key, case in group.items():
                 results[key] = Tested(self._judge(key, case) if case.day in suspects else None)
+            self._tools.dbt_log.add_test(members[0].test, started, (results[key].finding for key in group))
         return results
 
     def _judge(self, key: str, case: _Case) -> Finding | None:

@@ -345,7 +345,7 @@ class Trial:
         bench = self._bench
         needed = self._planner.members.union(self.draft.staged)
         self._report(failed_unit_tests(bench.tools, bench.memo, self.draft, needed), [])
-        testing = Testing(bench.tools, bench.memo, bench.journal, self.draft)
+        testing = Testing(bench.tools, bench.memo, bench.journal, self.draft, self._planner.members)
         for name, table in self._graph.tables.items():
             tests = bench.tools.definitions.tests.get(name, ())
             runnable = [

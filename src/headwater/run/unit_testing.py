@@ -6,6 +6,7 @@ rebuilds nothing, and a run in which nothing was edited starts none.
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from headwater.dbt.outline import UnitTest
 from headwater.lake import duck
@@ -30,12 +31,19 @@ def failed_unit_tests(tools: Tools, memo: Memo, draft: Draft, tables: Collection
     for key, test in tests.items():
         if key in passed:
             continue
-        if finding := memo.get(Finding, key) or tools.tester.run_unit_test(test, _empty_inputs(draft, test)):
+        if finding := memo.get(Finding, key) or _run(tools, draft, test):
             memo.put({key: finding})
             findings.append(finding)
         else:
             remember(tools.lake.database, {key: test.id})
     return findings
+
+
+def _run(tools: Tools, draft: Draft, test: UnitTest) -> Finding | None:
+    started = datetime.now(UTC)
+    finding = tools.tester.run_unit_test(test, _empty_inputs(draft, test))
+    tools.dbt_log.add_test(test, started, [finding])
+    return finding
 
 
 def _empty_inputs(draft: Draft, test: UnitTest) -> duck.Relations:
