@@ -150,6 +150,12 @@ def test_what_cannot_wait_or_be_kept_is_refused_by_name(shop):
         "    session.sql(\"copy (select 1) to 'out_py.csv'\")\n"
         "    return dbt.source('raw', 'orders')\n",
     )
+    shop.write(
+        "dbt_project/models/marts/from_frame.py",
+        "def model(dbt, session):\n"
+        "    frame = dbt.source('raw', 'orders').df()\n"
+        "    return session.sql('select id from frame')\n",
+    )
     scratch = ("create table if not exists ids (id int)", "delete from ids", "insert into ids values (1)")
     shop.model("marts.scratch", hooked(*scratch, sql=f"{ORDERS} join ids using (id)", setting="pre_hook"))
     shop.model(

@@ -4,10 +4,12 @@ In a build, a statement that writes outside is withheld, and its node is run aga
 is the node's writes to its own table that are left out. What can neither wait nor be kept is refused.
 """
 
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from os.path import normpath
 from pathlib import Path, PurePath
 from typing import Any
@@ -77,7 +79,10 @@ class Guard:
             return _EXECUTE(wrapper, self._all_but_last(wrapper._cursor, sql), bindings)
 
         def relation(wrapper: Any, query: str, **options: Any) -> Any:
-            return wrapper._cursor.sql(self._all_but_last(wrapper._cursor, query), **options)
+            call = partial(wrapper._cursor.sql, self._all_but_last(wrapper._cursor, query), **options)
+            # DuckDB looks for the DataFrames that a query names among its caller's variables.
+            caller = sys._getframe(1)
+            return eval("_call()", caller.f_globals, {**caller.f_locals, "_call": call})
 
         self._activity = Activity(own)
         try:
