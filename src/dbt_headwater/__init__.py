@@ -10,6 +10,7 @@ class HeadwaterSources(dbtPlugin):
     def initialize(self) -> None:
         project = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".").resolve()
         if project.name == "dbt_project" and (project.parent / "headwater.yml").is_file():
+            from headwater.dbt import dev_compiling
             from headwater.dbt.adapter import install
             from headwater.dbt.dev import Plugin
             from headwater.project.settings import load_settings
@@ -18,6 +19,7 @@ class HeadwaterSources(dbtPlugin):
 
             install()
             Plugin.expected_columns = expected_columns
+            dev_compiling.install()
             declare_sources(load_settings(project))
 
 

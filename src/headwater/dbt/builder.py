@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 
 import duckdb
 
+from headwater.dbt.clock import clock_after
 from headwater.dbt.dropped import existing, mark_if_dropped
 from headwater.dbt.lineage import config_of
 from headwater.dbt.mistakes import locate_in_model
+from headwater.dbt.narrowing import Excluded, as_narrowed, hidden_in, is_hidden, narrow, without
 from headwater.dbt.outline import PACKAGE_NAME, Outline
 from headwater.dbt.regression.stored import Description, describe
 from headwater.dbt.session import Session
 from headwater.dbt.stored_failures import store_failures
 from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
+from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Table
@@ -52,25 +55,28 @@ class ModelBuilder:
     ) -> Iterator[Built]:
         connection, name = self._session.connection, duck.quote_table(table.name)
         node = self._outline.node_ids[table.name]
-        self._session.show_only(existing(inputs), building=table.name)
+        excluded = self._show(table, inputs)
         try:
             loaded = None
             # A real table, because over a view dbt would quietly do a full refresh.
             if earlier and not _starts_anew(table):
-                self._restore(node, name, earlier)
+                self._restore(node, name, self._without_hidden(table, earlier.query))
                 if table.grain is Grain.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
             with watching(table) as recording, self._session.appending(EPILOGUE if recording else ""):
                 if node.startswith("test."):
                     sql = store_failures(connection, table, *self._session.compile(node))
                 elif table.grain is Grain.DAILY and not table.is_view:
-                    sql = self._session.run_days(node, min(days), max(days))
+                    set_back = clock_after(connection, days[0], table.timezone)
+                    with set_back if sees_clock(self._graph, table) else nullcontext():
+                        sql = self._session.run_days(node, min(days), max(days))
                 elif table.is_retrained:
                     sql = self._session.train(node, days[0])
-                elif self._follows_days(table):
+                elif stands_for_its_day(self._graph, table):
                     sql = self._session.run_as_of(node, days[0])
                 else:
                     sql = self._session.run(node, days[0])
+            sql = sql if table.file.endswith(".py") else as_narrowed(sql, excluded)
             if mark_if_dropped(connection, table.name):
                 loaded = None
             changes = reuse.split_changes(connection, loaded) if loaded else None
@@ -86,8 +92,8 @@ class ModelBuilder:
 
     def compile_day(self, table: Table, day: date, inputs: duck.Relations) -> str:
         """A daily model's SQL. Its macros may ask for their inputs' columns."""
-        self._session.show_only(inputs, building=table.name)
-        return self._session.compile_day(self._outline.node_ids[table.name], day)
+        excluded = self._show(table, inputs)
+        return as_narrowed(self._session.compile_day(self._outline.node_ids[table.name], day), excluded)
 
     def check(self, table: Table) -> None:
         """Raises ProjectError if the model does not compile to SQL that DuckDB can parse."""
@@ -102,24 +108,29 @@ class ModelBuilder:
         except duckdb.ParserException as error:
             raise ProjectError(locate_in_model(table, str(error))) from None
 
-    def _follows_days(self, table: Table) -> bool:
-        """Whether a version stands for its own day. One of snapshots alone may be current long after its date."""
-        has_daily_root = any(root.has_rows_by_day for root in self._graph.roots(table.name))
-        is_dated = table.grain is Grain.DATED and not table.is_view
-        return table.grain is Grain.CUMULATIVE or (is_dated and has_daily_root)
+    def _show(self, table: Table, inputs: duck.Relations) -> Excluded:
+        """Bind a model's inputs, and return the columns that were left out of them."""
+        inputs = existing(inputs)
+        self._session.show_only(inputs, building=table.name)
+        return narrow(self._session.connection, inputs, hidden_in(table.code))
 
-    def _restore(self, node: str, name: str, earlier: Earlier) -> None:
+    def _without_hidden(self, table: Table, query: str) -> str:
+        hidden = hidden_in(table.code).get(table.name)
+        columns = duck.columns_of(self._session.connection, query) if hidden else {}
+        gone = [column for column in columns if is_hidden(column, hidden or ())]
+        return without(f"({query})", gone) if gone else query
+
+    def _restore(self, node: str, name: str, earlier: str) -> None:
         connection = self._session.connection
         if (enforced := self._session.enforced_columns(node)) is None:
-            connection.execute(f"create table {name} as {earlier.query}")
+            connection.execute(f"create table {name} as {earlier}")
             return
         connection.execute(f"create table {name} ({enforced})")
         kept = (
-            duck.columns_of(connection, earlier.query).keys()
-            & duck.columns_of(connection, f"from {name}").keys()
+            duck.columns_of(connection, earlier).keys() & duck.columns_of(connection, f"from {name}").keys()
         )
         connection.execute(
-            f"insert into {name} by name select {', '.join(map(duck.quote, kept))} from ({earlier.query})"
+            f"insert into {name} by name select {', '.join(map(duck.quote, kept))} from ({earlier})"
         )
 
 

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -10,10 +12,12 @@ from pydantic import ValidationError
 
 from headwater.dbt.daily_views import view_verdict
 from headwater.dbt.data_tests import data_tests
+from headwater.dbt.hidden_columns import hidden_columns
 from headwater.dbt.invocation import Invocation
+from headwater.dbt.narrowing import HIDDEN
 from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, grain_of, meta_of, table_name
-from headwater.dbt.outline import Exposure, Outline
+from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.dbt.stored_failures import failures_table, storing_tests
 from headwater.dbt.unit_tests import unit_tests
 from headwater.dbt.unnamed_inputs import account_for_inputs
@@ -54,12 +58,13 @@ class _Reader:
         self._nodes = Nodes(invocation.manifest)
         self._code = NodeCode(settings, self._nodes, invocation, compile_sql)
         account_for_inputs(self._nodes, self._code, invocation.config.credentials)
+        self._hidden = hidden_columns(self._nodes, self._code, compile_sql)
 
     def outline(self) -> Outline:
         built, storing = self._nodes.built(), storing_tests(self._nodes)
         return Outline(
             tables=(*map(self._table, built), *(failures_table(self._nodes, self._code, t) for t in storing)),
-            tests=data_tests(self._nodes, self._code),
+            tests=tuple(map(self._narrowed, data_tests(self._nodes, self._code))),
             unit_tests=unit_tests(self._nodes, self._code),
             exposures=tuple(map(self._exposure, self._manifest.exposures.values())),
             node_ids={table_name(node): node.unique_id for node in (*built, *storing)},
@@ -74,7 +79,7 @@ class _Reader:
         meta = meta_of(node)
         if node.schema.lower() in _RESERVED_SCHEMAS:
             raise ProjectError(f"{file}: the schema '{node.schema}' is Headwater's. Use another folder.")
-        if config.materialized in ("external", "table_function"):
+        if config.materialized == "table_function":
             raise ProjectError(f"{file}: '{config.materialized}' models cannot be released. Use 'table'.")
         grain = grain_of(config)
         lookback, independent = _declared_days(node)
@@ -96,6 +101,8 @@ class _Reader:
             code["features"] = features.model_dump_json()
         if model := _model(file, config.materialized, meta):
             code["model"] = model.model_dump_json(exclude={"retrain_every_days"}, exclude_defaults=True)
+        if hidden := self._hidden.get(node.unique_id):
+            code[HIDDEN] = hidden
         text = "".join(code.values())
         # As in plain dbt, a day's batch sees all of an input that has no event_time or is taken by render().
         narrowed = ".render()" not in text
@@ -105,7 +112,8 @@ class _Reader:
             Input(table_name(parent), lookback or 0 if narrowed and by_day else lookback)
             for parent, by_day in self._reads(node)
         ]
-        reads_itself = grain is Grain.DAILY and config.materialized != "view" and _THIS.search(text)
+        is_daily_model = grain is Grain.DAILY and config.materialized != "view"
+        reads_itself = is_daily_model and _THIS.search(text)
         if grain is Grain.CUMULATIVE or reads_itself:
             inputs.append(Input(table_name(node), lookback if reads_itself else None))
         return Table(
@@ -117,6 +125,8 @@ class _Reader:
             code=code,
             inputs=tuple(dict.fromkeys(inputs)),
             independent_days=grain is Grain.DAILY and independent,
+            restated_for_days=_restated_for_days(node) if is_daily_model else 0,
+            begin=config.begin.date() if is_daily_model else date.min,
             quarantine_up_to=quarantine,
             learned=learned,
             description=node.description,
@@ -126,6 +136,10 @@ class _Reader:
             tags=tuple(node.tags),
             notes={name: _note(file, column) for name, column in node.columns.items()},
         )
+
+    def _narrowed(self, test: DataTest) -> DataTest:
+        hidden = self._hidden.get(test.id)
+        return replace(test, code=test.code | {f"{test.id}: {HIDDEN}": hidden}) if hidden else test
 
     def _exposure(self, node: Any) -> Exposure:
         email = node.owner.email if isinstance(node.owner.email, str) else ", ".join(node.owner.email or ())
@@ -185,6 +199,17 @@ def _declared_days(node: Any) -> tuple[int | None, bool]:
             f"{file_of(node)}: lookback_days is a whole number, and independent_days true or false."
         )
     return lookback, independent
+
+
+def _restated_for_days(node: Any) -> int:
+    """For how many later days a daily model builds a day again.
+
+    A run names its days, as dbt's --event-time-start does, so only a `lookback` that is written counts.
+    """
+    if node.config.full_refresh:
+        return date.max.toordinal()
+    is_written = "lookback" in {*node.unrendered_config, *node.config_call_dict} or node.config.lookback != 1
+    return max(node.config.lookback, 0) if is_written else 0
 
 
 def _features(file: str, meta: Mapping[str, Any]) -> FeatureSpec | None:

@@ -22,15 +22,22 @@ def is_microbatch(node: Any) -> bool:
     )
 
 
-@contextmanager
-def with_late_rows(nodes: Nodes, node: Any) -> Iterator[None]:
-    """Lift dbt's filter from the sources that Headwater declared, for a model whose event time is in the data.
+def filtered_parents(nodes: Nodes, node: Any) -> list[Any]:
+    """Return the inputs of a microbatch model that are narrowed to each batch.
 
-    Their event time is the day of delivery, so the filter would hide from each batch the rows that came later.
+    The event time that Headwater declares for a source is the day of delivery. If the model's own is in the data,
+    that filter would hide from each batch the rows that came later, so it is left off.
     """
     is_by_delivery = node.config.event_time == DAY or re.search(rf"\b{DAY}\b", node.raw_code)
-    generated = filter(is_generated, nodes.parents(node))
-    lifted = [] if is_by_delivery else [parent for parent in generated if parent.config.event_time == DAY]
+    timed = (parent for parent in nodes.parents(node) if parent.config.event_time)
+    return [parent for parent in timed if is_by_delivery or not is_generated(parent)]
+
+
+@contextmanager
+def with_late_rows(nodes: Nodes, node: Any) -> Iterator[None]:
+    """Have dbt filter only the model's `filtered_parents`."""
+    filtered = {parent.unique_id for parent in filtered_parents(nodes, node)}
+    lifted = [p for p in nodes.parents(node) if p.config.event_time and p.unique_id not in filtered]
     for source in lifted:
         source.config.event_time = None
     try:
@@ -59,7 +66,7 @@ def joined(
         else duck.quote_table(table_name(parent))
         for parent in nodes.parents(node)
     }
-    filtered = [parent for parent in nodes.parents(node) if parent.config.event_time]
+    filtered = filtered_parents(nodes, node)
     busy = set[int]().union(
         *(
             _busy(connection, queries[parent.unique_id], parent.config.event_time, batches)

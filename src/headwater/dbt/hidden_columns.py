@@ -1,0 +1,155 @@
+"""Decides from which of its inputs a dbt node is shown no `_day` or `_row_id`.
+
+`select *` passes the two on, for daily models and for samples. They are hidden from a node whose answer they would
+change, unless it or something that reads it asks for them by name.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from graphlib import TopologicalSorter
+from typing import Any
+
+from headwater.dbt.data_tests import enabled_tests
+from headwater.dbt.microbatch import filtered_parents, is_microbatch
+from headwater.dbt.node_code import NodeCode
+from headwater.dbt.nodes import Nodes, is_generated, meta_of, table_name
+from headwater.dbt.stars import Flow, Origin, Passed, follow
+from headwater.lineage.tracing.values import Untraceable
+from headwater.project.errors import StepError
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import DAY
+
+_NAMED = re.compile(rf"\b({DAY}|{ROW_ID})s?\b", re.IGNORECASE)
+_LISTS_COLUMNS = re.compile(
+    r"\b(get_columns_in_\w+|get_column_schema_from_query|get_missing_columns|information_schema\.columns"
+    r"|duckdb_columns|(pragma_)?table_info|query_table)\b|\b(describe|summarize)\s*[({'\"]",
+    re.IGNORECASE,
+)
+_QUERIES = re.compile(
+    r"\b(run_query|statement|load_(cached_)?relation)\s*\(|\badapter\s*\.(?!dispatch|quote)"
+)
+# For code that cannot be parsed whole, the words that pass every column on, and those that compare whole rows.
+_STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|(^|\(|}}|%})\s*from\b", re.IGNORECASE)
+_WHOLE_ROWS = re.compile(
+    r"\bselect\s+distinct\b(?!\s+on\b)|\b(union(?!\s+all)|except|intersect|natural|(un)?pivot|(group|order)\s+by\s+all)\b"
+    r"|\bcolumns\s*\(",
+    re.IGNORECASE,
+)
+_WHOLE_FRAMES = re.compile(
+    r"\.(drop_duplicates|duplicated|distinct|unique|is_duplicated|is_unique|value_counts|dropna|drop_nulls)\(\s*(\)|keep|inplace|how|ignore_index|maintain_order)"
+    r"|\.(melt|stack|unpivot|transpose|describe|nunique|select_dtypes|except_|intersect|union|equals|compare|iloc|shape|itertuples)\b"
+    r"|\.columns\b|\baxis\s*=\s*1\b|\bhash_(pandas_object|rows)\b|\bmerge\((?![^\n]*on\s*=)"
+    r"|\bgroupby\([^()]*\)\.(sum|mean|median|min|max|count|std)\("
+)
+_BUILTIN_TESTS = ("not_null", "accepted_values", "relationships", "unique")
+
+
+def hidden_columns(nodes: Nodes, code: NodeCode, compile_sql: Callable[[str], str]) -> dict[str, str]:
+    """Return, by node id, the columns to hide in each table that it reads, as JSON. Most nodes have none."""
+    readers = {node.unique_id: node for node in (*nodes.built(), *enabled_tests(nodes))}
+    ids = {table_name(node): node.unique_id for node in nodes.built()}
+    reads = {name: sorted(set(nodes.tables_read(node))) for name, node in readers.items()}
+    order = TopologicalSorter({name: [ids[t] for t in tables if t in ids] for name, tables in reads.items()})
+    ordered = [readers[name] for name in order.static_order()]
+    texts = {node.unique_id: code.text_of(node) for node in ordered}
+    sources = [s for s in nodes.manifest.sources.values() if s.schema.lower() in ("raw", "clean")]
+    loaded = {table_name(source): {DAY, ROW_ID} for source in sources if table_name(source) not in ids}
+    by_hand = [source for source in sources if not is_generated(source)]
+    is_unaware = not _names(*texts.values(), *map(_declared, (*by_hand, *ordered)))
+    plain = set(map(table_name, by_hand)) if is_unaware else set()
+
+    flows: dict[str, Flow] = {}
+    carried = dict(loaded)
+    for node in ordered:
+        if inputs := {table: carried[table] for table in reads[node.unique_id] if carried.get(table)}:
+            flow = flows[node.unique_id] = _flow(nodes, node, texts[node.unique_id], inputs, compile_sql)
+            flow.compared |= {origin for origin in flow.passed.all if origin[0] in plain}
+            if node.resource_type != "test":
+                # Where nothing names the columns, no reader will ask for what is hidden here.
+                passed = flow.passed.all - flow.compared if is_unaware else flow.passed.all
+                carried[table_name(node)] = {column for _, column in passed}
+
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for node in reversed(ordered):
+        if node.unique_id in flows:
+            flow = flows[node.unique_id]
+            asked = _names(_declared(node)) | (
+                set() if node.resource_type == "test" else wanted[table_name(node)]
+            )
+            kept = flow.named | {origin for origin in flow.passed.by_name if origin[1] in asked}
+            flow.compared -= kept
+            for table, column in kept:
+                wanted[table].add(column)
+
+    hidden, carried = {}, dict(loaded)
+    for node in (node for node in ordered if node.unique_id in flows):
+        flow = flows[node.unique_id]
+        there = _present(flow.compared, carried)
+        by_table = {table: sorted(c for t, c in there if t == table) for table, _ in sorted(there)}
+        if node.resource_type != "test":
+            own = carried[table_name(node)] = {c for _, c in _present(flow.passed.all - there, carried)}
+            # Rows that it stored while it was shown these columns lose them too, or no new row would fit.
+            gone = {column for _, column in there} - own - _names(texts[node.unique_id])
+            if gone and node.config.materialized == "incremental":
+                by_table[table_name(node)] = sorted(gone)
+        if by_table:
+            hidden[node.unique_id] = json.dumps(by_table)
+    return hidden
+
+
+def _present(origins: Iterable[Origin], carried: dict[str, set[str]]) -> set[Origin]:
+    return {(table, column) for table, column in origins if column in carried.get(table, ())}
+
+
+def _flow(
+    nodes: Nodes, node: Any, text: str, inputs: dict[str, set[str]], compile_sql: Callable[[str], str]
+) -> Flow:
+    every = frozenset((table, column) for table, columns in inputs.items() for column in columns)
+    guessed = _guessed_flow(node, text, every)
+    flow, test = guessed, getattr(node, "test_metadata", None)
+    is_builtin = test and test.namespace is None and test.name in _BUILTIN_TESTS
+    if node.language == "sql" and not (is_builtin or _LISTS_COLUMNS.search(text) or _QUERIES.search(text)):
+        with suppress(StepError, Untraceable):  # building it will report any mistake
+            flow = follow(compile_sql(node.unique_id), inputs)
+    if "is_incremental" in text:  # that branch was not compiled
+        flow.named |= guessed.named
+        flow.compared |= guessed.compared & flow.passed.all
+    contract = getattr(node.config, "contract", None)
+    if node.config.get("check_cols") == "all" or (contract and contract.enforced):
+        flow.compared |= flow.passed.all
+    # Whoever names the ids, if only to leave them out, has seen the day beside them.
+    flow.named |= {(table, DAY) for table, column in flow.named if column == ROW_ID}
+    for parent in filtered_parents(nodes, node) if is_microbatch(node) else ():
+        if parent.config.event_time == DAY:
+            tables = nodes.tables_read(parent) if parent.is_ephemeral else [table_name(parent)]
+            flow.named |= {(table, DAY) for table in tables}
+    return flow
+
+
+def _guessed_flow(node: Any, text: str, every: frozenset[Origin]) -> Flow:
+    """What the words of a node's code say of it."""
+    if node.language == "python":
+        passes, compares = True, bool(_WHOLE_FRAMES.search(text) or _WHOLE_ROWS.search(text))
+    elif _LISTS_COLUMNS.search(text):
+        passes = compares = True
+    else:
+        passes = bool(_STAR.search(text))
+        compares = passes and bool(_WHOLE_ROWS.search(text))
+    named = _names(text)
+    return Flow(
+        Passed(every, every, None) if passes else Passed(),
+        {origin for origin in every if origin[1] in named},
+        set(every if compares else ()),
+    )
+
+
+def _declared(node: Any) -> str:
+    """The text of what is declared about a node's result."""
+    return json.dumps([list(node.columns), node.config.to_dict(), meta_of(node)], default=str)
+
+
+def _names(*texts: str) -> set[str]:
+    return {name.lower() for text in texts for name in _NAMED.findall(text)}
