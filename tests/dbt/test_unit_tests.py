@@ -75,3 +75,14 @@ def test_a_fixture_need_not_know_of_headwaters_own_columns(shop):
     whole_rows = UNIT_TEST.replace("lines", "copied").replace("csv, fixture: doubled", "sql, rows: 'select 1 id, 2 amount'")  # fmt: skip
     shop.write("dbt_project/models/unit.yml", whole_rows)
     assert errors(shop.run(1)) == []
+
+
+def test_a_source_with_another_name_is_an_input_too(shop):
+    shop.source()
+    shop.deliver(1, (1, 5))
+    shop.write("dbt_project/models/sources.yml", "sources: [{name: shop, tables: [{name: orders}]}]")
+    shop.model("marts.lines", "select amount * 2 as amount from {{ source('shop', 'orders') }}")
+    expect_amount(shop, 5)
+    shop.write("dbt_project/models/unit.yml", UNIT_TEST.replace("'raw'", "'shop'"))
+    (finding,) = errors(shop.run(1))
+    assert "actual differs from expected" in finding.message

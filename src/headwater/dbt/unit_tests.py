@@ -27,9 +27,6 @@ def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:
 
 def _unit_test(nodes: Nodes, code: NodeCode, test: Any) -> Iterator[UnitTest]:
     model = nodes[test.depends_on.nodes[0]]
-    find = nodes.manifest.find_node_from_ref_or_source
-    given = [model if each.input.strip() == "this" else find(each.input) for each in test.given]
-    inputs = [table_name(node) for node in given if node and not node.is_ephemeral]
     # An ephemeral model is no table, so those that read it answer for it, or else whichever there are.
     answering = [table_name(node) for node in _built_from(nodes, model)]
     answering = answering or [*nodes.tables_read(model)] or [*map(table_name, nodes.built())]
@@ -43,12 +40,23 @@ def _unit_test(nodes: Nodes, code: NodeCode, test: Any) -> Iterator[UnitTest]:
             check=Check(answering[0], None, test.versioned_name, Severity.ERROR, UNIT_TEST),
             file=file_of(test),
             answering=tuple(answering),
-            inputs=tuple(dict.fromkeys(inputs)),
+            inputs=tuple(dict.fromkeys(_typed_by(nodes, test, model))),
             code=digest(text),
             unnamed=tuple(
                 name for name in (DAY, ROW_ID) if not re.search(rf"(\b|\\[nt]){name}\b", text, re.I)
             ),
         )
+
+
+def _typed_by(nodes: Nodes, test: Any, model: Any) -> Iterator[str]:
+    """Yield the tables from which a test's fixtures take their column types. A fixture in SQL has its own."""
+    for given in (given for given in test.given if given.format != "sql"):
+        name = given.input.strip()
+        node = model if name == "this" else nodes.manifest.find_node_from_ref_or_source(name)
+        if node and node.resource_type == "source":
+            node = nodes.table_behind(node)
+        if node and not node.is_ephemeral:
+            yield table_name(node)
 
 
 def _built_from(nodes: Nodes, model: Any) -> Iterator[Any]:
