@@ -100,7 +100,9 @@ def test_a_job_has_its_columns_before_any_run_and_after_an_edit(shop):
     shop.deliver(1, (1, 10))
     shop.run(1)
     shop.job("doubled", "raw_orders", "return raw_orders.withColumns({'twice': F.lit(0), 'new': F.lit('a')})")
-    assert shown(shop, "select twice, new from {{ source('clean', 'doubled') }}") == [{"twice": 20, "new": None}]
+    assert shown(shop, "select twice, new from {{ source('clean', 'doubled') }}") == [
+        {"twice": 20, "new": None}
+    ]
 
 
 def test_declared_sources_are_shown_under_their_own_names(shop):

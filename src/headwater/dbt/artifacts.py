@@ -1,5 +1,6 @@
 """Finds the project's target path, and writes dbt's manifest.json there."""
 
+import copy
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +11,7 @@ from dbt.config.renderer import DbtProjectYamlRenderer
 from dbt_common.utils.encoding import JSONEncoder
 
 from headwater.dbt.invocation import Invocation
+from headwater.dbt.run_results import is_dbts
 from headwater.dbt.secrets import without_secret_values
 from headwater.project.files import written_whole
 
@@ -24,9 +26,9 @@ def target_path(invocation: Invocation) -> str:
 
 def write_manifest(invocation: Invocation, path: Path, environment: Collection[str]) -> None:
     """Write it as `dbt parse` does, without the values of those variables of `environment` that are secret."""
-    document: Any = invocation.manifest.writable_manifest().to_dict(
-        omit_none=False, context={"artifact": True}
-    )
+    manifest = copy.copy(invocation.manifest)
+    manifest.nodes = {key: node for key, node in manifest.nodes.items() if is_dbts(key)}
+    document: Any = manifest.writable_manifest().to_dict(omit_none=False, context={"artifact": True})
     for node in document["nodes"].values():
         for key in _COMPILED:  # hooks and ephemeral models are compiled in place, with values in them
             node.pop(key, None)

@@ -23,6 +23,10 @@ class Attachments:
         found = connection.execute(_DATABASES).fetchall()
         return {name: is_stored or name in self._stand_ins for name, is_stored in found}
 
+    def stand_in(self, name: str) -> None:
+        """Note that the database of this name is in memory only in place of a stored one."""
+        self._stand_ins.add(name.lower())
+
     def attach(self, connection: duck.Connection, statement: Statement) -> str | None:
         """Return the SQL to run for an ATTACH, or None if an earlier day's build has run it."""
         tokens, texts = statement.tokens, [token.text for token in statement.tokens]
@@ -30,7 +34,7 @@ class Attachments:
         if literal is None:
             return statement.sql
         path = statement.text_of(literal)[1:-1].replace("''", "'")
-        name = tokens[texts.index("as") + 1].name if "as" in texts else Path(path).name.split(".")[0].lower()
+        name = statement.attached_name
         if self._attached_by.get(name) == path and name in self.databases(connection):
             return None
         self._attached_by[name] = path
@@ -42,7 +46,7 @@ class Attachments:
         if engine in ("duckdb", "sqlite") and not _HAS_SCHEME.match(path):
             file = self._folder / Path(path).expanduser()
             if not file.exists() and "read_only" not in texts:
-                self._stand_ins.add(name)
+                self.stand_in(name)
                 return f"attach ':memory:' as {duck.quote(name)}"
             edits.append((literal, literal, duck.literal(file)))
         if "read_only" in texts:

@@ -17,6 +17,11 @@ _SCHEMA = "https://schemas.getdbt.com/dbt/run-results/v6.json"
 _BEST_FIRST = ("skipped", "success", "pass", "warn", "fail", "error")
 
 
+def is_dbts(node: str) -> bool:
+    """Whether plain dbt has a node of this id. Headwater adds models that stand for declared sources."""
+    return not node.startswith("model.source.")
+
+
 def merged(results: Iterable[NodeResult]) -> list[NodeResult]:
     """Return one result for each node: the worst of its days', with the time that they took together."""
     by_node: dict[str, list[NodeResult]] = {}

@@ -26,6 +26,9 @@ class SideTables:
     def note_reads(self, statement: Statement) -> None:
         self._unread = {name for name in self._unread if name.partition(".")[2] not in statement.names_read}
 
+    def assume_read(self) -> None:
+        self._unread.clear()
+
     def note_write(self, name: str, statement: Statement) -> None:
         words = statement.words
         if statement.verb == "drop" or statement.new_name:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from pathlib import PurePath
 
 import duckdb
 
@@ -47,6 +48,18 @@ class Statement:
     def modifiers(self) -> list[str]:
         """The words between CREATE and the type of object, such as 'temporary'."""
         return self.words[1 : self.words.index(self.object_type)] if self.object_type else []
+
+    @property
+    def is_temporary(self) -> bool:
+        return not {"temp", "temporary"}.isdisjoint(self.modifiers)
+
+    @property
+    def attached_name(self) -> str:
+        """The name that an ATTACH gives its database."""
+        if "as" in self.words:
+            return self._outer[self.words.index("as") + 1].name
+        path = next((word.strip("'") for word in self.words if word.startswith("'")), "")
+        return PurePath(path).name.split(".")[0]
 
     @property
     def keeps_existing(self) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headwater.dbt.outline import DataTest, UnitTest
-from headwater.dbt.run_results import merged, write_run_results
+from headwater.dbt.run_results import is_dbts, merged, write_run_results
 from headwater.dbt.secrets import inlines_values, without_secret_values
 from headwater.lake.state import Draft
 from headwater.project.code import digest
@@ -61,7 +61,7 @@ class DbtLog:
         self, test: DataTest | UnitTest, started: datetime, findings: Iterable[Finding | None]
     ) -> None:
         """Add a test that has just ended, with its finding for each day that it judged."""
-        if not test.id.startswith(("test.", "unit_test.")):
+        if isinstance(test, DataTest) and test.sql:
             return  # it stands for a constraint, and is no node of dbt's
         code = test.code if isinstance(test, DataTest) else {}
         trace = self._traced(self._tools.traces.get(test.id), test.id, code, started)
@@ -74,7 +74,8 @@ class DbtLog:
         """Return one result for each node that was run or, because a model before it failed, skipped."""
         found = merged([*self._builds.values(), *self._test_results()])
         ran = {result.node for result in found}
-        return [*found, *(NodeResult(node, "skipped") for node in self._after_errors() if node not in ran)]
+        found += (NodeResult(node, "skipped") for node in self._after_errors() if node not in ran)
+        return [result for result in found if is_dbts(result.node)]
 
     def effects(self, draft: Draft) -> tuple[Effect, ...]:
         """Return the effects of the builds that `draft` holds, and those of the tests."""
@@ -138,7 +139,7 @@ class DbtLog:
             name for name, above in definitions.graph.ancestors.items() if not failed.isdisjoint(above)
         }
         yield from (node for table, node in definitions.outline.node_ids.items() if table in unbuilt)
-        tests = (test for test in definitions.outline.tests if test.id.startswith("test."))
+        tests = (test for test in definitions.outline.tests if test.code and not test.sql)
         yield from (test.id for test in tests if not (failed | unbuilt).isdisjoint(test.tables))
 
 

@@ -76,6 +76,8 @@ class _Planner(ExitStack):
         from headwater.spark.runner import JobRunner
 
         settings, lake = replace(self._settings, spark="sail"), self._published.lake
-        modules = {file for table in self._graph.tables.values() for file in table.code if file.endswith(".py")}
+        modules = {
+            file for table in self._graph.tables.values() for file in table.code if file.endswith(".py")
+        }
         self.enter_context(project_imports(settings.root, modules))
         return self.enter_context(closing(JobRunner(settings, lake, self.enter_context(lake.connect()))))

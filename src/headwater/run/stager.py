@@ -125,6 +125,7 @@ class Stager:
             findings[finding.day].append(
                 replace(without_statistic(finding, private), inputs=versions[finding.day])
             )
+        brief = result and replace(result, compiled_code=None)  # one copy serves all the days
         return {
             day: Staged(
                 gating.parts.get(day),
@@ -132,7 +133,7 @@ class Stager:
                 gating.quarantined.get(day),
                 view_sql,
                 made,
-                result,
+                result if day == days[-1] else brief,
             )
             for day in days
         }

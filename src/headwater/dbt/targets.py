@@ -1,0 +1,36 @@
+"""Finds the database and the table that a statement's target stands for."""
+
+from typing import NamedTuple
+
+from headwater.dbt.attachments import Attachments
+from headwater.dbt.statements import Statement
+from headwater.lake import duck
+
+TEMP = "temp"
+_TEMPORARY = "from information_schema.tables where table_catalog = 'temp' and lower(table_name) = ?"
+
+
+class Target(NamedTuple):
+    database: str = ""  # empty if the statement writes to none
+    name: str = ""  # with its schema
+
+
+def resolve(connection: duck.Connection, statement: Statement, attachments: Attachments) -> Target:
+    """Fill in the parts that the target's name leaves out, as DuckDB would."""
+    parts = statement.target
+    if not parts:
+        return Target()
+    if len(parts) > 2:
+        return Target(parts[0], ".".join(parts[-2:]))
+    if statement.is_temporary:
+        return Target(TEMP, f"main.{parts[-1]}")
+    ((database, schema),) = connection.execute(
+        "select lower(current_database()), lower(current_schema())"
+    ).fetchall()
+    if len(parts) == 2:
+        is_database = parts[0] in attachments.databases(connection)
+        return Target(parts[0], f"main.{parts[1]}") if is_database else Target(database, ".".join(parts))
+    may_be_temporary = statement.verb != "create" or statement.is_upkeep
+    if may_be_temporary and connection.execute(_TEMPORARY, [parts[0]]).fetchall():
+        return Target(TEMP, f"main.{parts[0]}")
+    return Target(database, f"{schema}.{parts[0]}")
