@@ -10,6 +10,7 @@ import duckdb
 from dbt.artifacts.resources.v1.config import TestConfig
 from dbt.flags import get_flags
 
+from headwater.dbt.narrowing import HIDDEN, as_narrowed, hidden_in, narrow
 from headwater.dbt.outline import DataTest, UnitTest
 from headwater.dbt.session import Session
 from headwater.dbt.stored_failures import as_query
@@ -149,8 +150,12 @@ class Tester:
             return test.sql, TestConfig()
         # Other tests may look at the tables while they compile.
         if test.id not in self._compiled or not test.builtin:
+            hidden = hidden_in(test.code, f"{test.id}: {HIDDEN}")
+            excluded = narrow(self._session.connection, relations, hidden)
             sql, config = self._session.compile(test.id)
-            self._compiled[test.id] = as_query(sql), config
+            if excluded:
+                self._show(relations)
+            self._compiled[test.id] = as_narrowed(as_query(sql), excluded), config
         return self._compiled[test.id]
 
     def _failing_rows(self, test: DataTest, failures: str, days: Sequence[date] | None) -> str:
