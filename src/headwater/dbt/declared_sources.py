@@ -16,6 +16,7 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt.contracts.graph.nodes import ModelNode
 
 from headwater.dbt.nodes import file_of, is_generated, meta_of, table_name, tables_by_name
+from headwater.dbt.sources import DELIVERED_AS
 from headwater.lake.duck import quote, quote_table
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.row_ids import ROW_ID
@@ -40,7 +41,7 @@ def map_sources(manifest: Manifest, config: Any, adapter: Any) -> None:
             continue
         if table_name(source) in taken and not is_elsewhere:
             continue
-        if behind := _lake_table(source, lake, is_alone=namesakes[source.name.lower()] == 1):
+        if behind := lake_table(source, lake, is_alone=namesakes[source.name.lower()] == 1):
             model = _view_of(source, behind)
         elif "plugin" in _settings(source) or not is_elsewhere or is_a_path(source, manifest):
             continue
@@ -81,7 +82,7 @@ def _read_from_database(source: Any) -> None:
             settings.pop(key, None)
 
 
-def _lake_table(source: Any, lake: Mapping[str, Any], *, is_alone: bool) -> Any:
+def lake_table(source: Any, lake: Mapping[str, Any], *, is_alone: bool) -> Any:
     """Return the generated source of the contract or job that a declared source stands for, if any.
 
     `is_alone` says that no other declared source has a table of this name.
@@ -94,8 +95,14 @@ def _lake_table(source: Any, lake: Mapping[str, Any], *, is_alone: bool) -> Any:
             )
         if isinstance(named, str) and named in lake:
             return lake[named]
+    names = contract_names(source, is_alone=is_alone)
+    return next(filter(None, (lake.get(f"raw.{name}") for name in names)), None)
+
+
+def contract_names(source: Any, *, is_alone: bool) -> list[str]:
+    """Return the names by which a source finds its contract, best first. A space or the like counts as _."""
     names = [f"{source.source_name}_{source.name}", *([source.name, source.identifier] if is_alone else ())]
-    return next(filter(None, (lake.get(f"raw.{name.lower()}") for name in names)), None)
+    return [re.sub("[^a-z0-9_]+", "_", name.lower()) for name in names]
 
 
 def _view_of(source: Any, behind: Any) -> ModelNode:
@@ -107,6 +114,9 @@ def _view_of(source: Any, behind: Any) -> ModelNode:
         columns = f"columns(lambda name: name not in {hidden})" if hidden else "*"
     else:
         columns = f"* exclude ({', '.join(map(quote, hidden))})" if hidden else "*"
+        delivered = {name: column.config.meta.get(DELIVERED_AS) for name, column in behind.columns.items()}
+        if renames := [f"{quote(name)} as {quote(own)}" for name, own in delivered.items() if own]:
+            columns += f" rename ({', '.join(renames)})"
     view = _model(source, "view", f"select {columns} from {quote_table(table_name(behind))}")
     view.depends_on = DependsOn(nodes=[behind.unique_id])
     view.config.event_time = DAY if is_daily else None

@@ -9,10 +9,12 @@ import yaml
 from headwater.project.contracts import Contract
 from headwater.project.errors import ProjectError
 from headwater.project.files import written_whole
+from headwater.project.row_ids import ROW_ID
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, Grain, Table
 
 GENERATED = "_headwater_sources.yml"
+DELIVERED_AS = "delivered_as"
 _BANNER = "# Written by Headwater from sources/ and spark_jobs/ whenever dbt starts. Do not edit.\n"
 
 
@@ -40,10 +42,17 @@ def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:
     config: dict[str, Any] = {"event_time": DAY} if table.grain is Grain.DAILY else {}
     columns = [
         {"name": name, "data_type": column.type, "description": _as_text(column.description)}
+        | _delivered_as(column.aliases)
         for name, column in (contract.columns.items() if contract else ())
     ]
     name = table.name.partition(".")[2]
     return {"name": name, "description": _as_text(table.description), "config": config, "columns": columns}
+
+
+def _delivered_as(aliases: Iterable[str]) -> dict[str, Any]:
+    """A contract cannot name a column `_loaded_at`, but models that read a declared source know it so."""
+    own = next((name for name in aliases if name.startswith("_") and name.lower() not in (DAY, ROW_ID)), None)
+    return {"config": {"meta": {DELIVERED_AS: _as_text(own)}}} if own else {}
 
 
 def _as_text(description: str) -> str:
