@@ -115,7 +115,9 @@ def test_a_declared_source_is_its_contracts_table_without_headwaters_columns(sho
 
 def test_a_profiles_settings_reach_views_and_count_as_code(shop):
     profile = "theirs: {target: dev, outputs: {dev: {type: duckdb, path: same.duckdb, schema: same, settings: {%s}}}}"
-    folder = drop_in(shop, {"models/half.sql": "select 7 / 2 as half", "profiles.yml": profile % "threads: 1"})
+    folder = drop_in(
+        shop, {"models/half.sql": "select 7 / 2 as half", "profiles.yml": profile % "threads: 1"}
+    )
     run(shop)
     assert shop.rows("from same.half") == [(3.5,)]
     (folder / "profiles.yml").write_text(profile % "integer_division: true")
@@ -177,7 +179,9 @@ def test_the_files_that_a_query_reads(sql, paths):
 
 
 def test_a_path_that_is_known_only_in_a_run_is_refused():
-    with pytest.raises(ProjectError, match=r"m.sql: the path given to read_csv\(\) is known only while it runs"):
+    with pytest.raises(
+        ProjectError, match=r"m.sql: the path given to read_csv\(\) is known only while it runs"
+    ):
         paths_in_sql("m.sql", "from read_csv(getvariable('path'))")
 
 
