@@ -16,7 +16,7 @@ PROJECT = {
         name: theirs
         profile: theirs
         vars: {folder: data}
-        seeds: {+schema: raw, theirs: {scratch: {+post-hook: "drop table {{ this }}"}}}
+        seeds: {+schema: raw, theirs: {scratch: {+post-hook: "{% do adapter.drop_relation(this.incorporate(type='table')) %}"}}}
         on-run-start: ["create or replace macro {{ target.schema }}.thrice(x) as x * 3"]
         """,
     "profiles.yml": """
