@@ -53,7 +53,7 @@ PROJECT = {
     "models/tripled.sql": "select thrice(amount) as amount from {{ ref('orders') }}",
     "models/sampled.sql": TABLE + "select * from range(20) {% if target.name != 'prod' %} limit 10 {% endif %}",
     "models/labelled.sql": "select '{{ ref('rates') }}' as relation, count(*) as n from {{ ref('rates') }}",
-    "models/after_drop.sql": "select {{ load_relation(ref('scratch')) is none }} as gone",
+    "models/after_drop.sql": "select {{ adapter.get_columns_in_relation(ref('scratch')) | length }} as n",
     "models/listed.sql": TABLE + "-- depends_on: {{ ref('parts') }}\n"
     "select table_name from information_schema.tables where table_schema = 'raw' and table_name = 'rates'",
 }  # fmt: skip
