@@ -210,3 +210,20 @@ def test_on_run_end_runs_once_over_the_published_tables(shop):
     (failure,) = shop.run(4).failed_hooks
     assert "on-run-end: its DELETE changes marts.last" in failure
     assert shop.days("marts.last") == [1, 3, 4]
+
+
+def test_exports_follow_each_release_and_an_erasure(shop):
+    shop.source()
+    shop.deliver(1, (1, 10), (2, 20))
+    shop.deliver(2, (3, 30))
+    shop.model("marts.by_day", daily() + hooked("copy {{ this }} to 'out_table.csv'"))
+    shop.model(
+        "marts.seen", "{{ config(materialized='view') }}" + hooked("copy {{ this }} to 'out_view.csv'")
+    )
+    shop.run(1)
+    shop.run(2)
+    assert read(shop, "out_table.csv") == read(shop, "out_view.csv") == [(1,), (2,), (3,)]
+
+    shop.project.forget("orders", "id = 2", reason="asked", user="ada")
+
+    assert read(shop, "out_table.csv") == read(shop, "out_view.csv") == [(1,), (3,)]

@@ -30,7 +30,6 @@ from headwater.project.errors import StepError
 _EXECUTE: Any = DuckDBCursorWrapper.execute
 _NOTHING = "select 0::bigint as Count"  # what a statement that is left out answers
 _REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
-_KEEP_IT = "Make it a model, or keep it in a database file that the hook attaches"
 
 
 class Refusal(StepError):
@@ -229,10 +228,15 @@ class Guard:
 def refuse_lost(tables: Collection[str]) -> None:
     """Refuse to write rows that would go with dbt's database."""
     if tables:
-        raise Refusal(
-            f"it writes to {', '.join(sorted(tables))}, whose rows would be lost, since dbt's database is not "
-            f"kept. {_KEEP_IT}. If it is scratch, make it temporary or drop it"
-        )
+        raise Refusal(describe_lost(tables))
+
+
+def describe_lost(tables: Collection[str]) -> str:
+    return (
+        f"it writes to {', '.join(sorted(tables))}, whose rows would be lost, since dbt's database is not kept. "
+        "Make it a model, or keep it in a database file that the hook attaches. "
+        "If it is scratch, make it temporary or drop it"
+    )
 
 
 def _too_early(verb: str, activity: Activity) -> Refusal:

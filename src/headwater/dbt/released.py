@@ -11,6 +11,7 @@ from dbt.context.providers import generate_runtime_model_context
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 from dbt.task.run import ModelRunner, RunTask
 
+from headwater.dbt.dropped import existing
 from headwater.dbt.external import EXTERNAL
 from headwater.dbt.guard import Guard, refuse_lost
 from headwater.dbt.nodes import table_name
@@ -71,8 +72,9 @@ class ReleasedSession(Session):
     def _prepare_database(self, connection: duck.Connection) -> None:
         super()._prepare_database(connection)
         heads = [head for head in self._published.heads.values() if head.kind != "quarantine"]
-        self._adapter.stored = frozenset(head.name for head in heads if head.view_sql is None)
-        define(connection, self._published.relations(head.name for head in heads))
+        shown = existing(self._published.relations(head.name for head in heads))
+        self._adapter.stored = frozenset(h.name for h in heads if h.view_sql is None and h.name in shown)
+        define(connection, shown)
 
     def _load_tables(self, connection: duck.Connection) -> None:
         """A copy of the database would otherwise hold only views of the lake's files."""

@@ -28,7 +28,7 @@ from headwater.dbt.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.clock import clock_after
 from headwater.dbt.constraints import drop_foreign_keys
 from headwater.dbt.external import EXTERNAL, redirected
-from headwater.dbt.guard import Activity, Guard, Refusal, refuse_lost
+from headwater.dbt.guard import Activity, Guard, Refusal, describe_lost, refuse_lost
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.nodes import Nodes, table_name
@@ -47,6 +47,13 @@ class _BatchRunner(MicrobatchBatchRunner):
         # dbt's own swallows the error of a failed batch.
         context.update(MicrobatchBuilder.build_jinja_context_for_batch(model, self.incremental_batch))
         return ModelRunner._execute_model(self, hook_ctx, context_config, model, context, macro)
+
+
+def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
+    wanted = getattr(node.config, "persist_docs", {})
+    own = [("", node.description)] if wanted.get("relation") else []
+    columns = node.columns.values() if wanted.get("columns") else ()
+    return tuple(pair for pair in (*own, *((c.name, c.description) for c in columns)) if pair[1])
 
 
 class Session:
@@ -88,7 +95,8 @@ class Session:
                 task = RunTask(self._flags, self._config, self._manifest)
                 if task.safe_run_hooks(self._adapter, RunHookType.Start, {}) != RunStatus.Success:
                     raise ProjectError(f"dbt_project: {task.node_results[-1].message}")
-                refuse_lost(unnamed_by_models(activity.side_tables.added_to, self._manifest))
+                if lost := unnamed_by_models(activity.side_tables.added_to, self._manifest):
+                    raise ProjectError(f"dbt_project/dbt_project.yml: on-run-start: {describe_lost(lost)}.")
             self._start_effects = (Effect(ON_RUN_START),) if activity.has_effects else ()
             self._connection = handle.cursor()
         return self._connection
@@ -254,7 +262,8 @@ class Session:
     ) -> Iterator[Callable[[Any], Any]]:
         """Note a node's effects in `traces`. Yields a function that notes the compiled node, and returns it."""
         started, key = datetime.now(UTC), node.unique_id
-        trace = NodeResult(key, "", relation_name=getattr(node, "relation_name", None))
+        relation = getattr(node, "relation_name", None)
+        trace = NodeResult(key, "", relation_name=relation, comments=_persisted_docs(node))
 
         def note(compiled: Any) -> Any:
             nonlocal trace

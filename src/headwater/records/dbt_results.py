@@ -43,6 +43,7 @@ class NodeResult:
     compiled_code: str | None = None
     relation_name: str | None = None
     effects: tuple[Effect, ...] = ()
+    comments: tuple[tuple[str, str], ...] = ()  # for its table's head
 
     @property
     def seconds(self) -> float:

@@ -93,6 +93,7 @@ class TableHead:
     view_inputs: tuple[str, ...] = ()
     metadata_location: str | None = None
     features: FeatureSpec | None = None
+    comments: tuple[tuple[str, str], ...] = ()  # each with its column, which is empty for the table's own
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ The work is stored before the release, and struck off as it succeeds, so neither
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,9 +14,9 @@ from headwater.dbt.secrets import without_secret_values
 from headwater.lineage.tags import Tags
 from headwater.project.code import digest
 from headwater.project.days import shift, start_of
-from headwater.project.errors import HeadwaterError, StepError
+from headwater.project.errors import StepError, reason_of
 from headwater.project.policies import SHOW_PII, has_tag, shows_pii
-from headwater.project.tables import PII, Grain
+from headwater.project.tables import PII, Grain, Table
 from headwater.records import dbt_results, documents, table_days
 from headwater.records.dbt_results import Effect, Pending, distinct
 from headwater.records.releases import Release
@@ -34,7 +34,9 @@ def store(tools: Tools, run_id: str, draft: Draft) -> None:
     effects = log.effects(draft) if draft.staged else ()
     ends_run = outline.has_on_run_end and not outline.node_ids.keys().isdisjoint(draft.staged)
     if effects or ends_run:
-        results = (replace(result, compiled_code=None) for result in log.results()) if ends_run else ()
+        results = (
+            (replace(result, compiled_code=None, comments=()) for result in log.results()) if ends_run else ()
+        )
         dbt_results.save(tools.lake.database, Pending(run_id, effects, tuple(results)))
         nodes = {effect.node for effect in effects}
         tables = (table for table, node in outline.node_ids.items() if node in nodes)
@@ -44,27 +46,28 @@ def store(tools: Tools, run_id: str, draft: Draft) -> None:
 def store_again(tools: Tools, release: Release) -> None:
     """Have the files of the tables that a rollback or an erasure changed written again."""
     database = tools.lake.database
-    marked = documents.recall_many(database, bool, [_has_effects(change.table) for change in release.tables])
-    effects = []
-    for name in (change.table for change in release.tables if _has_effects(change.table) in marked):
-        if (node := tools.definitions.outline.node_ids.get(name)) is None:
+    keys = {_has_effects(name): name for name in table_days.heads(database, release.number)}
+    changed, effects = {change.table for change in release.tables}, list[Effect]()
+    for name in sorted(map(keys.__getitem__, documents.recall_many(database, bool, keys))):
+        graph, node = tools.definitions.graph, tools.definitions.outline.node_ids.get(name)
+        if node is None or changed.isdisjoint({name, *graph.ancestors[name]}):
             continue
-        table = tools.definitions.graph[name]
-        if table.grain is not Grain.DAILY or table.is_view:
+        if graph[name].grain is Grain.DAILY and not graph[name].is_view:
+            effects += _of_changed_days(tools, release, graph[name], node)
+        else:
             effects.append(Effect(node))
-            continue
-        pair = release.number - 1, release.number
-        changed = (
-            *table_days.only_in(database, *pair, name),
-            *table_days.only_in(database, *pair[::-1], name),
-        )
-        by_batch = "model.batch" in "".join(table.code.values())
-        for day in sorted({part.day for part in changed}):
-            zone = tools.settings.timezone
-            batch = start_of(day, zone), start_of(shift(day, 1), zone)
-            effects.append(Effect(node, batch, str(day) if by_batch else ""))
     if effects:
         dbt_results.save(database, Pending(release.run_id, distinct(effects)))
+
+
+def _of_changed_days(tools: Tools, release: Release, table: Table, node: str) -> Iterator[Effect]:
+    database, zone, pair = tools.lake.database, tools.settings.timezone, (release.number - 1, release.number)
+    parts = (
+        part for order in (pair, pair[::-1]) for part in table_days.only_in(database, *order, table.name)
+    )
+    by_batch = "model.batch" in "".join(table.code.values())
+    for day in sorted({part.day for part in parts}):
+        yield Effect(node, (start_of(day, zone), start_of(shift(day, 1), zone)), str(day) if by_batch else "")
 
 
 def carry_out(tools: Tools, progress: Callable[[str], None]) -> tuple[str, ...]:
@@ -76,7 +79,7 @@ def carry_out(tools: Tools, progress: Callable[[str], None]) -> tuple[str, ...]:
     def succeeds(work: Callable[[], object]) -> bool:
         try:
             work()
-        except HeadwaterError as error:
+        except Exception as error:  # the release stands, whatever a hook raises
             failures.append(_describe(tools, error))
             return False
         return True
@@ -111,8 +114,8 @@ def _strike_off(tools: Tools, due: Sequence[Pending], done: Effect) -> list[Pend
     return left
 
 
-def _describe(tools: Tools, error: HeadwaterError) -> str:
-    message = str(error)
+def _describe(tools: Tools, error: Exception) -> str:
+    message = reason_of(error)
     if isinstance(error, StepError) and error.detail:
         tags = Tags(tools.settings, tools.lake.database)
         is_personal = any(has_tag(tags.of_table(name), PII) for name in tools.definitions.graph.tables)

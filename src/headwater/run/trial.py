@@ -303,6 +303,7 @@ class Trial:
         head = TableHead(
             table.name, table.grain, table.kind, "", parts[0].code, built[-1].view_sql, view_inputs
         )
+        head = replace(head, comments=built[-1].result.comments if built[-1].result else ())
         self._add_parts(replace(head, features=as_released(self._bench.tools, self.draft, table)), parts)
         name = quarantine_name(table.name)
         rejected = [staged.quarantined for staged in built if staged.quarantined]
