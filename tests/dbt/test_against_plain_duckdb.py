@@ -35,7 +35,49 @@ MODELS = {
     "marts.over_batches": "select count(*) as days, sum(amount) as amount from {{ ref('at_once') }}",
     "marts.hooked": "{{ config(post_hook='delete from {{ this }} where id = 1') }} select id, thrice(amount) as amount from {{ ref('upserted') }}",
 }  # fmt: skip
+NEW_ROWS = "select id, amount, updated, _day from {{ ref('as_view') }}" + SINCE
+MERGE = "incremental_strategy='merge', unique_key='id', "
+INCREMENTAL_SETTINGS = {
+    "by_append": "incremental_strategy='append', unique_key='id'",
+    "by_two_keys": "incremental_strategy='delete+insert', unique_key=['id', 'amount']",
+    "recent_only": "unique_key='id', incremental_predicates=['amount > 5']",
+    "refreshed": "full_refresh=true",
+    "protected": "full_refresh=false, unique_key='id', alias='renamed', indexes=[{'columns': ['id'], 'unique': true}]",
+    "some_updated": MERGE + "merge_update_columns=['amount']",
+    "some_excluded": MERGE + "merge_exclude_columns=['amount'], merge_returning_columns=['id']",
+    "merged_if": MERGE + "incremental_predicates=['DBT_INTERNAL_DEST.amount > 5']",
+    "conditional": MERGE + "merge_update_condition='DBT_INTERNAL_SOURCE.amount > 7', merge_insert_condition='DBT_INTERNAL_SOURCE.id > 3'",
+    "summed": MERGE + "merge_update_set_expressions={'amount': 'DBT_INTERNAL_DEST.amount + DBT_INTERNAL_SOURCE.amount'}",
+    "merged_using": "incremental_strategy='merge', merge_on_using_columns=['id']",
+    "deleting": MERGE + "merge_clauses={'when_matched': [{'action': 'delete'}]}",
+}  # fmt: skip
+for name, settings in INCREMENTAL_SETTINGS.items():
+    MODELS[f"marts.{name}"] = f"{{{{ config(materialized='incremental', {settings}) }}}} {NEW_ROWS}"
+for mode in ("ignore", "append_new_columns", "sync_all_columns"):
+    MODELS[f"marts.on_change_{mode}"] = (
+        f"{{{{ config(materialized='incremental', on_schema_change='{mode}') }}}} select id, _day, "
+        f"{{{{ 'amount::int as amount, 1 as added' if is_incremental() else 'amount' }}}} from {ORDERS} {SINCE}"
+    )
+SNAPSHOTS = """
+    snapshots:
+      - name: every_column
+        relation: source('raw', 'customers')
+        config: {unique_key: id, strategy: check, check_cols: all, hard_deletes: new_record, target_schema: history}
+      - name: open_ended
+        relation: ref('newest')
+        config:
+          unique_key: [id, amount]
+          strategy: timestamp
+          updated_at: updated
+          invalidate_hard_deletes: true
+          dbt_valid_to_current: "timestamptz '9999-01-01'"
+          snapshot_meta_column_names: {dbt_valid_from: since, dbt_valid_to: until, dbt_scd_id: version}
+"""
 OTHER_FILES = {
+    "snapshots/declared.yml": SNAPSHOTS,
+    "seeds/codes.csv": "code;Order\n007;1.50\n",
+    "seeds/codes.yml": "seeds: [{name: codes, config: {delimiter: ';', quote_columns: true, column_types: {code: text, Order: 'decimal(4,2)'}}}]",
+    "models/marts/growing.py": "def model(dbt, session):\n    dbt.config(materialized='incremental', unique_key='id')\n    return dbt.ref('newest').project('id, amount')\n",
     "seeds/factors.csv": "parity,factor\n0,10\n1,100\n",
     "models/marts/in_python.py": "def model(dbt, session):\n    return dbt.ref('as_view').df().groupby('id', as_index=False).amount.max()\n",
     "snapshots/by_time.sql": "{% snapshot by_time %}{{ config(unique_key='id', strategy='timestamp', updated_at='updated') }}"
@@ -118,7 +160,7 @@ def assert_same(shop, result, expected):
     assert errors(result) == []
     actual = {name: described(read, name) for name in shop.tables() if not name.startswith("raw.")}
     actual["warned"] = any("few_orders found 2 failures" in str(f) for f in result.days[-1].findings)
-    assert len(actual) == 18
+    assert len(actual) == 37
     assert actual.keys() == expected.keys()
     for name in expected:
         assert actual[name] == expected[name], name

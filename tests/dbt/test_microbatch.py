@@ -128,3 +128,13 @@ def test_an_event_time_in_the_data(shop, batches):
     }
     assert batches.count("by_day") == 6
     assert len(batches) < 70
+
+
+def test_a_daily_model_on_a_time_in_the_data_takes_rows_that_are_a_day_late(shop):
+    shop.source(columns={"id": "bigint", "happened": "date"})
+    shop.deliver(1, (1, day(1)), header="id,happened")
+    shop.deliver(2, (2, day(2)), (3, day(1)), header="id,happened")
+    shop.model("staging.events", "{{ config(event_time='happened') }} select id, happened from " + ORDERS)
+    shop.model("marts.dated", microbatch() + "select happened as _day, id from {{ ref('events') }}")
+    assert statuses(shop.run(1)) + statuses(shop.run(2)) == "pp"
+    assert shop.rows("select day(_day), id from marts.dated") == [(1, 1), (1, 3), (2, 2)]

@@ -214,3 +214,12 @@ def test_compiled_macros_are_kept_and_an_edit_is_seen(shop):
         shop.run(1)
         assert shop.column("select n from marts.scaled") == [5 * factor]
     assert {path.suffix for path in shop.root.glob(".headwater/dbt/cache-*/*")} == {".cache", ".json"}
+
+
+def test_a_unique_index_holds_on_later_days(orders):
+    config = "{{ config(materialized='incremental', indexes=[{'columns': ['id'], 'unique': true}]) }}"
+    orders.model(
+        "marts.ids", f"{config} select id from {ORDERS} where _day = (select max(_day) from {ORDERS})"
+    )
+    orders.deliver(2, (1, 20))
+    assert statuses(orders.run(1, 3)) == "php"

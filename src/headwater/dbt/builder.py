@@ -61,6 +61,7 @@ class ModelBuilder:
             # A real table, because over a view dbt would quietly do a full refresh.
             if earlier and not _starts_anew(table):
                 self._restore(node, name, self._without_hidden(table, earlier.query))
+                _restore_unique_indexes(connection, table)
                 if table.grain is Grain.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
             with watching(table) as recording, self._session.appending(EPILOGUE if recording else ""):
@@ -139,3 +140,11 @@ def _starts_anew(table: Table) -> bool:
     config = config_of(table.file, table.code)
     is_microbatch = table.grain is Grain.CUMULATIVE and config.get("incremental_strategy") == "microbatch"
     return is_microbatch and bool(config.get("full_refresh"))
+
+
+def _restore_unique_indexes(connection: duck.Connection, table: Table) -> None:
+    """dbt creates indexes only with a table, and the lake keeps none."""
+    for number, index in enumerate(config_of(table.file, table.code).get("indexes") or ()):
+        if index.get("unique"):
+            name, columns = duck.quote(f"{table.name} {number}"), ", ".join(index["columns"])
+            connection.execute(f"create unique index {name} on {duck.quote_table(table.name)} ({columns})")

@@ -56,7 +56,7 @@ def _compile(compiler: Compiler, node: Any, manifest: Any, *others: Any, **optio
     excluded = {
         table: names
         for table, relation in relations.items()
-        if (names := [c.name for c in _get_columns(adapter, relation) if is_hidden(c.name, hidden[table])])  # type: ignore[arg-type]
+        if (names := [c.name for c in _get_columns(adapter, relation) if is_hidden(c.name, hidden[table])])
     }
     if excluded and node.language == "sql":
         compiled.compiled_code = as_narrowed(without_database(compiled.compiled_code, database), excluded)

@@ -125,7 +125,7 @@ class _Reader:
             code=code,
             inputs=tuple(dict.fromkeys(inputs)),
             independent_days=grain is Grain.DAILY and independent,
-            restated_for_days=_restated_for_days(node) if is_daily_model else 0,
+            restated_for_days=_restated_for_days(self._nodes, node) if is_daily_model else 0,
             begin=config.begin.date() if is_daily_model else date.min,
             quarantine_up_to=quarantine,
             learned=learned,
@@ -201,15 +201,17 @@ def _declared_days(node: Any) -> tuple[int | None, bool]:
     return lookback, independent
 
 
-def _restated_for_days(node: Any) -> int:
+def _restated_for_days(nodes: Nodes, node: Any) -> int:
     """For how many later days a daily model builds a day again.
 
-    A run names its days, as dbt's --event-time-start does, so only a `lookback` that is written counts.
+    A run names its days, as dbt's --event-time-start does, so dbt's default `lookback` counts only where rows
+    would be lost without it: where an input is filtered by a time in the data, and not by the day of delivery.
     """
     if node.config.full_refresh:
         return date.max.toordinal()
     is_written = "lookback" in {*node.unrendered_config, *node.config_call_dict} or node.config.lookback != 1
-    return max(node.config.lookback, 0) if is_written else 0
+    may_be_late = any(parent.config.event_time not in (None, DAY) for parent in nodes.parents(node))
+    return max(node.config.lookback, 0) if is_written or may_be_late else 0
 
 
 def _features(file: str, meta: Mapping[str, Any]) -> FeatureSpec | None:

@@ -100,7 +100,7 @@ class _Walker:
             shown += [] if clause.text("kind").upper() in ("SEMI", "ANTI") else [passed]
             for column in clause.args.get("using") or ():
                 self._name(column.name, sources.values())
-        items = []
+        items: list[Passed | None] = []
         for item in node.expressions:
             star = item.this if isinstance(item, exp.Column) else item
             if isinstance(star, exp.Star):
