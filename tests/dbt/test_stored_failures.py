@@ -58,3 +58,12 @@ def test_a_view_that_needs_a_hooks_macro_is_stored(people):
         file.write("on-run-start: create or replace macro odd(n) as n % 2 = 1\n")
     assert statuses(people.run(1)) == "p"
     assert people.column("from dbt_test__audit.odd_ids") == [1]
+
+
+def test_they_are_the_rows_that_the_test_saw(shop):
+    shop.source()
+    shop.deliver(1, (1, 5), (1, 5))
+    test = "{{ config(severity='warn', store_failures=true) }} select distinct * from {{ source('raw', 'orders') }}"
+    shop.write("dbt_project/tests/any_order.sql", test)
+    assert "found 1 failure" in shop.run(1).days[0].findings[0].message
+    assert shop.rows("from dbt_test__audit.any_order") == [(1, 5)]

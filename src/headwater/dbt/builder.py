@@ -1,26 +1,21 @@
 """Builds one dbt model over lake files, in dbt's private database."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 
-import duckdb
-
 from headwater.dbt.clock import clock_after
 from headwater.dbt.dropped import existing, mark_if_dropped
 from headwater.dbt.lineage import config_of
-from headwater.dbt.mistakes import locate_in_model
 from headwater.dbt.narrowing import Excluded, as_narrowed, hidden_in, is_hidden, narrow, without
-from headwater.dbt.outline import PACKAGE_NAME, Outline
+from headwater.dbt.outline import Outline
 from headwater.dbt.regression.stored import Description, describe
 from headwater.dbt.session import Session
 from headwater.dbt.stored_failures import store_failures
 from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.clock import sees_clock, stands_for_its_day
-from headwater.project.errors import ProjectError, StepError
 from headwater.project.graph import Graph
 from headwater.project.tables import Grain, Table
 from headwater.records.table_days import DataFile
@@ -95,19 +90,6 @@ class ModelBuilder:
         """A daily model's SQL. Its macros may ask for their inputs' columns."""
         excluded = self._show(table, inputs)
         return as_narrowed(self._session.compile_day(self._outline.node_ids[table.name], day), excluded)
-
-    def check(self, table: Table) -> None:
-        """Raises ProjectError if the model does not compile to SQL that DuckDB can parse."""
-        own = (text for name, text in table.code.items() if not name.startswith(f"macro.{PACKAGE_NAME}."))
-        if re.search(r"\b(run_query|statement|adapter\.|model\.batch)", "".join(own)):
-            return  # it compiles only against its inputs
-        try:
-            sql, _ = self._session.compile(self._outline.node_ids[table.name])
-            duckdb.extract_statements(sql)
-        except StepError as error:
-            raise ProjectError(error.summary) from None
-        except duckdb.ParserException as error:
-            raise ProjectError(locate_in_model(table, str(error))) from None
 
     def _show(self, table: Table, inputs: duck.Relations) -> Excluded:
         """Bind a model's inputs, and return the columns that were left out of them."""

@@ -63,7 +63,7 @@ class _Reader:
     def outline(self) -> Outline:
         built, storing = self._nodes.built(), storing_tests(self._nodes)
         return Outline(
-            tables=(*map(self._table, built), *(failures_table(self._nodes, self._code, t) for t in storing)),
+            tables=(*map(self._table, built), *map(self._failures, storing)),
             tests=tuple(map(self._narrowed, data_tests(self._nodes, self._code))),
             unit_tests=unit_tests(self._nodes, self._code),
             exposures=tuple(map(self._exposure, self._manifest.exposures.values())),
@@ -136,6 +136,10 @@ class _Reader:
             tags=tuple(node.tags),
             notes={name: _note(file, column) for name, column in node.columns.items()},
         )
+
+    def _failures(self, test: Any) -> Table:
+        table, hidden = failures_table(self._nodes, self._code, test), self._hidden.get(test.unique_id)
+        return replace(table, code=table.code | {HIDDEN: hidden}) if hidden else table
 
     def _narrowed(self, test: DataTest) -> DataTest:
         hidden = self._hidden.get(test.id)

@@ -9,7 +9,6 @@ from typing import Any
 from headwater.project.contracts import contract_files
 from headwater.project.errors import suggest
 from headwater.project.settings import Settings
-from headwater.project.tables import Table
 
 # The ways in which DuckDB and Jinja name what they cannot find.
 _MISSING = re.compile(
@@ -34,13 +33,6 @@ def locate(settings: Settings, error: Exception) -> str:
         line = _line_with(file.read_text(encoding="utf-8"), rf"""['"]{re.escape(name)}['"]""")
         text = f"it reads '{missing[2]}', which was not found.{suggest(missing[2], known)}"
     return f"{file.relative_to(settings.root).as_posix()}:{line}: {text}"
-
-
-def locate_in_model(table: Table, complaint: str) -> str:
-    """DuckDB quotes the compiled line, which is looked for in the model's own text."""
-    quoted = re.search(r"LINE \d+: (?:\.\.\.)?(.{1,15})", complaint)
-    line = _line_with(table.code[table.file], re.escape(quoted[1].split('"')[0].strip())) if quoted else 1
-    return f"{table.file}:{line}: {complaint.splitlines()[0]}"
 
 
 def locate_in_sql(project: str, node: Any, complaint: str, sql: str, columns: Iterable[str]) -> str:
