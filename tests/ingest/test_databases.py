@@ -71,6 +71,7 @@ def utc(at):
         ("America/Sao_Paulo", date(2018, 11, 3), "timestamp", local, {}),  # it has no midnight on the 4th
         ("America/New_York", date(2024, 11, 2), "timestamp", utc, {"timezone": "UTC"}),
         ("Asia/Tokyo", date(2024, 1, 1), "timestamptz", str, {}),
+        ("Asia/Tokyo", date(2024, 1, 1), "timestamp", local, {"type": "timestamp_ntz"}),
     ],
 )
 def test_postgres_rows_are_in_the_day_of_their_time(shop, server, zone, first, kind, spell, declared):

@@ -262,7 +262,8 @@ class Planner:
         if table.is_retrained and day == date.min:
             return replace(task, origin=digest(day))  # it has seen nothing, whatever it was shown
         fed = [read.origins for read in reads if self._graph.roots(read.table)]
-        return replace(task, origin=digest(day, arrival.content, *fed))
+        zone = [] if table.timezone == "UTC" else [table.timezone]
+        return replace(task, origin=digest(day, arrival.content, *fed, *zone))
 
     def _clock(self, table: Table, day: date) -> Clock | None:
         """When a table that reads the clock is being built, or None if that makes no difference to its rows."""
