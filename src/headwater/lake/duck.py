@@ -114,7 +114,10 @@ def columns_of(connection: Connection, query: str) -> dict[str, str]:
 
 def has_table(connection: Connection, name: str) -> bool:
     """A view is none."""
-    found = "from duckdb_tables() where lower(schema_name || '.' || table_name) = lower(?)"
+    found = (
+        "from duckdb_tables() where lower(schema_name || '.' || table_name) = lower(?)"
+        " and database_name = current_database()"  # a profile may attach another, with tables of the same names
+    )
     return bool(connection.execute(found, [name]).fetchall())
 
 
@@ -143,5 +146,5 @@ def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
     if isinstance(error, _DATA_FREE) or "No files found that match" in str(error):
         return StepError(where + str(error).split("\n\nLINE")[0].expandtabs(2).rstrip(), structural=True)
     if isinstance(error, duckdb.IOException):
-        return TransientError(str(error))
+        return TransientError(where + str(error))
     return StepError(f"{where}DuckDB raised {type(error).__name__}", detail=str(error))
