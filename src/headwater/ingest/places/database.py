@@ -1,5 +1,6 @@
 """The rows of a SQL query, kept as JSON Lines."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
@@ -21,6 +22,7 @@ from headwater.records.deliveries import Delivery
 from headwater.records.engines import may_pass, parse_url
 
 _SQLGLOT_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql"}
+_NOT_A_PATH = re.compile(r":memory:|\w{2,}:")
 
 
 class Query(Place):
@@ -66,6 +68,10 @@ class Query(Place):
             raise Refused("its url has an @ in the password, which must be written as %40")
         options: dict[str, object] = {"connect_timeout": 30} if backend in ("postgresql", "mysql") else {}
         exact = {}
+        if backend in ("sqlite", "duckdb") and url.database and not _NOT_A_PATH.match(url.database):
+            url = url.set(database=str(self._settings.root / url.database))
+            if backend == "duckdb":  # so that a missing file is not made, and others can read it
+                options["read_only"] = True
         if backend == "postgresql":
             # Left to the driver, numbers inside JSON would become floats, and text of no declared encoding bytes.
             exact = {"json_deserializer": _parse}
