@@ -81,6 +81,6 @@ def _has_one_argument(after_bracket: str) -> bool:
     depth = 0
     for mark in re.findall(r"[(),]", after_bracket):
         if depth == 0 and mark != "(":
-            return mark == ")"
+            return bool(mark == ")")
         depth += (mark == "(") - (mark == ")")
     return False
