@@ -37,7 +37,7 @@ from headwater.dbt.profile import without_database
 from headwater.dbt.side_tables import unnamed_by_models
 from headwater.lake import duck
 from headwater.lake.store import Lake
-from headwater.project.errors import ProjectError, StepError, TransientError
+from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
 from headwater.records.dbt_results import ON_RUN_START, Effect, NodeResult, Timing, distinct
 
@@ -322,6 +322,4 @@ class Session:
                     f"{where}: {missing} Read tables through ref() or source()", structural=True
                 ) from error
             assert isinstance(cause, duckdb.Error)
-            if isinstance(cause, duckdb.IOException) and not duck.storage_fault(cause):
-                raise TransientError(f"{where}: {cause}") from error
             raise duck.explain(cause, f"{where}: ") from error
