@@ -15,7 +15,7 @@ def results(shop):
     path = shop.root / "dbt_project/target/run_results.json"
     RunResultsArtifact.validate(json.loads(path.read_text()))
     found = RunResultsArtifact.read_and_check_versions(str(path)).results
-    return {result.unique_id.split(".")[2]: result for result in found}
+    return {result.unique_id.replace("twice.", "").split(".")[2]: result for result in found}
 
 
 def test_a_run_in_stages_leaves_valid_artifacts_without_secrets(shop, monkeypatch):
@@ -29,6 +29,12 @@ def test_a_run_in_stages_leaves_valid_artifacts_without_secrets(shop, monkeypatc
         "{{ config(meta={'key': env_var('API_TOKEN')}) }} select md5('{{ env_var('API_TOKEN') }}') as signature",
     )
     shop.dbt_tests("sales", id=["unique"], amount=["not_null"])
+    shop.model("marts.twice", "select amount * 2 as amount from {{ source('raw', 'orders') }}")
+    given = "{input: \"source('raw', 'orders')\", rows: [{amount: 2}]}"
+    shop.write(
+        "dbt_project/models/units.yml",
+        f"unit_tests: [{{name: doubles, model: twice, given: [{given}], expect: {{rows: [{{amount: 4}}]}}}}]",
+    )
     target = shop.root / "dbt_project/target"
 
     staged = shop.project.stage("shop", "dbt", day(1), day(2))
@@ -38,6 +44,8 @@ def test_a_run_in_stages_leaves_valid_artifacts_without_secrets(shop, monkeypatc
     found = results(shop)
     assert {name: (result.status, result.failures) for name, result in found.items()} == {
         "sales": ("success", None),
+        "twice": ("success", None),
+        "doubles": ("pass", 0),
         "signed": ("success", None),
         "unique_sales_id": ("pass", 0),
         "not_null_sales_amount": ("fail", 2),
@@ -46,7 +54,7 @@ def test_a_run_in_stages_leaves_valid_artifacts_without_secrets(shop, monkeypatc
     assert [timing.name for timing in found["sales"].timing] == ["compile", "execute"]
     assert found["not_null_sales_amount"].execution_time > 0
     manifest = WritableManifest.read_and_check_versions(str(target / "manifest.json"))
-    assert {result.unique_id for result in found.values()} <= manifest.nodes.keys()
+    assert {result.unique_id for result in found.values()} <= {*manifest.nodes, *manifest.unit_tests}
     assert not any("hunter2" in path.read_text() for path in target.iterdir())
 
     written = (target / "manifest.json").stat().st_ino
