@@ -25,6 +25,7 @@ _LOGICAL |= {
     "boolean": "boolean",
     "date": "date",
     "timestamp": "timestamp",
+    "timestamp_ntz": "timestamp",
     "list": "array",
     "struct": "object",
 }
@@ -213,6 +214,8 @@ def _column(entry: Mapping[str, Any], path: str, result: Carried, *, top: bool) 
     kind = _FROM_LOGICAL.get(logical or "")
     if digits := re.fullmatch(r"(?:decimal|numeric|number)\((\d+)(?:,(\d+))?\)", physical):
         kind = f"decimal({digits[1]},{digits[2] or 0})"
+    elif re.fullmatch(r"timestamp(\(\d\))?(_ntz|withouttimezone)(\(\d\))?", physical):
+        kind = "timestamp_ntz"
     elif physical.startswith(("timestamp", "datetime")):  # version 3.0 calls these dates
         kind = "timestamp"
     elif physical in SQL_TYPES and _LOGICAL[physical] == (logical or _LOGICAL[physical]):

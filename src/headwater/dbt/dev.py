@@ -58,7 +58,7 @@ class Plugin(BasePlugin):
             for name, reason in failures.items():
                 _LOG.warning(f"{name} will exist once a run has published it. On empty inputs: {reason}")
             _mirror(conn, draft, _with_columns(draft, expected) | map_for_development())
-            _default_batches(draft)
+            _default_batches(draft, settings.timezone)
             _count_previews(draft)
         finally:
             lake.database.close()
@@ -97,7 +97,7 @@ def _mirror(connection: duck.Connection, draft: Draft, relations: duck.Relations
             connection.execute(f"create {wanted} {table} as {query}; comment on {wanted} {table} is '{mark}'")
 
 
-def _default_batches(draft: Draft) -> None:
+def _default_batches(draft: Draft, timezone: str) -> None:
     """Left alone, dbt would run a microbatch model for each day from its `begin` to the clock's today."""
     flags = get_flags()
     if getattr(flags, "EVENT_TIME_START", True) or getattr(flags, "SAMPLE", None):
@@ -107,8 +107,14 @@ def _default_batches(draft: Draft) -> None:
     first = (
         days[0] if getattr(flags, "FULL_REFRESH", False) else max(days[0], shift(days[-1], 1 - DEFAULT_DAYS))
     )
-    object.__setattr__(flags, "EVENT_TIME_START", start_of(first, "UTC"))
-    object.__setattr__(flags, "EVENT_TIME_END", start_of(shift(days[-1], 1), "UTC"))
+    # dbt cuts batches in UTC. They must cover these days both as dates and as instants in the project's zone.
+    bounds = [
+        start_of(day, zone).astimezone(UTC)
+        for day in (first, shift(days[-1], 1))
+        for zone in ("UTC", timezone)
+    ]
+    object.__setattr__(flags, "EVENT_TIME_START", min(bounds))
+    object.__setattr__(flags, "EVENT_TIME_END", max(bounds))
 
 
 def _count_previews(draft: Draft) -> None:

@@ -27,7 +27,7 @@ def expected_columns(settings: Settings, published: Draft) -> tuple[dict[str, Co
     """Return the columns of each raw and clean table, and the reason for each unpublished job that has none."""
     sources, tables = declare_sources(settings)
     graph = Graph(tables)
-    found, failures = {name: source_columns(source) for name, source in sources.items()}, {}
+    found, failures = {name: source_columns(source) for name, source in sources.items()}, dict[str, str]()
     with _Planner(settings, graph, published) as planner:
         for job in (table for table in graph.tables.values() if table.stage is Stage.SPARK):
             before = published.schema(job.name, ()).types if job.name in published.heads else {}
