@@ -96,6 +96,7 @@ def test_columns_that_rows_decide_are_taken_from_the_lake_while_the_code_is_unch
     python = "def model(dbt, session):\n    return dbt.source('raw', 'orders').project('id as py')"
     shop.write("dbt_project/models/marts/python.py", python)
     shop.model("marts.of_python", "select py from {{ ref('python') }}")
+    shop.model("marts.stacked", f"select distinct * from {ORDERS} union all select 1, 2")
     shop.model("marts.unused", f"{EPHEMERAL}select nope from {ORDERS}")
     listed = f"{{% for c in adapter.get_columns_in_relation({ORDERS[2:-2]}) %}}{{{{ c.name }}}} as x{{{{ c.name }}}},"
     shop.model("marts.listed", f"select {listed}{{% endfor %}} 1 as one from {ORDERS}")

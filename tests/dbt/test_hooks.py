@@ -57,6 +57,8 @@ def test_every_kind_of_outside_write_waits_for_the_release(shop):
             "to 'out_{{ model.batch.id }}.csv'",
         ),
     )
+    count = {"sql": "insert into side.log select -count(*) from {{ this }}", "transaction": False}
+    shop.model("marts.counted", daily() + hooked(count))
     shop.model(
         "marts.whole",
         hooked(
@@ -82,6 +84,7 @@ def test_every_kind_of_outside_write_waits_for_the_release(shop):
     )
     shop.model("marts.custom", "{{ config(materialized='exported') }}" + ORDERS)
 
+    assert shop.cli("check").exit_code == 0
     assert statuses(shop.run(2)) == "h"
     assert written(shop) == []
 
@@ -92,10 +95,10 @@ def test_every_kind_of_outside_write_waits_for_the_release(shop):
     assert read(shop, "out_scratch.parquet", "amount") == [(20,), (60,)]
     assert [name for name in written(shop) if "2024" in name] == ["out_20240101.csv", "out_20240103.csv"]
     assert read(shop, "out_20240103.csv") == [(3,)]
-    assert attached(shop, "from log") == [(2,)]
+    assert attached(shop, "from log order by n") == [(-2,), (2,)]
 
     assert statuses(shop.run(3)) == "u"
-    assert attached(shop, "from log") == [(2,)]
+    assert attached(shop, "from log order by n") == [(-2,), (2,)]
 
 
 def test_a_failure_after_the_release_is_reported_and_tried_again(shop, monkeypatch):
@@ -135,6 +138,14 @@ def test_what_cannot_wait_or_be_kept_is_refused_by_name(shop):
         "backup": (hooked("create or replace table backup as from {{ this }}"), "main.backup, whose rows"),
         "other": (hooked("update marts.last set id = 0", sql=other), "UPDATE changes marts.last"),
         "purge": (hooked("copy {{ this }} to 'out_p.csv'", "delete from {{ this }}"), "last post_hook"),
+        "archive": (
+            hooked(
+                "create temp table old as from {{ this }}",
+                "delete from {{ this }}",
+                "copy old to 'out_o.csv'",
+            ),
+            "last post_hook",
+        ),
         "nested": (hooked("explain analyze copy {{ this }} to 'out_n.csv'"), "COPY inside another"),
         "stale": (
             hooked("copy (select 1) to 'out_s.csv'", sql="from read_csv('./out_s*.csv')", setting="pre_hook"),
@@ -168,6 +179,7 @@ def test_what_cannot_wait_or_be_kept_is_refused_by_name(shop):
         "models: [{name: documented, description: It's here, columns: [{name: id, description: The key}]}]",
     )
 
+    checked = shop.cli("check").output
     found = {error.check.table.removeprefix("marts."): error.message for error in errors(shop.run(1))}
 
     assert "Python model's COPY" in found.pop("python")
@@ -175,6 +187,9 @@ def test_what_cannot_wait_or_be_kept_is_refused_by_name(shop):
     for name, (_, expected) in refused.items():
         assert f"models/marts/{name}.sql" in found[name]
         assert expected in found[name]
+        line = next((line for line in checked.splitlines() if f"marts/{name}.sql" in line), "")
+        assert expected in line or name == "stale"  # which is in a model's SQL, not in a hook
+    assert "scratch.sql" not in checked
     assert written(shop) == []
 
 
@@ -206,6 +221,7 @@ def test_on_run_end_runs_once_over_the_published_tables(shop):
     shop.write(
         "dbt_project/macros/log_run.sql", "{% macro log_run(a, b, c) %}delete from marts.last{% endmacro %}"
     )
+    assert "on-run-end: its DELETE changes marts.last" in shop.cli("check").output
     shop.deliver(4, (4, 40))
     (failure,) = shop.run(4).failed_hooks
     assert "on-run-end: its DELETE changes marts.last" in failure

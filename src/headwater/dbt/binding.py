@@ -4,7 +4,7 @@ A failure is a mistake only if a run would meet it too. Any doubt leaves the mod
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +12,12 @@ import duckdb
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
 from headwater.dbt.dry_run import DryRun, NeedsRows, dry_run
+from headwater.dbt.hook_check import refused_hooks
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.mistakes import locate_in_sql
+from headwater.dbt.narrowing import HIDDEN, Excluded, hidden_in, is_hidden
 from headwater.dbt.nodes import Nodes, file_of
-from headwater.dbt.outline import Outline
+from headwater.dbt.outline import DataTest, Outline
 from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
@@ -42,7 +44,9 @@ def bind_project(
 ) -> Bound:
     """Bind every model, snapshot and data test, and add the columns of dbt's tables to `known`."""
     with dry_run(invocation, lake) as dry:
-        return _Binder(dry, invocation, graph, known).bind(outline)
+        found = _Binder(dry, invocation, graph, known).bind(outline)
+        found.mistakes += refused_hooks(invocation, dry)
+        return found
 
 
 class _Binder:
@@ -55,11 +59,14 @@ class _Binder:
     def bind(self, outline: Outline) -> Bound:
         self._has_all_definitions = self._dry.define_at_start()
         for table in self._graph.tables.values():
-            if table.stage is Stage.DBT:
+            # A test's stored failures are bound as that test, below.
+            if table.stage is Stage.DBT and not outline.node_ids[table.name].startswith("test."):
                 self._bind_table(table, self._nodes[outline.node_ids[table.name]])
-        for test in (test for test in outline.tests if test.id in self._nodes.manifest.nodes):
+        for test in (
+            test for test in outline.tests if test.id in self._nodes.manifest.nodes and not test.lacks
+        ):
             try:
-                self._bind_test(self._nodes[test.id], test.tables)
+                self._bind_test(test)
             except NeedsRows:
                 continue
             except ProjectError as mistake:
@@ -97,7 +104,9 @@ class _Binder:
         if node.language != "sql" or table.kind not in _FROM_A_QUERY:
             raise NeedsRows
         inputs = self._visible(source.table for source in table.inputs if source.table != table.name)
-        published = self._known.published.get(table.name, {}) if table.reads_itself else {}
+        inputs[table.name] = self._known.published.get(table.name) if table.reads_itself else None
+        inputs = _narrowed(inputs, hidden_in(table.code))
+        published = inputs.pop(table.name) or {}
         # Over a view of its own name, is_incremental() is false, though the model may still read {{ this }}.
         self._dry.show_only(inputs | ({table.name: published} if published else {}))
         before = [node.config.get("sql_header") or "", *(hook.sql for hook in node.config.pre_hook)]
@@ -154,13 +163,16 @@ class _Binder:
             added["dbt_is_deleted"] = "VARCHAR"
         return {config.snapshot_table_column_names[name]: kind for name, kind in added.items()}
 
-    def _bind_test(self, node: Any, tables: Iterable[str]) -> None:
-        inputs = self._visible(tables)
+    def _bind_test(self, test: DataTest) -> None:
+        node, hidden = self._nodes[test.id], hidden_in(test.code, f"{test.id}: {HIDDEN}")
+        inputs = _narrowed(self._visible(test.tables), hidden)
         if None not in inputs.values():
             self._dry.show_only(inputs)
             calculation = node.config.fail_calc
             self._query(
-                node, inputs, lambda sql, _: self._dry.columns_of(f"select {calculation} from ({sql}\n)")
+                node,
+                inputs,
+                lambda sql, _: self._dry.columns_of(f"select {calculation} from ({sql}\n) dbt_internal_test"),
             )
 
     def _visible(self, tables: Iterable[str]) -> dict[str, Columns | None]:
@@ -209,6 +221,14 @@ class _Binder:
         if _NO_SUCH_COLUMN.search(str(error)):
             return True
         return self._has_all_definitions and not self._dry.lacks_databases
+
+
+def _narrowed(tables: Mapping[str, Columns | None], hidden: Excluded) -> dict[str, Columns | None]:
+    """Leave out those of Headwater's own columns that a run hides from a node."""
+    return {
+        table: columns and {n: kind for n, kind in columns.items() if not is_hidden(n, hidden.get(table, ()))}
+        for table, columns in tables.items()
+    }
 
 
 def _check_contract(node: Any, columns: Columns) -> None:

@@ -20,6 +20,7 @@ from dbt.hooks import get_hook_dict
 from dbt.task.run import RunTask
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
+from headwater.dbt.dropped import existing
 from headwater.dbt.invocation import Invocation
 from headwater.lake import duck
 from headwater.lake.store import Lake
@@ -73,7 +74,8 @@ class DryRun:
 
     def show_only(self, views: Mapping[str, Columns | None], tables: Mapping[str, Columns] = {}) -> None:
         """Have just these relations exist, with no rows. None stands for columns that are not known."""
-        wanted = {name: ("view", _no_rows(columns or {"unknown": _NULL})) for name, columns in views.items()}
+        queries = {name: _no_rows(columns or {"unknown": _NULL}) for name, columns in views.items()}
+        wanted = {name: ("view", query) for name, query in existing(queries).items()}
         wanted |= {name: ("table", _no_rows(columns)) for name, columns in tables.items()}
         for name, (kind, _) in self._shown.items() - wanted.items():
             self._connection.execute(f"drop {kind} if exists {duck.quote_table(name)}")
@@ -84,7 +86,7 @@ class DryRun:
             )
         self._shown, self._knows_all_columns = wanted, None not in views.values()
 
-    def compile(self, node: Any) -> str:
+    def compile(self, node: Any, context: Mapping[str, Any] = {}) -> str:
         """Return a node's SQL. For a microbatch model, it is that of one batch."""
         node = copy.deepcopy(node)
         if getattr(node.config, "incremental_strategy", None) == "microbatch":
@@ -92,7 +94,9 @@ class DryRun:
             node.config["__dbt_internal_microbatch_event_time_start"] = node.batch.event_time_start
             node.config["__dbt_internal_microbatch_event_time_end"] = node.batch.event_time_end
         with self._working_on(node):
-            compiled = Compiler(self._invocation.config).compile_node(node, self._manifest, {}, write=False)
+            compiled = Compiler(self._invocation.config).compile_node(
+                node, self._manifest, dict(context), write=False
+            )
         return (compiled.compiled_code or "").rstrip().rstrip(";")
 
     def columns_of(self, sql: str) -> dict[str, str]:
@@ -132,14 +136,14 @@ class DryRun:
 
     def define_for(self, node: Any, hooks: list[str]) -> bool:
         """Make the definitions in a node's hooks. Returns whether that is all that bears on names."""
-
-        def render(hook: str) -> str:
-            with self._working_on(node):
-                context = generate_runtime_model_context(node, self._invocation.config, self._manifest)
-                return str(get_rendered(hook, context, node))
-
-        done = [self._define(partial(render, hook)) for hook in hooks]
+        done = [self._define(partial(self.render, node, hook)) for hook in hooks]
         return all(done)
+
+    def render(self, node: Any, hook: str) -> str:
+        """Return the SQL of one of a node's hooks."""
+        with self._working_on(node):
+            context = generate_runtime_model_context(node, self._invocation.config, self._manifest)
+            return str(get_rendered(hook, context, node))
 
     def _define(self, render: Callable[[], str]) -> bool:
         with suppress(NeedsRows, DbtBaseException, duckdb.Error):
