@@ -13,6 +13,7 @@ from headwater.project.errors import UsageError
 
 if TYPE_CHECKING:
     from headwater.authoring.check import Checked
+    from headwater.authoring.dbt_contracts import Written
     from headwater.authoring.odcs import Carried
 
 
@@ -44,6 +45,12 @@ class Authoring(Base):
         if headers or records or day:
             raise UsageError("Headers, records and a date go only with an HTTP address.")
         return new_source(self.settings, name, Path(sample), sheet, encoding)
+
+    def new_sources_from_dbt(self, pipeline: str) -> Written:
+        """Write a contract in this pipeline for each source that dbt declares and the lake has no table for."""
+        from headwater.authoring.dbt_contracts import write_contracts
+
+        return write_contracts(self.settings, pipeline)
 
     def new_job(self, name: str, reads: Sequence[str] = ()) -> list[str]:
         from headwater.authoring.new_job import new_job

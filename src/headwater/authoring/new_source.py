@@ -66,15 +66,17 @@ def new_source(
     }
     if (settings.dbt_project / "dbt_project.yml").exists():
         files[f"dbt_project/models/staging/stg_{source}.sql"] = _staging_model(source, proposal.columns)
-    if not (settings.root / f"dags/{pipeline}.py").exists() and not any(
-        (settings.root / "sources" / pipeline).glob("*.y*ml")
-    ):
-        start = shift(day, 1) if day else date(2000, 1, 1)
-        when = f"{start.year}, {start.month}, {start.day}"
-        files[f"dags/{pipeline}.py"] = template(
-            "dag.py", pipeline=pipeline, start=when, timezone=settings.timezone
-        )
-    return add_files(settings.root, files), day
+    return add_files(settings.root, files | dag_file(settings, pipeline, day)), day
+
+
+def dag_file(settings: Settings, pipeline: str, day: date | None) -> dict[str, str]:
+    """Return the DAG of a pipeline that is new, by its path. It starts after `day`."""
+    path = f"dags/{pipeline}.py"
+    if (settings.root / path).exists() or any((settings.root / "sources" / pipeline).glob("*.y*ml")):
+        return {}
+    start = shift(day, 1) if day else date(2000, 1, 1)
+    when = f"{start.year}, {start.month}, {start.day}"
+    return {path: template("dag.py", pipeline=pipeline, start=when, timezone=settings.timezone)}
 
 
 def template(file: str, **values: str) -> str:
@@ -83,7 +85,9 @@ def template(file: str, **values: str) -> str:
 
 def _contract(place: str, landing: Landing, surveyed: Surveyed, proposal: Proposal) -> str:
     columns, notes = proposal.columns, proposal.notes
-    timed = [name for name, column in columns.items() if column["type"] in ("date", "timestamp")]
+    timed = [
+        name for name, column in columns.items() if column["type"] in ("date", "timestamp", "timestamp_ntz")
+    ]
     load = "load: daily  # or snapshot, if each file is the whole table; or merge, to upsert by key"
     if landing.day is None:
         load = "load: snapshot  # its path has no date, so each version of the file replaces the table"

@@ -4,11 +4,15 @@ import glob
 import sys
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from headwater.cli.common import json_option, open_project, print_json, printable, working
 from headwater.project.phrases import count, some
+
+if TYPE_CHECKING:
+    from headwater.authoring.dbt_contracts import Written
 
 
 @click.group()
@@ -22,9 +26,10 @@ def new() -> None:
     "--from",
     "sample",
     required=True,
-    metavar="FILE|URL",
+    metavar="FILE|URL|dbt",
     help="One delivery, where it lands, or a folder or glob of them. Other days' files are read too. "
-    "Or the address of an API or a file.",
+    "Or the address of an API or a file. Or `dbt`, with only PIPELINE as the name, for a contract for each "
+    "source that the dbt project declares.",
 )
 @click.option("--sheet", help="The sheet to read, or a pattern such as '2026-*' for several.")
 @click.option("--encoding", help="The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.")
@@ -61,6 +66,11 @@ def source(
     if not all(":" in header for header in headers):
         raise click.BadParameter("Write it as 'NAME: VALUE'.", param_hint="--header")
     project = open_project()
+    if sample == "dbt" and "." not in name:
+        if sheet or encoding or headers or records or when:
+            raise click.UsageError("--from dbt takes no other option but --json.")
+        _wrote_from_dbt(project.new_sources_from_dbt(name), name, as_json)
+        return
     # With -C, a relative path may be meant from the project.
     is_here = is_address(sample) or Path(sample).exists() or next(glob.iglob(sample, recursive=True), None)
     files, day = project.new_source(
@@ -169,6 +179,19 @@ def _wrote(files: list[str], as_json: bool, next_step: str) -> None:
         print_json({"files": files})
     else:
         click.echo("\n".join([*(f"Wrote {file}" for file in files), next_step]).strip())
+
+
+def _wrote_from_dbt(written: "Written", pipeline: str, as_json: bool) -> None:
+    if as_json:
+        print_json(vars(written))
+    elif written.files or written.to_do:
+        to_do = ["Left to do:", *(f"  {printable(note)}" for note in written.to_do)] if written.to_do else []
+        then = (
+            [f"Read the contracts, then: headwater run {pipeline} --date YYYY-MM-DD"] if written.files else []
+        )
+        _wrote(written.files, as_json, "\n".join([*to_do, *then]))
+    else:
+        click.echo("Every source that dbt declares already has a table.")
 
 
 def _left_behind(notes: list[str]) -> None:
