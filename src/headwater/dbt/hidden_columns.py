@@ -7,9 +7,11 @@ change, unless it or something that reads it asks for them by name.
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from headwater.dbt.data_tests import enabled_tests
@@ -22,7 +24,8 @@ from headwater.project.errors import StepError
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 
-_NAMED = re.compile(rf"\b({DAY}|{ROW_ID})s?\b", re.IGNORECASE)
+_NAMED = re.compile(rf"\b({DAY}\b|{ROW_ID}(?=s?\b))", re.IGNORECASE)
+_COMMENT = re.compile(r"(?:^|\s)--\s[^\n]*|/\*\s.*?\*/|\{#.*?#\}", re.DOTALL)
 _LISTS_COLUMNS = re.compile(
     r"\b(get_columns_in_\w+|get_column_schema_from_query|get_missing_columns|information_schema\.columns"
     r"|duckdb_columns|(pragma_)?table_info|query_table)\b|\b(describe|summarize)\s*[({'\"]",
@@ -34,7 +37,7 @@ _QUERIES = re.compile(
 # For code that cannot be parsed whole, the words that pass every column on, and those that compare whole rows.
 _STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|(^|\(|}}|%})\s*from\b", re.IGNORECASE)
 _WHOLE_ROWS = re.compile(
-    r"\bselect\s+distinct\b(?!\s+on\b)|\b(union(?!\s+all)|except|intersect|natural|(un)?pivot|(group|order)\s+by\s+all)\b"
+    r"\bselect\s+distinct\b(?!\s+on\b)|\b(union(?!\s+all)|except(?=\s*(all|distinct|select|from|\())|intersect|natural|(un)?pivot|(group|order)\s+by\s+all)\b"
     r"|\bcolumns\s*\(",
     re.IGNORECASE,
 )
@@ -46,67 +49,79 @@ _WHOLE_FRAMES = re.compile(
 )
 _BUILTIN_TESTS = ("not_null", "accepted_values", "relationships", "unique")
 
+Carried = dict[str, set[str]]  # Headwater's columns that stars have passed into each table
+
 
 def hidden_columns(nodes: Nodes, code: NodeCode, compile_sql: Callable[[str], str]) -> dict[str, str]:
     """Return, by node id, the columns to hide in each table that it reads, as JSON. Most nodes have none."""
-    readers = {node.unique_id: node for node in (*nodes.built(), *enabled_tests(nodes))}
-    ids = {table_name(node): node.unique_id for node in nodes.built()}
-    reads = {name: sorted(set(nodes.tables_read(node))) for name, node in readers.items()}
-    order = TopologicalSorter({name: [ids[t] for t in tables if t in ids] for name, tables in reads.items()})
-    ordered = [readers[name] for name in order.static_order()]
-    texts = {node.unique_id: code.text_of(node) for node in ordered}
+    ordered = _in_build_order(nodes)
+    texts = {node.unique_id: _COMMENT.sub("", code.text_of(node)) for node in ordered}
+    built = set(map(table_name, nodes.built()))
     sources = [s for s in nodes.manifest.sources.values() if s.schema.lower() in ("raw", "clean")]
-    loaded = {table_name(source): {DAY, ROW_ID} for source in sources if table_name(source) not in ids}
+    loaded = {name: {DAY, ROW_ID} for name in set(map(table_name, sources)) - built}
     by_hand = [source for source in sources if not is_generated(source)]
     is_unaware = not _names(*texts.values(), *map(_declared, (*by_hand, *ordered)))
-    plain = set(map(table_name, by_hand)) if is_unaware else set()
+    always_hidden = set(map(table_name, by_hand)) if is_unaware else set()
 
-    flows: dict[str, Flow] = {}
-    carried = dict(loaded)
+    flows, carried = [], dict(loaded)
     for node in ordered:
-        if inputs := {table: carried[table] for table in reads[node.unique_id] if carried.get(table)}:
-            flow = flows[node.unique_id] = _flow(nodes, node, texts[node.unique_id], inputs, compile_sql)
-            flow.compared |= {origin for origin in flow.passed.all if origin[0] in plain}
-            if node.resource_type != "test":
-                # Where nothing names the columns, no reader will ask for what is hidden here.
-                passed = flow.passed.all - flow.compared if is_unaware else flow.passed.all
-                carried[table_name(node)] = {column for _, column in passed}
+        if inputs := {table: carried[table] for table in nodes.tables_read(node) if carried.get(table)}:
+            flow = _flow(nodes, node, texts[node.unique_id], inputs, compile_sql)
+            flow.compared |= {origin for origin in flow.passed.all if origin[0] in always_hidden}
+            # Where nothing names the columns, no reader will ask for what is hidden here.
+            passed = flow.passed.all - flow.compared if is_unaware else flow.passed.all
+            carried[table_name(node)] = {column for _, column in passed}
+            flows.append((node, flow))
+    _keep_what_is_asked_for(flows)
+    return dict(_listed(flows, dict(loaded), texts))
 
+
+def _in_build_order(nodes: Nodes) -> list[Any]:
+    built = {table_name(node): node for node in nodes.built()}
+    order = TopologicalSorter({name: sorted(nodes.tables_read(node)) for name, node in built.items()})
+    try:
+        return [*(built[name] for name in order.static_order() if name in built), *enabled_tests(nodes)]
+    except CycleError:  # the graph of tables will name the circle
+        return []
+
+
+def _keep_what_is_asked_for(flows: Sequence[tuple[Any, Flow]]) -> None:
+    """Take out of each flow's `compared` the columns that the node, or anything downstream, needs."""
     wanted: dict[str, set[str]] = defaultdict(set)
-    for node in reversed(ordered):
-        if node.unique_id in flows:
-            flow = flows[node.unique_id]
-            asked = _names(_declared(node)) | (
-                set() if node.resource_type == "test" else wanted[table_name(node)]
-            )
-            kept = flow.named | {origin for origin in flow.passed.by_name if origin[1] in asked}
-            flow.compared -= kept
-            for table, column in kept:
-                wanted[table].add(column)
+    for node, flow in reversed(flows):
+        asked = _names(_declared(node)) | wanted[table_name(node)]
+        kept = flow.named | {origin for origin in flow.passed.by_name if origin[1] in asked}
+        flow.compared -= kept
+        for table, column in kept:
+            wanted[table].add(column)
 
-    hidden, carried = {}, dict(loaded)
-    for node in (node for node in ordered if node.unique_id in flows):
-        flow = flows[node.unique_id]
-        there = _present(flow.compared, carried)
-        by_table = {table: sorted(c for t, c in there if t == table) for table, _ in sorted(there)}
-        if node.resource_type != "test":
-            own = carried[table_name(node)] = {c for _, c in _present(flow.passed.all - there, carried)}
+
+def _listed(
+    flows: Sequence[tuple[Any, Flow]], carried: Carried, texts: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Yield each node that has columns to hide. One that is hidden upstream need not be hidden again."""
+    for node, flow in flows:
+        hidden = _present(flow.compared, carried)
+        own = carried[table_name(node)] = {
+            column for _, column in _present(flow.passed.all - hidden, carried)
+        }
+        if node.config.materialized == "incremental":
             # Rows that it stored while it was shown these columns lose them too, or no new row would fit.
-            gone = {column for _, column in there} - own - _names(texts[node.unique_id])
-            if gone and node.config.materialized == "incremental":
-                by_table[table_name(node)] = sorted(gone)
-        if by_table:
-            hidden[node.unique_id] = json.dumps(by_table)
-    return hidden
+            gone = {column for _, column in hidden} - own - _names(texts[node.unique_id])
+            hidden |= {(table_name(node), column) for column in gone}
+        if hidden:
+            by_table = groupby(sorted(hidden), itemgetter(0))
+            yield (
+                node.unique_id,
+                json.dumps({table: [column for _, column in found] for table, found in by_table}),
+            )
 
 
-def _present(origins: Iterable[Origin], carried: dict[str, set[str]]) -> set[Origin]:
+def _present(origins: Iterable[Origin], carried: Carried) -> set[Origin]:
     return {(table, column) for table, column in origins if column in carried.get(table, ())}
 
 
-def _flow(
-    nodes: Nodes, node: Any, text: str, inputs: dict[str, set[str]], compile_sql: Callable[[str], str]
-) -> Flow:
+def _flow(nodes: Nodes, node: Any, text: str, inputs: Carried, compile_sql: Callable[[str], str]) -> Flow:
     every = frozenset((table, column) for table, columns in inputs.items() for column in columns)
     guessed = _guessed_flow(node, text, every)
     flow, test = guessed, getattr(node, "test_metadata", None)

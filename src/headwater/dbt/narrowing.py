@@ -16,7 +16,8 @@ HIDDEN = "hidden columns"  # where a node's code lists them, by table
 
 Excluded = Mapping[str, Sequence[str]]  # the names of columns, by table
 
-_OURS = re.compile(rf"({DAY}|{ROW_ID})s?([_:]\d+)*")  # a join's second `_day` is renamed to `_day_1`
+# A job's `_row_ids` goes with `_row_id`, and a join's second `_day` is renamed to `_day_1`.
+_OURS = re.compile(rf"({DAY}|{ROW_ID})(?:(?<={ROW_ID})s)?([_:]\d+)*")
 _NAME = r'(?:"(?:[^"]|"")+"|\w+)'
 _TOKEN = re.compile(
     r"'(?:[^']|'')*'|--[^\n]*|/\*(?s:.*?)\*/"
