@@ -13,6 +13,7 @@ from dbt_common.utils.encoding import JSONEncoder
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.run_results import is_dbts
 from headwater.dbt.secrets import without_secret_values
+from headwater.dbt.shortcuts import unnamed_locks
 from headwater.project.files import written_whole
 
 _COMPILED = ("compiled", "compiled_code", "extra_ctes", "extra_ctes_injected")
@@ -26,7 +27,8 @@ def target_path(invocation: Invocation) -> str:
 
 def write_manifest(invocation: Invocation, path: Path, environment: Collection[str]) -> None:
     """Write it as `dbt parse` does, without the values of those variables of `environment` that are secret."""
-    manifest = copy.copy(invocation.manifest)
+    with unnamed_locks():
+        manifest = copy.copy(invocation.manifest)
     manifest.nodes = {key: node for key, node in manifest.nodes.items() if is_dbts(key)}
     document: Any = manifest.writable_manifest().to_dict(omit_none=False, context={"artifact": True})
     for node in document["nodes"].values():
