@@ -47,6 +47,10 @@ def test_every_broken_node_is_named_at_once_with_no_lake(shop):
     snapshot(shop, "wrong", "unique_key='id', check_cols=['amout']")
     snapshot(shop, "history", "unique_key='id', check_cols='all'")
     shop.model("marts.of_snapshot", "select dbt_valid_to,\ndbt_valid_form from {{ ref('history') }}")
+    spec = {"model": {"model_type": "linear_reg", "label": "amount"}}
+    regression = f"{{{{ config(materialized='regression', meta={spec}) }}}}"
+    shop.model("marts.fitted", f"{regression} select id, amount from {ORDERS}")
+    shop.model("marts.scored", "select predicted_amount from {{ predict(ref('fitted'), ref('fine')) }}")
     shop.dbt_tests("fine", id=["unique"], amounts=["not_null"])
     shop.dbt_tests("typo", anything=["not_null"])
     shop.write("dbt_project/tests/positive.sql", "select * from {{ ref('fine') }}\nwhere amnt < 0")
@@ -78,7 +82,7 @@ def test_every_broken_node_is_named_at_once_with_no_lake(shop):
     assert len(found) == len(checked.problems)
     assert {name: problem.line for name, problem in found.items()} == {n: e[0] for n, e in expected.items()}
     assert [str(found[name]) for name, (_, said) in expected.items() if said not in found[name].message] == []
-    assert checked.unchecked == ("marts.after_typo",)
+    assert sorted(checked.unchecked) == ["marts.after_typo", "marts.scored"]
     assert shop.tables() == {}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from unittest.mock import patch
 
 import duckdb
@@ -66,7 +66,7 @@ class DryRun:
             stack.enter_context(
                 patch.object(connections, "add_query", partial(self._query, connections.add_query))
             )
-            stack.enter_context(patch.object(self._adapter, "describe_model", side_effect=NeedsRows))
+            stack.enter_context(patch.object(self._adapter, "describe_model", _needs_rows))
             for name in _DESCRIBING:
                 describing = partial(self._describe, getattr(self._adapter, name))
                 stack.enter_context(patch.object(self._adapter, name, describing))
@@ -193,6 +193,10 @@ def dry_run(invocation: Invocation, lake: Lake) -> Iterator[DryRun]:
             lake.adopt(handle.cursor())
             with (dry := DryRun(invocation, handle.cursor(), lacks_databases=lacks_databases)).guarded():
                 yield dry
+
+
+def _needs_rows(*_: Any) -> NoReturn:
+    raise NeedsRows
 
 
 def _no_rows(columns: Columns) -> str:
