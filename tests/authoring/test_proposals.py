@@ -81,7 +81,7 @@ def workbook(*values):
         ("parquet", [parquet(1), parquet(0.5), parquet(2)], "double"),
         ("parquet", [parquet(1), parquet(None)], "bigint"),
         ("parquet", [parquet(Decimal("123.5")), parquet(Decimal("1.125"))], "decimal(6,3)"),
-        ("parquet", [parquet(date(2024, 1, 1)), parquet(datetime(2024, 1, 2, 5))], "timestamp"),
+        ("parquet", [parquet(date(2024, 1, 1)), parquet(datetime(2024, 1, 2, 5))], "timestamp_ntz"),
         ("parquet", [parquet("a"), parquet(1)], "text"),
         ("xlsx", [workbook(1), workbook("n/a"), workbook(0.5)], {"type": "double", "null_values": ["n/a"]}),
     ],
