@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import duckdb
 
 from headwater.lake import duck
+from headwater.lake.comments import add_comments
 from headwater.lake.pruning import needed_days
 from headwater.lake.read_only import one_query
 from headwater.lake.state import Draft
@@ -92,6 +93,7 @@ def prepare(
             for name, query in draft.relations(draft.heads, parts).items():
                 with suppress(*_UNBOUND):
                     duck.bind(connection, {name: query})
+                    add_comments(connection, name, draft.heads[name].comments)
         else:
             define(connection, relations)
         stored = (name for name in relations if draft.heads[name].view_sql is None)
