@@ -38,7 +38,7 @@ HEAD = "path: landing/{date}.csv\ncolumns:\n"
         (SUITE, '{"expectations": [{"type": "expect_column_to_exsit"}]}', "Did you mean 'expect_column_to_exist'?"),
         (SUITE, '{"expectations": [{"type": "expect_column_to_exist", "kwargs": {"colum": "id"}}]}', "colum"),
         ("dbt_project/models/marts/x.sql", "select * from {{ ref('nope') }}", "x.sql:1: it reads 'nope', which was not found"),
-        ("dbt_project/models/raw/x.sql", "select 1", "the schema 'raw' is Headwater's"),
+        ("dbt_project/models/quarantine/x.sql", "select 1", "the schema 'quarantine' is Headwater's"),
     ],
 )  # fmt: skip
 def test_message(shop, path, text, message):

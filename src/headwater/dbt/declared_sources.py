@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dbt.artifacts.resources import DependsOn, FileHash, ModelConfig
+from dbt.artifacts.resources.base import FileHash
 from dbt.artifacts.resources.types import NodeType
+from dbt.artifacts.resources.v1.components import DependsOn
+from dbt.artifacts.resources.v1.model import ModelConfig
 from dbt.contracts.graph.manifest import Manifest
 from dbt.contracts.graph.nodes import ModelNode
 
