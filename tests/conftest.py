@@ -100,6 +100,7 @@ def _scaled(request):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--expectations", type=int, default=3, help="Generated examples of each GX expectation.")
     parser.addoption("--scaled", action="store_true", help="Put every Workspace on PostgreSQL and S3.")
     parser.addoption("--crashes", type=int, default=2, help="How often to crash each verb, in each way.")
     parser.addoption("--histories", type=int, default=6, help="How many generated histories to live through.")

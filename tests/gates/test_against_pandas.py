@@ -1,4 +1,4 @@
-"""Every core expectation gives, day by day, the verdict and the failing rows that GX's pandas engine gives."""
+"""On clean days and dirty ones, each expectation gives the verdict and failing rows of GX's pandas engine."""
 
 import random
 from datetime import date, datetime, timedelta
@@ -6,10 +6,11 @@ from datetime import date, datetime, timedelta
 import great_expectations as gx
 import pandas as pd
 import pytest
-from great_expectations.expectations.registry import list_registered_expectation_implementations
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from headwater.gates.expectations import build_expectation
-from headwater.gates.judge import POSITION, Judge
+from headwater.gates.frames import POSITION
+from headwater.gates.judge import Judge
 from headwater.gates.suites import Rule
 from headwater.lake import duck
 
@@ -97,7 +98,7 @@ CASES = [
 ON_THE_SCHEMA = [
     ("column_to_exist", {"column": "id"}, True),
     ("column_to_exist", {"column": "nope"}, False),
-    ("table_column_count_to_equal", {"value": 15}, True),
+    ("table_column_count_to_equal", {"value": 14}, True),
     ("table_column_count_to_be_between", {"max_value": 3}, False),
     ("table_columns_to_match_set", {"column_set": ["id", "kind"], "exact_match": False}, True),
     ("table_columns_to_match_ordered_list", {"column_list": ["id", "kind"]}, False),
@@ -151,7 +152,7 @@ def on_duckdb(frame, tmp_path_factory):
         "create table rows as select * replace "
         "(case when amount is null and twin % 2 = 0 then 'NaN' else amount end as amount) from frame"
     )
-    judge = Judge(connection)
+    judge = Judge(connection, "UTC")
 
     def rows_of(days):
         return f"from rows where _day in {duck.day_list(days)}"
@@ -178,7 +179,7 @@ def on_pandas(frame):
     )
 
     def judged(kind, arguments, day):
-        expectation = build_expectation("t", Rule({"type": kind, "kwargs": arguments}, "suite.json")).gx
+        expectation = ExpectationConfiguration(kind, arguments).to_domain_obj()
         batch = definition.get_batch({"dataframe": frame[frame._day == day]})
         return batch.validate(expectation, result_format="COMPLETE")
 
@@ -224,18 +225,3 @@ def test_a_query_of_ones_own_sees_one_day_at_a_time(on_duckdb):
     query = "select 1 from {batch} having count(*) > 45"
     verdicts, _ = on_duckdb("unexpected_rows_expectation", {"unexpected_rows_query": query}, DAYS)
     assert [verdict.success for verdict in verdicts.values()] == [True, False, True, False]
-
-
-def test_every_core_expectation_is_covered():
-    covered = {f"expect_{case[0]}" for case in (*CASES, *ON_THE_SCHEMA, *SQL_ONLY)} | {
-        "unexpected_rows_expectation"
-    }
-    core = {
-        name
-        for name in list_registered_expectation_implementations()
-        if hasattr(gx.expectations, name.title().replace("_", ""))
-    }
-    assert core - covered == {
-        "expect_query_results_to_match_comparison",
-        "expect_table_row_count_to_equal_other_table",
-    }

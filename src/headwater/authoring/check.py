@@ -15,7 +15,7 @@ from headwater.gates.suites import Rule
 from headwater.lake.state import Draft, Published
 from headwater.project.code import parse_module
 from headwater.project.contracts import load_sources
-from headwater.project.errors import ProjectError, each, suggest
+from headwater.project.errors import ProjectError, StepError, each, suggest
 from headwater.project.known_columns import KnownColumns, source_columns
 from headwater.project.settings import child_environment
 from headwater.project.tables import Stage, Table
@@ -124,6 +124,7 @@ def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> 
     if not rules:
         return
     from headwater.gates.expectations import build_expectation, import_custom_expectations
+    from headwater.gates.plans import plan_for
 
     def check(table: str, rule: Rule) -> None:
         expectation = build_expectation(table, rule)
@@ -133,6 +134,11 @@ def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> 
                 raise ProjectError(
                     f"{rule.file}: {table} has no column '{column}'.{suggest(column, names or ())}"
                 )
+        try:
+            if names:
+                plan_for(expectation, names, "UTC")  # no zone changes whether it fits
+        except StepError as error:
+            raise ProjectError(f"{rule.file}: {expectation.kind}: {error.summary}") from None
 
     import_custom_expectations(root)
     each(lambda pair: check(*pair), rules)

@@ -2,7 +2,7 @@
 
 import logging
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -86,19 +86,14 @@ class SqlAlchemyExecutionEngine(GXEngine):
         sa.event.listen(engine, "before_cursor_execute", self._guard)
         self.column_types: list[dict[str, Any]] = []
 
-    def look_at(self, query: str) -> None:
-        """Make a query's rows the batch. As in pandas, NaN counts as missing."""
-        columns = duck.columns_of(self._duckdb, query)
-        shown = (
-            f"nullif({duck.quote(name)}, 'NaN') as {duck.quote(name)}"
-            if kind in ("FLOAT", "DOUBLE")
-            else duck.quote(name)
-            for name, kind in columns.items()
-        )
-        self._duckdb.execute(f"create or replace temp view batch as select {', '.join(shown)} from ({query})")
+    def look_at(self, query: str, conditions: Mapping[str, str] = {}) -> None:
+        """Make a query's rows the batch. `conditions` become columns that only row conditions see."""
+        added = "".join(f", {sql} as {name}" for name, sql in conditions.items())
+        self._duckdb.execute(f"create or replace temp view batch as select *{added} from ({query})")
         self.column_types = [
             {"name": name, "type": _TYPES.get(parse_type(kind).id, sa.types.NullType)()}
-            for name, kind in columns.items()
+            for name, kind in duck.columns_of(self._duckdb, "from batch").items()
+            if name not in conditions
         ]
         self.load_batch_data("batch", SqlAlchemyBatchData(self, table_name="batch", create_temp_table=False))
 

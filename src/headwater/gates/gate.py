@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from headwater.gates.expectations import Expectation, build_expectation, import_custom_expectations
 from headwater.gates.faults import reading_rows
-from headwater.gates.judge import POSITION, Judge, RowsOf, Verdict
+from headwater.gates.frames import POSITION
+from headwater.gates.judge import Judge, RowsOf, Verdict
 from headwater.gates.suites import Rule
 from headwater.lake import duck
 from headwater.project.phrases import count
@@ -35,10 +36,10 @@ class Report:
 
 
 class Gate:
-    def __init__(self, root: Path, connection: duck.Connection) -> None:
+    def __init__(self, root: Path, connection: duck.Connection, zone: str) -> None:
         import_custom_expectations(root)
         self._connection = connection
-        self._judge = Judge(connection)
+        self._judge = Judge(connection, zone)
         self._expectations: dict[str, list[Expectation]] = {}
 
     def check(self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]) -> Report:

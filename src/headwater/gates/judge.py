@@ -1,34 +1,40 @@
 """Judges expectations on each day of a table, and finds the rows that fail them.
 
 Most are judged for all days in one scan. Those that GX answers with queries of its own are judged
-day by day, and those that it has no SQL for go to its pandas engine.
+day by day, and those for which SQL would not give pandas' answer go to its pandas engine.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from numbers import Real
+from typing import Any, TypeVar
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 from great_expectations.exceptions.exceptions import MetricError, MetricProviderError
 from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
 from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
+from great_expectations.expectations.row_conditions import Column
 
 from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
-from headwater.gates.expectations import Expectation
-from headwater.gates.metrics import Aggregate, Condition, Metrics
+from headwater.gates.expectations import ON_COLUMN_NAMES, Expectation
+from headwater.gates.frames import POSITION, evaluate_expressions, frame_for
+from headwater.gates.metrics import Aggregate, Condition, Metrics, plain
+from headwater.gates.plans import Plan, plan_for
+from headwater.gates.type_names import type_test
+from headwater.gates.values import Family, family_of
 from headwater.lake import duck
 from headwater.project.code import digest
-from headwater.project.errors import StepError, TransientError, suggest
+from headwater.project.errors import StepError, TransientError
 from headwater.project.tables import DAY
 
-POSITION = "__position"
-_PANDAS_ONLY = ("expect_column_quantile_values_to_be_between", "expect_column_values_to_not_be_outliers")
+T = TypeVar("T")
 
 # A query for the rows of the given days.
 RowsOf = Callable[[Sequence[date]], str]
@@ -44,55 +50,79 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, connection: duck.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: duck.Connection, zone: str) -> None:
+        self._connection, self._zone = connection, zone
         self._engine = SqlAlchemyExecutionEngine(connection)
 
     def verdicts(
         self, expectations: Sequence[Expectation], rows_of: RowsOf, days: Sequence[date]
     ) -> dict[Expectation, dict[date, Verdict]]:
-        self._engine.look_at(rows_of(days))
-        columns = [column["name"] for column in self._engine.column_types]
-        found = {e: dict.fromkeys(days, v) for e in expectations if (v := _lacks_column(e, columns))}
-        found |= self._in_one_scan([e for e in expectations if e not in found], days)
-        rest = [e for e in expectations if e not in found]
+        types = duck.columns_of(self._connection, query := rows_of(days))
+        found, plans = {}, []
+        for expectation in expectations:
+            try:
+                plan = plan_for(expectation, types, self._zone)
+            except StepError as error:
+                found[expectation] = dict.fromkeys(days, Verdict(False, error=error))
+                continue
+            if expectation.type_names is not None:
+                found[expectation] = dict.fromkeys(days, _on_type(plan))
+            elif expectation.kind in ON_COLUMN_NAMES:
+                found[expectation] = dict.fromkeys(days, self._alone(plan, _as_pandas_sees(query, types)))
+            else:
+                plans.append(plan)
+        found |= self._in_one_scan([p for p in plans if _is_all_sql(p)], _as_pandas_sees(query, types), days)
+        rest = [plan for plan in plans if plan.expectation not in found]
         for day in days if rest else ():
-            self._engine.look_at(rows_of([day]))
-            metrics = Metrics(self._engine)
-            for expectation in rest:
-                found.setdefault(expectation, {})[day] = self._alone(expectation, metrics)
+            rows = _as_pandas_sees(rows_of([day]), types)
+            for plan in rest:
+                found.setdefault(plan.expectation, {})[day] = self._alone(plan, rows)
         return {expectation: found[expectation] for expectation in expectations}
 
     def failing_rows(self, expectation: Expectation, rows_of: RowsOf, days: Sequence[date]) -> pa.Array:
         """The POSITION, which the rows must carry, of every row that fails."""
-        self._engine.look_at(rows_of(days))
-        try:
-            if self._suits_sql(expectation):
+        types = duck.columns_of(self._connection, query := rows_of(days))
+        plan = plan_for(expectation, types, self._zone)
+        if _is_all_sql(plan):
+            (gx,) = self._look_at_all([plan], _as_pandas_sees(query, types))
+            with suppress(QueryRefused, MetricError, sa.exc.SQLAlchemyError):
                 with self._engine.refusing_queries():
                     metrics = Metrics(self._engine, many_days=True)
-                    counted = _failure_count(expectation, metrics.needed_by(expectation.gx))
+                    counted = _failure_count(gx, metrics.needed_by(gx))
                     metrics.aggregate(counted)
                     condition = metrics.condition(counted)
                 if condition:
                     return self._positions(condition, by_day=len(days) > 1)
-        except (QueryRefused, MetricError):
-            pass
-        return pa.concat_arrays([self._failing_alone(expectation, rows_of([day])) for day in days])
+        return pa.concat_arrays(
+            [self._on_one_day(plan, _as_pandas_sees(rows_of([day]), types), self._failing) for day in days]
+        )
+
+    def _look_at_all(self, plans: Sequence[Plan], rows: str) -> list[Any]:
+        """Make the rows the batch, and return each plan's GX expectation with its row condition."""
+        names = {plan.where: f"__meets_{digest(plan.where)}" for plan in plans if plan.where}
+        self._engine.look_at(rows, {name: f"({sql})::integer" for sql, name in names.items()})
+        return [
+            p.on_sql.copy(update={"row_condition": Column(names[p.where]) == 1}) if p.where else p.on_sql
+            for p in plans
+        ]
 
     def _in_one_scan(
-        self, expectations: Sequence[Expectation], days: Sequence[date]
+        self, plans: Sequence[Plan], rows: str, days: Sequence[date]
     ) -> dict[Expectation, dict[date, Verdict]]:
         metrics = Metrics(self._engine, many_days=True)
-        plans: dict[Expectation, dict[str, Any]] = {}
+        prepared: dict[Expectation, tuple[Any, dict[str, Any]]] = {}
         sql: dict[Any, Aggregate | Condition | None] = {}
-        for expectation in filter(self._suits_sql, expectations):
+        for plan, gx in zip(plans, self._look_at_all(plans, rows), strict=True):
             try:
                 with self._engine.refusing_queries():
-                    needed = metrics.needed_by(expectation.gx)
+                    needed = metrics.needed_by(gx)
                     for metric in needed.values():
                         if metric.id not in sql:
                             sql[metric.id] = metrics.aggregate(metric)
-                    plans[expectation] = {n: sql[m.id] or metrics.value(m) for n, m in needed.items()}
+                    prepared[plan.expectation] = (
+                        gx,
+                        {n: sql[m.id] or metrics.value(m) for n, m in needed.items()},
+                    )
             except (Exception, SystemExit):
                 continue  # judged alone, where any error is reported
         try:
@@ -100,10 +130,10 @@ class Judge:
         except (sa.exc.SQLAlchemyError, duckdb.Error):
             return {}
         found = {}
-        for expectation, plan in plans.items():
+        for expectation, (gx, forms) in prepared.items():
             try:
                 with self._engine.refusing_queries():
-                    found[expectation] = self._judge_days(expectation, metrics, plan, values, days)
+                    found[expectation] = self._judge_days(gx, metrics, forms, values, days)
             except (Exception, SystemExit):
                 continue
         return found
@@ -152,37 +182,73 @@ class Judge:
             found = {row[-1]: row for row in self._engine.execute_query(grouped)}
             if empty := set(days) - found.keys():
                 found |= dict.fromkeys(empty, self._engine.execute_query(query.where(sa.false())).one())
-        return [{day: _plain(found[day][n]) for day in days} for n in range(len(aggregates))]
+        return [{day: plain(found[day][n]) for day in days} for n in range(len(aggregates))]
 
     def _judge_days(
         self,
-        expectation: Expectation,
+        gx: Any,
         metrics: Metrics,
-        plan: dict[str, Any],
+        forms: dict[str, Any],
         values: dict[int, dict[date, Any]],
         days: Sequence[date],
     ) -> dict[date, Verdict]:
-        varying = {n: values[id(form)] for n, form in plan.items() if isinstance(form, Aggregate | Condition)}
+        varying = {
+            n: values[id(form)] for n, form in forms.items() if isinstance(form, Aggregate | Condition)
+        }
         known: dict[str, Verdict] = {}
         verdicts = {}
         for day in days:
             given = {name: by_day[day] for name, by_day in varying.items()}
             if (key := repr(given)) not in known:
-                known[key] = _verdict(expectation, metrics, plan | given)
+                known[key] = _verdict(gx, metrics, forms | given)
             verdicts[day] = known[key]
         return verdicts
 
-    def _alone(self, expectation: Expectation, metrics: Metrics) -> Verdict:
+    def _alone(self, plan: Plan, rows: str) -> Verdict:
+        def judge(gx: Any, metrics: Metrics) -> Verdict:
+            return _verdict(
+                gx, metrics, {name: metrics.value(m) for name, m in metrics.needed_by(gx).items()}
+            )
+
         try:
-            metrics, needed = self._engine_for(expectation, metrics)
-            return _verdict(expectation, metrics, {name: metrics.value(m) for name, m in needed.items()})
+            return self._on_one_day(plan, rows, judge)
         except (Exception, SystemExit) as error:
             return Verdict(False, error=_crash(error))
 
-    def _failing_alone(self, expectation: Expectation, query: str) -> pa.Array:
-        self._engine.look_at(query)
-        metrics, needed = self._engine_for(expectation, Metrics(self._engine))
-        counted = _failure_count(expectation, needed)
+    def _on_one_day(self, plan: Plan, rows: str, work: Callable[[Any, Metrics], T]) -> T:
+        """Do some work with a plan's GX expectation, on the rows that it sees and the engine that suits it."""
+        rows = self._seen_by(plan, rows)
+        if plan.on_sql:
+            self._engine.look_at(rows)
+            try:
+                return work(plan.on_sql, Metrics(self._engine))
+            except MetricProviderError:
+                pass
+            except Exception as error:
+                # DuckDB refuses some values that pandas takes: a sum that overflows, or an infinite deviation.
+                if not (plan.expectation.is_core and plan.has_pandas_form):
+                    raise
+                _crash(error)  # a fault of the machine is raised
+        engine = PandasExecutionEngine()
+        frame = frame_for(self._connection, plan, rows, self._zone)
+        engine.load_batch_data("batch", PandasBatchData(engine, frame))
+        # With Arrow's strings, pandas may hand a regular expression to RE2.
+        with pd.option_context("mode.string_storage", "python"):
+            return work(plan.on_pandas, Metrics(engine))
+
+    def _seen_by(self, plan: Plan, rows: str) -> str:
+        """Return a query for the rows that meet a plan's condition, without the columns that it does not see."""
+        hidden = [*plan.hidden, *(expression.result for expression in plan.expressions)]
+        if plan.expressions:
+            self._connection.execute(f"create or replace temp table gated_day as {rows}")
+            results = evaluate_expressions(self._connection, plan, "from gated_day", self._zone)
+            self._connection.register("pandas_results", results)
+            rows = "from gated_day positional join pandas_results"
+        without = f" exclude ({', '.join(hidden)})" if hidden else ""
+        return f"select *{without} from ({rows}) where {plan.where or 'true'}"
+
+    def _failing(self, gx: Any, metrics: Metrics) -> pa.Array:
+        counted = _failure_count(gx, metrics.needed_by(gx))
         if metrics.on_pandas:
             failing = metrics.failing_mask(counted)
             return pa.array(failing.index[failing], pa.int64())
@@ -200,65 +266,43 @@ class Judge:
         query = sa.select(sa.func.list(marked.c[POSITION])).where(marked.c.failing)
         return pa.array(self._engine.execute_query(query).scalar() or [], pa.int64())
 
-    def _engine_for(self, expectation: Expectation, on_sql: Metrics) -> tuple[Metrics, dict[str, Any]]:
-        if self._suits_sql(expectation):
-            try:
-                return on_sql, on_sql.needed_by(expectation.gx)
-            except MetricProviderError:
-                pass
-        columns = [column["name"] for column in self._engine.column_types]
-        if expectation.columns and not getattr(expectation.gx, "row_condition", None):
-            columns = [name for name in columns if name in (*expectation.columns, POSITION)]
-        frame = self._connection.sql(f"select {', '.join(map(duck.quote, columns))} from batch").df(
-            date_as_object=True
-        )
-        engine = PandasExecutionEngine()
-        engine.load_batch_data(
-            "batch", PandasBatchData(engine, frame.set_index(POSITION) if POSITION in columns else frame)
-        )
-        on_pandas = Metrics(engine)
-        return on_pandas, on_pandas.needed_by(expectation.gx)
 
-    def _suits_sql(self, expectation: Expectation) -> bool:
-        """False where SQL would refuse the expectation, or answer differently from pandas."""
-        gx = expectation.gx
-        if (
-            "PassThrough" in type(getattr(gx, "row_condition", None)).__name__
-            or gx.expectation_type in _PANDAS_ONLY
-        ):
-            return False
-        for pattern in filter(None, [getattr(gx, "regex", None), *(getattr(gx, "regex_list", None) or ())]):
-            # DuckDB's regular expressions have no look-arounds, and their word characters are ASCII.
-            if re.search(r"\\[wWbB]", pattern):
-                return False
-            try:
-                self._connection.execute("select regexp_matches('', ?)", [pattern]).fetchall()
-            except duckdb.InvalidInputException:
-                return False
-        return True
+def _is_all_sql(plan: Plan) -> bool:
+    """Whether GX can judge it on the rows as they are, or they must first be narrowed for it."""
+    # GX accepts a row condition for this one expectation, and then ignores it.
+    drops_condition = plan.where and plan.expectation.kind == "expect_column_pair_values_to_be_in_set"
+    return bool(plan.on_sql) and not (plan.expressions or plan.hidden or drops_condition)
 
 
-def _failure_count(expectation: Expectation, needed: dict[str, Any]) -> Any:
-    return needed[f"{expectation.gx.map_metric}.unexpected_count"]
+def _as_pandas_sees(query: str, types: dict[str, str]) -> str:
+    """NaN counts as missing, and an enum, a UUID or JSON compares as its text."""
+
+    def shown(name: str, kind: str) -> str:
+        if kind in ("FLOAT", "DOUBLE"):
+            return f"nullif({name}, 'NaN') as {name}"
+        return f"{name}::varchar as {name}" if family_of(kind) is Family.TEXT and kind != "VARCHAR" else name
+
+    return f"select {', '.join(shown(duck.quote(name), kind) for name, kind in types.items())} from ({query})"
 
 
-def _verdict(expectation: Expectation, metrics: Metrics, values: dict[str, Any]) -> Verdict:
-    success, result = metrics.verdict(expectation.gx, values)
-    if (failed := values.get(f"{getattr(expectation.gx, 'map_metric', None)}.unexpected_count")) is not None:
+def _failure_count(gx: Any, needed: dict[str, Any]) -> Any:
+    return needed[f"{gx.map_metric}.unexpected_count"]
+
+
+def _on_type(plan: Plan) -> Verdict:
+    names, kind = plan.expectation.type_names, plan.types[plan.columns[0]]
+    success = not names or any(test(kind) for test in map(type_test, names) if test)
+    return Verdict(success, marks=(int(digest(kind)[:15], 16),))
+
+
+def _verdict(gx: Any, metrics: Metrics, values: dict[str, Any]) -> Verdict:
+    success, result = metrics.verdict(gx, values)
+    if (failed := values.get(f"{getattr(gx, 'map_metric', None)}.unexpected_count")) is not None:
         return Verdict(success, int(failed))
     observed = result.get("observed_value")
-    if isinstance(observed, int | float | Decimal) and observed == observed:
+    if isinstance(observed, Real | Decimal) and observed == observed:
         return Verdict(success, observed=float(observed))
     return Verdict(success, marks=(int(digest(result)[:15], 16),))
-
-
-def _lacks_column(expectation: Expectation, columns: Sequence[str]) -> Verdict | None:
-    if expectation.check.name != "expect_column_to_exist":
-        for name in expectation.columns:
-            if name.lower() not in map(str.lower, columns):
-                problem = f"the table has no column {name}.{suggest(name, columns)}".rstrip(".")
-                return Verdict(False, error=StepError(problem, structural=True))
-    return None
 
 
 def _crash(error: BaseException) -> StepError:
@@ -272,7 +316,3 @@ def _crash(error: BaseException) -> StepError:
     if isinstance(explained, TransientError):
         raise explained
     return explained
-
-
-def _plain(value: Any) -> Any:
-    return float(value) if isinstance(value, Decimal) else value

@@ -1,7 +1,8 @@
 """Resolves an expectation's metrics through GX's own providers. GX's internals are used here and in engine.py."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,8 +14,12 @@ from sqlalchemy.sql import visitors
 
 from headwater.gates.engine import QueryRefused, SqlAlchemyExecutionEngine
 
-# GX works these out from other metrics; DuckDB has each as one function.
-_STATISTICS = {"column.median": sa.func.median, "column.standard_deviation": sa.func.stddev_samp}
+# GX works these out from other metrics, or otherwise than pandas. DuckDB's median of decimals has only their digits.
+_STATISTICS: dict[str, Callable[[Any], Any]] = {
+    "column.median": lambda column: sa.func.median(sa.cast(column, sa.Double)),
+    "column.standard_deviation": sa.func.stddev_samp,
+    "column.sum": lambda column: sa.func.coalesce(sa.func.sum(column), sa.literal_column("0")),
+}
 _UNIQUENESS = ("column_values.unique.condition", "compound_columns.unique.condition")
 
 
@@ -73,9 +78,13 @@ class Metrics:
                 self._values[key] = self._engine.column_types
             elif metric.metric_name == "table.row_count" and self._many_days:
                 self._values[key] = _DiffersByDay()
+            elif metric.metric_name in _STATISTICS and not self.on_pandas:
+                form = self._statistic(metric)
+                value = self._engine.execute_query(sa.select(form.value).select_from(form.rows)).scalar()
+                self._values[key] = plain(value)
             else:
                 given = {other.id: self.value(other) for other in metric.metric_dependencies.values()}
-                self._values |= self._engine.resolve_metrics([metric], given)
+                self._values[key] = plain(self._engine.resolve_metrics([metric], given)[key])
         return self._values[key]
 
     def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
@@ -95,8 +104,7 @@ class Metrics:
         if name.endswith(".filtered_row_count"):
             return Aggregate(*self._domain(metric.metric_domain_kwargs), sa.func.count())
         if name in _STATISTICS:
-            column = self._column(metric.metric_domain_kwargs["column"])
-            return Aggregate(*self._domain(metric.metric_domain_kwargs), _STATISTICS[name](column))
+            return self._statistic(metric)
         if get_metric_provider(name, self._engine)[1] is None:
             value, domain, _ = self.value(metric.metric_dependencies["metric_partial_fn"])
             return Aggregate(*self._domain(domain), _row_wise(value))
@@ -120,6 +128,12 @@ class Metrics:
         assert metric is not None
         return self.value(metric)[0].fillna(False).astype(bool)
 
+    def _statistic(self, metric: MetricConfiguration) -> Aggregate:
+        domain = metric.metric_domain_kwargs
+        return Aggregate(
+            *self._domain(domain), _STATISTICS[metric.metric_name](self._column(domain["column"]))
+        )
+
     def _domain(self, domain: Any) -> tuple[Any, str]:
         rows = self._engine.get_domain_records(dict(domain))
         if isinstance(rows, sa.Table):
@@ -128,6 +142,13 @@ class Metrics:
 
     def _column(self, name: str) -> Any:
         return sa.column(sa.quoted_name(name, quote=True))
+
+
+def plain(value: Any) -> Any:
+    """GX holds a suite's numbers as floats, and 0.1 does not equal Decimal("0.1")."""
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _condition_of(unexpected_count: MetricConfiguration) -> MetricConfiguration | None:

@@ -1,17 +1,21 @@
 """What each table's gate checks. Reading it does not load Great Expectations."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from headwater.gates.suite_files import SuiteFile, read_suite
 from headwater.project.code import python_code
 from headwater.project.contracts import Contract, lacks
 from headwater.project.errors import ProjectError, suggest
+from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 
 FOLDER = "expectations"
+OWN_COLUMNS = (DAY, ROW_ID)
+_GX_FOLDERS = ("gx", "great_expectations")  # where GX keeps a project of its own
 
 
 @dataclass(frozen=True)
@@ -23,46 +27,85 @@ class Rule:
     # For a rule from a contract: its name there, and what is wrong when it fails.
     name: str | None = None
     complaint: str | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # its suite's
+    listed_own_columns: tuple[str, ...] = ()  # those of OWN_COLUMNS that its suite lists among the table's
 
 
 @dataclass(frozen=True)
 class Suite:
     rules: tuple[Rule, ...] = ()
     code: dict[str, str] = field(default_factory=dict)
+    notes: tuple[Any, ...] = ()
 
 
 def custom_modules(root: Path) -> list[Path]:
     return sorted((root / FOLDER).rglob("*.py"))
 
 
+def own_columns_in(arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return those of Headwater's own columns that an expectation's arguments name."""
+    text = json.dumps(arguments, default=str).lower()
+    return tuple(name for name in OWN_COLUMNS if f'"{name}"' in text)
+
+
 def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
     """The suite of raw.orders is expectations/raw/orders.json, as GX's own store would name it."""
     custom = [python_code(root, path) for path in custom_modules(root)]
     suites: dict[str, Suite] = {}
+    names = set()
     for path in sorted((root / FOLDER).rglob("*")):
         file = path.relative_to(root).as_posix()
         if path.suffix in (".yml", ".yaml"):
             raise ProjectError(f"{file}: a suite is JSON, as GX saves it.")
-        if path.suffix != ".json":
+        if path.suffix.lower() != ".json":
             continue
-        document = _read(path, file)
-        named = ".".join(path.relative_to(root / FOLDER).with_suffix("").parts)
-        table = named if named in tables else str(document.get("name"))
-        if table not in tables:
-            raise ProjectError(f"{file}: there is no table {named} for it to check.{suggest(named, tables)}")
-        lines = _lines_of(path, [config["type"] for config in document["expectations"]])
-        rules = tuple(
-            Rule(config, f"{file}:{line}")
-            for config, line in zip(document["expectations"], lines, strict=True)
-        )
-        code = {file: json.dumps([_behaviour(rule.config) for rule in rules], sort_keys=True, indent=1)}
+        document = read_suite(path, file)
+        names.add(document.name)
+        table = _table_of(path.relative_to(root), document, tables)
+        rules = _rules(document, file)
+        code = {file: json.dumps([_behaviour(rule) for rule in rules], sort_keys=True, indent=1)}
         classes = [rule.config["type"].replace("_", "") for rule in rules]
         for module in custom:
             if any(f"class {name}(" in text.lower() for name in classes for text in module.values()):
                 code |= module
         earlier = suites.get(table, Suite())
-        suites[table] = Suite(earlier.rules + rules, earlier.code | code)
+        notes = (*earlier.notes, document.notes) if document.notes else earlier.notes
+        suites[table] = Suite(earlier.rules + rules, earlier.code | code, notes)
+    _refuse_strays(root, names)
     return suites
+
+
+def _table_of(path: Path, document: SuiteFile, tables: Collection[str]) -> str:
+    """Return the table that the path names, or else the suite's name. Either may go on, as raw.orders.warning."""
+    named = ".".join(path.relative_to(FOLDER).with_suffix("").parts)
+    for name in (named, document.name, named.rpartition(".")[0], document.name.rpartition(".")[0]):
+        if name in tables:
+            return name
+    raise ProjectError(
+        f"{path.as_posix()}: there is no table {named} for it to check.{suggest(named, tables)} "
+        f'Move it to {FOLDER}/<schema>/<table>.json, or set its "name" to the table\'s.'
+    )
+
+
+def _rules(document: SuiteFile, file: str) -> tuple[Rule, ...]:
+    lists = [c for c, _ in document.expectations if c["type"].startswith("expect_table_columns_to_match")]
+    listed = own_columns_in({"lists": [config.get("kwargs") for config in lists], **document.parameters})
+    return tuple(
+        Rule(config, f"{file}:{line}", parameters=document.parameters, listed_own_columns=listed)
+        for config, line in document.expectations
+    )
+
+
+def _refuse_strays(root: Path, names: Collection[str]) -> None:
+    """Refuse a suite that was left in a GX project's folder, where it would check nothing."""
+    for folder in _GX_FOLDERS:
+        for path in sorted((root / folder / FOLDER).rglob("*.json")):
+            file = path.relative_to(root).as_posix()
+            if read_suite(path, file).name not in names:
+                raise ProjectError(
+                    f"{file}: no suite is read from {folder}/. Move it to {FOLDER}/<schema>/<table>.json, "
+                    "or out of the project."
+                )
 
 
 def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
@@ -96,26 +139,9 @@ def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
-def _read(path: Path, file: str) -> dict[str, Any]:
-    try:
-        document = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ProjectError(f"{file}:{getattr(error, 'lineno', 1)}: {getattr(error, 'msg', error)}.") from None
-    listed = document.get("expectations") if isinstance(document, dict) else None
-    if not isinstance(listed, list) or not all(
-        isinstance(e, dict) and isinstance(e.get("type"), str) for e in listed
-    ):
-        raise ProjectError(f'{file}: a suite has a list "expectations", each with a "type" and "kwargs".')
-    return dict(document)
-
-
-def _lines_of(path: Path, kinds: list[str]) -> Iterator[int]:
-    """The line on which each expectation's type stands."""
-    content, at = path.read_bytes(), 0
-    for kind in kinds:
-        at = max(content.find(f'"{kind}"'.encode(), at), at) + 1
-        yield content.count(b"\n", 0, at) + 1
-
-
-def _behaviour(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in config.items() if key in ("type", "kwargs", "severity")}
+def _behaviour(rule: Rule) -> dict[str, Any]:
+    """Return all that decides a rule's verdict."""
+    behaviour = {key: value for key, value in rule.config.items() if key in ("type", "kwargs", "severity")}
+    if rule.parameters and "$PARAMETER" in json.dumps(behaviour):
+        behaviour["parameters"] = rule.parameters
+    return behaviour

@@ -61,7 +61,7 @@ class Tools(ExitStack):
             import_gx()
             from headwater.gates.gate import Gate
 
-        return Gate(self.settings.root, self.connection)
+        return Gate(self.settings.root, self.connection, self.settings.timezone)
 
     @cached_property
     def learned(self) -> Callable[..., list[Finding]]:
