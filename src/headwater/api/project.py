@@ -2,6 +2,7 @@
 
 from headwater.api.authoring import Authoring
 from headwater.api.crawling import Crawling
+from headwater.api.data_docs import Documenting
 from headwater.api.debts import Debts
 from headwater.api.debugging import Debugging
 from headwater.api.deciding import Deciding
@@ -30,6 +31,7 @@ class Project(
     Searching,
     Crawling,
     Debts,
+    Documenting,
     Training,
     Serving,
     Monitoring,

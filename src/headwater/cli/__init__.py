@@ -8,6 +8,7 @@ import click
 from headwater.cli import (
     authoring,
     crawling,
+    data_docs,
     debts,
     debugging,
     deciding,
@@ -41,7 +42,13 @@ _SECTIONS = {
         provenance.why,
     ),
     "Keep the lake in order": (*upkeep.COMMANDS, verify.verify, *erasure.COMMANDS),
-    "Catalog": (*searching.COMMANDS, *crawling.COMMANDS, *debts.COMMANDS, policies.access),
+    "Catalog": (
+        *searching.COMMANDS,
+        *crawling.COMMANDS,
+        *debts.COMMANDS,
+        policies.access,
+        data_docs.data_docs,
+    ),
     "Features and models": (features.features, *serving.COMMANDS, running.retrain, *monitoring.COMMANDS),
 }
 
