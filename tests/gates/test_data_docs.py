@@ -24,6 +24,7 @@ def test_the_site(shop, monkeypatch):
     shop.deliver(2, (2, 4321, 918273), header="id,amount,pay")
     on_pay = {"row_condition": "pay != 564738", "condition_parser": "pandas"}
     checks = [
+        expect("table_columns_to_match_ordered_list", column_list=["id", "amount", "pay"]),
         expect("column_max_to_be_between", column="pay", max_value=736251),
         expect("column_values_to_not_be_null", column="id", **on_pay),
         expect("column_values_to_not_be_in_set", column="id", value_set=[SCRIPT]) | {"notes": SCRIPT},
@@ -32,7 +33,8 @@ def test_the_site(shop, monkeypatch):
     ]
     shop.suite("raw.orders", *checks, expect("column_max_to_be_between", column="amount", max_value=777))
     shop.run(1, 2)
-    shop.suite("raw.orders", *checks, expect("column_max_to_be_between", column="amount", max_value=888))
+    limit = expect("column_max_to_be_between", column="amount", max_value=888)
+    shop.suite("raw.orders", *checks, limit, expect("column_to_exist", column=SCRIPT))
     monkeypatch.setenv("HEADWATER_SHOW_PII", "1")
 
     site = pages(shop.project.data_docs())

@@ -56,6 +56,8 @@ def on_pandas(kind, arguments, frame):
         return "(?s)^" + re.escape(like).replace("%", ".*").replace("_", ".") + r"\Z"
 
     arguments = dict(arguments)
+    if "most_common" in kind and arguments["column"] == "at":  # GX gives the mode in UTC, with no zone
+        arguments["value_set"] = [value and value.tz_convert(None) for value in arguments["value_set"]]
     if "like_pattern" in arguments:
         arguments["regex"] = as_regex(arguments.pop("like_pattern"))
     if "like_pattern_list" in arguments:

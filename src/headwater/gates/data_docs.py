@@ -1,6 +1,7 @@
 """Writes a Data Docs site with GX's own renderers."""
 
 import html
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,12 @@ from great_expectations.core import (
     RunIdentifier,
 )
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-from great_expectations.render import renderer, view
+from great_expectations.render.renderer.page_renderer import (
+    ExpectationSuitePageRenderer,
+    ValidationResultsPageRenderer,
+)
+from great_expectations.render.renderer.site_index_page_renderer import SiteIndexPageRenderer
+from great_expectations.render.view import view
 
 from headwater.project.errors import UsageError
 
@@ -66,12 +72,12 @@ def write_site(
     links: dict[str, Any] = {"site_name": name, "expectations_links": [], "validations_links": []}
     suite_pages = {}
     for table, entries in suites.items():
-        document = renderer.ExpectationSuitePageRenderer().render(_suite(table, entries))
+        document = ExpectationSuitePageRenderer().render(_suite(table, entries))
         suite_pages[table] = write(["expectations", *table.split(".")], document)
         links["expectations_links"].append({"expectation_suite_name": table, "filepath": suite_pages[table]})
     for result in results:
         run = RunIdentifier(result.day, result.time)
-        document = renderer.ValidationResultsPageRenderer().render(_validation(result, run))
+        document = ValidationResultsPageRenderer().render(_validation(result, run))
         # A page's links count on this depth.
         page = write(["validations", *result.table.split("."), result.day, "latest", "result"], document)
         links["validations_links"].append(
@@ -88,16 +94,26 @@ def write_site(
             }
         )
     index = view.DefaultJinjaIndexPageView().render(
-        renderer.SiteIndexPageRenderer.render(links), show_how_to_buttons=False
+        SiteIndexPageRenderer.render(links), show_how_to_buttons=False
     )
     (folder / "index.html").write_text(index, encoding="utf-8")
     return folder / "index.html"
 
 
 def _configuration(entry: Entry) -> ExpectationConfiguration:
-    # GX escapes arguments and notes, but takes a description as HTML.
+    # GX takes a description as HTML. So it does a column's heading, and arguments that it has no wording for.
     description = entry.description and html.escape(entry.description)
-    return ExpectationConfiguration(entry.kind, entry.arguments, description=description, notes=entry.notes)
+    arguments = _without_tags(entry.arguments)
+    return ExpectationConfiguration(entry.kind, arguments, description=description, notes=entry.notes)
+
+
+def _without_tags(value: Any) -> Any:
+    """Follow each `<` that would open a tag with an invisible character. Escaping would show twice elsewhere."""
+    if isinstance(value, dict):
+        return {_without_tags(key): _without_tags(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_tags(item) for item in value]
+    return re.sub(r"<(?=[A-Za-z/!?])", "<\N{WORD JOINER}", value) if isinstance(value, str) else value
 
 
 def _suite(table: str, entries: Sequence[Entry]) -> gx.ExpectationSuite:
@@ -113,7 +129,8 @@ def _validation(result: Result, run: RunIdentifier) -> ExpectationSuiteValidatio
         ExpectationValidationResult(
             entry.passed,
             _configuration(entry),
-            {} if entry.observed is None else {"observed_value": entry.observed},
+            # Some of GX's renderers need a value, and "--" is how the others show none.
+            {"observed_value": "--" if entry.observed is None else entry.observed},
         )
         for entry in result.entries
     ]

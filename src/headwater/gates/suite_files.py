@@ -31,7 +31,6 @@ class SuiteFile:
     name: str
     expectations: list[tuple[dict[str, Any], int]]  # each with the line on which its type stands
     parameters: dict[str, Any]
-    notes: Any = None
 
 
 def read_suite(path: Path, file: str) -> SuiteFile:
@@ -52,8 +51,7 @@ def read_suite(path: Path, file: str) -> SuiteFile:
         raise ProjectError(f'{file}: "suite_parameters" gives a value for each name, as in {{"limit": 10}}.')
     lines = _lines_of(content, [_renamed(config)["type"] for config in listed])
     configs = [_converted(config) if "expectation_type" in config else config for config in listed]
-    notes = document.get("notes") or document.get("description") or _old_notes(document)
-    return SuiteFile(str(document.get("name")), list(zip(configs, lines, strict=True)), parameters, notes)
+    return SuiteFile(str(document.get("name")), list(zip(configs, lines, strict=True)), parameters)
 
 
 def _is_expectation(config: Any) -> bool:

@@ -35,7 +35,6 @@ class Rule:
 class Suite:
     rules: tuple[Rule, ...] = ()
     code: dict[str, str] = field(default_factory=dict)
-    notes: tuple[Any, ...] = ()
 
 
 def custom_modules(root: Path) -> list[Path]:
@@ -69,8 +68,7 @@ def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
             if any(f"class {name}(" in text.lower() for name in classes for text in module.values()):
                 code |= module
         earlier = suites.get(table, Suite())
-        notes = (*earlier.notes, document.notes) if document.notes else earlier.notes
-        suites[table] = Suite(earlier.rules + rules, earlier.code | code, notes)
+        suites[table] = Suite(earlier.rules + rules, earlier.code | code)
     _refuse_strays(root, names)
     return suites
 
