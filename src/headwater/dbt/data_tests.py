@@ -31,6 +31,12 @@ def enabled_tests(nodes: Nodes) -> list[Any]:
     return [n for n in nodes.manifest.nodes.values() if n.resource_type.value == "test" and n.config.enabled]
 
 
+def warnings_are_errors() -> bool:
+    """Whether dbt's flags make a test's warning an error."""
+    flags = get_flags()
+    return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))
+
+
 def overridden_macros(manifest: Any) -> set[str]:
     """Return the names of the project's and its packages' macros, without the prefix that dispatch looks for."""
     own = (macro for macro in manifest.macros.values() if macro.package_name not in ("dbt", "dbt_duckdb"))
@@ -44,11 +50,13 @@ def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any], overridden:
     subject = _subject(nodes, node)
     severity = Severity.ERROR if node.config.severity.lower() == "error" else Severity.WARNING
     name = metadata.name if metadata else node.name
+    may_warn = severity is Severity.WARNING or node.config.warn_if != node.config.error_if
+    strictness = {"warn_error": "true"} if may_warn and warnings_are_errors() else {}
     return DataTest(
         id=node.unique_id,
         check=Check(subject or tables[-1], getattr(node, "column_name", None), name, severity, node.name),
         tables=tables,
-        code={f"{node.name}: {key}": text for key, text in code.of(node).items()},
+        code={f"{node.name}: {key}": text for key, text in (code.of(node) | strictness).items()},
         builtin=name if subject and _is_builtin(nodes, node, subject, overridden) else None,
         where=node.config.where,
     )

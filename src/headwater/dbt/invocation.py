@@ -8,9 +8,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from click import ClickException
 from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.factory import adapter_management, get_adapter
+from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.flags import Flags
 from dbt.cli.types import Command
 from dbt.config.runtime import RuntimeConfig, load_project
@@ -30,6 +32,8 @@ from headwater.dbt.adapter import install
 from headwater.dbt.declared_sources import map_sources
 from headwater.dbt.mistakes import locate
 from headwater.dbt.profile import TARGET, keep_in_memory, run_profile
+from headwater.dbt.refused_settings import refuse_nodes, refuse_variables
+from headwater.dbt.selection import apply_default_selector
 from headwater.dbt.shortcuts import shortcuts, unnamed_locks
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings
@@ -80,8 +84,13 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
         "send_anonymous_usage_stats": False,
     }
     cleanup_event_logger()  # or what is deprecated in the flags would be printed
-    with warnings.catch_warnings(action="ignore"):
-        flags: Any = Flags.from_dict(Command.BUILD, arguments)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            flags: Any = Flags.from_dict(Command.BUILD, arguments)
+    except (ClickException, DbtUsageException) as error:
+        said = error.format_message() if isinstance(error, ClickException) else error
+        raise ProjectError(f"dbt rejects one of the DBT_ variables in the environment: {said}") from None
+    refuse_variables(flags, settings.dbt_project)
     set_flags(flags)
     setup_event_logger(flags)
     get_event_manager().require_warn_or_error_handling = flags.require_all_warnings_handled_by_warn_error
@@ -95,6 +104,8 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
     manifest = parse_manifest(config, False, False, False, [])
     adapter: Any = get_adapter(config)
     adapter.set_macro_context_generator(generate_runtime_macro_context)
+    apply_default_selector(manifest, config)
+    refuse_nodes(manifest)
     keep_in_memory(config.credentials, manifest, settings.dbt_project)
     map_sources(manifest, config, adapter)
     # Snapshots are stamped with the day, not the clock.

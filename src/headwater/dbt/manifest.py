@@ -21,6 +21,7 @@ from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.dbt.stored_failures import failures_table, storing_tests
 from headwater.dbt.unit_tests import unit_tests
 from headwater.dbt.unnamed_inputs import account_for_inputs
+from headwater.project.code import digest
 from headwater.project.documents import explain
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec
@@ -43,6 +44,8 @@ from headwater.project.tables import (
 
 _RESERVED_SCHEMAS = (QUARANTINE, LIVE)
 _OWN_SETTINGS = ("independent_days", "lookback_days", "quarantine_up_to")
+# The behaviour flags that change the SQL of dbt's own macros.
+_ROW_FLAGS = ("duckdb_float_as_double", "enable_truthy_nulls_equals_macro")
 _THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 
 
@@ -54,6 +57,7 @@ def outline_of(settings: Settings, invocation: Invocation, compile_sql: Callable
 class _Reader:
     def __init__(self, settings: Settings, invocation: Invocation, compile_sql: Callable[[str], str]) -> None:
         self._manifest, self._compile_sql = invocation.manifest, compile_sql
+        self._row_flags = {f"flag {name}": "true" for name in _ROW_FLAGS if invocation.config.flags.get(name)}
         self._by_day: dict[str, bool] = {}
         self._nodes = Nodes(invocation.manifest)
         self._code = NodeCode(settings, self._nodes, invocation, compile_sql)
@@ -95,7 +99,9 @@ class _Reader:
             ) from None
         if quarantine and (grain is Grain.CUMULATIVE or config.materialized == "view"):
             raise ProjectError(f"{file}: only table and daily models can quarantine rows.")
-        code = self._code.of(node)
+        code = self._code.of(node) | self._row_flags
+        if config.contract.enforced and getattr(node, "constraints", None):
+            code["constraints"] = digest(*(constraint.to_dict() for constraint in node.constraints))
         code["settings"] = json.dumps({name: meta.get(name) for name in _OWN_SETTINGS})
         if features := _features(file, meta):
             code["features"] = features.model_dump_json()

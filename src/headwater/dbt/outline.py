@@ -18,7 +18,12 @@ from headwater.records.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"
-_FLAGS = ("WARN_ERROR", "WARN_ERROR_OPTIONS", "STORE_FAILURES")
+# dbt's flags that change what a parse finds, or that a run refuses.
+_FLAGS = (
+    *("WARN_ERROR", "WARN_ERROR_OPTIONS", "STORE_FAILURES", "PROFILE", "PROFILES_DIR", "INDIRECT_SELECTION"),
+    *("EMPTY", "SAMPLE", "FULL_REFRESH", "EVENT_TIME_START", "EVENT_TIME_END", "DEFER", "DEFER_TO_STATE"),
+    *("RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES"),
+)
 # A run leaves these in the target path, whatever that is called.
 _ARTIFACTS = {"manifest.json", "run_results.json"}
 _LARGE = 2**20
@@ -90,7 +95,6 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
         data = (
             f"{p} {_mark(p)}" for name in outline.files for p in files_matching(settings.dbt_project, name)
         )
-        # dbt's flags decide which warnings stop a parse, and which tests store their failures.
         flags = [f"{prefix}_{name}" for prefix in ("DBT", "DBT_ENGINE") for name in _FLAGS]
         environment = map(environment_value, [*flags, *outline.environment])
         return digest(files, *modules, *data, *tools, *environment, settings.timezone)

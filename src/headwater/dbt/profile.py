@@ -10,6 +10,7 @@ from dbt.config.profile import Profile, read_profile
 from dbt.config.project import load_raw_project
 from dbt.config.renderer import ProfileRenderer
 from dbt.contracts.graph.manifest import Manifest
+from dbt.flags import get_flags
 
 from headwater.lake.duck import quote
 from headwater.project.errors import ProjectError
@@ -17,6 +18,8 @@ from headwater.project.errors import ProjectError
 TARGET = "prod"
 _DEV_PLUGIN = "headwater.dbt.dev"
 _IN_MEMORY = "memory"
+_OF_A_CATALOG = ("is_ducklake", "capabilities", "flights")
+_CATALOG_PATH = re.compile("(md|motherduck|ducklake):", re.IGNORECASE)
 # DuckDB's settings that decide what a query costs or may reach, and not what it returns.
 _RESOURCES = (
     *("threads", "worker_threads", "external_threads", "memory_limit", "max_memory", "allocator_"),
@@ -27,21 +30,64 @@ _RESOURCES = (
 
 
 def run_profile(project: Path) -> Profile:
-    """Return the target `prod`. Without an entry of that name, it has the settings of the default target."""
-    renderer = ProfileRenderer({})
-    name = renderer.render_value(load_raw_project(str(project)).get("profile")) or "headwater"
+    """Return the target `prod` as a run uses it, with no tie to a catalog that holds its database."""
+    name, output = _written_target(project)
+    written = _profile(name, output)
+    local = _profile(name, _on_this_machine(output, written.credentials))
+    local.profile_env_vars = written.profile_env_vars
+    return local
+
+
+def written_credentials(project: Path) -> Any:
+    """Return the credentials with which plain dbt would connect to the same target."""
+    return _profile(*_written_target(project)).credentials
+
+
+def _written_target(project: Path) -> tuple[str, dict[str, Any]]:
+    """Return the profile's name, and its target `prod`. Without an entry of that name, it is the default target."""
+    renderer, chosen = ProfileRenderer({}), get_flags().PROFILE
+    name = chosen or renderer.render_value(load_raw_project(str(project)).get("profile")) or "headwater"
     declared = read_profile(str(project)).get(name) or {}
+    if chosen and not declared:
+        raise ProjectError(
+            f"dbt_project/profiles.yml: it has no profile '{chosen}', which DBT_PROFILE names."
+        )
     outputs = declared.get("outputs") or {}
     # `headwater` is the name that a run's entry has in projects made by version 1.
     choices = (TARGET, "headwater", renderer.render_value(declared.get("target", "default")))
-    output = next((outputs[c] for c in choices if (outputs.get(c) or {}).get("type") == "duckdb"), {})
+    output: dict[str, Any] = next(
+        (outputs[c] for c in choices if (outputs.get(c) or {}).get("type") == "duckdb"), {}
+    )
     plugins = [plugin for plugin in output.get("plugins") or () if plugin.get("module") != _DEV_PLUGIN]
     if len(plugins) < len(output.get("plugins") or ()):  # its file is one developer's mirror of the lake
         output = {key: value for key, value in output.items() if key not in ("path", "database")}
-    output = {**output, "type": "duckdb", "plugins": plugins}
+    return name, {**output, "type": "duckdb", "plugins": plugins}
+
+
+def _profile(name: str, output: dict[str, Any]) -> Profile:
+    renderer = ProfileRenderer({})
     profile = Profile.from_raw_profile_info({"outputs": {TARGET: output}}, name, renderer, TARGET, 1)
     profile.profile_env_vars = renderer.ctx_obj.env_vars
     return profile
+
+
+def _on_this_machine(output: dict[str, Any], credentials: Any) -> dict[str, Any]:
+    """Return a target without what says that its own database is in MotherDuck, DuckLake or another catalog.
+
+    dbt-duckdb would otherwise sign in there, and write that catalog's SQL for a database in memory.
+    """
+    database, derived = credentials.database, credentials.path_derived_database_name
+    attached = list(zip(output.get("attach") or (), credentials.attach or (), strict=True))
+    others = [written for written, found in attached if (found.alias or derived(found.path)) != database]
+    local = {key: value for key, value in output.items() if key not in _OF_A_CATALOG}
+    if _CATALOG_PATH.match(credentials.path) or len(others) < len(attached):
+        local |= {"path": f"{database}.duckdb", "attach": others}
+    if all((found.alias or derived(found.path)) == database for found in credentials.motherduck_attach):
+        local.pop("motherduck_token", None)
+        local["plugins"] = [plugin for plugin in local["plugins"] if plugin.get("module") != "motherduck"]
+        for key in filter(local.get, ("settings", "config_options")):
+            local[key] = {k: value for k, value in local[key].items() if not k.startswith("motherduck_")}
+    return local
 
 
 def keep_in_memory(credentials: Any, manifest: Manifest, project: Path) -> None:
@@ -60,14 +106,24 @@ def keep_in_memory(credentials: Any, manifest: Manifest, project: Path) -> None:
             )
     schemas = {"raw", "clean", *(node.schema.lower() for node in nodes)}
     name = _IN_MEMORY if declared.lower() in schemas else declared
-    others = [other for other in credentials.attach or () if other.alias != declared]
+    others = credentials.attach or []
     credentials.path, credentials.database, credentials.attach = ":memory:", name, others
     if name != _IN_MEMORY:
+        if credentials.settings.get("search_path", "main") not in ("main", f"{name}.main"):
+            raise ProjectError(
+                "dbt_project/profiles.yml: a run sets 'search_path' itself. Remove the setting, and name tables "
+                "with ref() or source(), and macros with their schema."
+            )
         credentials.attach = [Attachment(":memory:", alias=quote(name)), *others]
-        credentials.settings = {**credentials.settings, "search_path": f"{quote(name)}.main"}
+        credentials.settings = {**credentials.settings, "search_path": _search_path(name)}
     credentials.module_paths = [str(project / path) for path in credentials.module_paths or ()]
-    for node in nodes:
-        node.database = name
+    for each in nodes:
+        each.database = name
+
+
+def _search_path(database: str) -> str:
+    """Return where DuckDB looks for names. Plugins create their macros before `database` is attached."""
+    return f"{quote(database)}.main,{_IN_MEMORY}.main"
 
 
 def without_database(sql: str, database: str) -> str:
@@ -83,5 +139,5 @@ def settings_for_rows(credentials: Any, timezone: str) -> Mapping[str, str]:
     found = {
         key.lower(): str(value) for key, value in given.items() if not key.lower().startswith(_RESOURCES)
     }
-    usual = {("timezone", timezone), ("search_path", f"{quote(credentials.database)}.main")}
+    usual = {("timezone", timezone), ("search_path", _search_path(credentials.database))}
     return dict(sorted(found.items() - usual))

@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 from dbt.artifacts.resources.v1.config import TestConfig
-from dbt.flags import get_flags
 
+from headwater.dbt.data_tests import warnings_are_errors
 from headwater.dbt.narrowing import HIDDEN, as_narrowed, hidden_in, narrow
 from headwater.dbt.outline import DataTest, UnitTest
 from headwater.dbt.session import Session
@@ -106,7 +106,7 @@ class Tester:
         )
         if number is None and self._fetch(f"from ({failures}) limit 1"):
             raise StepError(f"it returns rows, but its fail_calc, {calc}, is null")
-        is_error = (errs and test.check.severity is Severity.ERROR) or (warns and _warnings_are_errors())
+        is_error = (errs and test.check.severity is Severity.ERROR) or (warns and warnings_are_errors())
         if not (is_error or warns):
             return None
         check = _with_severity(test.check, is_error=is_error)
@@ -175,11 +175,6 @@ class Tester:
             return self._session.connection.execute(query).fetchall()
         except duckdb.Error as error:
             raise duck.explain(error) from error
-
-
-def _warnings_are_errors() -> bool:
-    flags = get_flags()
-    return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))
 
 
 def _with_severity(check: Check, *, is_error: bool) -> Check:

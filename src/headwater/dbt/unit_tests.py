@@ -18,7 +18,6 @@ from headwater.records.findings import UNIT_TEST, Check, Severity
 
 def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:
     """Return the enabled unit tests. One of a versioned model comes once for each version that it covers."""
-    code.environment.update(("DBT_EXCLUDE_RESOURCE_TYPES", "DBT_ENGINE_EXCLUDE_RESOURCE_TYPES"))
     if "unit_test" in get_flags().EXCLUDE_RESOURCE_TYPES:
         return ()
     tests = (test for test in nodes.manifest.unit_tests.values() if test.config.enabled)

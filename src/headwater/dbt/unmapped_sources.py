@@ -11,7 +11,7 @@ from sqlglot import exp
 from headwater.dbt.declared_sources import contract_names, is_a_path, lake_table, sources_read
 from headwater.dbt.invocation import invoked
 from headwater.dbt.nodes import Nodes, file_of, is_generated, meta_of, table_name
-from headwater.dbt.profile import run_profile
+from headwater.dbt.profile import written_credentials
 from headwater.project.settings import Settings
 from headwater.project.tables import NAME, ColumnNote
 
@@ -46,7 +46,7 @@ class UnmappedSource:
 def unmapped_sources(settings: Settings) -> list[UnmappedSource]:
     """Sources that are read from their files count too. One that models use as a path, and not as a table, does not."""
     with invoked(settings) as invocation:
-        manifest, credentials = invocation.manifest, run_profile(settings.dbt_project).credentials
+        manifest, credentials = invocation.manifest, written_credentials(settings.dbt_project)
         nodes, read = Nodes(manifest), {source.unique_id for source in sources_read(manifest)}
         lake = {table_name(source): source for source in manifest.sources.values() if is_generated(source)}
         declared = [source for _, source in sorted(manifest.sources.items()) if not is_generated(source)]
