@@ -8,9 +8,9 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.timing import ROUNDS, call, flights_csv, peer_python, report
-from headwater.gates.learned import drift
-from headwater.gates.learned.history import Series
-from headwater.gates.learned.profiling import profile_days
+from headwater.checks.learned import drift
+from headwater.checks.learned.history import Series
+from headwater.checks.learned.profiling import profile_days
 from headwater.lake import duck
 
 COLUMNS = "dep_delay, arr_delay, air_time, distance, dep_time, carrier, origin, dest"

@@ -22,8 +22,8 @@ import headwater
 from benchmarks.timing import BIN, flights_csv, peer_python, report, timed
 from headwater.api.template import write_project
 from headwater.project.settings import isolated
-from tests.features.serving import publish
-from tests.servers import Redis
+from tests.library.features.serving import publish
+from tests.library.servers import Redis
 
 ROUNDS, READS = 5, 2000
 AT = datetime(2014, 1, 2, tzinfo=UTC)

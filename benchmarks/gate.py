@@ -5,11 +5,11 @@ import great_expectations as gx
 import pandas as pd
 
 from benchmarks.timing import ROUNDS, flights_csv, report, timed
-from headwater.gates.gate import Gate
-from headwater.gates.suites import Rule
+from headwater.checks.gate import Gate
+from headwater.checks.suites import Rule
 from headwater.lake import duck
 from headwater.project.days import ALL_DAYS
-from headwater.project.tables import Grain, Stage, Table
+from headwater.project.tables import Stage, Table, TableKind
 
 RANGES = {
     "month": (1, 12), "day": (1, 31), "dep_time": (1, 2400), "arr_time": (1, 2400), "dep_delay": (-120, 1800),
@@ -66,7 +66,7 @@ def main(folder):
         assert [r.expectation_config.kwargs["column"] for r in results if not r.success] == ["dep_delay"]
 
     def on_duckdb():
-        table = Table("raw.flights", Stage.INGEST, Grain.WHOLE, "source", "", {})
+        table = Table("raw.flights", Stage.INGEST, TableKind.WHOLE, "source", "", {})
         with duck.connect(folder) as connection:
             rules = [Rule(config, "") for config in SUITE]
             found = Gate(folder, connection).check(table, rules, lambda days: f"from '{file}'", [ALL_DAYS])

@@ -10,14 +10,14 @@ import yaml
 
 import headwater
 from benchmarks.timing import ROUNDS, call, flights_csv, peer_python, report, seconds_and_peak, timed
+from headwater.ingest.connectors import open_connector
 from headwater.ingest.load import Load
-from headwater.ingest.places import open_place
 from headwater.lake import duck
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.contracts import load_sources
-from headwater.project.tables import Grain
-from headwater.records.deliveries import Delivery
+from headwater.project.tables import TableKind
+from headwater.state.deliveries import Delivery
 
 EXAMPLE = Path(__file__).parents[1]
 DAY, ROWS = date(2013, 1, 1), 15 * 336_776
@@ -66,7 +66,7 @@ def _steps(root):
     settings = headwater.open(root).settings
     lake, (source,) = Lake(settings), load_sources(settings)
     start = time.perf_counter()
-    (kept,) = open_place(settings, lake, source).fetch(DAY)
+    (kept,) = open_connector(settings, lake, source).fetch(DAY)
     middle = time.perf_counter()
     with duck.connect(lake.scratch) as connection:
         load = Load(
@@ -74,7 +74,7 @@ def _steps(root):
         )
         query = load.query(connection)
         schema = lake.documents.keep(Schema().evolve(duck.columns_of(connection, query)))
-        files = lake.write(connection, query, "raw.flights", schema, [DAY], Grain.DAILY)[DAY]
+        files = lake.write(connection, query, "raw.flights", schema, [DAY], TableKind.DAILY)[DAY]
     assert (sum(file.rows for file in files), load.findings) == (ROWS, [])
     lake.database.close()
     return middle - start, time.perf_counter() - middle

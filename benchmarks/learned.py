@@ -6,8 +6,8 @@ from statistics import median
 
 import headwater
 from benchmarks.timing import ROUNDS, call, report, timed
-from headwater.gates.learned import row_model
-from headwater.gates.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS
+from headwater.checks.learned import row_model
+from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS
 
 TABLES = ("raw.flights", "raw.weather", "clean.flights", "marts.fct_flights", "marts.carrier_daily")
 WITH = "from headwater.cli import main; main()"

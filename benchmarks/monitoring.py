@@ -6,9 +6,9 @@ import duckdb
 import numpy as np
 
 from benchmarks.planted_drift import ARRIVALS, KEPT_ASIDE, KINDS, TUNED_ON, arrived, draw, logged
-from headwater.features.monitoring.baseline import Baseline
-from headwater.features.monitoring.judging import judge
-from headwater.features.monitoring.summaries import coding, summarise
+from headwater.extensions.features.monitoring.baseline import Baseline
+from headwater.extensions.features.monitoring.judging import judge
+from headwater.extensions.features.monitoring.summaries import coding, summarise
 from headwater.project.monitors import Monitor
 
 

@@ -13,7 +13,7 @@ from benchmarks.timing import ROUNDS, report
 from headwater.tracking import provenance, session, track
 from headwater.tracking.inputs import step_of
 from headwater.tracking.storing import save
-from tests.tracking import paper
+from tests.library.tracking import paper
 
 SIZES = (10_000, 100_000, 1_000_000)
 

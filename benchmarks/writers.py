@@ -11,17 +11,17 @@ from uuid import uuid4
 
 import headwater
 from benchmarks.timing import ROUNDS, call
+from headwater.lake.commits import commit_queue, group_commit
+from headwater.lake.commits.requests import CommitRequest, Queued, QueueState
+from headwater.lake.commits.run_lock import RunLock
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING
-from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
-from headwater.project.tables import Grain
-from headwater.records import runs
-from headwater.records.releases import Release
-from headwater.records.runs import Run
-from headwater.records.table_days import TableDay
-from headwater.run import batch, turns
-from headwater.run.presence import Presence
-from headwater.run.proposals import Proposal, Queued, State
+from headwater.project.tables import TableKind
+from headwater.state import runs
+from headwater.state.partitions import Partition
+from headwater.state.releases import Release
+from headwater.state.runs import Run
 
 RELEASES, READS = 192, 4
 DAYS = [date(2024, 1, 1) + timedelta(n) for n in range(365)]
@@ -48,7 +48,7 @@ def main(folder):
 
 
 def batched(settings, lake, propose):
-    turns.publish(settings, lake, propose)
+    commit_queue.publish(settings, lake, propose)
 
 
 def first_come(settings, lake, propose):
@@ -59,9 +59,9 @@ def first_come(settings, lake, propose):
             file.path for change in proposal.changes for file in change.written[0].files
         )
         with lake.database.locks.hold(PUBLISHING):
-            verdicts = batch.validate(lake, [Queued(0, State.WAITING, proposal)])
+            verdicts = group_commit.validate(lake, [Queued(0, QueueState.WAITING, proposal)])
             if verdicts.passed:
-                batch.commit(settings, lake, verdicts)
+                group_commit.commit(settings, lake, verdicts)
                 return
 
 
@@ -121,8 +121,8 @@ def write(root, way, tables, skew, releases, seed, start, results):
     for _ in range(releases):
         written, *others = chance.choices(DAYS, weights, k=1 + READS)
         read, tries = sorted({written, *others}), []
-        with Presence(lake.database) as presence:
-            run = presence.join(Run(str(uuid4()), "load", (written,), datetime.now(UTC)))
+        with RunLock(lake.database) as run_lock:
+            run = run_lock.join(Run(str(uuid4()), "load", (written,), datetime.now(UTC)))
             runs.begin(lake.database, run)
 
             def propose(run=run, read=read, tries=tries):
@@ -136,12 +136,14 @@ def write(root, way, tables, skew, releases, seed, start, results):
 
 def proposal(lake, connection, tables, run, read):
     draft = Draft(Published(lake))
-    parts = [draft.part(tables[0], day) for day in read]
+    parts = [draft.partition(tables[0], day) for day in read]
     rows = lake.select(parts, draft.schema(tables[0], parts))
     ((total,),) = connection.execute(f"select (sum(n) + 1) % {MODULUS} from ({rows})").fetchall()
     for head in map(draft.heads.get, tables):
         query = f"select {total} as n, date '{run.days[0]}' as _day"
-        ((day, files),) = lake.write(connection, query, head.name, head.schema, run.days, Grain.DAILY).items()
-        draft.stage(head, [TableDay(head.name, day, head.schema, files, version=run.id)])
+        ((day, files),) = lake.write(
+            connection, query, head.name, head.schema, run.days, TableKind.DAILY
+        ).items()
+        draft.stage(head, [Partition(head.name, day, head.schema, files, version=run.id)])
     release = Release(0, run.id, run.pipeline, run.started_at, run.days, ())
-    return Proposal(run, draft.base.release, draft.footprint(), release, draft.changes())
+    return CommitRequest(run, draft.base.release, draft.read_write_set(), release, draft.changes())

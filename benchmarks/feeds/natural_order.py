@@ -10,8 +10,8 @@ from benchmarks.feeds.real_faults import REAL_FAULTS, RealFault
 from benchmarks.feeds.sources import deliveries
 from headwater.api import Project
 from headwater.project.errors import UsageError
-from headwater.records.findings import Finding, Severity
-from headwater.records.outcomes import Outcome, Status
+from headwater.state.findings import Finding, Severity
+from headwater.state.outcomes import Outcome, Status
 
 _FIRST_STRIDE, _LONGEST_STRIDE = 8, 32
 

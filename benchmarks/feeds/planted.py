@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.planted_faults import FAULTS, SEGMENT_FAULTS, SMALL_FEED_FAULTS, segments_of
-from headwater.gates.learned.baseline import BASELINE_DAYS, Context, Rulings
-from headwater.gates.learned.checks import judge_day
-from headwater.gates.learned.profiling import profile_days
+from headwater.checks.learned.baseline import BASELINE_DAYS, CheckContext, Rulings
+from headwater.checks.learned.checks import judge_day
+from headwater.checks.learned.profiling import profile_days
 from headwater.lake import duck
 
 PLANTS_OF_EACH, FIRST_DAY, SMALL_FEED = 12, 14, 100
@@ -60,7 +60,7 @@ def plant(folder, days: dict[date, pd.DataFrame], approved, seed=1):
                     continue
                 frame, columns = faulty
                 rulings = Rulings({on: names for on, names in approved.items() if on < day})
-                context = Context(rulings=rulings, texts=_texts_of(days | {day: frame}))
+                context = CheckContext(rulings=rulings, texts=_texts_of(days | {day: frame}))
                 today = _profile(connection, day, frame)
                 found = judge_day("feed", today, profiles[:at][-BASELINE_DAYS:], context)
                 naming = [f for f in found if columns.intersection(f.check.columns or [None])]

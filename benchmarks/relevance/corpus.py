@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import yaml
 
-from headwater.records.entries import Entry, Field, Kind
+from headwater.state.entries import Entry, EntryColumn, EntryKind
 
 HERE = Path(__file__).parent
 REGIONS = ("uk", "de", "fr", "us", "nordics")
@@ -47,7 +47,7 @@ def corpus(seed: int = 7, now: datetime | None = None) -> Corpus:
             company.subject(first, *rest)
     for kind, name, owner, reads, description in _lines("consumers.txt"):
         company.entries.append(
-            Entry(name, Kind(kind), description=description, owner=owner, reads=company.tables_of(reads))
+            Entry(name, EntryKind(kind), description=description, owner=owner, reads=company.tables_of(reads))
         )
     return Corpus(company.entries, company.queries, yaml.safe_load((HERE / "glossary.yml").read_text()))
 
@@ -58,15 +58,15 @@ def _lines(file: str) -> Iterator[list[str]]:
             yield [part.strip() for part in line.split("|")]
 
 
-def _fields(columns: str) -> tuple[Field, ...]:
-    def field(name: str, personal: bool) -> Field:
+def _fields(columns: str) -> tuple[EntryColumn, ...]:
+    def field(name: str, personal: bool) -> EntryColumn:
         kind = next((kind for ending, kind in TYPES.items() if name.endswith(ending)), "string")
-        return Field(name, kind, tags=("pii",) if personal else ())
+        return EntryColumn(name, kind, tags=("pii",) if personal else ())
 
     return tuple(field(word.rstrip("!"), word.endswith("!")) for word in columns.split())
 
 
-def _shortened(field: Field) -> Field:
+def _shortened(field: EntryColumn) -> EntryColumn:
     return replace(field, name="_".join(SHORT.get(part, part) for part in field.name.split("_")))
 
 
@@ -80,7 +80,7 @@ class _Company:
     def enter(self, domain: str, system: str, owner: str) -> None:
         self.domain, self.system, self.owner = domain, system, owner
         about = f"Loads {system} and builds the {domain} tables."
-        self.entries.append(Entry(f"{domain}_daily", Kind.DAG, description=about, owner=owner))
+        self.entries.append(Entry(f"{domain}_daily", EntryKind.DAG, description=about, owner=owner))
 
     def tables_of(self, subjects: str) -> tuple[str, ...]:
         return tuple(self.main[subject] for subject in subjects.split())
@@ -89,18 +89,18 @@ class _Company:
         fields, words = _fields(columns), subject.replace("_", " ")
         delivered = (
             *map(_shortened, fields),
-            Field("_loaded_at", "timestamp"),
-            Field("src_sys_cd", "string"),
+            EntryColumn("_loaded_at", "timestamp"),
+            EntryColumn("src_sys_cd", "string"),
         )
         about = self._sometimes(0.4, f"{words.capitalize()} as exported from {self.system}.")
-        raw = self._table(f"raw.{self.system}_{short}", about, delivered, (), use=2, role=Kind.SOURCE)
+        raw = self._table(f"raw.{self.system}_{short}", about, delivered, (), use=2, role=EntryKind.SOURCE)
         about = self._sometimes(0.5, self.chance.choice([description, f"Cleaned and renamed {words}."]))
         staged = self._table(f"staging.stg_{self.system}__{subject}", about, fields, (raw.name,), use=6)
         main = self._table(f"marts.{prefix}_{subject}", description, fields, (staged.name,), use=40)
         self.main[subject] = main.name
         if self.chance.random() < 0.4:
             for region in self.chance.sample(REGIONS, self.chance.randint(2, 4)):
-                self._table(f"{raw.name}_{region}", "", delivered, (), use=1, role=Kind.SOURCE)
+                self._table(f"{raw.name}_{region}", "", delivered, (), use=1, role=EntryKind.SOURCE)
         if self.chance.random() < 0.7:
             step = self.chance.choice(["deduped", "enriched", "joined", "pivoted"])
             self._table(f"intermediate.int_{subject}_{step}", "", fields, (staged.name,), use=2)
@@ -139,10 +139,10 @@ class _Company:
         self,
         name: str,
         description: str,
-        columns: tuple[Field, ...],
+        columns: tuple[EntryColumn, ...],
         reads: tuple[str, ...],
         use: float,
-        role: Kind = Kind.MODEL,
+        role: EntryKind = EntryKind.MODEL,
         kept_up: float = 0.93,
     ) -> Entry:
         chance, new = self.chance, name in NEW
@@ -154,7 +154,7 @@ class _Company:
             tags.add("certified")
         entry = Entry(
             name,
-            Kind.TABLE,
+            EntryKind.TABLE,
             also=(role,),
             description=description,
             owner=self.owner if use >= 40 else self._sometimes(kept_up * 0.8, self.owner),

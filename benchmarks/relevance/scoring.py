@@ -8,11 +8,11 @@ import yaml
 
 import headwater
 from benchmarks.relevance.corpus import HERE, corpus
-from headwater.catalog.search.documents import card_of
-from headwater.catalog.search.text import stems
-from headwater.records import entries as records
-from headwater.records import schema
-from headwater.records.database import Database
+from headwater.extensions.search.documents import card_of
+from headwater.extensions.search.text import stems
+from headwater.state import entries as records
+from headwater.state import schema
+from headwater.state.database import Database
 
 TOP = 5
 

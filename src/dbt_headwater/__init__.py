@@ -13,9 +13,9 @@ class HeadwaterSources(dbtPlugin):
             from headwater.dbt import dev_compiling
             from headwater.dbt.adapter import install
             from headwater.dbt.dev import Plugin
+            from headwater.execute.expected_columns import expected_columns
+            from headwater.plan.definitions import declare_sources
             from headwater.project.settings import load_settings
-            from headwater.run.definitions import declare_sources
-            from headwater.run.expected_columns import expected_columns
 
             install()
             Plugin.expected_columns = expected_columns

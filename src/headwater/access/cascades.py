@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from headwater.access.findings import screen_text
 from headwater.access.rights import Access
-from headwater.cascades.causes import Cause, Step
+from headwater.diagnose.causes import CascadeStep, Cause
 
 if TYPE_CHECKING:
-    from headwater.cascades.diagnosis import Diagnosis
-    from headwater.cascades.impact import Impact
+    from headwater.diagnose.diagnosis import Diagnosis
+    from headwater.diagnose.impact import Impact
 
 _MASKED = "its profile changed, in values that are masked"
 _WHERE = re.compile(r" where (.+?) is ")
@@ -30,7 +30,7 @@ def screen_cause(access: Access, cause: Cause) -> Cause:
     def is_masked(table: str, column: str | None) -> bool:
         return column is not None and bool(access.masked(table, column.split(", ")))
 
-    def tells(step: Step) -> bool:
+    def tells(step: CascadeStep) -> bool:
         return any(is_masked(step.table, column) for column in (step.column, _segmented_by(step.change)))
 
     path = (replace(step, change=_MASKED) if step.change and tells(step) else step for step in cause.path)

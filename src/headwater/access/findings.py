@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from headwater.access.rights import Access
-from headwater.records.findings import LEARNED, REJECTED, Check, Finding, Severity
-from headwater.records.outcomes import Outcome
-from headwater.records.releases import Release
+from headwater.state.findings import LEARNED, REJECTED, Check, Finding, Severity
+from headwater.state.outcomes import Outcome
+from headwater.state.releases import Release
 
 WITHHELD = "withheld"
 # The learned checks whose messages hold shares of rows, and no values.

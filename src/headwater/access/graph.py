@@ -7,7 +7,7 @@ from headwater.access.rights import Access
 from headwater.lineage.columns import ColumnLineage, Link
 from headwater.lineage.derivations import Derivation
 from headwater.lineage.graph import LineageGraph
-from headwater.records.database import Database
+from headwater.state.database import Database
 
 
 class VisibleGraph(LineageGraph):

@@ -4,7 +4,7 @@ from headwater.access.rights import Access
 from headwater.project.policies import Person, Policies, Policy, shows_pii
 from headwater.project.settings import Settings
 from headwater.project.tables import PII
-from headwater.records.database import Database
+from headwater.state.database import Database
 
 
 def local_access(settings: Settings, database: Database) -> Access:

@@ -1,11 +1,11 @@
 """What may be shown of a monitor's findings."""
 
 from headwater.access.rights import Access
-from headwater.features.monitoring.reports import Report, without
+from headwater.extensions.features.monitoring.reports import MonitorReport, without
 from headwater.project.monitors import Monitor
 
 
-def screen_report(access: Access, monitor: Monitor, report: Report) -> Report:
+def screen_report(access: Access, monitor: Monitor, report: MonitorReport) -> MonitorReport:
     access.must_see_whole(monitor.tables, "Monitoring")
     masked = {name for table, names in monitor.columns.items() for name in access.masked(table, names)}
     return without(report, monitor, masked)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from headwater.access.findings import screen_text
 from headwater.access.rights import Access
 from headwater.access.samples import mask_row
-from headwater.provenance.answers import Step, Why
+from headwater.extensions.provenance.answers import ProvenanceStep, Why
 
 
 def screen_why(access: Access, why: Why) -> Why:
@@ -13,7 +13,7 @@ def screen_why(access: Access, why: Why) -> Why:
     return replace(why, steps=tuple(_screened(access, step) for step in why.steps))
 
 
-def _screened(access: Access, step: Step) -> Step:
+def _screened(access: Access, step: ProvenanceStep) -> ProvenanceStep:
     masked = access.masked(step.table, {name for row in step.values for name in row})
     return replace(
         step,

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from headwater.access.rights import Access
 from headwater.project.policies import Person, Policies, Policy, load_policies
 from headwater.project.settings import Settings
-from headwater.records.database import Database
+from headwater.state.database import Database
 
 
 class PublicAccess:

@@ -8,9 +8,10 @@ import duckdb
 
 from headwater.access.conditions import condition
 from headwater.access.rights import Access
+from headwater.execute.context import RunContext
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
-from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lineage.tags import Tags
 from headwater.project.documents import place_in
@@ -27,7 +28,6 @@ from headwater.project.policies import (
     policy_file,
 )
 from headwater.project.tables import PII, QUARANTINE
-from headwater.run.tools import Tools
 
 _AIRFLOWS_ROLES = ("admin", "op", "user", "viewer", "public")
 
@@ -54,15 +54,15 @@ def seen_by(access: Access, policies: Policies, lake: Lake, pattern: str) -> lis
     return found
 
 
-def check_policies(tools: Tools) -> None:
+def check_policies(context: RunContext) -> None:
     """A misspelt name would leave open what it was meant to close."""
-    root, tags = tools.settings.root, Tags(tools.settings, tools.lake.database)
+    root, tags = context.settings.root, Tags(context.settings, context.lake.database)
     if (path := policy_file(root)) is None:
         return
     policies = load_policies(root)
     found = [
         f"{place_in(root, path, ('policies', at, setting))}: {_label(policies, policies.policies[at])}: {mistake}"
-        for at, setting, mistake in _mistakes(policies, tools.definitions.graph, tools.lake, tags)
+        for at, setting, mistake in _mistakes(policies, context.definitions.graph, context.lake, tags)
     ]
     if found:
         raise ProjectError("\n".join(found))

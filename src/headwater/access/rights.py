@@ -14,8 +14,8 @@ from headwater.project.errors import Refused
 from headwater.project.policies import Level, Person, Policies, Policy, has_tag, picks
 from headwater.project.settings import Settings
 from headwater.project.tables import PII, UNPARSED
-from headwater.records import releases, table_days
-from headwater.records.database import Database
+from headwater.state import partitions, releases
+from headwater.state.database import Database
 
 Column = tuple[str, str]  # a table and one of its columns
 _STRICTEST_FIRST: tuple[Level, ...] = ("hidden", "metadata")
@@ -161,7 +161,7 @@ class Access:
             return str(self._policies[place].rows)
         from headwater.access.row_filters import NO_ROWS, carried
 
-        head = table_days.heads(self._database, releases.latest_number(self._database), [dataset]).get(
+        head = partitions.heads(self._database, releases.latest_number(self._database), [dataset]).get(
             dataset
         )
         builds = self._graph.writers(dataset)

@@ -4,35 +4,35 @@ from dataclasses import dataclass
 from typing import Any
 
 from headwater.access.rights import Access
-from headwater.lake.state import Draft, Published
+from headwater.holds.held import as_held, samples
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lake.tokens import mentions, tokenize
 from headwater.lineage.tags import revealed
 from headwater.project.tables import UNPARSED
-from headwater.records.findings import Finding
-from headwater.records.outcomes import Outcome
-from headwater.run.held import as_held, samples
+from headwater.state.findings import Finding
+from headwater.state.outcomes import Outcome
 
 MASK = "***"
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleMasking:
     rows: list[dict[str, Any]]
     masked: set[str]
 
 
-def screened_samples(access: Access, lake: Lake, outcome: Outcome, finding: Finding) -> Samples:
+def screened_samples(access: Access, lake: Lake, outcome: Outcome, finding: Finding) -> SampleMasking:
     if finding.sample_query is None:
-        return Samples([], set())
+        return SampleMasking([], set())
     draft, _ = as_held(Published(lake), [outcome])
     read = {name for name, _ in mentions(tokenize(finding.sample_query), draft.heads)} | {finding.check.table}
     if not all(access.grant(table).is_whole for table in read):
-        return Samples([], set())
+        return SampleMasking([], set())
     rows = samples(lake, outcome, finding)
     has_masks = rows and any(map(access.masks_any, read))
     masked = _masked(access, draft, finding.sample_query, read, list(rows[0])) if has_masks else set()
-    return Samples([mask_row(row, masked) for row in rows], masked)
+    return SampleMasking([mask_row(row, masked) for row in rows], masked)
 
 
 def mask_row(row: dict[str, Any], masked: set[str]) -> dict[str, Any]:

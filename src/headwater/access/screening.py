@@ -9,14 +9,14 @@ from headwater.access.cascades import screen_cause, screen_diagnosis, screen_imp
 from headwater.access.findings import screen_finding, screen_outcome, screen_release, screen_text
 from headwater.access.provenance import screen_why
 from headwater.access.rights import Access
-from headwater.cascades.causes import Cause
-from headwater.cascades.diagnosis import Diagnosis
-from headwater.cascades.impact import Impact
-from headwater.provenance.answers import Why
-from headwater.records.findings import Finding
-from headwater.records.outcomes import Outcome
-from headwater.records.releases import Release
-from headwater.run.repair import Planned
+from headwater.diagnose.causes import Cause
+from headwater.diagnose.diagnosis import Diagnosis
+from headwater.diagnose.impact import Impact
+from headwater.execute.repair import PlannedTable
+from headwater.extensions.provenance.answers import Why
+from headwater.state.findings import Finding
+from headwater.state.outcomes import Outcome
+from headwater.state.releases import Release
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _SCREENS: dict[type, Callable[[Access, Any], Any]] = {
     Diagnosis: screen_diagnosis,
     Impact: screen_impact,
     Why: screen_why,
-    Planned: lambda access, step: replace(step, why=screen_text(access, step.why)),
+    PlannedTable: lambda access, step: replace(step, why=screen_text(access, step.why)),
 }
 
 

@@ -11,7 +11,7 @@ from headwater.airflow.messages import explain_incidents
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.records.outcomes import Outcome
+    from headwater.state.outcomes import Outcome
 
 log = logging.getLogger("airflow.task.headwater")
 

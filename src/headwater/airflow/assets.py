@@ -10,7 +10,7 @@ from headwater.project.days import describe_days
 from headwater.project.settings import load_settings
 
 if TYPE_CHECKING:
-    from headwater.records.releases import Release
+    from headwater.state.releases import Release
 
 
 def asset(name: str, project: str | PathLike[str]) -> Asset:

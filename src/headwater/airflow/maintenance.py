@@ -13,7 +13,7 @@ def maintenance_task(project: str | PathLike[str], *, retention: str | None = No
 
     @task
     def maintain() -> Any:
-        from headwater.records.codec import plain
+        from headwater.state.codec import plain
 
         with opened(project) as found:
             return plain(found.maintain(retention=retention))
@@ -26,7 +26,7 @@ def crawl_task(project: str | PathLike[str]) -> Any:
 
     @task
     def crawl() -> Any:
-        from headwater.records.codec import plain
+        from headwater.state.codec import plain
 
         with opened(project) as found:
             result = found.crawl()

@@ -7,8 +7,8 @@ from headwater.project.days import describe_days
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.records.outcomes import Outcome
-    from headwater.run.incidents import Incident
+    from headwater.holds.incidents import Incident
+    from headwater.state.outcomes import Outcome
 
 IN_FULL = 5
 

@@ -23,7 +23,7 @@ def monitor_task(monitor: str, project: str | PathLike[str]) -> Any:
 
     @task(task_id=f"monitor_{monitor}", outlets=[alias])
     def watch() -> bool:
-        from headwater.features.monitoring.wording import evidence, standing
+        from headwater.extensions.features.monitoring.wording import evidence, standing
 
         context = get_current_context()
         run = context["dag_run"]

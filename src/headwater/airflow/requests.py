@@ -18,7 +18,7 @@ from headwater.project.settings import environment_value
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.records.runs import Parent
+    from headwater.state.runs import Parent
 
 log = logging.getLogger("airflow.task.headwater")
 
@@ -42,7 +42,7 @@ def run_parameters() -> dict[str, Param]:
 
 
 @dataclass(frozen=True)
-class Request:
+class DagRequest:
     project: "Project"
     first: date
     last: date
@@ -73,13 +73,13 @@ def opened(path: str | PathLike[str]) -> Iterator["Project"]:
 
 
 @contextmanager
-def request(path: str | PathLike[str]) -> Iterator[Request]:
+def request(path: str | PathLike[str]) -> Iterator[DagRequest]:
     context = get_current_context()
     run = context["dag_run"]
     given = {**(run.conf or {}), **context["params"]}
     with opened(path) as project:
         days = days_of_run(run.logical_date, run.run_after, given, project.settings.timezone)
-        yield Request(
+        yield DagRequest(
             project,
             *days,
             run.run_type == "scheduled",
@@ -94,7 +94,7 @@ def _parent(run: Any) -> "Parent":
     """The run under the id that Airflow's OpenLineage provider gives it, whether or not that is installed."""
     from openlineage.client.uuid import generate_static_uuid
 
-    from headwater.records.runs import Parent
+    from headwater.state.runs import Parent
 
     namespace = conf.get("openlineage", "namespace", fallback="") or environment_value(
         "OPENLINEAGE_NAMESPACE"

@@ -12,14 +12,14 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from headwater.airflow.alerts import Notifier, alert, alert_of_held_days
 from headwater.airflow.assets import announce, outlets
 from headwater.airflow.messages import IN_FULL, explain_held, explain_waiting
-from headwater.airflow.requests import Request, log, request
+from headwater.airflow.requests import DagRequest, log, request
 from headwater.airflow.schedules import date_runs_by_their_day
 from headwater.project.days import day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:
-    from headwater.records.findings import Finding
-    from headwater.records.outcomes import Outcome
-    from headwater.run.runner import RunResult, StageResult
+    from headwater.execute.runner import RunResult, StageResult
+    from headwater.state.findings import Finding
+    from headwater.state.outcomes import Outcome
 
 _UNSETTLED = "unsettled"
 _RELEASES_SEARCHED = 200
@@ -126,7 +126,7 @@ def pipeline_tasks(
     return published >> verdict(published.operator.task_id)
 
 
-def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "StageResult | None":
+def _stage(asked: DagRequest, pipeline: str, through: str, resume: str | None) -> "StageResult | None":
     """A failed gate does not stop the stages, so that a held day shows all its findings at once."""
     if not asked.has_stages:
         return None
@@ -138,7 +138,7 @@ def _stage(asked: Request, pipeline: str, through: str, resume: str | None) -> "
     return staged
 
 
-def _finish(asked: Request, pipeline: str, resume: str) -> list["RunResult"]:
+def _finish(asked: DagRequest, pipeline: str, resume: str) -> list["RunResult"]:
     project, days = asked.project, (asked.first, asked.last)
     if asked.repair:
         result = project.repair(
@@ -150,7 +150,7 @@ def _finish(asked: Request, pipeline: str, resume: str) -> list["RunResult"]:
     return [project.run(pipeline, *days, force=asked.force, refetch=asked.refetch, resume=resume)]
 
 
-def _publish_arrivals(asked: Request, pipeline: str) -> list["RunResult"]:
+def _publish_arrivals(asked: DagRequest, pipeline: str) -> list["RunResult"]:
     """Run those of the run's waiting days whose files have come."""
     waiting = [outcome.day for outcome in _unsettled(asked, pipeline) if outcome.status == "waiting"]
     found: list[RunResult] = []
@@ -168,7 +168,7 @@ def _publish_arrivals(asked: Request, pipeline: str) -> list["RunResult"]:
     return found
 
 
-def _unsettled(asked: Request, pipeline: str) -> list["Outcome"]:
+def _unsettled(asked: DagRequest, pipeline: str) -> list["Outcome"]:
     """Return the run's days that are held or waiting now. People and other runs may have settled some."""
     (status,) = asked.project.status(pipeline).pipelines
     return [
@@ -184,7 +184,7 @@ def _time_waited() -> timedelta:
 
 
 def _alert_of_late_sources(
-    asked: Request, pipeline: str, waits: Sequence["Finding"], notifiers: Sequence[Notifier]
+    asked: DagRequest, pipeline: str, waits: Sequence["Finding"], notifiers: Sequence[Notifier]
 ) -> None:
     """Alert once for each of the missing sources that is past its `fresh_within`."""
     missing, why = {finding.check.table for finding in waits}, "\n".join(map(str, waits[:IN_FULL]))

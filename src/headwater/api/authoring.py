@@ -13,7 +13,7 @@ from headwater.project.errors import UsageError
 
 if TYPE_CHECKING:
     from headwater.authoring.check import Checked
-    from headwater.authoring.dbt_contracts import Written
+    from headwater.authoring.dbt_contracts import WrittenContracts
     from headwater.authoring.odcs import Carried
 
 
@@ -46,7 +46,7 @@ class Authoring(Base):
             raise UsageError("Headers, records and a date go only with an HTTP address.")
         return new_source(self.settings, name, Path(sample), sheet, encoding)
 
-    def new_sources_from_dbt(self, pipeline: str) -> Written:
+    def new_sources_from_dbt(self, pipeline: str) -> WrittenContracts:
         """Write a contract in this pipeline for each source that dbt declares and the lake has no table for."""
         from headwater.authoring.dbt_contracts import write_contracts
 
@@ -60,12 +60,13 @@ class Authoring(Base):
     def check(self) -> Checked:
         from headwater.access.review import check_policies
         from headwater.authoring.check import check_project
-        from headwater.features.monitoring.checking import check_monitors
+        from headwater.extensions.features.monitoring.checking import check_monitors
         from headwater.project.glossary import read_glossary
 
-        with self._tools() as tools:
+        with self._context() as context:
             return check_project(
-                tools, [check_monitors, check_policies, lambda tools: read_glossary(tools.settings.root)]
+                context,
+                [check_monitors, check_policies, lambda context: read_glossary(context.settings.root)],
             )
 
     def export_contract(self, source: str) -> Carried:

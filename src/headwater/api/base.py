@@ -13,12 +13,12 @@ from headwater.api import following
 from headwater.lake.store import Lake
 from headwater.project.errors import TransientError
 from headwater.project.settings import load_settings
-from headwater.records import history
-from headwater.records.history import Version
-from headwater.records.runs import Parent
+from headwater.state import history
+from headwater.state.history import Version
+from headwater.state.runs import Parent
 
 if TYPE_CHECKING:
-    from headwater.run.tools import Tools
+    from headwater.execute.context import RunContext
 
 Day = date | str
 
@@ -42,21 +42,21 @@ class Base:
         return Lake(self.settings)
 
     @contextmanager
-    def _tools(self) -> Iterator[Tools]:
-        from headwater.run.tools import Tools
+    def _context(self) -> Iterator[RunContext]:
+        from headwater.execute.context import RunContext
 
         try:
-            with Tools(self.settings, self._lake, self.parent) as tools:
-                yield tools
+            with RunContext(self.settings, self._lake, self.parent) as context:
+                yield context
         except OSError as error:
             raise TransientError(str(error)) from error
 
     @contextmanager
-    def _publishing(self, *, dry_run: bool = False, reads_project: bool = True) -> Iterator[Tools]:
+    def _publishing(self, *, dry_run: bool = False, reads_project: bool = True) -> Iterator[RunContext]:
         """The tools for a verb that may publish or hold days. What follows releases then catches up."""
-        with self._tools() as tools:
+        with self._context() as context:
             if reads_project and not dry_run:
-                following.announce(tools)
-            yield tools
+                following.announce(context)
+            yield context
         if not dry_run:
             following.catch_up(self.settings, self._lake)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from headwater.api import following
 from headwater.api.base import Base
-from headwater.records import declared_tags, entries
-from headwater.records.entries import Kind
+from headwater.state import declared_tags, entries
+from headwater.state.entries import EntryKind
 
 
 @dataclass(frozen=True)
 class Crawled:
-    entries: dict[Kind, int]  # all that the catalog now holds
+    entries: dict[EntryKind, int]  # all that the catalog now holds
     changed: int  # how many this crawl added or changed
     dropped: int
     warnings: tuple[str, ...]  # of files that could not be read, whose entries stay as they were
@@ -22,18 +22,18 @@ class Crawling(Base):
 
         A database that cannot be read keeps its entries, and is raised as an error once all else is done.
         """
-        from headwater.catalog.databases import crawl_databases
-        from headwater.catalog.declared import declare
-        from headwater.catalog.files import crawl_files
-        from headwater.catalog.outside import retag
+        from headwater.extensions.search.catalog.databases import crawl_databases
+        from headwater.extensions.search.catalog.declared import declare
+        from headwater.extensions.search.catalog.files import crawl_files
+        from headwater.extensions.search.catalog.outside import retag
 
         database = self._lake.database
         began = entries.last_change(database)
         self.progress("reading the project")
-        with self._tools() as tools:
-            following.record_tags(tools, declared_tags.tightened)
-            declare(tools, afresh=True)
-            tables = set(tools.definitions.graph.tables)
+        with self._context() as context:
+            following.record_tags(context, declared_tags.tightened)
+            declare(context, full_refresh=True)
+            tables = set(context.definitions.graph.tables)
         following.advance(following.CATALOG, self.settings, self._lake)
         following.catch_up(self.settings, self._lake, but=following.CATALOG)
         warnings = crawl_files(self.settings, database, tables)

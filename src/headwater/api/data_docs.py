@@ -17,5 +17,5 @@ class Documenting(Base):
 
         place = Path(folder) if folder else self.settings.state / "data_docs"
         days = parse_day(first) if first else date.min, parse_day(last) if last else date.max
-        with self._tools() as tools:
-            return build_site(tools, place.resolve(), *days)
+        with self._context() as context:
+            return build_site(context, place.resolve(), *days)

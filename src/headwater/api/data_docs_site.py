@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from headwater.access.public import PublicAccess
-from headwater.gates.conditions import columns_in
-from headwater.gates.data_docs import Entry, Result, write_site
-from headwater.gates.expectations import Expectation, build_expectation, import_custom_expectations
-from headwater.gates.parameters import fill
-from headwater.gates.suites import FOLDER, Rule
+from headwater.checks.conditions import columns_in
+from headwater.checks.data_docs import Entry, Result, write_site
+from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
+from headwater.checks.parameters import fill
+from headwater.checks.suites import FOLDER, Rule
+from headwater.execute.context import RunContext
 from headwater.project.errors import ProjectError
 from headwater.project.phrases import count
-from headwater.records.validations import Validation, latest_validations, observed_values
-from headwater.run.tools import Tools
+from headwater.state.validations import Validation, latest_validations, observed_values
 
 _StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, Entry]]]
 
 
-def build_site(tools: Tools, folder: Path, first: date, last: date) -> Path:
-    rules, database = tools.definitions.rules, tools.lake.database
-    import_custom_expectations(tools.settings.root)
-    access = PublicAccess(tools.settings, database)
+def build_site(context: RunContext, folder: Path, first: date, last: date) -> Path:
+    rules, database = context.definitions.rules, context.lake.database
+    import_custom_expectations(context.settings.root)
+    access = PublicAccess(context.settings, database)
     suites = {
         table: [_entry(access, build_expectation(table, rule), rule) for rule in own]
         for table, own in sorted(rules.items())
@@ -38,13 +38,13 @@ def build_site(tools: Tools, folder: Path, first: date, last: date) -> Path:
         if table not in suites or not validation.assertions or (day and not first <= day <= last):
             continue
         if (table, validation.code) not in stored:
-            code = tools.lake.documents.get(dict, validation.code)
+            code = context.lake.documents.get(dict, validation.code)
             stored[table, validation.code] = _stored_suite(access, table, code)
         failed = not all(assertion.passed for assertion in validation.assertions)
         observed = observed_values(database, validation) if failed else {}
         entries = list(_judged(access, validation, stored[table, validation.code], observed))
         results.append(Result(table, str(day or "whole"), validation.time, entries))
-    return write_site(folder, tools.settings.name, suites, results)
+    return write_site(folder, context.settings.name, suites, results)
 
 
 def _stored_suite(access: PublicAccess, table: str, code: dict[str, str]) -> _StoredSuite:

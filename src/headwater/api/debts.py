@@ -9,8 +9,8 @@ from headwater.api.base import Base
 from headwater.project.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.catalog.debt.report import Debt
-    from headwater.catalog.debt.survey import Survey
+    from headwater.extensions.debt.report import Debt
+    from headwater.extensions.debt.survey import DebtSurvey
 
 UNUSED_DAYS = 30
 _MAX_UNUSED_DAYS = 3660
@@ -24,15 +24,15 @@ class Debts(Base):
 
         `kind` is any of freshness, quality, schema and documentation.
         """
-        from headwater.catalog.debt.report import report
+        from headwater.extensions.debt.report import report
 
         return report(self.survey_debt(unused_days), owner, [kind] if isinstance(kind, str) else kind)
 
-    def survey_debt(self, unused_days: int = UNUSED_DAYS) -> Survey:
+    def survey_debt(self, unused_days: int = UNUSED_DAYS) -> DebtSurvey:
         """The facts behind `debt`, unscored."""
-        from headwater.catalog.debt.survey import survey
+        from headwater.extensions.debt.survey import survey
 
         if not 0 <= unused_days <= _MAX_UNUSED_DAYS:
             raise UsageError(f"Look back between 0 and {_MAX_UNUSED_DAYS:,} days for use, not {unused_days}.")
-        with self._tools() as tools:
-            return survey(tools, unused_days)
+        with self._context() as context:
+            return survey(context, unused_days)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from headwater.api.base import Day
 from headwater.api.policies import Policing
-from headwater.lake.state import Draft, Published
+from headwater.lake.drafts import Draft, Published
 from headwater.project.days import day_range, parse_day
-from headwater.records.findings import Finding
-from headwater.records.outcomes import Outcome
-from headwater.records.profiles import Profile, Profiles
+from headwater.state.findings import Finding
+from headwater.state.outcomes import Outcome
+from headwater.state.profiles import Profile, Profiles
 
 if TYPE_CHECKING:
-    from headwater.cascades.causes import Cause
-    from headwater.cascades.diagnosis import Diagnosis
-    from headwater.cascades.impact import Impact
+    from headwater.diagnose.causes import Cause
+    from headwater.diagnose.diagnosis import Diagnosis
+    from headwater.diagnose.impact import Impact
     from headwater.lineage.walk import Lineage
 
 
@@ -48,7 +48,7 @@ class Debugging(Policing):
     ) -> Diagnosis:
         """Where a change that shows in TABLE[.COLUMN] on a day began, looking back so many `days`."""
         from headwater.access.cascades import screen_diagnosis
-        from headwater.cascades.diagnosis import diagnose
+        from headwater.diagnose.diagnosis import diagnose
 
         found = diagnose(self._lake, target, parse_day(day), release and self._number(release), days)
         return screen_diagnosis(self._own_access(), found)
@@ -56,7 +56,7 @@ class Debugging(Policing):
     def cause(self, held: Outcome) -> Cause | None:
         """The likeliest cause of a held day."""
         from headwater.access.cascades import screen_cause
-        from headwater.cascades.causes import cause_of
+        from headwater.diagnose.causes import cause_of
 
         cause = cause_of(self._lake, held)
         return cause and screen_cause(self._own_access(), cause)
@@ -65,12 +65,12 @@ class Debugging(Policing):
         self, target: str, first: Day, last: Day | None = None, *, release: int | None = None
     ) -> Impact:
         """All that a fault in these days of TABLE[.COLUMN] has reached."""
-        from headwater.cascades.impact import impact
+        from headwater.diagnose.impact import impact
 
-        with self._tools() as tools:
+        with self._context() as context:
             return impact(
                 self._lake,
-                tools.definitions,
+                context.definitions,
                 target,
                 day_range(first, last),
                 release and self._number(release),

@@ -12,12 +12,12 @@ from uuid import uuid4
 from headwater.api.base import Base, Day
 from headwater.project.days import day_range, parse_day
 from headwater.project.errors import UsageError
-from headwater.records.runs import Run
+from headwater.state.runs import Run
 
 if TYPE_CHECKING:
-    from headwater.records.findings import Finding
-    from headwater.run.decisions import Decision
-    from headwater.run.runner import RunResult
+    from headwater.execute.runner import RunResult
+    from headwater.holds.decisions import Decision
+    from headwater.state.findings import Finding
 
 
 class Deciding(Base):
@@ -65,15 +65,17 @@ class Deciding(Base):
 
     def run_approved(self, pipeline: str, first: Day, last: Day | None = None) -> RunResult:
         """The second half of `approve`: runs the approved days, and those that wait on them, from the held files."""
-        from headwater.records.outcomes import Status
-        from headwater.run.incidents import open_incidents, touching
-        from headwater.run.releasing import days_to_release
-        from headwater.run.runner import Runner
+        from headwater.execute.reruns import days_to_release
+        from headwater.execute.runner import Runner
+        from headwater.holds.incidents import open_incidents, touching
+        from headwater.state.outcomes import Status
 
-        with self._publishing() as tools:
-            rerun = days_to_release(self._lake.database, tools.definitions, pipeline, day_range(first, last))
+        with self._publishing() as context:
+            rerun = days_to_release(
+                self._lake.database, context.definitions, pipeline, day_range(first, last)
+            )
             run = Run(str(uuid4()), pipeline, rerun.days, datetime.now(UTC), approving=True)
-            result = Runner(tools, run, self.progress).finish()
+            result = Runner(context, run, self.progress).finish()
         # A day that turns out to be held for a reason of its own was no part of this approval.
         days = tuple(o for o in result.days if o.day not in rerun.hopeful or o.status is not Status.HELD)
         incidents = open_incidents(self._lake.database, pipeline)
@@ -107,7 +109,7 @@ class Deciding(Base):
 
     def decisions(self, pipeline: str, day: Day) -> list[Decision]:
         """A day's approvals and rejections, oldest first."""
-        from headwater.run.decisions import decisions_of
+        from headwater.holds.decisions import decisions_of
 
         return decisions_of(self._lake.database, pipeline, parse_day(day))
 
@@ -123,16 +125,16 @@ class Deciding(Base):
         **kind: bool,
     ) -> tuple[list[date], list[Finding]]:
         """Return the days and the findings that were decided."""
-        from headwater.run.absences import all_waiting, approve_absence
-        from headwater.run.decisions import Decision, decide
-        from headwater.run.held import held_days
-        from headwater.run.incidents import open_incidents, touching
-        from headwater.run.review import days_to_approve, days_to_reject
+        from headwater.holds.decisions import Decision, decide
+        from headwater.holds.held import held_days
+        from headwater.holds.incidents import open_incidents, touching
+        from headwater.holds.review import days_to_approve, days_to_reject
+        from headwater.intake.absences import all_waiting, approve_absence
 
         if not reason.strip():
             raise UsageError(f"{'A rejection' if kind.get('rejects') else 'An approval'} needs a reason.")
-        with self._publishing(reads_project=False) as tools:
-            graph, database = tools.definitions.graph, self._lake.database
+        with self._publishing(reads_project=False) as context:
+            graph, database = context.definitions.graph, self._lake.database
             graph.sources(pipeline)
             decision = Decision(user or getpass.getuser(), reason, datetime.now(UTC), **kind)
             if reviewed is None and (waiting := all_waiting(database, pipeline, days)):

@@ -11,9 +11,9 @@ from headwater.access.samples import MASK, mask_row
 from headwater.api.keys import declared_keys
 from headwater.api.rows import Rows
 from headwater.lake.column_changes import SchemaChange
-from headwater.lake.diff import ChangedRow, Counts, Differ, Samples
+from headwater.lake.diff import ChangedRow, Counts, Differ, DiffSamples
+from headwater.lake.drafts import Draft
 from headwater.lake.query import Query
-from headwater.lake.state import Draft
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
 
@@ -29,7 +29,7 @@ class Diff:
     key_from: str | None
     days: tuple[date, ...] | None  # those that were compared, if it went by day
     counts: Counts
-    samples: Samples
+    samples: DiffSamples
     rows: Rows = field(repr=False, compare=False)  # all that differ, masked as the samples are
 
 
@@ -63,14 +63,14 @@ def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str],
     )
 
 
-def _masked(samples: Samples, masked: set[str]) -> Samples:
+def _masked(samples: DiffSamples, masked: set[str]) -> DiffSamples:
     added, removed = (
         tuple(mask_row(row, masked) for row in rows) for rows in (samples.added, samples.removed)
     )
     changed = (
         ChangedRow(*(mask_row(side, masked) for side in (r.key, r.before, r.after))) for r in samples.changed
     )
-    return Samples(added, removed, tuple(changed))
+    return DiffSamples(added, removed, tuple(changed))
 
 
 def _declared(differ: Differ, table: str, *drafts: Draft) -> tuple[tuple[str, ...], str | None]:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from headwater.api import following
 from headwater.api.base import Base
 from headwater.project.errors import TransientError, reason_of
-from headwater.records import releases
+from headwater.state import releases
 
 if TYPE_CHECKING:
-    from headwater.records.erasures import Erasure
-    from headwater.upkeep.erasure.forget import Forgotten
-    from headwater.upkeep.erasure.plan import Plan
+    from headwater.maintenance.erasure.forget import Forgotten
+    from headwater.maintenance.erasure.plan import ErasurePlan
+    from headwater.state.erasures import Erasure
 
 
 class Erasing(Base):
@@ -28,7 +28,7 @@ class Erasing(Base):
         user: str | None = None,
         dry_run: bool = False,
         accept_loss: bool = False,
-        confirm: Callable[[Plan], bool] = lambda plan: True,
+        confirm: Callable[[ErasurePlan], bool] = lambda plan: True,
     ) -> Forgotten:
         """Erase the records of a source for which `where` is true, with all that was made of them, and keep them out.
 
@@ -36,18 +36,18 @@ class Erasing(Base):
         that the person reached cannot be built again. It fails if the online store cannot be cleared too.
         What the source left under an earlier name is erased first, with a plan of its own.
         """
-        from headwater.upkeep.erasure.forget import Forgetting, Forgotten, source_named
-        from headwater.upkeep.erasure.former import former_names
+        from headwater.maintenance.erasure.forget import Forgetting, Forgotten, source_named
+        from headwater.maintenance.erasure.former import former_names
 
-        with self._tools() as tools:
-            names = former_names(tools, source_named(tools, source))
+        with self._context() as context:
+            names = former_names(context, source_named(context, source))
         done: list[Forgotten] = []
         before = releases.latest_number(self._lake.database)
         for former in (*names, None):
-            with self._tools() as tools:
+            with self._context() as context:
                 # Looked up each time, since `confirm` may replace it.
                 forgetting = Forgetting(
-                    tools,
+                    context,
                     source,
                     where,
                     lambda step: self.progress(step),
@@ -69,8 +69,8 @@ class Erasing(Base):
         if dry_run or (is_declined and not result.former):
             return result
         following.catch_up(self.settings, self._lake, but=following.ONLINE)
-        with self._tools() as tools:
-            following.rewrite_exports(tools, before)
+        with self._context() as context:
+            following.rewrite_exports(context, before)
         # Also with nothing to erase, which is how the same command finishes what the store missed.
         if self.erasures():
             self._clear_online_store(result)
@@ -78,7 +78,7 @@ class Erasing(Base):
 
     def erasures(self) -> list[Erasure]:
         """Oldest first."""
-        from headwater.records.erasures import listed
+        from headwater.state.erasures import listed
 
         return listed(self._lake.database)
 

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from headwater.catalog import declared, published
-from headwater.features.online import following as online
+from headwater.extensions.features.online import following as online
+from headwater.extensions.search.catalog import declared, published
 from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
+from headwater.maintenance.erasure import ONLINE_STORE
 from headwater.project.errors import reason_of
 from headwater.project.settings import Settings
-from headwater.records import declared_tags, followers, releases
-from headwater.records.followers import Lag
-from headwater.records.releases import Kind
-from headwater.upkeep.erasure import ONLINE_STORE
+from headwater.state import declared_tags, followers, releases
+from headwater.state.followers import Lag
+from headwater.state.releases import ReleaseKind
 
 if TYPE_CHECKING:
-    from headwater.run.tools import Tools
+    from headwater.execute.context import RunContext
 
 log = logging.getLogger("headwater")
 
@@ -29,29 +29,29 @@ log = logging.getLogger("headwater")
 class Follower:
     name: str
     # Keeps what it needs of the project's files, since `advance` may run where they cannot be loaded.
-    prepare: Callable[[Tools], None]
+    prepare: Callable[[RunContext], None]
     # After a failure it is given the same releases again. Only one runs at a time.
     advance: Callable[[Settings, Lake, Lag], None]
 
 
 CATALOG = Follower(declared.FOLLOWER, declared.declare, published.advance)
-ONLINE = Follower(ONLINE_STORE, lambda tools: None, online.advance)
+ONLINE = Follower(ONLINE_STORE, lambda context: None, online.advance)
 FOLLOWERS = [CATALOG, ONLINE]
 
 
-def announce(tools: Tools) -> None:
+def announce(context: RunContext) -> None:
     """Show the followers the project, before a verb publishes from it."""
-    record_tags(tools, declared_tags.updated)  # a mistake in the project is the verb's own error
+    record_tags(context, declared_tags.updated)  # a mistake in the project is the verb's own error
     for follower in FOLLOWERS:
         with _reported(follower.name):
-            follower.prepare(tools)
+            follower.prepare(context)
 
 
-def record_tags(tools: Tools, merge: declared_tags.Merge) -> None:
+def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
     """Make the project's tags hold for everyone. They decide what the online store may have."""
-    database, tables = tools.lake.database, tools.definitions.graph.tables.values()
+    database, tables = context.lake.database, context.definitions.graph.tables.values()
     if declared_tags.keep(database, tables, merge):
-        checkout_tags.note(tools.settings, database, tables)
+        checkout_tags.note(context.settings, database, tables)
         with (
             _reported(ONLINE.name),
             followers.turn(database, ONLINE.name),
@@ -68,15 +68,15 @@ def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> 
                 advance(follower, settings, lake)
 
 
-def rewrite_exports(tools: Tools, since: int) -> None:
+def rewrite_exports(context: RunContext, since: int) -> None:
     """Have dbt's hooks and external models write their files again, after the releases that follow `since`."""
-    from headwater.run import after_release
+    from headwater.execute import after_release
 
     with _reported("files that dbt's hooks write"):
-        for release in releases.after(tools.lake.database, since):
-            if release.kind in (Kind.ROLLBACK, Kind.ERASURE):
-                after_release.store_again(tools, release)
-        if failures := after_release.carry_out(tools, lambda step: None):
+        for release in releases.after(context.lake.database, since):
+            if release.kind in (ReleaseKind.ROLLBACK, ReleaseKind.ERASURE):
+                after_release.store_again(context, release)
+        if failures := after_release.carry_out(context, lambda step: None):
             log.warning("%s", after_release.describe_failures(failures))
 
 

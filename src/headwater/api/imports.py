@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from headwater.catalog.events import enter_runs
-from headwater.lineage.derivations import Naming
+from headwater.extensions.search.catalog.events import enter_runs
+from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.events import BadEvent, Received, read_events, receive
 from headwater.lineage.store import store
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
-from headwater.records.database import Database
+from headwater.state.database import Database
 
 MAX_FILE_BYTES = 512 * 2**20
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -36,7 +36,7 @@ def import_events(
             )
         received += found
     with database.transaction() as connection:
-        new = store(connection, Naming.of_project(settings.name), received)
+        new = store(connection, DatasetNaming.of_project(settings.name), received)
     # Repeated events are entered too, so that sending one again makes up for a failure here.
     enter_runs(settings, database, (item.run_id for item in received))
     return Imported(new, len(received) - new)

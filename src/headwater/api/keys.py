@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from headwater.lake.state import Draft
+from headwater.lake.drafts import Draft
 from headwater.lineage.graph import LineageGraph
 
 Key = tuple[list[str], str]  # its columns, and what declares it
@@ -14,7 +14,7 @@ _UNIQUE = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_u
 
 def declared_keys(draft: Draft, table: str) -> Iterator[Key]:
     """The firmest first."""
-    versions = [part.version for part in draft.parts(table, draft.glance(table)[-1:])]
+    versions = [part.version for part in draft.partitions(table, draft.list_untracked(table)[-1:])]
     for made in LineageGraph(draft.lake.database, draft.base.release).built(table, versions).values():
         code = draft.lake.documents.get(dict, made.code) if made.code else {}
         yield from ((columns, origin) for columns, origin in _keys_in(code) if columns)

@@ -9,7 +9,7 @@ from headwater.api.deciding import Deciding
 from headwater.api.erasure import Erasing
 from headwater.api.events import Events
 from headwater.api.monitoring import Monitoring
-from headwater.api.provenance import Provenance
+from headwater.api.provenance import ProvenanceVerbs
 from headwater.api.reading import Reading
 from headwater.api.running import Running
 from headwater.api.searching import Searching
@@ -27,7 +27,7 @@ class Project(
     Upkeep,
     Erasing,
     Debugging,
-    Provenance,
+    ProvenanceVerbs,
     Searching,
     Crawling,
     Debts,

@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headwater.api.policies import Policing
-from headwater.lake.state import Draft, Published
+from headwater.lake.drafts import Draft, Published
 from headwater.project.errors import UsageError
-from headwater.records.history import LATEST, Version
+from headwater.state.history import LATEST, Version
 
 if TYPE_CHECKING:
-    from headwater.provenance.answers import Why
+    from headwater.extensions.provenance.answers import Why
 
 PAGE = 1000
 
 
-class Provenance(Policing):
+class ProvenanceVerbs(Policing):
     def why(
         self,
         table: str,
@@ -34,7 +34,7 @@ class Provenance(Policing):
         """
         from headwater.access.errors import screening_errors
         from headwater.access.provenance import screen_why
-        from headwater.provenance.questions import why, why_forward
+        from headwater.extensions.provenance.questions import why, why_forward
 
         if offset < 0 or (limit is not None and limit < 0):
             raise UsageError("An offset and a limit cannot be negative.")

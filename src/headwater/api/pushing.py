@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from headwater.api.base import Base, Day
 from headwater.lake import duck
-from headwater.lake.state import Draft
+from headwater.lake.drafts import Draft
 from headwater.lake.tokens import Token
 from headwater.project.contracts import Source, source_of
 from headwater.project.days import parse_day
@@ -17,7 +17,7 @@ from headwater.project.errors import UsageError
 from headwater.project.tables import LIVE
 
 if TYPE_CHECKING:
-    from headwater.records.pushes import Receipt
+    from headwater.state.pushes import Receipt
 
 
 class NotPushed(UsageError):
@@ -37,7 +37,7 @@ class Pushing(Base):
 
         They belong to their `day_from`, or else to `day`, or else to today. With a `key`, a repeat adds nothing.
         """
-        from headwater.ingest.pushing.accepting import Request, accept
+        from headwater.ingest.pushing.accepting import PushRequest, accept
         from headwater.ingest.pushing.encoding import json_lines
 
         found, timezone = self._pushed(source), self.settings.timezone
@@ -46,7 +46,7 @@ class Pushing(Base):
                 f"{found.table.name} takes each row's day from {found.contract.day_from}, so give no date."
             )
         on = parse_day(day) if day else datetime.now(ZoneInfo(timezone)).date()
-        return accept(self._lake, found, timezone, Request(json_lines(rows), on, bool(day), key))
+        return accept(self._lake, found, timezone, PushRequest(json_lines(rows), on, bool(day), key))
 
     def _pushed(self, name: str) -> Source:
         found = source_of(self.settings, f"raw.{name.rpartition('.')[2]}")

@@ -12,14 +12,14 @@ from headwater.api.base import Day
 from headwater.api.pushing import Pushing
 from headwater.api.rows import Rows
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import Query, prepare
-from headwater.lake.state import Draft, Published
 from headwater.project.days import parse_day
 from headwater.project.errors import UsageError, suggest
 from headwater.project.tables import LIVE
-from headwater.records import uses
-from headwater.records.findings import SAMPLE_SIZE
-from headwater.records.history import LATEST, Version
+from headwater.state import uses
+from headwater.state.findings import SAMPLE_SIZE
+from headwater.state.history import LATEST, Version
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,7 +36,7 @@ class Reading(Pushing):
         It reads the latest release; or the one `as_of` a number, a tag or a time; or, with `held`, the lake as that
         held day would leave it. Each time that it runs counts as a use of its tables, unless `counted` is false.
         """
-        from headwater.run.held import as_held, held_days
+        from headwater.holds.held import as_held, held_days
 
         if held and as_of is not None:
             raise UsageError(

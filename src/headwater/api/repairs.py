@@ -4,48 +4,50 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from headwater.lake.state import Draft, Published
+from headwater.execute.context import RunContext
+from headwater.execute.repair import PlannedTable, damaged_files, repair_run
+from headwater.execute.runner import Progress, Runner, RunResult
+from headwater.lake.drafts import Draft, Published
 from headwater.project.errors import UsageError
-from headwater.run.repair import Planned, damaged_files, repair_run
-from headwater.run.runner import Progress, Runner, RunResult
-from headwater.run.tools import Tools
 
 
 @dataclass(frozen=True)
 class Repair:
     table: str
     pipeline: str
-    plan: tuple[Planned, ...]
+    plan: tuple[PlannedTable, ...]
     result: RunResult | None  # None after a dry run, or if there was nothing to do
 
 
 def repair(
-    tools: Tools,
+    context: RunContext,
     table: str,
     days: Sequence[date],
     progress: Progress,
-    planned: Callable[[tuple[Planned, ...]], None],
+    planned: Callable[[tuple[PlannedTable, ...]], None],
     pipeline: str | None,
     *,
     dry_run: bool,
     force: bool,
     refetch: bool,
 ) -> Repair:
-    graph = tools.definitions.graph
-    published = Draft(Published(tools.lake))
+    graph = context.definitions.graph
+    published = Draft(Published(context.lake))
     run = replace(repair_run(graph, published, table, days, force=force), refetch=refetch)
     if pipeline not in (None, run.pipeline):
         raise UsageError(f"{table} is repaired through the pipeline {run.pipeline}, not {pipeline}.")
     if damaged := damaged_files(published, table, run.days):
         run = replace(run, force=True)
         if not dry_run:
-            from headwater.upkeep.verification.mending import put_back
+            from headwater.maintenance.verification.mending import put_back
 
-            put_back(tools, damaged, progress)  # for earlier releases, and for versions that share the files
-    runner = Runner(tools, run, progress)
+            put_back(
+                context, damaged, progress
+            )  # for earlier releases, and for versions that share the files
+    runner = Runner(context, run, progress)
     plan = runner.plan()
     if not plan and not run.whole_days:
-        everything = Runner(tools, replace(run, whole_days=run.days), progress).plan()
+        everything = Runner(context, replace(run, whole_days=run.days), progress).plan()
         for above in (step for step in everything if step.table in graph.ancestors[table]):
             raise UsageError(
                 f"{table} has the same code and inputs as before, but upstream {above.table} has "

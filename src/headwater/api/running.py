@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from headwater.api.base import Base, Day
-from headwater.lake.state import Draft, Published
+from headwater.lake.drafts import Draft, Published
 from headwater.project.code import digest
 from headwater.project.days import day_range, parse_day
 from headwater.project.tables import Stage
-from headwater.records import documents, runs
-from headwater.records.runs import Run
+from headwater.state import documents, runs
+from headwater.state.runs import Run
 
 if TYPE_CHECKING:
     from headwater.api.repairs import Repair
-    from headwater.run.freshness import Late
-    from headwater.run.incidents import Incident
-    from headwater.run.paging import Tell
-    from headwater.run.repair import Planned
-    from headwater.run.runner import RunResult, StageResult
-    from headwater.run.status import LakeStatus
+    from headwater.execute.repair import PlannedTable
+    from headwater.execute.runner import RunResult, StageResult
+    from headwater.execute.status import LakeStatus
+    from headwater.holds.incidents import Incident
+    from headwater.holds.paging import Tell
+    from headwater.intake.freshness import Late
 
 
 class Running(Base):
@@ -43,11 +43,11 @@ class Running(Base):
         `refetch` asks databases and APIs again for days whose deliveries are kept.
         `resume` is the id that `stage` returned, whose work is then taken over.
         """
-        from headwater.run.runner import Runner
+        from headwater.execute.runner import Runner
 
-        with self._publishing() as tools:
+        with self._publishing() as context:
             run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
-            return Runner(tools, run, self.progress).finish()
+            return Runner(context, run, self.progress).finish()
 
     def stage(
         self,
@@ -61,11 +61,11 @@ class Running(Base):
         resume: str | None = None,
     ) -> StageResult:
         """Build and gate through 'ingest', 'spark' or 'dbt', publishing nothing."""
-        from headwater.run.runner import Runner
+        from headwater.execute.runner import Runner
 
         run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
-        with self._tools() as tools:
-            return Runner(tools, replace(run, in_stages=True), self.progress).stage(Stage(through))
+        with self._context() as context:
+            return Runner(context, replace(run, in_stages=True), self.progress).stage(Stage(through))
 
     def repair(
         self,
@@ -77,7 +77,7 @@ class Running(Base):
         force: bool = False,
         refetch: bool = False,
         pipeline: str | None = None,
-        planned: Callable[[tuple[Planned, ...]], None] = lambda plan: None,
+        planned: Callable[[tuple[PlannedTable, ...]], None] = lambda plan: None,
     ) -> Repair:
         """Rebuild a table's days from corrected files or code, with all that they reached, as one release.
 
@@ -85,9 +85,9 @@ class Running(Base):
         """
         from headwater.api.repairs import repair
 
-        with self._publishing(dry_run=dry_run) as tools:
+        with self._publishing(dry_run=dry_run) as context:
             return repair(
-                tools,
+                context,
                 table,
                 day_range(first, last),
                 self.progress,
@@ -103,24 +103,24 @@ class Running(Base):
 
         If that version stands already, nothing is done and the result has no release.
         """
-        from headwater.run.repair import retraining_run
-        from headwater.run.runner import Runner
+        from headwater.execute.repair import retraining_run
+        from headwater.execute.runner import Runner
 
         last = parse_day(day) if day else None
-        with self._publishing() as tools:
-            run = retraining_run(tools.definitions.graph, Draft(Published(tools.lake)), model, last)
-            return Runner(tools, run, self.progress).finish()
+        with self._publishing() as context:
+            run = retraining_run(context.definitions.graph, Draft(Published(context.lake)), model, last)
+            return Runner(context, run, self.progress).finish()
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
         """With `day`, only that day is listed as held or waiting, with its incident, or else with its warnings."""
-        from headwater.run.status import lake_status
+        from headwater.execute.status import lake_status
 
-        with self._tools() as tools:
-            return lake_status(tools, pipeline, parse_day(day) if day else None, look_at_sources=True)
+        with self._context() as context:
+            return lake_status(context, pipeline, parse_day(day) if day else None, look_at_sources=True)
 
     def incidents(self, pipeline: str, days: Sequence[Day] | None = None) -> tuple[Incident, ...]:
         """The pipeline's held days, grouped by cause, oldest first. With `days`, only the groups that have one."""
-        from headwater.run.incidents import open_incidents, touching
+        from headwater.holds.incidents import open_incidents, touching
 
         found = open_incidents(self._lake.database, pipeline)
         return tuple(found) if days is None else touching(found, list(map(parse_day, days)))
@@ -131,7 +131,7 @@ class Running(Base):
 
     def tell_once(self, pipeline: str, held: Sequence[date], tell: Tell) -> None:
         """Call `tell` with those of the held days' incidents that are news. It returns whether anyone was reached."""
-        from headwater.run.paging import tell_once
+        from headwater.holds.paging import tell_once
 
         tell_once(self._lake.database, pipeline, held, tell)
 

@@ -6,16 +6,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from headwater.api.crawling import Crawling
-from headwater.records import bookmarks
+from headwater.state import bookmarks
 
 if TYPE_CHECKING:
-    from headwater.catalog.search.engine import Engine
-    from headwater.catalog.search.results import Found
-    from headwater.catalog.search.shelf import Sees
+    from headwater.extensions.search.engine import Engine
+    from headwater.extensions.search.results import SearchResults
+    from headwater.extensions.search.visible_index import Sees
 
 
 class Searching(Crawling):
-    def search(self, query: str, *, limit: int = 10, sees: Sees | None = None, typing: bool = False) -> Found:
+    def search(
+        self, query: str, *, limit: int = 10, sees: Sees | None = None, typing: bool = False
+    ) -> SearchResults:
         """The best matches in the catalog, each with the reasons for its rank.
 
         `sees` is asked, with a dataset's name and tags, whether it may be told of.
@@ -37,6 +39,6 @@ class Searching(Crawling):
 
     @cached_property
     def _engine(self) -> Engine:
-        from headwater.catalog.search.engine import Engine
+        from headwater.extensions.search.engine import Engine
 
         return Engine(self.settings, self._lake.database)

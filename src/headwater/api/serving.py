@@ -11,14 +11,14 @@ from headwater.api.base import Base
 from headwater.project.errors import HeadwaterError
 
 if TYPE_CHECKING:
-    from headwater.features.online.keys import Moment
-    from headwater.features.online.reader import Features, Reader
-    from headwater.features.online.service import Service
-    from headwater.features.skew import Skew
+    from headwater.extensions.features.online.keys import Moment
+    from headwater.extensions.features.online.reader import Features, OnlineReader
+    from headwater.extensions.features.online.service import Service
+    from headwater.extensions.features.skew import Skew
 
 
 class Serving(Base):
-    def online(self, views: str | Sequence[str], *, log: float = 0) -> Reader:
+    def online(self, views: str | Sequence[str], *, log: float = 0) -> OnlineReader:
         """A reader to keep for as long as the process serves. It follows the releases by itself.
 
         `views` names feature views, or one training set, whose transforms are then applied.
@@ -47,10 +47,10 @@ class Serving(Base):
 
     def skew(self, views: str | Sequence[str] = (), *, since: Moment | None = None) -> Skew:
         """Compare the logged values, or those served `since` a time, with what the offline join now gives."""
-        from headwater.features.online.keys import microseconds
-        from headwater.features.online.log import logged
-        from headwater.features.skew import measure
-        from headwater.features.views import named
+        from headwater.extensions.features.online.keys import microseconds
+        from headwater.extensions.features.online.log import logged
+        from headwater.extensions.features.skew import measure
+        from headwater.extensions.features.views import named
 
         with closing(self.online_service()) as service:
             service.catch_up()  # which clears the log of anyone who has been erased
@@ -72,17 +72,17 @@ class Serving(Base):
 
     def online_service(self) -> Service:
         """What the readers of one server share."""
-        from headwater.features.online.service import Service
+        from headwater.extensions.features.online.service import Service
 
         return Service(self.settings, self._lake)
 
 
-def _reader(service: Service, views: str | Sequence[str], log: float) -> Reader:
-    from headwater.features.online.reader import Reader
+def _reader(service: Service, views: str | Sequence[str], log: float) -> OnlineReader:
+    from headwater.extensions.features.online.reader import OnlineReader
 
     try:
         service.catch_up()
-        return Reader(service, [views] if isinstance(views, str) else views, log)
+        return OnlineReader(service, [views] if isinstance(views, str) else views, log)
     except BaseException:
         service.close()
         raise

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from headwater.api.base import Base
-from headwater.features.views import named, published_views
-from headwater.lake.state import Draft, Published
+from headwater.extensions.features.views import named, published_views
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.timelines import View
 from headwater.lineage.tags import Tags
 from headwater.project.documents import explain, read_document
 from headwater.project.errors import UsageError
-from headwater.records import history, training_sets
-from headwater.records.history import LATEST, TAG, Version
-from headwater.records.training_sets import TrainingSet
+from headwater.state import history, training_sets
+from headwater.state.history import LATEST, TAG, Version
+from headwater.state.training_sets import TrainingSet
 
 if TYPE_CHECKING:
     from headwater.api.training_rows import TrainingRows
@@ -54,9 +54,9 @@ class Training(Base):
         once the file is written.
         """
         from headwater.api.training_rows import TrainingRows
-        from headwater.features.requests import load_requests
-        from headwater.features.training import fitted_for, make
-        from headwater.upkeep.tags import add_tag
+        from headwater.extensions.features.requests import load_requests
+        from headwater.extensions.features.training import fitted_for, make
+        from headwater.maintenance.tags import add_tag
 
         database, timezone = self._lake.database, self.settings.timezone
         if name is not None and not (TAG.fullmatch(name) and len(name) <= _LONGEST_NAME):
@@ -83,8 +83,8 @@ class Training(Base):
     def rebuild_training_set(self, name: str, requests: Any = None) -> TrainingRows:
         """The same rows again, from its release. `requests` are needed if they were a frame, or their file has moved."""
         from headwater.api.training_rows import TrainingRows
-        from headwater.features.requests import load_requests
-        from headwater.features.training import remake
+        from headwater.extensions.features.requests import load_requests
+        from headwater.extensions.features.training import remake
 
         record = training_sets.find(self._lake.database, name)
         if requests is None and not (record.file or record.query):
@@ -103,7 +103,7 @@ class Training(Base):
 
     def drop_training_set(self, name: str) -> None:
         """Forget how it was made, and let its release expire."""
-        from headwater.upkeep.tags import remove_tag
+        from headwater.maintenance.tags import remove_tag
 
         database = self._lake.database
         if (tag := training_sets.find(database, name).tag) in history.tags(database):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from headwater.api.rows import Rows
-from headwater.features.training import Made
+from headwater.extensions.features.training import Made
 from headwater.lake import export
 from headwater.lake.query import Query, reading
 from headwater.lake.store import Lake

@@ -8,7 +8,7 @@ import runpy
 import sys
 from importlib import import_module
 
-from headwater.gates.loading import import_gx
+from headwater.checks.loading import import_gx
 from headwater.project.collector import loading
 
 # Importing these opens nothing, and starts only the threads of BLAS, which looks after its own in a fork.

@@ -11,17 +11,17 @@ from importlib import import_module
 from pathlib import Path
 from traceback import extract_tb
 
-from headwater.gates.suites import Rule
-from headwater.lake.state import Draft, Published
+from headwater.checks.suites import Rule
+from headwater.execute.context import RunContext
+from headwater.execute.job_engines import job_engines
+from headwater.lake.drafts import Draft, Published
+from headwater.plan.definitions import Definitions
 from headwater.project.code import parse_module
 from headwater.project.contracts import load_sources
 from headwater.project.errors import ProjectError, StepError, each, suggest
 from headwater.project.known_columns import KnownColumns, source_columns
 from headwater.project.settings import child_environment
 from headwater.project.tables import Stage, Table
-from headwater.run.definitions import Definitions
-from headwater.run.job_engines import job_engines
-from headwater.run.tools import Tools
 from headwater.spark.engines import JobEngine
 from headwater.spark.job_settings import check_applied
 
@@ -55,9 +55,9 @@ class Checked:
     unchecked: tuple[str, ...] = ()  # the models whose columns only a run can check
 
 
-def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) -> Checked:
+def check_project(context: RunContext, also: Sequence[Callable[[RunContext], object]] = ()) -> Checked:
     """`also` are further checks of a project that loads, which raise ProjectError."""
-    root = tools.settings.root
+    root = context.settings.root
     dags = sorted((root / "dags").rglob("*.py"))
     loading = _start_loading(root, dags)
     problems: list[Problem] = []
@@ -72,18 +72,18 @@ def check_project(tools: Tools, also: Sequence[Callable[[Tools], object]] = ()) 
 
     pipelines = [path.name for path in (root / "sources").glob("*") if path.is_dir()]
     tables, engines, unchecked = 0, list[JobEngine](), list[str]()
-    if attempt(lambda: load_sources(tools.settings)) and attempt(lambda: tools.definitions):
-        definitions = tools.definitions
+    if attempt(lambda: load_sources(context.settings)) and attempt(lambda: context.definitions):
+        definitions = context.definitions
         tables = len(definitions.graph.tables)
         jobs = [table for table in definitions.graph.tables.values() if table.stage is Stage.SPARK]
-        published = Draft(Published(tools.lake))
+        published = Draft(Published(context.lake))
         known = _known_before_jobs(definitions, published)
-        if jobs and attempt(lambda: _import_jobs(tools, jobs)):
-            engines = job_engines(tools, published, known)
-        mistakes, unchecked = _bind_models(tools, known)
+        if jobs and attempt(lambda: _import_jobs(context, jobs)):
+            engines = job_engines(context, published, known)
+        mistakes, unchecked = _bind_models(context, known)
         attempt(lambda: _check_suites(root, definitions, known))
         problems += (problem for mistake in mistakes for problem in _parse(mistake))
-        attempt(lambda: each(lambda check: check(tools), also))
+        attempt(lambda: each(lambda check: check(context), also))
     attempt(lambda: each(lambda path: _check_dag(root, path, pipelines), dags))
     if loading:
         reported = {problem.file for problem in problems}
@@ -98,9 +98,9 @@ def _parse(text: str) -> Iterator[Problem]:
         yield Problem(match[1], int(match[2] or 1), match[3]) if match else Problem(None, None, part)
 
 
-def _import_jobs(tools: Tools, jobs: Sequence[Table]) -> None:
-    with tools.jobs.importing():
-        each(lambda job: _import_job(tools.settings.root, job), {job.file: job for job in jobs}.values())
+def _import_jobs(context: RunContext, jobs: Sequence[Table]) -> None:
+    with context.jobs.importing():
+        each(lambda job: _import_job(context.settings.root, job), {job.file: job for job in jobs}.values())
 
 
 def _import_job(root: Path, job: Table) -> None:
@@ -123,8 +123,8 @@ def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> 
     ]
     if not rules:
         return
-    from headwater.gates.expectations import build_expectation, import_custom_expectations
-    from headwater.gates.plans import plan_for
+    from headwater.checks.expectations import build_expectation, import_custom_expectations
+    from headwater.checks.plans import plan_for
 
     def check(table: str, rule: Rule) -> None:
         expectation = build_expectation(table, rule)
@@ -154,14 +154,14 @@ def _known_before_jobs(definitions: Definitions, published: Draft) -> KnownColum
     return known
 
 
-def _bind_models(tools: Tools, known: KnownColumns) -> tuple[list[str], list[str]]:
+def _bind_models(context: RunContext, known: KnownColumns) -> tuple[list[str], list[str]]:
     """Return the mistakes in the dbt project, and the models that could not be checked."""
-    definitions = tools.definitions
+    definitions = context.definitions
     if not (definitions.outline.tables or definitions.outline.tests):
         return [], []
     from headwater.dbt.binding import bind_project
 
-    bound = bind_project(tools.invocation, tools.lake, definitions.outline, definitions.graph, known)
+    bound = bind_project(context.invocation, context.lake, definitions.outline, definitions.graph, known)
     return bound.mistakes, bound.unchecked
 
 

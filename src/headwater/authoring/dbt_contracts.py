@@ -13,7 +13,7 @@ import sqlglot
 from pydantic import ValidationError
 from sqlglot import exp
 
-from headwater.authoring.duckdb_columns import Reading, with_allowed_names
+from headwater.authoring.duckdb_columns import TableDescription, with_allowed_names
 from headwater.authoring.external_location import NoContract, from_root, read_location
 from headwater.authoring.files import add_files, column_lines, comment, inline, require_name
 from headwater.authoring.new_source import dag_file
@@ -21,12 +21,12 @@ from headwater.dbt.unmapped_sources import DatabaseTable, UnmappedSource, unmapp
 from headwater.ingest.names import plain_name
 from headwater.lake.duck import quote
 from headwater.lake.schemas import parse_type
+from headwater.plan.definitions import has_dbt
 from headwater.project.contracts import Contract, contract_files
 from headwater.project.documents import explain
 from headwater.project.errors import UsageError
 from headwater.project.phrases import some
 from headwater.project.settings import Settings
-from headwater.run.definitions import has_dbt
 
 # How DuckDB reads SQLite's columns, by the first of these patterns that the declared type has.
 _SQLITE_TYPES = {
@@ -38,12 +38,12 @@ _SQLITE_TYPES = {
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenContracts:
     files: list[str]
     to_do: list[str]  # what is left for a person, each after the file that it is about
 
 
-def write_contracts(settings: Settings, pipeline: str) -> Written:
+def write_contracts(settings: Settings, pipeline: str) -> WrittenContracts:
     require_name(pipeline)
     if not has_dbt(settings):
         raise UsageError("There is no dbt_project/dbt_project.yml to take sources from.")
@@ -63,7 +63,7 @@ def write_contracts(settings: Settings, pipeline: str) -> Written:
             continue
         taken.add(name)
         to_do += (f"{file}: {note}" for note in reading.to_do)
-    return Written(
+    return WrittenContracts(
         add_files(settings.root, files | dag_file(settings, pipeline, None) if files else {}), to_do
     )
 
@@ -74,14 +74,14 @@ def _spare_name(source: UnmappedSource, taken: set[str]) -> str:
     return next(name for n in range(1, len(taken) + 2) if (name := f"{stem}_{n}") not in taken)
 
 
-def _read(settings: Settings, source: UnmappedSource, landing: str) -> Reading:
+def _read(settings: Settings, source: UnmappedSource, landing: str) -> TableDescription:
     if source.location:
         with TemporaryDirectory() as scratch:
             reading = read_location(settings, source.location, Path(scratch))
     elif source.table and (queried := _read_table(settings, source.table)):
         reading = queried
     else:
-        reading = Reading({"path": f"{landing}.csv"})
+        reading = TableDescription({"path": f"{landing}.csv"})
         reading.to_do.append(f"Put its file at {landing}.csv, or say where it is with path, sql or http.")
     if not reading.columns:
         _add_declared_columns(reading, source)
@@ -90,7 +90,7 @@ def _read(settings: Settings, source: UnmappedSource, landing: str) -> Reading:
     return reading
 
 
-def _read_table(settings: Settings, table: DatabaseTable) -> Reading | None:
+def _read_table(settings: Settings, table: DatabaseTable) -> TableDescription | None:
     """Return None if the database is a file that is missing, or that lacks the table."""
     name = quote(table.name) if table.engine == "sqlite" else f"{quote(table.schema)}.{quote(table.name)}"
     if table.engine not in ("duckdb", "sqlite") or re.match(r"\w{2,}:", table.path):
@@ -99,7 +99,7 @@ def _read_table(settings: Settings, table: DatabaseTable) -> Reading | None:
         )
         query = f"select * from {name.replace(chr(34), '`') if table.engine == 'mysql' else name}"
         to_do = [f"Set {variable} to the SQLAlchemy URL of the database {table.database}."]
-        return Reading({"sql": {"url": f"${{{variable}}}", "query": query}}, to_do=to_do)
+        return TableDescription({"sql": {"url": f"${{{variable}}}", "query": query}}, to_do=to_do)
     if not (file := settings.dbt_project / Path(table.path).expanduser()).is_file():
         return None
     try:
@@ -116,7 +116,7 @@ def _read_table(settings: Settings, table: DatabaseTable) -> Reading | None:
     except (duckdb.Error, sa.exc.SQLAlchemyError) as error:
         raise NoContract(f"its database could not be read: {str(error).splitlines()[0]}") from None
     url = f"{table.engine}:///{from_root(settings, table.path)}"
-    reading = Reading({"sql": {"url": url, "query": f"select * from {name}"}})
+    reading = TableDescription({"sql": {"url": url, "query": f"select * from {name}"}})
     reading.add_columns(types)
     return reading
 
@@ -134,7 +134,7 @@ def _sqlite_types(file: Path, table: str) -> dict[str, str]:
     }
 
 
-def _add_declared_columns(reading: Reading, source: UnmappedSource) -> None:
+def _add_declared_columns(reading: TableDescription, source: UnmappedSource) -> None:
     if not source.types:
         raise NoContract(
             "neither its table nor its files could be read, and it declares no columns. List them, "
@@ -160,7 +160,7 @@ def _duckdb_type(declared: str) -> str | None:
     return None
 
 
-def _contract(source: UnmappedSource, reading: Reading) -> str:
+def _contract(source: UnmappedSource, reading: TableDescription) -> str:
     about = {"description": source.description, "owner": source.owner, "tags": list(source.tags)}
     settings: dict[str, Any] = {name: value for name, value in about.items() if value} | reading.settings
     settings |= {"load": "snapshot", "allow_empty": True} | ({} if source.is_read else {"optional": True})

@@ -23,7 +23,7 @@ _NEAREST = {
 
 
 @dataclass
-class Reading:
+class TableDescription:
     """The part of a contract that says where a table is and what it holds."""
 
     settings: dict[str, Any]

@@ -13,10 +13,10 @@ import fsspec
 import sqlglot
 from sqlglot import exp
 
-from headwater.authoring.duckdb_columns import Reading
+from headwater.authoring.duckdb_columns import TableDescription
 from headwater.dbt.files_read import files_matching
-from headwater.ingest.places.place import Refused, Unavailable
-from headwater.ingest.places.web_client import WebClient
+from headwater.ingest.connectors.connector import RequestRefused, Unavailable
+from headwater.ingest.connectors.web_client import WebClient
 from headwater.lake import duck
 from headwater.project.columns import header_key
 from headwater.project.documents import listed
@@ -75,7 +75,7 @@ class _Reader:
         return f"{function or f'read_{self.format}'}({duck.literal(path)}{options})"
 
 
-def read_location(settings: Settings, location: str, scratch: Path) -> Reading:
+def read_location(settings: Settings, location: str, scratch: Path) -> TableDescription:
     """Return its settings and columns. The columns are left empty if its files cannot be read."""
     with chdir(settings.dbt_project), duck.connect(scratch) as connection:
         reader = _parse(location)
@@ -89,14 +89,14 @@ def read_location(settings: Settings, location: str, scratch: Path) -> Reading:
         ):
             raise NoContract("a contract takes no columns from the names of folders")
         path = reader.path if is_url else from_root(settings, reader.path)
-        reading = Reading({"path": path, "format": reader.format})
+        reading = TableDescription({"path": path, "format": reader.format})
         try:
             local = str(_download(reader.path, scratch)) if is_url else reader.path
             described = connection.execute(f"describe from {reader.call(local)}").fetchall()
             reading.add_columns({name: kind for name, kind, *_ in described})
             if reader.format == "csv":
                 _add_dialect(reading, connection, reader, local, options)
-        except (duckdb.Error, OSError, ImportError, ValueError, Refused, Unavailable) as error:
+        except (duckdb.Error, OSError, ImportError, ValueError, RequestRefused, Unavailable) as error:
             reading.columns.clear()
             reading.to_do.append(
                 f"Its files could not be read ({type(error).__name__}), so its settings are a guess."
@@ -166,7 +166,11 @@ def _download(url: str, scratch: Path) -> Path:
 
 
 def _add_dialect(
-    reading: Reading, connection: duck.Connection, reader: _Reader, path: str, options: dict[str, Any]
+    reading: TableDescription,
+    connection: duck.Connection,
+    reader: _Reader,
+    path: str,
+    options: dict[str, Any],
 ) -> None:
     """Spell out how DuckDB reads a CSV file, and turn off the guesses that it does not make."""
     told = {name: sql for name, sql in reader.options.items() if name not in ("auto_detect", "union_by_name")}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from headwater.authoring.files import add_files, require_name
 from headwater.authoring.job_body import job_body
 from headwater.authoring.new_source import template
+from headwater.plan.definitions import declare_sources
 from headwater.project.errors import UsageError, suggest
 from headwater.project.settings import Settings
-from headwater.run.definitions import declare_sources
 from headwater.spark.discovery import parameter_name
 
 

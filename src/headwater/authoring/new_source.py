@@ -11,9 +11,9 @@ import duckdb
 
 from headwater.authoring.files import add_files, column_lines, comment, inline, require_name
 from headwater.authoring.landing import Landing, calendar_of, days_without_file, find_landing
-from headwater.authoring.proposal import Proposal, propose
+from headwater.authoring.proposal import ContractProposal, propose
 from headwater.authoring.web_source import WebRequest, sample_address
-from headwater.ingest.sampling import Surveyed, survey_files
+from headwater.ingest.sampling import SurveyedFeed, survey_files
 from headwater.lake.duck import quote
 from headwater.project.contracts import contract_files
 from headwater.project.days import shift
@@ -83,7 +83,7 @@ def template(file: str, **values: str) -> str:
     return Template((_TEMPLATES / f"{file}.txt").read_text(encoding="utf-8")).substitute(values)
 
 
-def _contract(place: str, landing: Landing, surveyed: Surveyed, proposal: Proposal) -> str:
+def _contract(place: str, landing: Landing, surveyed: SurveyedFeed, proposal: ContractProposal) -> str:
     columns, notes = proposal.columns, proposal.notes
     timed = [
         name for name, column in columns.items() if column["type"] in ("date", "timestamp", "timestamp_ntz")
@@ -128,7 +128,7 @@ def _delivered(days: list[date]) -> str:
     return "\n".join(lines)
 
 
-def _evidence(landing: Landing, surveyed: Surveyed) -> list[str]:
+def _evidence(landing: Landing, surveyed: SurveyedFeed) -> list[str]:
     """Return the lines that say which files the columns were proposed from."""
     read, days = len(surveyed.files), landing.days
     rows = count(surveyed.table.values, "row")
@@ -144,7 +144,7 @@ def _evidence(landing: Landing, surveyed: Surveyed) -> list[str]:
     return lines
 
 
-def _suite(source: str, proposal: Proposal, *, daily: bool) -> str:
+def _suite(source: str, proposal: ContractProposal, *, daily: bool) -> str:
     """Return a suite of warnings only, since the files so far cannot show what must always hold."""
     checks = [
         ("expect_column_values_to_not_be_null", {"column": name, "mostly": 0.9}) for name in proposal.filled

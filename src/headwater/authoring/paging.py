@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from headwater.ingest.paging.page import NEXT_LINK, Field, Page, plain
+from headwater.ingest.connectors.connector import RequestRefused
+from headwater.ingest.paging.page import NEXT_LINK, AnswerField, Page, plain
 from headwater.ingest.paging.signs import Signs
-from headwater.ingest.paging.walk import Get, Request, Walk, with_parameter
-from headwater.ingest.places.place import Refused
+from headwater.ingest.paging.walk import Get, PageWalk, Request, with_parameter
 from headwater.project.errors import UsageError
 from headwater.project.phrases import some
 from headwater.project.remotes import Pages
@@ -62,32 +62,32 @@ def find_records(page: Page) -> str | None:
     if len(found) == 1:
         return found[0].path
     if not found:
-        raise Refused("its answer has no list of records")
+        raise RequestRefused("its answer has no list of records")
     paths = some([field.path for field in found])
     raise UsageError(f"The answer has several lists ({paths}). Name the one to load with --records.")
 
 
 def find_paging(get: Get, request: Request, records_path: str | None) -> Paged:
     """Return the first way to page that reaches a second page, or else one under which one page is all."""
-    trial = _Trial(get, request, records_path)
-    suggested = list(_suggested(trial.signs))
-    if paged := trial.first_tested(suggested):
+    attempt = _Trial(get, request, records_path)
+    suggested = list(_suggested(attempt.signs))
+    if paged := attempt.first_tested(suggested):
         return paged
     # A sample of one page may show its paging when it is asked for in smaller pages.
-    if (small := trial.in_small_pages()) and (
+    if (small := attempt.in_small_pages()) and (
         found := small.first_tested([*_suggested(small.signs), *_usual(small.signs, small.first)], pages=2)
     ):
-        with suppress(Refused):
-            return replace(trial.read(found.paging), is_tested=True)
-    usual = [] if trial.is_all else list(_usual(trial.signs, trial.first))
-    if paged := trial.first_tested(usual):
+        with suppress(RequestRefused):
+            return replace(attempt.read(found.paging), is_tested=True)
+    usual = [] if attempt.is_all else list(_usual(attempt.signs, attempt.first))
+    if paged := attempt.first_tested(usual):
         return paged
     # An empty second page shows that the API heeds the parameter.
-    guesses = (paged for paged in trial.untested if paged.paging in suggested or len(paged.pages) > 1)
+    guesses = (paged for paged in attempt.untested if paged.paging in suggested or len(paged.pages) > 1)
     try:
-        return next(guesses, None) or trial.read(Pages())
-    except Refused as error:
-        raise Refused(
+        return next(guesses, None) or attempt.read(Pages())
+    except RequestRefused as error:
+        raise RequestRefused(
             f"none of the usual ways to page works, so write the contract yourself; {error}"
         ) from None
 
@@ -119,7 +119,7 @@ class _Trial:
         )
 
     def read(self, paging: Pages, pages: int = MAX_PAGES_SAMPLED) -> Paged:
-        walk = Walk(self._get, paging, self._records_path)
+        walk = PageWalk(self._get, paging, self._records_path)
         found = list(islice(walk.pages(*self._request), pages))
         return Paged(paging, found, is_tested=sum(map(bool, found)) > 1)
 
@@ -127,7 +127,7 @@ class _Trial:
         """Return the first of these ways that reaches a second page."""
         first = _ids(self.first)
         for paging in dict.fromkeys(ways):
-            with suppress(Refused):
+            with suppress(RequestRefused):
                 paged = self.read(paging, pages)
                 # Pages that are numbered from 0 would lose their first to `first_page: 1`.
                 if _ids(paged.pages[0]) == first:
@@ -139,7 +139,7 @@ class _Trial:
     def in_small_pages(self) -> "_Trial | None":
         """Return a trial of the same request with one record a page, if a usual parameter gives that."""
         for name in _PAGE_SIZES if len(self.first) > 1 else ():
-            with suppress(Refused):
+            with suppress(RequestRefused):
                 small = _Trial(self._get, with_parameter(self._request, name, 1), self._records_path)
                 if len(small.first) == 1:
                     return small
@@ -179,13 +179,13 @@ def _usual(signs: Signs, records: list[Any]) -> Iterator[Pages]:
     yield from (way for way in ways if signs.page.query.get(str(way.parameter), "0") in ("0", "1"))
 
 
-def _is_link(field: Field) -> bool:
+def _is_link(field: AnswerField) -> bool:
     if field.value:
         return str(field.value).startswith(("http://", "https://", "/", "?"))
     return field.name == "next" or field.name.endswith(("url", "uri", "link"))
 
 
-def _parameters_for(field: Field) -> list[str]:
+def _parameters_for(field: AnswerField) -> list[str]:
     """Return the names under which an API may take a cursor back: `nextPageToken` suggests `pageToken`."""
     key = field.keys[-1]
     bare = key.removeprefix("x-").removeprefix("next").removeprefix("Next").lstrip("_-")

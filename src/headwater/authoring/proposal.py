@@ -10,15 +10,15 @@ from typing import Any
 from headwater.authoring.files import inline
 from headwater.ingest.names import names_a_measure, names_whole_numbers, plain_name
 from headwater.ingest.numbers import RATIO_SIGNS
-from headwater.ingest.sampling import SampledFile, Surveyed
-from headwater.ingest.survey import Survey, make_text
+from headwater.ingest.sampling import SampledFile, SurveyedFeed
+from headwater.ingest.survey import ColumnSurvey, make_text
 from headwater.project.phrases import count
 
 _ENOUGH_DAYS = 7  # with files for fewer days, whole numbers and midnights may be chance
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ContractProposal:
     """What a new contract and its suite say."""
 
     columns: dict[str, dict[str, Any]]
@@ -29,7 +29,7 @@ class Proposal:
     allow_empty: bool
 
 
-def propose(surveyed: Surveyed) -> Proposal:
+def propose(surveyed: SurveyedFeed) -> ContractProposal:
     table = surveyed.table
     columns, notes = table.columns()
     names = dict(zip(table.fields, columns, strict=True))
@@ -65,14 +65,14 @@ def propose(surveyed: Surveyed) -> Proposal:
     # One empty file may be a fault, and is left for a run to hold.
     allow_empty = sizes.count(0) > 1 and any(sizes)
     fewest = 0 if allow_empty else min(filter(None, sizes), default=0)
-    return Proposal(columns, notes, list(filled.values()), next(keys, None), fewest, allow_empty)
+    return ContractProposal(columns, notes, list(filled.values()), next(keys, None), fewest, allow_empty)
 
 
 def _day(file: SampledFile) -> date:
     return file.sample.day or date.min
 
 
-def _widen(column: dict[str, Any], name: str, seen: Survey, *, is_young: bool) -> None:
+def _widen(column: dict[str, Any], name: str, seen: ColumnSurvey, *, is_young: bool) -> None:
     """Give a column, and what it nests, a wider type where the values so far may fit a narrow one by chance."""
     if seen.item and "items" in column:
         _widen(column["items"], name, seen.item, is_young=is_young)

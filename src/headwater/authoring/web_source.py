@@ -14,13 +14,13 @@ from pydantic import ValidationError
 
 from headwater.authoring.files import inline
 from headwater.authoring.paging import find_paging, find_records
+from headwater.ingest.connectors.connector import RequestRefused, Unavailable
+from headwater.ingest.connectors.http import first_request, save_file, save_records
+from headwater.ingest.connectors.retrying import GaveUp, with_retries
+from headwater.ingest.connectors.secrets import Secrets
+from headwater.ingest.connectors.web_client import NotJson, WebClient
 from headwater.ingest.paging.page import Page
 from headwater.ingest.paging.walk import Request
-from headwater.ingest.places.http import first_request, save_file, save_records
-from headwater.ingest.places.place import Refused, Unavailable
-from headwater.ingest.places.retrying import GaveUp, with_retries
-from headwater.ingest.places.secrets import Secrets
-from headwater.ingest.places.web_client import NotJson, WebClient
 from headwater.ingest.sampling import Sample
 from headwater.project.days import shift
 from headwater.project.documents import explain
@@ -73,7 +73,7 @@ def sample_address(given: WebRequest, settings: Settings, scratch: Path) -> WebS
                 path, lines = _sample_api(client, http, request, given.records, scratch)
             except NotJson:
                 path, lines = _sample_file(client, http, request, scratch)
-    except Refused as error:
+    except RequestRefused as error:
         raise UsageError(f"No contract can be proposed: {secrets.redact(str(error))}.") from None
     except (GaveUp, Unavailable) as error:
         raise TransientError(f"The address could not be fetched: {secrets.redact(str(error))}.") from None
@@ -111,7 +111,7 @@ def _sample_api(
 
 def _sample_file(client: WebClient, http: Http, request: Request, scratch: Path) -> tuple[Path, list[str]]:
     if "{next_date" in http.url or not http.url.startswith(("http://", "https://")):
-        raise Refused(
+        raise RequestRefused(
             "its answer is not JSON, and a file's address starts with http and has only {date} in it"
         )
     path = scratch / f"download{''.join(PurePosixPath(urlsplit(http.url).path).suffixes[-2:])}"
@@ -119,7 +119,7 @@ def _sample_file(client: WebClient, http: Http, request: Request, scratch: Path)
     def download() -> None:
         with client.answer(*request) as response:
             if response.headers.get("Content-Type", "").startswith("text/html"):
-                raise Refused("its answer is a web page, and not data. It may want a login")
+                raise RequestRefused("its answer is a web page, and not data. It may want a login")
             save_file(response, path, None)
 
     with_retries(download)

@@ -12,7 +12,7 @@ from headwater.cli.common import json_option, open_project, print_json, printabl
 from headwater.project.phrases import count, some
 
 if TYPE_CHECKING:
-    from headwater.authoring.dbt_contracts import Written
+    from headwater.authoring.dbt_contracts import WrittenContracts
 
 
 @click.group()
@@ -181,7 +181,7 @@ def _wrote(files: list[str], as_json: bool, next_step: str) -> None:
         click.echo("\n".join([*(f"Wrote {file}" for file in files), next_step]).strip())
 
 
-def _wrote_from_dbt(written: "Written", pipeline: str, as_json: bool) -> None:
+def _wrote_from_dbt(written: "WrittenContracts", pipeline: str, as_json: bool) -> None:
     if as_json:
         print_json(vars(written))
     elif written.files or written.to_do:

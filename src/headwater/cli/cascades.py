@@ -17,11 +17,11 @@ from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY
 
 if TYPE_CHECKING:
-    from headwater.cascades.causes import Cause
-    from headwater.cascades.diagnosis import Diagnosis
-    from headwater.cascades.impact import Impact, Reached
+    from headwater.diagnose.causes import Cause
+    from headwater.diagnose.diagnosis import Diagnosis
+    from headwater.diagnose.impact import Impact, Reached
+    from headwater.execute.repair import PlannedTable
     from headwater.lake.compare import ColumnChange, Comparison
-    from headwater.run.repair import Planned
 
 _DIFF_LINES, _COLUMNS_NAMED = 30, 4
 _DIFF_COLOURS = {"+": "green", "-": "red"}
@@ -132,7 +132,7 @@ def _columns(found: Reached) -> str:
     return "all" if found.every_column else some(names or found.columns, _COLUMNS_NAMED)
 
 
-def plan_lines(table: str, plan: Sequence[Planned]) -> Iterator[str]:
+def plan_lines(table: str, plan: Sequence[PlannedTable]) -> Iterator[str]:
     if not plan:
         yield f"Nothing to repair: {table} has the same files, code and inputs as when it was built."
         if table.startswith("raw."):

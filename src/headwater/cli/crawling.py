@@ -12,7 +12,7 @@ _NOUNS = {"dag": ("DAG", "DAGs"), "query": ("saved query", "saved queries")}
 @json_option
 def crawl(no_databases: bool, as_json: bool) -> None:
     """Bring search up to date with the project and its databases."""
-    from headwater.records.codec import plain
+    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):

@@ -12,7 +12,7 @@ from headwater.cli.terminal import style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
-    from headwater.catalog.debt.report import Debt, TableDebt
+    from headwater.extensions.debt.report import Debt, TableDebt
 
 
 @click.command()
@@ -40,7 +40,7 @@ def debt(
     as_json: bool,
 ) -> None:
     """Show what is late, unchecked, undescribed or unused, worst first, with what to do."""
-    from headwater.records import codec
+    from headwater.state import codec
 
     project = open_project()
     with working(project):
@@ -54,8 +54,8 @@ def debt(
 
 
 def _lines(found: Debt, limit: int) -> Iterator[str]:
-    from headwater.catalog.debt.report import NOBODY
     from headwater.cli.results import table_lines
+    from headwater.extensions.debt.report import NOBODY
 
     for table in found.tables[:limit]:
         yield from _table_lines(table)

@@ -21,7 +21,7 @@ from headwater.cli.common import (
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.run.repair import Planned
+    from headwater.execute.repair import PlannedTable
 
 release_option = click.option("--release", type=int, metavar="N", help="As of this release, not the latest.")
 
@@ -86,7 +86,7 @@ def lineage(
 def diagnose(target: str, day: str, days: int | None, release: int | None, as_json: bool) -> None:
     """Find where a wrong number, or a held day's fault, began."""
     from headwater.cli.cascades import diagnosis_lines
-    from headwater.records import codec
+    from headwater.state import codec
 
     found = open_project().diagnose(target, day, release=release, days=days)
     if as_json:
@@ -105,7 +105,7 @@ def impact(
 ) -> None:
     """List the tables, days, releases, exposures and owners that a fault reached."""
     from headwater.cli.cascades import impact_lines
-    from headwater.records import codec
+    from headwater.state import codec
 
     found = open_project().impact(target, *chosen_days(day, first, last), release=release)
     if as_json:
@@ -152,11 +152,11 @@ def report_repair(
     """Returns whether every day is settled."""
     from headwater.cli.cascades import plan_lines
     from headwater.cli.reports import run_document, run_lines
-    from headwater.records import codec
+    from headwater.state import codec
 
     start, out = time.monotonic(), sys.stderr if as_json else sys.stdout
 
-    def show(plan: tuple[Planned, ...]) -> None:
+    def show(plan: tuple[PlannedTable, ...]) -> None:
         click.echo("\n".join(plan_lines(table, plan)), out)
 
     with working(project):

@@ -16,8 +16,8 @@ from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
-    from headwater.upkeep.erasure.forget import Forgotten
-    from headwater.upkeep.erasure.plan import FilePlan, Plan
+    from headwater.maintenance.erasure.forget import Forgotten
+    from headwater.maintenance.erasure.plan import ErasurePlan, FilePlan
 
 _FILES_LISTED = 10
 
@@ -41,12 +41,12 @@ def forget(
 
     They go from SOURCE's kept files, from every table made of them, in every kept release, and from later deliveries.
     """
-    from headwater.records.codec import plain
+    from headwater.state.codec import plain
 
     project, asked = open_project(), []
     with ExitStack() as progress:
 
-        def confirm(plan: Plan) -> bool:
+        def confirm(plan: ErasurePlan) -> bool:
             progress.close()
             asked.append(plan)
             _echo(_plan_lines(plan), err=as_json)
@@ -73,7 +73,7 @@ def forget(
 def erasures(as_json: bool) -> None:
     """List past erasures, oldest first."""
     from headwater.cli.results import table_lines
-    from headwater.records.codec import plain
+    from headwater.state.codec import plain
 
     found = open_project().erasures()
     rows = [
@@ -96,8 +96,8 @@ def erasures(as_json: bool) -> None:
         _echo(table_lines(names, rows) if rows else ["Nobody has been forgotten."])
 
 
-def _plan_lines(plan: Plan) -> Iterator[str]:
-    from headwater.upkeep.erasure.plan import describe_releases
+def _plan_lines(plan: ErasurePlan) -> Iterator[str]:
+    from headwater.maintenance.erasure.plan import describe_releases
 
     found = f"{count(plan.records, 'record')} in {count(len(plan.files), 'kept file')}"
     yield f"{plan.source} where {plan.condition}: {found if plan.files else 'no kept record matches'}."

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from headwater.cli.common import printable
 from headwater.cli.results import table_lines
 from headwater.cli.terminal import style
+from headwater.holds.incidents import Incident
+from headwater.holds.review import days_to_review, review_id
 from headwater.project.days import describe_days
 from headwater.project.phrases import count
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, REASON, UNPARSED
-from headwater.records.findings import LEARNED, Finding
-from headwater.records.outcomes import Outcome, Status
-from headwater.run.incidents import Incident
-from headwater.run.review import days_to_review, review_id
+from headwater.state.findings import LEARNED, Finding
+from headwater.state.outcomes import Outcome, Status
 
 if TYPE_CHECKING:
     from headwater.api import Project

@@ -11,7 +11,7 @@ from headwater.project.days import describe_days
 from headwater.project.phrases import count, some
 
 if TYPE_CHECKING:
-    from headwater.run.backlog import LeftOut
+    from headwater.intake.backlog import LeftOut
 
 _SENTENCES = {
     "not_loaded": "{source} has deliveries that are not loaded, for {days}",

@@ -9,7 +9,7 @@ import click
 from headwater.cli.common import json_option, open_project, print_json, printable, working
 
 if TYPE_CHECKING:
-    from headwater.features.monitoring.reports import Report
+    from headwater.extensions.features.monitoring.reports import MonitorReport
 
 
 @click.command()
@@ -33,8 +33,8 @@ def monitor(names: tuple[str, ...], last: int, as_json: bool) -> None:
         )
 
 
-def _document(report: Report) -> dict[str, Any]:
-    from headwater.records.codec import plain
+def _document(report: MonitorReport) -> dict[str, Any]:
+    from headwater.state.codec import plain
 
     document: dict[str, Any] = plain(report)
     for period in document["periods"]:
@@ -43,9 +43,9 @@ def _document(report: Report) -> dict[str, Any]:
     return document
 
 
-def _lines(report: Report, last: int) -> list[str]:
+def _lines(report: MonitorReport, last: int) -> list[str]:
     from headwater.cli.results import table_lines
-    from headwater.features.monitoring.wording import evidence, standing
+    from headwater.extensions.features.monitoring.wording import evidence, standing
 
     lines, periods = [report.name], report.periods[-last:]
     if periods:

@@ -14,7 +14,7 @@ from headwater.cli.terminal import style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
-    from headwater.provenance.answers import Step, Why
+    from headwater.extensions.provenance.answers import ProvenanceStep, Why
 
 _TEXT_PAGE, _JSON_PAGE = 50, 1000
 _FILES_SHOWN, _COLUMNS_SHOWN, _EXPRESSIONS_SHOWN = 10, 7, 8
@@ -97,7 +97,7 @@ def _lines(found: Why) -> Iterator[str]:
         yield from (f"  {line}" for line in _record_lines(found))
 
 
-def _step_lines(step: Step, *, with_values: bool) -> Iterator[str]:
+def _step_lines(step: ProvenanceStep, *, with_values: bool) -> Iterator[str]:
     from headwater.cli.results import table_lines
 
     if step.superset:

@@ -7,25 +7,25 @@ from datetime import UTC, date, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from headwater.checks.learned.baseline import ENOUGH_DAYS
 from headwater.cli.cascades import change_lines
 from headwater.cli.common import printable
 from headwater.cli.held_days import COLOURS, WARNINGS_IN_FULL, more_warnings, unsettled_lines
 from headwater.cli.left_out import left_out_lines
 from headwater.cli.terminal import style
-from headwater.gates.learned.baseline import ENOUGH_DAYS
+from headwater.holds.review import days_to_review, review_id
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.phrases import count
-from headwater.records import codec
-from headwater.records.findings import LEARNED, Finding
-from headwater.records.outcomes import Outcome, Status
-from headwater.run.review import days_to_review, review_id
+from headwater.state import codec
+from headwater.state.findings import LEARNED, Finding
+from headwater.state.outcomes import Outcome, Status
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.run.incidents import Incident
-    from headwater.run.job_engines import Unproved
-    from headwater.run.runner import RunResult
-    from headwater.run.status import LakeStatus
+    from headwater.execute.job_engines import Unproved
+    from headwater.execute.runner import RunResult
+    from headwater.execute.status import LakeStatus
+    from headwater.holds.incidents import Incident
 
 _DAYS_WITH_SAMPLES = 20
 

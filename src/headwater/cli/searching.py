@@ -12,7 +12,7 @@ from headwater.cli.common import json_option, open_project, print_json, printabl
 from headwater.cli.terminal import style
 
 if TYPE_CHECKING:
-    from headwater.catalog.search.results import Result
+    from headwater.extensions.search.results import SearchResult
 
 _WIDTH = 110
 
@@ -48,7 +48,7 @@ def search(query: tuple[str, ...], limit: int, explain: bool, as_json: bool) -> 
         click.echo("There are more. Raise --limit, or narrow the query.", err=True)
 
 
-def _lines(result: Result, *, explain: bool) -> Iterator[str]:
+def _lines(result: SearchResult, *, explain: bool) -> Iterator[str]:
     facts = [", ".join((result.kind, *result.also)), result.owner, *(f"#{tag}" for tag in result.tags)]
     troubles = ["failing"] * (result.passing is False) + ["overdue"] * result.overdue
     yield "  ".join(

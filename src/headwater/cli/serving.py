@@ -11,7 +11,7 @@ from headwater.cli.common import json_option, open_project, print_json, printabl
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.features.skew import Skew
+    from headwater.extensions.features.skew import Skew
 
 _ADVICE = {
     "provisional": "it was served from pushed rows that no gate had seen. These do not count toward the tolerance",

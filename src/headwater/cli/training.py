@@ -107,7 +107,7 @@ def rebuild(name: str, requests: str | None, out: str, as_json: bool) -> None:
 def sets(as_json: bool) -> None:
     """List the training sets, newest first."""
     from headwater.cli.results import table_lines
-    from headwater.records import codec
+    from headwater.state import codec
 
     found = open_project().training_sets()
     if as_json:

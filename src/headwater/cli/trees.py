@@ -7,7 +7,7 @@ from typing import Any
 from headwater.cli.common import printable
 from headwater.cli.terminal import style
 from headwater.lineage.columns import Use
-from headwater.lineage.walk import Edge, Lineage, Node
+from headwater.lineage.walk import ColumnNode, Edge, Lineage
 
 
 def lineage_document(lineage: Lineage) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def tree_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
     opened, noted = {lineage.start}, set[str]()
     stack: list[tuple[str, bool, Edge | str]] = []
 
-    def push(node: Node, indent: str) -> None:
+    def push(node: ColumnNode, indent: str) -> None:
         items: list[Edge | str] = [*branches.of(node)]
         if node.table not in noted:
             noted.add(node.table)
@@ -68,7 +68,7 @@ def mermaid_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
                     ids[node] = f"n{len(ids)}"
                     pending.append(node)
     yield "flowchart LR"
-    tables: dict[str, list[Node]] = defaultdict(list)
+    tables: dict[str, list[ColumnNode]] = defaultdict(list)
     for node in ids:
         tables[node.table].append(node)
     for at, (table, nodes) in enumerate(tables.items()):
@@ -89,12 +89,12 @@ class _Branches:
     def __init__(self, lineage: Lineage, everything: bool) -> None:
         self._follows_rows = everything and not lineage.down
         self._has_notes = not (everything or lineage.down or lineage.start.column is None)
-        self._edges: dict[Node, list[Edge]] = defaultdict(list)
+        self._edges: dict[ColumnNode, list[Edge]] = defaultdict(list)
         for edge in sorted(lineage.edges, key=lambda edge: not edge.is_direct):
             self._edges[edge.source if lineage.down else edge.target].append(edge)
 
-    def of(self, node: Node) -> list[Edge]:
-        rows = self._edges[Node(node.table)] if node.column is not None else []
+    def of(self, node: ColumnNode) -> list[Edge]:
+        rows = self._edges[ColumnNode(node.table)] if node.column is not None else []
         # An opaque step's links may be listed for its rows alone.
         return [
             *self._edges[node],
@@ -103,13 +103,13 @@ class _Branches:
 
     def notes(self, table: str) -> list[str]:
         found: dict[tuple[Use, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for edge in self._edges[Node(table)] if self._has_notes else ():
+        for edge in self._edges[ColumnNode(table)] if self._has_notes else ():
             if edge.source.column and not edge.is_direct:
                 found[edge.uses][edge.source.table].append(edge.source.column)
         return [f"rows: {_uses(uses)} {_listed(tables)}" for uses, tables in found.items()]
 
 
-def _label(node: Node) -> str:
+def _label(node: ColumnNode) -> str:
     is_path = ":" in node.table and node.column
     return printable(f"{node.table} [{node.column}]" if is_path else str(node)).replace("\n", "\\n")
 

@@ -82,7 +82,7 @@ def drop(tables: tuple[str, ...], as_json: bool) -> None:
 def maintain(retention: str | None, dry_run: bool, as_json: bool) -> None:
     """Expire old releases, sweep unneeded files, and compact small ones."""
     from headwater.cli.upkeep_reports import maintenance_lines
-    from headwater.records.codec import plain
+    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):

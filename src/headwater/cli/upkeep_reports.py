@@ -11,14 +11,14 @@ from rich.filesize import decimal as size
 from headwater.cli.results import table_lines
 from headwater.project.days import describe_days
 from headwater.project.phrases import count
-from headwater.records import codec
-from headwater.records.outcomes import Status
-from headwater.records.releases import Release
+from headwater.state import codec
+from headwater.state.outcomes import Status
+from headwater.state.releases import Release
 
 if TYPE_CHECKING:
-    from headwater.upkeep.maintain import Maintenance
-    from headwater.upkeep.rollback import Rollback
-    from headwater.upkeep.usage import Usage
+    from headwater.maintenance.maintain import Maintenance
+    from headwater.maintenance.rollback import Rollback
+    from headwater.maintenance.usage import Usage
 
 
 def releases_document(releases: Sequence[Release]) -> dict[str, Any]:

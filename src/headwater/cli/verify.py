@@ -13,7 +13,7 @@ from headwater.project.days import describe_days
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
-    from headwater.upkeep.verification.report import Damage, Verification
+    from headwater.maintenance.verification.report import Damage, Verification
 
 _FILES_LISTED = 20
 
@@ -26,7 +26,7 @@ def verify(mend: bool, as_json: bool) -> None:
 
     It reads every file of every kept release and held day. The exit status is 1 if any is left lost or damaged.
     """
-    from headwater.records.codec import plain
+    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):
@@ -60,7 +60,7 @@ def _lines(result: Verification, mended: bool) -> Iterator[str]:
 
 
 def _described(damage: Damage) -> Iterator[str]:
-    from headwater.upkeep.erasure.plan import describe_releases
+    from headwater.maintenance.erasure.plan import describe_releases
 
     days = describe_days(damage.days)
     about = [damage.table, count(len(damage.days), "day") if len(days) > 50 else days]

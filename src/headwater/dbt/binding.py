@@ -23,7 +23,7 @@ from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
 from headwater.project.known_columns import Columns, KnownColumns
 from headwater.project.regression import REGRESSION
-from headwater.project.tables import DAY, Grain, Stage, Table
+from headwater.project.tables import DAY, Stage, Table, TableKind
 
 # The materializations whose table has the columns of its query.
 _AS_SELECTED = ("table", "view", "incremental", "snapshot")
@@ -75,7 +75,7 @@ class _Binder:
 
     def _bind_table(self, table: Table, node: Any) -> None:
         try:
-            columns = self._seed(table, node) if table.kind == "seed" else self._model(table, node)
+            columns = self._seed(table, node) if table.materialization == "seed" else self._model(table, node)
         except ProjectError as mistake:
             self._report(mistake)
             self._broken.add(table.name)
@@ -101,7 +101,7 @@ class _Binder:
             raise NeedsRows from None
 
     def _model(self, table: Table, node: Any) -> Columns | None:
-        if node.language != "sql" or table.kind not in _FROM_A_QUERY:
+        if node.language != "sql" or table.materialization not in _FROM_A_QUERY:
             raise NeedsRows
         inputs = self._visible(source.table for source in table.inputs if source.table != table.name)
         inputs[table.name] = self._known.published.get(table.name) if table.reads_itself else None
@@ -116,25 +116,25 @@ class _Binder:
             columns = self._query(node, inputs, self._as_stored(table, node))
             # A table that is written in place keeps the columns that its query no longer has.
             columns |= {name: kind for name, kind in published.items() if name.lower() not in _lower(columns)}
-            if table.kind == "incremental":
+            if table.materialization == "incremental":
                 self._dry.show_only(inputs, {table.name: columns})
                 self._query(node, inputs)
         except ProjectError:
             if is_prepared:
                 raise
             raise NeedsRows from None
-        return columns if table.kind in _AS_SELECTED else None
+        return columns if table.materialization in _AS_SELECTED else None
 
     def _as_stored(self, table: Table, node: Any) -> Callable[[str, dict[str, str]], dict[str, str]]:
         """Return the function from a model's SQL and its columns to the columns of its table."""
         config = node.config
 
         def stored(sql: str, columns: dict[str, str]) -> dict[str, str]:
-            if table.kind == "snapshot":
+            if table.materialization == "snapshot":
                 return columns | self._snapshot_columns(node, sql)
             if config.contract.enforced:
                 _check_contract(node, columns)
-            if table.grain is Grain.DAILY and config.event_time == DAY:
+            if table.kind is TableKind.DAILY and config.event_time == DAY:
                 if DAY not in columns:
                     raise ProjectError(f"{table.file}: with event_time '{DAY}', it must select that column.")
                 return columns | {DAY: "DATE"}

@@ -17,8 +17,8 @@ from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.graph import Graph
-from headwater.project.tables import Grain, Table
-from headwater.records.table_days import DataFile
+from headwater.project.tables import Table, TableKind
+from headwater.state.partitions import DataFile
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class ModelBuilder:
             if earlier and not _starts_anew(table):
                 self._restore(node, name, self._without_hidden(table, earlier.query))
                 _restore_unique_indexes(connection, table)
-                if table.grain is Grain.CUMULATIVE:
+                if table.kind is TableKind.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
             with watching(table) as recording, self._session.appending(EPILOGUE if recording else ""):
                 if node.startswith("test."):
                     sql = store_failures(connection, table, *self._session.compile(node))
-                elif table.grain is Grain.DAILY and not table.is_view:
+                elif table.kind is TableKind.DAILY and not table.is_view:
                     set_back = clock_after(connection, days[0], table.timezone)
                     with set_back if sees_clock(self._graph, table) else nullcontext():
                         sql = self._session.run_days(node, min(days), max(days))
@@ -120,7 +120,7 @@ class ModelBuilder:
 def _starts_anew(table: Table) -> bool:
     """Whether it is a microbatch model with `full_refresh: true`, which dbt builds from its `begin` on each run."""
     config = config_of(table.file, table.code)
-    is_microbatch = table.grain is Grain.CUMULATIVE and config.get("incremental_strategy") == "microbatch"
+    is_microbatch = table.kind is TableKind.CUMULATIVE and config.get("incremental_strategy") == "microbatch"
     return is_microbatch and bool(config.get("full_refresh"))
 
 

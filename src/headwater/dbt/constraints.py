@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from headwater.dbt.nodes import Nodes, file_of, grain_of, table_name
+from headwater.dbt.nodes import Nodes, file_of, kind_of, table_name
 from headwater.dbt.outline import DataTest
 from headwater.lake.duck import quote, quote_table
 from headwater.project.errors import ProjectError
-from headwater.project.tables import DAY, Grain
-from headwater.records.findings import Check, Severity
+from headwater.project.tables import DAY, TableKind
+from headwater.state.findings import Check, Severity
 
 _NAME = r"""(?:"(?:[^"]|"")+"|\w+)"""
 _LIST = rf"\(\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\)"
@@ -41,7 +41,7 @@ def constraint_tests(nodes: Nodes, node: Any) -> Iterator[DataTest]:
     if not node.config.contract.enforced or node.config.materialized == "view":
         return
     table = table_name(node)
-    if grain_of(node.config) is Grain.DAILY:
+    if kind_of(node.config) is TableKind.DAILY:
         keys = dict.fromkeys(key for _, key in _keys(node) if DAY not in key)
         yield from (_key_test(node, table, key) for key in keys)
     yield from (_foreign_key_test(node, table, key) for key in _foreign_keys(nodes, node))

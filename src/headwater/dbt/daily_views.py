@@ -9,7 +9,7 @@ from typing import Any
 
 from headwater.dbt.lineage import is_untraceable
 from headwater.dbt.sources import GENERATED
-from headwater.lineage.tracing.reach import Independence, Verdict
+from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
 from headwater.project.errors import StepError
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
@@ -26,16 +26,16 @@ def view_verdict(
     compile_sql: Callable[[], str],
     inputs: Mapping[str, Any],
     given: Mapping[str, int],
-) -> Verdict:
+) -> IndependenceVerdict:
     """`inputs` has the dbt node of each table that it reads."""
     from headwater.dbt.independence import sql_verdict
 
     if is_untraceable(file, code) or _LOOKS_AT_TABLES.search("".join(code.values())):
-        return Verdict(Independence.OPAQUE)
+        return IndependenceVerdict(Independence.OPAQUE)
     try:
         sql = compile_sql()
     except StepError:  # building it will report the mistake
-        return Verdict(Independence.OPAQUE)
+        return IndependenceVerdict(Independence.OPAQUE)
     listed = {name: _contracted_columns(node) for name, node in inputs.items()}
     schemas = {
         name: dict.fromkeys(columns or [DAY] * (name in given), "") for name, columns in listed.items()

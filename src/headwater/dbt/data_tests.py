@@ -10,7 +10,7 @@ from headwater.dbt.constraints import constraint_tests
 from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import DataTest
-from headwater.records.findings import Check, Severity
+from headwater.state.findings import Check, Severity
 
 _BUILTIN = ("not_null", "accepted_values", "relationships", "unique")
 

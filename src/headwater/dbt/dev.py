@@ -19,16 +19,16 @@ from dbt_common.events.event_manager_client import add_callback_to_manager
 
 from headwater.dbt.dev_sources import map_for_development
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import tables_in
 from headwater.lake.schemas import Schema
-from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.days import shift, start_of
 from headwater.project.known_columns import Columns
 from headwater.project.settings import Settings, load_settings
-from headwater.project.tables import Grain
-from headwater.records import uses
+from headwater.project.tables import TableKind
+from headwater.state import uses
 
 DEFAULT_DAYS = 7
 _LOG = AdapterLogger("Headwater")
@@ -88,7 +88,7 @@ def _mirror(connection: duck.Connection, draft: Draft, relations: duck.Relations
         if built_here or note == mark:
             continue
         table = duck.quote_table(name)
-        wanted = "table" if name in draft.heads and draft.heads[name].kind in _COPIED else "view"
+        wanted = "table" if name in draft.heads and draft.heads[name].materialization in _COPIED else "view"
         connection.execute(f"create schema if not exists {duck.quote(name.partition('.')[0])}")
         if kind:
             connection.execute(f"drop {kind} {table}")
@@ -102,7 +102,7 @@ def _default_batches(draft: Draft, timezone: str) -> None:
     flags = get_flags()
     if getattr(flags, "EVENT_TIME_START", True) or getattr(flags, "SAMPLE", None):
         return
-    daily = [name for name, head in draft.heads.items() if head.grain is Grain.DAILY]
+    daily = [name for name, head in draft.heads.items() if head.kind is TableKind.DAILY]
     days = sorted({day for name in daily for day in draft.days(name)}) or [date(2000, 1, 1)]
     first = (
         days[0] if getattr(flags, "FULL_REFRESH", False) else max(days[0], shift(days[-1], 1 - DEFAULT_DAYS))

@@ -12,7 +12,7 @@ from typing import Any
 
 from dbt.context.providers import generate_runtime_model_context
 
-from headwater.dbt.guard import Guard
+from headwater.dbt.guard import StatementGuard
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import table_name
 from headwater.lake import duck
@@ -21,7 +21,7 @@ EXTERNAL = "external"
 
 
 @contextmanager
-def redirected(node: Any, invocation: Invocation, guard: Guard, scratch: Path) -> Iterator[None]:
+def redirected(node: Any, invocation: Invocation, guard: StatementGuard, scratch: Path) -> Iterator[None]:
     """Have the node write under `scratch` meanwhile, and then turn the view that it leaves into a table."""
     context = generate_runtime_model_context(node, invocation.config, invocation.manifest)
     default = context["external_location"](context["this"], context["config"])

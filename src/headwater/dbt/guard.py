@@ -52,7 +52,7 @@ class Activity:
     outdated: set[str] = field(default_factory=set)  # those of them that its own has changed since
 
 
-class Guard:
+class StatementGuard:
     def __init__(
         self,
         invocation: Invocation,

@@ -12,7 +12,7 @@ from dbt.task.run import RunTask
 from dbt_common.exceptions import DbtBaseException
 
 from headwater.dbt.dry_run import DryRun, NeedsRows
-from headwater.dbt.guard import Guard, Refusal, refuse_lost
+from headwater.dbt.guard import Refusal, StatementGuard, refuse_lost
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.dbt.side_tables import unnamed_by_models
@@ -33,7 +33,7 @@ class _Rehearsal:
 
     def __init__(self, invocation: Invocation, dry: DryRun, connection: duck.Connection) -> None:
         self._invocation, self._dry, self._connection = invocation, dry, connection
-        self._guard = Guard(invocation, Path(invocation.config.project_root))
+        self._guard = StatementGuard(invocation, Path(invocation.config.project_root))
 
     def refusals(self) -> Iterator[str]:
         credentials: Any = self._invocation.config.credentials

@@ -12,8 +12,8 @@ from headwater.dbt.tracer import context_of
 from headwater.lake.duck import quote
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.inputs import Inputs
-from headwater.lineage.tracing.reach import CROSSES, NOWHERE, OPAQUE, Independence, Verdict
-from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.reach import CROSSES, NOWHERE, OPAQUE, Independence, IndependenceVerdict
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.sql_parser import parse
 from headwater.lineage.tracing.sql_queries import query
 from headwater.lineage.tracing.sql_tables import distinctly_named
@@ -32,7 +32,7 @@ def sql_verdict(
     schemas: Mapping[str, Mapping[str, str]],
     given: Mapping[str, int],
     partly_known: Collection[str] = (),
-) -> Verdict:
+) -> IndependenceVerdict:
     """`given` is how many earlier days each daily input holds. Those `partly_known` have further columns."""
     inputs = Inputs({**schemas, _BATCH: {DAY: "DATE"}}, [*given, _BATCH])
 
@@ -40,7 +40,7 @@ def sql_verdict(
         if name not in inputs.schemas:
             return None
         relation = inputs.scan(name)
-        others = [Column("", constant(name), Naming.SEVERAL)] if name in partly_known else []
+        others = [TracedColumn("", constant(name), NameCertainty.SEVERAL)] if name in partly_known else []
         return relation.with_columns([*relation.columns, *others])
 
     unseen = OPAQUE if is_untraceable(file, code) else NOWHERE
@@ -53,7 +53,7 @@ def sql_verdict(
             timeline.set("this", exp.select("*").from_("_headwater_unseen"))
         result = distinctly_named(query(replace(context_of(code, inputs), table=scan), tree, None))
     except Exception:  # whatever stops the trace, nothing is proved
-        return Verdict(Independence.CROSSES if unseen >= CROSSES else Independence.OPAQUE)
+        return IndependenceVerdict(Independence.CROSSES if unseen >= CROSSES else Independence.OPAQUE)
     found = days.verdict(result, {**given, _BATCH: 0}, unseen)
     # A window over rows that dbt has filtered sees one day in plain dbt too, whatever the look-back.
     return replace(found, beyond={}) if _BATCH in found.beyond else found

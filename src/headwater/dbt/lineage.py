@@ -12,8 +12,8 @@ from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest
 from headwater.project.regression import REGRESSION
 from headwater.project.tables import DAY, Table
-from headwater.records.database import Database
-from headwater.records.documents import remembered
+from headwater.state.database import Database
+from headwater.state.documents import remembered
 
 _TRACED_KINDS = ("table", "view", "incremental", "snapshot", "ephemeral", REGRESSION)
 _STOCK_STRATEGIES = (None, "default", "append", "delete+insert", "merge", "microbatch")
@@ -40,11 +40,13 @@ def model_lineage(
 ) -> ColumnLineage:
     """`inputs` has the columns and types of each table that the model reads, itself included."""
     code = digest(*sorted(table.code.items()))
-    if table.kind == "seed":
+    if table.materialization == "seed":
         return ColumnLineage(dict.fromkeys(outputs, ()), (), dict.fromkeys(outputs, code), code)
     config = config_of(table.file, table.code)
     is_python = table.file.endswith(".py")
-    if is_untraceable(table.file, table.code) or (is_python and not (tracked and table.kind == "table")):
+    if is_untraceable(table.file, table.code) or (
+        is_python and not (tracked and table.materialization == "table")
+    ):
         return opaque(inputs, outputs)
     if tracked:
         return tracked.lineage(inputs, outputs)

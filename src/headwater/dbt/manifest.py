@@ -16,7 +16,7 @@ from headwater.dbt.hidden_columns import hidden_columns
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.narrowing import HIDDEN
 from headwater.dbt.node_code import NodeCode
-from headwater.dbt.nodes import Nodes, file_of, grain_of, meta_of, table_name
+from headwater.dbt.nodes import Nodes, file_of, kind_of, meta_of, table_name
 from headwater.dbt.outline import DataTest, Exposure, Outline
 from headwater.dbt.stored_failures import failures_table, storing_tests
 from headwater.dbt.unit_tests import unit_tests
@@ -35,10 +35,10 @@ from headwater.project.tables import (
     PII,
     QUARANTINE,
     ColumnNote,
-    Grain,
     Input,
     Stage,
     Table,
+    TableKind,
     parse_share,
 )
 
@@ -85,7 +85,7 @@ class _Reader:
             raise ProjectError(f"{file}: the schema '{node.schema}' is Headwater's. Use another folder.")
         if config.materialized == "table_function":
             raise ProjectError(f"{file}: '{config.materialized}' models cannot be released. Use 'table'.")
-        grain = grain_of(config)
+        kind = kind_of(config)
         lookback, independent = _declared_days(node)
         try:
             quarantine = parse_share(meta.get("quarantine_up_to", 0))
@@ -97,7 +97,7 @@ class _Reader:
             raise ProjectError(
                 f"{file}: learned: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
             ) from None
-        if quarantine and (grain is Grain.CUMULATIVE or config.materialized == "view"):
+        if quarantine and (kind is TableKind.CUMULATIVE or config.materialized == "view"):
             raise ProjectError(f"{file}: only table and daily models can quarantine rows.")
         code = self._code.of(node) | self._row_flags
         if config.contract.enforced and getattr(node, "constraints", None):
@@ -112,25 +112,25 @@ class _Reader:
         text = "".join(code.values())
         # As in plain dbt, a day's batch sees all of an input that has no event_time or is taken by render().
         narrowed = ".render()" not in text
-        if grain is not Grain.DAILY or (config.materialized == "view" and not self._is_by_day(node)):
+        if kind is not TableKind.DAILY or (config.materialized == "view" and not self._is_by_day(node)):
             narrowed, lookback = False, None
         inputs = [
             Input(table_name(parent), lookback or 0 if narrowed and by_day else lookback)
             for parent, by_day in self._reads(node)
         ]
-        is_daily_model = grain is Grain.DAILY and config.materialized != "view"
+        is_daily_model = kind is TableKind.DAILY and config.materialized != "view"
         reads_itself = is_daily_model and _THIS.search(text)
-        if grain is Grain.CUMULATIVE or reads_itself:
+        if kind is TableKind.CUMULATIVE or reads_itself:
             inputs.append(Input(table_name(node), lookback if reads_itself else None))
         return Table(
             name=table_name(node),
             stage=Stage.DBT,
-            grain=grain,
-            kind=config.materialized,
+            kind=kind,
+            materialization=config.materialized,
             file=file,
             code=code,
             inputs=tuple(dict.fromkeys(inputs)),
-            independent_days=grain is Grain.DAILY and independent,
+            independent_days=kind is TableKind.DAILY and independent,
             restated_for_days=_restated_for_days(self._nodes, node) if is_daily_model else 0,
             begin=config.begin.date() if is_daily_model else date.min,
             quarantine_up_to=quarantine,
@@ -186,7 +186,7 @@ class _Reader:
         if node.resource_type == "source":
             return True
         if node.config.materialized not in ("view", "ephemeral"):
-            return grain_of(node.config) is Grain.DAILY
+            return kind_of(node.config) is TableKind.DAILY
         if node.unique_id not in self._by_day:
             lookback, independent = _declared_days(node)
             reads = list(self._reads(node))

@@ -7,7 +7,7 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 
 from headwater.dbt.sources import GENERATED
-from headwater.project.tables import DAY, Grain
+from headwater.project.tables import DAY, TableKind
 
 
 class Nodes:
@@ -91,11 +91,11 @@ def meta_of(node: Any) -> dict[str, Any]:
     return {**node.meta, **node.config.meta}
 
 
-def grain_of(config: Any) -> Grain:
+def kind_of(config: Any) -> TableKind:
     by_day = config.event_time == DAY
     if config.materialized == "view":
-        return Grain.DAILY if by_day else Grain.WHOLE
+        return TableKind.DAILY if by_day else TableKind.WHOLE
     if config.materialized == "incremental":
         is_daily = by_day and config.incremental_strategy == "microbatch" and config.batch_size == "day"
-        return Grain.DAILY if is_daily else Grain.CUMULATIVE
-    return Grain.CUMULATIVE if config.materialized == "snapshot" else Grain.WHOLE
+        return TableKind.DAILY if is_daily else TableKind.CUMULATIVE
+    return TableKind.CUMULATIVE if config.materialized == "snapshot" else TableKind.WHOLE

@@ -13,8 +13,8 @@ from headwater.project.code import digest, file_digest
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings, environment_value
 from headwater.project.tables import Table
-from headwater.records import codec
-from headwater.records.findings import Check
+from headwater.state import codec
+from headwater.state.findings import Check
 
 PACKAGE = Path(__file__).with_name("package")  # Headwater's own macros
 PACKAGE_NAME = "headwater_macros"

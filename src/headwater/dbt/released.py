@@ -13,17 +13,17 @@ from dbt.task.run import ModelRunner, RunTask
 
 from headwater.dbt.dropped import existing
 from headwater.dbt.external import EXTERNAL
-from headwater.dbt.guard import Guard, refuse_lost
+from headwater.dbt.guard import StatementGuard, refuse_lost
 from headwater.dbt.nodes import table_name
 from headwater.dbt.outline import PACKAGE_NAME
 from headwater.dbt.run_results import THREAD
 from headwater.dbt.session import Session
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import define
-from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.settings import Settings
-from headwater.records.dbt_results import ON_RUN_START, Effect, NodeResult
+from headwater.state.dbt_results import ON_RUN_START, Effect, NodeResult
 
 _STOCK_PACKAGES = ("dbt", "dbt_duckdb", PACKAGE_NAME)
 _UNSUCCESSFUL = (NodeStatus.Error, NodeStatus.Fail, NodeStatus.Skipped)
@@ -34,7 +34,7 @@ class ReleasedSession(Session):
 
     def __init__(self, settings: Settings, lake: Lake) -> None:
         super().__init__(settings, lake)
-        self._guard = Guard(self.invocation, settings.dbt_project, self._load_tables)
+        self._guard = StatementGuard(self.invocation, settings.dbt_project, self._load_tables)
 
     @cached_property
     def _published(self) -> Draft:
@@ -71,7 +71,7 @@ class ReleasedSession(Session):
 
     def _prepare_database(self, connection: duck.Connection) -> None:
         super()._prepare_database(connection)
-        heads = [head for head in self._published.heads.values() if head.kind != "quarantine"]
+        heads = [head for head in self._published.heads.values() if head.materialization != "quarantine"]
         shown = existing(self._published.relations(head.name for head in heads))
         self._adapter.stored = frozenset(h.name for h in heads if h.view_sql is None and h.name in shown)
         define(connection, shown)

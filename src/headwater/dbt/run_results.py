@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from headwater.project.files import written_whole
-from headwater.records.dbt_results import NodeResult, Timing
-from headwater.records.runs import Run
+from headwater.state.dbt_results import NodeResult, Timing
+from headwater.state.runs import Run
 
 THREAD = "Thread-1"
 _SCHEMA = "https://schemas.getdbt.com/dbt/run-results/v6.json"

@@ -28,7 +28,7 @@ from headwater.dbt.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.clock import clock_after
 from headwater.dbt.constraints import drop_foreign_keys
 from headwater.dbt.external import EXTERNAL, redirected
-from headwater.dbt.guard import Activity, Guard, Refusal, describe_lost, refuse_lost
+from headwater.dbt.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.nodes import Nodes, table_name
@@ -39,7 +39,7 @@ from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.settings import Settings
-from headwater.records.dbt_results import ON_RUN_START, Effect, NodeResult, Timing, distinct
+from headwater.state.dbt_results import ON_RUN_START, Effect, NodeResult, Timing, distinct
 
 
 class _BatchRunner(MicrobatchBatchRunner):
@@ -67,7 +67,7 @@ class Session:
         self._connection: duck.Connection | None = None
         self._views: set[str] = set()
         self._epilogue = ""
-        self._guard = Guard(invocation, settings.dbt_project)
+        self._guard = StatementGuard(invocation, settings.dbt_project)
         self._start_effects: tuple[Effect, ...] = ()
         self.traces: dict[str, NodeResult] = {}  # by node: what is known of its result, apart from its status
 

@@ -11,7 +11,7 @@ from headwater.project.errors import ProjectError
 from headwater.project.files import written_whole
 from headwater.project.row_ids import ROW_ID
 from headwater.project.settings import Settings
-from headwater.project.tables import DAY, Grain, Table
+from headwater.project.tables import DAY, Table, TableKind
 
 GENERATED = "_headwater_sources.yml"
 DELIVERED_AS = "delivered_as"
@@ -39,7 +39,7 @@ def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mappin
 
 
 def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:
-    config: dict[str, Any] = {"event_time": DAY} if table.grain is Grain.DAILY else {}
+    config: dict[str, Any] = {"event_time": DAY} if table.kind is TableKind.DAILY else {}
     columns = [
         {"name": name, "data_type": column.type, "description": _as_text(column.description)}
         | _delivered_as(column.aliases)
@@ -66,7 +66,7 @@ def _model_folders(project: Path) -> list[Path]:
 
 
 def _check_event_time(settings: Settings, table: Table, file: Path, event_time: object) -> None:
-    if event_time == DAY and table.grain is not Grain.DAILY:
+    if event_time == DAY and table.kind is not TableKind.DAILY:
         raise ProjectError(
             f"{file.relative_to(settings.root).as_posix()}: {table.name} is not loaded daily, so with event_time "
             f"'{DAY}' a daily model would see only the rows that changed on its day. Remove event_time."

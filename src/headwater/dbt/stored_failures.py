@@ -14,7 +14,7 @@ from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.lake import duck
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
-from headwater.project.tables import LIVE, QUARANTINE, Grain, Input, Stage, Table
+from headwater.project.tables import LIVE, QUARANTINE, Input, Stage, Table, TableKind
 
 
 def storing_tests(nodes: Nodes) -> list[Any]:
@@ -40,8 +40,8 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
     return Table(
         name=table_name(test),
         stage=Stage.DBT,
-        grain=Grain.WHOLE,
-        kind=kind,
+        kind=TableKind.WHOLE,
+        materialization=kind,
         file=file,
         code=own,
         inputs=tuple(map(Input, dict.fromkeys(nodes.tables_read(test)))),
@@ -56,7 +56,7 @@ def store_failures(connection: duck.Connection, table: Table, compiled: str, con
     query = as_query(compiled)
     if config.limit is not None:
         query = f"select * from ({query}) limit {int(config.limit)}"
-    connection.execute(f"create {table.kind} {duck.quote_table(table.name)} as {query}")
+    connection.execute(f"create {table.materialization} {duck.quote_table(table.name)} as {query}")
     return query
 
 

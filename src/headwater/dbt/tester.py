@@ -19,7 +19,7 @@ from headwater.project.errors import StepError
 from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.findings import MAX_MARKS, SAMPLE_SIZE, Check, Finding, Severity, crashed
+from headwater.state.findings import MAX_MARKS, SAMPLE_SIZE, Check, Finding, Severity, crashed
 
 _DIFF_LINES = 40
 # Where a project overrides one of these, only dbt's own runner gives a test's verdict.

@@ -10,10 +10,10 @@ from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs, final_rows
 from headwater.lineage.tracing.relations import Relation
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
+from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_queries import query, trace_expression, trace_query
-from headwater.lineage.tracing.values import Value, constant, derive, merge
-from headwater.project.tables import Grain, Table
+from headwater.lineage.tracing.values import TracedValue, constant, derive, merge
+from headwater.project.tables import Table, TableKind
 
 _MACRO = re.compile(
     r"\bcreate\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+([^(]+)\(", re.IGNORECASE
@@ -38,11 +38,11 @@ def trace_model(
     context = context_of(table.code, inputs)
     relation = trace_query(context, sql)
     columns, rows = inputs.match(relation, outputs), final_rows(relation)
-    if table.grain is Grain.CUMULATIVE:
+    if table.kind is TableKind.CUMULATIVE:
         history = _History(context, config, relation, earlier)
         columns = {name: history.column(name, value) for name, value in columns.items()}
         rows = merge("kept", [rows, history.rows])
-        if table.kind == "snapshot":
+        if table.materialization == "snapshot":
             columns |= history.stamps(outputs)
     for name, kind, *_ in config.get("columns", ()):
         columns |= {key: value.tagged(kind) for key, value in columns.items() if key.lower() == name.lower()}
@@ -61,10 +61,10 @@ def trace_select(sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Se
     return inputs.lineage(inputs.match(relation, outputs), final_rows(relation))
 
 
-def context_of(code: Mapping[str, str], inputs: Inputs) -> Context:
+def context_of(code: Mapping[str, str], inputs: Inputs) -> SqlContext:
     """The tables that a model's SQL can name, and the DuckDB macros that its code creates."""
     macros = [re.findall(r"\w+", name)[-1] for name in _MACRO.findall("".join(code.values()))]
-    return Context(
+    return SqlContext(
         "duckdb",
         inputs.everything,
         lambda name: inputs.scan(name) if name in inputs.schemas else None,
@@ -76,7 +76,9 @@ def context_of(code: Mapping[str, str], inputs: Inputs) -> Context:
 class _History:
     """How an incremental model or a snapshot combines its new rows with its earlier ones."""
 
-    def __init__(self, context: Context, config: Mapping[str, Any], new: Relation, earlier: Relation) -> None:
+    def __init__(
+        self, context: SqlContext, config: Mapping[str, Any], new: Relation, earlier: Relation
+    ) -> None:
         self._context, self._config, self._new, self._earlier = context, config, new, earlier
         is_appended = config.get("incremental_strategy") == "append"
         self._key = self._setting(None if is_appended else config.get("unique_key"))
@@ -91,13 +93,13 @@ class _History:
             parts += [new.whole(), earlier.whole()]
         self.rows = merge("history", parts)
 
-    def column(self, name: str, value: Value) -> Value:
+    def column(self, name: str, value: TracedValue) -> TracedValue:
         kept = self._earlier.find(name)
         if kept and not self._new.find(name):
             return kept
         return _also(value, kept)
 
-    def stamps(self, outputs: Sequence[str]) -> dict[str, Value]:
+    def stamps(self, outputs: Sequence[str]) -> dict[str, TracedValue]:
         """A snapshot's own columns."""
         renamed = self._config.get("snapshot_meta_column_names") or {}
         roles = {(renamed.get(role) or role).lower(): role for role in _STAMPS}
@@ -109,17 +111,17 @@ class _History:
             if (role := roles.get(name.lower()))
         }
 
-    def _setting(self, given: str | Sequence[str] | None) -> Value:
+    def _setting(self, given: str | Sequence[str] | None) -> TracedValue:
         """The expressions of a setting, which dbt compares between new rows and earlier ones."""
         listed = [given] if isinstance(given, str) else given or []
 
-        def over(relation: Relation) -> Value:
+        def over(relation: Relation) -> TracedValue:
             traced = (trace_expression(self._context, sql, Scope(relation)) for sql in listed)
             return merge("setting", [column.value for columns in traced for column in columns])
 
         return _also(over(self._new), over(self._earlier) if self._earlier.columns else None)
 
 
-def _also(value: Value, earlier: Value | None) -> Value:
+def _also(value: TracedValue, earlier: TracedValue | None) -> TracedValue:
     """The logic stays that of the first build, which had no earlier rows."""
     return replace(merge("", [value, earlier]), logic=value.logic) if earlier else value

@@ -116,7 +116,7 @@ class TrackedModel:
     def lineage(self, inputs: Mapping[str, Mapping[str, str]], outputs: Sequence[str]) -> ColumnLineage:
         """An input that was read without tracking bears on everything."""
         from headwater.tracking import walks
-        from headwater.tracking.graph import Column, Kind, Role
+        from headwater.tracking.graph import ColumnVersion, OperationKind, Role
 
         last, tracked = self.recording.last, self.recording.inputs
         assert last
@@ -138,11 +138,11 @@ class TrackedModel:
 
         deciding = sources(reach(last, walks.INFLUENCES))
 
-        def links(column: Column) -> tuple[Link, ...]:
+        def links(column: ColumnVersion) -> tuple[Link, ...]:
             flow = reach(column, walks.FLOW)
             writers = [n for n in flow.marks if any(edge.role is Role.VALUE for edge in n.edges)]
             use = Use.TRANSFORMATION if writers else Use.IDENTITY
-            if any(isinstance(n, Column) and n.step.kind is Kind.AGGREGATE for n in writers):
+            if any(isinstance(n, ColumnVersion) and n.step.kind is OperationKind.AGGREGATE for n in writers):
                 use = Use.AGGREGATION
             direct = sources(flow)
             steering = (

@@ -13,7 +13,7 @@ from headwater.dbt.outline import UnitTest
 from headwater.project.code import digest
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.findings import UNIT_TEST, Check, Severity
+from headwater.state.findings import UNIT_TEST, Check, Severity
 
 
 def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:

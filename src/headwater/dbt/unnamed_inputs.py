@@ -5,9 +5,9 @@ from typing import Any
 
 from headwater.dbt.declared_sources import is_a_path
 from headwater.dbt.node_code import NodeCode
-from headwater.dbt.nodes import Nodes, file_of, grain_of, is_generated, meta_of
+from headwater.dbt.nodes import Nodes, file_of, is_generated, kind_of, meta_of
 from headwater.project.errors import ProjectError
-from headwater.project.tables import Grain
+from headwater.project.tables import TableKind
 
 _CREATED = re.compile(
     r"\bcreate\s+(?:\w+\s+){0,3}?(?:macro|function|type|table|view|sequence)\s+(?:if\s+not\s+exists\s+)?"
@@ -62,7 +62,7 @@ def _show_the_catalog(nodes: Nodes, code: NodeCode) -> None:
     listing = [
         node
         for node in nodes.built()
-        if grain_of(node.config) is not Grain.DAILY and _LISTS_TABLES.search(code.text_of(node))
+        if kind_of(node.config) is not TableKind.DAILY and _LISTS_TABLES.search(code.text_of(node))
     ]
     ids = {node.unique_id for node in listing}
     earlier = [n for n in nodes.built() if ids and ids.isdisjoint({n.unique_id, *nodes.ancestors(n)})]

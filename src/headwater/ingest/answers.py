@@ -8,7 +8,7 @@ from headwater.lake.duck import quote
 from headwater.lake.places import DELIVERY_OF_ROW
 from headwater.lake.store import Lake
 from headwater.project.tables import DAY
-from headwater.records.deliveries import Delivery
+from headwater.state.deliveries import Delivery
 
 
 def adds_rows(lake: Lake, answer: Delivery, earlier: Delivery) -> bool:

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from headwater.lake.store import Lake
 from headwater.project.code import digest, file_digest
 from headwater.project.errors import DamagedFile
-from headwater.records import erasures, schema
-from headwater.records.documents import recall, remembered
+from headwater.state import erasures, schema
+from headwater.state.documents import recall, remembered
 
 
 def checked(lake: Lake, sha256: str, workspace: Path) -> Path:

@@ -10,11 +10,11 @@ from tempfile import TemporaryFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.formats.json_records import SURROGATE, escaped, to_json
 from headwater.ingest.hints import contract_fix
-from headwater.ingest.keeper import Keeper
 from headwater.ingest.problems import NULL_MARKER, BadFile
-from headwater.ingest.reader import FileReader, Refusal, Rows
+from headwater.ingest.reader import FileReader, RecordBatch, RefusedRecord
 from headwater.ingest.values import arrow_type
 from headwater.lake.duck import Connection, quote
 from headwater.lake.store import Lake
@@ -22,9 +22,9 @@ from headwater.project.contracts import Contract, Source
 from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, UNPARSED
-from headwater.records.deliveries import RECORDS_PER_DELIVERY, Delivery
-from headwater.records.findings import SAMPLE_SIZE, Check, Finding, Severity
-from headwater.records.pushes import REJECTED
+from headwater.state.deliveries import RECORDS_PER_DELIVERY, Delivery
+from headwater.state.findings import SAMPLE_SIZE, Check, Finding, Severity
+from headwater.state.pushes import REJECTED
 
 _UNKNOWN_COLUMNS_NAMED = 20
 
@@ -49,7 +49,7 @@ def typed(contract: Contract, stream: str, *others: str) -> str:
     return f"select {', '.join([*casts, DAY, ROW_ID, *others])} from {stream}"
 
 
-def _unparsed(refusal: Refusal) -> str:
+def _unparsed(refusal: RefusedRecord) -> str:
     """Half a surrogate pair is given as the text of its escape, since DuckDB refuses JSON that has one."""
     return SURROGATE.sub(lambda half: "\\" + escaped(half[0]), to_json(refusal.unparsed))
 
@@ -124,12 +124,12 @@ class Load:
         return "from unreadable"
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        keeper = Keeper(self._lake.settings, self._lake, self._source)
+        delivery_store = DeliveryStore(self._lake.settings, self._lake, self._source)
         try:
             for delivery, days in self._days.items():
                 try:
                     with self._lake.storage.workspace() as workspace:
-                        path = self._local or keeper.fetch(delivery, workspace)
+                        path = self._local or delivery_store.fetch(delivery, workspace)
                         yield from self._read(path, delivery, days)
                 except BadFile as problem:
                     self._report_file(delivery, problem, Severity.ERROR)
@@ -163,14 +163,14 @@ class Load:
             note = f"has a column '{title}' that the contract lacks. Add it and rerun to load it"
             self._report_file(delivery, BadFile("unknown_column", note, title), Severity.WARNING)
 
-    def _own_days(self, rows: Rows, column: str, previous: pa.Scalar | None) -> pa.Array:
+    def _own_days(self, rows: RecordBatch, column: str, previous: pa.Scalar | None) -> pa.Array:
         """A row whose day cannot be told is refused, under the day of its neighbour in the file."""
         days = days_of(rows.columns[column], self._timezone)
         if rows.erased:
             days = pc.coalesce(days, pa.array(map(rows.erased.get, range(rows.size)), pa.date32()))
         for position in set(pc.indices_nonzero(days.is_null()).to_pylist()).difference(rows.erased):
             rows.refused.setdefault(
-                position, Refusal([(column, f"{column} is missing, so the row has no day")], {})
+                position, RefusedRecord([(column, f"{column} is missing, so the row has no day")], {})
             )
         days = pc.fill_null_forward(days)
         days = pc.fill_null_backward(days) if previous is None else days.fill_null(previous)
@@ -180,7 +180,7 @@ class Load:
         return days
 
     def _set_aside(
-        self, batch: pa.RecordBatch, refused: Mapping[int, Refusal], wanted: set[date] | None
+        self, batch: pa.RecordBatch, refused: Mapping[int, RefusedRecord], wanted: set[date] | None
     ) -> pa.RecordBatch:
         days, first_id = batch[DAY].to_pylist(), batch[ROW_ID][0].as_py()
         positions = [position for position in sorted(refused) if wanted is None or days[position] in wanted]

@@ -14,7 +14,7 @@ from headwater.ingest.survey import make_text
 from headwater.ingest.values import arrow_type
 from headwater.project.contracts import Contract, Source
 from headwater.project.errors import HeadwaterError
-from headwater.project.tables import Grain, Stage, Table
+from headwater.project.tables import Stage, Table, TableKind
 
 
 def read_alone(path: Path, timezone: str, as_text: Collection[str] = ()) -> pa.Table:
@@ -26,7 +26,7 @@ def read_alone(path: Path, timezone: str, as_text: Collection[str] = ()) -> pa.T
     for name in (name for name, title in titles.items() if title.lower() in wanted):
         make_text(proposed[name])
     contract = Contract.model_validate({"path": "file", "load": "snapshot", "columns": proposed, **reading})
-    source = Source(Table(path.name, Stage.INGEST, Grain.WHOLE, "source", "", {}), contract)
+    source = Source(Table(path.name, Stage.INGEST, TableKind.WHOLE, "source", "", {}), contract)
     schema = pa.schema({titles[name]: arrow_type(column) for name, column in contract.columns.items()})
     batches: list[pa.RecordBatch] = []
     with TemporaryDirectory() as scratch:

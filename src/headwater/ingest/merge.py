@@ -6,13 +6,13 @@ from dataclasses import replace
 from headwater.lake import duck
 from headwater.lake.positions import files_where
 from headwater.lake.store import Lake
-from headwater.project.tables import Grain
-from headwater.records.table_days import TableDay
+from headwater.project.tables import TableKind
+from headwater.state.partitions import Partition
 
 
 def merge(
-    lake: Lake, connection: duck.Connection, key: Sequence[str], before: TableDay, delivered: TableDay
-) -> TableDay:
+    lake: Lake, connection: duck.Connection, key: Sequence[str], before: Partition, delivered: Partition
+) -> Partition:
     schema = lake.schema(delivered.schema)
     names = ", ".join(map(duck.quote, key))
     keys = f"(select {names} from ({lake.select([delivered], schema)}))"
@@ -26,7 +26,7 @@ def merge(
     )
     days = [delivered.day]
     rewritten = (
-        lake.write(connection, survivors, before.table, delivered.schema, days, Grain.CUMULATIVE)
+        lake.write(connection, survivors, before.table, delivered.schema, days, TableKind.CUMULATIVE)
         if affected
         else {}
     )

@@ -32,7 +32,7 @@ _FOOTER = (
 
 
 @dataclass(frozen=True)
-class Refusal:
+class RefusedRecord:
     """Why a record cannot be read, and what it said."""
 
     reasons: list[tuple[str | None, str]]  # each with its column, if it has one
@@ -41,10 +41,10 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RecordBatch:
     size: int
     columns: dict[str, pa.Array]
-    refused: dict[int, Refusal]
+    refused: dict[int, RefusedRecord]
     erased: dict[int, date | None]
 
 
@@ -75,18 +75,18 @@ class FileReader:
         self._contract, self._timezone, self._scratch = contract, timezone, scratch
         self._types = {name: arrow_type(column) for name, column in contract.columns.items()}
 
-    def read(self, path: Path, name: str, day: date, unknown: dict[str, None]) -> Iterator[Rows]:
+    def read(self, path: Path, name: str, day: date, unknown: dict[str, None]) -> Iterator[RecordBatch]:
         """Raises BadFile. The columns that the contract lacks are added to `unknown`."""
         for table in read_file(path, name, self._layout, self._scratch):
             # Pushed rows come a few at a time, and any of them may leave out what is null.
             yield from self._read(table, None if self._contract.push else day, unknown)
 
-    def read_pushes(self, content: bytes) -> Iterator[Rows]:
+    def read_pushes(self, content: bytes) -> Iterator[RecordBatch]:
         """Read pushes that have been acknowledged and joined."""
         for table in read_kept(BytesIO(content), self._layout):
             yield from self._read(table, None, {})
 
-    def read_request(self, content: bytes) -> tuple[list[Rows], Conventions]:
+    def read_request(self, content: bytes) -> tuple[list[RecordBatch], Conventions]:
         """Read newly pushed lines. Under the conventions returned, each is read the same again, in any company."""
         contract, batches = self._contract, list(read_request(content, self._layout))
         paths = (path for path, c in walk(contract.columns) if c.is_number or c.is_temporal)
@@ -104,7 +104,7 @@ class FileReader:
         day: date | None,
         unknown: dict[str, None],
         converter: CellConverter | None = None,
-    ) -> Iterator[Rows]:
+    ) -> Iterator[RecordBatch]:
         """With no `day`, no column counts as missing."""
         binder = Binder(self._contract.columns)
         for batch in table:
@@ -128,8 +128,10 @@ class FileReader:
                 level.require_all(day)
             unknown.update(dict.fromkeys(level.unknown))
 
-    def _rows(self, batch: Batch, cells: Mapping[str, Cells], converted: Mapping[str, Converted]) -> Rows:
-        refused: dict[int, Refusal] = defaultdict(lambda: Refusal([], {}))
+    def _rows(
+        self, batch: Batch, cells: Mapping[str, Cells], converted: Mapping[str, Converted]
+    ) -> RecordBatch:
+        refused: dict[int, RefusedRecord] = defaultdict(lambda: RefusedRecord([], {}))
         for name, column in converted.items():
             if column.problems is None:
                 continue
@@ -146,25 +148,29 @@ class FileReader:
         for position, fields in batch.malformed.items():
             if told := batch.rejected.get(position):
                 unparsed = {**refused[position].unparsed, "_line": fields}
-                refused[position] = Refusal([(None, reason) for reason in told], unparsed, was_told=True)
+                refused[position] = RefusedRecord(
+                    [(None, reason) for reason in told], unparsed, was_told=True
+                )
             else:
-                refused[position] = Refusal([(None, _misfit(batch, fields))], {"fields": fields})
+                refused[position] = RefusedRecord([(None, _misfit(batch, fields))], {"fields": fields})
         for position in header_again(batch):
-            refused[position] = Refusal([(None, REPEATED_HEADER)], {})
+            refused[position] = RefusedRecord([(None, REPEATED_HEADER)], {})
         for position, doubt in batch.doubted.items():
-            refused[position] = Refusal([(None, doubt)], {"fields": batch.row(position)})
+            refused[position] = RefusedRecord([(None, doubt)], {"fields": batch.row(position)})
         for position in batch.totals:
             fields = [
                 cells[position] if isinstance(cells, list) else cells[position].as_py()
                 for cells in batch.columns
             ]
             shown = [None if value is None else str(getattr(value, "shown", value)) for value in fields]
-            refused[position] = Refusal([(None, _FOOTER)], {"fields": batch.malformed.get(position, shown)})
+            refused[position] = RefusedRecord(
+                [(None, _FOOTER)], {"fields": batch.malformed.get(position, shown)}
+            )
         columns = {
             n: converted[n].values if n in converted else pa.nulls(batch.size, t)
             for n, t in self._types.items()
         }
-        return Rows(batch.size, columns, dict(refused), batch.erased)
+        return RecordBatch(batch.size, columns, dict(refused), batch.erased)
 
 
 def _misfit(batch: Batch, fields: Any) -> str:

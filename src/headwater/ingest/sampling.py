@@ -18,7 +18,7 @@ from headwater.ingest.formats.json_records import documents, wrapped_lists
 from headwater.ingest.formats.stacked import header_again
 from headwater.ingest.formats.workbook import propose_sheets
 from headwater.ingest.problems import BadFile
-from headwater.ingest.survey import Origin, Survey
+from headwater.ingest.survey import ColumnSurvey, ValueSource
 from headwater.ingest.values import Writing
 from headwater.project.columns import header_key
 from headwater.project.errors import HeadwaterError
@@ -52,10 +52,10 @@ class SampledFile:
 
 
 @dataclass
-class Surveyed:
+class SurveyedFeed:
     """What a feed's files were seen to have."""
 
-    table: Survey = field(default_factory=Survey)
+    table: ColumnSurvey = field(default_factory=ColumnSurvey)
     settings: dict[str, Any] = field(default_factory=dict)  # those by which a contract would read them
     files: list[SampledFile] = field(default_factory=list)
     unreadable: dict[Sample, str] = field(default_factory=dict)  # with the reason
@@ -64,7 +64,7 @@ class Surveyed:
 
 def survey_files(
     samples: Sequence[Sample], timezone: str, sheet: str | None = None, encoding: str | None = None
-) -> Surveyed:
+) -> SurveyedFeed:
     """Survey all of the first file, which must be readable, and as many of the next as the limits allow."""
     try:
         sheets = _proposed_sheets(samples[0].path, sheet)
@@ -87,10 +87,10 @@ class _Surveyor:
 
     def __init__(self, layout: Layout, writing: Writing, scratch: Path) -> None:
         self._layout, self._writing, self._scratch = layout, writing, scratch
-        self._found = Surveyed()
+        self._found = SurveyedFeed()
         self._work = 0
 
-    def survey(self, samples: Sequence[Sample]) -> Surveyed:
+    def survey(self, samples: Sequence[Sample]) -> SurveyedFeed:
         self._add_file(samples[0], self._layout)
         if not self._found.table.fields:
             raise BadFile("format", "has no table in it")
@@ -116,7 +116,7 @@ class _Surveyor:
                 file.is_whole = False
                 break
             doubts_dots = batch.separator == ";"
-            origin = Origin(replace(self._writing, doubts_dots=doubts_dots), sample.day)
+            origin = ValueSource(replace(self._writing, doubts_dots=doubts_dots), sample.day)
             self._take_settings(batch)
             repeats = [*header_again(batch), *batch.totals, *batch.doubted]
             for title, cells in self._fields(batch, is_first=not found.files):

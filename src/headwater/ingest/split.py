@@ -14,8 +14,8 @@ from headwater.project.code import digest
 from headwater.project.contracts import Source
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
-from headwater.records.deliveries import Delivery
-from headwater.records.documents import remembered
+from headwater.state.deliveries import Delivery
+from headwater.state.documents import remembered
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ _ARROW_TYPES = {pa.bool_(): "boolean", pa.float64(): "double", pa.float32(): "do
 
 
 @dataclass(frozen=True)
-class Origin:
+class ValueSource:
     """The file that values come from: how it writes them, and the day in its path."""
 
     writing: Writing
@@ -41,7 +41,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Context:
+class SurveyContext:
     """What bears on one column's proposal from the table as a whole."""
 
     settings: dict[str, str]  # the contract's `decimal` and `dates`, which a column need not repeat
@@ -49,7 +49,7 @@ class Context:
 
 
 @dataclass
-class Survey:
+class ColumnSurvey:
     """What has been seen of one column, or of one level of an object, in any number of files."""
 
     values: int = 0
@@ -64,16 +64,18 @@ class Survey:
     styles: set[str] = field(default_factory=set)  # the orders of day and month that values prove
     likely_styles: set[str] = field(default_factory=set)  # those that only the column as a whole points to
     shapes: set[str] = field(default_factory=set)
-    fields: "dict[str, Survey]" = field(default_factory=dict)  # by the title under which each was first seen
+    fields: "dict[str, ColumnSurvey]" = field(
+        default_factory=dict
+    )  # by the title under which each was first seen
     titles: dict[str, str] = field(default_factory=dict)  # that title, by the `header_key` of each spelling
     aliases: list[str] = field(default_factory=list)
-    item: "Survey | None" = None
+    item: "ColumnSurvey | None" = None
     seen_in: int = 0  # how many of the objects above had this key
 
-    def field_titled(self, title: str) -> "Survey":
+    def field_titled(self, title: str) -> "ColumnSurvey":
         """Return the survey of a field, which is the same one for all the spellings that bind alike."""
         known = self.titles.get(title) or self.titles.setdefault(header_key(title), title)
-        return self.fields.setdefault(known, Survey())
+        return self.fields.setdefault(known, ColumnSurvey())
 
     def tell_apart(self, keys: Iterable[str]) -> None:
         """Give a field of its own to each key of one object that would otherwise bind as another does."""
@@ -83,7 +85,7 @@ class Survey:
                 self.titles.setdefault(header_key(key), other)
                 self.titles |= {other: other, key: key}
 
-    def add(self, cells: Cells, origin: Origin, depth: int = 1) -> None:
+    def add(self, cells: Cells, origin: ValueSource, depth: int = 1) -> None:
         """Take in cells of a format that has types, or nesting, of its own."""
         if isinstance(cells, pa.Array):
             if (declared := _declared(cells.type)) is not None:
@@ -108,14 +110,14 @@ class Survey:
             inner.add([found.get(key) for found in objects], origin, depth + 1)
             inner.seen_in = inner.values
         if lists:
-            self.item = self.item or Survey()
+            self.item = self.item or ColumnSurvey()
             self.item.add(list(chain.from_iterable(lists)), origin, depth + 1)
 
     @property
     def _is_mixed(self) -> bool:
         return len(self.shapes | ({""} if self.markers else set())) > 1
 
-    def _add_scalars(self, cells: list[Any], origin: Origin) -> None:
+    def _add_scalars(self, cells: list[Any], origin: ValueSource) -> None:
         if any(isinstance(cell, str) and cell and not NULL_MARKER.fullmatch(cell.strip()) for cell in cells):
             self._keep_types(("date", "timestamp"), origin)
         as_text = Column(type="text")
@@ -126,13 +128,13 @@ class Survey:
         )
         self._add_text(pa.array([escaped(text) or None for text in texts], pa.string()), origin)
 
-    def add_text(self, text: pa.Array, origin: Origin) -> None:
+    def add_text(self, text: pa.Array, origin: ValueSource) -> None:
         """Take in cells of delimited text."""
         self._add_text(text, origin)
         if "date" in self.types and not self.has_clock:
             self.has_clock = any_match(text, r"\d:\d\d")
 
-    def _add_text(self, text: pa.Array, origin: Origin) -> None:
+    def _add_text(self, text: pa.Array, origin: ValueSource) -> None:
         self.values += len(text) - text.null_count
         if not self.types:
             self.shapes |= {""} if text.null_count < len(text) else set()
@@ -170,12 +172,12 @@ class Survey:
             self.numbers.has_bare |= any_match(distinct.filter(pc.equal(distinct, bare)), "[1-9]")
             self.numbers.add(bare)
 
-    def _keep_types(self, kinds: Iterable[str], origin: Origin) -> None:
+    def _keep_types(self, kinds: Iterable[str], origin: ValueSource) -> None:
         before, self.types = self.types, [kind for kind in self.types if kind in kinds]
         if before and not self.types and "" in self.shapes and origin.day:
             self.note = f"Text, because a value in the file of {origin.day} is not a {before[0]}."
 
-    def _fits(self, kind: str, distinct: pa.Array, origin: Origin) -> bool:
+    def _fits(self, kind: str, distinct: pa.Array, origin: ValueSource) -> bool:
         """Whether every value is of this type, or would be once it is settled how the files write it."""
         column = Column(type=kind, unit=tuple(self.numbers.units) if kind in ("bigint", "double") else ())
         converter = Converter({"": column}, Writing(origin.writing.timezone, origin.writing.null_values))
@@ -197,12 +199,12 @@ class Survey:
             self.doubts[kind] = reasons[0]
         return True
 
-    def everything(self) -> "Iterable[Survey]":
+    def everything(self) -> "Iterable[ColumnSurvey]":
         yield self
         for inner in (*self.fields.values(), *([self.item] if self.item else ())):
             yield from inner.everything()
 
-    def context(self) -> Context:
+    def context(self) -> SurveyContext:
         """Return what a table's columns share. A style is the contract's only if no column doubts or differs."""
         numbers = [column.numbers for column in self.everything() if "double" in column.types]
         has_commas = any("," in seen.marks and not seen.has_lists for seen in numbers)
@@ -211,7 +213,9 @@ class Survey:
             "decimal": set[str]().union(*(seen.possible_marks(among_commas=has_commas) for seen in numbers)),
             "dates": set[str]().union(*(column._possible_orders() for column in self.everything())),
         }
-        return Context({key: found.pop() for key, found in styles.items() if len(found) == 1}, has_commas)
+        return SurveyContext(
+            {key: found.pop() for key, found in styles.items() if len(found) == 1}, has_commas
+        )
 
     def _possible_orders(self) -> set[str]:
         """Return the values of `dates` that the column may have: none if it needs none, both if it is unclear."""
@@ -220,10 +224,10 @@ class Survey:
         orders = self.styles or self.likely_styles or (set(ORDERS.values()) if self.doubts else set())
         return {str(setting) for setting, order in ORDERS.items() if order in orders}
 
-    def _possible_marks(self, context: Context) -> set[str]:
+    def _possible_marks(self, context: SurveyContext) -> set[str]:
         return self.numbers.possible_marks(among_commas=context.has_decimal_commas)
 
-    def _doubt(self, kind: str, context: Context) -> str | None:
+    def _doubt(self, kind: str, context: SurveyContext) -> str | None:
         """Return why the column needs a setting, which its own values do not give, before it can be of this type."""
         if kind not in ("bigint", "double"):
             return self.doubts.get(kind) if len(self._possible_orders()) > 1 else None
@@ -233,7 +237,7 @@ class Survey:
             return "has some values with a percent sign and some without"
         return NO_MARK if self.numbers.unsure and len(self._possible_marks(context)) > 1 else None
 
-    def _reading(self, column: Column, context: Context) -> dict[str, str]:
+    def _reading(self, column: Column, context: SurveyContext) -> dict[str, str]:
         """Return the settings that a column of this type needs beyond the contract's."""
         own = {"dates": self._possible_orders()} if column.is_temporal else {}
         if column.is_number:
@@ -242,7 +246,7 @@ class Survey:
             key: min(found) for key, found in own.items() if len(found) == 1 and key not in context.settings
         }
 
-    def proposal(self, name: str, context: Context) -> dict[str, Any]:
+    def proposal(self, name: str, context: SurveyContext) -> dict[str, Any]:
         """Return the column's settings, apart from its name."""
         if (
             self._is_mixed
@@ -263,7 +267,7 @@ class Survey:
             **({"null_values": sorted(self.markers)} if self.markers and kind != "text" else {}),
         }
 
-    def _type_of_text(self, name: str, context: Context) -> str:
+    def _type_of_text(self, name: str, context: SurveyContext) -> str:
         kind = next((kind for kind in self.types if self.shapes and not self._doubt(kind, context)), "text")
         if kind not in ("bigint", "double"):
             return kind
@@ -301,7 +305,7 @@ class Survey:
         is_label = names_a_version(name) or (names_an_id(name) and self.numbers.has_fraction)
         return is_label or (collide and not names_a_measure(name))
 
-    def _why_text(self, name: str, context: Context) -> str:
+    def _why_text(self, name: str, context: SurveyContext) -> str:
         if not self.shapes and not any(self.declared.values()):
             return "It had no values, so its type is a guess." if not self.declared else ""
         for kind, noun in (("double", "number"), ("timestamp", "date")):
@@ -313,7 +317,9 @@ class Survey:
             return "Text, because a number would not tell 1.10 from 1.1."
         return self.note
 
-    def columns(self, context: Context | None = None) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    def columns(
+        self, context: SurveyContext | None = None
+    ) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
         """Return the settings of each field, under a name that SQL needs no quotes for, and notes on some."""
         columns: dict[str, dict[str, Any]] = {}
         notes, context = {}, context or self.context()

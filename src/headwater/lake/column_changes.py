@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headwater.lake.schemas import Field, Schema
-from headwater.project.tables import Grain
-from headwater.records.table_days import TableHead
+from headwater.project.tables import TableKind
+from headwater.state.partitions import TableHead
 
 Pair = tuple[Field, Field]
 
@@ -22,16 +22,16 @@ class SchemaChange:
 def paired(heads: Sequence[TableHead], before: Schema, after: Schema) -> list[Pair]:
     """By id where ids can tell, and then by name."""
     head = heads[-1]
-    by_id = all(h.view_sql is None and h.grain is head.grain for h in heads) and _share_ids(before, after)
+    by_id = all(h.view_sql is None and h.kind is head.kind for h in heads) and _share_ids(before, after)
     ids, partners = {old.id: old for old in before.fields}, dict[Field, Field]()
     # Only a contract's alias renames a column.
-    if by_id and head.kind in ("source", "quarantine"):
+    if by_id and head.materialization in ("source", "quarantine"):
         partners = {new: ids[new.id] for new in after.fields if new.id in ids}
     names = {old.name.lower(): old for old in before.fields if old not in partners.values()}
     for new in after.fields:
         if new not in partners and (old := names.get(new.name.lower())):
             # Dropped and added again, it is empty on the earlier days, though their files are the same.
-            is_another = by_id and head.grain is Grain.DAILY and old.id != new.id and old.type == new.type
+            is_another = by_id and head.kind is TableKind.DAILY and old.id != new.id and old.type == new.type
             if not is_another:
                 partners[new] = old
     return [(partners[new], new) for new in after.fields if new in partners]

@@ -11,7 +11,7 @@ from headwater.lake.schemas import is_number
 from headwater.lake.store import Lake
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY
-from headwater.records.table_days import TableDay
+from headwater.state.partitions import Partition
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Summary:
 
 
 def compare(
-    lake: Lake, connection: duck.Connection, before: Sequence[TableDay], after: Sequence[TableDay]
+    lake: Lake, connection: duck.Connection, before: Sequence[Partition], after: Sequence[Partition]
 ) -> Comparison:
     """Of daily tables, the days in `after` are compared. Of any other, each side is one version."""
     was, now = (_summarise(lake, connection, parts) for parts in (before, after))
@@ -70,7 +70,7 @@ def compare(
     )
 
 
-def _summarise(lake: Lake, connection: duck.Connection, parts: Sequence[TableDay]) -> dict[date, _Summary]:
+def _summarise(lake: Lake, connection: duck.Connection, parts: Sequence[Partition]) -> dict[date, _Summary]:
     found = {}
     for key in {part.schema for part in parts}:
         schema, alike = lake.schema(key), [part for part in parts if part.schema == key]

@@ -12,12 +12,12 @@ from typing import Any
 from headwater.lake import duck
 from headwater.lake.column_changes import Pair, paired, schema_changes
 from headwater.lake.diff_sides import sides
+from headwater.lake.drafts import Draft
 from headwater.lake.query import Query, define, reading
 from headwater.lake.schemas import is_number, parse_type
-from headwater.lake.state import Draft
 from headwater.project.errors import UsageError, suggest
 from headwater.project.row_ids import ID_COLUMNS
-from headwater.project.tables import DAY, Grain
+from headwater.project.tables import DAY, TableKind
 
 CHANGE = "_change"
 
@@ -41,7 +41,7 @@ class ChangedRow:
 
 
 @dataclass(frozen=True)
-class Samples:
+class DiffSamples:
     added: tuple[Row, ...]
     removed: tuple[Row, ...]
     changed: tuple[ChangedRow, ...]
@@ -62,9 +62,11 @@ class Differ:
         self.schema_changes = schema_changes(before, after, pairs)
         if len(heads) == 1:
             pairs = [(field, field) for field in (*before.fields, *after.fields)]
-        self._by_day = all(head.grain is Grain.DAILY for head in heads)
+        self._by_day = all(head.kind is TableKind.DAILY for head in heads)
         # In a source that is not daily, `_day` only tells which delivery a row last came in.
-        stamps = (*ID_COLUMNS, DAY) if not self._by_day and heads[-1].kind == "source" else ID_COLUMNS
+        stamps = (
+            (*ID_COLUMNS, DAY) if not self._by_day and heads[-1].materialization == "source" else ID_COLUMNS
+        )
         self._pairs = [pair for pair in pairs if pair[1].name not in stamps]
         self.columns = [new.name for _, new in self._pairs]
 
@@ -85,7 +87,7 @@ class Differ:
         day = [DAY] if columns and self._by_day and DAY in known else []
         return tuple(dict.fromkeys(known[name.lower()] for name in (*day, *columns)))
 
-    def summary(self, key: Sequence[str], samples: int) -> tuple[Counts, Samples]:
+    def summary(self, key: Sequence[str], samples: int) -> tuple[Counts, DiffSamples]:
         with self._matched(key) as connection:
             return self._counts(connection, key), self._samples(connection, key, samples)
 
@@ -158,7 +160,7 @@ class Differ:
         added, removed, changed = (totals.get(kind, 0) for kind in ("added", "removed", "after"))
         return Counts(added, removed, changed, columns, repeated)
 
-    def _samples(self, connection: duck.Connection, key: Sequence[str], limit: int) -> Samples:
+    def _samples(self, connection: duck.Connection, key: Sequence[str], limit: int) -> DiffSamples:
         def named(values: Sequence[Any]) -> Row:
             return dict(zip(self.columns, values, strict=False))
 
@@ -177,7 +179,7 @@ class Differ:
                 names = [name for name, differs in named(flags).items() if differs]
                 before, after = ({name: row[name] for name in names} for row in (old, new))
                 changed.append(ChangedRow({name: new[name] for name in key}, before, after))
-        return Samples(some("added"), some("removed"), tuple(changed))
+        return DiffSamples(some("added"), some("removed"), tuple(changed))
 
 
 def _comparable(pair: Pair, side: int) -> str:

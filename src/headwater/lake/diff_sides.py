@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from headwater.lake import duck
+from headwater.lake.drafts import Draft
 from headwater.lake.schemas import Schema
-from headwater.lake.state import Draft
 from headwater.lake.travel import name_at, relations_at
-from headwater.project.tables import DAY, Grain
-from headwater.records import table_days
-from headwater.records.table_days import TableDay
+from headwater.project.tables import DAY, TableKind
+from headwater.state import partitions
+from headwater.state.partitions import Partition
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Side:
 def sides(table: str, a: Draft, b: Draft) -> tuple[Side, Side, list[date] | None]:
     """With them, the days to read, or None where the table is not compared by day."""
     heads = [draft.heads[table] for draft in (a, b) if table in draft.heads]
-    by_day = all(head.grain is Grain.DAILY for head in heads)
+    by_day = all(head.kind is TableKind.DAILY for head in heads)
     if len(heads) == 1 or any(head.view_sql is not None for head in heads):
         days = _days_behind_view(table, a, b, by_day) if len(heads) == 2 else None
         return _whole(table, a, b, days), _whole(table, b, a, days), days if by_day else None
@@ -34,7 +34,7 @@ def sides(table: str, a: Draft, b: Draft) -> tuple[Side, Side, list[date] | None
     return _stored(table, a, old, contested), _stored(table, b, new, contested), days
 
 
-def _stored(table: str, draft: Draft, parts: Sequence[TableDay], contested: set[date]) -> Side:
+def _stored(table: str, draft: Draft, parts: Sequence[Partition], contested: set[date]) -> Side:
     schema = _schema(draft, table)
     return Side(
         schema,
@@ -60,22 +60,22 @@ def _whole(table: str, draft: Draft, other: Draft, days: Sequence[date] | None) 
 
 
 def _schema(draft: Draft, table: str) -> Schema:
-    return draft.schema(table, [] if draft.heads[table].grain is Grain.DAILY else draft.read(table))
+    return draft.schema(table, [] if draft.heads[table].kind is TableKind.DAILY else draft.read(table))
 
 
-def _differing(table: str, a: Draft, b: Draft) -> tuple[list[TableDay], list[TableDay]]:
+def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Partition]]:
     database, one, other = a.lake.database, a.base.release, b.base.release
     return _unshared(
-        table_days.only_in(database, one, other, table), table_days.only_in(database, other, one, table)
+        partitions.only_in(database, one, other, table), partitions.only_in(database, other, one, table)
     )
 
 
-def _unshared(old: Sequence[TableDay], new: Sequence[TableDay]) -> tuple[list[TableDay], list[TableDay]]:
+def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[Partition], list[Partition]]:
     """Without the files that both have, and the versions that both have in files compacted differently."""
     versions = {(p.day, p.version, p.release) for p in old} & {(p.day, p.version, p.release) for p in new}
     shared = {file for part in old for file in part.files} & {file for part in new for file in part.files}
 
-    def rest(parts: Sequence[TableDay]) -> list[TableDay]:
+    def rest(parts: Sequence[Partition]) -> list[Partition]:
         return [
             replace(part, files=files)
             for part in parts
@@ -91,13 +91,13 @@ def _days_behind_view(view: str, a: Draft, b: Draft, by_day: bool) -> list[date]
     days, pending = set[date](), [view]
     while pending:
         one, other = a.heads.get(name := pending.pop()), b.heads.get(name)
-        if not one or not other or (one.view_sql, one.grain) != (other.view_sql, other.grain):
+        if not one or not other or (one.view_sql, one.kind) != (other.view_sql, other.kind):
             return None
         if _schema(a, name).fields != _schema(b, name).fields:
             return None
         if one.view_sql is not None:
             pending += one.view_inputs
-        elif one.grain is Grain.DAILY:
+        elif one.kind is TableKind.DAILY:
             days.update(_days(*_differing(name, a, b)))
         elif any(_unshared(a.read(name), b.read(name))):
             return None
@@ -111,5 +111,5 @@ def _reads_only_its_day(view: str, a: Draft, b: Draft, days: set[date]) -> bool:
     return DAY in _schema(a, view).names and all(r.first == r.last for part in parts for r in part.reads)
 
 
-def _days(old: Sequence[TableDay], new: Sequence[TableDay]) -> list[date]:
+def _days(old: Sequence[Partition], new: Sequence[Partition]) -> list[date]:
     return sorted({part.day for part in (*old, *new)})

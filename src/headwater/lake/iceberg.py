@@ -27,13 +27,13 @@ from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.typedef import Record
 
+from headwater.lake.drafts import Draft
 from headwater.lake.schemas import Schema, nested, parse_type
-from headwater.lake.state import Draft
 from headwater.lake.store import Lake
 from headwater.project.days import shift
 from headwater.project.errors import DamagedFile
-from headwater.project.tables import DAY, Grain
-from headwater.records.table_days import DataFile, TableDay, TableHead
+from headwater.project.tables import DAY, TableKind
+from headwater.state.partitions import DataFile, Partition, TableHead
 
 T = TypeVar("T")
 
@@ -166,7 +166,7 @@ class _Writer:
         self.schema = _iceberg_schema(self.own_schema, len(self.schemas))
         if self.schemas and self.schemas[-1].fields == self.schema.fields:
             self.schema = self.schemas.pop()
-        self.daily = draft.heads[table].grain is Grain.DAILY
+        self.daily = draft.heads[table].kind is TableKind.DAILY
         day_ids = [self.schema.find_field(DAY).field_id] if self.daily else []
         self.spec = PartitionSpec(*(PartitionField(i, 1000, IdentityTransform(), DAY) for i in day_ids))
 
@@ -229,7 +229,7 @@ class _Writer:
     def _previous(self) -> TableMetadata | None:
         head = self.draft.base.heads.get(self.table)
         location = (head and head.metadata_location) or ""
-        if self.table in self.draft.afresh or not location.startswith(f"{self.location}/"):
+        if self.table in self.draft.full_refresh or not location.startswith(f"{self.location}/"):
             return None
         return self._read(location, FromInputFile.table_metadata)
 
@@ -244,7 +244,7 @@ class _Writer:
             manifests += self._manifest(str(start), parts)
         return manifests
 
-    def _manifest(self, name: str, parts: Sequence[TableDay]) -> list[manifest.ManifestFile]:
+    def _manifest(self, name: str, parts: Sequence[Partition]) -> list[manifest.ManifestFile]:
         if not any(part.files for part in parts):
             return []
         output = self._output(f"{name}.avro")
@@ -254,7 +254,7 @@ class _Writer:
                     writer.add_entry(entry)
         return [writer.to_manifest_file()]
 
-    def _entries(self, part: TableDay) -> Iterator[manifest.ManifestEntry]:
+    def _entries(self, part: Partition) -> Iterator[manifest.ManifestEntry]:
         added_in = self.release if part.day in self.draft.staged.get(self.table, ()) else part.release
         statuses = manifest.ManifestEntryStatus
         for file in part.files:

@@ -9,8 +9,8 @@ from uuid import uuid4
 
 from headwater.lake.storage import Storage
 from headwater.project.errors import ProjectError
-from headwater.records.database import Database
-from headwater.records.documents import recall, remembered
+from headwater.state.database import Database
+from headwater.state.documents import recall, remembered
 
 _MARKERS = "catalog"
 _DATABASE_KEY, _LAKE_KEY = "this database", "its lake"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from headwater.lake import duck
 from headwater.project.row_ids import ROW_ID
-from headwater.records.deliveries import RECORDS_PER_DELIVERY, Delivery
+from headwater.state.deliveries import RECORDS_PER_DELIVERY, Delivery
 
 DELIVERY_OF_ROW = f"{ROW_ID} // {RECORDS_PER_DELIVERY}"
 

@@ -7,7 +7,7 @@ from headwater.lake.encodings import decoded
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.tables import DAY
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 FILE = "__file"  # the index of the row's file among those that were given
 POSITION = "__position"  # the index of the row in that file

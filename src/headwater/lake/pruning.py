@@ -12,7 +12,7 @@ from typing import Any
 
 from headwater.lake.duck import Connection, literal
 from headwater.project.tables import DAY
-from headwater.records.footprints import EVERY_DAY, Span
+from headwater.state.read_write_sets import EVERY_DAY, Span
 
 Node = dict[str, Any]
 

@@ -7,27 +7,27 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from headwater.lake.state import Draft, Published
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.errors import HeadwaterError, TransientError
-from headwater.records import codec, releases, schema, table_days
-from headwater.records.footprints import Footprint
-from headwater.records.releases import Release
-from headwater.records.table_days import Change
+from headwater.state import codec, partitions, releases, schema
+from headwater.state.partitions import Change
+from headwater.state.read_write_sets import ReadWriteSet
+from headwater.state.releases import Release
 
 CATALOG = "headwater"
 PUBLISHING = "publishing"  # the lock under which the log of releases changes
 
 
 @dataclass(frozen=True)
-class Landing:
+class Commit:
     release: Release
     changes: tuple[Change, ...]
-    footprint: Footprint
+    read_write_set: ReadWriteSet
 
 
 @contextmanager
-def publishing(base: Published, batch: Sequence[Landing]) -> Iterator[sa.Connection]:
+def publishing(base: Published, batch: Sequence[Commit]) -> Iterator[sa.Connection]:
     """Yields the transaction of the releases that follow `base`, for the records that must land with them.
 
     Other engines see only where the batch ends, so each table's Iceberg metadata is written once.
@@ -43,13 +43,13 @@ def publishing(base: Published, batch: Sequence[Landing]) -> Iterator[sa.Connect
         for landing in batch:
             number = landing.release.number
             try:
-                releases.add(connection, landing.release, landing.footprint)
+                releases.add(connection, landing.release, landing.read_write_set)
             except IntegrityError:
                 raise TransientError("The connection that held the lock on publishing was lost.") from None
             for change in landing.changes:
                 location = locations.get(change.table) if last[change.table] == number else None
                 head = change.head and replace(change.head, metadata_location=location)
-                table_days.apply(connection, number, replace(change, head=head))
+                partitions.apply(connection, number, replace(change, head=head))
         for table in last:
             before = base.heads.get(table)
             swap_pointer(

@@ -10,17 +10,17 @@ import duckdb
 
 from headwater.lake import duck
 from headwater.lake.comments import add_comments
+from headwater.lake.drafts import Draft
 from headwater.lake.pruning import needed_days
 from headwater.lake.read_only import one_query
-from headwater.lake.state import Draft
 from headwater.lake.store import Lake
 from headwater.lake.tokens import Token, mentions, named_in_strings, tokenize
 from headwater.lake.travel import with_versions
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
-from headwater.project.tables import DAY, Grain
-from headwater.records import table_days
-from headwater.records.releases import NOTHING_PUBLISHED
-from headwater.records.table_days import TableDay
+from headwater.project.tables import DAY, TableKind
+from headwater.state import partitions
+from headwater.state.partitions import Partition
+from headwater.state.releases import NOTHING_PUBLISHED
 
 LARGE_ROWS = 500_000
 
@@ -57,7 +57,7 @@ def reading(lake: Lake) -> Iterator[duck.Connection]:
 
 @contextmanager
 def open_query(
-    draft: Draft, sql: str, parts: Mapping[str, Sequence[TableDay]] = {}
+    draft: Draft, sql: str, parts: Mapping[str, Sequence[Partition]] = {}
 ) -> Iterator[duck.Connection]:
     """Yields a connection on which `sql` can run, and explains the errors that it raises there."""
     with prepare(draft, sql, parts) as query:
@@ -68,7 +68,7 @@ def open_query(
 def prepare(
     draft: Draft,
     sql: str,
-    parts: Mapping[str, Sequence[TableDay]] = {},
+    parts: Mapping[str, Sequence[Partition]] = {},
     resolve: Callable[[str], int] | None = None,
     others: Callable[[duck.Connection, Sequence[Token]], duck.Relations] | None = None,
 ) -> Iterator[Query]:
@@ -136,17 +136,17 @@ def _behind_views(draft: Draft, tables: Iterable[str]) -> set[str]:
 
 def _pruned(
     draft: Draft, connection: duck.Connection, sql: str, mentioned: Mapping[str, int]
-) -> dict[str, list[TableDay]]:
+) -> dict[str, list[Partition]]:
     heads, behind_views = draft.heads, _behind_views(draft, mentioned)
     daily = {
         name: count
         for name, count in mentioned.items()
-        if heads[name].grain is Grain.DAILY and heads[name].view_sql is None
+        if heads[name].kind is TableKind.DAILY and heads[name].view_sql is None
         if name not in behind_views and name not in draft.staged
     }
     spans = needed_days(connection, sql, daily) if daily and DAY in sql.lower() else {}
     database, release = draft.lake.database, draft.base.release
-    return {name: table_days.between(database, release, name, *span) for name, span in spans.items()}
+    return {name: partitions.between(database, release, name, *span) for name, span in spans.items()}
 
 
 def _broken_view(draft: Draft, tables: Sequence[str]) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from headwater.lake.duck import Connection, checksum, quote_table
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from headwater.lake.encodings import decoded, encoded
 from headwater.lake.schemas import Field, Schema
 from headwater.lake.storage import open_storage
 from headwater.project.settings import Settings
-from headwater.project.tables import DAY, Grain
-from headwater.records.database import Database
-from headwater.records.documents import Documents
-from headwater.records.table_days import DataFile, TableDay
+from headwater.project.tables import DAY, TableKind
+from headwater.state.database import Database
+from headwater.state.documents import Documents
+from headwater.state.partitions import DataFile, Partition
 
 _DAY_FOLDERS = f"hive_partitioning = true, hive_types = {{'{DAY}': 'date'}}"
 # Beyond these, checksums would cost a query more than the few columns and days that it reads.
@@ -61,7 +61,7 @@ class Lake:
         self.storage.put(local, path)
 
     def write(
-        self, connection: Connection, query: str, table: str, key: str, days: Sequence[date], grain: Grain
+        self, connection: Connection, query: str, table: str, key: str, days: Sequence[date], kind: TableKind
     ) -> dict[date, tuple[DataFile, ...]]:
         """Write a query's rows, under the schema `key`, to new files that no reader sees until a release.
 
@@ -74,11 +74,11 @@ class Lake:
         name = ""
         if len(days) > 1:
             options += f", partition_by {DAY}, write_partition_columns"
-        elif grain is Grain.CUMULATIVE:
+        elif kind is TableKind.CUMULATIVE:
             # Several files, so that a later change to a few rows leaves most of them alone.
             options += ", row_groups_per_file 8"
         else:
-            name = f"{DAY}={days[0]}/data_0.parquet" if grain is Grain.DAILY else "data_0.parquet"
+            name = f"{DAY}={days[0]}/data_0.parquet" if kind is TableKind.DAILY else "data_0.parquet"
         written: dict[date, tuple[DataFile, ...]] = {}
         with self.storage.workspace() as workspace:
             local = workspace / "rows"
@@ -99,9 +99,9 @@ class Lake:
                 self.put(local, folder)
         return written
 
-    def select(self, parts: Iterable[TableDay], schema: Schema) -> str:
+    def select(self, parts: Iterable[Partition], schema: Schema) -> str:
         """A query for the rows of `parts` under `schema`, matching columns by id."""
-        by_schema: dict[str, list[TableDay]] = defaultdict(list)
+        by_schema: dict[str, list[Partition]] = defaultdict(list)
         for part in parts:
             by_schema[part.schema].append(part)
         selects = []

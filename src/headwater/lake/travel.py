@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.read_only import one_query
-from headwater.lake.state import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lake.tokens import Edit, Token, calls, edited, mentions, partner, tokenize
 from headwater.project.errors import HeadwaterError, UsageError, suggest
-from headwater.records.history import TAG
+from headwater.state.history import TAG
 
 _EXAMPLE = "marts.revenue at (version => 12)"
 

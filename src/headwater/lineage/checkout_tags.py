@@ -9,21 +9,21 @@ from pathlib import Path
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
-from headwater.records import codec, declared_tags
-from headwater.records.database import Database
-from headwater.records.declared_tags import Declared
+from headwater.state import codec, declared_tags
+from headwater.state.database import Database
+from headwater.state.declared_tags import DeclaredTags
 
 
-def of_checkout(settings: Settings) -> dict[str, Declared]:
+def of_checkout(settings: Settings) -> dict[str, DeclaredTags]:
     path = _path(settings)
-    return codec.load(dict[str, Declared], path.read_bytes()) if path.exists() else {}
+    return codec.load(dict[str, DeclaredTags], path.read_bytes()) if path.exists() else {}
 
 
 def note(settings: Settings, database: Database, tables: Collection[Table]) -> None:
     """Bring the file up to date with the tables that have just been loaded."""
     ahead = declared_tags.changes(database, tables, declared_tags.tightened)
     unrecorded = {
-        t.name: declared_tags.updated(Declared(), t.tags, t.notes) for t in tables if t.name in ahead
+        t.name: declared_tags.updated(DeclaredTags(), t.tags, t.notes) for t in tables if t.name in ahead
     }
     if unrecorded != of_checkout(settings):
         settings.state.mkdir(exist_ok=True)

@@ -8,22 +8,22 @@ from openlineage.client.event_v2 import InputDataset, OutputDataset
 from openlineage.client.generated import base_subset_dataset as subset
 from openlineage.client.generated.base import DatasetFacet, InputDatasetFacet, OutputDatasetFacet
 
-from headwater.lake.state import Draft
+from headwater.lake.drafts import Draft
 from headwater.lineage.columns import DELIVERY, ColumnLineage
-from headwater.lineage.derivations import Naming
+from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.origins import Origin, link_name
-from headwater.lineage.own_facets import PRODUCER, Build, Released, column_lineage
+from headwater.lineage.own_facets import PRODUCER, BuildFacet, Released, column_lineage
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import DAY
-from headwater.records.deliveries import Delivery
-from headwater.records.findings import Check, Finding, Severity
-from headwater.records.table_days import TableDay
+from headwater.state.deliveries import Delivery
+from headwater.state.findings import Check, Finding, Severity
+from headwater.state.partitions import Partition
 
 
 class Datasets:
     def __init__(self, project: str, draft: Draft) -> None:
-        self.namespace = Naming.of_project(project).namespace
+        self.namespace = DatasetNaming.of_project(project).namespace
         self._draft = draft
 
     def delivered(self, origin: Origin, deliveries: Sequence[Delivery]) -> list[InputDataset]:
@@ -44,13 +44,13 @@ class Datasets:
         )
         return [dataset]
 
-    def input(self, table: str, parts: Sequence[TableDay]) -> InputDataset:
+    def input(self, table: str, parts: Sequence[Partition]) -> InputDataset:
         extra: dict[str, InputDatasetFacet] = {}
         if days := _partitions([part.day for part in parts]):
             extra["subset"] = subset.InputSubsetInputDatasetFacet(days, producer=PRODUCER)
         return InputDataset(self.namespace, table, facets=self._facets(table, parts), inputFacets=extra)
 
-    def output(self, table: str, parts: Sequence[TableDay], release: int | None = None) -> OutputDataset:
+    def output(self, table: str, parts: Sequence[Partition], release: int | None = None) -> OutputDataset:
         extra: dict[str, OutputDatasetFacet] = {}
         if days := _partitions([part.day for part in parts]):
             extra["subset"] = subset.OutputSubsetOutputDatasetFacet(days, producer=PRODUCER)
@@ -62,15 +62,15 @@ class Datasets:
         if release is not None:
             described["version"] = _version([str(release)])
             versions = {str(part.day): part.version for part in parts}
-            afresh = table in self._draft.afresh
-            extra["headwater_release"] = Released(versions, release, afresh, producer=PRODUCER)
+            full_refresh = table in self._draft.full_refresh
+            extra["headwater_release"] = Released(versions, release, full_refresh, producer=PRODUCER)
         return OutputDataset(self.namespace, table, facets=described, outputFacets=extra)
 
     def made(
         self,
         table: str,
-        parts: Sequence[TableDay],
-        build: Build,
+        parts: Sequence[Partition],
+        build: BuildFacet,
         lineage: ColumnLineage | None = None,
         inputs: Sequence[InputDataset] = (),
     ) -> OutputDataset:
@@ -93,11 +93,11 @@ class Datasets:
             )
         return dataset
 
-    def columns(self, part: TableDay) -> list[str]:
+    def columns(self, part: Partition) -> list[str]:
         return self._draft.lake.schema(part.schema).names
 
     def judged(
-        self, table: str, parts: Sequence[TableDay], checks: Sequence[Check], findings: Sequence[Finding]
+        self, table: str, parts: Sequence[Partition], checks: Sequence[Check], findings: Sequence[Finding]
     ) -> InputDataset:
         """A gate's input, with the result of every check."""
         quality = facets.data_quality_assertions_dataset
@@ -130,7 +130,7 @@ class Datasets:
             dataset.inputFacets["dataQualityMetrics"] = metrics({}, rowCount=rows, producer=PRODUCER)
         return dataset
 
-    def _facets(self, table: str, parts: Sequence[TableDay]) -> dict[str, DatasetFacet]:
+    def _facets(self, table: str, parts: Sequence[Partition]) -> dict[str, DatasetFacet]:
         described: dict[str, DatasetFacet] = {}
         head = self._draft.heads.get(table)
         if key := (parts[-1].schema if parts else head and head.schema):

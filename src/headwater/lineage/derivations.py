@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from headwater.lineage.columns import ColumnLineage, Link, Use
 from headwater.lineage.events import BuildFacet, Dataset, DatasetFacets, InputField, Name
-from headwater.project.tables import Grain
+from headwater.project.tables import TableKind
 
 ANY_COLUMN = "*"
 _USES = {use.name: use for use in Use}
@@ -18,7 +18,7 @@ class Derivation:
     lineage: ColumnLineage
     # The rest is known only for Headwater's own steps.
     pipeline: str = ""
-    grain: Grain | None = None
+    grain: TableKind | None = None
     kind: str = ""
     code: str = ""  # the key under which its code is kept
     lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
@@ -26,17 +26,17 @@ class Derivation:
     @property
     def has_rows_by_day(self) -> bool:
         """Its profile of a day is of that day's rows. For a merge, those are the rows delivered."""
-        return self.grain is Grain.DAILY or (self.grain is Grain.CUMULATIVE and self.kind == "source")
+        return self.grain is TableKind.DAILY or (self.grain is TableKind.CUMULATIVE and self.kind == "source")
 
 
 @dataclass(frozen=True)
-class Naming:
+class DatasetNaming:
     """A dataset's key is a bare `schema.table` for this project's tables, and has a colon for all else."""
 
     namespace: str
 
     @classmethod
-    def of_project(cls, name: str) -> "Naming":
+    def of_project(cls, name: str) -> "DatasetNaming":
         return cls(f"headwater://{name}")
 
     def key(self, dataset: Name) -> str:
@@ -52,7 +52,11 @@ def is_own(key: str) -> bool:
 
 
 def derive(
-    naming: Naming, job: str, inputs: Iterable[Dataset], mentions: Sequence[Dataset], build: BuildFacet | None
+    naming: DatasetNaming,
+    job: str,
+    inputs: Iterable[Dataset],
+    mentions: Sequence[Dataset],
+    build: BuildFacet | None,
 ) -> Derivation:
     """`mentions` are one output as each event gave it, in order. A later facet replaces an earlier one."""
     facets: list[DatasetFacets] = [mention.facets for mention in reversed(mentions) if mention.facets]
@@ -85,7 +89,7 @@ def derive(
     )
 
 
-def _links(naming: Naming, fields: Iterable[InputField], unstated: Use) -> Iterator[Link]:
+def _links(naming: DatasetNaming, fields: Iterable[InputField], unstated: Use) -> Iterator[Link]:
     for source in fields:
         uses = [
             Use.OPAQUE

@@ -17,20 +17,20 @@ from openlineage.client.generated.base import JobFacet, RunFacet
 from openlineage.client.serde import Serde
 from openlineage.client.uuid import generate_new_uuid
 
-from headwater.lineage.derivations import Naming
+from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.events import receive
 from headwater.lineage.own_facets import PRODUCER
 from headwater.lineage.store import store
 from headwater.project.errors import StepError
 from headwater.project.settings import Settings, environment_value, has_environment
-from headwater.records.database import Database
-from headwater.records.runs import Parent, Run
+from headwater.state.database import Database
+from headwater.state.runs import Parent, Run
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Step:
+class JobRun:
     """One job's run. Whoever carries it out fills in what it read and wrote."""
 
     job: str
@@ -45,7 +45,7 @@ class Step:
 class Emitter:
     def __init__(self, settings: Settings, database: Database, run: Run, parent: Parent | None) -> None:
         self._settings, self._database, self._run, self._parent = settings, database, run, parent
-        self._whole_run = Step(f"run.{run.pipeline or 'upkeep'}", "headwater", run.id)
+        self._whole_run = JobRun(f"run.{run.pipeline or 'upkeep'}", "headwater", run.id)
 
     def run_started(self) -> None:
         self._emit(RunState.START, self._whole_run)
@@ -55,7 +55,7 @@ class Emitter:
         self._end(self._whole_run)
 
     @contextmanager
-    def step(self, step: Step) -> Iterator[Step]:
+    def step(self, step: JobRun) -> Iterator[JobRun]:
         self._emit(RunState.START, step)
         try:
             yield step
@@ -65,7 +65,7 @@ class Emitter:
         finally:
             self._end(step)
 
-    def atomic(self, step: Step, connection: sa.Connection) -> list[RunEvent]:
+    def atomic(self, step: JobRun, connection: sa.Connection) -> list[RunEvent]:
         """Store a step's events in the transaction that carries it out. Once it has, `send` them."""
         events = [
             self._event(RunState.START, replace(step, outputs=())),
@@ -78,16 +78,16 @@ class Emitter:
         if client := self.__dict__.get("_client"):
             client.close(10)
 
-    def _end(self, step: Step) -> None:
+    def _end(self, step: JobRun) -> None:
         self._emit(RunState.FAIL if step.failure else RunState.COMPLETE, step)
 
-    def _emit(self, state: RunState, step: Step) -> None:
+    def _emit(self, state: RunState, step: JobRun) -> None:
         event = self._event(state, step)
         with self._database.transaction() as connection:
             self._store(connection, [event])
         self.send([event])
 
-    def _event(self, state: RunState, step: Step) -> RunEvent:
+    def _event(self, state: RunState, step: JobRun) -> RunEvent:
         namespace = self._settings.name
         run_facets: dict[str, RunFacet] = {}
         own = Parent(namespace, self._whole_run.job, self._run.id, "")
@@ -115,7 +115,11 @@ class Emitter:
         )
 
     def _store(self, connection: sa.Connection, events: Sequence[RunEvent]) -> None:
-        store(connection, Naming.of_project(self._settings.name), (receive(Serde.to_dict(e)) for e in events))
+        store(
+            connection,
+            DatasetNaming.of_project(self._settings.name),
+            (receive(Serde.to_dict(e)) for e in events),
+        )
 
     def send(self, events: Sequence[RunEvent]) -> None:
         try:

@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 from headwater.project.addresses import without_secrets
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError
-from headwater.project.tables import Grain
+from headwater.project.tables import TableKind
 
 _LONGEST_NAME = 1200  # two of them make a key, which PostgreSQL limits to 2,704 bytes
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')  # in JSON
@@ -81,7 +81,7 @@ class BuildFacet(_Part, frozen=True):
 
     versions: dict[date, Text]
     pipeline: Text
-    grain: Grain
+    grain: TableKind
     kind: str
     code: str = ""
     lookback_days: dict[str, int] = {}
@@ -95,7 +95,7 @@ class BuildFacet(_Part, frozen=True):
 class ReleaseFacet(_Part, frozen=True):
     versions: dict[date, Text]
     release: int = Field(gt=0, lt=2**31)
-    afresh: bool = False
+    full_refresh: bool = False
 
 
 class DatasetFacets(_Part, frozen=True):
@@ -122,7 +122,7 @@ class RunFacets(_Part, frozen=True):
     nominal_time: NominalTime | None = None
 
 
-class Run(_Part, frozen=True):
+class EventRun(_Part, frozen=True):
     run_id: Annotated[Text, Field(max_length=36)]
     facets: RunFacets | None = None
 
@@ -132,7 +132,7 @@ class Event(_Part, frozen=True):
 
     event_time: Moment
     event_type: Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] = "OTHER"
-    run: Run | None = None
+    run: EventRun | None = None
     job: Name | None = None
     inputs: tuple[Dataset, ...] = ()
     outputs: tuple[Dataset, ...] = ()

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from headwater.lineage.derivations import Derivation, is_own
 from headwater.project.days import ALL_DAYS
 from headwater.project.errors import UsageError, suggest
-from headwater.records import schema
-from headwater.records.database import Database
-from headwater.records.documents import Documents
+from headwater.state import schema
+from headwater.state.database import Database
+from headwater.state.documents import Documents
 
 _VERSIONS, _BUILDS = schema.lineage_versions.c, schema.lineage_builds.c
 

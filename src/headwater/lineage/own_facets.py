@@ -15,7 +15,7 @@ _MOST_LINKS = 5_000
 
 
 @attr.define
-class Build(OutputDatasetFacet):
+class BuildFacet(OutputDatasetFacet):
     versions: dict[str, str]
     pipeline: str
     grain: str
@@ -33,7 +33,7 @@ class Build(OutputDatasetFacet):
 class Released(OutputDatasetFacet):
     versions: dict[str, str]
     release: int
-    afresh: bool
+    full_refresh: bool
 
 
 def column_lineage(

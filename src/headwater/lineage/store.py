@@ -6,16 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from headwater.lineage.derivations import Naming, derive, is_own
+from headwater.lineage.derivations import DatasetNaming, derive, is_own
 from headwater.lineage.events import Dataset, Event, Received
 from headwater.project.code import digest
-from headwater.records import codec, schema
-from headwater.records.database import Database, insert_missing, take_turns
+from headwater.state import codec, schema
+from headwater.state.database import Database, insert_missing, take_turns
 
 Rows = defaultdict[sa.Table, list[dict[str, Any]]]
 
 
-def store(connection: sa.Connection, naming: Naming, received: Iterable[Received]) -> int:
+def store(connection: sa.Connection, naming: DatasetNaming, received: Iterable[Received]) -> int:
     """Returns how many of the events were new. The index comes out the same in whatever order they come."""
     runs: dict[str, dict[str, Received]] = defaultdict(dict)
     for item in received:
@@ -47,7 +47,7 @@ def stored_events(database: Database) -> list[str]:
     return [row.body for row in database.rows(sa.select(schema.events.c.body).order_by(schema.events.c.id))]
 
 
-def _index(rows: Rows, naming: Naming, run_id: str, events: Sequence[Event]) -> None:
+def _index(rows: Rows, naming: DatasetNaming, run_id: str, events: Sequence[Event]) -> None:
     """A run's events add up: one may name its inputs, and another its outputs."""
     events = sorted(events, key=lambda event: event.order)
     inputs = [dataset for event in events for dataset in event.inputs]
@@ -71,7 +71,7 @@ def _index(rows: Rows, naming: Naming, run_id: str, events: Sequence[Event]) -> 
                 **stamp,
                 "writer": "",
                 "release": release.release * is_own(key),
-                "afresh": release.afresh,
+                "afresh": release.full_refresh,
             }
             rows[schema.lineage_versions] += (
                 {**shown, "day": on, "version": version} for on, version in release.versions.items()
@@ -95,7 +95,7 @@ def _index(rows: Rows, naming: Naming, run_id: str, events: Sequence[Event]) -> 
             )
 
 
-def _index_names(rows: Rows, naming: Naming, dataset: Dataset) -> None:
+def _index_names(rows: Rows, naming: DatasetNaming, dataset: Dataset) -> None:
     key = naming.key(dataset)
     aliases = dataset.facets.symlinks.identifiers if dataset.facets and dataset.facets.symlinks else ()
     for name in (dataset, *aliases):

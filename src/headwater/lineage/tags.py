@@ -19,9 +19,9 @@ from headwater.project.policies import has_tag
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, PII, QUARANTINE, REASON, UNPARSED, ColumnNote
-from headwater.records import declared_tags, releases, schema
-from headwater.records.database import Database
-from headwater.records.declared_tags import Declared
+from headwater.state import declared_tags, releases, schema
+from headwater.state.database import Database
+from headwater.state.declared_tags import DeclaredTags
 
 Found = frozenset[str]
 _REMEMBERED = 20_000  # tables
@@ -99,14 +99,14 @@ class Tags:
         return [made for key in keys for made in self._graph.attempts(key, date.min, ALL_DAYS)]
 
     @cached_property
-    def _declared(self) -> dict[str, Declared]:
+    def _declared(self) -> dict[str, DeclaredTags]:
         found = declared_tags.of_all(self._database)
         for name, own in of_checkout(self._settings).items() if self._settings else ():
-            found[name] = declared_tags.tightened(found.get(name, Declared()), own.tags, own.columns)
+            found[name] = declared_tags.tightened(found.get(name, DeclaredTags()), own.tags, own.columns)
         return found
 
-    def _declaration(self, table: str) -> Declared:
-        kept, contract = self._declared.get(table, Declared()), self.contract(table)
+    def _declaration(self, table: str) -> DeclaredTags:
+        kept, contract = self._declared.get(table, DeclaredTags()), self.contract(table)
         return declared_tags.updated(kept, contract.tags, _with_aliases(contract)) if contract else kept
 
     def _solve(self, table: str) -> dict[str, Found]:

@@ -12,7 +12,7 @@ from headwater.lineage.derivations import ANY_COLUMN, Derivation
 from headwater.lineage.graph import LineageGraph, column_named
 
 
-class Node(NamedTuple):
+class ColumnNode(NamedTuple):
     table: str
     column: str | None = None  # None for the table's rows, and so for all of it
 
@@ -22,8 +22,8 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True)
 class Edge:
-    source: Node
-    target: Node
+    source: ColumnNode
+    target: ColumnNode
     uses: tuple[Use, ...]  # none between whole tables
     job: str
 
@@ -34,7 +34,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Lineage:
-    start: Node
+    start: ColumnNode
     down: bool
     edges: tuple[Edge, ...]
     aliases: dict[str, list[str]]
@@ -47,7 +47,7 @@ def walk(
     steps = _Steps(graph, day)
     if column:
         column = column_named(table, column, (c for d in steps.writers(table) for c in d.lineage.columns))
-    start = Node(table, column)
+    start = ColumnNode(table, column)
     follow = steps.down if down else steps.up if column else steps.up_by_table
     edges: dict[Edge, None] = {}
     seen, queue = {start}, deque([(start, 0)])
@@ -71,45 +71,47 @@ class _Steps:
         self._uses = cache(self._uses_of)
         self._rows = cache(lambda table: [e for d in self.writers(table) for e in self._row_edges(table, d)])
 
-    def up_by_table(self, node: Node) -> Iterator[Edge]:
+    def up_by_table(self, node: ColumnNode) -> Iterator[Edge]:
         for made in self.writers(node.table):
-            yield from (Edge(Node(self._graph.canonical(name)), node, (), made.job) for name in made.inputs)
+            yield from (
+                Edge(ColumnNode(self._graph.canonical(name)), node, (), made.job) for name in made.inputs
+            )
 
-    def up(self, node: Node) -> Iterator[Edge]:
+    def up(self, node: ColumnNode) -> Iterator[Edge]:
         for made in self.writers(node.table):
             columns = made.lineage.columns
             for name in columns if node.column == ANY_COLUMN else filter(None, [node.column]):
                 yield from self._edges(columns.get(name, ()), node, made)
         yield from self._rows(node.table)
 
-    def down(self, node: Node) -> Iterator[Edge]:
+    def down(self, node: ColumnNode) -> Iterator[Edge]:
         for reader in self._readers(node.table):
             if node.column is None:
-                yield from (edge for edge in self.up_by_table(Node(reader)) if edge.source == node)
+                yield from (edge for edge in self.up_by_table(ColumnNode(reader)) if edge.source == node)
             else:
                 yield from self._uses(reader)[node]
-                for edge in self._uses(reader)[Node(node.table, ANY_COLUMN)]:
+                for edge in self._uses(reader)[ColumnNode(node.table, ANY_COLUMN)]:
                     yield Edge(node, edge.target, edge.uses, edge.job)
 
-    def _uses_of(self, reader: str) -> defaultdict[Node, list[Edge]]:
+    def _uses_of(self, reader: str) -> defaultdict[ColumnNode, list[Edge]]:
         found = defaultdict(list)
         for made in self.writers(reader):
             for column, links in (*made.lineage.columns.items(), (None, made.lineage.rows)):
-                for edge in self._edges(links, Node(reader, column), made):
+                for edge in self._edges(links, ColumnNode(reader, column), made):
                     found[edge.source].append(edge)
         return found
 
     def _row_edges(self, table: str, made: Derivation) -> Iterator[Edge]:
         """An input matters even if only its number of rows does."""
-        yield from self._edges(made.lineage.rows, Node(table), made)
+        yield from self._edges(made.lineage.rows, ColumnNode(table), made)
         steering = {self._graph.canonical(link.table) for link in made.lineage.rows}
         for name in map(self._graph.canonical, made.inputs):
             if name not in steering:
-                yield Edge(Node(name), Node(table), (), made.job)
+                yield Edge(ColumnNode(name), ColumnNode(table), (), made.job)
 
-    def _edges(self, links: Iterable[Link], target: Node, made: Derivation) -> Iterator[Edge]:
-        uses: dict[Node, set[Use]] = defaultdict(set)
+    def _edges(self, links: Iterable[Link], target: ColumnNode, made: Derivation) -> Iterator[Edge]:
+        uses: dict[ColumnNode, set[Use]] = defaultdict(set)
         for link in links:
-            uses[Node(self._graph.canonical(link.table), link.column)].add(link.use)
+            uses[ColumnNode(self._graph.canonical(link.table), link.column)].add(link.use)
         for source, found in uses.items():
             yield Edge(source, target, tuple(use for use in Use if use in found), made.job)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from headwater.project.graph import Graph
-from headwater.project.tables import Grain, Stage, Table
+from headwater.project.tables import Stage, Table, TableKind
 
 _READING = re.compile(
     r"""
@@ -52,9 +52,9 @@ def stands_for_its_day(graph: Graph, table: Table) -> bool:
     """
     if table.stage is not Stage.DBT or table.is_view or table.is_retrained:
         return False
-    if table.grain is Grain.DATED:
+    if table.kind is TableKind.DATED:
         return any(root.has_rows_by_day for root in graph.roots(table.name))
-    return table.grain is not Grain.WHOLE
+    return table.kind is not TableKind.WHOLE
 
 
 def advances_with_clock(graph: Graph, table: Table) -> bool:
@@ -62,10 +62,10 @@ def advances_with_clock(graph: Graph, table: Table) -> bool:
 
     That is so of a cumulative table that depends on the clock, and of the versioned tables that read one.
     """
-    if table.grain not in (Grain.CUMULATIVE, Grain.DATED) or table.dated_by:
+    if table.kind not in (TableKind.CUMULATIVE, TableKind.DATED) or table.dated_by:
         return False
     return not any(root.has_rows_by_day for root in graph.roots(table.name)) and any(
-        graph[name].grain is Grain.CUMULATIVE and depends_on_clock(graph, graph[name])
+        graph[name].kind is TableKind.CUMULATIVE and depends_on_clock(graph, graph[name])
         for name in (table.name, *graph.ancestors[table.name])
     )
 

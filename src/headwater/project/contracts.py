@@ -19,9 +19,9 @@ from headwater.project.paths import PathPattern
 from headwater.project.remotes import Http, Sql, no_secrets, without_secret
 from headwater.project.settings import Settings
 from headwater.project.sheet_choice import SheetChoice, wanted
-from headwater.project.tables import NAME, PII, ColumnNote, Grain, Input, Share, Stage, Table
+from headwater.project.tables import NAME, PII, ColumnNote, Input, Share, Stage, Table, TableKind
 
-_GRAINS = {"daily": Grain.DAILY, "snapshot": Grain.DATED, "merge": Grain.CUMULATIVE}
+_GRAINS = {"daily": TableKind.DAILY, "snapshot": TableKind.DATED, "merge": TableKind.CUMULATIVE}
 
 
 # The settings that say which records a file has.
@@ -292,8 +292,8 @@ def _load(settings: Settings, path: Path) -> Source:
     table = Table(
         name=name,
         stage=Stage.INGEST,
-        grain=_GRAINS[contract.load],
-        kind="source",
+        kind=_GRAINS[contract.load],
+        materialization="source",
         file=file.as_posix(),
         code=code,
         inputs=(Input(name),) if contract.load == "merge" else (),

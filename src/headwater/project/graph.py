@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from headwater.project.code import digest
 from headwater.project.errors import ProjectError, UsageError, suggest
 from headwater.project.learning import Tuning
-from headwater.project.tables import Grain, Input, Stage, Table
+from headwater.project.tables import Input, Stage, Table, TableKind
 
 
 class Graph:
@@ -87,15 +87,15 @@ class Graph:
 
     def daily_windows(self, inputs: Iterable[Input]) -> list[int | None]:
         """How many earlier days are read of each daily table behind `inputs`. None means all of them."""
-        return [s.lookback_days for s in self.stored_inputs(inputs) if self[s.table].grain is Grain.DAILY]
+        return [s.lookback_days for s in self.stored_inputs(inputs) if self[s.table].kind is TableKind.DAILY]
 
     def _is_code(self, name: str) -> bool:
         """Whether an edit to this table makes its readers older code, rather than stale."""
-        return self[name].is_view or self[name].grain in (Grain.DATED, Grain.WHOLE)
+        return self[name].is_view or self[name].kind in (TableKind.DATED, TableKind.WHOLE)
 
     def _check_daily_tables(self) -> None:
         for name, table in self.tables.items():
-            if table.grain is not Grain.DAILY:
+            if table.kind is not TableKind.DAILY:
                 continue
             if table.is_view and not any(root.has_rows_by_day for root in self.roots(name)):
                 raise ProjectError(
@@ -110,17 +110,18 @@ class Graph:
     def _check_daily_view(self, view: Table) -> None:
         """A view is gated on all its rows if a new day, or a new version of a dimension, can change old ones."""
         if not any(
-            self[name].grain is Grain.DAILY and not self[name].is_view for name in self.ancestors[view.name]
+            self[name].kind is TableKind.DAILY and not self[name].is_view
+            for name in self.ancestors[view.name]
         ):
             for reader in self.descendants(view.name):
-                if reader.grain is Grain.DAILY and not reader.is_view and view.name in _parents(reader):
+                if reader.kind is TableKind.DAILY and not reader.is_view and view.name in _parents(reader):
                     raise ProjectError(
                         f"{view.file}: it reads a merged source, so with event_time '_day' the daily model "
                         f"{reader.name} would see only the rows that changed on its day. Remove event_time."
                     )
         stored = self.stored_inputs(view.inputs)
-        if any(self[s.table].grain is not Grain.DAILY or s.lookback_days is None for s in stored):
-            self.tables[view.name] = replace(view, grain=Grain.WHOLE)
+        if any(self[s.table].kind is not TableKind.DAILY or s.lookback_days is None for s in stored):
+            self.tables[view.name] = replace(view, kind=TableKind.WHOLE)
 
     def _schedule_models(self) -> None:
         """A model that learns from days has versions. A new one may rightly change all that it predicts."""
@@ -128,7 +129,7 @@ class Graph:
             table = self[name]
             if table.model and any(root.has_rows_by_day for root in self.roots(name)):
                 inputs = (*table.inputs, Input(name)) if table.model.warm_start else table.inputs
-                self.tables[name] = replace(table, grain=Grain.DATED, dated_by=(name,), inputs=inputs)
+                self.tables[name] = replace(table, kind=TableKind.DATED, dated_by=(name,), inputs=inputs)
             for changing in (self[name], *self.descendants(name)):
                 usual = Tuning.model_validate("off" if changing.model else "warn").checks
                 learned = changing.learned.model_copy(update={"checks": usual | changing.learned.checks})
@@ -140,17 +141,17 @@ class Graph:
         One that only models read need exist only as of the days on which they are trained.
         """
         whole = {
-            name for name, table in self.tables.items() if table.grain is Grain.WHOLE and self.roots(name)
+            name for name, table in self.tables.items() if table.kind is TableKind.WHOLE and self.roots(name)
         }
         for name in reversed(self.tables):
-            if self[name].grain is Grain.WHOLE:
+            if self[name].kind is TableKind.WHOLE:
                 continue
             for source in self.stored_inputs(self[name].inputs):
                 if source.table in whole:
                     read, models = self[source.table], self[name].dated_by
-                    if read.grain is Grain.DATED:
+                    if read.kind is TableKind.DATED:
                         models = models and read.dated_by and tuple(sorted({*models, *read.dated_by}))
-                    self.tables[read.name] = replace(read, grain=Grain.DATED, dated_by=models)
+                    self.tables[read.name] = replace(read, kind=TableKind.DATED, dated_by=models)
 
 
 def _parents(table: Table) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from headwater.project.contracts import Source
 from headwater.project.row_ids import ROW_ID
-from headwater.project.tables import DAY, Grain, Table
+from headwater.project.tables import DAY, Table, TableKind
 
 Columns = Mapping[str, str]  # DuckDB's types, by name
 
@@ -33,4 +33,4 @@ def source_columns(source: Source) -> Columns:
 
 def job_columns(job: Table, planned: Columns) -> Columns:
     """Return the columns of a job's table, given those of the frame that it returns."""
-    return {**planned, **({DAY: "DATE"} if job.grain is Grain.DAILY else {})}
+    return {**planned, **({DAY: "DATE"} if job.kind is TableKind.DAILY else {})}

@@ -28,7 +28,7 @@ Days = Annotated[Duration, AfterValidator(_whole_days)]
 TableName = Annotated[str, AfterValidator(str.lower)]
 
 
-class Span(Document, frozen=True, populate_by_name=True):
+class DayWindow(Document, frozen=True, populate_by_name=True):
     first: date = Field(alias="from")
     last: date = Field(alias="to")
 
@@ -59,7 +59,7 @@ class Monitor(Document, frozen=True):
     labels_depend_on: Literal["anything", "features"] = "anything"
     day: str = DAY
     model: TableName | None = None
-    reference: Annotated[tuple[Span, ...], BeforeValidator(listed), Field(min_length=1)]
+    reference: Annotated[tuple[DayWindow, ...], BeforeValidator(listed), Field(min_length=1)]
     period: Days = timedelta(days=7)
     tolerance: float = Field(default=0.1, gt=0, le=10)
     sample: int = Field(default=20_000, ge=1000, le=1_000_000)

@@ -29,7 +29,7 @@ class Stage(StrEnum):
     DBT = "dbt"
 
 
-class Grain(StrEnum):
+class TableKind(StrEnum):
     """How a table relates to days."""
 
     DAILY = "daily"  # each day holds its own rows, and the table is all of them
@@ -57,8 +57,8 @@ class ColumnNote(Document, frozen=True):
 class Table:
     name: str
     stage: Stage
-    grain: Grain
-    kind: str  # "source", "job", or a dbt materialization
+    kind: TableKind
+    materialization: str  # "source", "job", or a dbt materialization
     file: str
     # The text of everything that decides its rows or checks, by file or macro name.
     code: dict[str, str] = field(repr=False)
@@ -84,7 +84,7 @@ class Table:
 
     @property
     def is_view(self) -> bool:
-        return self.kind == "view"
+        return self.materialization == "view"
 
     @property
     def is_retrained(self) -> bool:
@@ -93,12 +93,12 @@ class Table:
 
     @property
     def is_merge(self) -> bool:
-        return self.stage is Stage.INGEST and self.grain is Grain.CUMULATIVE
+        return self.stage is Stage.INGEST and self.kind is TableKind.CUMULATIVE
 
     @property
     def has_rows_by_day(self) -> bool:
         """Whether each day brings rows of its own, as opposed to a new version of them all."""
-        return self.grain is Grain.DAILY or self.is_merge
+        return self.kind is TableKind.DAILY or self.is_merge
 
     @property
     def reads_itself(self) -> bool:

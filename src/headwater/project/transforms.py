@@ -24,7 +24,7 @@ class Constant(Document, frozen=True):
     value: bool | int | FiniteFloat | str
 
 
-class Step(Document, frozen=True):
+class TransformStep(Document, frozen=True):
     impute: Literal["mean", "median", "mode"] | Constant | None = None
     scale: Literal["standard", "minmax", "robust"] | None = None
     one_hot: Annotated[int, Field(ge=1, le=MOST_CATEGORIES)] | None = None
@@ -55,7 +55,9 @@ class Step(Document, frozen=True):
         return self
 
 
-Steps = Annotated[tuple[Step, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+Steps = Annotated[
+    tuple[TransformStep, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
+]
 
 
 class Transforms(RootModel[dict[str, Steps]]):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from headwater.api import Project
-from headwater.features.online.service import Service
+from headwater.extensions.features.online.service import Service
 
 
 @dataclass(frozen=True)
-class Context:
+class ServerContext:
     project: Project
     online: Service
     log: float  # the share of requests whose values are logged

@@ -18,7 +18,7 @@ from headwater.serve.exchanges import answer
 log = logging.getLogger("headwater.serve")
 
 
-class Guard:
+class TokenGuard:
     """A new route is closed without its author doing anything."""
 
     def __init__(self, app: ASGIApp, token: str, public: Collection[str]) -> None:

@@ -15,7 +15,7 @@ from headwater.api import Project
 from headwater.project.errors import HeadwaterError
 from headwater.project.settings import environment_value
 from headwater.serve import guard
-from headwater.serve.context import Context
+from headwater.serve.context import ServerContext
 from headwater.serve.routes import features, health, sources
 
 MODULES = (health, features, sources)
@@ -28,10 +28,10 @@ def run(project: Project, host: str, port: int, log: float, ready: Callable[[str
     with _listening(host, port) as listener, closing(project.online_service()) as online:
         _log_requests()
         online.follow(serves=True)
-        context = Context(project, online, log)
+        context = ServerContext(project, online, log)
         app = Starlette(
             routes=[route for module in MODULES for route in module.routes(context)],
-            middleware=[Middleware(guard.Guard, token=token, public=[health.PATH])],
+            middleware=[Middleware(guard.TokenGuard, token=token, public=[health.PATH])],
             exception_handlers=guard.HANDLERS,
         )
         config = uvicorn.Config(

@@ -8,7 +8,7 @@ from pathlib import Path
 from headwater.project.code import parse_module, python_code
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
-from headwater.project.tables import NAME, Grain, Input, Stage, Table
+from headwater.project.tables import NAME, Input, Stage, Table, TableKind
 from headwater.spark.job_settings import job_function, read_settings
 
 FOLDER = "spark_jobs"
@@ -42,12 +42,12 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
                 f"{file}: has no function '{path.stem}', and no job imports it. "
                 "Name the job's function after its file, or start the file's name with _."
             )
-    daily = {table.name for table in tables if table.grain is Grain.DAILY}
+    daily = {table.name for table in tables if table.kind is TableKind.DAILY}
     declared = {job.name: job for job in jobs}
     for name in Graph([*tables, *jobs]).tables:
         if (
             (job := declared.get(name))
-            and job.grain is Grain.DAILY
+            and job.kind is TableKind.DAILY
             and any(s.table in daily for s in job.inputs)
         ):
             daily.add(name)
@@ -57,7 +57,7 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
                 f"{job.file}:{function.lineno}: only a job that runs day by day can take 'day'. "
                 "Read the _day column instead."
             )
-    return [job if job.name in daily else replace(job, grain=Grain.WHOLE) for job in jobs]
+    return [job if job.name in daily else replace(job, kind=TableKind.WHOLE) for job in jobs]
 
 
 def _parameters(function: ast.FunctionDef) -> list[str]:
@@ -99,8 +99,8 @@ def _jobs(
     job = Table(
         name="",
         stage=Stage.SPARK,
-        grain=Grain.WHOLE if settings.whole else Grain.DAILY,
-        kind="job",
+        kind=TableKind.WHOLE if settings.whole else TableKind.DAILY,
+        materialization="job",
         file=file,
         code=python_code(root, path),
         inputs=tuple(inputs),

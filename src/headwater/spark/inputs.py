@@ -11,9 +11,9 @@ from headwater.lake.encodings import encoded
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.tables import Table
-from headwater.records.table_days import TableDay
 from headwater.spark.exchange import Exchange
 from headwater.spark.faults import out_of_reach, summary_of, transient
+from headwater.state.partitions import Partition
 
 
 class InputReader:
@@ -30,7 +30,7 @@ class InputReader:
             raise out_of_reach(job.file, f"It sees {seen:,} of the {rows:,} rows of {name}.")
 
     def paths(
-        self, name: str, schema: Schema, parts: Sequence[TableDay], exchange: Exchange
+        self, name: str, schema: Schema, parts: Sequence[Partition], exchange: Exchange
     ) -> tuple[str, ...]:
         paths = [file.path for part in parts for file in part.files]
         if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
@@ -45,7 +45,7 @@ class InputReader:
         declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
         return spark.read.schema(declared).parquet(*paths)
 
-    def _stored(self, schema: Schema, parts: Sequence[TableDay]) -> str:
+    def _stored(self, schema: Schema, parts: Sequence[Partition]) -> str:
         columns = ", ".join(
             f"{encoded(f, duck.quote(f.name))} as {duck.quote(f.name)}" for f in schema.fields
         )

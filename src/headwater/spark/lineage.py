@@ -8,21 +8,21 @@ from itertools import takewhile
 from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.inputs import Inputs, final_rows
-from headwater.lineage.tracing.reach import CROSSES, Independence, Verdict, days_read
+from headwater.lineage.tracing.reach import CROSSES, Independence, IndependenceVerdict, days_read
 from headwater.lineage.tracing.relations import Relation, unknown
-from headwater.lineage.tracing.values import Value, constant, merge, obscure
+from headwater.lineage.tracing.values import TracedValue, constant, merge, obscure
 from headwater.spark.plan_context import Job, PlanContext
 from headwater.spark.plan_relations import trace_plan
 from headwater.spark.plan_trail import UNTRACED, trail_of
 from headwater.spark.provenance import with_provenance
-from headwater.spark.recorder import Message, Request
+from headwater.spark.recorder import Message, RecordedRequest
 
 _QUERY = re.compile(r"(\s|--.*\n|/\*[\s\S]*?\*/|\()*(select|with|from|values|table)\b", re.IGNORECASE)
 _VIEW = re.compile(r"\s*create\s+(?:or\s+replace\s+)?temp(?:orary)?\s+view\s+(\w+)\s+as\b", re.IGNORECASE)
 _GIVES_NO_VALUES = ("show_string", "html_string", "catalog")
 
 
-def job_lineage(job: Job, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
+def job_lineage(job: Job, requests: Sequence[RecordedRequest], outputs: Sequence[str]) -> ColumnLineage:
     """The last write among the requests is that of the job's result."""
     try:
         return _Replay(job).lineage(requests, outputs)
@@ -30,12 +30,12 @@ def job_lineage(job: Job, requests: Sequence[Request], outputs: Sequence[str]) -
         return replace(opaque(job.schemas, outputs), ids_lost=dict.fromkeys(job.schemas, UNTRACED))
 
 
-def job_verdict(job: Job, requests: Sequence[Request], result: Message) -> Verdict:
+def job_verdict(job: Job, requests: Sequence[RecordedRequest], result: Message) -> IndependenceVerdict:
     """`result` is the plan of the frame that the job returned, after making these requests."""
     try:
         return _Replay(job).verdict(requests, result)
     except Exception:  # whatever stops the trace, nothing is proved
-        return Verdict(Independence.OPAQUE)
+        return IndependenceVerdict(Independence.OPAQUE)
 
 
 class _Replay:
@@ -43,12 +43,12 @@ class _Replay:
         self._inputs = Inputs(job.schemas, job.daily)
         self._context = PlanContext(job, self._inputs, trace_plan)
         # What reached the driver can come back as a literal, as local data, or as a choice of plan.
-        self._fetched: list[Value] = []
-        self._settings: list[Value] = []
+        self._fetched: list[TracedValue] = []
+        self._settings: list[TracedValue] = []
         self._views_in_sql: list[str] = []
         self._fetched_tables: set[str] = set()
 
-    def lineage(self, requests: Sequence[Request], outputs: Sequence[str]) -> ColumnLineage:
+    def lineage(self, requests: Sequence[RecordedRequest], outputs: Sequence[str]) -> ColumnLineage:
         *_, write = (r for r in requests if r.kind == "command" and r.message.HasField("write_operation"))
         self._follow(takewhile(lambda request: request is not write, requests))
         result = trace_plan(self._context, write.message.write_operation.input)
@@ -60,7 +60,7 @@ class _Replay:
         )
         return with_provenance(lineage, values, trail, self._context.input_names.values())
 
-    def verdict(self, requests: Sequence[Request], result: Message) -> Verdict:
+    def verdict(self, requests: Sequence[RecordedRequest], result: Message) -> IndependenceVerdict:
         self._follow(requests)
         job, unseen = self._context.job, merge("", self._fetched).reach
         # The day's date, and anything fetched from a daily table, can decide the rows of every day.
@@ -68,7 +68,7 @@ class _Replay:
             unseen |= CROSSES
         return days.verdict(trace_plan(self._context, result), job.daily, unseen)
 
-    def _follow(self, requests: Iterable[Request]) -> None:
+    def _follow(self, requests: Iterable[RecordedRequest]) -> None:
         for request in requests:
             if request.kind == "command":
                 self._command(request)
@@ -78,7 +78,7 @@ class _Replay:
                 self._settings += [constant(pair.key, pair.value) for pair in request.message.set.pairs]
             self._context.has_seen_rows = bool(self._fetched)
 
-    def _command(self, request: Request) -> None:
+    def _command(self, request: RecordedRequest) -> None:
         context, kind = self._context, request.message.WhichOneof("command_type")
         command = getattr(request.message, kind)
         if kind == "create_dataframe_view":
@@ -93,7 +93,7 @@ class _Replay:
         elif kind != "register_table_function":
             self._fetched.append(context.everything)
 
-    def _statement(self, plan: Message, request: Request) -> None:
+    def _statement(self, plan: Message, request: RecordedRequest) -> None:
         is_wrapped = plan.HasField("with_relations")
         text = (plan.with_relations.root if is_wrapped else plan).sql.query
         if (view := _VIEW.match(text)) and not is_wrapped:
@@ -104,7 +104,7 @@ class _Replay:
         elif not _QUERY.match(text):
             self._fetched.append(self._context.everything)
 
-    def _define(self, name: str, relation: Relation, request: Request) -> None:
+    def _define(self, name: str, relation: Relation, request: RecordedRequest) -> None:
         if name.lower() in self._context.views:
             self._context.replaced_at[name.lower()] = request.next_plan_id
             # Spark reads their text again, and may now find other tables in it.

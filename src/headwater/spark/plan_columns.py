@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from headwater.lineage.tracing import operators
-from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.values import Untraceable, constant, derive, merge
 from headwater.spark.plan_context import PlanContext
 from headwater.spark.plan_expressions import PlanExpressions, name_parts
@@ -32,7 +32,7 @@ def reshape(context: PlanContext, kind: str, node: Message, expressions: PlanExp
             columns = relation.renamed(node.column_names).visible[: len(node.column_names)]
         case "to_schema":
             columns = [
-                Column(
+                TracedColumn(
                     f.name, derive("cast", [relation.find(f.name) or constant("null"), constant(f.data_type)])
                 )
                 for f in node.schema.struct.fields
@@ -52,7 +52,7 @@ def reshape(context: PlanContext, kind: str, node: Message, expressions: PlanExp
 
 def _with_columns(
     relation: Relation, aliases: Sequence[Message], expressions: PlanExpressions
-) -> list[Column]:
+) -> list[TracedColumn]:
     new = {}
     for alias in aliases:
         for column in expressions.noted(expressions.aliased(alias), alias.expr):
@@ -63,16 +63,16 @@ def _with_columns(
     return [*(replaced.get(id(column), column) for column in relation.columns), *added]
 
 
-def _renamed(relation: Relation, renames: Iterable[tuple[str, str]]) -> list[Column]:
+def _renamed(relation: Relation, renames: Iterable[tuple[str, str]]) -> list[TracedColumn]:
     """A column whose name is unknown stays so, and is found by elimination."""
     for old, new in renames:
-        renamed = {id(column): Column(new, column.value) for column in relation.named(old)}
+        renamed = {id(column): TracedColumn(new, column.value) for column in relation.named(old)}
         columns = [renamed.get(id(column), column) for column in relation.columns]
         relation = relation.with_columns(columns if renamed else columns + relation.unlisted(old, new))
     return list(relation.columns)
 
 
-def _dropped(relation: Relation, node: Message, expressions: PlanExpressions) -> list[Column]:
+def _dropped(relation: Relation, node: Message, expressions: PlanExpressions) -> list[TracedColumn]:
     found = [relation.named(name) for name in node.column_names]
     for expression in node.columns:
         for target in expressions.columns(expression):
@@ -82,10 +82,12 @@ def _dropped(relation: Relation, node: Message, expressions: PlanExpressions) ->
     if all(found):
         return kept
     # What was not found may have been one of those whose names are unknown.
-    return [replace(c, naming=Naming.SEVERAL) if c.naming is Naming.GUESSED else c for c in kept]
+    return [
+        replace(c, naming=NameCertainty.SEVERAL) if c.naming is NameCertainty.GUESSED else c for c in kept
+    ]
 
 
-def _substituted(context: PlanContext, relation: Relation, kind: str, node: Message) -> list[Column]:
+def _substituted(context: PlanContext, relation: Relation, kind: str, node: Message) -> list[TracedColumn]:
     """fillna and replace, which pass over the columns that their values' type does not suit."""
     names = [name_parts(name)[-1].lower() for name in node.cols]
     if kind == "replace":
@@ -95,10 +97,10 @@ def _substituted(context: PlanContext, relation: Relation, kind: str, node: Mess
     is_per_column = kind == "fill_na" and len(literals) > 1
     suited = _TYPES_OF_LITERAL.get(literals[0].WhichOneof("literal_type"), _NUMBERS)
 
-    def substituted(column: Column) -> Column:
+    def substituted(column: TracedColumn) -> TracedColumn:
         name, value = column.name.lower(), column.value
         is_listed = name in names
-        if names and not is_listed and column.naming is Naming.KNOWN:
+        if names and not is_listed and column.naming is NameCertainty.KNOWN:
             return column
         # One value for one column may be from a dictionary, which casts it to suit.
         if len(names) != 1 and not is_per_column and value.type and not re.fullmatch(suited, value.type):

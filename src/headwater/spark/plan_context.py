@@ -11,10 +11,10 @@ from pyspark.util import PythonEvalType
 
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs
-from headwater.lineage.tracing.relations import Column, Relation
+from headwater.lineage.tracing.relations import Relation, TracedColumn
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
-from headwater.lineage.tracing.values import Value, constant, merge, string
+from headwater.lineage.tracing.sql_context import SqlContext
+from headwater.lineage.tracing.values import TracedValue, constant, merge, string
 from headwater.spark.recorder import Message
 from headwater.spark.udf_logic import udf_logic
 
@@ -50,7 +50,7 @@ class PlanContext:
     functions: dict[str, UserFunction] = field(default_factory=dict)
     references: dict[int, Message] = field(default_factory=dict)
     traced: dict[int, Relation] = field(default_factory=dict)
-    observed: list[Value] = field(default_factory=list)  # metrics that reach the driver beside the rows
+    observed: list[TracedValue] = field(default_factory=list)  # metrics that reach the driver beside the rows
     plan_id: int = 0  # of the step at hand
     has_seen_rows: bool = False  # so that any literal may be a value from one
     # Noted while a step is traced:
@@ -71,7 +71,7 @@ class PlanContext:
         return set(WORD.findall(" ".join([self.job.text or "", *names]).lower()))
 
     @property
-    def everything(self) -> Value:
+    def everything(self) -> TracedValue:
         return self.inputs.everything
 
     def view(self, name: str) -> Relation | None:
@@ -87,12 +87,12 @@ class PlanContext:
 
     def udf(self, node: Message) -> UserFunction:
         if not node.HasField("python_udf"):
-            return UserFunction(Value(logic=None), node.java_udf.aggregate)
+            return UserFunction(TracedValue(logic=None), node.java_udf.aggregate)
         udf = node.python_udf
-        body = Value(logic=udf_logic(udf.command, self.job.packages))
+        body = TracedValue(logic=udf_logic(udf.command, self.job.packages))
         return UserFunction(merge(str(udf.eval_type), [body]), udf.eval_type in _AGGREGATING)
 
-    def literal(self, node: Message) -> Value:
+    def literal(self, node: Message) -> TracedValue:
         kind = node.WhichOneof("literal_type")
         if kind == "string":
             return string(self._undated(node.string))
@@ -103,21 +103,21 @@ class PlanContext:
             return constant("the day" if is_the_day else self.job.code)
         return constant(node.SerializeToString(deterministic=True))
 
-    def query(self, sql: str, parameters: Mapping[str, Value]) -> Relation:
+    def query(self, sql: str, parameters: Mapping[str, TracedValue]) -> Relation:
         from headwater.lineage.tracing.sql_queries import trace_query
 
         return trace_query(self._sql(parameters), self._undated(sql))
 
-    def expression(self, sql: str, scope: Scope) -> list[Column]:
+    def expression(self, sql: str, scope: Scope) -> list[TracedColumn]:
         from headwater.lineage.tracing.sql_queries import trace_expression
 
         self.windows += bool(_WINDOW.search(sql))
         return trace_expression(self._sql({}), self._undated(sql), scope)
 
-    def _sql(self, parameters: Mapping[str, Value]) -> Context:
+    def _sql(self, parameters: Mapping[str, TracedValue]) -> SqlContext:
         from headwater.lineage.tracing.sql_queries import query
 
-        return Context("spark", self.everything, self.view, query, self.functions, parameters)
+        return SqlContext("spark", self.everything, self.view, query, self.functions, parameters)
 
     def _undated(self, text: str) -> str:
         """Any other date might be worked out from the day, so any edit counts as touching it."""

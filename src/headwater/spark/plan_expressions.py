@@ -8,9 +8,9 @@ from functools import reduce
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions
 from headwater.lineage.tracing.inputs import final_rows
-from headwater.lineage.tracing.relations import Column, Naming, one_of
+from headwater.lineage.tracing.relations import NameCertainty, TracedColumn, one_of
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, with_field
+from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, with_field
 from headwater.spark.plan_context import PlanContext
 from headwater.spark.plan_ids import held_ids
 from headwater.spark.plan_text import PlanText
@@ -30,16 +30,16 @@ class PlanExpressions:
         self._context, self.scope = context, scope
         self.text = PlanText(context, self._resolved)
 
-    def select(self, expressions: Iterable[Message]) -> list[Column]:
+    def select(self, expressions: Iterable[Message]) -> list[TracedColumn]:
         """The columns of a select list, in which each entry may use the aliases before it."""
         columns = []
         for expression in expressions:
             made = self.noted(self.columns(expression), expression)
-            self.scope.aliases |= {c.name.lower(): c.value for c in made if c.naming is Naming.KNOWN}
+            self.scope.aliases |= {c.name.lower(): c.value for c in made if c.naming is NameCertainty.KNOWN}
             columns += made
         return columns
 
-    def noted(self, columns: list[Column], expression: Message) -> list[Column]:
+    def noted(self, columns: list[TracedColumn], expression: Message) -> list[TracedColumn]:
         """The columns that an expression made, with its text and the row ids that it holds."""
         if expression.WhichOneof("expr_type") in _COPYING:
             return columns
@@ -49,7 +49,7 @@ class PlanExpressions:
             for c in columns
         ]
 
-    def columns(self, expression: Message) -> list[Column]:
+    def columns(self, expression: Message) -> list[TracedColumn]:
         kind = expression.WhichOneof("expr_type")
         node = getattr(expression, kind)
         match kind:
@@ -67,32 +67,32 @@ class PlanExpressions:
                 inner, *_ = self.columns(node.expr)
                 target = constant(node.type_str.lower().replace(" ", ""), node.type, node.eval_mode)
                 is_named = node.expr.WhichOneof("expr_type") in ("unresolved_attribute", "alias")
-                naming = inner.naming if is_named else Naming.GUESSED
-                return [Column(inner.name, derive("cast", [inner.value, target]), naming)]
+                naming = inner.naming if is_named else NameCertainty.GUESSED
+                return [TracedColumn(inner.name, derive("cast", [inner.value, target]), naming)]
             case "unresolved_function" | "call_function" if (
                 node.function_name.lower() in functions.GENERATORS
             ):
                 return functions.generate(
                     self.scope, node.function_name.lower(), self._values(node.arguments)
                 )
-        return [Column(_shown(expression), self._value(kind, node), Naming.GUESSED)]
+        return [TracedColumn(_shown(expression), self._value(kind, node), NameCertainty.GUESSED)]
 
-    def aliased(self, alias: Message) -> list[Column]:
+    def aliased(self, alias: Message) -> list[TracedColumn]:
         return functions.with_names(self.columns(alias.expr), list(alias.name))
 
-    def value(self, expression: Message) -> Value:
+    def value(self, expression: Message) -> TracedValue:
         return one_of(self.columns(expression))
 
-    def named(self, identifier: str) -> Value:
+    def named(self, identifier: str) -> TracedValue:
         return self.scope.resolve(name_parts(identifier)) or self._context.everything
 
-    def _resolved(self, attribute: Message) -> Value:
+    def _resolved(self, attribute: Message) -> TracedValue:
         return self._attribute(attribute).value
 
-    def _values(self, expressions: Iterable[Message]) -> list[Value]:
+    def _values(self, expressions: Iterable[Message]) -> list[TracedValue]:
         return [self.value(expression) for expression in expressions]
 
-    def _value(self, kind: str, node: Message) -> Value:
+    def _value(self, kind: str, node: Message) -> TracedValue:
         match kind:
             case "literal":
                 return self._context.literal(node)
@@ -120,10 +120,10 @@ class PlanExpressions:
                 return self._subquery(node)
         return self._context.everything
 
-    def sort_key(self, order: Message) -> Value:
+    def sort_key(self, order: Message) -> TracedValue:
         return merge(f"{order.direction} {order.null_ordering}", [self.value(order.child)])
 
-    def _window(self, node: Message) -> Value:
+    def _window(self, node: Message) -> TracedValue:
         self._context.windows += 1
         partition = self._values(node.partition_spec)
         keys = [
@@ -156,7 +156,7 @@ class PlanExpressions:
         first, last = _offset(frame.lower), _offset(frame.upper)
         return -first if first is not None and last is not None and first <= last <= 0 else None
 
-    def _frame(self, frame: Message) -> Value:
+    def _frame(self, frame: Message) -> TracedValue:
         parts = [constant(frame.frame_type)]
         for edge in (frame.lower, frame.upper):
             parts.append(
@@ -164,10 +164,10 @@ class PlanExpressions:
             )
         return merge("frame", parts)
 
-    def _arguments(self, expressions: Sequence[Message]) -> Callable[[], list[Column]]:
+    def _arguments(self, expressions: Sequence[Message]) -> Callable[[], list[TracedColumn]]:
         return lambda: [column for expression in expressions for column in self.columns(expression)]
 
-    def _call(self, node: Message) -> Value:
+    def _call(self, node: Message) -> TracedValue:
         name = node.function_name.lower()
         arguments = node.arguments
         if name == "count" and [a.WhichOneof("expr_type") for a in arguments] == ["unresolved_star"]:
@@ -177,15 +177,17 @@ class PlanExpressions:
         value = functions.call(self.scope, name, self._arguments(arguments))
         return value.tagged("distinct") if getattr(node, "is_distinct", False) else value
 
-    def _attribute(self, node: Message) -> Column:
+    def _attribute(self, node: Message) -> TracedColumn:
         path = name_parts(node.unparsed_identifier)
         if node.HasField("plan_id") and (found := self._of_frame(node.plan_id, path[0])):
-            return Column(path[-1], reduce(Value.get, path[1:], found.value)) if path[1:] else found
+            return (
+                TracedColumn(path[-1], reduce(TracedValue.get, path[1:], found.value)) if path[1:] else found
+            )
         value = self.scope.resolve(path) or self._context.everything
         same = [c for c in self.scope.relation.named(path[-1], path[:-1]) if c.value is value]
-        return replace(same[0], hidden=False) if same else Column(path[-1], value)
+        return replace(same[0], hidden=False) if same else TracedColumn(path[-1], value)
 
-    def _of_frame(self, plan_id: int, name: str) -> Column | None:
+    def _of_frame(self, plan_id: int, name: str) -> TracedColumn | None:
         """What `frame[name]` has become by this step."""
         if (frame := self._context.traced.get(plan_id)) is None:
             return None
@@ -193,9 +195,9 @@ class PlanExpressions:
             return self._followed(plan_id, named[0])
         # Its name is not known here, so it could be any of several.
         values = [frame.guess(name), self.scope.resolve([name]), self.scope.relation.guess(name)]
-        return Column(name, merge("any", filter(None, values))) if any(values) else None
+        return TracedColumn(name, merge("any", filter(None, values))) if any(values) else None
 
-    def _followed(self, plan_id: int, original: Column) -> Column:
+    def _followed(self, plan_id: int, original: TracedColumn) -> TracedColumn:
         since = len(original.sides)
         scope: Scope | None = self.scope
         while scope:
@@ -212,24 +214,24 @@ class PlanExpressions:
             scope = scope.outer
         # Spark reaches back for a column that was dropped or replaced, where Sail may take its namesake.
         namesake = self.scope.resolve([original.name])
-        return Column(original.name, merge("any", [original.value, *filter(None, [namesake])]))
+        return TracedColumn(original.name, merge("any", [original.value, *filter(None, [namesake])]))
 
-    def _star(self, node: Message) -> list[Column]:
+    def _star(self, node: Message) -> list[TracedColumn]:
         if node.HasField("plan_id"):
             frame = self._context.traced.get(node.plan_id)
-            if frame is None or any(column.naming is not Naming.KNOWN for column in frame.visible):
-                return [Column("", self.scope.relation.whole(), Naming.SEVERAL)]
+            if frame is None or any(column.naming is not NameCertainty.KNOWN for column in frame.visible):
+                return [TracedColumn("", self.scope.relation.whole(), NameCertainty.SEVERAL)]
             return [self._followed(node.plan_id, column) for column in frame.visible]
         return [replace(c, hidden=False) for c in self.scope.star(name_parts(node.unparsed_target)[:-1])]
 
-    def _matching(self, node: Message) -> list[Column]:
+    def _matching(self, node: Message) -> list[TracedColumn]:
         columns = self.scope.relation.visible
         pattern = re.fullmatch("`(.+)`", node.col_name)
-        if not pattern or any(column.naming is not Naming.KNOWN for column in columns):
+        if not pattern or any(column.naming is not NameCertainty.KNOWN for column in columns):
             raise Untraceable("a pattern that cannot be matched here")
         return [column for column in columns if re.fullmatch(pattern[1], column.name, re.IGNORECASE)]
 
-    def _subquery(self, node: Message) -> Value:
+    def _subquery(self, node: Message) -> TracedValue:
         found = self._context.subquery(node.plan_id, self.scope)
         rows = days.consulted(found, final_rows(found).used(Use.CONDITIONAL))
         if node.subquery_type == node.SUBQUERY_TYPE_EXISTS:
@@ -250,7 +252,7 @@ def _offset(edge: Message) -> int | None:
     return 0 if edge.current_row else None
 
 
-def _hidden(scope: Scope, name: str) -> list[Column]:
+def _hidden(scope: Scope, name: str) -> list[TracedColumn]:
     relation = scope.relation
     if len(relation.visible) == len(relation.columns):
         return []

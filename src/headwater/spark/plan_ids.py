@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from headwater.lineage.tracing.trail import Ids, pooled
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.values import TracedValue
 from headwater.spark.recorder import Message
 from headwater.spark.row_ids import GATHERED
 
@@ -18,7 +18,7 @@ _KEEPING = {
 }
 
 
-def held_ids(expression: Message, resolve: Callable[[Message], Value]) -> Ids | None:
+def held_ids(expression: Message, resolve: Callable[[Message], TracedValue]) -> Ids | None:
     kind = expression.WhichOneof("expr_type")
     node = getattr(expression, kind)
     match kind:

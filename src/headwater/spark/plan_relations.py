@@ -8,10 +8,10 @@ from dataclasses import replace
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, operators
 from headwater.lineage.tracing.reach import OPAQUE
-from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, unknown
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.trail import Trail
-from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, obscure
+from headwater.lineage.tracing.trail import IdTrail
+from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, obscure
 from headwater.project.tables import DAY
 from headwater.spark import plan_columns, plan_trail
 from headwater.spark.plan_conditions import join_condition
@@ -107,7 +107,7 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
             if kind == "sql":
                 relation = replace(relation, trail=plan_trail.queried(context, node.query, context.consulted))
             elif kind not in ("read", "cached_remote_relation"):
-                relation = replace(relation, trail=Trail())
+                relation = replace(relation, trail=IdTrail())
             if kind in ("sql", "read"):
                 context.consulted = []  # they are its input, and not subqueries
         else:
@@ -137,11 +137,12 @@ def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpre
             return context.query(node.query, parameters)
         case "range":
             numbers = constant("range", node.start, node.end, node.step)
-            return Relation([Column("id", numbers)], numbers)
+            return Relation([TracedColumn("id", numbers)], numbers)
         case "local_relation" if node.schema.startswith("{"):
             data = constant(node.data, node.schema)
             return Relation(
-                [Column(f["name"], data.tagged(f["name"])) for f in json.loads(node.schema)["fields"]], data
+                [TracedColumn(f["name"], data.tagged(f["name"])) for f in json.loads(node.schema)["fields"]],
+                data,
             )
         case "local_relation" | "cached_local_relation" | "chunked_cached_local_relation":
             return unknown(constant(node.SerializeToString(deterministic=True)))
@@ -193,7 +194,9 @@ def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
         case _ if kind in _STATISTICS:
             names = node.cols if kind == "approx_quantile" else [node.col1, node.col2]
             relation = relation.over_all_days()
-            return relation.with_columns([Column("", obscure(map(expressions.named, names)), Naming.SEVERAL)])
+            return relation.with_columns(
+                [TracedColumn("", obscure(map(expressions.named, names)), NameCertainty.SEVERAL)]
+            )
     raise Untraceable(kind)
 
 
@@ -202,7 +205,7 @@ def _join(context: PlanContext, node: Message, given: Sequence[Relation], outer:
     kind = found[0].lower() if (found := _JOIN_KIND.search(name)) else "inner"
     right = given[1] if given[1:] else trace_plan(context, node.right, Scope(given[0], outer))
     left, right = operators.sides(_on_side(given[0], node.left), _on_side(right, node.right), kind)
-    condition: Value | None = None
+    condition: TracedValue | None = None
     using = list(getattr(node, "using_columns", ()))
     on = ", ".join(column_name(context, name) for name in using)
     if node.HasField("join_condition"):
@@ -253,5 +256,5 @@ def _opaque(context: PlanContext, kind: str, node: Message, given: Sequence[Rela
     day = object() if any(relation.day for relation in given) else None
     scans = tuple(table for relation in given for table in relation.scans)
     fields = node.func.python_udf.output_type.struct.fields if hasattr(node, "func") else ()
-    columns = [Column(f.name, replace(value, day=day if f.name == DAY else None)) for f in fields]
+    columns = [TracedColumn(f.name, replace(value, day=day if f.name == DAY else None)) for f in fields]
     return Relation(columns or unknown(value).columns, value, scans, day=day)

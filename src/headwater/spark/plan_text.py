@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.values import TracedValue
 from headwater.spark.plan_context import DATE, EPOCH, WORD, PlanContext
 from headwater.spark.recorder import Message
 
@@ -87,7 +87,7 @@ def literal_text(context: PlanContext, node: Message) -> str:
 
 
 class PlanText:
-    def __init__(self, context: PlanContext, resolve: Callable[[Message], Value]) -> None:
+    def __init__(self, context: PlanContext, resolve: Callable[[Message], TracedValue]) -> None:
         self._context, self._resolve = context, resolve
 
     def of(self, expression: Message) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from headwater.lineage.tracing.relations import Column, Naming, Relation
-from headwater.lineage.tracing.trail import Ids, Origin, Trail, on_side, pooled
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
+from headwater.lineage.tracing.trail import IdOrigin, Ids, IdTrail, on_side, pooled
+from headwater.lineage.tracing.values import TracedValue
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.spark.plan_conditions import row_condition, sql_condition, tables_of
 from headwater.spark.plan_context import PlanContext
@@ -47,8 +47,8 @@ _ROW_BY_ROW = [
 ]
 
 
-def trail_of(context: PlanContext, relation: Relation) -> Trail:
-    return relation.trail or Trail().losing(context.job.schemas, UNTRACED)
+def trail_of(context: PlanContext, relation: Relation) -> IdTrail:
+    return relation.trail or IdTrail().losing(context.job.schemas, UNTRACED)
 
 
 def scanned(context: PlanContext, table: str) -> Relation:
@@ -56,11 +56,11 @@ def scanned(context: PlanContext, table: str) -> Relation:
     for column in relation.columns:
         ids = None
         if column.name in ID_TYPES and column.value.type == ID_TYPES[column.name]:
-            ids = Ids(frozenset([Origin(table, column.name)]), ID_COLUMNS.index(column.name))
+            ids = Ids(frozenset([IdOrigin(table, column.name)]), ID_COLUMNS.index(column.name))
         shown = context.input_names[table, column.name]
         columns.append(replace(column, value=replace(column.value, ids=ids, shown=shown)))
     origins = _named(columns)
-    trail = Trail(origins) if origins else Trail().losing([table], "it has no row ids")
+    trail = IdTrail(origins) if origins else IdTrail().losing([table], "it has no row ids")
     return replace(relation, columns=columns, trail=trail)
 
 
@@ -75,10 +75,12 @@ def apart(context: PlanContext, given: Sequence[Relation]) -> list[Relation]:
     return sides
 
 
-def joined(context: PlanContext, kind: str, left: Relation, right: Relation, condition: str | None) -> Trail:
+def joined(
+    context: PlanContext, kind: str, left: Relation, right: Relation, condition: str | None
+) -> IdTrail:
     own, other = trail_of(context, left), trail_of(context, right)
     if kind == "anti":
-        other = Trail(conditions=other.conditions)
+        other = IdTrail(conditions=other.conditions)
     elif kind == "semi":
         other = other.losing(other.tables, _JOINED)
     return own.beside(other).noting(*filter(None, [condition]))
@@ -95,7 +97,7 @@ def combined(
         )
         return replace(_only(made, made.visible), trail=trail)
     trail = trail_of(context, top).beside(trail_of(context, bottom))
-    if any(column.naming is Naming.SEVERAL for side in given for column in side.visible):
+    if any(column.naming is NameCertainty.SEVERAL for side in given for column in side.visible):
         return replace(made, trail=trail)
     columns = []
     for place, column in enumerate(made.visible):
@@ -127,12 +129,12 @@ def stepped(
     return replace(made, trail=trail)
 
 
-def mixed(context: PlanContext, given: Sequence[Relation], reason: str) -> Trail:
-    trail = reduce(Trail.beside, (trail_of(context, relation) for relation in given), Trail())
+def mixed(context: PlanContext, given: Sequence[Relation], reason: str) -> IdTrail:
+    trail = reduce(IdTrail.beside, (trail_of(context, relation) for relation in given), IdTrail())
     return trail.losing(trail.tables, reason)
 
 
-def queried(context: PlanContext, sql: str, views: Sequence[Relation]) -> Trail:
+def queried(context: PlanContext, sql: str, views: Sequence[Relation]) -> IdTrail:
     from headwater.lineage.tracing.sql_row_by_row import is_row_by_row
 
     if len(views) == 1 and is_row_by_row(sql, "spark"):
@@ -156,23 +158,23 @@ def settled(
     return replace(made, trail=trail.keeping(named, _JOINED if is_one_side else DROPPED))
 
 
-def _named(columns: Iterable[Column]) -> frozenset[Origin]:
+def _named(columns: Iterable[TracedColumn]) -> frozenset[IdOrigin]:
     return frozenset(origin for column in columns if column.value.ids for origin in column.value.ids.origins)
 
 
-def _changed(column: Column, change: Callable[[Ids], Ids | None]) -> Column:
+def _changed(column: TracedColumn, change: Callable[[Ids], Ids | None]) -> TracedColumn:
     """Ids in the fields of a struct too."""
     return replace(column, value=column.value.map(lambda v: replace(v, ids=change(v.ids)) if v.ids else v))
 
 
-def _only(relation: Relation, keepers: Collection[Column]) -> Relation:
+def _only(relation: Relation, keepers: Collection[TracedColumn]) -> Relation:
     kept = set(map(id, keepers))
     return relation.with_columns(
         c if id(c) in kept else _changed(c, lambda _: None) for c in relation.columns
     )
 
 
-def _stacked(value: Value, pair: Sequence[Value | None]) -> Value:
+def _stacked(value: TracedValue, pair: Sequence[TracedValue | None]) -> TracedValue:
     """A side that lacks the column gives null."""
     parts = [side.ids if side else NULL for side in pair]
     depths = {part.depth for part in parts if part} - {None}

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from headwater.lineage.columns import ColumnLineage, Use
-from headwater.lineage.tracing.trail import Ids, Trail, pooled
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.trail import Ids, IdTrail, pooled
+from headwater.lineage.tracing.values import TracedValue
 from headwater.project.row_ids import ID_COLUMNS, ROW_ID, ROW_IDS
 from headwater.spark.plan_text import cut
 from headwater.spark.plan_trail import UNTRACED
 
 
 def with_provenance(
-    lineage: ColumnLineage, values: Mapping[str, Value], trail: Trail, copies: Collection[str]
+    lineage: ColumnLineage, values: Mapping[str, TracedValue], trail: IdTrail, copies: Collection[str]
 ) -> ColumnLineage:
     """`values` are those of the output's columns, and `copies` the texts that show a bare input column."""
     links = (link for links in (lineage.rows, *lineage.columns.values()) for link in links)
@@ -35,7 +35,7 @@ def _at_depth(ids: Ids | None, depth: int) -> Ids | None:
     return ids if ids and ids.depth in (depth, None) else None
 
 
-def _text(value: Value) -> str:
+def _text(value: TracedValue) -> str:
     if value.shown or all(link.use is Use.IDENTITY for link in value.links()):
         return value.shown
     return cut(f"computed from {', '.join(dict.fromkeys(link.column for link in value.links()))}")

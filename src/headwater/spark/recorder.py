@@ -15,7 +15,7 @@ Message = Any  # of Spark Connect's protocol
 
 
 @dataclass(frozen=True)
-class Request:
+class RecordedRequest:
     kind: str  # "command", "fetch" or "config"
     message: Message
     next_plan_id: int  # plans with lower ids were made before it
@@ -28,19 +28,19 @@ def plan_of(frame: DataFrame) -> Message:
 
 
 @contextmanager
-def recording(spark: SparkSession) -> Iterator[list[Request]]:
+def recording(spark: SparkSession) -> Iterator[list[RecordedRequest]]:
     client = cast(Any, spark).client
-    requests: list[Request] = []
+    requests: list[RecordedRequest] = []
 
     def noting(kind: str, send: Callable[..., Any]) -> Callable[..., Any]:
         def noted(message: Message, *arguments: Any, **options: Any) -> Any:
             # Noted beforehand, because a job may catch a failure and act on it.
             place = len(requests)
-            requests.append(Request(kind, message, LogicalPlan._nextPlanId))
+            requests.append(RecordedRequest(kind, message, LogicalPlan._nextPlanId))
             answer = send(message, *arguments, **options)
             if kind == "command" and message.HasField("checkpoint_command"):
                 stored = answer[1]["checkpoint_command_result"]._plan._relation_id
-                requests[place] = Request(kind, message, LogicalPlan._nextPlanId, stored)
+                requests[place] = RecordedRequest(kind, message, LogicalPlan._nextPlanId, stored)
             return answer
 
         return noted

@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 
 from headwater.project.errors import StepError
 from headwater.project.row_ids import ID_COLUMNS
-from headwater.project.tables import DAY, Grain, Table
+from headwater.project.tables import DAY, Table, TableKind
 from headwater.spark.row_ids import gathered
 
 
@@ -36,6 +36,6 @@ def _as_one_row(job: Table, joined: DataFrame, repeated: set[str]) -> DataFrame:
     if ids := {new: old for new, old in copies.items() if old != DAY}:
         frame = gathered(frame, ids)
     days = [new for new, old in copies.items() if old == DAY]
-    if days and job.grain is not Grain.DAILY:
+    if days and job.kind is not TableKind.DAILY:
         frame = frame.withColumnRenamed(days.pop(0), DAY)
     return frame.drop(*days) if days else frame  # a daily job's rows are then of the day that it is building

@@ -19,12 +19,11 @@ from headwater.lake import duck
 from headwater.lake.schemas import Schema, is_number
 from headwater.lake.store import Lake
 from headwater.lineage.columns import ColumnLineage
-from headwater.lineage.tracing.reach import Verdict
+from headwater.lineage.tracing.reach import IndependenceVerdict
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError, StepError
 from headwater.project.settings import Settings
 from headwater.project.tables import Table
-from headwater.records.table_days import TableDay
 from headwater.spark.day_keys import IS_DAILY
 from headwater.spark.discovery import DAY_PARAMETER, SESSION_PARAMETER, parameter_name
 from headwater.spark.engines import SAIL, SPARK, JobEngine, has_java, how_to_get_java
@@ -35,14 +34,15 @@ from headwater.spark.job_settings import check_applied
 from headwater.spark.lineage import job_lineage, job_verdict
 from headwater.spark.named_inputs import named_inputs
 from headwater.spark.plan_context import Job
-from headwater.spark.recorder import Request, plan_of, recording
+from headwater.spark.recorder import RecordedRequest, plan_of, recording
 from headwater.spark.results import frame_of
-from headwater.spark.sail.guard import FailedOnSail, Guard
+from headwater.spark.sail.guard import FailedOnSail, SailGuard
 from headwater.spark.sail.values import NeedsSpark
 from headwater.spark.session import lent
 from headwater.spark.session_pool import SessionPool
+from headwater.state.partitions import Partition
 
-Inputs = Mapping[str, tuple[Schema, Sequence[TableDay]]]
+Inputs = Mapping[str, tuple[Schema, Sequence[Partition]]]
 T = TypeVar("T")
 
 _ANY_DAY = date(2000, 1, 1)
@@ -54,7 +54,7 @@ _HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
 class Ran:
     query: str  # for the job's rows
     lineage: ColumnLineage
-    verdict: Verdict
+    verdict: IndependenceVerdict
     engine: str
 
 
@@ -75,11 +75,11 @@ class _Planned:
 
     result: DataFrame
     traced: Job
-    requests: list[Request]
-    guard: Guard | None  # on Sail
+    requests: list[RecordedRequest]
+    guard: SailGuard | None  # on Sail
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> IndependenceVerdict:
         return job_verdict(self.traced, self.requests, plan_of(self.result))
 
 
@@ -93,7 +93,7 @@ class JobRunner:
 
     def verdict(
         self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
-    ) -> Verdict:
+    ) -> IndependenceVerdict:
         """How the job's plan treats days. Its function is called, but its result is not computed."""
         return self._on_its_engine(_Call(job, inputs, daily, day, exchange), lambda planned: planned.verdict)
 
@@ -223,9 +223,11 @@ class JobRunner:
                 self._inputs.require_rows(job, name, frames[name], sum(part.rows for part in parts))
         files = {self._root / file: file for file in job.code if file.endswith(".py")}
         zone = self._settings.timezone
-        guard = Guard(list(paths.values()), call.exchange.output, files, zone) if engine == "sail" else None
+        guard = (
+            SailGuard(list(paths.values()), call.exchange.output, files, zone) if engine == "sail" else None
+        )
         with ExitStack() as stack:
-            requests: list[Request] = []
+            requests: list[RecordedRequest] = []
             stack.callback(lambda: self._sessions.restore_settings(spark, requests))
             stack.enter_context(guard.watching(spark) if guard else nullcontext())
             stack.enter_context(lent(spark))

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from headwater.project.errors import TransientError
 from headwater.spark.engines import how_to_get_java
 from headwater.spark.faults import summary_of
-from headwater.spark.recorder import Request
+from headwater.spark.recorder import RecordedRequest
 from headwater.spark.session import activate, open_session, restore
 
 _SHUFFLE = "spark.sql.shuffle.partitions"
@@ -49,7 +49,7 @@ class SessionPool:
         for name in [name for name in sys.modules if name.partition(".")[0] in self._packages]:
             del sys.modules[name]
 
-    def restore_settings(self, spark: SparkSession, requests: Sequence[Request]) -> None:
+    def restore_settings(self, spark: SparkSession, requests: Sequence[RecordedRequest]) -> None:
         """A module may have changed them as it was imported, and must then do so again for the next call."""
         changes = [request.message for request in requests if request.kind == "config"]
         if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:

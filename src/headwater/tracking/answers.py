@@ -27,14 +27,14 @@ class Item(NamedTuple):
     by: Operation | None = None  # what made it or, if it was removed, what removed it
 
 
-class Change(NamedTuple):
+class SpreadChange(NamedTuple):
     operation: Operation
     column: Hashable
     before: Spread | None
     after: Spread | None
 
 
-Entry = Item | Operation | Change
+Entry = Item | Operation | SpreadChange
 
 
 class Block(NamedTuple):
@@ -161,7 +161,7 @@ def _titled(operation: Operation | None) -> str | None:
     return f"#{operation.number} {operation}" if operation else None
 
 
-def _moved(before: object, after: object, change: Change) -> str:
+def _moved(before: object, after: object, change: SpreadChange) -> str:
     old, new = _text(before), _text(after)
     return new if old == new or not change.before else f"{old or '-'} to {new or '-'}"
 

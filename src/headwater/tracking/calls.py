@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import Role
 from headwater.tracking.maps import Maps, taking
 from headwater.tracking.outside import current
-from headwater.tracking.twins import Twin, is_data, plain, width
+from headwater.tracking.twins import Proxy, is_data, plain, width
 
 
 class NotUnderstood(Exception):
@@ -27,7 +27,7 @@ def require(condition: object) -> None:
 class Call:
     name: str
     data: Any  # what it was called on, as that was before
-    state: State
+    state: FrameState
     args: tuple[Any, ...] = ()  # as given, tracked or not
     kwargs: dict[str, Any] = field(default_factory=dict)
     result: Any = None  # of a call that works in place, what it was called on
@@ -77,7 +77,7 @@ class Call:
         return union(origin(value) for value in self.arguments).repeated(size)
 
 
-Rule = Callable[[Call], State | Formula]
+Rule = Callable[[Call], FrameState | Formula]
 RULES: dict[str, Rule] = {}
 
 
@@ -112,13 +112,13 @@ def aligned(source: Any, target: Any) -> Maps:
     return taking(source.get_indexer(target), len(source))
 
 
-def state_of(value: Any) -> State:
+def state_of(value: Any) -> FrameState:
     """Of a frame or series, tracked or not."""
-    if isinstance(value, Twin):
+    if isinstance(value, Proxy):
         return value._state
     unknown = current().untracked().repeated(len(value))
     levels = tuple(NOTHING if name is None else unknown for name in value.index.names)
-    return State(len(value), unknown.cast(Role.CONTROL), (unknown,) * width(value), levels)
+    return FrameState(len(value), unknown.cast(Role.CONTROL), (unknown,) * width(value), levels)
 
 
 def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula:
@@ -159,7 +159,7 @@ def laid_over(call: Call, value: Any, at: int, index: Any, *, align: bool = True
     return decided(found, meeting(state, own if align else None, call.state, index), *labels)
 
 
-def meeting(state: State, own: Any, beside: State, index: Any) -> Formula:
+def meeting(state: FrameState, own: Any, beside: FrameState, index: Any) -> Formula:
     """Return what decides which row of `state` falls to each of `index`, unless its rows are those of `beside`.
 
     `own` is its index, or None if rows meet by position.

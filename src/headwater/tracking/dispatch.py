@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from headwater.tracking.calls import RULES, Call, origin, require
-from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
-from headwater.tracking.graph import Kind, Role
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
+from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything
 from headwater.tracking.outside import current, memory_of
 from headwater.tracking.steps import commit
-from headwater.tracking.twins import Twin, is_data, labels_of, plain, width
+from headwater.tracking.twins import Proxy, is_data, labels_of, plain, width
 
 COPIES = ("copy", "__copy__", "__deepcopy__")
-FACES: dict[int, type[Twin]] = {}  # by the number of dimensions
+FACES: dict[int, type[Proxy]] = {}  # by the number of dimensions
 
 
-def wrap(data: Any, state: State) -> Any:
+def wrap(data: Any, state: FrameState) -> Any:
     return FACES[data.ndim]._of(data, state)
 
 
-def call_on(twin: Twin, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Call:
+def call_on(twin: Proxy, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Call:
     call = Call(name, twin._plain, twin._state, args, kwargs or {})
     if not _fits(call.state, call.data):  # something changed it through pandas' internals
         call.state = _unknown(Call("a change in place", call.data, call.state, result=call.data))
@@ -42,23 +42,23 @@ def run(call: Call, work: Callable[..., Any]) -> Any:
     elif is_data(result):
         # A result may be one of the arguments, whose owner could change it unseen.
         is_shared = any(result is plain(given) for given in (call.data, *call.arguments))
-        data = plain(result).copy(deep=False) if is_shared or isinstance(result, Twin) else result
+        data = plain(result).copy(deep=False) if is_shared or isinstance(result, Proxy) else result
         return wrap(data, _settled(found, call))
     else:
         current().leave_as_array(found, result)
     return result
 
 
-def run_in_place(twin: Twin, call: Call, work: Callable[..., Any]) -> Any:
+def run_in_place(twin: Proxy, call: Call, work: Callable[..., Any]) -> Any:
     call.data, call.result = twin._plain.copy(deep=False), twin._plain
     returned = work(*plain(call.args), **plain(call.kwargs))
     found = _explain(call)
-    assert isinstance(found, State)
+    assert isinstance(found, FrameState)
     twin._become(_settled(found, call))
     return twin if returned is twin._plain else returned
 
 
-def _explain(call: Call) -> State | Formula:
+def _explain(call: Call) -> FrameState | Formula:
     if explain := RULES.get(call.name) or RULES.get(call.name.partition(".")[0] + ".*"):
         # pandas has accepted the call, so whatever goes wrong here is only a use that the rule did not foresee.
         with suppress(Exception), current().explaining(call.arguments):
@@ -77,11 +77,11 @@ def _ids(memory: list[tuple[object, int]]) -> list[tuple[int, int]]:
     return [(id(held), size) for held, size in memory]
 
 
-def _fits(state: State, data: Any) -> bool:
+def _fits(state: FrameState, data: Any) -> bool:
     return (state.size, len(state.columns), len(state.levels)) == (len(data), width(data), data.index.nlevels)
 
 
-def _settled(state: State, call: Call) -> State:
+def _settled(state: FrameState, call: Call) -> FrameState:
     if state is call.state and call.name in COPIES:
         return state
     if (branch := current().branch()).edges:
@@ -89,9 +89,9 @@ def _settled(state: State, call: Call) -> State:
         columns = (decided(c, chosen) if c.writes or call.result.ndim == 1 else c for c in state.columns)
         state = state.having(columns, state.kind).noting(Role.ABSENCE, branch)
     if call.result.ndim == 2:
-        if state.kind in (Kind.ONE_HOT, Kind.UNKNOWN) and not set(labels_of(call.result)) <= set(
-            labels_of(call.data)
-        ):
+        if state.kind in (OperationKind.ONE_HOT, OperationKind.UNKNOWN) and not set(
+            labels_of(call.result)
+        ) <= set(labels_of(call.data)):
             # Its labels may be values of cells, and nothing sees them being read.
             made = (c for c in state.columns if c.writes)
             current().leave(union([NOTHING, *made]).whole(state.size))
@@ -116,7 +116,7 @@ def _all_given(call: Call) -> Formula:
     return found._replace(edges=tuple(edge._replace(doubt=why) for edge in found.edges))
 
 
-def _unknown(call: Call) -> State:
+def _unknown(call: Call) -> FrameState:
     """Every cell of the result may come from every cell that went in."""
     size, states = len(call.result), [call.state, *_states_in(_given(call))]
     given = _all_given(call)
@@ -124,12 +124,16 @@ def _unknown(call: Call) -> State:
     rows = union(state.rows.through((Everything(size, state.size),)) for state in states)
     rows = rows.doubted(f"{call.method} is not understood here")
     columns, levels = (cells,) * width(call.result), (cells,) * call.result.index.nlevels
-    return State(size, rows, columns, levels, Kind.UNKNOWN).controlled(cells).noting(Role.ABSENCE, given)
+    return (
+        FrameState(size, rows, columns, levels, OperationKind.UNKNOWN)
+        .controlled(cells)
+        .noting(Role.ABSENCE, given)
+    )
 
 
-def _states_in(values: list[Any]) -> Iterator[State]:
+def _states_in(values: list[Any]) -> Iterator[FrameState]:
     for value in values:
-        if isinstance(value, Twin):
+        if isinstance(value, Proxy):
             yield value._state
         elif isinstance(value, list | tuple | dict):
             yield from _states_in(list(value.values() if isinstance(value, dict) else value))

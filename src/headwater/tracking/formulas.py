@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.tracking.graph import Edge, Kind, Node, Role, Step
-from headwater.tracking.maps import Everything, Maps, Mask, Span, back_through, only
+from headwater.tracking.graph import FrameStep, Node, OperationKind, Role, RowEdge
+from headwater.tracking.maps import Everything, Maps, Mask, RowSpan, back_through, only
 
 _PATHS_TO_A_SOURCE = 16
 
@@ -14,7 +14,7 @@ _PATHS_TO_A_SOURCE = 16
 class Formula(NamedTuple):
     """The sources of a column of cells. A scalar's is that of a column with one row."""
 
-    edges: tuple[Edge, ...] = ()
+    edges: tuple[RowEdge, ...] = ()
     methods: tuple[str, ...] = ()  # what was called on the way
     writes: bool = False  # as opposed to only moving cells about
 
@@ -29,12 +29,12 @@ class Formula(NamedTuple):
     def through(self, maps: Maps) -> "Formula":
         if not maps:
             return self
-        edges = tuple(Edge(source, maps + own, role, doubt) for source, own, role, doubt in self.edges)
+        edges = tuple(RowEdge(source, maps + own, role, doubt) for source, own, role, doubt in self.edges)
         return Formula(edges, self.methods, self.writes)
 
     def cast(self, role: Role) -> "Formula":
         """As an ingredient of something else. No edge gets a stronger role than it had."""
-        edges = (Edge(source, maps, max(own, role), doubt) for source, maps, own, doubt in self.edges)
+        edges = (RowEdge(source, maps, max(own, role), doubt) for source, maps, own, doubt in self.edges)
         return Formula(tuple(edges), self.methods, self.writes or role is not Role.CONTROL)
 
     def deciding(self) -> "Formula":
@@ -58,7 +58,7 @@ class Formula(NamedTuple):
     def at(self, row: int) -> "Formula":
         """One cell, as a scalar."""
         live = tuple(edge for edge in self.edges if len(back_through(edge.maps, np.array([row]))))
-        return self._replace(edges=live).through((Span(1, 0, 1, row),)).cast(Role.VALUE)
+        return self._replace(edges=live).through((RowSpan(1, 0, 1, row),)).cast(Role.VALUE)
 
     def bundled(self, size: int) -> "Formula":
         """A series that is worked out from itself again and again would otherwise double its edges each time."""
@@ -66,7 +66,7 @@ class Formula(NamedTuple):
             return self
         kept = [edge for edge in self.edges if edge.role is Role.KEEP]
         others = Node(size, (edge for edge in self.edges if edge.role is not Role.KEEP))
-        return self._replace(edges=(*kept, Edge(others, (), Role.VALUE)))
+        return self._replace(edges=(*kept, RowEdge(others, (), Role.VALUE)))
 
     def named(self, method: str) -> "Formula":
         return self if method in self.methods else Formula(self.edges, (*self.methods, method), self.writes)
@@ -77,7 +77,7 @@ CONSTANT = Formula(writes=True)
 
 
 def reading(node: Node) -> Formula:
-    return Formula((Edge(node, (), Role.KEEP),))
+    return Formula((RowEdge(node, (), Role.KEEP),))
 
 
 def union(formulas: Iterable[Formula]) -> Formula:
@@ -107,43 +107,45 @@ def decided(column: Formula, *deciding: Formula) -> Formula:
 
 def stacked(scalars: Sequence[Formula]) -> Formula:
     """A column with one of these in each row."""
-    return union(scalar.through((Span(len(scalars), row, 1),)) for row, scalar in enumerate(scalars))
+    return union(scalar.through((RowSpan(len(scalars), row, 1),)) for row, scalar in enumerate(scalars))
 
 
-class State(NamedTuple):
+class FrameState(NamedTuple):
     """All that is known of a frame or a series."""
 
     size: int
     rows: Formula
     columns: tuple[Formula, ...]
     levels: tuple[Formula, ...]  # of its index
-    kind: Kind = Kind.TRANSFORM  # of the operation that made it
+    kind: OperationKind = OperationKind.TRANSFORM  # of the operation that made it
 
-    def through(self, maps: Maps, size: int) -> "State":
+    def through(self, maps: Maps, size: int) -> "FrameState":
         if not maps:
             return self
         columns, levels = (tuple(f.through(maps) for f in part) for part in (self.columns, self.levels))
-        return State(size, self.rows.through(maps), columns, levels, self.kind)
+        return FrameState(size, self.rows.through(maps), columns, levels, self.kind)
 
-    def having(self, columns: Iterable[Formula], kind: Kind = Kind.TRANSFORM) -> "State":
-        return State(self.size, self.rows, tuple(columns), self.levels, kind)
+    def having(
+        self, columns: Iterable[Formula], kind: OperationKind = OperationKind.TRANSFORM
+    ) -> "FrameState":
+        return FrameState(self.size, self.rows, tuple(columns), self.levels, kind)
 
-    def controlled(self, *deciding: Formula) -> "State":
+    def controlled(self, *deciding: Formula) -> "FrameState":
         return self._replace(rows=union([self.rows, *(each.cast(Role.CONTROL) for each in deciding)]))
 
-    def noting(self, role: Role, scalar: Formula) -> "State":
+    def noting(self, role: Role, scalar: Formula) -> "FrameState":
         """Note a scalar that kept rows out (ABSENCE) or put them in order (ORDER). It outlasts any later mapping."""
         if not scalar.edges:
             return self
-        edge = Edge(Node(1, scalar.deciding().edges), (), role)
+        edge = RowEdge(Node(1, scalar.deciding().edges), (), role)
         return self._replace(rows=self.rows._replace(edges=(*self.rows.edges, edge)))
 
     def unseen(self, *, ordered: bool = False) -> Formula:
         """Return, as a scalar, what has kept rows out and, if `ordered`, what has put the others in order."""
-        steps = (e.source for e in self.rows.edges if e.role is Role.KEEP and isinstance(e.source, Step))
+        steps = (e.source for e in self.rows.edges if e.role is Role.KEEP and isinstance(e.source, FrameStep))
         edges = (*self.rows.edges, *(edge for step in steps for edge in step.unseen))
         roles = (Role.ABSENCE, Role.ORDER) if ordered else (Role.ABSENCE,)
-        return Formula(tuple(dict.fromkeys(Edge(e.source, (), e.role) for e in edges if e.role in roles)))
+        return Formula(tuple(dict.fromkeys(RowEdge(e.source, (), e.role) for e in edges if e.role in roles)))
 
     @property
     def seen(self) -> Formula:

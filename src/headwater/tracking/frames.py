@@ -15,8 +15,8 @@ from headwater.tracking.calls import Call
 from headwater.tracking.dispatch import FACES, call_on, run, run_in_place, wrap
 from headwater.tracking.formulas import decided, union
 from headwater.tracking.outside import current
-from headwater.tracking.proxies import WINDOWS, Indexer, Proxy, evaluated
-from headwater.tracking.twins import SLOTS, Twin, plain
+from headwater.tracking.proxies import WINDOWS, Indexer, ObjectProxy, evaluated
+from headwater.tracking.twins import SLOTS, Proxy, plain
 
 _IN_PLACE = {"__setitem__", "__delitem__", "insert", "update", "isetitem", *rules.IN_PLACE_OPERATORS}
 _TAKE_FUNCTIONS = ("__getitem__", "__setitem__", "where", "mask")
@@ -39,7 +39,7 @@ _SPECIAL = (
 )
 
 
-class _Tracked(Twin):
+class _Tracked(Proxy):
     __slots__ = ()
 
     def _was_read(self) -> None:
@@ -70,7 +70,7 @@ class _Tracked(Twin):
         is_by_cell = method == "__call__" and ufunc.signature is None and not kwargs
         call = call_on(self, f"{'ufunc' if is_by_cell else 'numpy'}.{ufunc.__name__}", inputs, kwargs)
         for target in kwargs.get("out", ()):
-            if isinstance(target, Twin):
+            if isinstance(target, Proxy):
                 return run_in_place(target, call, getattr(ufunc, method))
         return run(call, getattr(ufunc, method))
 
@@ -157,7 +157,7 @@ def _with_variables(call: Call) -> None:
 
 def _method(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
-    def method(self: Twin, /, *args: Any, **kwargs: Any) -> Any:
+    def method(self: Proxy, /, *args: Any, **kwargs: Any) -> Any:
         work = getattr(self._plain, name)
         if name in _TAKE_FUNCTIONS:
             given = 1 if name == "__setitem__" else 2
@@ -166,7 +166,7 @@ def _method(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
         if name in ("query", "eval"):
             _with_variables(call)
         if name in ("groupby", *WINDOWS):
-            return Proxy(work(*plain(args), **plain(kwargs)), call, self)
+            return ObjectProxy(work(*plain(args), **plain(kwargs)), call, self)
         if name in _IN_PLACE or kwargs.get("inplace") is True:
             return run_in_place(self, call, work)
         return run(call, work)
@@ -175,19 +175,19 @@ def _method(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _attribute(name: str) -> property:
-    def get(self: Twin) -> Any:
+    def get(self: Proxy) -> Any:
         if name in ("loc", "iloc", "at", "iat"):
             return Indexer(self, name)
         found = getattr(self._plain, name)
         if name in ("str", "dt", "cat"):
-            return Proxy(found, call_on(self, name), self)
+            return ObjectProxy(found, call_on(self, name), self)
         return run(call_on(self, name), lambda: found)
 
     return property(get)
 
 
 def _passed_on(name: str, original: object) -> Any:
-    def get(self: Twin) -> Any:
+    def get(self: Proxy) -> Any:
         if name in _COUNT_ROWS:
             current().count(self._state)
         return getattr(self._plain, name)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from headwater.tracking.dispatch import call_on, run
-from headwater.tracking.twins import Twin
+from headwater.tracking.twins import Proxy
 
 NAMES = (
     *("concat", "merge", "get_dummies", "to_datetime", "to_numeric", "to_timedelta", "cut", "qcut"),
@@ -38,7 +38,7 @@ def _wrapped(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
                 else []
             )
         for value in given:
-            if isinstance(value, Twin):
+            if isinstance(value, Proxy):
                 return run(call_on(value, f"pandas.{name}", args, kwargs), original)
         return original(*args, **kwargs)
 

@@ -24,7 +24,7 @@ class Role(IntEnum):
     ORDER = 6  # that cell decided the order of the rows
 
 
-class Kind(StrEnum):
+class OperationKind(StrEnum):
     INPUT = "input"
     SELECT_ROWS = "select rows"
     SELECT_COLUMNS = "select columns"
@@ -41,7 +41,7 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Edge(NamedTuple):
+class RowEdge(NamedTuple):
     source: "Node"
     maps: Maps
     role: Role
@@ -73,36 +73,36 @@ class Node:
 
     __slots__ = ("__weakref__", "edges", "number", "size")
 
-    def __init__(self, size: int, edges: Iterable[Edge] = ()) -> None:
+    def __init__(self, size: int, edges: Iterable[RowEdge] = ()) -> None:
         self.number, self.size, self.edges = next(_NUMBERS), size, tuple(edges)
 
 
-class Step(Node):
+class FrameStep(Node):
     """An operation, and the rows of the frame that it gave."""
 
     __slots__ = ("code", "columns", "keeps_spreads", "kind", "methods", "name", "unseen")
 
-    def __init__(self, size: int, edges: Iterable[Edge], kind: Kind, name: str = "") -> None:
+    def __init__(self, size: int, edges: Iterable[RowEdge], kind: OperationKind, name: str = "") -> None:
         super().__init__(size, edges)
         self.kind, self.name, self.code, self.keeps_spreads = kind, name, "", False
         self.methods: tuple[str, ...] = ()
-        self.columns: tuple[Column, ...] = ()  # then the levels of its index that hold data
+        self.columns: tuple[ColumnVersion, ...] = ()  # then the levels of its index that hold data
         self.unseen: tuple[
-            Edge, ...
+            RowEdge, ...
         ] = ()  # to scalars, for what has kept rows out of it or put them in order
 
     @property
-    def parents(self) -> list["Step"]:
+    def parents(self) -> list["FrameStep"]:
         kept = (edge.source for edge in self.edges if edge.role is Role.KEEP)
-        return [source for source in dict.fromkeys(kept) if isinstance(source, Step)]
+        return [source for source in dict.fromkeys(kept) if isinstance(source, FrameStep)]
 
 
-class Column(Node):
+class ColumnVersion(Node):
     """One version of a column. Later steps share it for as long as they leave it and its rows alone."""
 
     __slots__ = ("name", "spread", "step")
 
-    def __init__(self, step: Step, name: Hashable, edges: Iterable[Edge] = ()) -> None:
+    def __init__(self, step: FrameStep, name: Hashable, edges: Iterable[RowEdge] = ()) -> None:
         super().__init__(step.size, edges)
         self.step, self.name = step, name
         self.spread: Spread | None = None

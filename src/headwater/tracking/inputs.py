@@ -10,7 +10,7 @@ import pandas as pd
 
 from headwater.tracking import functions
 from headwater.tracking.frames import TrackedFrame
-from headwater.tracking.graph import Step
+from headwater.tracking.graph import FrameStep
 from headwater.tracking.outside import current, session
 from headwater.tracking.steps import begin
 from headwater.tracking.storing import ROW_KEY, Keyed
@@ -25,7 +25,7 @@ _KEY = "_headwater_row_key"
 class Recording:
     inputs: list[Keyed] = field(default_factory=list)
     frame: Any = None  # what the model returned, if that was tracked
-    last: Step | None = None
+    last: FrameStep | None = None
 
 
 _recordings: list[Recording] = []
@@ -59,9 +59,9 @@ def track(data: Any, name: str | None = None, *, spreads: bool = True) -> Any:
     return tracked
 
 
-def step_of(frame: TrackedFrame) -> Step:
+def step_of(frame: TrackedFrame) -> FrameStep:
     step = frame._state.rows.node
-    assert isinstance(step, Step)
+    assert isinstance(step, FrameStep)
     return step
 
 

@@ -38,7 +38,7 @@ class Take(Map):
 
 
 @dataclass(frozen=True)
-class Span(Map):
+class RowSpan(Map):
     """Of `size` rows, `length` from `start` on are the earlier ones from `offset` on."""
 
     size: int
@@ -123,7 +123,7 @@ def compact(rows: Any) -> Rows:
 def taking(positions: Any, of: int) -> Maps:
     rows = compact(positions)
     if len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
-        return () if len(rows) == of else (Span(len(rows), 0, len(rows), int(rows[0])),)
+        return () if len(rows) == of else (RowSpan(len(rows), 0, len(rows), int(rows[0])),)
     return (Take(rows),)
 
 

@@ -4,17 +4,17 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from headwater.project.phrases import some
-from headwater.tracking.graph import Column, Kind, Node, Role, Step
+from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role
 from headwater.tracking.walks import SAME_PLACE, edges_of, made
 
 # These give each column new rows, and the nulls that they pad with are not what they are about.
-_CARRYING = (Kind.JOIN, Kind.APPEND, Kind.SELECT_ROWS, Kind.SORT)
+_CARRYING = (OperationKind.JOIN, OperationKind.APPEND, OperationKind.SELECT_ROWS, OperationKind.SORT)
 
 
 @dataclass(frozen=True)
 class Operation:
     number: int
-    kind: Kind
+    kind: OperationKind
     methods: tuple[str, ...]
     used: tuple[Hashable, ...]  # the columns that it read
     changed: tuple[Hashable, ...]  # those that it added, renamed or wrote cells of
@@ -28,20 +28,20 @@ class Operation:
         parts = [str(self.kind), some(() if self.kind in _CARRYING else self.changed)]
         if others:
             parts.append(f"{'by' if self.kind in _CARRYING else 'from'} {some(others)}")
-        if self.removed and self.kind is Kind.SELECT_COLUMNS:
+        if self.removed and self.kind is OperationKind.SELECT_COLUMNS:
             parts.append(f"without {some(self.removed)}")
         if self.methods:
             parts.append(f"({', '.join(self.methods)})")
         return " ".join(filter(None, parts))
 
 
-def is_changed(column: Column) -> bool:
+def is_changed(column: ColumnVersion) -> bool:
     """By the step that made this version of it."""
-    before = [edge.source for edge in edges_of(column, SAME_PLACE) if isinstance(edge.source, Column)]
+    before = [edge.source for edge in edges_of(column, SAME_PLACE) if isinstance(edge.source, ColumnVersion)]
     return all(old.name != column.name for old in before) or bool(made(column).any())
 
 
-def operation_of(step: Step, number: int) -> Operation:
+def operation_of(step: FrameStep, number: int) -> Operation:
     own = [column for column in step.columns if column.step is step]
     changed = [column for column in own if is_changed(column)]
     carried = {*step.columns, *(edge.source for column in own for edge in edges_of(column, SAME_PLACE))}
@@ -62,4 +62,4 @@ def operation_of(step: Step, number: int) -> Operation:
 
 
 def _names(nodes: Iterable[Node]) -> tuple[Hashable, ...]:
-    return tuple(dict.fromkeys(node.name for node in nodes if isinstance(node, Column)))
+    return tuple(dict.fromkeys(node.name for node in nodes if isinstance(node, ColumnVersion)))

@@ -21,9 +21,9 @@ import pandas as pd
 
 from headwater.tracking.branches import branches
 from headwater.tracking.callers import caller, captured, is_shared, passed_at, written_at
-from headwater.tracking.formulas import NOTHING, Formula, State, reading, union
-from headwater.tracking.graph import Node, Role, Step
-from headwater.tracking.twins import Twin
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, reading, union
+from headwater.tracking.graph import FrameStep, Node, Role
+from headwater.tracking.twins import Proxy
 
 _SCALARS = (np.generic, Number, Decimal, str, bytes, date, timedelta)
 _ARRAYS = (np.ndarray, np.generic, pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
@@ -50,14 +50,14 @@ class _Pool:
         return self._node
 
 
-class Session:
+class TrackingSession:
     def __init__(self) -> None:
         self.values, self.counts = _Pool(), _Pool()
         self._choices = _Pool()  # what has decided which columns a frame has
         # Inputs whose untracked original is still about.
-        self.exposed: weakref.WeakSet[Step] = weakref.WeakSet()
+        self.exposed: weakref.WeakSet[FrameStep] = weakref.WeakSet()
         self._scalars: dict[int, tuple[object, Formula]] = {}
-        self._arrays: dict[int, tuple[object, int, State]] = {}
+        self._arrays: dict[int, tuple[object, int, FrameState]] = {}
         self._indexes: dict[int, tuple[object, Formula]] = {}
         self._older: dict[int, tuple[object, list[object]]] = {}
         self._texts: set[str] = set()  # that have left, each as a scalar
@@ -80,7 +80,7 @@ class Session:
             if len(self._scalars) > _MOST:
                 del self._scalars[next(iter(self._scalars))]
 
-    def leave_as_array(self, state: State, array: object) -> None:
+    def leave_as_array(self, state: FrameState, array: object) -> None:
         self.leave(state.whole())
         if isinstance(array, np.ndarray) and array.ndim == 1:
             key = id(array)
@@ -94,7 +94,7 @@ class Session:
         watch = weakref.ref(index, lambda _: self._indexes.pop(key, None))
         self._indexes[key] = (watch, union([labels, self._indexes.get(key, (watch, NOTHING))[1]]))
 
-    def count(self, state: State) -> None:
+    def count(self, state: FrameState) -> None:
         self._add(self.counts, state.extent())
 
     def choose_columns(self, deciding: Formula) -> None:
@@ -112,7 +112,7 @@ class Session:
         """Return, as a scalar, what may have decided which columns there are for a total across them."""
         return self._choices.formula().doubted("cells may have decided which columns there are")
 
-    def array(self, value: Any) -> State | None:
+    def array(self, value: Any) -> FrameState | None:
         """An array that left, and has not been changed since."""
         known = self._arrays.get(id(value))
         return known[2] if known and known[1] == hash(value.tobytes()) else None
@@ -143,7 +143,7 @@ class Session:
             return self._scalars[id(value)][1]
         if isinstance(value, _NO_DATA) or id(value) in seen or id(value) in _NULLS:
             return NOTHING
-        if isinstance(value, Twin):
+        if isinstance(value, Proxy):
             return value._state.whole().doubted("a whole tracked frame or series was handed over")
         if state := self.array(value):
             return state.whole().doubted("an array was used other than row by row")
@@ -253,17 +253,17 @@ def _uses(value: object, among: Sequence[object], depth: int = 3) -> int:
     return sum(each is value for each in among) + sum(_uses(value, parts, depth - 1) for parts in inner)
 
 
-_sessions = [Session()]
+_sessions = [TrackingSession()]
 
 
-def current() -> Session:
+def current() -> TrackingSession:
     return _sessions[-1]
 
 
 @contextmanager
 def session() -> Iterator[None]:
     """Work that takes no value from earlier tracked frames, so that its supersets need not include them."""
-    _sessions.append(own := Session())
+    _sessions.append(own := TrackingSession())
     try:
         yield
     finally:

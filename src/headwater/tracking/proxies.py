@@ -18,7 +18,7 @@ from pandas.api.typing import (
 from headwater.tracking.calls import Call
 from headwater.tracking.dispatch import call_on, run, run_in_place
 from headwater.tracking.outside import current
-from headwater.tracking.twins import Twin, plain
+from headwater.tracking.twins import Proxy, plain
 
 WINDOWS = ("rolling", "expanding", "ewm", "resample")
 _CHOOSE_COLUMNS = ("groupby", *WINDOWS)
@@ -26,7 +26,7 @@ _CHOOSE_COLUMNS = ("groupby", *WINDOWS)
 _BY_COLUMN = (SeriesGroupBy, DataFrameGroupBy, Resampler, Rolling, Window, Expanding, ExponentialMovingWindow)
 
 
-def evaluated(key: Any, twin: Twin) -> Any:
+def evaluated(key: Any, twin: Proxy) -> Any:
     """pandas would call a function with the plain frame, and what it gave would be untracked."""
     if type(key) is tuple:
         return tuple(evaluated(part, twin) for part in key)
@@ -34,7 +34,7 @@ def evaluated(key: Any, twin: Twin) -> Any:
 
 
 class Indexer:
-    def __init__(self, twin: Twin, name: str) -> None:
+    def __init__(self, twin: Proxy, name: str) -> None:
         self._twin, self._name = twin, name
 
     def __getitem__(self, key: Any) -> Any:
@@ -46,7 +46,7 @@ class Indexer:
         run_in_place(self._twin, call, getattr(call.data, self._name).__setitem__)
 
     def __call__(self, axis: Any = None) -> Any:
-        return Proxy(
+        return ObjectProxy(
             getattr(self._twin._plain, self._name)(axis), call_on(self._twin, self._name), self._twin
         )
 
@@ -55,10 +55,10 @@ class Indexer:
         return getattr(getattr(self._twin._plain, self._name), name)
 
 
-class Proxy:
+class ObjectProxy:
     """What `made_by` returned. Its methods go to the rules under names such as `groupby.sum`."""
 
-    def __init__(self, target: Any, made_by: Call, live: Twin | None) -> None:
+    def __init__(self, target: Any, made_by: Call, live: Proxy | None) -> None:
         """`live` is the tracked object, if pandas would see a later change to it."""
         self._target, self._live = target, live
         self._made_by = replace(made_by, data=made_by.data.copy(deep=False), result=target)
@@ -82,7 +82,7 @@ class Proxy:
             notes = {"first": made_by, **made_by.notes, "selected": key}
             selected = replace(made_by, data=now.data, state=now.state, notes=notes)
             is_taken = made_by.name == "groupby" and isinstance(key, str)
-            return Proxy(self._target[key], selected, None if is_taken else self._live)
+            return ObjectProxy(self._target[key], selected, None if is_taken else self._live)
         return run(self._call("__getitem__", (key,)), self._target.__getitem__)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -115,7 +115,7 @@ class Proxy:
                 return args[0](self, *args[1:], **kwargs)
             call = self._call(name, args, kwargs)
             if name in WINDOWS:
-                return Proxy(
+                return ObjectProxy(
                     work(*plain(args), **plain(kwargs)), replace(call, name=f"grouped {name}"), self._live
                 )
             return run(call, work)

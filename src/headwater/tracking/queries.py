@@ -11,8 +11,8 @@ from headwater.tracking import walks
 from headwater.tracking.answers import Answer, Block
 from headwater.tracking.changes import changes
 from headwater.tracking.frames import TrackedFrame, TrackedSeries
-from headwater.tracking.graph import Column, Kind, Role, Step
-from headwater.tracking.history import History
+from headwater.tracking.graph import ColumnVersion, FrameStep, OperationKind, Role
+from headwater.tracking.history import OperationHistory
 from headwater.tracking.inputs import step_of
 from headwater.tracking.maps import mask_of
 from headwater.tracking.operations import is_changed
@@ -35,8 +35,8 @@ def provenance(data: Any) -> "Provenance":
 class Provenance:
     """A row is a position. It is one of the frame itself, or with `of`, of the input or operation so named."""
 
-    def __init__(self, last: Step) -> None:
-        self._history, self._last = History(last), last
+    def __init__(self, last: FrameStep) -> None:
+        self._history, self._last = OperationHistory(last), last
 
     def __repr__(self) -> str:
         return repr(self.operations())
@@ -52,18 +52,20 @@ class Provenance:
     def why(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
         """The input cells behind a cell."""
         return self._behind(
-            f"Input cells behind row {row}, {column}", self._cell(row, column, of), Kind.INPUT
+            f"Input cells behind row {row}, {column}", self._cell(row, column, of), OperationKind.INPUT
         )
 
     def how(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
         """The input cells behind a cell, and each cell on the way with the operation that wrote it."""
-        return self._behind(f"Cells on the way to row {row}, {column}", self._cell(row, column, of), *Kind)
+        return self._behind(
+            f"Cells on the way to row {row}, {column}", self._cell(row, column, of), *OperationKind
+        )
 
     def column_operations(self, column: Hashable, *, of: Of = None) -> Answer:
         """Those that added, changed, renamed or removed a column."""
         start = self._column(column, of)
         reach = self._both_ways(start, SAME_PLACE, whole=True)
-        steps = [node.step for node in reach.marks if isinstance(node, Column) and is_changed(node)]
+        steps = [node.step for node in reach.marks if isinstance(node, ColumnVersion) and is_changed(node)]
         return self._operations(f"Operations on {column}", steps, start, reach, whole=True)
 
     def record_operations(self, row: int, *, of: Of = None) -> Answer:
@@ -73,7 +75,7 @@ class Provenance:
         for step in (step for step in self._history.steps if step in reach.marks):
             own = [column for column in step.columns if column.step is step]
             is_written = any((walks.made(node) & reach.marks[step]).any() for node in (step, *own))
-            if is_written or step.kind in (Kind.JOIN, Kind.APPEND):
+            if is_written or step.kind in (OperationKind.JOIN, OperationKind.APPEND):
                 steps.append(step)
         return self._operations(f"Operations on row {row}", steps, start, reach)
 
@@ -99,7 +101,7 @@ class Provenance:
     def invalidations(self) -> Answer:
         """All removed columns, rows and cells, each named as it was when it first appeared."""
         nodes = self._history.nodes
-        columns = [node for node in nodes if isinstance(node, Column)]
+        columns = [node for node in nodes if isinstance(node, ColumnVersion)]
         first = [column for column in columns if not walks.edges_of(column, SAME_PLACE)]
         parts = [
             self._removals("", walks.every_row(first, whole=True), whole=True),
@@ -116,7 +118,7 @@ class Provenance:
     def record_history(self, row: int, *, of: Of = None) -> Answer:
         """The same, for all cells of a row."""
         ((step, rows),) = self._row(row, of).items()
-        assert isinstance(step, Step)
+        assert isinstance(step, FrameStep)
         return self._family(f"History of row {row}", dict.fromkeys(step.columns, rows))
 
     def feature_spread(self, column: Hashable, *, of: Of = None) -> Answer:
@@ -128,7 +130,7 @@ class Provenance:
         """The same, for all columns."""
         return _answer("Changes in spread", changes(self._history, self._history.nodes))
 
-    def _behind(self, title: str, start: Marks, *kinds: Kind) -> Answer:
+    def _behind(self, title: str, start: Marks, *kinds: OperationKind) -> Answer:
         """List the cells that one was made from, and then those that only decided how, of steps of these kinds."""
         history, reach = self._history, walks.back(start, DECISIONS)
         causes = dict(history.begun(walks.back(start, CAUSES).marks))
@@ -142,7 +144,7 @@ class Provenance:
         return _answer(title, blocks, reach.doubts)
 
     def _operations(
-        self, title: str, steps: list[Step], start: Marks, reach: Reach, *, whole: bool = False
+        self, title: str, steps: list[FrameStep], start: Marks, reach: Reach, *, whole: bool = False
     ) -> Answer:
         removers = [removal.step for removal in removals(self._last, start, whole=whole)[0]]
         return _answer(title, self._history.operations([*steps, *removers]), reach.doubts)
@@ -178,7 +180,7 @@ class Provenance:
             step = step.parents[0]
         return self._history.names[step] if of is None else of
 
-    def _step(self, of: Of) -> Step:
+    def _step(self, of: Of) -> FrameStep:
         steps = {name: step for step, name in self._history.names.items()}
         if of is not None and of not in steps:
             inputs = ", ".join(repr(name) for name in steps if isinstance(name, str))
@@ -205,7 +207,7 @@ class Provenance:
         return walks.every_row(_named(column, steps), whole=True)
 
 
-def _named(label: Hashable, steps: list[Step]) -> list[Column]:
+def _named(label: Hashable, steps: list[FrameStep]) -> list[ColumnVersion]:
     for step in steps:
         if found := [column for column in step.columns if column.name == label]:
             return found

@@ -5,25 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.tracking.graph import Node, Role, Step
+from headwater.tracking.graph import FrameStep, Node, Role
 from headwater.tracking.maps import Mask, back_through
 from headwater.tracking.walks import SAME_PLACE, Marks, back, edges_of, every_row
 
 
 class Removal(NamedTuple):
-    step: Step
+    step: FrameStep
     node: Node
     rows: Mask
 
 
-def removals(last: Step, asked: Marks, *, whole: bool = False) -> tuple[list[Removal], dict[str, None]]:
+def removals(last: FrameStep, asked: Marks, *, whole: bool = False) -> tuple[list[Removal], dict[str, None]]:
     """Those of the marked rows of steps, or cells of columns, that did not last; and any doubts about the rest.
 
     What one branch drops and another keeps is not removed. What all drop was removed by the last to do so.
     """
-    of_rows = all(isinstance(node, Step) for node in asked)
+    of_rows = all(isinstance(node, FrameStep) for node in asked)
 
-    def parts(step: Step) -> Sequence[Node]:
+    def parts(step: FrameStep) -> Sequence[Node]:
         return (step,) if of_rows else step.columns
 
     alive = back(every_row(parts(last), whole=whole), SAME_PLACE, whole=whole)
@@ -39,10 +39,10 @@ def removals(last: Step, asked: Marks, *, whole: bool = False) -> tuple[list[Rem
     return sorted(found, key=lambda removal: (removal.step.number, removal.node.number)), alive.doubts
 
 
-def _trunk(last: Step) -> Iterator[Step]:
+def _trunk(last: FrameStep) -> Iterator[FrameStep]:
     """The steps whose rows lead to this one's, newest first."""
     found = back(every_row([last], whole=True), [Role.KEEP], whole=True).marks
-    return (node for node in sorted(found, key=lambda node: -node.number) if isinstance(node, Step))
+    return (node for node in sorted(found, key=lambda node: -node.number) if isinstance(node, FrameStep))
 
 
 def _dropped(before: Sequence[Node], after: Sequence[Node], *, whole: bool) -> Marks:

@@ -9,45 +9,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.tracking.callers import calling_line
-from headwater.tracking.formulas import NOTHING, Formula, State, reading
-from headwater.tracking.graph import Column, Edge, Kind, Node, Role, Step
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, reading
+from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role, RowEdge
 from headwater.tracking.maps import Mask, only
 from headwater.tracking.spreads import spread_of
 from headwater.tracking.twins import array_at, labels_of
 
 
-def begin(data: Any, name: str, *, spreads: bool) -> State:
-    step = Step(len(data), (), Kind.INPUT, name)
+def begin(data: Any, name: str, *, spreads: bool) -> FrameState:
+    step = FrameStep(len(data), (), OperationKind.INPUT, name)
     step.keeps_spreads = spreads
-    columns = [Column(step, label) for label in labels_of(data)]
-    levels = [None if label is None else Column(step, label) for label in data.index.names]
+    columns = [ColumnVersion(step, label) for label in labels_of(data)]
+    levels = [None if label is None else ColumnVersion(step, label) for label in data.index.names]
     return _finish(step, data, columns, levels)
 
 
-def commit(state: State, data: Any, method: str, before: tuple[Any, State]) -> State:
+def commit(state: FrameState, data: Any, method: str, before: tuple[Any, FrameState]) -> FrameState:
     """`before` is what the method was called on."""
     unseen = _unseen(state)
-    step = Step(state.size, state.seen.edges, state.kind)
+    step = FrameStep(state.size, state.seen.edges, state.kind)
     step.unseen = unseen
     step.code = calling_line()
     step.keeps_spreads = any(parent.keeps_spreads for parent in step.parents)
     methods = dict.fromkeys(state.rows.methods)
     places = _Places(step, *before)
 
-    def column(formula: Formula, label: Hashable, position: int | None = None) -> Column:
-        if isinstance(old := formula.node, Column) and old.name == label:
+    def column(formula: Formula, label: Hashable, position: int | None = None) -> ColumnVersion:
+        if isinstance(old := formula.node, ColumnVersion) and old.name == label:
             return old
         methods.update(dict.fromkeys(formula.methods))
         if not formula.writes:
-            new = Column(step, label, formula.edges)
-            new.spread = old.spread if isinstance(old, Column) else None
+            new = ColumnVersion(step, label, formula.edges)
+            new.spread = old.spread if isinstance(old, ColumnVersion) else None
             return new
         if position is None or not (found := places.compared(formula, label, array_at(data, position))):
-            return Column(step, label, (*formula.edges, *places.replaced(label)))
+            return ColumnVersion(step, label, (*formula.edges, *places.replaced(label)))
         old, same = found
-        edges = (Edge(old, only(same), Role.KEEP), Edge(old, only(~same), Role.VALUE))
+        edges = (RowEdge(old, only(same), Role.KEEP), RowEdge(old, only(~same), Role.VALUE))
         controls = (edge for edge in formula.edges if edge.role >= Role.CONTROL)
-        new = Column(step, label, (*edges, *controls, *places.replaced(label)))
+        new = ColumnVersion(step, label, (*edges, *controls, *places.replaced(label)))
         new.spread = old.spread if same.all() else None
         return new
 
@@ -62,47 +62,49 @@ def commit(state: State, data: Any, method: str, before: tuple[Any, State]) -> S
     return _finish(step, data, columns, levels)
 
 
-def _unseen(state: State) -> tuple[Edge, ...]:
+def _unseen(state: FrameState) -> tuple[RowEdge, ...]:
     """Return one edge for each role, however many filters and sorts there have been."""
     edges, found = state.unseen(ordered=True).edges, []
     for role in (Role.ABSENCE, Role.ORDER):
         own = [edge for edge in edges if edge.role is role]
-        found += [Edge(Node(1, own), (), role)] if len(own) > 1 else own
+        found += [RowEdge(Node(1, own), (), role)] if len(own) > 1 else own
     return tuple(found)
 
 
-def _finish(step: Step, data: Any, columns: list[Column], levels: list[Column | None]) -> State:
+def _finish(
+    step: FrameStep, data: Any, columns: list[ColumnVersion], levels: list[ColumnVersion | None]
+) -> FrameState:
     step.columns = (*columns, *filter(None, levels))
     if step.keeps_spreads:
         for position, column in enumerate(columns):
             column.spread = column.spread or spread_of(array_at(data, position))
     read = tuple(reading(level) if level else NOTHING for level in levels)
-    return State(step.size, reading(step), tuple(map(reading, columns)), read, step.kind)
+    return FrameState(step.size, reading(step), tuple(map(reading, columns)), read, step.kind)
 
 
 class _Places:
     """The columns that a step's own may have overwritten."""
 
-    def __init__(self, step: Step, data: Any, state: State) -> None:
+    def __init__(self, step: FrameStep, data: Any, state: FrameState) -> None:
         self._data, self._state = data, state
         self._parents = [
             (edge, {column.name: column for column in edge.source.columns})
             for edge in step.edges
-            if edge.role is Role.KEEP and isinstance(edge.source, Step)
+            if edge.role is Role.KEEP and isinstance(edge.source, FrameStep)
         ]
 
-    def replaced(self, label: Hashable) -> Iterator[Edge]:
+    def replaced(self, label: Hashable) -> Iterator[RowEdge]:
         for edge, columns in self._parents:
             if label in columns:
-                yield Edge(columns[label], edge.maps, Role.REPLACE, edge.doubt)
+                yield RowEdge(columns[label], edge.maps, Role.REPLACE, edge.doubt)
 
-    def compared(self, formula: Formula, label: Hashable, array: Any) -> tuple[Column, Mask] | None:
+    def compared(self, formula: Formula, label: Hashable, array: Any) -> tuple[ColumnVersion, Mask] | None:
         """Where a column was worked out from itself alone, a cell that came out the same is the same cell."""
         causes = [edge for edge in formula.edges if edge.role < Role.CONTROL]
         if len(causes) != 1:
             return None
         old, maps, role, doubt = causes[0]
-        if maps or doubt or role is not Role.VALUE or not isinstance(old, Column) or old.name != label:
+        if maps or doubt or role is not Role.VALUE or not isinstance(old, ColumnVersion) or old.name != label:
             return None
         at = next((n for n, each in enumerate(self._state.columns) if each.node is old), None)
         same = None if at is None else _same(array_at(self._data, at), array)

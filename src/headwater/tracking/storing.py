@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.tracking.graph import Column, Edge, Kind, Node, Role, Step
+from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role, RowEdge
 from headwater.tracking.maps import Map
 from headwater.tracking.walks import ancestry
 
@@ -26,14 +26,14 @@ class Keyed:
     """A frame whose rows are those of a table."""
 
     table: str
-    step: Step
+    step: FrameStep
     keys: Keys
     types: Mapping[str, str]  # of the columns that the keys were made from
 
 
 def save(
     file: Path | IO[bytes],
-    last: Step,
+    last: FrameStep,
     keyed: Sequence[Keyed] = (),
     probe: int = 0,
     is_public: Callable[[str], bool] = lambda _: True,
@@ -59,10 +59,10 @@ def save(
             for source, chain, role, doubt in node.edges
         ]
         own: dict[str, object] = {}
-        if isinstance(node, Step):
+        if isinstance(node, FrameStep):
             columns = [numbers[column] for column in node.columns]
             own = {"kind": node.kind, "name": node.name, "methods": node.methods, "columns": columns}
-        elif isinstance(node, Column):
+        elif isinstance(node, ColumnVersion):
             own = {"step": numbers[node.step], "name": label(node.name)}
         return {"size": node.size, "edges": edges, **own}
 
@@ -86,17 +86,17 @@ def restore(file: Path | IO[bytes]) -> tuple[list[Keyed], int]:
         nodes: list[Any] = []
         for entry in document["nodes"]:
             edges = [
-                Edge(nodes[source], tuple(maps[n] for n in chain), Role(role), doubt)
+                RowEdge(nodes[source], tuple(maps[n] for n in chain), Role(role), doubt)
                 for source, chain, role, doubt in entry["edges"]
             ]
             if "kind" in entry:
-                nodes.append(Step(entry["size"], edges, Kind(entry["kind"]), entry["name"]))
+                nodes.append(FrameStep(entry["size"], edges, OperationKind(entry["kind"]), entry["name"]))
             elif "step" in entry:
-                nodes.append(Column(nodes[entry["step"]], entry["name"], edges))
+                nodes.append(ColumnVersion(nodes[entry["step"]], entry["name"], edges))
             else:
                 nodes.append(Node(entry["size"], edges))
         for node, entry in zip(nodes, document["nodes"], strict=True):
-            if isinstance(node, Step):
+            if isinstance(node, FrameStep):
                 node.methods, node.columns = (
                     tuple(entry["methods"]),
                     tuple(nodes[n] for n in entry["columns"]),

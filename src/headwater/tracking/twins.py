@@ -8,26 +8,26 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from headwater.tracking.formulas import State
+from headwater.tracking.formulas import FrameState
 
-T = TypeVar("T", bound="Twin")
+T = TypeVar("T", bound="Proxy")
 
 SLOTS = ("_plain", "_state")
 
 
-class Twin:
+class Proxy:
     __slots__ = ()
     _plain: Any
-    _state: State
+    _state: FrameState
 
     @classmethod
-    def _of(cls: type[T], data: Any, state: State) -> T:
+    def _of(cls: type[T], data: Any, state: FrameState) -> T:
         twin = object.__new__(cls)
         for name, value in (("__dict__", data.__dict__), ("_plain", data), ("_state", state)):
             object.__setattr__(twin, name, value)
         return twin
 
-    def _become(self, state: State) -> None:
+    def _become(self, state: FrameState) -> None:
         object.__setattr__(self, "_state", state)
 
     def _was_read(self) -> None:
@@ -41,7 +41,7 @@ class Twin:
 
 def plain(value: Any) -> Any:
     """An argument as pandas should see it."""
-    if isinstance(value, Twin):
+    if isinstance(value, Proxy):
         return value._plain
     if type(value) is dict and holds_twins(value):
         return {key: plain(item) for key, item in value.items()}
@@ -52,9 +52,9 @@ def plain(value: Any) -> Any:
 
 def holds_twins(value: Any) -> bool:
     if type(value) not in (list, tuple, dict):
-        return isinstance(value, Twin)
+        return isinstance(value, Proxy)
     items = value.values() if type(value) is dict else value
-    nests = any(issubclass(kind, Twin | list | tuple | dict) for kind in set(map(type, items)))
+    nests = any(issubclass(kind, Proxy | list | tuple | dict) for kind in set(map(type, items)))
     return nests and any(map(holds_twins, items))
 
 

@@ -6,7 +6,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from headwater.tracking.graph import Column, Edge, Kind, Node, Role, Step
+from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role, RowEdge
 from headwater.tracking.maps import Mask, back_through, forward_through, mask_of
 
 Marks = Mapping[Node, Mask]
@@ -24,31 +24,31 @@ class Reach:
     marks: dict[Node, Mask]
     doubts: dict[str, None] = field(default_factory=dict)
 
-    def add(self, edge: Edge, node: Node, marked: Mask) -> None:
+    def add(self, edge: RowEdge, node: Node, marked: Mask) -> None:
         self.marks[node] = self.marks[node] | marked if node in self.marks else marked
         if edge.doubt:
             self.doubts[edge.doubt] = None
 
 
-def edges_of(node: Node, roles: Collection[Role]) -> list[Edge]:
+def edges_of(node: Node, roles: Collection[Role]) -> list[RowEdge]:
     edges = [edge for edge in node.edges if edge.role in roles]
     if roles == DECISIONS:
         # A step is reached for which rows it has, and a sort has no say in that.
-        is_sort = isinstance(node, Step) and node.kind is Kind.SORT
+        is_sort = isinstance(node, FrameStep) and node.kind is OperationKind.SORT
         return [edge for edge in edges if edge.role is Role.KEEP or not is_sort]
-    if Role.CONTROL in roles and isinstance(node, Column):  # a cell is there only because its row is
-        edges.append(Edge(node.step, (), Role.CONTROL))
+    if Role.CONTROL in roles and isinstance(node, ColumnVersion):  # a cell is there only because its row is
+        edges.append(RowEdge(node.step, (), Role.CONTROL))
     return edges
 
 
-def ancestry(last: Step) -> list[Node]:
+def ancestry(last: FrameStep) -> list[Node]:
     """All that a frame draws on, and the frames in between, oldest first."""
     found, waiting = set[Node](), list[Node]([last])
     while waiting:
         if (node := waiting.pop()) not in found:
             found.add(node)
             waiting += [edge.source for edge in edges_of(node, set(Role))]
-            waiting += node.columns if isinstance(node, Step) else ()
+            waiting += node.columns if isinstance(node, FrameStep) else ()
     return sorted(found, key=lambda node: node.number)
 
 

@@ -38,7 +38,7 @@ class Dag:
 
 
 @dataclass(frozen=True)
-class Run:
+class DagRunInfo:
     dag: str
     id: str
     state: str
@@ -116,7 +116,7 @@ def trigger(dag: Dag, user: BaseUser, settings: dict[str, Any]) -> str:
         ) from None
 
 
-def find_run(dag: str, run_id: str) -> Run | None:
+def find_run(dag: str, run_id: str) -> DagRunInfo | None:
     with create_session() as session:
         run = session.scalar(sa.select(DagRun).where(DagRun.dag_id == dag, DagRun.run_id == run_id))
         if run is None:
@@ -128,7 +128,9 @@ def find_run(dag: str, run_id: str) -> Run | None:
         )
         states = {task.task_id: task.state for task in tasks}
         user = run.triggering_user_name
-        return Run(dag, run_id, run.state, dict(run.conf or {}), user, run.run_after, run.end_date, states)
+        return DagRunInfo(
+            dag, run_id, run.state, dict(run.conf or {}), user, run.run_after, run.end_date, states
+        )
 
 
 def _details(dag: Dag | None) -> DagDetails | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
-from headwater.api.views.profiles import Point, Series
+from headwater.api.views.profiles import ChartSeries, Point
 from headwater.web.formats import number, share, short_number
 
 _MARGIN = 6
@@ -24,7 +24,7 @@ class Plot:
     readings: list[tuple[float, str, str]]  # where, when and what, for the pointer
 
 
-def plot(series: Series, daily: bool, marked: tuple[date, date] | None) -> Plot:
+def plot(series: ChartSeries, daily: bool, marked: tuple[date, date] | None) -> Plot:
     """Days are placed by date, so that a missing one is a gap. Versions are spaced evenly."""
     points = series.points
     write, label = (share, share) if series.form == "share" else (number, short_number)

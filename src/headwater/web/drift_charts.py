@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from headwater.features.monitoring.wording import evidence, standing
-from headwater.records.verdicts import Shift, Verdict
+from headwater.extensions.features.monitoring.wording import evidence, standing
+from headwater.state.verdicts import MonitorVerdict, Shift
 from headwater.web.charts import height, scaled
 from headwater.web.formats import number
 
@@ -38,19 +38,19 @@ def metric_name(name: str) -> str:
     return name.capitalize() if name == "accuracy" else name.upper()
 
 
-def charted_metric(periods: Sequence[Verdict]) -> str | None:
+def charted_metric(periods: Sequence[MonitorVerdict]) -> str | None:
     return next((name for p in periods for name in p.metrics if name in ("auc", "rmse")), None) or next(
         (name for p in periods for name in p.metrics), None
     )
 
 
-def tracks(periods: Sequence[Verdict], tolerance: float) -> list[Track]:
+def tracks(periods: Sequence[MonitorVerdict], tolerance: float) -> list[Track]:
     found = []
     if metric := charted_metric(periods):
         values = [period.metrics.get(metric) for period in periods]
         levels = [period.reference_metrics.get(metric) for period in periods]
         found.append(_track(metric_name(metric), "by period", periods, values, levels, None))
-    shifts: list[tuple[str, str, str, Callable[[Verdict], Shift | None]]] = [
+    shifts: list[tuple[str, str, str, Callable[[MonitorVerdict], Shift | None]]] = [
         ("Inputs", "P(x)", "covariate", lambda period: period.judgement.inputs),
         ("Labels", "P(y)", "label", lambda period: period.judgement.outcome),
         ("Labels at equal inputs", "P(y|x)", "concept", lambda period: period.judgement.relation),
@@ -62,7 +62,7 @@ def tracks(periods: Sequence[Verdict], tolerance: float) -> list[Track]:
     return found
 
 
-def scatter(periods: Sequence[Verdict]) -> Scatter | None:
+def scatter(periods: Sequence[MonitorVerdict]) -> Scatter | None:
     """Accuracy against the shift that the verdict rests on, or against the inputs' if there is no drift."""
     metric, pairs = charted_metric(periods), []
     for period in periods:
@@ -88,7 +88,7 @@ def scatter(periods: Sequence[Verdict]) -> Scatter | None:
 def _track(
     title: str,
     note: str,
-    periods: Sequence[Verdict],
+    periods: Sequence[MonitorVerdict],
     values: Sequence[float | None],
     levels: Sequence[float | None],
     only: str | None,

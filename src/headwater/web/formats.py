@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 
 from headwater.project.days import describe_days, shift
 from headwater.project.phrases import count, some
-from headwater.records import codec
+from headwater.state import codec
 
 _KINDS = {"source": "Source", "job": "Spark job", "seed": "dbt seed", "quarantine": "Quarantine"}
 _KINDS |= {"view": "dbt view", "snapshot": "dbt snapshot", "": "Outside"}

@@ -21,7 +21,7 @@ _ICON = "data:image/svg+xml," + quote(
 )
 
 
-class Pages:
+class PagesApp:
     def __init__(self) -> None:
         self._app: ASGIApp | None = None
 
@@ -43,7 +43,7 @@ def _load() -> ASGIApp:
 class HeadwaterPlugin(AirflowPlugin):
     name = "headwater"
     timetables = [PreviousDayTimetable]
-    fastapi_apps = [{"name": "Headwater", "app": Pages(), "url_prefix": PREFIX}]
+    fastapi_apps = [{"name": "Headwater", "app": PagesApp(), "url_prefix": PREFIX}]
     # Relative addresses follow Airflow's base URL.
     external_views = [
         {

@@ -8,25 +8,25 @@ from headwater.api.project import Project
 from headwater.api.repairs import Repair
 from headwater.api.views.apart import apart
 from headwater.api.views.neighbourhood import Neighbourhood, Surroundings
-from headwater.api.views.profiles import Series, measured
+from headwater.api.views.profiles import ChartSeries, measured
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import table_view
-from headwater.cascades.causes import Cause
-from headwater.cascades.diagnosis import Diagnosis
-from headwater.cascades.diagnosis import diagnose as find_causes
-from headwater.cascades.impact import Impact, impact
 from headwater.dbt.outline import Outline
+from headwater.diagnose.causes import Cause
+from headwater.diagnose.diagnosis import Diagnosis
+from headwater.diagnose.diagnosis import diagnose as find_causes
+from headwater.diagnose.impact import Impact, impact
+from headwater.plan.definitions import Definitions
 from headwater.project.days import day_range
 from headwater.project.graph import Graph
-from headwater.project.tables import Grain
-from headwater.run.definitions import Definitions
+from headwater.project.tables import TableKind
 
 
 @dataclass(frozen=True)
 class Case:
     cause: Cause | None
     graph: Neighbourhood
-    chart: Series | None  # of what moved, over the days compared
+    chart: ChartSeries | None  # of what moved, over the days compared
     pipeline: str  # the one whose day it is
 
 
@@ -43,7 +43,7 @@ def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> Case:
     graph = Surroundings(reader, diagnosis.day).around(diagnosis.table, path)
     chart = None
     table = table_view(reader, cause.table) if cause else None
-    if cause and cause.measure and table and table.head.grain is Grain.DAILY:
+    if cause and cause.measure and table and table.head.kind is TableKind.DAILY:
         chart = measured(
             reader,
             table,

@@ -12,18 +12,18 @@ from headwater.api.project import Project
 from headwater.api.views.apart import apart
 from headwater.api.views.cascades import diagnose
 from headwater.api.views.reader import Reader
-from headwater.cascades.diagnosis import Diagnosis
-from headwater.lake.state import Draft, Published
+from headwater.diagnose.diagnosis import Diagnosis
+from headwater.holds.decisions import Decision
+from headwater.holds.incidents import Incident, open_incidents, touching
+from headwater.holds.review import review_id, with_first_days
+from headwater.lake.drafts import Draft, Published
 from headwater.project.days import day_range
 from headwater.project.errors import UsageError
-from headwater.records import day_states, gate_results, releases
-from headwater.records.day_states import Attempt
-from headwater.records.findings import LEARNED, REJECTED, Check, Finding
-from headwater.records.gate_results import CheckResult, GateResult
-from headwater.records.outcomes import Outcome, Status
-from headwater.run.decisions import Decision
-from headwater.run.incidents import Incident, open_incidents, touching
-from headwater.run.review import review_id, with_first_days
+from headwater.state import day_states, gate_results, releases
+from headwater.state.day_states import Attempt
+from headwater.state.findings import LEARNED, REJECTED, Check, Finding
+from headwater.state.gate_results import CheckResult, GateResult
+from headwater.state.outcomes import Outcome, Status
 
 _ATTEMPTS_LISTED, _RUNS_SEARCHED = 50, 4
 _CHANGED = "The day has changed since this page was loaded. Look at it again before you decide."
@@ -74,7 +74,7 @@ class DayView:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleRows:
     rows: list[dict[str, Any]]
     columns: list[str]  # with those of the check first
     checked: set[str]
@@ -116,11 +116,11 @@ def _still_standing(reader: Reader, numbers: list[int], day: date) -> list[int]:
         for change in made.tables
     }
     now = Draft(Published(reader.lake, only=tables))
-    standing = {part.release for table in tables if (part := now.part(table, day))}
+    standing = {part.release for table in tables if (part := now.partition(table, day))}
     return [number for number in numbers if number in standing]
 
 
-def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) -> Samples:
+def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) -> SampleRows:
     attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
     outcome = next(
         (screen_outcome(reader.access, found.outcome) for found in attempts if found.id == attempt), None
@@ -131,7 +131,7 @@ def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) 
     found = screened_samples(reader.access, reader.lake, outcome, finding)
     names, checked = list(found.rows[0]) if found.rows else [], set(finding.check.columns)
     in_order = sorted(names, key=lambda name: (name not in checked, name.startswith("_")))
-    return Samples(found.rows, in_order, checked, found.masked)
+    return SampleRows(found.rows, in_order, checked, found.masked)
 
 
 def held_cause(reader: Reader, pipeline: str, day: date) -> Diagnosis | None:

@@ -11,21 +11,21 @@ import sqlalchemy as sa
 from headwater.api.project import Project
 from headwater.api.views.apart import apart
 from headwater.api.views.reader import Reader
-from headwater.catalog.debt.survey import Survey
 from headwater.dbt.sources import GENERATED
+from headwater.extensions.debt.survey import DebtSurvey
 from headwater.project.code import digest
 from headwater.project.errors import ProjectError
-from headwater.records import schema
+from headwater.state import schema
 
 _KEPT_SECONDS = 300  # lateness and use change with the clock alone
 _DECLARING = ("sources", "spark_jobs", "expectations", "dbt_project")
 _NOT_CODE = ("target", "logs", "dbt_packages", "__pycache__", GENERATED)
 
-_kept: dict[Project, tuple[str, float, Survey]] = {}
+_kept: dict[Project, tuple[str, float, DebtSurvey]] = {}
 _one_at_a_time = Lock()
 
 
-def kept_survey(reader: Reader) -> Survey | None:
+def kept_survey(reader: Reader) -> DebtSurvey | None:
     """The last one, unless a run or an edit has come since."""
     if reader.project not in _kept:
         return None
@@ -33,7 +33,7 @@ def kept_survey(reader: Reader) -> Survey | None:
     return survey if time.monotonic() - made < _KEPT_SECONDS and state == _state(reader) else None
 
 
-def current_survey(reader: Reader) -> Survey:
+def current_survey(reader: Reader) -> DebtSurvey:
     with _one_at_a_time:
         if survey := kept_survey(reader):
             return survey

@@ -6,13 +6,13 @@ from datetime import date
 from headwater.api.views.reader import Reader
 from headwater.api.views.rows import without_values
 from headwater.api.views.tables import TableView
-from headwater.features.statistics import Statistics, statistics
+from headwater.extensions.features.statistics import Statistics, statistics
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
-from headwater.lake.state import Draft, Published
 from headwater.project.days import shift
 from headwater.project.features import FeatureSpec
-from headwater.project.tables import DAY, Grain
+from headwater.project.tables import DAY, TableKind
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def feature_statistics(reader: Reader, table: TableView, spec: FeatureSpec, leng
     name, types = table.head.name, table.schema.types
     reader.access.must_see_whole([name], "A feature view's statistics")
     query, days = f"from {duck.quote_table(name)}", None
-    if table.head.grain is Grain.DAILY and table.days:
+    if table.head.kind is TableKind.DAILY and table.days:
         days = max(shift(table.days[-1], 1 - length), table.days[0]), table.days[-1]
         query += f" where {DAY} between '{days[0]}' and '{days[1]}'"
     spelt = {column.lower(): column for column in types}

@@ -6,15 +6,15 @@ from datetime import date
 from headwater.access.monitors import screen_report
 from headwater.api.views.reader import Reader
 from headwater.api.views.rows import without_values
-from headwater.features.monitoring.reports import Report, stored_report
+from headwater.extensions.features.monitoring.reports import MonitorReport, stored_report
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
-from headwater.lake.state import Draft, Published
 from headwater.project.errors import ProjectError
 from headwater.project.monitors import Monitor, load_monitor, monitor_names
 from headwater.project.regression import REGRESSION
-from headwater.records import releases, table_days
-from headwater.records.table_days import TableHead
+from headwater.state import partitions, releases
+from headwater.state.partitions import TableHead
 
 WEIGHTS_SHOWN, _CATEGORIES_SHOWN = 25, 3
 
@@ -23,11 +23,11 @@ WEIGHTS_SHOWN, _CATEGORIES_SHOWN = 25, 3
 class Watched:
     name: str
     monitor: Monitor
-    report: Report | None  # None if they may not see its statistics
+    report: MonitorReport | None  # None if they may not see its statistics
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ModelListing:
     """What one person may know of."""
 
     monitors: dict[str, Monitor]
@@ -46,7 +46,7 @@ class Weight:
 
 
 @dataclass(frozen=True)
-class Trained:
+class ModelVersion:
     name: str
     through: date | None
     settings: dict[str, str]
@@ -56,7 +56,7 @@ class Trained:
     masked: set[str]
 
 
-def shelf(reader: Reader) -> Shelf:
+def shelf(reader: Reader) -> ModelListing:
     root, sees = reader.settings.root, reader.access.sees
     monitors, unreadable = {}, 0
     for name in monitor_names(root):
@@ -67,9 +67,11 @@ def shelf(reader: Reader) -> Shelf:
             continue
         if all(map(sees, filter(None, [*monitor.tables, monitor.model]))):
             monitors[name] = monitor
-    heads = sorted(table_days.heads(reader.database, releases.latest_number(reader.database)).items())
-    models = [name for name, head in heads if head.kind == REGRESSION and sees(name)]
-    return Shelf(monitors, models, [head for name, head in heads if head.features and sees(name)], unreadable)
+    heads = sorted(partitions.heads(reader.database, releases.latest_number(reader.database)).items())
+    models = [name for name, head in heads if head.materialization == REGRESSION and sees(name)]
+    return ModelListing(
+        monitors, models, [head for name, head in heads if head.features and sees(name)], unreadable
+    )
 
 
 def watched(reader: Reader, name: str, monitor: Monitor) -> Watched:
@@ -81,7 +83,7 @@ def watched(reader: Reader, name: str, monitor: Monitor) -> Watched:
 
 
 @without_values()
-def trained(reader: Reader, name: str) -> Trained | None:
+def trained(reader: Reader, name: str) -> ModelVersion | None:
     """The latest version, or None if they may not see its statistics."""
     if not reader.access.grant(name).is_whole:
         return None
@@ -105,7 +107,7 @@ def trained(reader: Reader, name: str) -> Trained | None:
             f"<= {_CATEGORIES_SHOWN} "
             f"order by abs(standardized_weight) desc, name, category limit {WEIGHTS_SHOWN}"
         ).fetchall()
-    return Trained(
+    return ModelVersion(
         name,
         facts[0][3] if facts else None,
         {key: text for key, text, _, _ in facts if text is not None},

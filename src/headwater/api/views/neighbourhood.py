@@ -10,7 +10,7 @@ from headwater.api.views.reader import Reader
 from headwater.lineage.columns import Use
 from headwater.lineage.derivations import Derivation, is_own
 from headwater.project.days import ALL_DAYS
-from headwater.records import day_states, listings
+from headwater.state import day_states, listings
 
 MOST_TABLES = 40
 _MOST_NEIGHBOURS = 14  # on each side of one table

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from headwater.api.views.reader import Reader
-from headwater.records import day_states, listings, outcomes
-from headwater.records.outcomes import Outcome, Status
-from headwater.records.releases import Release
-from headwater.run.incidents import Incident, incidents_of
+from headwater.holds.incidents import Incident, incidents_of
+from headwater.state import day_states, listings, outcomes
+from headwater.state.outcomes import Outcome, Status
+from headwater.state.releases import Release
 
 _DAYS_LISTED, _RELEASES_LISTED = 6, 5
 

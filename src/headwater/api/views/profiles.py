@@ -10,18 +10,18 @@ import numpy as np
 
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import TableView
-from headwater.cascades.measures import Form, means, of_column, of_rows
+from headwater.diagnose.measures import Form, means, of_column, of_rows
 from headwater.project.days import ALL_DAYS, shift
-from headwater.project.tables import Grain
-from headwater.records import day_states, table_days
-from headwater.records.profiles import ColumnProfile, Profile, Profiles
-from headwater.records.table_days import TableDay
+from headwater.project.tables import TableKind
+from headwater.state import day_states, partitions
+from headwater.state.partitions import Partition
+from headwater.state.profiles import ColumnProfile, Profile, Profiles
 
 _VALUES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnSummary:
     """A masked column has counts alone."""
 
     nulls: float  # as a share
@@ -32,10 +32,10 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnProfiles:
     day: date | None
     rows: int | None
-    summaries: dict[str, Summary]
+    summaries: dict[str, ColumnSummary]
 
 
 @dataclass(frozen=True)
@@ -47,24 +47,24 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Series:
+class ChartSeries:
     column: str | None
     measure: str
     form: Form
     points: list[Point]
 
 
-def latest_columns(reader: Reader, table: TableView) -> Columns:
+def latest_columns(reader: Reader, table: TableView) -> ColumnProfiles:
     if not table.grant.is_whole:
-        return Columns(None, None, {})
-    parts = table_days.history(reader.database, table.release.number, table.head.name, date.min, ALL_DAYS, 7)
+        return ColumnProfiles(None, None, {})
+    parts = partitions.history(reader.database, table.release.number, table.head.name, date.min, ALL_DAYS, 7)
     for profile in Profiles(reader.database).get([part.profile for part in parts if part.profile][-1:]):
         summaries = {name: _summary(profile, c, name in table.masked) for name, c in profile.columns.items()}
-        return Columns(profile.day, profile.rows, summaries)
-    return Columns(None, None, {})
+        return ColumnProfiles(profile.day, profile.rows, summaries)
+    return ColumnProfiles(None, None, {})
 
 
-def series(reader: Reader, table: TableView, length: int, until: date | None) -> list[Series]:
+def series(reader: Reader, table: TableView, length: int, until: date | None) -> list[ChartSeries]:
     """The rows, then each column, over so many days or versions. Held days are shown as they were staged."""
     dated = _profiles(reader, table, length, until)
     if not dated:
@@ -75,22 +75,22 @@ def series(reader: Reader, table: TableView, length: int, until: date | None) ->
             Point(p.day, r, measure(p, p.columns[name])) for r, p in dated if name in p.columns and p.rows
         ]
 
-    found = [Series(None, "rows", "count", [Point(p.day, release, p.rows) for release, p in dated])]
+    found = [ChartSeries(None, "rows", "count", [Point(p.day, release, p.rows) for release, p in dated])]
     for name in table.schema.names:
         distinct = of(name, lambda _, column: column.distinct)
         if numbers := name not in table.masked and _means(dated, name):
             found.append(numbers)
         elif any(point.value for point in distinct):
-            found.append(Series(name, "distinct values", "count", distinct))
+            found.append(ChartSeries(name, "distinct values", "count", distinct))
         nulls = of(name, lambda profile, column: column.nulls / profile.rows)
         if any(point.value for point in nulls):
-            found.append(Series(name, "null", "share", nulls))
+            found.append(ChartSeries(name, "null", "share", nulls))
     return found
 
 
 def measured(
     reader: Reader, table: TableView, column: str | None, label: str, first: date, last: date
-) -> Series | None:
+) -> ChartSeries | None:
     """One of the measures that a diagnosis follows, by its label."""
     dated = _profiles(reader, table, (last - first).days + 1, last)
     profiles = [profile for _, profile in dated]
@@ -104,7 +104,7 @@ def measured(
     values = zip(dated, measure.values.tolist(), strict=True)
     points = [Point(profile.day, release, value) for (release, profile), value in values if isfinite(value)]
     name = label.removeprefix("the ").removesuffix(",") + (" in seconds" if measure.form == "seconds" else "")
-    return Series(column, name, measure.form, points) if points else None
+    return ChartSeries(column, name, measure.form, points) if points else None
 
 
 def _profiles(
@@ -117,11 +117,11 @@ def _profiles(
     return [(part.release or None, profile) for part, profile in zip(parts, profiles, strict=True)]
 
 
-def _parts(reader: Reader, table: TableView, length: int, until: date | None) -> list[TableDay]:
+def _parts(reader: Reader, table: TableView, length: int, until: date | None) -> list[Partition]:
     database, name, release = reader.database, table.head.name, table.release.number
-    if table.head.grain is not Grain.DAILY:
+    if table.head.kind is not TableKind.DAILY:
         dated = until if until and table.days else ALL_DAYS
-        return table_days.history(database, release, name, date.min, dated, length)
+        return partitions.history(database, release, name, date.min, dated, length)
     staged = {
         part.day: part
         for pipeline in table.pipelines
@@ -131,11 +131,11 @@ def _parts(reader: Reader, table: TableView, length: int, until: date | None) ->
     }
     last = until or max([*table.days[-1:], *staged], default=ALL_DAYS)
     first = shift(last, 1 - length)
-    found = {part.day: part for part in table_days.between(database, release, name, first, last)} | staged
+    found = {part.day: part for part in partitions.between(database, release, name, first, last)} | staged
     return [found[day] for day in sorted(found) if day >= first]
 
 
-def _means(dated: Sequence[tuple[int | None, Profile]], name: str) -> Series | None:
+def _means(dated: Sequence[tuple[int | None, Profile]], name: str) -> ChartSeries | None:
     """Return a number column's mean on each day, between its 10th and 90th percentiles."""
     points, estimates = [], 0
     for release, profile in dated:
@@ -150,16 +150,16 @@ def _means(dated: Sequence[tuple[int | None, Profile]], name: str) -> Series | N
     label = (
         "estimated mean" if estimates == len(points) else "mean, in part estimated" if estimates else "mean"
     )
-    return Series(name, label, "number", points) if points else None
+    return ChartSeries(name, label, "number", points) if points else None
 
 
-def _summary(profile: Profile, column: ColumnProfile, masked: bool) -> Summary:
+def _summary(profile: Profile, column: ColumnProfile, masked: bool) -> ColumnSummary:
     nulls = column.nulls / profile.rows if profile.rows else 0
     if masked:
-        return Summary(nulls, column.distinct, None, (), [])
+        return ColumnSummary(nulls, column.distinct, None, (), [])
     quantiles = array("d", column.quantiles if column.kind == "number" else b"")
     named = [(text, column.top[key] / column.sampled) for key, text in column.names.items()]
-    return Summary(
+    return ColumnSummary(
         nulls,
         column.distinct,
         (quantiles[0], quantiles[-1]) if quantiles else None,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from headwater.api.views.reader import Reader
-from headwater.records import day_states, listings, outcomes, releases
-from headwater.records.findings import Finding
-from headwater.records.outcomes import Outcome
-from headwater.records.releases import Release
+from headwater.state import day_states, listings, outcomes, releases
+from headwater.state.findings import Finding
+from headwater.state.outcomes import Outcome
+from headwater.state.releases import Release
 
 PAGE = 25
 
@@ -26,7 +26,7 @@ class ReleaseView:
 
 
 @dataclass(frozen=True)
-class Result:
+class ReleaseOutcome:
     days: list[Outcome]
     releases: list[Release]
 
@@ -56,12 +56,12 @@ def release_view(reader: Reader, number: int) -> ReleaseView | None:
 
 def result_of(
     reader: Reader, pipeline: str, name: str, days: tuple[date, date], start: datetime, end: datetime | None
-) -> Result:
+) -> ReleaseOutcome:
     """`name` is the scheduler's for its run."""
     attempts = day_states.during(reader.database, pipeline, *days, start, end or datetime.now(UTC))
     made = releases.numbered(reader.database, {attempt.release for attempt in attempts if attempt.release})
     latest = {attempt.outcome.day: attempt.outcome for attempt in attempts}
-    return Result(
+    return ReleaseOutcome(
         [latest[day] for day in sorted(latest)],
         [release for release in made.values() if release.parent and release.parent.name == name],
     )

@@ -12,17 +12,17 @@ import duckdb
 from headwater.access.conditions import condition
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import TableView
+from headwater.extensions.provenance.answers import Why
+from headwater.extensions.provenance.nodes import value_key
+from headwater.extensions.provenance.questions import why
+from headwater.extensions.provenance.starts import NoRows
 from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
-from headwater.lake.state import Draft, Published
 from headwater.project.errors import HeadwaterError, Refused, TransientError, UsageError
 from headwater.project.row_ids import ROW_IDS
-from headwater.project.tables import DAY, Grain
-from headwater.provenance.answers import Why
-from headwater.provenance.nodes import value_key
-from headwater.provenance.questions import why
-from headwater.provenance.starts import NoRows
-from headwater.records import history, releases
+from headwater.project.tables import DAY, TableKind
+from headwater.state import history, releases
 
 ROWS_PAGE, RECORDS_PAGE = 25, 200
 _KEY, _WHOLE = "__key", "__whole"
@@ -71,7 +71,7 @@ def row_page(
     name, names = table.head.name, [name for name in table.schema.names if name != ROW_IDS]
     if table.grant.level != "data":
         raise Refused(f"Your access to {name} does not cover its rows.")
-    day = (day or max(table.days, default=None)) if table.head.grain is Grain.DAILY else None
+    day = (day or max(table.days, default=None)) if table.head.kind is TableKind.DAILY else None
     conditions = [_on(table, day)]
     if table.grant.rows:
         conditions.append(condition(table.grant.rows, reader.access.person.login))
@@ -131,7 +131,7 @@ def why_view(
 
 
 def _on(table: TableView, day: date | None) -> str:
-    return f"{DAY} = '{day}'" if day and table.head.grain is Grain.DAILY else "true"
+    return f"{DAY} = '{day}'" if day and table.head.kind is TableKind.DAILY else "true"
 
 
 def _key(table: TableView) -> str:

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, field
 
 from headwater.api.views.reader import Reader
-from headwater.catalog.search.query import parse
-from headwater.catalog.search.results import Found, Result
-from headwater.catalog.search.shelf import Sees
+from headwater.extensions.search.query import parse
+from headwater.extensions.search.results import SearchResult, SearchResults
+from headwater.extensions.search.visible_index import Sees
 from headwater.project.errors import UsageError
-from headwater.records import votes
+from headwater.state import votes
 
-__all__ = ["Result", "SearchView", "search_view", "suggestions"]
+__all__ = ["SearchResult", "SearchView", "search_view", "suggestions"]
 RESULTS_PAGE, _SUGGESTIONS = 20, 8
 
 
 @dataclass(frozen=True)
 class SearchView:
-    found: Found
+    found: SearchResults
     thumbs: dict[str, int] = field(default_factory=dict)
     mistake: str = ""  # in the query
 
@@ -24,12 +24,12 @@ def search_view(reader: Reader, query: str, limit: int, sees: Sees, voter: str) 
     try:
         found = reader.project.search(query, limit=limit, sees=sees)
     except UsageError as error:
-        return SearchView(Found([], {}, False), mistake=str(error))
+        return SearchView(SearchResults([], {}, False), mistake=str(error))
     cast = votes.on(reader.database, (result.key for result in found.results), parse(query).terms)
     return SearchView(found, {key: v.thumb for key, own in cast.items() for v in own if v.voter == voter})
 
 
-def suggestions(reader: Reader, typed: str, sees: Sees) -> list[Result]:
+def suggestions(reader: Reader, typed: str, sees: Sees) -> list[SearchResult]:
     """What is half typed is often no valid query yet, which is no error."""
     try:
         return reader.project.search(typed, limit=_SUGGESTIONS, sees=sees, typing=True).results

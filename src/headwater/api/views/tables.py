@@ -8,15 +8,15 @@ from headwater.api.views.reader import Reader
 from headwater.lake.schemas import Schema
 from headwater.project.contracts import Contract
 from headwater.project.days import ALL_DAYS
-from headwater.records import listings, releases, table_days
-from headwater.records.releases import Release, TableChange
-from headwater.records.table_days import TableHead
+from headwater.state import listings, partitions, releases
+from headwater.state.partitions import TableHead
+from headwater.state.releases import Release, TableChange
 
 TABLES_PAGE, VERSIONS_PAGE = 50, 25
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedTable:
     head: TableHead
     release: Release  # the last that wrote it
 
@@ -45,7 +45,7 @@ class TableVersion:
         return next(change for change in self.release.tables if change.table == self.table)
 
 
-def table_page(reader: Reader, containing: str, page: int) -> tuple[list[Listed], int]:
+def table_page(reader: Reader, containing: str, page: int) -> tuple[list[ListedTable], int]:
     """With how many match in all."""
     names = list(filter(reader.access.sees, listings.table_names(reader.database, containing)))
     found, total = (
@@ -53,7 +53,7 @@ def table_page(reader: Reader, containing: str, page: int) -> tuple[list[Listed]
         len(names),
     )
     known = releases.numbered(reader.database, {version.release for version in found})
-    return [Listed(version.head, known[version.release]) for version in found], total
+    return [ListedTable(version.head, known[version.release]) for version in found], total
 
 
 def table_view(reader: Reader, name: str) -> TableView | None:
@@ -65,7 +65,7 @@ def table_view(reader: Reader, name: str) -> TableView | None:
             version.head,
             release,
             schema,
-            [day for day in table_days.days(database, version.release, name) if date.min < day < ALL_DAYS],
+            [day for day in partitions.days(database, version.release, name) if date.min < day < ALL_DAYS],
             reader.pipelines_of(name) | ({release.pipeline} - {""}),
             access.tags.contract(name),
             access.grant(name),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwater.dbt.regression.roles import Roles
-from headwater.dbt.regression.rows import ROWS, Rows
+from headwater.dbt.regression.rows import ROWS, TrainingSplit
 from headwater.dbt.regression.sums import exact_sum, number
 from headwater.lake import duck
 from headwater.project.errors import StepError
@@ -36,7 +36,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Design:
-    rows: Rows
+    rows: TrainingSplit
     is_logistic: bool
     numeric: tuple[Scaling, ...]
     categories: tuple[slice, ...]  # the places of each categorical feature
@@ -53,7 +53,7 @@ class Design:
         return [1, *(scaling.bound for scaling in self.numeric)]
 
 
-def encode(connection: duck.Connection, roles: Roles, rows: Rows) -> Design:
+def encode(connection: duck.Connection, roles: Roles, rows: TrainingSplit) -> Design:
     scaled = [*roles.numeric, *([] if roles.is_logistic else [roles.label])]
     scalings = dict(zip(scaled, _scalings(connection, scaled, rows.training), strict=True))
     first = 1 + len(roles.numeric)

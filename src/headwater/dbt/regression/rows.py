@@ -20,13 +20,13 @@ class Class:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingSplit:
     training: int
     held_out: int
     classes: tuple[Class, ...]  # the negative, then the positive
 
 
-def stage_rows(connection: duck.Connection, query: str, spec: ModelSpec, roles: Roles) -> Rows:
+def stage_rows(connection: duck.Connection, query: str, spec: ModelSpec, roles: Roles) -> TrainingSplit:
     label = duck.quote(roles.label)
     columns = [
         f"{label}::varchar as {label}" if roles.is_logistic else f"{label}::double as {label}",
@@ -49,7 +49,9 @@ def stage_rows(connection: duck.Connection, query: str, spec: ModelSpec, roles: 
     [(training,)] = connection.execute(f"select count(*) from {ROWS} where not _held_out").fetchall()
     if training < spec.min_rows:
         raise TooLittleData(f"min_rows is {spec.min_rows:,}, and it has {training:,} to train on")
-    return Rows(training, total - training, _classes(connection, spec, roles) if roles.is_logistic else ())
+    return TrainingSplit(
+        training, total - training, _classes(connection, spec, roles) if roles.is_logistic else ()
+    )
 
 
 def _held_out(spec: ModelSpec, roles: Roles, total: int) -> str:

@@ -10,7 +10,7 @@ from headwater.lake.store import Lake
 from headwater.project.code import digest, file_digest
 from headwater.project.columns import header_key, spellings
 from headwater.project.contracts import Contract, Source
-from headwater.records import deliveries, erasures, listings
+from headwater.state import deliveries, erasures, listings
 
 
 def place_of(contract: Contract) -> str:

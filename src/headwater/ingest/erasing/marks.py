@@ -13,7 +13,7 @@ from headwater.lake.duck import Connection, in_zone, literal
 from headwater.project.columns import Column, header_key, spellings
 from headwater.project.contracts import Source
 from headwater.project.errors import ProjectError
-from headwater.records.erasures import Mark, Phrase
+from headwater.state.erasures import Mark, Phrase
 
 AT = "__at"  # in a query of records, which one each row is
 # An address or a decimal is one word, so that ann@x.org is not found in ann@x.org.uk, nor 42 in 42.50.

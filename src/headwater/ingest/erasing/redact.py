@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from headwater.ingest.erasing.marks import joined
-from headwater.ingest.erasing.scan import Found, Scanner
+from headwater.ingest.erasing.scan import MatchedRecords, Scanner
 from headwater.ingest.formats import redacted
 from headwater.ingest.formats.batches import Batch
 from headwater.ingest.reader import layout_of
@@ -14,8 +14,8 @@ from headwater.ingest.split import contents_of
 from headwater.lake.duck import Connection
 from headwater.lake.store import Lake
 from headwater.project.contracts import Source
-from headwater.records.deliveries import Delivery
-from headwater.records.erasures import Mark
+from headwater.state.deliveries import Delivery
+from headwater.state.erasures import Mark
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _View:
     scanner: Scanner
     path: Path
     place: str
-    found: Found
+    found: MatchedRecords
 
 
 class Redaction:
@@ -52,7 +52,7 @@ class Redaction:
     def is_redacted(self) -> bool:
         return self._earlier is not None or any(view.found.needs_redacting for view in self._views)
 
-    def add(self, source: Source, marks: Sequence[Mark], found: Found | None) -> None:
+    def add(self, source: Source, marks: Sequence[Mark], found: MatchedRecords | None) -> None:
         scanner = Scanner(source, self._timezone, self._connection, self._lake.scratch)
         place = wanted = redacted.place_of(layout_of(source))
         path = self._offered or self._kept

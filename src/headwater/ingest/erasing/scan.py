@@ -24,13 +24,13 @@ from headwater.ingest.values import Converted, arrow_type
 from headwater.lake.duck import Connection, quote
 from headwater.project.columns import Column
 from headwater.project.contracts import Source
-from headwater.records.erasures import Mark
+from headwater.state.erasures import Mark
 
 _BINARY = (b"PK", b"PAR1", b"\xd0\xcf")
 
 
 @dataclass
-class Found:
+class MatchedRecords:
     """Records go by their number in the file."""
 
     records: dict[int, date | None] = field(default_factory=dict)  # each with its day, under `day_from`
@@ -71,14 +71,16 @@ class Scanner:
                 yield Stretch(self, batch, first, positions, converter)
                 first += batch.size
 
-    def find(self, path: Path, name: str, marks: Sequence[Mark], also: frozenset[int] = frozenset()) -> Found:
+    def find(
+        self, path: Path, name: str, marks: Sequence[Mark], also: frozenset[int] = frozenset()
+    ) -> MatchedRecords:
         """`also` are records that are known to be the person's."""
-        found = Found()
+        found = MatchedRecords()
         try:
             for stretch in self.stretches(path, name):
                 stretch.add_to(found, marks, also)
         except BadFile as problem:
-            return Found(problem=problem, is_suspect=self._may_hold(path, marks, also))
+            return MatchedRecords(problem=problem, is_suspect=self._may_hold(path, marks, also))
         return found
 
     def _may_hold(self, path: Path, marks: Sequence[Mark], also: frozenset[int]) -> bool:
@@ -143,7 +145,7 @@ class Stretch:
             found[at] = Loose(*[text_of(batch.row(at))] * 2)
         return {self._first + at: text for at, text in found.items()}
 
-    def add_to(self, found: Found, marks: Sequence[Mark], also: frozenset[int]) -> None:
+    def add_to(self, found: MatchedRecords, marks: Sequence[Mark], also: frozenset[int]) -> None:
         found.styles.append(self._styles)
         found.gone.update(self._first + at for at in self._batch.erased)
         exact = {number for number in also if 0 <= number - self._first < self._batch.size}

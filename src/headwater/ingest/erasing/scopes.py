@@ -14,8 +14,8 @@ from headwater.lake.store import Lake
 from headwater.project.contracts import Source, load_sources
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.sheet_choice import may_overlap
-from headwater.records import erasures, releases
-from headwater.records.erasures import Erasure, Mark, Marks
+from headwater.state import erasures, releases
+from headwater.state.erasures import Erasure, Mark, Marks
 
 
 class MayBeRenamed(ProjectError):

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from headwater.ingest.formats import batches
 from headwater.ingest.formats.batches import MAX_FIELD_SIZE, Batch, Layout
-from headwater.ingest.formats.headers import Start, find_start, untitled
+from headwater.ingest.formats.headers import TableStart, find_start, untitled
 from headwater.ingest.formats.quoting import is_several_records, records
 from headwater.ingest.formats.shapes import NUMBER, filled, shape_of
 from headwater.ingest.formats.side_by_side import within_range
@@ -76,7 +76,7 @@ class _DelimitedFile:
     path: Path
     encoding: str
     separator: str
-    start: Start
+    start: TableStart
     nulls: list[str]
     quoting: str | None
     is_double_spaced: bool  # then a blank line says nothing of where a table ends
@@ -272,12 +272,12 @@ def _lines(text: TextIO) -> Iterator[str]:
         mark = ""
 
 
-def _find_table(lines: list[str], layout: Layout) -> tuple[str, Start]:
+def _find_table(lines: list[str], layout: Layout) -> tuple[str, TableStart]:
     """Return the separator under which a file's first lines hold the best table, and where that starts."""
     separators = layout.separator or _SEPARATORS
     if lines and (named := _SEPARATOR_LINE.fullmatch(lines[0])):
         separators, lines = layout.separator or named[1], ["\n", *lines[1:]]
-    best = (separators[0], Start())
+    best = (separators[0], TableStart())
     for separator in separators:
         if separator != separators[0] and not any(separator in line for line in lines):
             continue

@@ -21,7 +21,7 @@ _LONGEST_TITLE = 80
 
 
 @dataclass(frozen=True)
-class Start:
+class TableStart:
     """Where a table starts."""
 
     score: int = 0  # how good the find is, to choose among separators or sheets; 0 if there is no table
@@ -63,7 +63,7 @@ class Start:
             done += batch.size
 
 
-def find_start(rows: Rows, layout: Layout, *, by_line: bool = False, merged: int = 0) -> Start:
+def find_start(rows: Rows, layout: Layout, *, by_line: bool = False, merged: int = 0) -> TableStart:
     """Return where the table starts, given the first rows of a file, the blank ones too.
 
     With `by_line`, each row is the record that would start on one line of text, and may take up the next ones.
@@ -102,7 +102,9 @@ def find_start(rows: Rows, layout: Layout, *, by_line: bool = False, merged: int
     if not count:
         return start
     header = _with_used_titles(joined(records(at, count + 1), ()), below)
-    return Start(start.score, at, header, proposed={"header_rows": merged + count + 1}, more_header=count)
+    return TableStart(
+        start.score, at, header, proposed={"header_rows": merged + count + 1}, more_header=count
+    )
 
 
 def _records_from(rows: Rows, at: int, *, by_line: bool) -> Iterator[Sequence[str]]:
@@ -112,21 +114,21 @@ def _records_from(rows: Rows, at: int, *, by_line: bool) -> Iterator[Sequence[st
         at += 1 + (len(re.findall(r"\r\n?|\n", ",".join(rows[at]))) if by_line else 0)
 
 
-def _first_row(rows: Rows, headers: Rows, layout: Layout) -> Start:
+def _first_row(rows: Rows, headers: Rows, layout: Layout) -> TableStart:
     """Find the row on which the table starts. `headers` has the titles that it would have on each."""
     first = next((n for n in range(layout.skip_rows or 0, len(rows)) if filled(rows[n])), None)
     if first is None:
-        return Start()
+        return TableStart()
     if not layout.header:
         return _without_header(rows, first)
     if not layout.titles:
         return _proposed_start(rows)
     if layout.skip_rows is not None:
         score, _ = find_header([headers[first]], layout.titles)
-        return Start(score, first, _with_last_titles(headers[first], layout.titles))
+        return TableStart(score, first, _with_last_titles(headers[first], layout.titles))
     score, at = find_header(headers, layout.titles)
     has_data_above = at > first and _has_data_above(rows, at, layout.titles)
-    return Start(score, at, _with_last_titles(headers[at], layout.titles), has_data_above=has_data_above)
+    return TableStart(score, at, _with_last_titles(headers[at], layout.titles), has_data_above=has_data_above)
 
 
 def untitled(position: int) -> str:
@@ -185,14 +187,14 @@ def _in_order(header: Sequence[str], names: list[str]) -> list[str]:
     return (names + [""] * len(header))[: len(header)]
 
 
-def _without_header(rows: Rows, first: int) -> Start:
+def _without_header(rows: Rows, first: int) -> TableStart:
     table = [row for row in rows[first:] if filled(row)]
     widths = Counter(map(len, table))
     width = max(widths, key=lambda width: (widths[width], width))
     used = max(n for row in table if len(row) == width for n, cell in enumerate(row) if cell.strip()) + 1
     # Rows may all end in a separator, which starts no column.
     header = [untitled(n) if n < used or n < width - 1 else "" for n in range(width)]
-    return Start((width > 1) * 10_000 * widths[width] + width, first, header, has_header=False)
+    return TableStart((width > 1) * 10_000 * widths[width] + width, first, header, has_header=False)
 
 
 def _with_last_titles(header: Sequence[str], titles: Mapping[str, str]) -> list[str]:
@@ -230,7 +232,7 @@ def _is_comment(row: Sequence[str]) -> bool:
     return bool(row) and row[0].startswith("#")
 
 
-def _proposed_start(rows: Rows) -> Start:
+def _proposed_start(rows: Rows) -> TableStart:
     """Find the table with no contract to go by. A first row that looks like the next ones is data."""
     comments = len(list(takewhile(lambda row: _is_comment(row) or not filled(row), rows)))
     comments = comments if comments < len(rows) else 0
@@ -250,7 +252,7 @@ def _proposed_start(rows: Rows) -> Start:
     # A title such as "#" or "#id" makes a header look like a comment.
     if at == comments > 0 and len(filled(rows[at - 1])) == width > 1:
         at -= 1
-    return Start(score, at, _with_used_titles(rows[at], rows[at + 1 :]))
+    return TableStart(score, at, _with_used_titles(rows[at], rows[at + 1 :]))
 
 
 def _with_used_titles(header: Sequence[str], below: Rows) -> list[str]:

@@ -20,7 +20,7 @@ from headwater.ingest.formats.batches import MAX_COLUMNS, Batch, Conventions, La
 from headwater.ingest.formats.json_records import RECORDS_PER_BATCH, Unreadable, batch_of, parse_json, to_json
 from headwater.ingest.formats.plain_json import PLAIN_BYTES, read_plain
 from headwater.project.columns import header_key
-from headwater.records import codec
+from headwater.state import codec
 
 MAX_NESTING = 100  # far below what Python can parse or write, from any depth of its stack
 _NOTE, _REJECTED, _NO_CONVENTIONS = b"#{", b"#[", b"#{}\n"

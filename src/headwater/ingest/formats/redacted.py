@@ -17,14 +17,14 @@ import pyarrow as pa
 from headwater.ingest.formats.batches import Batch, Broken, Cells, Conventions, Layout, Padded, SheetNumber
 from headwater.ingest.formats.json_records import parse_json, to_json
 from headwater.ingest.problems import BadFile
-from headwater.records import codec
+from headwater.state import codec
 
 _MAGIC = b"\x89Headwater redacted 1\n"  # a zip is read from its end, so anything may come before it
 _INDEX = "index.json"
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceReading:
     """What one source has of the file."""
 
     place: str  # the settings by which its table was found
@@ -34,7 +34,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class _Index:
-    readings: dict[str, Reading] = field(default_factory=dict)
+    readings: dict[str, SourceReading] = field(default_factory=dict)
 
 
 def place_of(layout: Layout) -> str:
@@ -48,7 +48,7 @@ def place_of(layout: Layout) -> str:
     return to_json([*place, repr(changed)] if changed else place)
 
 
-def readings_in(path: Path) -> dict[str, Reading] | None:
+def readings_in(path: Path) -> dict[str, SourceReading] | None:
     """By source, or None for a file that is as it was delivered."""
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
@@ -57,7 +57,7 @@ def readings_in(path: Path) -> dict[str, Reading] | None:
         return codec.load(_Index, archive.read(_INDEX)).readings
 
 
-def read_redacted(path: Path, reading: Reading | None, layout: Layout) -> Iterator[Iterator[Batch]]:
+def read_redacted(path: Path, reading: SourceReading | None, layout: Layout) -> Iterator[Iterator[Batch]]:
     if reading is None:
         raise BadFile("format", "was redacted for another source before this one took it. Deliver it again")
     if reading.problem:
@@ -87,10 +87,10 @@ class Writer:
             len([self._write(f"{layout.source}/{at}/{n}", batch) for n, batch in enumerate(table)])
             for at, table in enumerate(tables)
         ]
-        self._index.readings[layout.source] = Reading(place, tuple(sizes))
+        self._index.readings[layout.source] = SourceReading(place, tuple(sizes))
 
     def refuse(self, layout: Layout, problem: BadFile) -> None:
-        reading = Reading(place_of(layout), problem=(problem.check, str(problem), problem.column))
+        reading = SourceReading(place_of(layout), problem=(problem.check, str(problem), problem.column))
         self._index.readings[layout.source] = reading
 
     def finish(self, earlier: Path | None) -> None:

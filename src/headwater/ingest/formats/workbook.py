@@ -10,7 +10,7 @@ from typing import Any
 
 from headwater.ingest.formats import batches
 from headwater.ingest.formats.batches import Batch, Layout, SheetNumber
-from headwater.ingest.formats.headers import Start, find_start
+from headwater.ingest.formats.headers import TableStart, find_start
 from headwater.ingest.formats.merged_headers import SheetTop
 from headwater.ingest.formats.sheets import Row, Sheet, Workbook, is_blank, open_workbook
 from headwater.ingest.formats.side_by_side import within_range
@@ -26,7 +26,7 @@ _LAST_HEADER_ROW = 1000  # counting the blank rows too
 @dataclass(frozen=True)
 class _Table:
     sheet: Sheet
-    start: Start
+    start: TableStart
     above: list[str]  # the text of each row above it
 
 
@@ -145,7 +145,7 @@ def _table_on(sheet: Sheet, layout: Layout) -> _Table:
         if len(span) > 1:
             rows[span.start : span.stop] = [blank] * (len(span) - 1) + [header]
             start = find_start(rows, layout, merged=len(span) - 1)
-    return _Table(sheet, start if start.score else Start(), above[: start.above])
+    return _Table(sheet, start if start.score else TableStart(), above[: start.above])
 
 
 def _text(cell: Any) -> str:

@@ -17,7 +17,7 @@ _PREFIX = re.compile(r"^(@?odata\.|hydra:|opensearch:|x-(wp-|ms-|api-)?(pag(inat
 
 
 @dataclass(frozen=True)
-class Field:
+class AnswerField:
     """A value in an answer, with the keys that lead to it."""
 
     keys: tuple[str, ...]
@@ -57,7 +57,7 @@ class Page:
     status: int = 200
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, AnswerField]:
         """Return every header and every value of the body, by path. A list is one value, unless it lists links."""
         found = (*_header_fields(self.headers), *fields_of(self.document))
         return {field.path: field for field in found}
@@ -81,32 +81,32 @@ def query_of(url: str) -> dict[str, str]:
     return dict(parse_qsl(urlsplit(url).query))
 
 
-def fields_of(document: Any, keys: tuple[str, ...] = ()) -> Iterator[Field]:
+def fields_of(document: Any, keys: tuple[str, ...] = ()) -> Iterator[AnswerField]:
     """Yield the values of an object at every depth. A list of links is read as an object keyed by relation."""
     for key, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, dict) and value:
             yield from fields_of(value, (*keys, key))
             continue
-        yield Field((*keys, key), value)
+        yield AnswerField((*keys, key), value)
         if isinstance(value, list) and plain(key) in ("link", "links"):
             for link in (link for link in value if isinstance(link, dict)):
                 if relation := link.get("rel") or link.get("relation"):
-                    yield Field(
+                    yield AnswerField(
                         (*keys, key, str(relation)), link.get("href") or link.get("url") or link.get("uri")
                     )
 
 
-def _header_fields(headers: Mapping[str, str]) -> Iterator[Field]:
+def _header_fields(headers: Mapping[str, str]) -> Iterator[AnswerField]:
     for name, value in headers.items():
         keys = ("header", name.lower())
-        yield Field(keys, value)
+        yield AnswerField(keys, value)
         if keys[1] == "link":
             # requests takes rel="next last" for one relation, and cuts an address at a semicolon.
             for address, settings in _LINK.findall(value):
                 relations = "".join(rel.groups("")) if (rel := _REL.search(settings)) else ""
-                yield from (Field((*keys, relation), address) for relation in relations.lower().split())
+                yield from (AnswerField((*keys, relation), address) for relation in relations.lower().split())
         elif keys[1] == "content-range" and not value.startswith("bytes"):
-            yield Field((*keys, "total"), value.rpartition("/")[2])
+            yield AnswerField((*keys, "total"), value.rpartition("/")[2])
         elif keys[1] == "x-pagination":
             with suppress(ValueError):
                 yield from fields_of(parse_json(value), keys)

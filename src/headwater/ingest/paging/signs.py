@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from headwater.ingest.paging.page import Field, Page, plain
+from headwater.ingest.paging.page import AnswerField, Page, plain
 
 _THINGS = "(results?|records?|items?|rows?|entries|elements|hits|objects|matches|data)"
 _HANDLE = "(url|uri|link|href|path|cursor|cursormark|token|marker|key|id|offset|start|index|number|num|no)"
@@ -59,7 +59,7 @@ class Signs:
     ignored: Collection[str] = ()
 
     @cached_property
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[AnswerField]:
         return [
             field
             for field in self.page.fields.values()
@@ -69,7 +69,7 @@ class Signs:
         ]
 
     @cached_property
-    def near(self) -> list[Field]:
+    def near(self) -> list[AnswerField]:
         """Return the fields that lie beside the records, or in an object such as `meta` or `paging`.
 
         A vague name, such as `total` or `done`, is taken to be about paging only there.
@@ -83,7 +83,7 @@ class Signs:
         ]
 
     @property
-    def more(self) -> Field | None:
+    def more(self) -> AnswerField | None:
         """Return a flag that says outright that this is not all."""
         flags = (
             *(field for field in _named(_MORE, self.fields) if field.truth or (field.number or 0) > 0),
@@ -111,7 +111,7 @@ class Signs:
         )
 
     @cached_property
-    def next_fields(self) -> list[Field]:
+    def next_fields(self) -> list[AnswerField]:
         """Return the fields, filled or not, that an API fills only while there is a next page."""
         return [
             field
@@ -122,7 +122,7 @@ class Signs:
         ]
 
     @property
-    def pointers(self) -> list[Field]:
+    def pointers(self) -> list[AnswerField]:
         """Return the links and cursors to a next page."""
         return [field for field in self.next_fields if field.value not in _NOTHING]
 
@@ -132,7 +132,7 @@ class Signs:
         return not self.pointers and any(field in self.near for field in self.next_fields)
 
     @property
-    def positions(self) -> list[Field]:
+    def positions(self) -> list[AnswerField]:
         """Return the cursors that may lead to a next page, or may only mark where this one ends."""
         return [
             field
@@ -145,7 +145,7 @@ class Signs:
         ]
 
     @property
-    def previous(self) -> Field | None:
+    def previous(self) -> AnswerField | None:
         """Return a sign that this is not the first page."""
         found = (
             *(field for field in _named(_PREVIOUS, self.near) if field.value not in _NOTHING),
@@ -154,14 +154,14 @@ class Signs:
         return next(iter(found), None)
 
     @property
-    def total(self) -> Field | None:
+    def total(self) -> AnswerField | None:
         """Return the number of records on all pages."""
         return _largest(_named(_TOTAL, self.fields)) or _largest(
             [field for field in self.near if field.name == "total" or field.keys[-1] == "@odata.count"]
         )
 
     @property
-    def count(self) -> Field | None:
+    def count(self) -> AnswerField | None:
         """Return a number of records that may be of all pages or of this one."""
         return _largest(
             [
@@ -172,18 +172,20 @@ class Signs:
         )
 
     @property
-    def page_total(self) -> Field | None:
+    def page_total(self) -> AnswerField | None:
         """Return the number of pages."""
         anywhere = [field for field in self.fields if field.name == "totalpages"]
         return _largest(_named(_PAGE_TOTAL, [*self.near, *anywhere]))
 
     @property
-    def page_size(self) -> Field | None:
+    def page_size(self) -> AnswerField | None:
         """Return the most records that a page may have, as the answer or else the request gives it."""
-        asked = [Field((name,), value) for name, value in self.page.query.items() if name not in self.ignored]
+        asked = [
+            AnswerField((name,), value) for name, value in self.page.query.items() if name not in self.ignored
+        ]
         return _largest(_named(_PAGE_SIZE, self.near)) or _largest(_named(_PAGE_SIZE, asked))
 
-    def failure(self, *, has_records: bool) -> Field | None:
+    def failure(self, *, has_records: bool) -> AnswerField | None:
         """Return a field by which an answer with status 200 reports an error."""
         for field in self.fields:
             is_error = plain(field.keys[0]) in ("error", "errors") and field.value not in _NOTHING
@@ -196,15 +198,15 @@ class Signs:
         return None
 
 
-def _named(pattern: re.Pattern[str], fields: list[Field]) -> list[Field]:
+def _named(pattern: re.Pattern[str], fields: list[AnswerField]) -> list[AnswerField]:
     return [field for field in fields if pattern.fullmatch(field.name)]
 
 
-def _largest(fields: list[Field]) -> Field | None:
+def _largest(fields: list[AnswerField]) -> AnswerField | None:
     counts = [field for field in fields if field.number is not None and field.number >= 0]
     return max(counts, key=lambda field: field.number or 0, default=None)
 
 
-def _is_false(field: Field) -> bool:
+def _is_false(field: AnswerField) -> bool:
     """Whether it is false as a boolean. Under a name such as `last_page` or `completed`, 0 is a count."""
     return field.truth is False and field.number is None

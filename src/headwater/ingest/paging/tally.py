@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from headwater.ingest.paging.page import Field, plain
+from headwater.ingest.connectors.connector import RequestRefused, Unavailable
+from headwater.ingest.paging.page import AnswerField, plain
 from headwater.ingest.paging.signs import Signs
-from headwater.ingest.places.place import Refused, Unavailable
 from headwater.project.phrases import count
 from headwater.project.remotes import Pages
 
@@ -23,9 +23,9 @@ class Tally:
         self._digests: set[int] = set()
         self._latest: list[str] = []  # the records of the last page that had any
         self._repeated = self._largest_page = 0
-        self._totals: list[Field] = []
-        self._counts: list[Field] = []
-        self._page_totals: list[Field] = []
+        self._totals: list[AnswerField] = []
+        self._counts: list[AnswerField] = []
+        self._page_totals: list[AnswerField] = []
 
     def add(self, signs: Signs, records: Sequence[Any]) -> bool:
         """Count a page. Return False, and count nothing, if it repeats an earlier one."""
@@ -35,7 +35,7 @@ class Tally:
         before = set(self._latest)
         again = [record for record, line in zip(records, lines, strict=True) if line in before]
         if any(isinstance(record, dict) and "id" in map(plain, record) for record in again):
-            raise Refused(f"page {self.pages + 1} has records of the page before it. Check 'pages'")
+            raise RequestRefused(f"page {self.pages + 1} has records of the page before it. Check 'pages'")
         # Past the end, some APIs give a total of 0.
         if lines or not self.pages:
             self._totals += filter(None, [signs.total])
@@ -74,7 +74,7 @@ class Tally:
                     raise Unavailable(f"'{first.path}' changed while its pages were being read")
                 raise self.unfinished(first, f"'{first.path}: {first.number}', but {read} came")
             if self._totals and self._repeated and self.records > max(f.number or 0 for f in stated):
-                raise Refused(
+                raise RequestRefused(
                     f"its pages overlap: {read} came, and '{first.path}' is {first.number}. Check 'pages'"
                 )
         for field in self._page_totals[:1]:
@@ -83,7 +83,7 @@ class Tally:
                     field, f"'{field.path}: {field.number}', but {count(pages, 'page')} came"
                 )
 
-    def check_last(self, signs: Signs, *, explained: Sequence[Field] = ()) -> None:
+    def check_last(self, signs: Signs, *, explained: Sequence[AnswerField] = ()) -> None:
         """Raise if the last page has a sign of more that nothing explains."""
         if flag := signs.more:
             raise self.unfinished(flag)
@@ -102,25 +102,25 @@ class Tally:
             if field not in explained:
                 raise self.unfinished(field)
         if signs.page.status == 206:
-            raise Refused(
+            raise RequestRefused(
                 "it answered 206 Partial Content, so there are more pages. Say how to get them in 'pages'"
             )
         if size and size.number == self.records and not self._paging.is_set:
             raise self.unfinished(size, f"as many records as '{size.path}' allows")
         if not size and self.records in _USUAL_LIMITS and not self._paging.is_set:
-            raise Refused(
+            raise RequestRefused(
                 f"its answer has exactly {self.records:,} records and nothing to say that they are all, as when an API "
                 "stops at a limit of its own. Say how to get more in 'pages', or if it has none set 'pages: {link_header: true}'"
             )
 
-    def unfinished(self, field: Field, has: str = "") -> Refused:
+    def unfinished(self, field: AnswerField, has: str = "") -> RequestRefused:
         advice = "Check 'pages'" if self._paging.is_set else "Say how to get them in 'pages'"
-        return Refused(
+        return RequestRefused(
             f"its answer has {has or repr(field.path)}, so there are more pages. {advice}. "
             f"If that field means something else, list it under 'ignore' in 'pages'"
         )
 
-    def _misspelt(self, signs: Signs) -> list[Field]:
+    def _misspelt(self, signs: Signs) -> list[AnswerField]:
         """Return the filled fields whose name is nearly that of a pointer which the page does not have."""
         path = self._paging.cursor or self._paging.next_url
         if not path or path in signs.page.fields:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
+from headwater.ingest.connectors.connector import RequestRefused
+from headwater.ingest.connectors.web_client import HttpRejection
 from headwater.ingest.formats.json_records import wrapped_lists
 from headwater.ingest.paging.page import NEXT_LINK, Page, fields_of, query_of
 from headwater.ingest.paging.signs import Signs
 from headwater.ingest.paging.tally import Tally
-from headwater.ingest.places.place import Refused
-from headwater.ingest.places.web_client import Rejected
 from headwater.project.remotes import Pages
 
 MAX_PAGES = 100_000
@@ -20,7 +20,7 @@ Request = tuple[str, dict[str, Any]]  # an address, and parameters to add to it
 Get = Callable[[str, dict[str, Any]], Page]
 
 
-class Walk:
+class PageWalk:
     """One reading of an API, from its first page to its last."""
 
     def __init__(self, get: Get, paging: Pages, records_path: str | None) -> None:
@@ -39,7 +39,7 @@ class Walk:
         while tally.pages < MAX_PAGES:
             try:
                 signs = Signs(self._get(*request), self._records_path, paging.ignore)
-            except Rejected as error:
+            except HttpRejection as error:
                 if last is None or error.status not in _OUT_OF_RANGE:
                     raise
                 return self._end_at_rejection(last, error)
@@ -58,20 +58,22 @@ class Walk:
                 tally.check_totals(tally.pages)
                 return tally.check_last(signs)
             request, last = following, signs
-        raise Refused(f"there is no last page in the first {MAX_PAGES:,}. Check 'pages'")
+        raise RequestRefused(f"there is no last page in the first {MAX_PAGES:,}. Check 'pages'")
 
     def _check_first(self, signs: Signs) -> None:
         """Raise for a `pages` that would pass over records even if the API gave no sign of them."""
         paging = self._paging
         if (paging.first_page or 0) > 1:
-            raise Refused("'first_page' would skip pages. Set it to 0 or 1")
+            raise RequestRefused("'first_page' would skip pages. Set it to 0 or 1")
         if paging.first_page and not signs.total and (field := signs.previous):
-            raise Refused(f"its first page has '{field.path}', so it is not the first. Check 'first_page'")
+            raise RequestRefused(
+                f"its first page has '{field.path}', so it is not the first. Check 'first_page'"
+            )
         if paging.offset and paging.parameter == "page":
-            raise Refused("'offset' would count records in 'page', and skip pages. Use 'first_page'")
+            raise RequestRefused("'offset' would count records in 'page', and skip pages. Use 'first_page'")
         path = paging.cursor or paging.next_url
         if path and isinstance(signs.page.document, list) and not path.startswith("header."):
-            raise Refused(f"its answer is a list, which can have no '{path}'. Check 'pages'")
+            raise RequestRefused(f"its answer is a list, which can have no '{path}'. Check 'pages'")
 
     def _next(self, request: Request, signs: Signs, records: list[Any]) -> Request | None:
         """Return the request for the page after this one, or None if `pages` leads no further."""
@@ -82,7 +84,9 @@ class Walk:
                 return None
             url = urljoin(page.url if _origin(page.url) == _origin(request[0]) else request[0], str(link))
             if _origin(url) != _origin(request[0]):
-                raise Refused("a page links to another server, which would be sent this source's credentials")
+                raise RequestRefused(
+                    "a page links to another server, which would be sent this source's credentials"
+                )
             return url, {}
         value = self._next_value(request[1].get(paging.parameter), page, records)
         if value is False or value in (None, ""):
@@ -90,7 +94,9 @@ class Walk:
         for field in signs.pointers:
             linked = query_of(f"?{str(field.value).partition('?')[2]}").get(paging.parameter, "")
             if linked.isdecimal() and isinstance(value, int) and int(linked) < value:
-                raise Refused(f"'pages' would skip past the page that '{field.path}' links to. Check 'pages'")
+                raise RequestRefused(
+                    f"'pages' would skip past the page that '{field.path}' links to. Check 'pages'"
+                )
         return with_parameter(request, paging.parameter, value)
 
     def _next_value(self, current: Any, page: Page, records: list[Any]) -> Any:
@@ -104,7 +110,7 @@ class Walk:
             return current + (len(records) if paging.offset else 1)
         cursor = {field.path: field.value for field in fields_of(records[-1])}.get(paging.last_record)
         if cursor in (None, ""):
-            raise Refused(f"a page's last record has no '{paging.last_record}'. Check 'last_record'")
+            raise RequestRefused(f"a page's last record has no '{paging.last_record}'. Check 'last_record'")
         return cursor
 
     def _end_at_empty(self, last: Signs | None, signs: Signs) -> None:
@@ -122,14 +128,14 @@ class Walk:
         was_followed = signs.page.at(paging.cursor or paging.next_url or NEXT_LINK)
         tally.check_last(signs, explained=signs.pointers if is_ours or was_followed else ())
 
-    def _end_at_rejection(self, last: Signs, error: Rejected) -> None:
+    def _end_at_rejection(self, last: Signs, error: HttpRejection) -> None:
         """Check an end at a status such as 404, which is also how an API refuses a cursor that has expired."""
         tally = self._tally
         # A cursor promised a page. After a short page, one that only marks a position did not.
         was_promised = not (self._paging.is_counted or self._paging.last_record or tally.ends_short)
         is_evident = tally.is_proven or last.has_empty_pointer
         if last.more or (not is_evident and (was_promised or last.pointers or error.status != _NOT_FOUND)):
-            raise Refused(
+            raise RequestRefused(
                 f"{error} for page {tally.pages + 1}, and nothing shows that page {tally.pages} was the last. "
                 "Check 'pages'"
             )
@@ -147,7 +153,7 @@ class Walk:
         is_proven = tally.is_proven and (tally.pages > 1 or not last.pointers)
         is_evident = is_proven or stood_still or last.has_empty_pointer
         if last.more or not (is_evident or (tally.ends_short and not last.pointers)):
-            raise Refused(f"page {tally.pages + 1} repeats an earlier one. Check 'pages'")
+            raise RequestRefused(f"page {tally.pages + 1} repeats an earlier one. Check 'pages'")
         tally.check_totals(tally.pages)
 
     def _records(self, signs: Signs) -> list[Any]:
@@ -155,7 +161,7 @@ class Walk:
         document = page.document
         records = document if path is None or document == [] else page.at(path)
         if field := signs.failure(has_records=bool(records)):
-            raise Refused(f"its answer reports a failure in '{field.path}'")
+            raise RequestRefused(f"its answer reports a failure in '{field.path}'")
         if records is None and self._is_empty(signs):
             return []
         if isinstance(records, list):
@@ -163,11 +169,13 @@ class Walk:
             return records
         guess = next(wrapped_lists(document), None)
         if path is None:
-            raise Refused(
+            raise RequestRefused(
                 f"its answer is not a list. Say where the records are, such as 'records: {guess or 'KEY'}'"
             )
         hint = f". It has one at '{guess}'" if guess else ""
-        raise Refused(f"its answer has no list at '{path}', where the contract's 'records' points{hint}")
+        raise RequestRefused(
+            f"its answer has no list at '{path}', where the contract's 'records' points{hint}"
+        )
 
     def _is_empty(self, signs: Signs) -> bool:
         """Whether a page whose list is null or left out has no records, and is not some other kind of answer."""

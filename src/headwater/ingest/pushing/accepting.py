@@ -18,13 +18,13 @@ from headwater.ingest.formats.pushed import note_of, rejected_line, sent_size
 from headwater.ingest.load import days_of
 from headwater.ingest.problems import BadFile
 from headwater.ingest.pushing.packing import pack
-from headwater.ingest.reader import FileReader, Rows
+from headwater.ingest.reader import FileReader, RecordBatch
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, Source, lacks
 from headwater.project.errors import UsageError
-from headwater.records import pushes
-from headwater.records.pushes import PersonErased, Receipt, Rejected
+from headwater.state import pushes
+from headwater.state.pushes import PersonErased, Receipt, Rejected
 
 MAX_BYTES = 16 * 2**20
 MAX_LINES = 100_000
@@ -37,14 +37,14 @@ class TooLarge(UsageError):
 
 
 @dataclass(frozen=True)
-class Request:
+class PushRequest:
     content: bytes
     day: date  # of the rows, unless the contract has `day_from`
     is_dated: bool = False  # the sender named that day
     key: str | None = None
 
 
-def accept(lake: Lake, source: Source, timezone: str, request: Request) -> Receipt:
+def accept(lake: Lake, source: Source, timezone: str, request: PushRequest) -> Receipt:
     if len(request.content) > MAX_BYTES or (lines := _Lines(request.content)).count > MAX_LINES:
         raise TooLarge(f"Push up to {MAX_BYTES // 2**20} MB and {MAX_LINES:,} lines at once.")
     name, limit = source.table.name, source.contract.max_backlog_mb * 2**20
@@ -138,7 +138,7 @@ def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) 
     return note_of(conventions)
 
 
-def _reasons(contract: Contract, rows: Rows, days: pa.Array | None) -> Iterator[tuple[int, str]]:
+def _reasons(contract: Contract, rows: RecordBatch, days: pa.Array | None) -> Iterator[tuple[int, str]]:
     for place, refusal in rows.refused.items():
         yield from ((place, reason) for _, reason in refusal.reasons)
     missing = {lacks(name): rows.columns[name] for name in contract.required}

@@ -7,20 +7,20 @@ from itertools import accumulate, chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.connectors.pushed import unpublished
 from headwater.ingest.formats.pushed import joined
 from headwater.ingest.load import Load, row_schema, typed
-from headwater.ingest.places.pushed import unpublished
 from headwater.ingest.pushing.packing import unpack
 from headwater.ingest.reader import FileReader
 from headwater.lake import duck
-from headwater.lake.state import Draft
+from headwater.lake.drafts import Draft
 from headwater.project.contracts import Source
 from headwater.project.row_ids import ROW_ID
-from headwater.records import pushes
-from headwater.records.pushes import Intake, Push
+from headwater.state import pushes
+from headwater.state.pushes import Push, PushPosition
 
 _BYTES_AT_ONCE = 4 * 2**20
-_EVERYTHING = Intake(2**63 - 1, ())
+_EVERYTHING = PushPosition(2**63 - 1, ())
 
 
 def live_query(connection: duck.Connection, draft: Draft, source: Source, timezone: str) -> str:
@@ -33,7 +33,7 @@ def live_query(connection: duck.Connection, draft: Draft, source: Source, timezo
     )
 
 
-def accepted_rows(draft: Draft, source: Source, timezone: str, upto: Intake = _EVERYTHING) -> pa.Table:
+def accepted_rows(draft: Draft, source: Source, timezone: str, upto: PushPosition = _EVERYTHING) -> pa.Table:
     """All that the draft's release lacks, with no row ids yet. A segment is read whole, even past `upto`.
 
     Rows move from pushes to segments and then into a release. The release was chosen first, and the segments are
@@ -54,7 +54,9 @@ def accepted_rows(draft: Draft, source: Source, timezone: str, upto: Intake = _E
     return table.set_column(schema.get_field_index(ROW_ID), ROW_ID, pa.nulls(table.num_rows, pa.int64()))
 
 
-def accepted_since(draft: Draft, source: Source, timezone: str, after: int, upto: Intake) -> pa.Table | None:
+def accepted_since(
+    draft: Draft, source: Source, timezone: str, after: int, upto: PushPosition
+) -> pa.Table | None:
     """The rows of the pushes after one. None if a run has sealed any of them, since a segment cannot be parted."""
     waiting = _waiting(draft, source.table.name, after, upto)
     if pushes.last_sealed(draft.lake.database, source.table.name) > after:
@@ -63,7 +65,7 @@ def accepted_since(draft: Draft, source: Source, timezone: str, after: int, upto
     return pa.Table.from_batches(chain.from_iterable(read), row_schema(source.contract))
 
 
-def _waiting(draft: Draft, name: str, after: int, upto: Intake) -> dict[date, list[Push]]:
+def _waiting(draft: Draft, name: str, after: int, upto: PushPosition) -> dict[date, list[Push]]:
     database = draft.lake.database
     return {
         day: list(pushes.waiting(database, name, day, min(last, upto.last), after))

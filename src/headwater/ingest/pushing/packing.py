@@ -4,7 +4,7 @@ from datetime import date
 
 import pyarrow as pa
 
-from headwater.records.pushes import Push
+from headwater.state.pushes import Push
 
 _CODEC = "lz4"
 

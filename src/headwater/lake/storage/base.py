@@ -11,7 +11,7 @@ from uuid import uuid4
 from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection
 from headwater.project.errors import DamagedFile
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 
 @dataclass(frozen=True)

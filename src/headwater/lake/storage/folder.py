@@ -11,7 +11,7 @@ from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection
 from headwater.lake.storage.base import Storage, StoredFile
 from headwater.project.errors import DamagedFile
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 _SHARED_LEVELS = {"tables": 5, "scratch": 2}  # counting the lake itself
 

@@ -7,7 +7,7 @@ from typing import Any
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from headwater.lake.duck import Connection
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 Reader = Callable[[str, int, int], bytes]
 

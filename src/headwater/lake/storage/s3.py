@@ -14,7 +14,7 @@ from headwater.lake.storage import ranges
 from headwater.lake.storage.base import Storage, StoredFile
 from headwater.project.errors import DamagedFile, TransientError
 from headwater.project.settings import environment_value, without_credentials
-from headwater.records.table_days import DataFile
+from headwater.state.partitions import DataFile
 
 T = TypeVar("T")
 

@@ -15,13 +15,13 @@ from headwater.lineage.tracing.reach import (
     NOWHERE,
     OPAQUE,
     Independence,
+    IndependenceVerdict,
     Reach,
-    Verdict,
     days_read,
     widened,
 )
-from headwater.lineage.tracing.relations import Column, Relation
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.relations import Relation, TracedColumn
+from headwater.lineage.tracing.values import TracedValue
 from headwater.project.tables import DAY
 
 # A seeded random number also depends on the row's place.
@@ -47,17 +47,19 @@ def renewed(relation: Relation) -> Relation:
     return relation if relation.day is None else _dated(relation, object())
 
 
-def is_keyed(relation: Relation, keys: Iterable[Value]) -> bool:
+def is_keyed(relation: Relation, keys: Iterable[TracedValue]) -> bool:
     """Whether rows that agree in these keys are all of one day."""
     return relation.day is None or any(key.day is relation.day for key in keys)
 
 
-def keyed(relation: Relation, keys: Iterable[Value]) -> Relation:
+def keyed(relation: Relation, keys: Iterable[TracedValue]) -> Relation:
     """The input of a step that combines the rows that agree in these keys."""
     return relation if is_keyed(relation, keys) else relation.reaching(CROSSES)
 
 
-def windowed(relation: Relation, value: Value, partition: Sequence[Value], days_back: int | None) -> Value:
+def windowed(
+    relation: Relation, value: TracedValue, partition: Sequence[TracedValue], days_back: int | None
+) -> TracedValue:
     """A window's value. `days_back` is given for a frame of the row's day and so many before it."""
     reach = value.reach | relation.rows.reach
     if not is_keyed(relation, partition):
@@ -65,7 +67,7 @@ def windowed(relation: Relation, value: Value, partition: Sequence[Value], days_
     return replace(value, reach=reach)
 
 
-def called(name: str, value: Value, operands: Sequence[Value]) -> Value:
+def called(name: str, value: TracedValue, operands: Sequence[TracedValue]) -> TracedValue:
     """The result of a function or an operator. A condition notes the days that it requires to be equal."""
     if name == "and":
         return replace(value, same_days=frozenset().union(*(operand.same_days for operand in operands)))
@@ -77,20 +79,20 @@ def called(name: str, value: Value, operands: Sequence[Value]) -> Value:
     return value.reaching(OPAQUE) if _CHANGING.fullmatch(name) else value
 
 
-def correlated(relation: Relation, condition: Value) -> Relation:
+def correlated(relation: Relation, condition: TracedValue) -> Relation:
     """A subquery that takes only the outer row's day is, for that row, the same in any batch."""
     return (
         replace(relation, day=None) if any(relation.day in pair for pair in condition.same_days) else relation
     )
 
 
-def consulted(subquery: Relation, value: Value) -> Value:
+def consulted(subquery: Relation, value: TracedValue) -> TracedValue:
     """The value of a subquery in an expression, which sees all of the subquery's rows."""
     return value if subquery.day is None else value.reaching(CROSSES)
 
 
 def joined(
-    left: Relation, right: Relation, kind: str, condition: Value | None, *, is_by_day: bool
+    left: Relation, right: Relation, kind: str, condition: TracedValue | None, *, is_by_day: bool
 ) -> tuple[Relation, Relation]:
     """The two sides as their join has them, both under the token of its result.
 
@@ -115,7 +117,7 @@ def share_day(left: Relation, right: Relation, name: str) -> bool:
 
 
 def stacked(
-    left: Relation, right: Relation, pairs: Sequence[tuple[Column, Value]], made: Relation
+    left: Relation, right: Relation, pairs: Sequence[tuple[TracedColumn, TracedValue]], made: Relation
 ) -> Relation:
     """A union, whose columns are made of these pairs."""
     if left.day is None or right.day is None:
@@ -129,19 +131,19 @@ def stacked(
     return replace(made, columns=columns, day=left.day)
 
 
-def compared(left: Relation, right: Relation, pairs: Sequence[tuple[Column, Value]]) -> Relation:
+def compared(left: Relation, right: Relation, pairs: Sequence[tuple[TracedColumn, TracedValue]]) -> Relation:
     """The left side of an intersect or an except."""
     if left.day is None and right.day is not None:
         return left.reaching(CROSSES)
     return keyed(left, (top.value for top, bottom in pairs if is_keyed(right, [bottom])))
 
 
-def undated(value: Value) -> Value:
+def undated(value: TracedValue) -> TracedValue:
     """The value where a step may put a null in its place."""
     return value.map(lambda inner: replace(inner, day=None))
 
 
-def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE) -> Verdict:
+def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE) -> IndependenceVerdict:
     """Judges a step by its result.
 
     `given` is how many earlier days each daily input holds. `unseen` went into the step in some other way.
@@ -154,11 +156,11 @@ def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE)
     elif result.day is None or any(column.value.day is not result.day for column in named):
         reach |= CROSSES
     if beyond or reach >= CROSSES:
-        return Verdict(Independence.CROSSES, beyond)
-    return Verdict(Independence.OPAQUE if reach >= OPAQUE else Independence.PROVED)
+        return IndependenceVerdict(Independence.CROSSES, beyond)
+    return IndependenceVerdict(Independence.OPAQUE if reach >= OPAQUE else Independence.PROVED)
 
 
-def _may_be_the_day(value: Value) -> bool:
+def _may_be_the_day(value: TracedValue) -> bool:
     """Whether it came from an input's day through a step that cannot be seen into."""
     return value.reach >= OPAQUE and any(link.column == DAY for link in value.links())
 
@@ -168,7 +170,7 @@ def _dated(relation: Relation, day: object, *, is_padded: bool = False) -> Relat
     if relation.day is day and not is_padded and day is not None:
         return relation
 
-    def moved(value: Value) -> Value:
+    def moved(value: TracedValue) -> TracedValue:
         if value.day is None:
             return value
         return replace(value, day=day if value.day is relation.day and not is_padded else None)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.reach import OPAQUE
-from headwater.lineage.tracing.relations import Column, Naming
+from headwater.lineage.tracing.relations import NameCertainty, TracedColumn
 from headwater.lineage.tracing.scope import Scope, fields_of
 from headwater.lineage.tracing.values import (
+    TracedValue,
     Untraceable,
-    Value,
     constant,
     derive,
     either,
@@ -53,10 +53,10 @@ _LIST_FILTERS = _names("array_filter filter list_filter map_filter")
 
 @dataclass(frozen=True)
 class UserFunction:
-    body: Value
+    body: TracedValue
     is_aggregate: bool = False
 
-    def call(self, scope: Scope, arguments: Callable[[], Sequence[Column]]) -> Value:
+    def call(self, scope: Scope, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
         with _aggregating(scope, self.is_aggregate):
             values = [self.body.reaching(OPAQUE), *(column.value for column in arguments())]
         if self.is_aggregate:
@@ -64,7 +64,7 @@ class UserFunction:
         return derive("udf", values)
 
 
-def call(scope: Scope, name: str, arguments: Callable[[], Sequence[Column]]) -> Value:
+def call(scope: Scope, name: str, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
     """The arguments are traced on demand, because names mean other things within an aggregate."""
     with _aggregating(scope, name in AGGREGATES):
         columns = arguments()
@@ -79,7 +79,9 @@ def call(scope: Scope, name: str, arguments: Callable[[], Sequence[Column]]) -> 
     return _in_order(scope, value) if name in _BY_PLACE else value
 
 
-def window(scope: Scope, function: Callable[[], Value], keys: Sequence[Value], *, is_ordered: bool) -> Value:
+def window(
+    scope: Scope, function: Callable[[], TracedValue], keys: Sequence[TracedValue], *, is_ordered: bool
+) -> TracedValue:
     relation = scope.relation
     scope.relation = replace(relation, order=None)
     aggregates = scope.aggregates
@@ -88,18 +90,18 @@ def window(scope: Scope, function: Callable[[], Value], keys: Sequence[Value], *
     finally:
         scope.relation, scope.aggregates = relation, aggregates  # over a window, nothing groups rows
     # Moving a filter past a window changes the window's values, and nothing else.
-    seen = Value(logic=relation.rows.logic)
+    seen = TracedValue(logic=relation.rows.logic)
     value = merge("over", [value, derive("window", keys, Use.WINDOW), seen])
     return value if is_ordered else _in_order(scope, value)
 
 
-def generate(scope: Scope, name: str, arguments: Sequence[Value]) -> list[Column]:
+def generate(scope: Scope, name: str, arguments: Sequence[TracedValue]) -> list[TracedColumn]:
     """The columns of a function that can give several columns or rows."""
     first = arguments[0]
     if name in ("unnest", "unlist") and first.fields is not None and len(arguments) == 1:
         return fields_of(first)
     if name == "json_tuple":
-        return [Column(f"c{n}", derive(name, [first, key])) for n, key in enumerate(arguments[1:])]
+        return [TracedColumn(f"c{n}", derive(name, [first, key])) for n, key in enumerate(arguments[1:])]
     if name == "stack":
         scope.generators.append(first.used(Use.JOIN))
         return _stack(first, arguments[1:])
@@ -112,17 +114,19 @@ def generate(scope: Scope, name: str, arguments: Sequence[Value]) -> list[Column
         return fields_of(element)
     # A map gives two columns, and so does a struct in DuckDB's recursive form.
     is_list = first.items or (first.type or "").endswith("]") or name in ("unnest", "unlist")
-    column = Column("", element, Naming.GUESSED if is_list and len(arguments) == 1 else Naming.SEVERAL)
-    return [Column("pos", derive("position", [count])), column] if name.startswith("pos") else [column]
+    column = TracedColumn(
+        "", element, NameCertainty.GUESSED if is_list and len(arguments) == 1 else NameCertainty.SEVERAL
+    )
+    return [TracedColumn("pos", derive("position", [count])), column] if name.startswith("pos") else [column]
 
 
-def with_names(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
+def with_names(columns: Sequence[TracedColumn], names: Sequence[str]) -> list[TracedColumn]:
     """A generator's columns under the names given to them, which also tell how many there are."""
     values = [column.value for column in columns]
     values += [values[-1].tagged(str(n)) for n in range(len(names) - len(values))]
     if len(values) > len(names):
         raise Untraceable("fewer names than columns")
-    return [Column(name, value) for name, value in zip(names, values, strict=True)]
+    return [TracedColumn(name, value) for name, value in zip(names, values, strict=True)]
 
 
 @contextmanager
@@ -138,11 +142,11 @@ def _aggregating(scope: Scope, is_aggregate: bool) -> Iterator[None]:
         scope.aliases_compete = before
 
 
-def _in_order(scope: Scope, value: Value) -> Value:
+def _in_order(scope: Scope, value: TracedValue) -> TracedValue:
     return merge("in order", [value, scope.relation.order]) if scope.relation.order else value
 
 
-def _steered(name: str, values: Sequence[Value]) -> list[Value]:
+def _steered(name: str, values: Sequence[TracedValue]) -> list[TracedValue]:
     conditions: Sequence[int] = ()
     if name == "when":
         conditions = range(0, len(values) - 1, 2)
@@ -153,11 +157,11 @@ def _steered(name: str, values: Sequence[Value]) -> list[Value]:
     return [value.used(Use.CONDITIONAL) if n in conditions else value for n, value in enumerate(values)]
 
 
-def _nesting(name: str, columns: Sequence[Column]) -> Value | None:
+def _nesting(name: str, columns: Sequence[TracedColumn]) -> TracedValue | None:
     """The result of a function that builds a struct or a list, or takes a field."""
     values = [column.value for column in columns]
     if name in ("struct", "struct_pack"):
-        return struct([(c.name if c.naming is Naming.KNOWN else "", c.value) for c in columns])
+        return struct([(c.name if c.naming is NameCertainty.KNOWN else "", c.value) for c in columns])
     if name == "named_struct" and all(key.text for key in values[::2]):
         return struct([(key.text or "", value) for key, value in zip(values[::2], values[1::2], strict=True)])
     if name in ("struct_insert", "struct_update"):
@@ -172,9 +176,9 @@ def _nesting(name: str, columns: Sequence[Column]) -> Value | None:
     return None
 
 
-def _stack(count: Value, cells: Sequence[Value]) -> list[Column]:
+def _stack(count: TracedValue, cells: Sequence[TracedValue]) -> list[TracedColumn]:
     for height in range(1, len(cells) + 1):
         if count.logic == constant("number", height).logic:
             width = -(-len(cells) // height)
-            return [Column(f"col{n}", days.undated(either(cells[n::width]))) for n in range(width)]
-    return [Column("", derive("stack", [count, *cells], Use.OPAQUE), Naming.SEVERAL)]
+            return [TracedColumn(f"col{n}", days.undated(either(cells[n::width]))) for n in range(width)]
+    return [TracedColumn("", derive("stack", [count, *cells], Use.OPAQUE), NameCertainty.SEVERAL)]

@@ -9,8 +9,8 @@ from headwater.lake.schemas import nested, parse_type
 from headwater.lineage.columns import ColumnLineage, Use
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.reach import OPAQUE
-from headwater.lineage.tracing.relations import Column, Naming, Relation
-from headwater.lineage.tracing.values import Value, constant, derive, merge
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
+from headwater.lineage.tracing.values import TracedValue, constant, derive, merge
 from headwater.project.code import digest
 
 
@@ -23,21 +23,25 @@ class Inputs:
 
     def scan(self, table: str) -> Relation:
         self._unread.discard(table)
-        columns = [Column(name, _source(table, name, kind)) for name, kind in self.schemas[table].items()]
+        columns = [
+            TracedColumn(name, _source(table, name, kind)) for name, kind in self.schemas[table].items()
+        ]
         relation = Relation(columns, constant("scan", table), (table,))
         return days.scanned(relation, table) if table in self._daily else relation
 
-    def opaque(self, tables: Sequence[str]) -> Value:
+    def opaque(self, tables: Sequence[str]) -> TracedValue:
         sources = frozenset((table, name) for table in tables for name in self.schemas[table])
-        return Value({Use.OPAQUE: sources}, None, reach=OPAQUE)
+        return TracedValue({Use.OPAQUE: sources}, None, reach=OPAQUE)
 
-    def match(self, relation: Relation, outputs: Sequence[str]) -> dict[str, Value]:
+    def match(self, relation: Relation, outputs: Sequence[str]) -> dict[str, TracedValue]:
         """The value of each output. Those that the engine named are matched by their place."""
         names = {name.lower() for name in outputs}
-        spare = [c for c in relation.visible if c.naming is Naming.SEVERAL or c.name.lower() not in names]
+        spare = [
+            c for c in relation.visible if c.naming is NameCertainty.SEVERAL or c.name.lower() not in names
+        ]
         unmatched = [name for name in outputs if not relation.named(name)]
         placed = {}
-        if len(spare) == len(unmatched) and all(column.naming is Naming.GUESSED for column in spare):
+        if len(spare) == len(unmatched) and all(column.naming is NameCertainty.GUESSED for column in spare):
             placed = {name: column.value for name, column in zip(unmatched, spare, strict=True)}
         # DuckDB numbers a repeated name, and a column of unknown name may have been the first to have it.
         for name in outputs:
@@ -46,7 +50,7 @@ class Inputs:
         return {name: placed.get(name) or relation.find(name) or self.everything for name in outputs}
 
     def lineage(
-        self, columns: Mapping[str, Value], rows: Value, unseen: Sequence[Value] = ()
+        self, columns: Mapping[str, TracedValue], rows: TracedValue, unseen: Sequence[TracedValue] = ()
     ) -> ColumnLineage:
         """`unseen` may have reached any output, as may an input that was never seen to be read."""
         if self._unread:
@@ -63,19 +67,19 @@ class Inputs:
         )
 
 
-def final_rows(relation: Relation) -> Value:
+def final_rows(relation: Relation) -> TracedValue:
     """What decides a result's rows, counting a sort that ends it."""
     if relation.is_sorted and relation.order:
         return merge("sorted", [relation.rows, relation.order])
     return relation.rows
 
 
-def _source(table: str, name: str, kind: str) -> Value:
-    value = Value({Use.IDENTITY: frozenset([(table, name)])}, digest(table, name.lower()), type=kind)
+def _source(table: str, name: str, kind: str) -> TracedValue:
+    value = TracedValue({Use.IDENTITY: frozenset([(table, name)])}, digest(table, name.lower()), type=kind)
     return _with_fields(value, parse_type(kind)) if kind.upper().startswith("STRUCT") else value
 
 
-def _with_fields(value: Value, kind: DuckDBPyType) -> Value:
+def _with_fields(value: TracedValue, kind: DuckDBPyType) -> TracedValue:
     if kind.id != "struct":
         return value
     return replace(value, fields={name: _with_fields(value.get(name), inner) for name, inner in nested(kind)})

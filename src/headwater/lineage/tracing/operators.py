@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days
-from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.values import (
+    TracedValue,
     Untraceable,
-    Value,
     constant,
     derive,
     either,
@@ -34,7 +34,11 @@ def beside(left: Relation, right: Relation) -> Relation:
 
 
 def join(
-    left: Relation, right: Relation, kind: str, condition: Value | None = None, using: Sequence[str] = ()
+    left: Relation,
+    right: Relation,
+    kind: str,
+    condition: TracedValue | None = None,
+    using: Sequence[str] = (),
 ) -> Relation:
     """`kind` is inner, left, right, full, semi or anti. Each key of `using` stays where the left has it."""
     keys = [side.require(name) for name in using for side in (left, right)]
@@ -65,7 +69,7 @@ def keys_first(joined: Relation, using: Sequence[str]) -> Relation:
 
 
 def common_names(left: Relation, right: Relation) -> list[str]:
-    if any(column.naming is not Naming.KNOWN for column in (*left.visible, *right.visible)):
+    if any(column.naming is not NameCertainty.KNOWN for column in (*left.visible, *right.visible)):
         raise Untraceable("a natural join of columns whose names are unknown")
     return [column.name for column in left.visible if right.named(column.name)]
 
@@ -86,12 +90,12 @@ def set_operation(left: Relation, right: Relation, kind: str, *, distinct: bool,
     return deduplicated(united) if distinct else united
 
 
-def grouped(relation: Relation, keys: Sequence[Value]) -> Relation:
+def grouped(relation: Relation, keys: Sequence[TracedValue]) -> Relation:
     by_keys = days.keyed(relation, keys).decided_by("group", unordered("keys", keys, Use.GROUP_BY))
     return replace(by_keys, order=None, is_sorted=False)
 
 
-def deduplicated(relation: Relation, keys: Sequence[Value] | None = None) -> Relation:
+def deduplicated(relation: Relation, keys: Sequence[TracedValue] | None = None) -> Relation:
     """One row for each value of the keys, which are all the columns unless given."""
     if keys is None:
         keys = [column.value for column in relation.visible]
@@ -100,23 +104,25 @@ def deduplicated(relation: Relation, keys: Sequence[Value] | None = None) -> Rel
     return replace(grouped(relation, keys), order=relation.order)
 
 
-def pivoted(on: Value, aggregates: Sequence[Column]) -> list[Column]:
+def pivoted(on: TracedValue, aggregates: Sequence[TracedColumn]) -> list[TracedColumn]:
     """The columns that a pivot makes. With several aggregates, each name ends with that of its own."""
     condition = on.used(Use.CONDITIONAL)
-    are_named = len(aggregates) > 1 and all(column.naming is Naming.KNOWN for column in aggregates)
+    are_named = len(aggregates) > 1 and all(column.naming is NameCertainty.KNOWN for column in aggregates)
     return [
-        Column(
-            f"_{column.name}" if are_named else "", merge("pivot", [column.value, condition]), Naming.SEVERAL
+        TracedColumn(
+            f"_{column.name}" if are_named else "",
+            merge("pivot", [column.value, condition]),
+            NameCertainty.SEVERAL,
         )
         for column in aggregates
     ]
 
 
 def unpivoted(
-    relation: Relation, kept: Sequence[Column], melted: Sequence[Column], label: str, value: str
+    relation: Relation, kept: Sequence[TracedColumn], melted: Sequence[TracedColumn], label: str, value: str
 ) -> Relation:
     labels = constant("labels", *(column.name for column in melted))
-    added = [Column(label, labels), Column(value, either([column.value for column in melted]))]
+    added = [TracedColumn(label, labels), TracedColumn(value, either([column.value for column in melted]))]
     return relation.with_columns([*kept, *added]).decided_by("unpivot", constant(len(melted)))
 
 
@@ -124,41 +130,41 @@ def _tagged(relation: Relation, tag: str) -> Relation:
     return relation.with_columns(replace(c, value=c.value.tagged(tag)) for c in relation.columns)
 
 
-def _order(left: Relation, right: Relation) -> Value | None:
+def _order(left: Relation, right: Relation) -> TracedValue | None:
     orders = [side.order for side in (left, right) if side.order]
     return merge("orders", orders) if orders else None
 
 
-def _shared_key(left: Relation, right: Relation, kind: str, name: str, is_day: bool) -> Column:
+def _shared_key(left: Relation, right: Relation, kind: str, name: str, is_day: bool) -> TracedColumn:
     if kind == "full":
         value = derive("coalesce", [left.require(name), right.require(name)])
-        return Column(name, replace(value, day=left.day if is_day else None))
+        return TracedColumn(name, replace(value, day=left.day if is_day else None))
     side = right if kind == "right" else left
-    return replace((side.named(name) or [Column(name, side.require(name))])[0], qualifier=())
+    return replace((side.named(name) or [TracedColumn(name, side.require(name))])[0], qualifier=())
 
 
-def _paired(left: Relation, right: Relation) -> list[tuple[Column, Value]]:
-    if any(column.naming is Naming.SEVERAL for column in (*left.visible, *right.visible)):
+def _paired(left: Relation, right: Relation) -> list[tuple[TracedColumn, TracedValue]]:
+    if any(column.naming is NameCertainty.SEVERAL for column in (*left.visible, *right.visible)):
         return [(column, right.whole()) for column in left.visible]
     if len(left.visible) != len(right.visible):
         raise Untraceable("a set operation of unequal widths")
     return [(column, other.value) for column, other in zip(left.visible, right.visible, strict=True)]
 
 
-def _paired_by_name(left: Relation, right: Relation) -> list[tuple[Column, Value]]:
+def _paired_by_name(left: Relation, right: Relation) -> list[tuple[TracedColumn, TracedValue]]:
     null = constant("null")
     pairs = [
-        (column, right.find(column.name) or null if column.naming is Naming.KNOWN else right.whole())
+        (column, right.find(column.name) or null if column.naming is NameCertainty.KNOWN else right.whole())
         for column in left.visible
     ]
     for column in right.visible:
-        if column.naming is not Naming.KNOWN:
-            pairs.append((replace(column, naming=Naming.SEVERAL, name="", value=null), right.whole()))
+        if column.naming is not NameCertainty.KNOWN:
+            pairs.append((replace(column, naming=NameCertainty.SEVERAL, name="", value=null), right.whole()))
         elif not left.named(column.name):
             pairs.append((replace(column, value=left.guess(column.name) or null), column.value))
     return pairs
 
 
-def _stacked(top: Value, bottom: Value) -> Value:
+def _stacked(top: TracedValue, bottom: TracedValue) -> TracedValue:
     both = either([top, bottom])
     return replace(both, type=top.type) if top.type == bottom.type else both

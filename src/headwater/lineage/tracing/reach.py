@@ -32,7 +32,7 @@ def days_read(reach: Reach) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class IndependenceVerdict:
     """What a step's plan shows of how it treats days."""
 
     independence: Independence

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing.relations import Relation
-from headwater.lineage.tracing.values import Value, merge, unordered
+from headwater.lineage.tracing.values import TracedValue, merge, unordered
 from headwater.project.code import digest
 
 
@@ -14,15 +14,16 @@ def recursive(name: str, anchor: Relation, step: Callable[[Relation], Relation])
     table = f"recursive {name}"
     stand_ins = [
         replace(
-            c, value=Value({Use.IDENTITY: frozenset([(table, str(n))])}, digest("so far", c.name.lower()))
+            c,
+            value=TracedValue({Use.IDENTITY: frozenset([(table, str(n))])}, digest("so far", c.name.lower())),
         )
         for n, c in enumerate(anchor.positions)
     ]
     result = step(anchor.with_columns(stand_ins))
     columns = [column.value for column in result.positions]
 
-    def closed(value: Value) -> Value:
-        reached: dict[tuple[int, Use], Value] = {}
+    def closed(value: TracedValue) -> TracedValue:
+        reached: dict[tuple[int, Use], TracedValue] = {}
         pending = [value]
         while pending:
             for use, sources in pending.pop().sources.items():
@@ -32,7 +33,7 @@ def recursive(name: str, anchor: Relation, step: Callable[[Relation], Relation])
                         pending.append(reached[n, use])
         whole = merge("recursive", [value, unordered("", reached.values(), Use.IDENTITY)])
         real = {use: frozenset(s for s in sources if s[0] != table) for use, sources in whole.sources.items()}
-        return Value(real, whole.logic, reach=whole.reach)
+        return TracedValue(real, whole.logic, reach=whole.reach)
 
     made = [replace(c, value=closed(c.value)) for c in result.visible]
     return Relation(made, closed(result.rows), result.scans, day=result.day).over_all_days()

@@ -7,21 +7,21 @@ from functools import cached_property
 
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing.reach import CROSSES, Reach
-from headwater.lineage.tracing.trail import Trail
-from headwater.lineage.tracing.values import Untraceable, Value, merge, obscure
+from headwater.lineage.tracing.trail import IdTrail
+from headwater.lineage.tracing.values import TracedValue, Untraceable, merge, obscure
 
 
-class Naming(Enum):
+class NameCertainty(Enum):
     KNOWN = auto()
     GUESSED = auto()  # one column, whose name the engine makes up
     SEVERAL = auto()  # any number of columns, whose names end with this one's
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class TracedColumn:
     name: str
-    value: Value
-    naming: Naming = Naming.KNOWN
+    value: TracedValue
+    naming: NameCertainty = NameCertainty.KNOWN
     qualifier: tuple[str, ...] = ()  # in lower case
     hidden: bool = False  # reached only through its qualifier, like each side's key in a USING join
     # A DataFrame's column is followed through later steps by its token, and through self-joins by the
@@ -35,58 +35,60 @@ class Column:
 
 @dataclass(frozen=True)
 class Relation:
-    columns: Sequence[Column] = ()
-    rows: Value = field(default_factory=Value)
+    columns: Sequence[TracedColumn] = ()
+    rows: TracedValue = field(default_factory=TracedValue)
     scans: tuple[str, ...] = ("",)  # the tables beneath it, once for each time that they are read
-    order: Value | None = None  # it counts only once something depends on it
+    order: TracedValue | None = None  # it counts only once something depends on it
     is_sorted: bool = False
     # Spark lets a filter or a sort use columns that a projection has dropped.
     behind: "Relation | None" = field(default=None, repr=False)
-    trail: Trail | None = None  # of a step of a Spark job; without one, any input may be behind it
+    trail: IdTrail | None = None  # of a step of a Spark job; without one, any input may be behind it
     day: object = None  # if each row belongs to a day, a token for that day: see days.py
 
     @cached_property
-    def visible(self) -> list[Column]:
+    def visible(self) -> list[TracedColumn]:
         return [column for column in self.columns if not column.hidden]
 
     @property
-    def positions(self) -> list[Column]:
+    def positions(self) -> list[TracedColumn]:
         """The visible columns, for an operation that counts them."""
-        if any(column.naming is Naming.SEVERAL for column in self.visible):
+        if any(column.naming is NameCertainty.SEVERAL for column in self.visible):
             raise Untraceable("the number of columns is unknown")
         return self.visible
 
-    def under(self, qualifier: Sequence[str]) -> list[Column]:
+    def under(self, qualifier: Sequence[str]) -> list[TracedColumn]:
         """The columns of `qualifier.*`."""
         return [c for c in self.columns if c.is_under(qualifier)] if qualifier else self.visible
 
-    def named(self, name: str, qualifier: Sequence[str] = ()) -> list[Column]:
+    def named(self, name: str, qualifier: Sequence[str] = ()) -> list[TracedColumn]:
         return [
             column
             for column in self._by_name.get(name.lower(), ())
             if (column.is_under(qualifier) if qualifier else not column.hidden)
         ]
 
-    def guess(self, name: str, qualifier: Sequence[str] = ()) -> Value | None:
+    def guess(self, name: str, qualifier: Sequence[str] = ()) -> TracedValue | None:
         """The value of a column that is not known by that name, but might have it."""
-        unsure = [column for column in self.under(qualifier) if column.naming is not Naming.KNOWN]
-        likely = [c for c in unsure if c.naming is Naming.SEVERAL and name.lower().endswith(c.name.lower())]
+        unsure = [column for column in self.under(qualifier) if column.naming is not NameCertainty.KNOWN]
+        likely = [
+            c for c in unsure if c.naming is NameCertainty.SEVERAL and name.lower().endswith(c.name.lower())
+        ]
         candidates = likely if any(column.name for column in likely) else unsure
         if len(candidates) != 1:
             return obscure(column.value for column in candidates) if candidates else None
         value = candidates[0].value
-        return value.tagged(name.lower()) if candidates[0].naming is Naming.SEVERAL else value
+        return value.tagged(name.lower()) if candidates[0].naming is NameCertainty.SEVERAL else value
 
-    def find(self, name: str) -> Value | None:
+    def find(self, name: str) -> TracedValue | None:
         named = self.named(name)
         return one_of(named) if named else self.guess(name)
 
-    def require(self, name: str) -> Value:
+    def require(self, name: str) -> TracedValue:
         if value := self.find(name):
             return value
         raise Untraceable(f"no column is named {name}")
 
-    def with_columns(self, columns: Iterable[Column]) -> "Relation":
+    def with_columns(self, columns: Iterable[TracedColumn]) -> "Relation":
         return replace(self, columns=list(columns))
 
     def aliased(self, *qualifier: str) -> "Relation":
@@ -97,23 +99,25 @@ class Relation:
         """With new names for its first columns."""
         if not names:
             return self
-        if any(column.naming is Naming.SEVERAL for column in self.visible):
+        if any(column.naming is NameCertainty.SEVERAL for column in self.visible):
             values = [column.value for column in self.visible]
             value = values[0] if len(values) == 1 else obscure(values)
-            columns = [Column(name, value.tagged(str(n))) for n, name in enumerate(names)]
-            return self.with_columns([*columns, Column("", value, Naming.SEVERAL)])
+            columns = [TracedColumn(name, value.tagged(str(n))) for n, name in enumerate(names)]
+            return self.with_columns([*columns, TracedColumn("", value, NameCertainty.SEVERAL)])
         if len(names) > len(self.visible):
             raise Untraceable("more names than columns")
-        columns = [Column(name, column.value) for name, column in zip(names, self.visible, strict=False)]
+        columns = [
+            TracedColumn(name, column.value) for name, column in zip(names, self.visible, strict=False)
+        ]
         return self.with_columns([*columns, *self.visible[len(names) :]])
 
-    def unlisted(self, old: str, new: str) -> list[Column]:
+    def unlisted(self, old: str, new: str) -> list[TracedColumn]:
         """The column that a rename makes of one that is among several whose names are unknown."""
-        has_several = any(column.naming is Naming.SEVERAL for column in self.visible)
+        has_several = any(column.naming is NameCertainty.SEVERAL for column in self.visible)
         value = self.guess(old) if has_several and not self.named(old) else None
-        return [Column(new, value)] if value else []
+        return [TracedColumn(new, value)] if value else []
 
-    def decided_by(self, operation: str, *values: Value) -> "Relation":
+    def decided_by(self, operation: str, *values: TracedValue) -> "Relation":
         return replace(self, rows=merge(operation, [self.rows, *values]))
 
     def reaching(self, reach: Reach) -> "Relation":
@@ -123,39 +127,39 @@ class Relation:
         """The input of a step that takes its rows together, whatever their days."""
         return self if self.day is None else self.reaching(CROSSES)
 
-    def filtered(self, condition: Value) -> "Relation":
+    def filtered(self, condition: TracedValue) -> "Relation":
         return self.decided_by("filter", condition.used(Use.FILTER))
 
-    def sorted_by(self, keys: Iterable[Value]) -> "Relation":
+    def sorted_by(self, keys: Iterable[TracedValue]) -> "Relation":
         return replace(self, order=merge("sort", keys).used(Use.SORT), is_sorted=True)
 
-    def picked(self, how: Value) -> "Relation":
+    def picked(self, how: TracedValue) -> "Relation":
         """Keeps rows by their place among all the rows, as a limit does."""
         return self.over_all_days().picked_in_groups(how)
 
-    def picked_in_groups(self, how: Value) -> "Relation":
+    def picked_in_groups(self, how: TracedValue) -> "Relation":
         """Keeps rows by their place, so that their order comes to count."""
         return self.decided_by("pick", how.used(Use.FILTER), *([self.order] if self.order else []))
 
-    def whole(self) -> Value:
+    def whole(self) -> TracedValue:
         """All that it depends on, as something opaque would use it."""
         parts = [self.rows, *([self.order] if self.order else [])]
         return obscure([*parts, *(column.value for column in self.visible)])
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Column]]:
-        index: dict[str, list[Column]] = {}
+    def _by_name(self) -> dict[str, list[TracedColumn]]:
+        index: dict[str, list[TracedColumn]] = {}
         for column in self.columns:
-            if column.naming is not Naming.SEVERAL:
+            if column.naming is not NameCertainty.SEVERAL:
                 index.setdefault(column.name.lower(), []).append(column)
         return index
 
 
-def one_of(columns: Sequence[Column]) -> Value:
+def one_of(columns: Sequence[TracedColumn]) -> TracedValue:
     """The value behind a name. Engines differ in which they take of several, so all count."""
     return columns[0].value if len(columns) == 1 else merge("any", [column.value for column in columns])
 
 
-def unknown(value: Value) -> Relation:
+def unknown(value: TracedValue) -> Relation:
     """A relation of which nothing is known but what it may have been made from."""
-    return Relation([Column("", value, Naming.SEVERAL)], value)
+    return Relation([TracedColumn("", value, NameCertainty.SEVERAL)], value)

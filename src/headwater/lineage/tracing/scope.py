@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
 
-from headwater.lineage.tracing.relations import Column, Naming, Relation, one_of
-from headwater.lineage.tracing.values import Untraceable, Value, constant, merge, struct
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, one_of
+from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, merge, struct
 
 _LONGEST_QUALIFIER = 2
 
@@ -15,20 +15,20 @@ _LONGEST_QUALIFIER = 2
 class Scope:
     relation: Relation
     outer: "Scope | None" = None
-    aliases: dict[str, Value] = field(default_factory=dict)  # of the select list so far
+    aliases: dict[str, TracedValue] = field(default_factory=dict)  # of the select list so far
     # After the select list, engines differ in whether an alias hides a column, so both count.
     aliases_compete: bool = False
-    variables: Mapping[str, Value] = field(default_factory=dict)  # of lambdas
+    variables: Mapping[str, TracedValue] = field(default_factory=dict)  # of lambdas
     # Noted while expressions are traced:
     aggregates: int = 0
-    generators: list[Value] = field(default_factory=list)  # what multiplies rows, as explode does
+    generators: list[TracedValue] = field(default_factory=list)  # what multiplies rows, as explode does
 
-    def resolve(self, path: Sequence[str]) -> Value | None:
+    def resolve(self, path: Sequence[str]) -> TracedValue | None:
         """The value of a dotted name, which may start with a qualifier and end with fields."""
         if variable := self.variables.get(path[0].lower()):
-            return reduce(Value.get, path[1:], variable)
+            return reduce(TracedValue.get, path[1:], variable)
         column, alias = _column(self.relation, path), self.aliases.get(path[0].lower())
-        alias = alias and reduce(Value.get, path[1:], alias)
+        alias = alias and reduce(TracedValue.get, path[1:], alias)
         if column:
             competes = alias and self.aliases_compete and alias.logic != column.logic
             return merge("any", [column, alias]) if alias and competes else column
@@ -37,7 +37,7 @@ class Scope:
             return merge("any", [guessed, elsewhere]) if elsewhere else guessed
         return elsewhere
 
-    def star(self, path: Sequence[str]) -> list[Column]:
+    def star(self, path: Sequence[str]) -> list[TracedColumn]:
         """The columns of `path.*`, where the path names a table or a struct."""
         if (columns := self.relation.under(path)) or not path:
             return columns
@@ -56,7 +56,7 @@ class Scope:
         finally:
             self.variables = before
 
-    def _beyond(self, path: Sequence[str]) -> Value | None:
+    def _beyond(self, path: Sequence[str]) -> TracedValue | None:
         """A column that an earlier step dropped, or one of the query around this one."""
         relation, dropped = self.relation.behind, None
         while relation and not dropped:
@@ -65,31 +65,31 @@ class Scope:
         outer = self.outer.resolve(path) if self.outer else None
         return merge("any", [dropped, outer]) if dropped and outer else dropped or outer
 
-    def _row(self, path: Sequence[str]) -> Value | None:
+    def _row(self, path: Sequence[str]) -> TracedValue | None:
         if not (columns := self.relation.under(path)):
             return None
-        return struct([(c.name if c.naming is Naming.KNOWN else "", c.value) for c in columns])
+        return struct([(c.name if c.naming is NameCertainty.KNOWN else "", c.value) for c in columns])
 
 
-def fields_of(value: Value) -> list[Column]:
+def fields_of(value: TracedValue) -> list[TracedColumn]:
     if value.fields is None:
-        return [Column("", value.get("*"), Naming.SEVERAL)]
-    return [Column(name, inner) for name, inner in value.fields.items()]
+        return [TracedColumn("", value.get("*"), NameCertainty.SEVERAL)]
+    return [TracedColumn(name, inner) for name, inner in value.fields.items()]
 
 
 def _splits(path: Sequence[str]) -> range:
     return range(min(len(path) - 1, _LONGEST_QUALIFIER), -1, -1)
 
 
-def _column(relation: Relation, path: Sequence[str]) -> Value | None:
+def _column(relation: Relation, path: Sequence[str]) -> TracedValue | None:
     for n in _splits(path):
         if columns := relation.named(path[n], path[:n]):
-            return reduce(Value.get, path[n + 1 :], one_of(columns))
+            return reduce(TracedValue.get, path[n + 1 :], one_of(columns))
     return None
 
 
-def _guess(relation: Relation, path: Sequence[str], *, qualified_only: bool = False) -> Value | None:
+def _guess(relation: Relation, path: Sequence[str], *, qualified_only: bool = False) -> TracedValue | None:
     for n in _splits(path):
         if (n or not qualified_only) and (value := relation.guess(path[n], path[:n])):
-            return reduce(Value.get, path[n + 1 :], value)
+            return reduce(TracedValue.get, path[n + 1 :], value)
     return None

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.relations import Relation
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.values import Value
+from headwater.lineage.tracing.values import TracedValue
 
 if TYPE_CHECKING:
     from sqlglot import exp
 
 
 @dataclass(frozen=True)
-class Context:
+class SqlContext:
     dialect: str  # "duckdb" or "spark"
-    everything: Value  # stands in for whatever cannot be traced
+    everything: TracedValue  # stands in for whatever cannot be traced
     table: Callable[[str], Relation | None]  # by its dotted name, in lower case
     # Queries, their tables and their expressions all nest in one another.
-    query: Callable[["Context", "exp.Expr", Scope | None], Relation]
+    query: Callable[["SqlContext", "exp.Expr", Scope | None], Relation]
     functions: Mapping[str, UserFunction] = field(default_factory=dict)
-    parameters: Mapping[str, Value] = field(default_factory=dict)  # those without names are all under "?"
+    parameters: Mapping[str, TracedValue] = field(
+        default_factory=dict
+    )  # those without names are all under "?"
     ctes: Mapping[str, Relation] = field(default_factory=dict)
 
     @property

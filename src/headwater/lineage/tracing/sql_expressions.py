@@ -9,48 +9,48 @@ from sqlglot import exp
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, sql_frames, sql_stars
 from headwater.lineage.tracing.inputs import final_rows
-from headwater.lineage.tracing.relations import Column, Naming
+from headwater.lineage.tracing.relations import NameCertainty, TracedColumn
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
-from headwater.lineage.tracing.values import Untraceable, Value, constant, derive, merge, string
+from headwater.lineage.tracing.sql_context import SqlContext
+from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, string
 
 _KEYWORDS = re.compile(r"current_\w+|localtime(stamp)?|(session_)?user")
 _TAKES_A_UNIT = re.compile(r"(date|time|timestamp)_?(add|diff)")
 _TAKES_A_LAMBDA = re.compile(r"(list_|array_)?(transform|apply|filter|reduce)")
 
 
-class Expressions:
-    def __init__(self, context: Context, scope: Scope, windows: Mapping[str, exp.Expr] = {}) -> None:
+class ExpressionTracer:
+    def __init__(self, context: SqlContext, scope: Scope, windows: Mapping[str, exp.Expr] = {}) -> None:
         self._context, self.scope, self._windows = context, scope, windows
-        self._each: Column | None = None  # the one that COLUMNS() stands for just now
+        self._each: TracedColumn | None = None  # the one that COLUMNS() stands for just now
 
-    def columns(self, node: exp.Expr) -> list[Column]:
+    def columns(self, node: exp.Expr) -> list[TracedColumn]:
         """The columns of one entry of a select list, or of one argument."""
         if sql_stars.is_star(node):
             return sql_stars.expand(self.scope, node, self.value)
         if self._each is None and (chooser := sql_stars.chooser_in(node)):
             return [self._for_each(node, each, chooser) for each in self._chosen(chooser)]
         if isinstance(node, exp.PropertyEQ):
-            return [Column(node.name, self.value(node.expression))]
+            return [TracedColumn(node.name, self.value(node.expression))]
         names = [alias.name for alias in node.aliases] if isinstance(node, exp.Aliases) else []
         if isinstance(node, exp.Alias | exp.PivotAlias):
             names = [node.alias]
         inner = node.this if names else node
         if generated := self.generated(inner):
             # DuckDB ignores the alias when it unnests a struct.
-            is_named = self._context.is_spark or generated[0].naming is Naming.GUESSED
+            is_named = self._context.is_spark or generated[0].naming is NameCertainty.GUESSED
             return functions.with_names(generated, names) if names and is_named else generated
         value = self.value(inner)
-        return [Column(names[0], value) if names else self._unaliased(inner, value)]
+        return [TracedColumn(names[0], value) if names else self._unaliased(inner, value)]
 
-    def generated(self, node: exp.Expr) -> list[Column] | None:
+    def generated(self, node: exp.Expr) -> list[TracedColumn] | None:
         """The columns of a call such as explode(), or None for any other expression."""
         name = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
         if name not in functions.GENERATORS or not node.expressions:
             return None
         return functions.generate(self.scope, name, [self.value(inner) for inner in node.expressions])
 
-    def value(self, node: exp.Expr) -> Value:
+    def value(self, node: exp.Expr) -> TracedValue:
         # A sum of hundreds of terms nests to the left as deeply, so that side is walked in a loop.
         chain = []
         while isinstance(node, exp.Binary) and not isinstance(node, exp.Dot | exp.PropertyEQ):
@@ -65,7 +65,7 @@ class Expressions:
             value = days.called(operator.key, derive(operator.key, operands), operands)
         return value
 
-    def _value(self, node: exp.Expr) -> Value:
+    def _value(self, node: exp.Expr) -> TracedValue:
         match node:
             case exp.Paren() | exp.Alias() | exp.Where():
                 return self.value(node.this)
@@ -129,7 +129,7 @@ class Expressions:
                 raise Untraceable(node.key)
         return days.called(node.key, derive(node.key, self._parts(node)), ())
 
-    def _parts(self, node: exp.Expr, *besides: str) -> list[Value]:
+    def _parts(self, node: exp.Expr, *besides: str) -> list[TracedValue]:
         parts = []
         for key, given in sorted(node.args.items()):
             if key not in besides and given is not None and given is not False:
@@ -140,7 +140,7 @@ class Expressions:
                     parts += [constant(key), plain or self.value(part)]
         return parts
 
-    def _named(self, node: exp.Expr) -> Value:
+    def _named(self, node: exp.Expr) -> TracedValue:
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func):
             if not isinstance(node.expression, exp.Anonymous):
                 return derive("method", [self.value(node.this), self.value(node.expression)])
@@ -155,19 +155,19 @@ class Expressions:
             return days.called(path[0].lower(), constant(path[0].lower()), ())
         raise Untraceable(f"nothing is named {path}")
 
-    def _entry(self, node: exp.Expr) -> list[Value]:
+    def _entry(self, node: exp.Expr) -> list[TracedValue]:
         """sqlglot reads a map's keys as it does a struct's, where a string and a name are the same."""
         if isinstance(node.this, exp.Identifier):
             return [self.scope.resolve([node.name]) or string(node.name), self.value(node.expression)]
         return [self.value(node.this), self.value(node.expression)]
 
-    def _parameter(self, node: exp.Expr) -> Value:
+    def _parameter(self, node: exp.Expr) -> TracedValue:
         name = node.name or "?"
         if name not in self._context.parameters:
             raise Untraceable(f"no parameter is named {name}")
         return self._context.parameters[name]
 
-    def _call(self, name: str, nodes: Sequence[exp.Expr]) -> Value:
+    def _call(self, name: str, nodes: Sequence[exp.Expr]) -> TracedValue:
         if name == "identifier":
             raise Untraceable("a name that is worked out")
         if name == "count" and all(isinstance(node, exp.Star) for node in nodes):
@@ -175,31 +175,35 @@ class Expressions:
         if self._context.is_spark and len(nodes) == 3 and _TAKES_A_UNIT.fullmatch(name):
             name, nodes = f"{name} {nodes[0].name.lower()}", nodes[1:]
 
-        def arguments() -> list[Column]:
+        def arguments() -> list[TracedColumn]:
             return [column for node in nodes for column in self._argument(name, node)]
 
         if function := self._context.functions.get(name):
             return function.call(self.scope, arguments)
         return functions.call(self.scope, name, arguments)
 
-    def _argument(self, function: str, node: exp.Expr) -> list[Column]:
+    def _argument(self, function: str, node: exp.Expr) -> list[TracedColumn]:
         if isinstance(node, exp.Lambda) and not (
             self._context.is_spark or _TAKES_A_LAMBDA.fullmatch(function)
         ):
             # The arrow is DuckDB's JSON operator.
-            return [Column("", derive("->", map(self.value, [*node.expressions, node.this])), Naming.GUESSED)]
+            return [
+                TracedColumn(
+                    "", derive("->", map(self.value, [*node.expressions, node.this])), NameCertainty.GUESSED
+                )
+            ]
         if sql_stars.is_star(node) or function.startswith("struct"):
             return self.columns(node)
-        return [Column("", self.value(node), Naming.GUESSED)]
+        return [TracedColumn("", self.value(node), NameCertainty.GUESSED)]
 
-    def _case(self, node: exp.Case) -> Value:
+    def _case(self, node: exp.Case) -> TracedValue:
         parts = [self.value(node.this).used(Use.CONDITIONAL)] if node.this else []
         for branch in node.args["ifs"]:
             parts += [self.value(branch.this).used(Use.CONDITIONAL), self.value(branch.args["true"])]
         default = node.args.get("default")
         return derive(f"case {bool(node.this)}", [*parts, *([self.value(default)] if default else [])])
 
-    def _within_group(self, node: exp.WithinGroup) -> Value:
+    def _within_group(self, node: exp.WithinGroup) -> TracedValue:
         name, given = node.this.name.lower(), node.this.expressions
         # A percentile or a mode is of the values that it orders by.
         only_orders = name in ("listagg", "string_agg")
@@ -207,7 +211,7 @@ class Expressions:
             name, [*given, *([node.expression] if only_orders else node.expression.expressions)]
         )
 
-    def _window(self, node: exp.Window) -> Value:
+    def _window(self, node: exp.Window) -> TracedValue:
         clauses = dict(node.args)
         base = node.args.get("alias")
         for _ in self._windows:
@@ -224,33 +228,35 @@ class Expressions:
         days_back = sql_frames.days_back(self.scope, clauses)
         return days.windowed(self.scope.relation, value, partition, days_back)
 
-    def _comprehension(self, node: exp.Comprehension) -> Value:
+    def _comprehension(self, node: exp.Comprehension) -> TracedValue:
         items, condition = self.value(node.args["iterator"]), node.args.get("condition")
         variables = [variable.name for variable in (node.expression, node.args.get("position")) if variable]
         with self.scope.binding(variables):
             kept = [self.value(condition).used(Use.CONDITIONAL)] if condition else []
             return derive("comprehension", [items, self.value(node.this), *kept])
 
-    def _chosen(self, chooser: exp.Expr) -> list[Column]:
+    def _chosen(self, chooser: exp.Expr) -> list[TracedColumn]:
         return sql_stars.chosen(self.scope, chooser, self.value)
 
-    def _for_each(self, node: exp.Expr, column: Column, chooser: exp.Expr) -> Column:
+    def _for_each(self, node: exp.Expr, column: TracedColumn, chooser: exp.Expr) -> TracedColumn:
         self._each = column
         try:
             value = self.value(node)
         finally:
             self._each = None
         if node.alias:
-            return Column(sql_stars.alias_for(column.name, node.alias, chooser), value)
-        return Column(column.name, value, Naming.KNOWN if node is chooser else Naming.GUESSED)
+            return TracedColumn(sql_stars.alias_for(column.name, node.alias, chooser), value)
+        return TracedColumn(
+            column.name, value, NameCertainty.KNOWN if node is chooser else NameCertainty.GUESSED
+        )
 
-    def _unaliased(self, node: exp.Expr, value: Value) -> Column:
+    def _unaliased(self, node: exp.Expr, value: TracedValue) -> TracedColumn:
         while isinstance(node, exp.Paren) or (self._context.is_spark and isinstance(node, exp.Cast)):
             node = node.this
         if path := sql_stars.path_of(node):
             same = [c for c in self.scope.relation.named(path[-1], path[:-1]) if c.value is value]
-            return replace(same[0], hidden=False) if same else Column(path[-1], value)
+            return replace(same[0], hidden=False) if same else TracedColumn(path[-1], value)
         if isinstance(node, exp.Anonymous) and all(isinstance(n, exp.Column) for n in node.expressions):
             names = ", ".join(argument.name for argument in node.expressions)
-            return Column(f"{node.name}({names})", value, Naming.GUESSED)
-        return Column("", value, Naming.GUESSED)
+            return TracedColumn(f"{node.name}({names})", value, NameCertainty.GUESSED)
+        return TracedColumn("", value, NameCertainty.GUESSED)

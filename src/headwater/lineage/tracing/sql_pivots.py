@@ -5,25 +5,25 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from headwater.lineage.tracing import operators
-from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
-from headwater.lineage.tracing.sql_expressions import Expressions
+from headwater.lineage.tracing.sql_context import SqlContext
+from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.values import Untraceable, constant, merge
 
 
-def pivot(context: Context, relation: Relation, node: exp.Expr) -> Relation:
-    if any(column.naming is not Naming.KNOWN for column in relation.visible):
+def pivot(context: SqlContext, relation: Relation, node: exp.Expr) -> Relation:
+    if any(column.naming is not NameCertainty.KNOWN for column in relation.visible):
         raise Untraceable("a pivot of columns whose names are unknown")
-    expressions = Expressions(context, Scope(relation))
+    expressions = ExpressionTracer(context, Scope(relation))
     return (_unpivot if node.args.get("unpivot") else _pivot)(expressions, relation, node)
 
 
-def _pivot(expressions: Expressions, relation: Relation, node: exp.Expr) -> Relation:
+def _pivot(expressions: ExpressionTracer, relation: Relation, node: exp.Expr) -> Relation:
     is_statement = node.this is not None
     on = node.expressions if is_statement else node.args["fields"]
     using = node.args.get("using") or [] if is_statement else node.expressions
-    aggregates = _columns(expressions, using) or [Column("", constant("count"), Naming.GUESSED)]
+    aggregates = _columns(expressions, using) or [TracedColumn("", constant("count"), NameCertainty.GUESSED)]
     if group := node.args.get("group"):
         keys = _columns(expressions, group.expressions)
     else:
@@ -37,7 +37,7 @@ def _pivot(expressions: Expressions, relation: Relation, node: exp.Expr) -> Rela
     return operators.grouped(relation, [key.value for key in keys]).with_columns([*keys, *made])
 
 
-def _unpivot(expressions: Expressions, relation: Relation, node: exp.Expr) -> Relation:
+def _unpivot(expressions: ExpressionTracer, relation: Relation, node: exp.Expr) -> Relation:
     if node.this is None:
         (field,) = node.args["fields"]
         label, names, listed = field.this.name, node.expressions, field.expressions
@@ -56,5 +56,5 @@ def _unpivot(expressions: Expressions, relation: Relation, node: exp.Expr) -> Re
     return result if node.args.get("include_nulls") else result.filtered(result.visible[-1].value)
 
 
-def _columns(expressions: Expressions, nodes: Iterable[exp.Expr]) -> list[Column]:
+def _columns(expressions: ExpressionTracer, nodes: Iterable[exp.Expr]) -> list[TracedColumn]:
     return [column for node in nodes for column in expressions.columns(node)]

@@ -8,30 +8,32 @@ from sqlglot import exp
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, operators, sql_pivots, sql_tables
 from headwater.lineage.tracing.recursion import recursive
-from headwater.lineage.tracing.relations import Column, Naming, Relation, one_of, unknown
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, one_of, unknown
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
-from headwater.lineage.tracing.sql_expressions import Expressions
+from headwater.lineage.tracing.sql_context import SqlContext
+from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.sql_parser import allow_only, parse
-from headwater.lineage.tracing.values import Untraceable, Value, constant, merge
+from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, merge
 
 _ENDINGS = ("with_", "order", "sort", "cluster", "distribute", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "laterals", "where", "group", "having", "qualify", "windows")
 
 
-def trace_query(context: Context, sql: str) -> Relation:
+def trace_query(context: SqlContext, sql: str) -> Relation:
     relation = query(context, parse(sql, context.dialect), None)
     return relation if context.is_spark else sql_tables.distinctly_named(relation)
 
 
-def trace_expression(context: Context, sql: str, scope: Scope) -> list[Column]:
+def trace_expression(context: SqlContext, sql: str, scope: Scope) -> list[TracedColumn]:
     """The columns of one entry of a select list."""
     select = parse(f"select {sql}", context.dialect)
     allow_only(select, "expressions")
-    return [column for node in select.expressions for column in Expressions(context, scope).columns(node)]
+    return [
+        column for node in select.expressions for column in ExpressionTracer(context, scope).columns(node)
+    ]
 
 
-def query(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+def query(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
     try:
         context = _with_ctes(context, node, outer)
         if isinstance(node, exp.Select):
@@ -46,12 +48,12 @@ def query(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
             raise Untraceable(node.key)
         if node.args.get("where"):
             raise Untraceable("a filter outside a select")
-        return _ended(relation, node, Expressions(context, Scope(relation, outer)))
+        return _ended(relation, node, ExpressionTracer(context, Scope(relation, outer)))
     except Untraceable:
         return unknown(context.everything)
 
 
-def _with_ctes(context: Context, node: exp.Expr, outer: Scope | None) -> Context:
+def _with_ctes(context: SqlContext, node: exp.Expr, outer: Scope | None) -> SqlContext:
     clause = node.args.get("with_")
     for cte in clause.expressions if clause else ():
         found = _cte(context, cte, outer, may_recur=bool(clause and clause.args.get("recursive")))
@@ -59,7 +61,7 @@ def _with_ctes(context: Context, node: exp.Expr, outer: Scope | None) -> Context
     return context
 
 
-def _cte(context: Context, cte: exp.CTE, outer: Scope | None, *, may_recur: bool) -> Relation:
+def _cte(context: SqlContext, cte: exp.CTE, outer: Scope | None, *, may_recur: bool) -> Relation:
     name, body = cte.alias.lower(), cte.this
 
     def trace(node: exp.Expr, itself: Relation | None = None) -> Relation:
@@ -77,7 +79,7 @@ def _cte(context: Context, cte: exp.CTE, outer: Scope | None, *, may_recur: bool
         return unknown(context.everything)
 
 
-def _set_operations(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+def _set_operations(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
     chain = [node]
     while isinstance(first := chain[-1].this, exp.SetOperation) and not any(map(first.args.get, _ENDINGS)):
         chain.append(first)
@@ -101,14 +103,14 @@ def _combined(left: Relation, node: exp.Expr, right: Relation) -> Relation:
     return operators.set_operation(left, right, node.key, distinct=distinct, by_name=by_name)
 
 
-def _select(context: Context, node: exp.Select, outer: Scope | None) -> Relation:
+def _select(context: SqlContext, node: exp.Select, outer: Scope | None) -> Relation:
     allow_only(node, *_CLAUSES, *_ENDINGS, "distinct", "sample", "hint")
     clause = node.args.get("from_")
     relation = sql_tables.source(context, clause.this, outer) if clause else Relation()
     relation = sql_tables.sampled(context, sql_tables.joined(context, relation, node, outer), node)
     scope = Scope(relation, outer)
     windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
-    expressions = Expressions(context, scope, windows)
+    expressions = ExpressionTracer(context, scope, windows)
 
     # WHERE and GROUP BY may use the select list's aliases, and its windows see the rows that they leave.
     columns, keys = _select_list(expressions, node)
@@ -143,7 +145,9 @@ def _select(context: Context, node: exp.Select, outer: Scope | None) -> Relation
     return _ended(relation, node, expressions)
 
 
-def _select_list(expressions: Expressions, node: exp.Select) -> tuple[list[Column], list[Value]]:
+def _select_list(
+    expressions: ExpressionTracer, node: exp.Select
+) -> tuple[list[TracedColumn], list[TracedValue]]:
     """Its columns, and the keys that GROUP BY ALL would take from it."""
     scope = expressions.scope
     columns, keys = [], []
@@ -158,12 +162,14 @@ def _select_list(expressions: Expressions, node: exp.Select) -> tuple[list[Colum
         elif entry.find(exp.Column, exp.Star, exp.Columns, exp.PositionalColumn, exp.Dot):
             keys += [column.value for column in made]
         columns += made
-        scope.aliases |= {c.name.lower(): c.value for c in made if c.naming is Naming.KNOWN}
+        scope.aliases |= {c.name.lower(): c.value for c in made if c.naming is NameCertainty.KNOWN}
     return columns, keys
 
 
-def _keys(expressions: Expressions, node: exp.Expr, columns: Sequence[Column]) -> list[Value]:
-    keys: list[Value] = []
+def _keys(
+    expressions: ExpressionTracer, node: exp.Expr, columns: Sequence[TracedColumn]
+) -> list[TracedValue]:
+    keys: list[TracedValue] = []
     for key in node.iter_expressions():
         if isinstance(key, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
             inner = _keys(expressions, key, columns)
@@ -178,13 +184,13 @@ def _keys(expressions: Expressions, node: exp.Expr, columns: Sequence[Column]) -
     return keys
 
 
-def _ended(relation: Relation, node: exp.Expr, expressions: Expressions) -> Relation:
+def _ended(relation: Relation, node: exp.Expr, expressions: ExpressionTracer) -> Relation:
     relation = _sorted(relation, node, expressions)
     limits = [expressions.value(node.args[key]) for key in ("limit", "offset") if node.args.get(key)]
     return relation.picked(merge("limit", limits)) if limits else relation
 
 
-def _sorted(relation: Relation, node: exp.Expr, expressions: Expressions) -> Relation:
+def _sorted(relation: Relation, node: exp.Expr, expressions: ExpressionTracer) -> Relation:
     keys = []
     for clause in filter(None, map(node.args.get, ("order", "sort", "cluster"))):
         for key in clause.expressions:
@@ -200,7 +206,7 @@ def _sorted(relation: Relation, node: exp.Expr, expressions: Expressions) -> Rel
     return relation
 
 
-def _output(expressions: Expressions, key: exp.Expr, relation: Relation) -> Value:
+def _output(expressions: ExpressionTracer, key: exp.Expr, relation: Relation) -> TracedValue:
     """A key of ORDER BY or DISTINCT ON, where a bare name or number means a column of the result."""
     is_bare = isinstance(key, exp.Var) or (isinstance(key, exp.Column) and not key.table)
     if is_bare and (named := relation.named(key.name)):
@@ -212,7 +218,7 @@ def _output(expressions: Expressions, key: exp.Expr, relation: Relation) -> Valu
     return expressions.value(key)
 
 
-def _at(relation: Relation, position: exp.Expr) -> Value:
+def _at(relation: Relation, position: exp.Expr) -> TracedValue:
     if not 0 < int(position.name) <= len(relation.positions):
         raise Untraceable("no column is in that place")
     return relation.positions[int(position.name) - 1].value

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from headwater.lineage.tracing.relations import Column, Naming, Relation
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.scope import Scope, fields_of
 from headwater.lineage.tracing.sql_parser import allow_only
-from headwater.lineage.tracing.values import Untraceable, Value, obscure
+from headwater.lineage.tracing.values import TracedValue, Untraceable, obscure
 
-Trace = Callable[[exp.Expr], Value]
+Trace = Callable[[exp.Expr], TracedValue]
 
 
 def path_of(node: exp.Expr) -> list[str]:
@@ -30,7 +30,7 @@ def is_star(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star
 
 
-def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[Column]:
+def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[TracedColumn]:
     if isinstance(node, exp.Dot):
         star, columns = node.expression, fields_of(trace(node.this))
     elif isinstance(node, exp.Column):
@@ -44,12 +44,14 @@ def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[Column]:
     for excluded in star.args.get("except_") or ():
         columns = [column for column in columns if not _is_named(column, excluded)]
     for alias in star.args.get("replace") or ():
-        new = Column(alias.alias, trace(alias.this))
+        new = TracedColumn(alias.alias, trace(alias.this))
         swapped = [new if _is_named(column, alias.args["alias"]) else column for column in columns]
         columns = swapped if any(column is new for column in swapped) else [*columns, new]
     renames = star.args.get("rename") or ()
     columns += [new for r in renames for new in Relation(columns).unlisted(r.this.name, r.alias)]
-    return [next((Column(r.alias, c.value) for r in renames if _is_named(c, r.this)), c) for c in columns]
+    return [
+        next((TracedColumn(r.alias, c.value) for r in renames if _is_named(c, r.this)), c) for c in columns
+    ]
 
 
 def chooser_in(node: exp.Expr) -> exp.Expr | None:
@@ -60,7 +62,7 @@ def chooser_in(node: exp.Expr) -> exp.Expr | None:
     return None
 
 
-def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[Column]:
+def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[TracedColumn]:
     given = chooser.this
     if is_star(given):
         columns = expand(scope, given, trace)
@@ -73,7 +75,7 @@ def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[Column]:
         columns = _by_pattern(given.this, _all_named(scope))
     else:
         raise Untraceable("COLUMNS() of an expression")
-    if any(column.naming is not Naming.KNOWN for column in columns):
+    if any(column.naming is not NameCertainty.KNOWN for column in columns):
         raise Untraceable("COLUMNS() of columns whose names are unknown")
     return columns
 
@@ -85,27 +87,27 @@ def alias_for(name: str, template: str, chooser: exp.Expr) -> str:
     )
 
 
-def _all_named(scope: Scope) -> list[Column]:
-    if any(column.naming is not Naming.KNOWN for column in scope.relation.visible):
+def _all_named(scope: Scope) -> list[TracedColumn]:
+    if any(column.naming is not NameCertainty.KNOWN for column in scope.relation.visible):
         raise Untraceable("COLUMNS() of columns whose names are unknown")
     return scope.relation.visible
 
 
-def _is_named(column: Column, name: exp.Expr) -> bool:
+def _is_named(column: TracedColumn, name: exp.Expr) -> bool:
     *qualifier, last = path_of(name)
-    if column.naming is Naming.SEVERAL or column.name.lower() != last.lower():
+    if column.naming is NameCertainty.SEVERAL or column.name.lower() != last.lower():
         return False
     if qualifier and not column.qualifier:
         raise Untraceable("one side's name for a key that both share")
     return column.is_under(qualifier)
 
 
-def _by_pattern(test: exp.Expr, columns: list[Column]) -> list[Column]:
+def _by_pattern(test: exp.Expr, columns: list[TracedColumn]) -> list[TracedColumn]:
     """Those whose names pass a test such as `* like 'a%'`."""
     is_like = isinstance(test, exp.Like | exp.ILike) and test.expression.is_string
     is_plain = is_like and (isinstance(test.this, exp.Identifier) or is_star(test.this))
-    if not is_plain or any(column.naming is not Naming.KNOWN for column in columns):
-        return [Column("", obscure(column.value for column in columns), Naming.SEVERAL)]
+    if not is_plain or any(column.naming is not NameCertainty.KNOWN for column in columns):
+        return [TracedColumn("", obscure(column.value for column in columns), NameCertainty.SEVERAL)]
     pattern = re.escape(test.expression.name).replace("%", ".*").replace("_", ".")
     flags = re.IGNORECASE if isinstance(test, exp.ILike) else 0
     negated = bool(test.args.get("negate"))

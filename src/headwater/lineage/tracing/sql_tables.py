@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, operators, sql_pivots
-from headwater.lineage.tracing.relations import Column, Naming, Relation, unknown
+from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, unknown
 from headwater.lineage.tracing.scope import Scope
-from headwater.lineage.tracing.sql_context import Context
-from headwater.lineage.tracing.sql_expressions import Expressions
+from headwater.lineage.tracing.sql_context import SqlContext
+from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.sql_parser import allow_only
 from headwater.lineage.tracing.values import Untraceable, constant, derive, either, merge
 
@@ -19,14 +19,14 @@ from headwater.lineage.tracing.values import Untraceable, constant, derive, eith
 _SERIES = re.compile(r"range|generate_series|json_each|json_tree|repeat")
 
 
-def source(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+def source(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
     relation = _aliased(context, replace(_unaliased(context, node, outer), behind=None), node)
     for pivot in node.args.get("pivots") or ():
         relation = _aliased(context, sql_pivots.pivot(context, relation, pivot), pivot)
     return joined(context, sampled(context, relation, node), node, outer)
 
 
-def joined(context: Context, left: Relation, node: exp.Expr, outer: Scope | None) -> Relation:
+def joined(context: SqlContext, left: Relation, node: exp.Expr, outer: Scope | None) -> Relation:
     """`left` with the joins and lateral views that hang from `node`."""
     for join in node.args.get("joins") or ():
         left = _join(context, left, join, outer)
@@ -36,16 +36,16 @@ def joined(context: Context, left: Relation, node: exp.Expr, outer: Scope | None
     return left
 
 
-def sampled(context: Context, relation: Relation, node: exp.Expr) -> Relation:
+def sampled(context: SqlContext, relation: Relation, node: exp.Expr) -> Relation:
     sample = node.args.get("sample")
-    return relation.picked(Expressions(context, Scope(relation)).value(sample)) if sample else relation
+    return relation.picked(ExpressionTracer(context, Scope(relation)).value(sample)) if sample else relation
 
 
-def values(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
-    trace = Expressions(context, Scope(Relation(), outer)).value
+def values(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+    trace = ExpressionTracer(context, Scope(Relation(), outer)).value
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
     columns = [
-        Column(f"col{n}", either([trace(cell) for cell in cells]))
+        TracedColumn(f"col{n}", either([trace(cell) for cell in cells]))
         for n, cells in enumerate(zip(*rows, strict=True), start=1 if context.is_spark else 0)
     ]
     return Relation(columns, constant("values", len(rows)))
@@ -57,14 +57,14 @@ def distinctly_named(relation: Relation) -> Relation:
     columns = []
     for column in relation.visible:
         name, n = column.name, 0
-        while column.naming is Naming.KNOWN and name.lower() in taken:
+        while column.naming is NameCertainty.KNOWN and name.lower() in taken:
             name, n = f"{column.name}_{n + 1}", n + 1
         taken.add(name.lower())
         columns.append(replace(column, name=name) if n else column)
     return relation.with_columns(columns)
 
 
-def _unaliased(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
+def _unaliased(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
     if isinstance(node, exp.Values):
         return values(context, node, outer)
     if isinstance(node, exp.Unnest):
@@ -89,7 +89,7 @@ def _unaliased(context: Context, node: exp.Expr, outer: Scope | None) -> Relatio
     return context.query(context, inner, outer)
 
 
-def _aliased(context: Context, relation: Relation, node: exp.Expr) -> Relation:
+def _aliased(context: SqlContext, relation: Relation, node: exp.Expr) -> Relation:
     names = node.alias_column_names
     if isinstance(counter := node.args.get("offset"), exp.Identifier):
         names = [*names, counter.name]
@@ -103,24 +103,26 @@ def _aliased(context: Context, relation: Relation, node: exp.Expr) -> Relation:
 
 
 def _function(
-    context: Context, name: str, arguments: Sequence[exp.Expr], outer: Scope | None, is_counted: bool
+    context: SqlContext, name: str, arguments: Sequence[exp.Expr], outer: Scope | None, is_counted: bool
 ) -> Relation:
     scope = Scope(Relation(), outer)
-    given = [Expressions(context, scope).value(argument) for argument in arguments]
+    given = [ExpressionTracer(context, scope).value(argument) for argument in arguments]
     if name in functions.GENERATORS:
         columns = functions.generate(scope, name, given)
     elif _SERIES.fullmatch(name) and name not in context.functions:
         scope.generators.append(derive(name, given, Use.JOIN))
         is_one = name in ("range", "generate_series")
-        columns = [Column("", derive(name, given), Naming.GUESSED if is_one else Naming.SEVERAL)]
+        columns = [
+            TracedColumn("", derive(name, given), NameCertainty.GUESSED if is_one else NameCertainty.SEVERAL)
+        ]
     else:
         return unknown(context.everything)
     if is_counted:
-        columns.append(Column("ordinality", derive("position", given)))
+        columns.append(TracedColumn("ordinality", derive("position", given)))
     return Relation(columns, merge("generated", scope.generators))
 
 
-def _join(context: Context, left: Relation, node: exp.Join, outer: Scope | None) -> Relation:
+def _join(context: SqlContext, left: Relation, node: exp.Join, outer: Scope | None) -> Relation:
     allow_only(node, "this", "on", "side", "kind", "using", "method", "hint", "pivots")
     kind = node.kind.lower() if node.kind in ("SEMI", "ANTI") else node.side.lower() or "inner"
     if node.side == "RIGHT" and kind != "right":
@@ -132,7 +134,7 @@ def _join(context: Context, left: Relation, node: exp.Join, outer: Scope | None)
     using = [name.name for name in node.args.get("using") or ()]
     if node.method == "NATURAL":
         using = operators.common_names(left, right)
-    on = [Expressions(context, Scope(both, outer)).value(node.args["on"])] if node.args.get("on") else []
+    on = [ExpressionTracer(context, Scope(both, outer)).value(node.args["on"])] if node.args.get("on") else []
     method = node.method if node.method != "NATURAL" else ""
     condition = days.called("and", merge(method, on), on)
     # An ASOF join takes the nearest row of any day, unless it names the day among its equal keys.

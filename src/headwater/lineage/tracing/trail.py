@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 
-class Origin(NamedTuple):
+class IdOrigin(NamedTuple):
     """One reading of an input's id column. A table that is joined to itself has two."""
 
     table: str
@@ -17,7 +17,7 @@ class Origin(NamedTuple):
 class Ids:
     """A value that holds every id that its row has from these origins, and nothing but ids."""
 
-    origins: frozenset[Origin]
+    origins: frozenset[IdOrigin]
     depth: int | None  # 0 for one id and 1 for a list; None for a null, which passes for either
 
     def on_side(self, side: int) -> "Ids":
@@ -25,8 +25,8 @@ class Ids:
 
 
 @dataclass(frozen=True)
-class Trail:
-    origins: frozenset[Origin] = frozenset()
+class IdTrail:
+    origins: frozenset[IdOrigin] = frozenset()
     lost: Mapping[str, str] = field(default_factory=dict)  # why, by table
     conditions: tuple[str, ...] = ()
 
@@ -34,22 +34,22 @@ class Trail:
     def tables(self) -> set[str]:
         return {origin.table for origin in self.origins} | self.lost.keys()
 
-    def losing(self, tables: Iterable[str], reason: str) -> "Trail":
+    def losing(self, tables: Iterable[str], reason: str) -> "IdTrail":
         """A table keeps the first reason that it was given."""
         return replace(self, lost=dict.fromkeys(tables, reason) | dict(self.lost))
 
-    def keeping(self, named: Iterable[Origin], reason: str) -> "Trail":
+    def keeping(self, named: Iterable[IdOrigin], reason: str) -> "IdTrail":
         return self.losing((origin.table for origin in self.origins.difference(named)), reason)
 
-    def noting(self, *conditions: str) -> "Trail":
+    def noting(self, *conditions: str) -> "IdTrail":
         return replace(self, conditions=tuple(dict.fromkeys((*self.conditions, *conditions))))
 
-    def beside(self, other: "Trail") -> "Trail":
-        both = Trail(self.origins | other.origins, {**other.lost, **self.lost}, self.conditions)
+    def beside(self, other: "IdTrail") -> "IdTrail":
+        both = IdTrail(self.origins | other.origins, {**other.lost, **self.lost}, self.conditions)
         return both.noting(*other.conditions)
 
 
-def on_side(origins: Iterable[Origin], side: int) -> frozenset[Origin]:
+def on_side(origins: Iterable[IdOrigin], side: int) -> frozenset[IdOrigin]:
     return frozenset(origin._replace(sides=(*origin.sides, side)) for origin in origins)
 
 

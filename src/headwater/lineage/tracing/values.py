@@ -19,11 +19,11 @@ class Untraceable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class TracedValue:
     sources: Sources = field(default_factory=dict)
     logic: str | None = ""  # None where some part of it is opaque
-    fields: Mapping[str, "Value"] | None = None  # of a struct, where they are known
-    items: Sequence["Value"] | None = None  # of a list that is written out
+    fields: Mapping[str, "TracedValue"] | None = None  # of a struct, where they are known
+    items: Sequence["TracedValue"] | None = None  # of a list that is written out
     text: str | None = None  # of a string literal, which may name a field
     type: str | None = None  # of an input's column
     # Only a Spark job's values have these, and whatever is derived from one starts without them.
@@ -36,21 +36,21 @@ class Value:
         frozenset()
     )  # of a condition: pairs that it requires to be equal
 
-    def used(self, use: Use) -> "Value":
+    def used(self, use: Use) -> "TracedValue":
         """This value as seen by something that uses it in that way."""
         sources: dict[Use, frozenset[Source]] = {}
         for earlier, columns in self.sources.items():
             _add(sources, _through(earlier, use), columns)
-        return Value(sources, None if use is Use.OPAQUE else self.logic, reach=self.reach)
+        return TracedValue(sources, None if use is Use.OPAQUE else self.logic, reach=self.reach)
 
-    def reaching(self, reach: Reach) -> "Value":
+    def reaching(self, reach: Reach) -> "TracedValue":
         return self.map(lambda value: replace(value, reach=value.reach | reach)) if reach else self
 
-    def tagged(self, tag: str) -> "Value":
+    def tagged(self, tag: str) -> "TracedValue":
         """The same links, with logic that is told apart by `tag`."""
         return self.map(lambda value: replace(value, logic=value.logic and digest(tag, value.logic)))
 
-    def map(self, change: Callable[["Value"], "Value"]) -> "Value":
+    def map(self, change: Callable[["TracedValue"], "TracedValue"]) -> "TracedValue":
         """Applies a change to the value and to all that it nests."""
         if self.fields is None and self.items is None:
             return change(self)
@@ -58,7 +58,7 @@ class Value:
         items = self.items and [inner.map(change) for inner in self.items]
         return replace(change(self), fields=fields, items=items)
 
-    def get(self, name: str) -> "Value":
+    def get(self, name: str) -> "TracedValue":
         """A field of a struct, or an entry of a map."""
         for key, value in (self.fields or {}).items():
             if key.lower() == name.lower():
@@ -74,15 +74,15 @@ class Value:
         return tuple(sorted([*links, *(Link(*source, Use.OPAQUE) for source in hidden)]))
 
 
-def constant(*description: object) -> Value:
-    return Value(logic=digest(*description))
+def constant(*description: object) -> TracedValue:
+    return TracedValue(logic=digest(*description))
 
 
-def string(text: str) -> Value:
-    return Value(logic=digest("string", text), text=text)
+def string(text: str) -> TracedValue:
+    return TracedValue(logic=digest("string", text), text=text)
 
 
-def merge(operation: str, values: Iterable[Value]) -> Value:
+def merge(operation: str, values: Iterable[TracedValue]) -> TracedValue:
     """Depends on each of the values just as they are."""
     sources: dict[Use, frozenset[Source]] = {}
     logics, reach = [], NOWHERE
@@ -91,18 +91,18 @@ def merge(operation: str, values: Iterable[Value]) -> Value:
         reach |= value.reach
         for use, columns in value.sources.items():
             _add(sources, use, columns)
-    return Value(sources, None if None in logics else digest(operation, *logics), reach=reach)
+    return TracedValue(sources, None if None in logics else digest(operation, *logics), reach=reach)
 
 
-def derive(operation: str, values: Iterable[Value], use: Use = Use.TRANSFORMATION) -> Value:
+def derive(operation: str, values: Iterable[TracedValue], use: Use = Use.TRANSFORMATION) -> TracedValue:
     return merge(operation, values).used(use)
 
 
-def obscure(values: Iterable[Value]) -> Value:
+def obscure(values: Iterable[TracedValue]) -> TracedValue:
     return derive("", values, Use.OPAQUE)
 
 
-def unordered(operation: str, values: Iterable[Value], use: Use) -> Value:
+def unordered(operation: str, values: Iterable[TracedValue], use: Use) -> TracedValue:
     """For operations that neither the order of their arguments nor a repeated one changes."""
     given = list(values)
     logics = {value.logic for value in given}
@@ -110,7 +110,7 @@ def unordered(operation: str, values: Iterable[Value], use: Use) -> Value:
     return replace(derive(operation, given, use), logic=logic)
 
 
-def either(values: Sequence[Value]) -> Value:
+def either(values: Sequence[TracedValue]) -> TracedValue:
     """One of the values, unchanged, as in a column of a union."""
     if len(values) == 1:
         return values[0]
@@ -120,13 +120,13 @@ def either(values: Sequence[Value]) -> Value:
     return merged
 
 
-def struct(fields: Sequence[tuple[str, Value]]) -> Value:
+def struct(fields: Sequence[tuple[str, TracedValue]]) -> TracedValue:
     whole = derive(f"struct {[name for name, _ in fields]}", [value for _, value in fields])
     names = {name.lower() for name, _ in fields} - {""}
     return replace(whole, fields=dict(fields)) if len(names) == len(fields) else whole
 
 
-def with_field(whole: Value, path: Sequence[str], new: Value | None) -> Value:
+def with_field(whole: TracedValue, path: Sequence[str], new: TracedValue | None) -> TracedValue:
     """A struct with one field set, or dropped if `new` is None."""
     if whole.fields is None:
         return derive(f"with field {list(path)}", [whole, *([new] if new else [])])

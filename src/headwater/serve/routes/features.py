@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from headwater.features.online.reader import Reader
+from headwater.extensions.features.online.reader import OnlineReader
 from headwater.project.documents import Document, explain
 from headwater.project.errors import UsageError
-from headwater.records.training_sets import lookup
-from headwater.serve.context import Context
+from headwater.serve.context import ServerContext
 from headwater.serve.exchanges import answer, body_of
+from headwater.state.training_sets import lookup
 
 MAX_BYTES = 2**20
 MAX_REQUESTS = 1000
@@ -28,14 +28,14 @@ class Question(Document, frozen=True):
     gated: StrictBool = False
 
 
-def routes(context: Context) -> list[Route]:
-    readers: dict[tuple[str, ...], Reader] = {}
+def routes(context: ServerContext) -> list[Route]:
+    readers: dict[tuple[str, ...], OnlineReader] = {}
 
-    def reader(views: tuple[str, ...]) -> Reader:
+    def reader(views: tuple[str, ...]) -> OnlineReader:
         if (found := readers.get(views)) is None:
             if len(readers) >= _READERS:
                 readers.clear()
-            found = readers[views] = Reader(context.online, views, context.log)
+            found = readers[views] = OnlineReader(context.online, views, context.log)
         return found
 
     def drop_outdated() -> None:

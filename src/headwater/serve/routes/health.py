@@ -4,13 +4,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from headwater.serve.context import Context
+from headwater.serve.context import ServerContext
 from headwater.serve.exchanges import answer
 
 PATH = "/health"
 
 
-def routes(context: Context) -> list[Route]:
+def routes(context: ServerContext) -> list[Route]:
     async def health(request: Request) -> Response:
         """A server that has lost the lake still serves its store, and is not to be restarted for that."""
         online = context.online

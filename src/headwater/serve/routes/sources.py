@@ -8,15 +8,15 @@ from starlette.routing import Route
 
 from headwater.api.pushing import NotPushed
 from headwater.ingest.pushing.accepting import MAX_BYTES, TooLarge
-from headwater.records.pushes import BacklogFull, KeyReused
-from headwater.serve.context import Context
+from headwater.serve.context import ServerContext
 from headwater.serve.exchanges import answer, body_of
+from headwater.state.pushes import BacklogFull, KeyReused
 
 _SECONDS_TO_WAIT = "60"
 _STATUSES = {NotPushed: 404, KeyReused: 409, TooLarge: 413, BacklogFull: 429}
 
 
-def routes(context: Context) -> list[Route]:
+def routes(context: ServerContext) -> list[Route]:
     async def push(request: Request) -> Response:
         if unknown := request.query_params.keys() - {"date"}:
             raise HTTPException(400, f"The only parameter is date, not {min(unknown)[:40]}.")

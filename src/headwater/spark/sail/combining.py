@@ -10,8 +10,8 @@ from pyspark.sql.connect import proto
 
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
-from headwater.spark.sail.frames import Column, Frame, expression, relation
-from headwater.spark.sail.values import NULL, NeedsSpark, Value
+from headwater.spark.sail.frames import Frame, TypedColumn, expression, relation
+from headwater.spark.sail.values import NULL, NeedsSpark, TypedValue
 
 if TYPE_CHECKING:
     from headwater.spark.sail.relations import Translation
@@ -50,7 +50,7 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
         joined = joined.opaque(padded)
     if not pairs:
         return joined
-    keys: list[tuple[Value, Column | None]] = []
+    keys: list[tuple[TypedValue, TypedColumn | None]] = []
     for one, other in pairs:
         if kind == _Join.JOIN_TYPE_FULL_OUTER:
             either = translation.operations.call("coalesce", [one.value, other.value])
@@ -64,7 +64,7 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
 
 def union(translation: Translation, node: Message, top: Frame, bottom: Frame) -> Frame:
     """Each side is cast to the types that Spark would widen both to."""
-    pairs: list[tuple[Column | None, Column | None]]
+    pairs: list[tuple[TypedColumn | None, TypedColumn | None]]
     if node.by_name:
         names = dict.fromkeys(column.name.lower() for column in (*top.columns, *bottom.columns))
         pairs = [(_only_if_any(top, name), _only_if_any(bottom, name)) for name in names]
@@ -95,14 +95,14 @@ def union(translation: Translation, node: Message, top: Frame, bottom: Frame) ->
     return stacked.opaque(columns)  # Sail's top-N would leave out a key that is constant on each side
 
 
-def _only_if_any(frame: Frame, name: str) -> Column | None:
+def _only_if_any(frame: Frame, name: str) -> TypedColumn | None:
     found = [column for column in frame.columns if column.is_named(name)]
     if len(found) > 1:
         raise NeedsSpark(f"matching {name}, which one frame has twice")
     return next(iter(found), None)
 
 
-def _only(frame: Frame, name: str) -> Column:
+def _only(frame: Frame, name: str) -> TypedColumn:
     if column := _only_if_any(frame, name):
         return column
     raise AnalysisException(

@@ -12,9 +12,9 @@ from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from headwater.project.row_ids import ROW_ID
 from headwater.spark.recorder import Message
 from headwater.spark.sail import types
-from headwater.spark.sail.frames import Column, Frame
+from headwater.spark.sail.frames import Frame, TypedColumn
 from headwater.spark.sail.operations import Operations, listing
-from headwater.spark.sail.values import NULL, Kind, NeedsSpark, Value, literal
+from headwater.spark.sail.values import NULL, NeedsSpark, TypedValue, ValueKind, literal
 
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
 _IDENTIFIER = re.compile(rf"(?:({_PART})\.)?({_PART})")
@@ -27,12 +27,12 @@ _Sort = proto.Expression.SortOrder
 _Frame = proto.Expression.Window.WindowFrame
 
 
-class Expressions:
+class ExpressionTranslator:
     def __init__(self, operations: Operations, frame: Frame, seen: set[str]) -> None:
         """`seen` has every name that the plan has given to a column or a frame, in lower case."""
         self._operations, self._frame, self._seen = operations, frame, seen
 
-    def selected(self, node: Message) -> list[tuple[Value, Column | None]]:
+    def selected(self, node: Message) -> list[tuple[TypedValue, TypedColumn | None]]:
         """Translate an item of a select. Each value comes with its column, if it merely passes one on."""
         node = self._parsed(node)
         if node.HasField("unresolved_star"):
@@ -44,21 +44,21 @@ class Expressions:
             raise NeedsSpark("an alias of *")
         return [(self.value(node), None)]
 
-    def value(self, node: Message, window: str = "") -> Value:
+    def value(self, node: Message, window: str = "") -> TypedValue:
         node = self._parsed(node)
         with self._operations.at(node.common.origin.python_origin.call_site or self._operations.place):
             return self._value(node, window)
 
-    def aliased(self, alias: Message) -> Value:
+    def aliased(self, alias: Message) -> TypedValue:
         if len(alias.name) != 1:
             raise NeedsSpark("several aliases for one expression")
         value = replace(self.value(alias.expr), name=alias.name[0])
         self._seen.add(alias.name[0].lower())
         return value
 
-    def of_a_row(self, node: Message) -> Value:
+    def of_a_row(self, node: Message) -> TypedValue:
         value = self.value(node)
-        if value.kind is not Kind.ROW:
+        if value.kind is not ValueKind.ROW:
             raise NeedsSpark(f"a {value.kind} function in this place")
         return value
 
@@ -83,7 +83,7 @@ class Expressions:
         orderable = (column for column in columns if types.family(column.type) in listing().orderable)
         return list(dict.fromkeys(self._operations.key(column.value).sql for column in orderable))
 
-    def column(self, attribute: Message) -> Column:
+    def column(self, attribute: Message) -> TypedColumn:
         text = attribute.unparsed_identifier
         if not (parts := _IDENTIFIER.fullmatch(text)):
             raise NeedsSpark(f"the column name {text!r}")
@@ -110,10 +110,10 @@ class Expressions:
         hint = f" Did you mean `{close[0]}`?" if close else ""
         raise AnalysisException(f"[UNRESOLVED_COLUMN] There is no column `{text.strip('`')}`.{hint}")
 
-    def named_column(self, name: str) -> Column:
+    def named_column(self, name: str) -> TypedColumn:
         return self.column(proto.Expression.UnresolvedAttribute(unparsed_identifier=name))
 
-    def _starred(self, star: Message) -> Sequence[Column]:
+    def _starred(self, star: Message) -> Sequence[TypedColumn]:
         if star.HasField("plan_id"):
             found = self._frame.earlier.get(star.plan_id, ())
             if len(found) == 1 and {c.id for c in found[0]} <= {c.id for c in self._frame.columns}:
@@ -139,7 +139,7 @@ class Expressions:
         parsed.common.CopyFrom(node.common)
         return parsed
 
-    def _value(self, node: Message, window: str) -> Value:
+    def _value(self, node: Message, window: str) -> TypedValue:
         kind = node.WhichOneof("expr_type")
         if window and kind != "unresolved_function":
             raise NeedsSpark("a window over something other than a function")
@@ -165,7 +165,7 @@ class Expressions:
                 raise NeedsSpark(f"the UDF {node.common_inline_user_defined_function.function_name}")
         raise NeedsSpark("try_cast" if kind == "cast" else f"the expression {kind}")
 
-    def _function(self, function: Message, window: str) -> Value:
+    def _function(self, function: Message, window: str) -> TypedValue:
         called, nodes = function.function_name.lower(), list(function.arguments)
         name = {"mean": "avg", "ceiling": "ceil"}.get(called, called) + "_distinct" * function.is_distinct
         if name not in (*listing().operations, "when", "flatten") or (window and function.is_distinct):
@@ -180,11 +180,11 @@ class Expressions:
         if name == "when":
             return self._when(arguments)
         if name == "array" and not arguments:
-            return Value("array()", f"array<{types.VOID}>")
+            return TypedValue("array()", f"array<{types.VOID}>")
         if name == "round" and len(arguments) == 1:
-            arguments.append(Value("0", "int", literal=0))
+            arguments.append(TypedValue("0", "int", literal=0))
         value = self._operations.call(name, arguments, window)
-        if value.kind is Kind.GENERATOR:
+        if value.kind is ValueKind.GENERATOR:
             return replace(value, name="col")
         if name in _NAMED_AFTER_THEIR_COLUMN and not window:
             if (
@@ -196,7 +196,7 @@ class Expressions:
                 return replace(value, name=f"{called}(1)")
         return value
 
-    def _when(self, arguments: Sequence[Value]) -> Value:
+    def _when(self, arguments: Sequence[TypedValue]) -> TypedValue:
         """Spark widens all the branches at once, so they are cast before they are nested."""
         results = [*arguments[1::2], arguments[-1] if len(arguments) % 2 else NULL]
         if (kind := types.common([result.type for result in results])) is None:
@@ -206,7 +206,7 @@ class Expressions:
             value = self._operations.call("if", [condition, branch, value])
         return value
 
-    def _windowed(self, window: Message) -> Value:
+    def _windowed(self, window: Message) -> TypedValue:
         if self._frame.is_sorted:  # Spark would keep ties in that order
             raise NeedsSpark("a window over sorted rows")
         clauses = []
@@ -222,7 +222,7 @@ class Expressions:
         kinds = {operation.kind for operation in listing().operations.get(name, ())}
         if name in _NAMED_AFTER_THEIR_COLUMN:
             clauses.append(_frame(window))
-        elif kinds != {Kind.WINDOW} or window.HasField("frame_spec") or not window.order_spec:
+        elif kinds != {ValueKind.WINDOW} or window.HasField("frame_spec") or not window.order_spec:
             raise NeedsSpark(f"{name or 'this function'} over this window")
         return self.value(window.window_function, f" over ({' '.join(clauses)})")
 

@@ -9,11 +9,11 @@ from pyspark.sql.connect import proto
 from headwater.spark.recorder import Message
 from headwater.spark.sail.operations import listing
 from headwater.spark.sail.types import family
-from headwater.spark.sail.values import Value
+from headwater.spark.sail.values import TypedValue
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     id: str  # its name in Sail's plan, which no other column has
     name: str
     type: str
@@ -23,29 +23,29 @@ class Column:
         return self.name.lower() == name.lower()
 
     @property
-    def value(self) -> Value:
-        return Value(self.id, self.type, self.name, columns=frozenset([self.id]))
+    def value(self) -> TypedValue:
+        return TypedValue(self.id, self.type, self.name, columns=frozenset([self.id]))
 
 
 @dataclass(frozen=True)
 class Frame:
     plan: Message
-    columns: tuple[Column, ...]
+    columns: tuple[TypedColumn, ...]
     # By plan id, the columns of each frame that it was made from. One that is joined to itself is there twice.
-    earlier: Mapping[int, Sequence[Sequence[Column]]] = field(default_factory=dict)
+    earlier: Mapping[int, Sequence[Sequence[TypedColumn]]] = field(default_factory=dict)
     is_sorted: bool = False  # the job put its rows in an order, on which a later step may rely
     is_stacked: bool = False  # Spark may have its rows in an order from a union, or from before a join
     is_one_row: bool = False
     filters_in_order: bool = False  # Spark would apply a filter on it before any that comes later
 
-    def projected(self, columns: Sequence[Column], computed: Mapping[str, str] = {}) -> "Frame":
+    def projected(self, columns: Sequence[TypedColumn], computed: Mapping[str, str] = {}) -> "Frame":
         """These columns of it. `computed` has the SQL of the new ones, by id."""
         ids = dict.fromkeys(column.id for column in columns)
         selected = [named(computed[id], id) if id in computed else expression(id) for id in ids]
         plan = relation("project", input=self.plan, expressions=selected)
         return replace(self, plan=plan, columns=tuple(columns))
 
-    def opaque(self, columns: Sequence[Column]) -> "Frame":
+    def opaque(self, columns: Sequence[TypedColumn]) -> "Frame":
         """The same rows. Sail's optimiser learns nothing of these columns, and moves no filter on them earlier."""
         hidden = {
             column.id: f"case when rand() < 2 then {column.id} end"

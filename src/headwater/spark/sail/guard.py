@@ -15,7 +15,7 @@ from pyspark.sql.connect.plan import LogicalPlan
 from headwater.spark.faults import transient
 from headwater.spark.recorder import Message, replaced
 from headwater.spark.sail.frames import Frame
-from headwater.spark.sail.operations import Operation
+from headwater.spark.sail.operations import SupportedOperation
 from headwater.spark.sail.relations import Translation
 from headwater.spark.sail.values import NeedsSpark
 
@@ -39,7 +39,7 @@ class FailedOnSail(NeedsSpark):
         self.error = error
 
 
-class Guard:
+class SailGuard:
     def __init__(
         self, inputs: Sequence[tuple[str, ...]], output: str, files: Mapping[Path, str], timezone: str = "UTC"
     ) -> None:
@@ -47,7 +47,7 @@ class Guard:
         self._inputs, self._output, self._timezone = inputs, output, timezone
         self._files = {str(path): name for path, name in files.items()}
         self._places: dict[int, str] = {}
-        self.used: set[Operation | str] = set()  # operations and steps
+        self.used: set[SupportedOperation | str] = set()  # operations and steps
         self.corrected: list[str] = []
         self.refusal: NeedsSpark | None = None
 

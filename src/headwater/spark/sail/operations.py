@@ -12,7 +12,7 @@ import yaml
 
 from headwater.spark.sail import types
 from headwater.spark.sail.types import VOID, family
-from headwater.spark.sail.values import Kind, NeedsSpark, Value, quoted
+from headwater.spark.sail.values import NeedsSpark, TypedValue, ValueKind, quoted
 
 # A query that Sail stops for a value outside what is proved has this in its error, before the operation.
 UNPROVED = "Sail is not shown to agree with Apache Spark on a value that is given to "
@@ -20,7 +20,7 @@ _LONGEST = 50_000  # characters of SQL. Rewrites repeat their arguments, so nest
 
 
 @dataclass(frozen=True)
-class Operation:
+class SupportedOperation:
     """One entry of `operations.yml`, under one of its names."""
 
     name: str
@@ -29,7 +29,7 @@ class Operation:
     sail: str
     is_rewritten: bool  # whether Sail's own call could give another answer
     over: tuple[str, ...] = ()
-    kind: Kind = Kind.ROW
+    kind: ValueKind = ValueKind.ROW
     unordered: bool = False
     examples: tuple[tuple[object, ...], ...] = ()
     is_local: bool = False  # whether it reads the session's time zone
@@ -43,8 +43,8 @@ class Operation:
 
 @dataclass(frozen=True)
 class Listing:
-    operations: dict[str, list[Operation]]
-    casts: dict[tuple[str, str], Operation]
+    operations: dict[str, list[SupportedOperation]]
+    casts: dict[tuple[str, str], SupportedOperation]
     implicit_casts: dict[str, list[str]]
     keys: dict[str, str]
     after_a_cast: dict[str, str]
@@ -57,12 +57,12 @@ def listing() -> Listing:
     document = yaml.load(
         Path(__file__).with_suffix(".yml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     )
-    operations: dict[str, list[Operation]] = {}
+    operations: dict[str, list[SupportedOperation]] = {}
     for entry in document["operations"]:
         for name in entry["names"]:
             operations.setdefault(name, []).append(_operation(name, entry))
     casts = {
-        (source, target): Operation(
+        (source, target): SupportedOperation(
             "cast",
             (source,),
             target,
@@ -86,16 +86,16 @@ def listing() -> Listing:
     )
 
 
-def _operation(name: str, entry: dict[str, Any]) -> Operation:
+def _operation(name: str, entry: dict[str, Any]) -> SupportedOperation:
     over = (kind for item in entry.get("over", ()) for kind in (item if isinstance(item, list) else [item]))
-    return Operation(
+    return SupportedOperation(
         name,
         tuple(entry["takes"]),
         entry["gives"],
         entry.get("sail", "{name}({all}){over}"),
         "sail" in entry and not entry.get("same"),
         tuple(over),
-        Kind(entry.get("kind", "row")),
+        ValueKind(entry.get("kind", "row")),
         entry.get("unordered", False),
         tuple(map(tuple, entry.get("examples", ()))),
         entry.get("local", False),
@@ -107,7 +107,7 @@ class Operations:
 
     def __init__(self, timezone: str) -> None:
         self._timezone = timezone
-        self.used: set[Operation] = set()
+        self.used: set[SupportedOperation] = set()
         self.corrected: list[str] = []  # where Sail, left to itself, could have given another answer
         self.place = ""  # of the expression that is being translated
 
@@ -123,7 +123,7 @@ class Operations:
         finally:
             self.place = outer
 
-    def call(self, name: str, arguments: Sequence[Value], window: str = "") -> Value:
+    def call(self, name: str, arguments: Sequence[TypedValue], window: str = "") -> TypedValue:
         """Apply the first entry that takes these arguments."""
         fitting = (
             (o, taken) for o in listing().operations.get(name, ()) for taken in self._fitted(o, arguments)
@@ -134,7 +134,7 @@ class Operations:
             raise NeedsSpark(described)
         return self._apply(operation, taken, result, described, window)
 
-    def cast(self, value: Value, kind: str) -> Value:
+    def cast(self, value: TypedValue, kind: str) -> TypedValue:
         if value.type == kind:
             return value
         is_null = value.type == VOID and family(kind) in (*listing().orderable, "array")
@@ -145,7 +145,7 @@ class Operations:
             raise NeedsSpark(described)
         return self._apply(operation, [value], kind, described)
 
-    def key(self, value: Value) -> Value:
+    def key(self, value: TypedValue) -> TypedValue:
         """The value in the form in which Spark compares, groups and sorts it."""
         if family(value.type) not in listing().orderable:
             raise NeedsSpark(f"comparing values of type {value.type}")
@@ -153,14 +153,16 @@ class Operations:
         return replace(value, sql=template.format(value.sql)) if template else value
 
     def widened(
-        self, values: Sequence[Value], kind: str, operation: str, *, null_matters: bool = False
-    ) -> list[Value]:
+        self, values: Sequence[TypedValue], kind: str, operation: str, *, null_matters: bool = False
+    ) -> list[TypedValue]:
         """Sail would give them all the first one's type."""
         if len({value.type for value in values if null_matters or value.type != VOID}) > 1:
             self.note_correction(operation)
         return [self.cast(value, kind) for value in values]
 
-    def _fitted(self, operation: Operation, arguments: Sequence[Value]) -> Iterator[list[Value]]:
+    def _fitted(
+        self, operation: SupportedOperation, arguments: Sequence[TypedValue]
+    ) -> Iterator[list[TypedValue]]:
         """Yield the arguments as the operation takes them, if it can."""
         parameters = operation.parameters(len(arguments))
         if parameters is None:
@@ -185,13 +187,18 @@ class Operations:
         ]
 
     def _apply(
-        self, operation: Operation, arguments: Sequence[Value], result: str, described: str, window: str = ""
-    ) -> Value:
-        kinds = {value.kind for value in arguments} - {Kind.ROW}
-        own = Kind.WINDOW if window else operation.kind
-        if operation.kind is Kind.WINDOW and not window:
+        self,
+        operation: SupportedOperation,
+        arguments: Sequence[TypedValue],
+        result: str,
+        described: str,
+        window: str = "",
+    ) -> TypedValue:
+        kinds = {value.kind for value in arguments} - {ValueKind.ROW}
+        own = ValueKind.WINDOW if window else operation.kind
+        if operation.kind is ValueKind.WINDOW and not window:
             raise NeedsSpark(f"{described} without a window")
-        if Kind.GENERATOR in kinds or len(kinds) > 1 or (kinds and own is not Kind.ROW):
+        if ValueKind.GENERATOR in kinds or len(kinds) > 1 or (kinds and own is not ValueKind.ROW):
             raise NeedsSpark(f"{described} of {' and '.join(sorted(kinds))} functions")
         keeps_order = operation.name == "array_distinct"
         if any(value.unordered for value in arguments) and operation.name not in (
@@ -225,15 +232,17 @@ class Operations:
         self.used.add(operation)
         if operation.is_rewritten:
             self.note_correction(described)
-        read = frozenset[str]().union(*(value.columns for value in arguments if own is not Kind.AGGREGATE))
+        read = frozenset[str]().union(
+            *(value.columns for value in arguments if own is not ValueKind.AGGREGATE)
+        )
         unordered = operation.unordered or (keeps_order and arguments[0].unordered)
-        return Value(sql, result, kind=next(iter(kinds), own), columns=read, unordered=unordered)
+        return TypedValue(sql, result, kind=next(iter(kinds), own), columns=read, unordered=unordered)
 
     def note_correction(self, operation: str) -> None:
         self.corrected.append(str(NeedsSpark(operation, self.place)))
 
 
-def _shared_type(values: Sequence[Value], is_compared: bool) -> str | None:
+def _shared_type(values: Sequence[TypedValue], is_compared: bool) -> str | None:
     """A date or a timestamp may be compared with one that is written as text."""
     typed = [value.type for value in values if not (is_compared and isinstance(value.literal, str))]
     if len(typed) < len(values) and set(typed) in ({"date"}, {"timestamp"}, {"timestamp_ntz"}):
@@ -241,7 +250,7 @@ def _shared_type(values: Sequence[Value], is_compared: bool) -> str | None:
     return types.common([value.type for value in values])
 
 
-def _target(parameter: str, value: Value) -> str | None:
+def _target(parameter: str, value: TypedValue) -> str | None:
     """Return the type that a value must be cast to for a parameter, or None if it does not fit."""
     if parameter.startswith("/"):
         text = f"'{value.literal}'" if value.type == "string" else value.sql
@@ -258,7 +267,7 @@ def _target(parameter: str, value: Value) -> str | None:
     return types.decimal(precision, 0)
 
 
-def _result(operation: Operation, arguments: Sequence[Value]) -> str | None:
+def _result(operation: SupportedOperation, arguments: Sequence[TypedValue]) -> str | None:
     if operation.gives == "T":
         return arguments[(operation.parameters(len(arguments)) or ()).index("T")].type
     if rule := types.RULES.get(operation.gives):

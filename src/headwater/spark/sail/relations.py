@@ -10,11 +10,11 @@ from pyspark.sql.connect import proto
 from headwater.project.row_ids import ROW_ID
 from headwater.spark.recorder import Message
 from headwater.spark.sail import combining, types
-from headwater.spark.sail.expressions import Expressions
-from headwater.spark.sail.frames import Column, Frame, expression, named, relation, renamed
+from headwater.spark.sail.expressions import ExpressionTranslator
+from headwater.spark.sail.frames import Frame, TypedColumn, expression, named, relation, renamed
 from headwater.spark.sail.operations import Operations
 from headwater.spark.sail.sources import columns_of
-from headwater.spark.sail.values import NULL, Kind, NeedsSpark, Value, literal
+from headwater.spark.sail.values import NULL, NeedsSpark, TypedValue, ValueKind, literal
 
 # These only say how to run a plan, so they are left out.
 _ADVICE = ("hint", "repartition", "repartition_by_expression")
@@ -73,32 +73,32 @@ class Translation:
         self._seen.update(column.name.lower() for column in frame.columns)
         return replace(frame, earlier={**frame.earlier, plan.common.plan_id: [frame.columns]})
 
-    def new(self, name: str, kind: str) -> Column:
-        return Column(f"c{next(self._ids)}", name, kind)
+    def new(self, name: str, kind: str) -> TypedColumn:
+        return TypedColumn(f"c{next(self._ids)}", name, kind)
 
-    def over(self, frame: Frame) -> Expressions:
-        return Expressions(self.operations, frame, self._seen)
+    def over(self, frame: Frame) -> ExpressionTranslator:
+        return ExpressionTranslator(self.operations, frame, self._seen)
 
-    def computed(self, frame: Frame, items: Sequence[tuple[Value, Column | None]]) -> Frame:
+    def computed(self, frame: Frame, items: Sequence[tuple[TypedValue, TypedColumn | None]]) -> Frame:
         """Select values. One that comes with a column passes that column on."""
-        kinds = [value.kind for value, _ in items if value.kind is not Kind.ROW]
-        if Kind.AGGREGATE in kinds:
+        kinds = [value.kind for value, _ in items if value.kind is not ValueKind.ROW]
+        if ValueKind.AGGREGATE in kinds:
             return self._grouped(frame, [], [value for value, _ in items])
-        if Kind.GENERATOR in kinds and len(kinds) > 1:
+        if ValueKind.GENERATOR in kinds and len(kinds) > 1:
             raise NeedsSpark("explode beside a window or another explode")
         columns = [passed or self._column_for(value) for value, passed in items]
         sql = {
             column.id: value.sql for column, (value, passed) in zip(columns, items, strict=True) if not passed
         }
         tests_nulls = any(value.type == "boolean" and _NULL_TEST.search(value.sql) for value, _ in items)
-        windows = [c for c, (value, _) in zip(columns, items, strict=True) if value.kind is Kind.WINDOW]
+        windows = [c for c, (value, _) in zip(columns, items, strict=True) if value.kind is ValueKind.WINDOW]
         return replace(
             _not_unique(frame.projected(columns, sql), windows),
-            is_one_row=frame.is_one_row and Kind.GENERATOR not in kinds,
+            is_one_row=frame.is_one_row and ValueKind.GENERATOR not in kinds,
             filters_in_order=frame.filters_in_order and not kinds and not tests_nulls,
         )
 
-    def _column_for(self, value: Value) -> Column:
+    def _column_for(self, value: TypedValue) -> TypedColumn:
         if value.name is None:
             raise NeedsSpark("a computed column with no alias")
         if value.unordered or types.VOID in value.type:
@@ -142,7 +142,7 @@ class Translation:
         frame = self.frame(node.input)
         added = list(map(self.over(frame).aliased, node.aliases))
         by_name = {str(value.name).lower(): value for value in added}
-        if len(by_name) < len(added) or any(value.kind is Kind.AGGREGATE for value in added):
+        if len(by_name) < len(added) or any(value.kind is ValueKind.AGGREGATE for value in added):
             raise NeedsSpark("these added columns")
         had = {column.name.lower() for column in frame.columns}
         items = [
@@ -168,7 +168,9 @@ class Translation:
 
     def _with_columns_renamed(self, node: Message) -> Frame:
         frame = self.frame(node.input)
-        items: list[tuple[Value, Column | None]] = [(column.value, column) for column in frame.columns]
+        items: list[tuple[TypedValue, TypedColumn | None]] = [
+            (column.value, column) for column in frame.columns
+        ]
         for rename in node.renames:  # one after the other, as Spark does
             items = [
                 (replace(value, name=rename.new_col_name), None)
@@ -216,7 +218,7 @@ class Translation:
         needed = node.min_non_nulls if node.HasField("min_non_nulls") else len(chosen)
         return frame.filtered(f"{' + '.join(f'cast({test} as int)' for test in present)} >= {needed}")
 
-    def _nan_as_null(self, column: Column) -> Value:
+    def _nan_as_null(self, column: TypedColumn) -> TypedValue:
         if column.type != "double":
             return column.value
         return self.operations.call("if", [self.operations.call("isnan", [column.value]), NULL, column.value])
@@ -228,12 +230,15 @@ class Translation:
             )
         frame = self.frame(node.input)
         keys = [item for key in node.grouping_expressions for item in self.over(frame).selected(key)]
-        if any(value.kind is not Kind.ROW or not value.columns for value, _ in keys):
+        if any(value.kind is not ValueKind.ROW or not value.columns for value, _ in keys):
             raise NeedsSpark("grouping by a constant or an aggregate")
         return self._grouped(frame, keys, [self.over(frame).value(e) for e in node.aggregate_expressions])
 
     def _grouped(
-        self, frame: Frame, keys: Sequence[tuple[Value, Column | None]], values: Sequence[Value]
+        self,
+        frame: Frame,
+        keys: Sequence[tuple[TypedValue, TypedColumn | None]],
+        values: Sequence[TypedValue],
     ) -> Frame:
         if self._has_unique_keys and len(keys) > 1:
             self.operations.note_correction("a group of rows that were grouped before")
@@ -246,7 +251,7 @@ class Translation:
         computed = {c.id: form.sql for c, form in zip(columns, forms, strict=True) if form.sql != c.id}
         keyed = frame.projected([*frame.columns, *columns], computed) if computed else frame
         ids = dict.fromkeys(column.id for column in columns)
-        if any(value.kind is not Kind.AGGREGATE or not value.columns <= ids.keys() for value in values):
+        if any(value.kind is not ValueKind.AGGREGATE or not value.columns <= ids.keys() for value in values):
             raise NeedsSpark("a column that is neither grouped by nor aggregated")
         totals = [self._column_for(value) for value in values]
         plan = relation(
@@ -335,7 +340,7 @@ class Translation:
         return combining.union(self, node, self.frame(node.left_input), self.frame(node.right_input))
 
 
-def _not_unique(frame: Frame, keys: Sequence[Column]) -> Frame:
+def _not_unique(frame: Frame, keys: Sequence[TypedColumn]) -> Frame:
     """Hide from Sail that a step made these columns unique.
 
     It would take them to stay so after a join or an explode, and drop the other keys of a later group or sort.

@@ -20,7 +20,7 @@ class NeedsSpark(BaseException):
         return f"{self.operation} ({self.place})" if self.place else self.operation
 
 
-class Kind(StrEnum):
+class ValueKind(StrEnum):
     ROW = "row"
     AGGREGATE = "aggregate"
     WINDOW = "window"
@@ -28,39 +28,41 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Value:
+class TypedValue:
     sql: str  # for Sail
     type: str  # as Spark would have it
     name: str | None = None  # of the column that Spark would make of it, where that is known
     literal: object = None
-    kind: Kind = Kind.ROW
+    kind: ValueKind = ValueKind.ROW
     columns: frozenset[str] = frozenset()  # those that it reads outside any aggregate
     unordered: bool = False  # a list whose items come in no fixed order
 
 
-NULL = Value("null", VOID)
+NULL = TypedValue("null", VOID)
 
 
-def literal(node: Any) -> Value:
+def literal(node: Any) -> TypedValue:
     """Translate a literal of Spark Connect's protocol."""
     kind = node.WhichOneof("literal_type")
     value = getattr(node, kind)
     if kind == "null" and value.WhichOneof("kind") in (None, "null"):
         return NULL
     if kind == "boolean":
-        return Value(str(value).lower(), "boolean", literal=value)
+        return TypedValue(str(value).lower(), "boolean", literal=value)
     if kind == "integer":
-        return Value(str(value) if value > -(2**31) else f"cast('{value}' as int)", "int", literal=value)
+        return TypedValue(str(value) if value > -(2**31) else f"cast('{value}' as int)", "int", literal=value)
     if kind == "long":
-        return Value(f"cast('{value}' as bigint)", "bigint", literal=value)
+        return TypedValue(f"cast('{value}' as bigint)", "bigint", literal=value)
     if kind == "double":
-        return Value(f"cast('{'NaN' if math.isnan(value) else value}' as double)", "double", literal=value)
+        return TypedValue(
+            f"cast('{'NaN' if math.isnan(value) else value}' as double)", "double", literal=value
+        )
     if kind == "string":
-        return Value(quoted(value), "string", literal=value)
+        return TypedValue(quoted(value), "string", literal=value)
     if kind == "date":
-        return Value(f"date_from_unix_date({value})", "date")
+        return TypedValue(f"date_from_unix_date({value})", "date")
     if kind == "timestamp":
-        return Value(f"timestamp_micros(cast('{value}' as bigint))", "timestamp")
+        return TypedValue(f"timestamp_micros(cast('{value}' as bigint))", "timestamp")
     if kind == "decimal":
         return _decimal(value)
     raise NeedsSpark(f"a literal of type {kind}")
@@ -73,7 +75,7 @@ def quoted(text: str) -> str:
     return f"'{''.join(escaped)}'"
 
 
-def _decimal(node: Any) -> Value:
+def _decimal(node: Any) -> TypedValue:
     number = Decimal(node.value)
     _, digits, exponent = number.as_tuple()
     if not isinstance(exponent, int) or exponent > 0:
@@ -81,4 +83,4 @@ def _decimal(node: Any) -> Value:
     scale = max(-exponent, node.scale)
     precision = max(len(digits), node.precision, scale)
     kind = f"decimal({precision},{scale})"
-    return Value(f"cast('{number:f}' as {kind})", kind, literal=number)
+    return TypedValue(f"cast('{number:f}' as {kind})", kind, literal=number)

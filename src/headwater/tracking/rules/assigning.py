@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, by_label, by_row, laid_over, listed, origin, require, rule
-from headwater.tracking.formulas import CONSTANT, NOTHING, Formula, State, overwritten, union
-from headwater.tracking.graph import Column, Kind, Role
-from headwater.tracking.maps import Span, Take, compact, mask_of
+from headwater.tracking.formulas import CONSTANT, NOTHING, Formula, FrameState, overwritten, union
+from headwater.tracking.graph import ColumnVersion, OperationKind, Role
+from headwater.tracking.maps import RowSpan, Take, compact, mask_of
 from headwater.tracking.outside import current
-from headwater.tracking.rules.indexing import Keys, chooser, is_all, is_mask, keys_of, located, placing
+from headwater.tracking.rules.indexing import IndexKeys, chooser, is_all, is_mask, keys_of, located, placing
 from headwater.tracking.twins import is_data, labels_of
 
 _IMPUTING = {"fillna", "ffill", "bfill", "interpolate", "combine_first", "isna", "isnull"}
 
 
 @rule("insert")
-def inserting(call: Call) -> State:
+def inserting(call: Call) -> FrameState:
     columns = list(call.state.columns)
     columns.insert(call.get(0, "loc"), _stored(_column(call, call.get(2, "value")), call.get(1, "column")))
-    return call.state.having(columns, Kind.DERIVE)
+    return call.state.having(columns, OperationKind.DERIVE)
 
 
 @rule("__setitem__ set.loc set.iloc set.at set.iat")
-def assigning(call: Call) -> State:
+def assigning(call: Call) -> FrameState:
     keys, data, result = keys_of(call), call.data, call.result
     if len(result) != len(data):
         return _adding_a_row(call, keys)
@@ -45,13 +45,13 @@ def assigning(call: Call) -> State:
             new = _cells(call, keys, rows, None if isinstance(at, int) else n, labels[target], len(targets))
             columns[target] = overwritten(columns[target], marked, new, condition)
     if len(columns) > len(call.state.columns):
-        return call.state.having(columns, Kind.DERIVE)
+        return call.state.having(columns, OperationKind.DERIVE)
     is_imputing = any(_IMPUTING & {*_methods(columns[target])} for target in targets)
-    return call.state.having(columns, Kind.IMPUTE if is_imputing else Kind.TRANSFORM)
+    return call.state.having(columns, OperationKind.IMPUTE if is_imputing else OperationKind.TRANSFORM)
 
 
 def _methods(formula: Formula) -> tuple[str, ...]:
-    return formula.node.step.methods if isinstance(formula.node, Column) else formula.methods
+    return formula.node.step.methods if isinstance(formula.node, ColumnVersion) else formula.methods
 
 
 def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
@@ -69,11 +69,11 @@ def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
 def _stored(formula: Formula, label: Hashable) -> Formula:
     """A cell stays the same cell only in a column of the same name."""
     kept = [edge.source for edge in formula.edges if edge.role is Role.KEEP]
-    is_own = kept and all(isinstance(source, Column) and source.name == label for source in kept)
+    is_own = kept and all(isinstance(source, ColumnVersion) and source.name == label for source in kept)
     return formula if is_own else formula.cast(Role.VALUE)
 
 
-def _cells(call: Call, keys: Keys, rows: Any, nth: int | None, label: Hashable, of: int) -> Formula:
+def _cells(call: Call, keys: IndexKeys, rows: Any, nth: int | None, label: Hashable, of: int) -> Formula:
     """What is written to some rows of one column."""
     value, index = call.args[1], call.result.index
     if isinstance(rows, int):
@@ -94,7 +94,7 @@ def _cells(call: Call, keys: Keys, rows: Any, nth: int | None, label: Hashable, 
     return origin(value).repeated(len(index))
 
 
-def _field(call: Call, value: Any, keys: Keys, nth: int, label: Hashable, of: int) -> Formula:
+def _field(call: Call, value: Any, keys: IndexKeys, nth: int, label: Hashable, of: int) -> Formula:
     """The part of a row's worth of values that falls to one column, as a scalar."""
     if isinstance(value, pd.Series | dict):
         require(keys.indexer == "loc")
@@ -102,15 +102,15 @@ def _field(call: Call, value: Any, keys: Keys, nth: int, label: Hashable, of: in
     return origin(value[nth] if isinstance(value, list | tuple) and len(value) == of else value)
 
 
-def _adding_a_row(call: Call, keys: Keys) -> State:
+def _adding_a_row(call: Call, keys: IndexKeys) -> FrameState:
     data, result, size = call.data, call.result, len(call.result)
     require(size == len(data) + 1 and result.index[:-1].equals(data.index) and not is_all(keys.rows))
-    state = call.state.through((Span(size, 0, size - 1),), size)
+    state = call.state.through((RowSpan(size, 0, size - 1),), size)
     labels = labels_of(result)
     columns = [*state.columns, *[NOTHING] * (len(labels) - len(state.columns))]
     targets = labels if is_all(keys.columns) else listed(keys.columns)
     for nth, label in enumerate(targets):
         new = _field(call, call.args[1], keys, nth, label, len(targets)).cast(Role.VALUE)
         at = labels.index(label)
-        columns[at] = union([columns[at], new.through((Span(size, size - 1, 1),)), CONSTANT])
-    return state.having(columns, Kind.ADD_ROWS)
+        columns[at] = union([columns[at], new.through((RowSpan(size, size - 1, 1),)), CONSTANT])
+    return state.having(columns, OperationKind.ADD_ROWS)

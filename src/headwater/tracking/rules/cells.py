@@ -11,17 +11,17 @@ from headwater.tracking.calls import Call, aligned, by_label, by_row, meeting, o
 from headwater.tracking.formulas import (
     NOTHING,
     Formula,
-    State,
+    FrameState,
     computed,
     decided,
     overwritten,
     stacked,
     union,
 )
-from headwater.tracking.graph import Kind, Role
+from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import taking
 from headwater.tracking.outside import current
-from headwater.tracking.twins import Twin, array_at, is_data, labels_of, plain, width
+from headwater.tracking.twins import Proxy, array_at, is_data, labels_of, plain, width
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -42,7 +42,7 @@ def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> 
     return by_label(call, value, label, index)
 
 
-def _beside(call: Call) -> State:
+def _beside(call: Call) -> FrameState:
     """The subject, with the rows of a result that alignment may have added to."""
     return call.state.through(aligned(call.data.index, call.result.index), len(call.result))
 
@@ -52,11 +52,11 @@ def _beside(call: Call) -> State:
 @rule("abs round clip between isna isnull notna notnull astype replace convert_dtypes infer_objects")
 @rule("to_datetime to_numeric to_timedelta isna isnull notna notnull", "pandas.")
 @rule("round around clip", "numpy.")
-def by_cell(call: Call) -> State:
+def by_cell(call: Call) -> FrameState:
     require(call.name != "combine" or call.data.ndim == 1)
     state, result = _beside(call), call.result
     given = [value for value in call.arguments if plain(value) is not call.data]
-    operands = [value for value in given if isinstance(value, Twin) and plain(value).ndim == call.data.ndim]
+    operands = [value for value in given if isinstance(value, Proxy) and plain(value).ndim == call.data.ndim]
     if state is not call.state:
         others = (state_of(o).through(aligned(plain(o).index, result.index), state.size) for o in operands)
         for other in others:
@@ -80,7 +80,7 @@ def by_cell(call: Call) -> State:
 
 
 @rule("str.* dt.* cat.*")
-def by_accessor(call: Call) -> State:
+def by_accessor(call: Call) -> FrameState:
     require(is_data(call.result) and call.result.index.equals(call.data.index))
     require(not any(isinstance(value, pd.DataFrame) for value in call.arguments))
     own, size = call.state.columns[0], call.state.size
@@ -88,15 +88,16 @@ def by_accessor(call: Call) -> State:
         own = decided(own.whole(size), call.state.extent()).repeated(size)
     found = computed(own, *(by_row(call, value, call.data.index) for value in call.arguments))
     return call.state.having(
-        [found] * width(call.result), Kind.ONE_HOT if "dummies" in call.name else Kind.DERIVE
+        [found] * width(call.result),
+        OperationKind.ONE_HOT if "dummies" in call.name else OperationKind.DERIVE,
     )
 
 
 @rule("isin")
-def membership(call: Call) -> State:
+def membership(call: Call) -> FrameState:
     values, size = call.get(0, "values"), call.state.size
     require(call.data.ndim == 1 or not is_data(values))
-    if isinstance(values, Twin):
+    if isinstance(values, Proxy):
         among = decided(values._state.columns[0].whole(values._state.size), values._state.extent())
     else:
         among = origin(values)
@@ -104,9 +105,9 @@ def membership(call: Call) -> State:
 
 
 @rule("map")
-def mapping(call: Call) -> State:
+def mapping(call: Call) -> FrameState:
     lookup = call.get(0, "func")
-    if isinstance(lookup, Twin):
+    if isinstance(lookup, Proxy):
         found = taking(plain(lookup).index.get_indexer(call.data), lookup._state.size)
         keys = union(lookup._state.levels).cast(Role.CONTROL)
         looked_up = union([lookup._state.columns[0], keys]).through(found)
@@ -117,19 +118,19 @@ def mapping(call: Call) -> State:
 
 
 @rule("apply")
-def applying(call: Call) -> State:
+def applying(call: Call) -> FrameState:
     function, state = call.get(0, "func"), call.state
     require(callable(function))
     if call.notes:  # the function was given tracked columns
         found = [call.notes[label] for label in call.data.columns]
         if call.result.ndim == 1:
-            return State(len(found), NOTHING, (stacked([origin(value) for value in found]),), (NOTHING,))
+            return FrameState(len(found), NOTHING, (stacked([origin(value) for value in found]),), (NOTHING,))
         return _beside(call).having(by_row(call, value, call.result.index) for value in found)
     require(call.result.index.equals(call.data.index))
     settings = call.settings(state.size)
     if call.data.ndim == 1:
         require(call.get(None, "by_row", True))
-        return state.having([computed(state.columns[0], settings)] * width(call.result), Kind.DERIVE)
+        return state.having([computed(state.columns[0], settings)] * width(call.result), OperationKind.DERIVE)
     if isinstance(function, np.ufunc):
         return state.having(map(computed, state.columns))
     require(call.is_across(1))
@@ -138,11 +139,11 @@ def applying(call: Call) -> State:
         read = decided(read, current().column_choices().repeated(state.size))
     else:
         read = computed(*(call.column(label) for label in call.data.columns if label in labels))
-    return state.having([computed(read, settings)] * width(call.result), Kind.DERIVE)
+    return state.having([computed(read, settings)] * width(call.result), OperationKind.DERIVE)
 
 
 @rule("fillna combine_first")
-def filling(call: Call) -> State:
+def filling(call: Call) -> FrameState:
     value = call.get(0, "value" if call.name == "fillna" else "other")
     require(not call.is_across() and call.result.index.equals(call.data.index))
     require(labels_of(call.result) == labels_of(call.data) or call.data.ndim == 1)
@@ -155,11 +156,11 @@ def filling(call: Call) -> State:
         if call.get(None, "limit"):
             filled = filled & ~pd.isna(array_at(call.result, at))
         columns.append(overwritten(old, filled, computed(old, argument(call, value, label))))
-    return call.state.having(columns, Kind.IMPUTE)
+    return call.state.having(columns, OperationKind.IMPUTE)
 
 
 @rule("where mask")
-def choosing(call: Call) -> State:
+def choosing(call: Call) -> FrameState:
     condition, other, index = call.get(0, "cond"), call.get(1, "other"), call.data.index
     require(not call.is_across() and not callable(condition) and not callable(other))
     require(not is_data(condition) or plain(condition).index.equals(index))
@@ -178,7 +179,7 @@ def choosing(call: Call) -> State:
 
 
 @rule("numpy.where numpy.select")
-def choosing_in_numpy(call: Call) -> State:
+def choosing_in_numpy(call: Call) -> FrameState:
     if call.method == "where":
         conditions, choices, default = [call.args[0]], [call.args[1]], call.args[2]
     else:
@@ -197,12 +198,12 @@ def choosing_in_numpy(call: Call) -> State:
 
 
 @rule("values to_numpy __array__")
-def as_array(call: Call) -> State:
+def as_array(call: Call) -> FrameState:
     return call.state.having([computed(*call.state.columns, call.settings(call.state.size))])
 
 
 @rule("pandas.cut pandas.qcut")
-def binning(call: Call) -> State:
+def binning(call: Call) -> FrameState:
     own, size = call.state.columns[0], call.state.size
     require(plain(call.get(0, "x")) is call.data)
     if call.method == "qcut" or np.ndim(call.get(1, "bins")) == 0:  # the edges come from the data

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, aligned, listed, meeting, require, rule, state_of
-from headwater.tracking.formulas import NOTHING, Formula, State, decided, union
-from headwater.tracking.graph import Kind, Role
-from headwater.tracking.maps import Span, compact, taking
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
+from headwater.tracking.graph import OperationKind, Role
+from headwater.tracking.maps import RowSpan, compact, taking
 from headwater.tracking.twins import labels_of, plain
 
 _MERGE, _JOIN = inspect.signature(pd.merge), inspect.signature(pd.DataFrame.join)
@@ -18,7 +18,7 @@ _PLACES = ("_headwater_left", "_headwater_right")
 
 
 @rule("pandas.concat")
-def concatenating(call: Call) -> State:
+def concatenating(call: Call) -> FrameState:
     given, result = call.get(0, "objs"), call.result
     if isinstance(given, dict):
         given = [given[key] for key in call.get(None, "keys", given)]
@@ -29,7 +29,7 @@ def concatenating(call: Call) -> State:
     size, sizes = len(result), [len(plain(frame)) for frame in frames]
     require(size == sum(sizes))
     states = [
-        state_of(frame).through((Span(size, start, length),), size)
+        state_of(frame).through((RowSpan(size, start, length),), size)
         for frame, start, length in zip(frames, accumulate([0, *sizes]), sizes, strict=False)
     ]
     parts: list[list[Formula]] = [[] for _ in labels_of(result)]
@@ -41,10 +41,12 @@ def concatenating(call: Call) -> State:
                 parts[at].append(column)
     levels = [] if call.get(None, "ignore_index") else _merged_levels(states)
     levels = [NOTHING] * (result.index.nlevels - len(levels)) + levels
-    return State(size, union(s.rows for s in states), tuple(map(union, parts)), tuple(levels), Kind.APPEND)
+    return FrameState(
+        size, union(s.rows for s in states), tuple(map(union, parts)), tuple(levels), OperationKind.APPEND
+    )
 
 
-def _side_by_side(frames: list[Any], result: Any) -> State:
+def _side_by_side(frames: list[Any], result: Any) -> FrameState:
     states = [state_of(f).through(aligned(plain(f).index, result.index), len(result)) for f in frames]
     owns = list(map(state_of, frames))
     met = [
@@ -52,24 +54,26 @@ def _side_by_side(frames: list[Any], result: Any) -> State:
         for frame, own in zip(frames, owns, strict=True)
     ]
     columns = tuple(decided(column, *met) for state in states for column in state.columns)
-    return State(
-        len(result), union(s.rows for s in states), columns, tuple(_merged_levels(states)), Kind.JOIN
+    return FrameState(
+        len(result), union(s.rows for s in states), columns, tuple(_merged_levels(states)), OperationKind.JOIN
     )
 
 
-def _merged_levels(states: list[State]) -> list[Formula]:
+def _merged_levels(states: list[FrameState]) -> list[Formula]:
     return [union(same) for same in zip(*(state.levels for state in states), strict=True)]
 
 
 @rule("join")
-def joining(call: Call) -> State:
+def joining(call: Call) -> FrameState:
     given = _JOIN.bind(None, *call.args, **call.kwargs).arguments
     if isinstance(given["other"], list | tuple):
         states = [call.state.through(aligned(call.data.index, call.result.index), len(call.result))]
         others = _side_by_side(list(given["other"]), call.result)
         met = [meeting(state_of(f), plain(f).index, call.state, call.result.index) for f in given["other"]]
         columns = (*states[0].columns, *(decided(c, *met, *states[0].levels) for c in others.columns))
-        return State(others.size, union([states[0].rows, others.rows]), columns, states[0].levels, Kind.JOIN)
+        return FrameState(
+            others.size, union([states[0].rows, others.rows]), columns, states[0].levels, OperationKind.JOIN
+        )
     how, on = given.get("how", "left"), given.get("on")
     options = {"how": how, "sort": given.get("sort", False)}
     if how != "cross":
@@ -78,7 +82,7 @@ def joining(call: Call) -> State:
 
 
 @rule("merge pandas.merge")
-def merging(call: Call) -> State:
+def merging(call: Call) -> FrameState:
     given = _MERGE.bind(*([None] if call.name == "merge" else []), *call.args, **call.kwargs).arguments
     options = {
         n: given[n]
@@ -95,7 +99,7 @@ def _side(frame: Any) -> Call:
     return Call("merge", data.to_frame() if data.ndim == 1 else data, state_of(frame))
 
 
-def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> State:
+def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> FrameState:
     """The same join of the keys alone, with each side's positions, shows which rows met."""
     result, size = call.result, len(call.result)
     by_index = [bool(options.get(name)) for name in ("left_index", "right_index")]
@@ -137,8 +141,12 @@ def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> Sta
     require(all(label in side.data.columns for label in shared for side in (left, right)))
     if call.get(None, "indicator"):
         columns.append(union([*matched[0], *matched[1]]).cast(Role.CONDITION))
-    state = State(
-        size, union(s.rows for s in states), tuple(columns), _levels(result, states, by_index), Kind.JOIN
+    state = FrameState(
+        size,
+        union(s.rows for s in states),
+        tuple(columns),
+        _levels(result, states, by_index),
+        OperationKind.JOIN,
     )
     return state.controlled(*matched[0], *matched[1])
 
@@ -147,7 +155,7 @@ def _labels(keys: Any) -> list[Any]:
     return list(keys) if isinstance(keys, tuple) else listed(keys)
 
 
-def _levels(result: Any, states: list[State], by_index: list[bool]) -> tuple[Formula, ...]:
+def _levels(result: Any, states: list[FrameState], by_index: list[bool]) -> tuple[Formula, ...]:
     if not any(by_index) and result.index.names == [None]:
         return (NOTHING,)
     if sum(by_index) == 1:

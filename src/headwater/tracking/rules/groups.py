@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, listed, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
-from headwater.tracking.graph import Kind, Role
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
+from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Groups, Maps, Ranges, Rows, Take, compact, taking
 from headwater.tracking.rules.rows import keeping
 from headwater.tracking.rules.windows import (
@@ -99,7 +99,7 @@ class Periods(Grouping):
 
 
 @rule(_AGGREGATES, "resample.")
-def resampling(call: Call) -> State:
+def resampling(call: Call) -> FrameState:
     groups = Periods(call)
     require(len(call.result) == groups.count)
     # Periods that are not of the calendar are counted from the earliest time.
@@ -111,7 +111,7 @@ def resampling(call: Call) -> State:
 
 
 @rule(_AGGREGATES, "groupby.")
-def aggregating(call: Call) -> State:
+def aggregating(call: Call) -> FrameState:
     groups = Grouping(call)
     require(len(call.result) == groups.count == groups.by.result.ngroups)
     # With these, the order of the result is not that of the groups' numbers.
@@ -134,7 +134,7 @@ def _is_ordered(call: Call) -> bool:
     return False
 
 
-def _aggregated(call: Call, groups: Grouping, *, is_indexed: bool) -> State:
+def _aggregated(call: Call, groups: Grouping, *, is_indexed: bool) -> FrameState:
     size = groups.count
     maps = (Groups(size, groups.members),)
     keys = [computed(key.through(maps)) for key in groups.keys]
@@ -148,7 +148,9 @@ def _aggregated(call: Call, groups: Grouping, *, is_indexed: bool) -> State:
     values = (union([groups.source(label), *labelled]).through(maps) for label in labels[len(leading) :])
     columns = (*leading, *(computed(value, settings, rows) for value in values))
     levels = (NOTHING,) if leading else tuple(keys)
-    state = State(size, call.state.rows.through(maps), columns, levels, Kind.AGGREGATE).controlled(*keys)
+    state = FrameState(
+        size, call.state.rows.through(maps), columns, levels, OperationKind.AGGREGATE
+    ).controlled(*keys)
     return state.noting(Role.ORDER, union(groups.keys).whole(call.state.size))
 
 
@@ -157,7 +159,7 @@ def _as_list(by: Any) -> list[Any]:
 
 
 @rule(f"transform rank cumcount {RUNNING} {SHIFTS} {FILLS}", "groupby.")
-def within_groups(call: Call) -> State:
+def within_groups(call: Call) -> FrameState:
     groups, method, size = Grouping(call), call.method, call.state.size
     require(call.result.index.equals(call.data.index))
     keys, columns = union(groups.keys).cast(Role.CONTROL), []
@@ -191,11 +193,13 @@ def within_groups(call: Call) -> State:
                 column = column.doubted("transform was given whole groups")
             column = computed(column, call.settings(size))
         columns.append(decided(column, keys, rows))
-    return call.state.having(columns, Kind.IMPUTE if method in FILLS.split() else Kind.TRANSFORM)
+    return call.state.having(
+        columns, OperationKind.IMPUTE if method in FILLS.split() else OperationKind.TRANSFORM
+    )
 
 
 @rule("head tail nth filter sample get_group __iter__", "groupby.")
-def choosing_rows(call: Call) -> State:
+def choosing_rows(call: Call) -> FrameState:
     groups, data, result = Grouping(call), call.data, call.result
     if data.index.is_unique:
         rows = data.index.get_indexer(result.index)
@@ -206,7 +210,7 @@ def choosing_rows(call: Call) -> State:
         rows = call.on(groups.grouped(positions(data.index)))
     require(data.index.take(rows).equals(result.index))
     columns = call.kept_columns() if result.ndim == data.ndim else [call.column(result.name)]
-    state = call.state.having(columns, Kind.SELECT_ROWS).controlled(*groups.keys)
+    state = call.state.having(columns, OperationKind.SELECT_ROWS).controlled(*groups.keys)
     deciding = call.settings(len(data))
     if call.method == "filter":
         deciding = union([deciding, union([*columns, *groups.keys]).through(groups.peers())])
@@ -223,7 +227,7 @@ def naming_a_group(call: Call) -> Formula:
 
 
 @rule("duplicated")
-def duplicates(call: Call) -> State:
+def duplicates(call: Call) -> FrameState:
     frame = call.data if call.data.ndim == 2 else call.data.to_frame("values")
     labels = listed(call.get(0, "subset")) if call.data.ndim == 2 else []
     members = compact(frame.groupby(labels or list(frame.columns), dropna=False, sort=False).ngroup())
@@ -233,7 +237,7 @@ def duplicates(call: Call) -> State:
 
 
 @rule("value_counts")
-def counting_values(call: Call) -> State:
+def counting_values(call: Call) -> FrameState:
     require(call.data.ndim == 1 and call.get(3, "bins") is None)
     size, own = len(call.result), call.state.columns[0]
     maps = (Groups(size, compact(call.result.index.get_indexer(call.data))),)
@@ -242,5 +246,5 @@ def counting_values(call: Call) -> State:
         counts = decided(own.whole(call.state.size), call.state.extent()).repeated(size)
     else:
         counts = decided(key, call.state.across(maps, size=size))
-    state = State(size, call.state.rows.through(maps), (counts,), (key,), Kind.AGGREGATE)
+    state = FrameState(size, call.state.rows.through(maps), (counts,), (key,), OperationKind.AGGREGATE)
     return state.noting(Role.ORDER, decided(own.whole(call.state.size), call.state.extent()))

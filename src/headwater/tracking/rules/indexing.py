@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from headwater.tracking.calls import Call, by_row, origin, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, decided, stacked, union
-from headwater.tracking.graph import Kind, Role
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, stacked, union
+from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Ranges, compact, taking
 from headwater.tracking.outside import current
 from headwater.tracking.rules.rows import keeping
@@ -16,7 +16,7 @@ from headwater.tracking.twins import plain
 ALL = slice(None)
 
 
-class Keys(NamedTuple):
+class IndexKeys(NamedTuple):
     rows: Any
     columns: Any
     indexer: str  # "loc", "iloc", or "" for brackets
@@ -36,19 +36,21 @@ def is_mask(key: Any) -> bool:
     )
 
 
-def keys_of(call: Call) -> Keys:
+def keys_of(call: Call) -> IndexKeys:
     key, data = call.args[0], call.data
     indexer = {"at": "loc", "iat": "iloc", "getitem": "", "setitem": ""}.get(call.method, call.method)
     require(not isinstance(key, pd.DataFrame))
     if data.ndim == 1:
-        return Keys(key, ALL, indexer)
+        return IndexKeys(key, ALL, indexer)
     if not indexer:
-        return Keys(key, ALL, "") if isinstance(key, slice) or is_mask(key) else Keys(ALL, key, "loc")
+        return (
+            IndexKeys(key, ALL, "") if isinstance(key, slice) or is_mask(key) else IndexKeys(ALL, key, "loc")
+        )
     if type(key) is not tuple:
-        return Keys(key, ALL, indexer)
+        return IndexKeys(key, ALL, indexer)
     # On several levels, a pair may be one row's label.
     require(indexer == "iloc" or data.index.nlevels == 1 or not pd.api.types.is_scalar(key[0]))
-    return Keys(key[0], key[1], indexer) if len(key) == 2 else Keys(key[0], ALL, indexer)
+    return IndexKeys(key[0], key[1], indexer) if len(key) == 2 else IndexKeys(key[0], ALL, indexer)
 
 
 def located(axis: Any, key: Any, indexer: str) -> Any:
@@ -72,14 +74,14 @@ def chooser(call: Call, key: Any) -> Formula:
     return decided(origin(key).repeated(call.state.size), *(call.state.levels if is_by_label else ()))
 
 
-def placing(call: Call, keys: Keys) -> Formula:
+def placing(call: Call, keys: IndexKeys) -> Formula:
     """Return, as a scalar, what decided which row a position names. A label that holds no data may be a position."""
     is_by_place = keys.indexer == "iloc" or not any(level.edges for level in call.state.levels)
     return call.state.unseen(ordered=True) if is_by_place and not is_all(keys.rows) else NOTHING
 
 
 @rule("__getitem__ loc iloc at iat")
-def reading(call: Call) -> State | Formula:
+def reading(call: Call) -> FrameState | Formula:
     keys, data, state = keys_of(call), call.data, call.state
     at = located(data.columns, keys.columns, keys.indexer) if data.ndim == 2 else 0
     columns = [state.columns[at]] if isinstance(at, int) else [state.columns[n] for n in at]
@@ -87,7 +89,7 @@ def reading(call: Call) -> State | Formula:
     named = origin(keys.columns) if is_computed else current().label(keys.columns)
     current().choose_columns_by(keys.columns)
     state = state.having(
-        (decided(column, named.repeated(state.size)) for column in columns), Kind.SELECT_COLUMNS
+        (decided(column, named.repeated(state.size)) for column in columns), OperationKind.SELECT_COLUMNS
     )
     if is_all(keys.rows):
         return state
@@ -104,8 +106,8 @@ def reading(call: Call) -> State | Formula:
         current().leave(
             union([*(level.at(rows) for level in state.levels), state.unseen(ordered=True)])
         )  # as its name
-        return State(len(cells), NOTHING, (stacked(cells),), (NOTHING,))
-    state = state._replace(kind=Kind.SELECT_ROWS)
+        return FrameState(len(cells), NOTHING, (stacked(cells),), (NOTHING,))
+    state = state._replace(kind=OperationKind.SELECT_ROWS)
     if (levels := call.result.index.nlevels) != len(state.levels):
         state = state._replace(levels=state.levels[-levels:])
         require(call.result.index.names == data.index.names[-levels:])

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from headwater.tracking.calls import Call, listed, origin, positions, require, rule
-from headwater.tracking.formulas import NOTHING, Formula, State, computed, decided, union
-from headwater.tracking.graph import Kind, Role
+from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
+from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything, Groups, Maps, back_through, mask_of, taking
 from headwater.tracking.outside import current
 from headwater.tracking.twins import labels_of
@@ -33,7 +33,7 @@ _TESTS_AGAINST_A_COLUMN = re.compile(r"(\bin\s+|\.str\.cat\()(?![\s\[(@])")
 
 @rule("dropna drop_duplicates sort_values nlargest nsmallest head tail sample take explode query")
 @rule("drop sort_index truncate reindex filter select_dtypes")
-def selecting(call: Call) -> State:
+def selecting(call: Call) -> FrameState:
     data, result = call.data, call.result
     require(not (call.name == "reindex" and call.kwargs.keys() & {"method", "level"}))
     columns = call.kept_columns()
@@ -46,11 +46,11 @@ def selecting(call: Call) -> State:
     maps = () if keeps_all or not len(data) else taking(_kept(call), len(data))
     is_of_columns = not maps and (call.name in (*_BY_LABEL, "select_dtypes") or call.is_across())
     kind = (
-        Kind.SORT
+        OperationKind.SORT
         if call.name.startswith("sort")
-        else Kind.SELECT_COLUMNS
+        else OperationKind.SELECT_COLUMNS
         if is_of_columns
-        else Kind.SELECT_ROWS
+        else OperationKind.SELECT_ROWS
     )
     state = call.state.having(columns, kind)
     if call.name == "dropna" and call.is_across():
@@ -62,7 +62,7 @@ def selecting(call: Call) -> State:
         is_of_columns and (call.name in ("filter", "select_dtypes") or "columns" in call.kwargs)
     ):
         state = state if is_of_columns else state.controlled(_deciding(call))
-    elif kind is Kind.SORT:
+    elif kind is OperationKind.SORT:
         keys = _deciding(call)
         state = state.noting(Role.ORDER, keys.whole(state.size)).controlled(keys).through(maps, len(result))
     else:
@@ -78,7 +78,7 @@ def selecting(call: Call) -> State:
     return state._replace(levels=(NOTHING,)) if call.get(None, "ignore_index") else state
 
 
-def keeping(state: State, deciding: Formula, maps: Maps, size: int) -> State:
+def keeping(state: FrameState, deciding: Formula, maps: Maps, size: int) -> FrameState:
     """Return the `size` rows that a filter keeps, where `deciding` is what it read for each row."""
     if not deciding.edges:
         return state.through(maps, size)
@@ -131,7 +131,7 @@ def expression(call: Call, text: str) -> Formula:
 
 
 @rule("eval")
-def evaluating(call: Call) -> State:
+def evaluating(call: Call) -> FrameState:
     text = call.get(0, "expr").strip()
     require("\n" not in text)
     if call.result.ndim == 1:
@@ -140,5 +140,5 @@ def evaluating(call: Call) -> State:
     left, _, right = text.partition("=")
     require((target := left.strip(" `")) in call.result.columns)
     pairs = zip(call.result.columns, call.kept_columns(), strict=True)
-    kind = Kind.TRANSFORM if target in call.data.columns else Kind.DERIVE
+    kind = OperationKind.TRANSFORM if target in call.data.columns else OperationKind.DERIVE
     return call.state.having((expression(call, right) if n == target else c for n, c in pairs), kind)

@@ -9,14 +9,14 @@ from headwater.tracking.calls import Call, positions, require, rule
 from headwater.tracking.formulas import (
     NOTHING,
     Formula,
-    State,
+    FrameState,
     computed,
     decided,
     overwritten,
     stacked,
     union,
 )
-from headwater.tracking.graph import Kind
+from headwater.tracking.graph import OperationKind
 from headwater.tracking.maps import Everything, Maps, Ranges, Rows, Take, compact, taking
 from headwater.tracking.outside import current
 from headwater.tracking.twins import array_at, is_data, labels_of
@@ -54,7 +54,7 @@ def _between(rows: Rows) -> Maps:
     return (Ranges(np.minimum(own, other), np.maximum(own, other) + 1),)
 
 
-def _gaps(state: State, column: Formula, known: Any) -> Formula:
+def _gaps(state: FrameState, column: Formula, known: Any) -> Formula:
     """Return, for each missing cell, the run of missing cells that it is in, and what put those rows together."""
     starts, stops = compact(known.ffill()) + 1, compact(known.bfill().fillna(state.size))
     around = (Ranges(np.maximum(starts - 1, 0), np.minimum(stops + 1, state.size)),)
@@ -67,23 +67,23 @@ def so_far(size: int) -> Maps:
 
 
 @rule(SHIFTS)
-def shifting(call: Call) -> State:
+def shifting(call: Call) -> FrameState:
     return call.state.having(shifted(call, c, positions(call.data.index)) for c in call.state.columns)
 
 
 @rule(FILLS)
-def carrying(call: Call) -> State:
+def carrying(call: Call) -> FrameState:
     require(not call.is_across())
     gaps = (known_positions(call.data, at) for at in range(len(call.state.columns)))
     pairs = zip(call.state.columns, gaps, strict=True)
     return call.state.having(
         (filled(c, missing, call.on(known), _gaps(call.state, c, known)) for c, (missing, known) in pairs),
-        Kind.IMPUTE,
+        OperationKind.IMPUTE,
     )
 
 
 @rule("interpolate")
-def interpolating(call: Call) -> State:
+def interpolating(call: Call) -> FrameState:
     require(not call.is_across())
     size, columns = call.state.size, []
     for at, column in enumerate(call.state.columns):
@@ -95,11 +95,11 @@ def interpolating(call: Call) -> State:
             new = call.state.having([column]).whole().repeated(size).doubted("interpolate may use any row")
         written = overwritten(column, missing & ~pd.isna(array_at(call.result, at)), new)
         columns.append(decided(written, _gaps(call.state, column, known).where(missing)))
-    return call.state.having(columns, Kind.IMPUTE)
+    return call.state.having(columns, OperationKind.IMPUTE)
 
 
 @rule(f"{RUNNING} rank")
-def running(call: Call) -> State:
+def running(call: Call) -> FrameState:
     require(not call.is_across(0))
     size = call.state.size
     maps = (Everything(size, size),) if call.name == "rank" else so_far(size)
@@ -108,7 +108,7 @@ def running(call: Call) -> State:
 
 
 @rule("rolling.* expanding.* ewm.*")
-def sliding(call: Call) -> State:
+def sliding(call: Call) -> FrameState:
     window, size = call.via, call.state.size
     assert window
     require(call.result.index.equals(call.data.index) and call.method not in ("corr", "cov"))
@@ -133,7 +133,7 @@ def sliding(call: Call) -> State:
 
 
 @rule(f"{REDUCTIONS} unique tolist to_list item")
-def reducing(call: Call) -> State | Formula:
+def reducing(call: Call) -> FrameState | Formula:
     state, result = call.state, call.result
     labelled = state.levels if call.name.startswith("idx") else ()
     rows = state.extent(ordered=call.name.startswith("idx") or call.name not in REDUCTIONS.split())
@@ -148,14 +148,16 @@ def reducing(call: Call) -> State | Formula:
     scalars = [
         decided(union([call.column(label), *labelled]).whole(state.size), rows) for label in result.index
     ]
-    return State(len(result), NOTHING, (computed(stacked(scalars), call.settings(len(result))),), (NOTHING,))
+    return FrameState(
+        len(result), NOTHING, (computed(stacked(scalars), call.settings(len(result))),), (NOTHING,)
+    )
 
 
 @rule("mode describe")
-def summarising(call: Call) -> State:
+def summarising(call: Call) -> FrameState:
     require(not call.is_across(0))
     size = len(call.result)
     whole = call.state.having(call.kept_columns()).through((Everything(size, call.state.size),), size)
     rows = call.state.extent().repeated(size)
     columns = tuple(computed(column, call.settings(size), rows) for column in whole.columns)
-    return State(size, whole.rows, columns, (NOTHING,), Kind.AGGREGATE)
+    return FrameState(size, whole.rows, columns, (NOTHING,), OperationKind.AGGREGATE)

@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
 from headwater.api.views.day import day_view, decide, held_cause, samples
+from headwater.holds.decisions import Decision
 from headwater.project.errors import Refused
-from headwater.run.decisions import Decision
 from headwater.web.visit import Visit
 
 router = APIRouter(prefix="/pipelines/{pipeline}/days/{day}")

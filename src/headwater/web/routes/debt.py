@@ -8,9 +8,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from headwater.api.views.debt import current_survey, kept_survey
-from headwater.catalog.debt.items import Kind
-from headwater.catalog.debt.report import NOBODY, narrowed, report
-from headwater.catalog.debt.survey import Survey
+from headwater.extensions.debt.items import DebtKind
+from headwater.extensions.debt.report import NOBODY, narrowed, report
+from headwater.extensions.debt.survey import DebtSurvey
 from headwater.web.routes import Number
 from headwater.web.visit import Visit
 
@@ -19,25 +19,25 @@ router = APIRouter(prefix="/debt")
 _PAGE = 25
 
 
-class Asked(BaseModel):
+class DebtFilter(BaseModel):
     owner: str | None = None
-    kind: Kind | None = None
+    kind: DebtKind | None = None
     page: Number = 1
 
 
 @router.get("")
-def debt(visit: Visit, asked: Annotated[Asked, Query()]) -> HTMLResponse:
+def debt(visit: Visit, asked: Annotated[DebtFilter, Query()]) -> HTMLResponse:
     """A survey takes a second or more, so the page comes first if none is at hand."""
     survey = kept_survey(visit.reader)
     return visit.show("debt", asked=asked, **(_scored(visit, survey, asked) if survey else {}))
 
 
 @router.get("/report")
-def debt_report(visit: Visit, asked: Annotated[Asked, Query()]) -> HTMLResponse:
+def debt_report(visit: Visit, asked: Annotated[DebtFilter, Query()]) -> HTMLResponse:
     return visit.show("debt_report", asked=asked, **_scored(visit, current_survey(visit.reader), asked))
 
 
-def _scored(visit: Visit, survey: Survey, asked: Asked) -> dict[str, Any]:
+def _scored(visit: Visit, survey: DebtSurvey, asked: DebtFilter) -> dict[str, Any]:
     seen = narrowed(survey, visit.sees, cache(visit.may_read), lambda name: visit.access.grant(name).is_whole)
     kinds = [asked.kind] if asked.kind else []
     return {

@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
 from headwater.api.views.releases import pipelines_of, release_page, release_view
-from headwater.records.releases import Release
+from headwater.state.releases import Release
 from headwater.web.routes import Number
 from headwater.web.visit import Visit
 

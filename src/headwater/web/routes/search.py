@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
-from headwater.api.views.search import RESULTS_PAGE, Result, search_view, suggestions
+from headwater.api.views.search import RESULTS_PAGE, SearchResult, search_view, suggestions
 from headwater.web.forgery import token_for
 from headwater.web.rendering import Links
 from headwater.web.visit import Visit
@@ -58,7 +58,7 @@ def vote(visit: Visit, ballot: Annotated[Ballot, Form()]) -> Response:
     return RedirectResponse(visit.links.page("search", q=ballot.q), 303)
 
 
-def _address(links: Links, result: Result) -> str | None:
+def _address(links: Links, result: SearchResult) -> str | None:
     if result.table:
         return links.page("tables", result.table)
     if result.kind == "dag":

@@ -1,0 +1,161 @@
+"""One table's gate: from rules and staged rows to findings, and to the rows that quarantine takes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
+from headwater.checks.faults import reading_rows
+from headwater.checks.frames import POSITION
+from headwater.checks.judge import Judge, RowsOf, Verdict
+from headwater.checks.suites import Rule
+from headwater.lake import duck
+from headwater.project.phrases import count
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import DAY, REASON, Table, TableKind
+from headwater.state.findings import MAX_MARKS, OBSERVED, SAMPLE_SIZE, Check, Finding, Severity, crashed
+
+
+@dataclass(frozen=True)
+class Sorting:
+    """The rows of some days, parted into those that pass and those that fail an error-level row check."""
+
+    days: list[date]
+    passing: str
+    failing: str  # with a REASON
+
+
+@dataclass(frozen=True)
+class Report:
+    checks: list[Check]
+    findings: list[Finding] = field(default_factory=list)
+    sorting: Sorting | None = None  # its queries hold until the gate is next used
+
+
+class Gate:
+    def __init__(self, root: Path, connection: duck.Connection, zone: str) -> None:
+        import_custom_expectations(root)
+        self._connection = connection
+        self._judge = Judge(connection, zone)
+        self._expectations: dict[str, list[Expectation]] = {}
+
+    def check(self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]) -> Report:
+        """A table that is not daily is judged one version at a time."""
+        if table.name not in self._expectations:
+            self._expectations[table.name] = [build_expectation(table.name, rule) for rule in rules]
+        expectations = self._expectations[table.name]
+        findings = []
+        on_rows: dict[Expectation, list[date]] = {}
+        for expectation, by_day in self._judge.verdicts(expectations, rows_of, days).items():
+            for day, verdict in by_day.items():
+                if not verdict.success and verdict.failed_rows:
+                    on_rows.setdefault(expectation, []).append(day)
+                elif not verdict.success:
+                    findings.append(_on_table(expectation, verdict, day))
+        checks = [expectation.check for expectation in expectations]
+        if not on_rows:
+            return Report(checks, findings)
+        suspects = _Suspects(
+            self._connection, table, rows_of, sorted({d for ds in on_rows.values() for d in ds})
+        )
+        for expectation, failed_on in on_rows.items():
+            findings += suspects.add(
+                expectation, self._judge.failing_rows(expectation, suspects.rows_of, failed_on)
+            )
+        errors = {
+            d for e, failed_on in on_rows.items() if e.check.severity is Severity.ERROR for d in failed_on
+        }
+        return Report(checks, findings, suspects.sorting(sorted(errors)) if errors else None)
+
+
+def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
+    if verdict.error:
+        return crashed(expectation.check, verdict.error, day)
+    is_own_wording = not expectation.check.name.startswith(("expect_", "unexpected_"))
+    seen = "" if verdict.observed is None or is_own_wording else f"{OBSERVED}{verdict.observed:,.10g}"
+    return Finding(
+        expectation.check, expectation.complaint + seen, day, observed=verdict.observed, marks=verdict.marks
+    )
+
+
+class _Suspects:
+    """The rows of the days that have failing rows, numbered, with what each one failed."""
+
+    def __init__(self, connection: duck.Connection, table: Table, rows_of: RowsOf, days: list[date]) -> None:
+        self._connection, self._table = connection, table
+        self._day = DAY if table.kind is TableKind.DAILY else f"date '{days[0]}'"
+        with reading_rows():
+            connection.execute(f"create or replace temp table suspects as {rows_of(days)}")
+        connection.execute("create or replace temp table failures (position bigint, reason varchar)")
+        self._has_ids = duck.columns_of(connection, "from suspects").get(ROW_ID) == "BIGINT"
+        self._sizes = dict(
+            connection.execute(f"select {self._day}, count(*) from suspects group by 1").fetchall()
+        )
+
+    def rows_of(self, days: Sequence[date]) -> str:
+        return f"select *, rowid as {POSITION} from suspects where {self._day} in {duck.day_list(days)}"
+
+    def add(self, expectation: Expectation, positions: pa.Array) -> list[Finding]:
+        self._connection.register("failing", pa.table({"position": positions}))
+        if expectation.check.severity is Severity.ERROR:
+            self._connection.execute(
+                "insert into failures select position, ? from failing", [expectation.complaint]
+            )
+        checked = ", ".join(map(duck.quote, expectation.columns)) or "1"
+        is_error = expectation.check.severity is Severity.ERROR
+        marks = f"min(hash(row({checked})::varchar) >> 1, {MAX_MARKS})" if is_error else "[]"
+        by_day = self._connection.execute(f"""
+            select __day, count(*), min({ROW_ID if self._has_ids else "null::bigint"}, {SAMPLE_SIZE}),
+                   min(__number, {SAMPLE_SIZE}), {marks}
+            from (
+                select *, rowid as {POSITION}, {self._day} as __day,
+                       row_number() over (partition by {self._day} order by rowid) as __number
+                from suspects
+            )
+            where {POSITION} in (select position from failing) group by 1 order by 1
+        """).fetchall()
+        return [self._finding(expectation, *row) for row in by_day]
+
+    def sorting(self, days: list[date]) -> Sorting:
+        rows = f"({self.rows_of(days)})"
+        reasons = "select position, string_agg(distinct reason, '; ' order by reason) as reason from failures group by 1"
+        return Sorting(
+            days,
+            f"select * exclude ({POSITION}) from {rows} where {POSITION} not in (select position from failures) "
+            f"order by {POSITION}",
+            f"select s.* exclude ({POSITION}), f.reason as {REASON} from {rows} s join ({reasons}) f "
+            f"on f.position = s.{POSITION}",
+        )
+
+    def _finding(
+        self,
+        expectation: Expectation,
+        day: date,
+        rows: int,
+        ids: list[int] | None,
+        numbers: list[int],
+        marks: list[int],
+    ) -> Finding:
+        message = f"in {rows:,} of {count(self._sizes[day], 'row')}, {expectation.complaint}"
+        own = f"from {duck.quote_table(self._table.name)}"
+        own += f" where {DAY} = '{day}'" if self._table.kind is TableKind.DAILY else ""
+        place = ""
+        if ids:
+            query = f"from ({own}) where {ROW_ID} in ({', '.join(map(str, ids))})"
+        else:
+            listed = ", ".join(map(str, numbers))
+            query = f"{own} qualify row_number() over () in ({listed})"
+            place = f"row{'s' * (rows > 1)} {listed}"
+        return Finding(
+            expectation.check,
+            message,
+            day,
+            rows,
+            row_ids=tuple(ids or ()),
+            marks=tuple(marks),
+            place=place,
+            sample_query=query,
+        )

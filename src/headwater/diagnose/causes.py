@@ -1,0 +1,74 @@
+"""A cause, as it is told."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from headwater.lake.store import Lake
+from headwater.project.code import digest
+from headwater.state import codec
+from headwater.state.documents import remembered
+from headwater.state.findings import REJECTED, UNIT_TEST
+from headwater.state.outcomes import Outcome
+from headwater.state.releases import Note
+
+
+@dataclass(frozen=True)
+class Segment:
+    column: str
+    value: str
+    share_of_change: float | None  # None if the change was measured within the segment
+    share_of_rows: float
+
+
+@dataclass(frozen=True)
+class CascadeStep:
+    table: str
+    column: str | None
+    change: str | None  # None where its profile shows none
+
+
+@dataclass(frozen=True)
+class Cause:
+    table: str
+    column: str | None  # None if the change is in which rows there are
+    since: date
+    until: date  # the last day that has it, which may be after the one asked about
+    kind: Literal["data", "code"]
+    score: float  # from 0 to 1
+    convincing: bool
+    evidence: str
+    measure: str | None
+    before: float | None
+    after: float | None
+    segment: Segment | None
+    deliveries: tuple[str, ...]
+    diff: str | None
+    release: int | None  # the one that published its first day; None if that is held
+    approvals: tuple[Note, ...]
+    path: tuple[CascadeStep, ...]
+    examples: str = ""  # delivered records that show it: "records 71, 305 of orders.csv"
+
+    def __str__(self) -> str:
+        subject = f"{self.table}.{self.column}" if self.column else f"the rows of {self.table}"
+        return f"{subject}, since {self.since} ({self.kind}): {self.evidence}"
+
+
+@dataclass(frozen=True)
+class _Found:
+    cause: Cause | None
+
+
+def cause_of(lake: Lake, held: Outcome) -> Cause | None:
+    """Worked out once for each hold, since every list of held days shows it."""
+    if all(finding.check.name == REJECTED for finding in held.findings if finding.holds):
+        return None  # a person held it, and gave the reason
+    if all(finding.check.rule == UNIT_TEST for finding in held.errors):
+        return None  # no row of the lake had a part in it
+
+    def find() -> _Found:
+        from headwater.diagnose.diagnosis import top_cause
+
+        return _Found(top_cause(lake, held))
+
+    return remembered(lake.database, _Found, digest("top cause", codec.dump(held)), find).cause

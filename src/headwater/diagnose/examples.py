@@ -1,0 +1,42 @@
+"""A few delivered records in which a change can be seen."""
+
+from contextlib import suppress
+
+import duckdb
+
+from headwater.diagnose.causes import Segment
+from headwater.diagnose.signals import Spell
+from headwater.diagnose.timelines import Moment
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import DAY
+from headwater.state.deliveries import describe_records
+from headwater.state.findings import SAMPLE_SIZE
+
+
+def examples(lake: Lake, moment: Moment, spell: Spell, segment: Segment | None) -> str:
+    """Empty if the table does not carry row ids, or if what changed is that rows are missing."""
+    if spell.finding and spell.finding.row_ids:
+        return describe_records(lake.database, spell.finding.row_ids)
+    part, change = moment.part, spell.change
+    if not (part and part.files and change and change.measure.sql):
+        return ""
+    schema, rose = lake.schema(part.schema), change.after > change.before
+    if ROW_ID not in schema.names or (change.measure.form == "count" and not rose):
+        return ""
+    value = f"({change.measure.sql})::double"
+    conditions = [f"{value} = {int(rose)}" if change.measure.form == "share" else f"{value} is not null"]
+    conditions += (
+        [f"{duck.quote(segment.column)}::varchar = {duck.literal(segment.value)}"] if segment else []
+    )
+    conditions += [f"{DAY} = '{moment.day}'"] if moment.made.has_rows_by_day else []
+    query = (
+        f"select {ROW_ID} from ({lake.select([part], schema)}) where {' and '.join(conditions)} "
+        f"order by {value} {'desc' if rose else 'asc'}, 1 limit {SAMPLE_SIZE}"
+    )
+    with lake.connect() as connection, suppress(duckdb.Error):
+        return describe_records(
+            lake.database, [row_id for (row_id,) in connection.execute(query).fetchall() if row_id]
+        )
+    return ""

@@ -1,0 +1,77 @@
+"""Tells the suspects that account for a held day's failed checks from those that merely came before it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.diagnose.ranking import CONVINCING, WEAK, Suspect
+from headwater.diagnose.upstream import Upstream
+from headwater.lineage.walk import ColumnNode
+
+
+@dataclass(frozen=True)
+class _Failure:
+    node: ColumnNode
+    since: date  # the first day of the spell in which it has failed
+    is_crash: bool
+
+
+def has_failure(upstream: Upstream, day: date) -> bool:
+    """Whether a check that holds the day is among what bears on the symptom."""
+    return any(_failures(upstream, day))
+
+
+def for_the_hold(upstream: Upstream, suspects: Sequence[Suspect], day: date) -> list[Suspect]:
+    """Rank the suspects again, with those first that account for a check that holds the day."""
+    if not (failures := list(_failures(upstream, day))):
+        return list(suspects)
+    behind = [s for s in suspects if any(_accounts_for(upstream, s, failure, day) for failure in failures)]
+    if any(suspect.since == day and suspect.score >= CONVINCING for suspect in behind):
+        # An approved day may linger in a window, but it is the day's own change that holds it.
+        failing = {(failure.node, failure.since) for failure in failures}
+        behind = [
+            s
+            for s in behind
+            if not _was_approved(upstream, s)
+            or ((s.node, s.since) in failing and upstream.signals[s.node.table].made.kind == "source")
+        ]
+    ranked = []
+    for suspect in suspects:
+        if suspect in behind:
+            ranked.append(suspect)
+        elif suspect.since < day:
+            ranked.append(replace(suspect, score=min(suspect.score / 2, WEAK)))
+        else:
+            ranked.append(replace(suspect, score=0.8 * suspect.score))
+    return sorted(ranked, key=lambda suspect: -suspect.score)
+
+
+def _failures(upstream: Upstream, day: date) -> Iterator[_Failure]:
+    for node in upstream.inputs:
+        signals = upstream.signals[node.table]
+        latest = signals.moments[-1]
+        if latest.held and latest.held.day == day and any(error.holds for error in latest.errors):
+            spells = [
+                s for s in signals.spells(node.column) if s.finding and s.last == len(signals.moments) - 1
+            ]
+            if spells:
+                since = signals.moments[max(spell.first for spell in spells)].day
+                yield _Failure(node, since, latest.part is None)
+
+
+def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure, day: date) -> bool:
+    if suspect.node.table == failure.node.table:
+        is_same = suspect.node == failure.node or suspect.kind == "code" or suspect.node.column is None
+        return suspect.since == failure.since and (is_same or not failure.is_crash)
+    if all(node.table != failure.node.table for node in suspect.path.nodes):
+        return False
+    if suspect.since == failure.since:
+        return True
+    # A step that built well on the suspect's earlier days did not crash for them, nor fail for what was approved.
+    lingers = upstream.reach[suspect.node.table] != 0
+    return not failure.is_crash and (lingers or not _was_approved(upstream, suspect))
+
+
+def _was_approved(upstream: Upstream, suspect: Suspect) -> bool:
+    first = upstream.signals[suspect.node.table].moments[suspect.spell.first]
+    return any(error.approved for error in first.errors)

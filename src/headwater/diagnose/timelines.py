@@ -1,0 +1,216 @@
+"""Each table's versions over the days that lead up to a symptom, with all that was recorded of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, partial
+
+from headwater.lake.store import Lake
+from headwater.lineage.derivations import Derivation
+from headwater.lineage.graph import LineageGraph
+from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.state import outcomes, partitions, releases
+from headwater.state.findings import LEARNED, REJECTED, Finding, Severity
+from headwater.state.outcomes import Outcome, Status
+from headwater.state.partitions import Partition
+from headwater.state.profiles import Profile, Profiles
+from headwater.state.releases import Release
+
+
+@dataclass(frozen=True)
+class Moment:
+    day: date  # the first that it bore on
+    part: Partition | None  # None if it could not be built
+    made: Derivation
+    profile: Profile | None
+    errors: tuple[Finding, ...]  # whether they hold or were approved
+    release: Release | None
+    held: Outcome | None
+    warnings: tuple[Finding, ...] = ()  # of the learned checks, plain drift aside
+
+
+@dataclass(frozen=True)
+class _Version:
+    day: date
+    part: Partition | None
+    held: Outcome | None = None
+
+
+class MeasureTimelines:
+    def __init__(self, lake: Lake, first: date, day: date, release: int | None = None) -> None:
+        """With no `release`, it is the latest, and held days are seen as they were staged."""
+        self.lake, self.first, self.day = lake, first, day
+        self.graph = LineageGraph(lake.database, release)
+        self.release = release or releases.latest_number(lake.database)
+        self._sees_held = release is None
+        self._earlier_days_at, self._views_are_live = self.release, False
+        self._profiles = Profiles(lake.database)
+        self._releases: dict[int, Release] = {}
+        self._outcomes = cache(lambda pipeline: outcomes.between(lake.database, pipeline, first, day))
+        self.of = cache(self._timeline)
+
+    def start_from(self, symptom: str) -> None:
+        """A view's new SQL applies to all days at once. A stored table shows it only on the days run since."""
+        self._views_are_live = any(made.kind == "view" for made in self.graph.writers(symptom, self.day))
+
+    def at(self, release: int, earlier_days_at: int) -> "MeasureTimelines":
+        """The day as one release had it, after the earlier days as another had them."""
+        other = MeasureTimelines(self.lake, self.first, self.day, release)
+        other._earlier_days_at, other._profiles = earlier_days_at, self._profiles
+        other._views_are_live = self._views_are_live
+        return other
+
+    def through(self, day: date) -> "MeasureTimelines":
+        """Return the same timelines, carried on to a later day."""
+        other = MeasureTimelines(self.lake, self.first, day, None if self._sees_held else self.release)
+        other._profiles, other._releases = self._profiles, self._releases
+        other._views_are_live = self._views_are_live
+        return other
+
+    def held(self, pipelines: Iterable[str]) -> list[Outcome]:
+        """Return the days that these pipelines hold, in order."""
+        latest = {(name, o.day): o for name in pipelines for _, o in self._outcomes(name)}
+        held = (o for o in latest.values() if o.status is Status.HELD and self._sees_held)
+        return sorted(held, key=lambda outcome: outcome.day)
+
+    def _timeline(self, table: str) -> list[Moment]:
+        attempts = self.graph.attempts(table, self.first, self.day)
+        known = [*attempts, *(made for made in self.graph.writers(table, self.day) if made.grain)]
+        if not known:
+            return []
+        pipelines = sorted({made.pipeline for made in known})
+        recorded, held = [found for name in pipelines for found in self._outcomes(name)], self.held(pipelines)
+        daily, is_view = known[-1].has_rows_by_day, known[-1].kind == "view"
+        versions = self._days(table, held, is_view=is_view) if daily else self._versions(table, held)
+        parts = [version.part for version in versions if version.part]
+        built = self.graph.built(table, (part.version for part in parts))
+        keys = [part.profile for part in parts if part.profile]
+        profiles = dict(zip(keys, self._profiles.get(keys), strict=True))
+        self._load_releases(parts)
+        approved: dict[str, list[Finding]] = {}
+        for run_id, outcome in recorded:
+            approved.setdefault(run_id, []).extend(f for f in _errors(outcome, table) if f.approved)
+        warned = {
+            outcome.day: _warnings(outcome, table)
+            for _, outcome in recorded
+            if outcome.status is Status.PUBLISHED
+        }
+        moments = []
+        for version in versions:
+            part = version.part
+            release = self._releases.get(part.release) if part else None
+            errors = _errors(version.held, table) if version.held else []
+            if part and release:
+                errors += (f for f in approved.get(release.run_id, ()) if f.day in (None, part.day))
+            made = built.get(part.version, known[-1]) if part else (attempts or known)[-1]
+            profile = profiles.get(part.profile) if part else None
+            warnings = warned.get(version.day, ()) if self._sees_held and not version.held else ()
+            moments.append(
+                Moment(version.day, part, made, profile, tuple(errors), release, version.held, warnings)
+            )
+        return moments
+
+    def _days(self, table: str, held: Sequence[Outcome], *, is_view: bool) -> list[_Version]:
+        fetch = (
+            self._as_read
+            if is_view and not self._views_are_live
+            else partial(partitions.between, self.lake.database)
+        )
+        parts = fetch(self._earlier_days_at, table, self.first, shift(self.day, -1))
+        parts += fetch(self.release, table, self.day, self.day)
+        found = {part.day: _Version(part.day, part) for part in parts}
+        # Days that were sent again and held are seen as published, unless they lead up to a day that is held too.
+        leading = {outcome.day for outcome in self._leading_up(held)}
+        for outcome in held:
+            part = next((p for p in outcome.staged if (p.table, p.day) == (table, outcome.day)), None)
+            if (part or _errors(outcome, table)) and (outcome.day in leading or outcome.day not in found):
+                found[outcome.day] = _Version(outcome.day, part, outcome)
+        return [found[day] for day in sorted(found)]
+
+    def _leading_up(self, held: Sequence[Outcome]) -> list[Outcome]:
+        """Return the unbroken run of held days that ends on the day asked about."""
+        return [o for back, o in enumerate(reversed(held)) if o.day >= shift(self.day, -back)][::-1]
+
+    def _as_read(self, release: int, view: str, first: date, last: date) -> list[Partition]:
+        """Each day of a view as it was when that day was last run."""
+        parts = partitions.history(self.lake.database, release, view, first, last)
+        self._load_releases(parts)
+        found: dict[date, Partition] = {}
+        for part in parts:
+            if part.day not in found or part.day in self._releases[part.release].days:
+                found[part.day] = part
+        return list(found.values())
+
+    def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
+        found = list(self._published_versions(table))
+        # Of the held days that lead up to this one, each that staged a version of its own.
+        staged: dict[str, _Version] = {}
+        for outcome in self._leading_up(held):
+            part = next((part for part in outcome.staged if part.table == table), None)
+            if part or _errors(outcome, table):
+                staged.setdefault(part.version if part else "", _Version(outcome.day, part, outcome))
+            else:
+                staged.clear()
+        return [*found, *staged.values()]
+
+    def _published_versions(self, table: str) -> Iterator[_Version]:
+        database = self.lake.database
+        last = as_of(partitions.days(database, self.release, table), self.day)
+        limit = (self.day - self.first).days + 1
+        parts = partitions.history(database, self.release, table, date.min, last, limit) if last else []
+        self._load_releases(parts)
+        for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
+            # A version that was merely built again tells nothing that its successor does not.
+            if after and part.day == after.day != last and part.code == after.code:
+                continue
+            day, asked = part.day, min(self._releases[part.release].days, default=self.day)
+            if (
+                part.day == ALL_DAYS
+                and before
+                and before.code == part.code
+                and part.profile
+                and not part.files
+            ):
+                # A view of snapshots, which each day reads as of itself.
+                day = self._first_snapshot(part) or asked
+                if day > self.day:
+                    continue
+            elif part.day == ALL_DAYS:
+                day = asked
+            elif before and before.day == part.day and (before.code != part.code or part.day == last):
+                day = max(day, asked)
+            yield _Version(day, part)
+
+    def _first_snapshot(self, view: Partition) -> date | None:
+        """Of those that the view was rebuilt for."""
+        read = (
+            partitions.history(self.lake.database, view.release, r.table, date.min, ALL_DAYS, 10)
+            for r in view.reads
+        )
+        days = (part.day for parts in read for part in parts if part.release == view.release)
+        return min((day for day in days if self.first <= day < ALL_DAYS), default=None)
+
+    def _load_releases(self, parts: Sequence[Partition]) -> None:
+        missing = {part.release for part in parts if part.release} - self._releases.keys()
+        self._releases |= releases.numbered(self.lake.database, missing)
+
+
+def _errors(outcome: Outcome, table: str) -> list[Finding]:
+    """Return the checks that the table failed. A rejection is a person's answer to a fault, not a fault."""
+    return [
+        finding
+        for finding in outcome.findings
+        if finding.check.table == table
+        and finding.check.severity is Severity.ERROR
+        and finding.check.name != REJECTED
+    ]
+
+
+def _warnings(outcome: Outcome, table: str) -> tuple[Finding, ...]:
+    return tuple(
+        finding
+        for finding in outcome.findings
+        if (finding.check.table, finding.check.rule, finding.day) == (table, LEARNED, outcome.day)
+        and finding.check.severity is Severity.WARNING
+        and finding.check.name != "drift"
+    )

@@ -1,0 +1,125 @@
+"""The columns upstream of a symptom, and the likeliest path from each of them down to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from graphlib import CycleError, TopologicalSorter
+
+from headwater.diagnose.signals import CLEAR, Signals
+from headwater.diagnose.timelines import MeasureTimelines
+from headwater.lineage.columns import Use
+from headwater.lineage.derivations import ANY_COLUMN, is_own
+from headwater.lineage.walk import ColumnNode
+from headwater.project.row_ids import ID_COLUMNS
+from headwater.project.tables import DAY, TableKind
+
+# How likely a link is to have carried a change, if its target moved too, and if it did not.
+_DIRECT, _LOOSE, _STEERING = (1, 0.98), (0.95, 0.8), (0.9, 0.4)
+
+
+@dataclass(frozen=True)
+class Path:
+    weight: float
+    nodes: tuple[ColumnNode, ...]  # down to the symptom
+
+
+class Upstream:
+    def __init__(self, timelines: MeasureTimelines, symptoms: Sequence[ColumnNode]) -> None:
+        self._timelines, self.symptoms = timelines, symptoms
+        self.inputs: dict[ColumnNode, dict[ColumnNode, tuple[float, float]]] = {}
+        pending = list(symptoms)
+        while pending:
+            if (node := pending.pop()) not in self.inputs:
+                self.inputs[node] = {}
+                for source, weights in self._links(node):
+                    self.inputs[node][source] = max(weights, self.inputs[node].get(source, weights))
+                pending += self.inputs[node]
+        columns: dict[str, list[str]] = defaultdict(list)
+        for node in self.inputs:
+            columns[node.table] += filter(None, [node.column])
+        self.signals = {table: Signals(timelines.of(table), names) for table, names in columns.items()}
+        self._order = self._downstream_first()
+        self.reach = self._reach()
+        self._of_all_days: set[str] = set()
+        for table in (node.table for node in reversed(self._order) if not self.signals[node.table].daily):
+            read = self.signals.keys() & self.signals[table].made.inputs
+            if any(self.signals[name].daily or name in self._of_all_days for name in read):
+                self._of_all_days.add(table)
+
+    def strength(self, node: ColumnNode, day: date) -> float | None:
+        """How clearly the node changed on that day. None where profiles cannot tell."""
+        signals = self.signals[node.table]
+        # A table of all days moves with each of them, and one more hardly shows.
+        if node.table in self._of_all_days:
+            return None
+        spell = signals.starting(node.column, day)
+        return spell.strength if spell else 0 if signals.is_profiled else None
+
+    def columns_of(self, table: str) -> list[str]:
+        """Return the table's columns that bear on a symptom."""
+        return [node.column for node in self.inputs if node.table == table and node.column]
+
+    def direct_inputs(self) -> list[ColumnNode]:
+        """Return the columns whose values flow into a symptom, and the tables whose rows it counts or sums."""
+        found = dict.fromkeys(self.symptoms)
+        for node in self._order:
+            if node in found:
+                found |= {
+                    source: None for source, weights in self.inputs[node].items() if weights != _STEERING
+                }
+        return list(found)
+
+    def paths(self, day: date) -> dict[ColumnNode, Path]:
+        """For a change that began on that day."""
+        best = {node: Path(1, (node,)) for node in self.symptoms}
+        for node in (node for node in self._order if node in best):
+            strength = self.strength(node, day)
+            for source, (moved, still) in self.inputs[node].items():
+                factor = still + (moved - still) * (0.5 if strength is None else min(strength / CLEAR, 1))
+                if (weight := best[node].weight * factor) > (best[source].weight if source in best else 0):
+                    best[source] = Path(weight, (source, *best[node].nodes))
+        return best
+
+    def _links(self, node: ColumnNode) -> Iterator[tuple[ColumnNode, tuple[float, float]]]:
+        made = self._timelines.of(node.table)[-1].made
+        own = made.lineage.columns.get(node.column, ()) if node.column else ()
+        for link in (*own, *made.lineage.rows):
+            loose = link.use in (Use.OPAQUE, Use.CONDITIONAL)
+            weights = _LOOSE if loose else _DIRECT if link.use.is_direct else _STEERING
+            if self._is_followed(link.table, node) and link.column not in (DAY, *ID_COLUMNS):
+                known = self._timelines.of(link.table)[-1].made.lineage.columns
+                names = known.keys() - {DAY, *ID_COLUMNS} if link.column == ANY_COLUMN else [link.column]
+                yield from ((ColumnNode(link.table, name), weights) for name in sorted(names))
+        counts_rows = node.column is None or not any(
+            link.use in (Use.IDENTITY, Use.TRANSFORMATION) for link in own
+        )
+        for table in made.inputs:
+            if self._is_followed(table, node):
+                yield ColumnNode(table), _DIRECT if counts_rows else _STEERING
+        if node.column is not None:
+            yield ColumnNode(node.table), _DIRECT if counts_rows else _STEERING
+
+    def _is_followed(self, table: str, reader: ColumnNode) -> bool:
+        return is_own(table) and table != reader.table and bool(self._timelines.of(table))
+
+    def _downstream_first(self) -> list[ColumnNode]:
+        try:
+            return list(TopologicalSorter(self.inputs).static_order())[::-1]
+        except CycleError:
+            return list(self.inputs)  # two tables have swapped places, and only one has been rebuilt
+
+    def _reach(self) -> dict[str, int | None]:
+        """How many earlier days of each table the symptom's day rests on. None is all of them."""
+        reach: dict[str, int | None] = {node.table: 0 for node in self.symptoms}
+        for node in self._order:
+            made, own = self.signals[node.table].made, reach.get(node.table, 0)
+            for table in {source.table for source in self.inputs[node]} - {node.table}:
+                # A cumulative table keeps every day. Of any other that is not daily, one version is read.
+                by_grain = {TableKind.DAILY: made.lookback_days.get(table), TableKind.CUMULATIVE: None}
+                days, seen = (
+                    by_grain.get(self.signals[table].made.grain or TableKind.WHOLE, 0),
+                    reach.get(table, 0),
+                )
+                reach[table] = None if own is None or days is None or seen is None else max(seen, own + days)
+        return reach

@@ -1,0 +1,62 @@
+"""Which of a table's days are built together."""
+
+from collections.abc import Iterator, Sequence
+
+from headwater.execute.context import RunContext
+from headwater.execute.independence import runs_in_batches
+from headwater.lake.drafts import Draft
+from headwater.plan.planner import Task
+from headwater.project.clock import sees_clock, stands_for_its_day
+from headwater.project.graph import Graph
+from headwater.project.tables import Table, TableKind
+
+# Days that are written together are held in memory together, so a long backfill is cut at either limit.
+ROWS_PER_CHUNK, CELLS_PER_CHUNK = 20_000_000, 30_000_000
+_BYTES_PER_CELL = 6  # of a delivered file, roughly
+
+
+def batches(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Independent days go together, as long as they read the same version of all else."""
+    graph = context.definitions.graph
+    windows = {s.table: s.lookback_days for s in graph.stored_inputs(table.inputs)}
+    found: dict[object, list[Task]] = {}
+    for task in tasks:
+        shared = tuple(
+            part.version
+            for name, parts in task.inputs.items()
+            if graph[name].kind is not TableKind.DAILY or windows[name] is None
+            for part in parts
+        )
+        found.setdefault(shared, []).append(task)
+    has_own_clock = stands_for_its_day(graph, table) and sees_clock(graph, table)
+    for alike in found.values():
+        if len(alike) > 1 and not has_own_clock and runs_in_batches(context, draft, table, alike[0]):
+            yield from _in_chunks(draft, graph, alike)
+        else:
+            yield from ([task] for task in alike)
+
+
+def _in_chunks(draft: Draft, graph: Graph, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    chunk: list[Task] = []
+    rows = cells = 0
+    for task in tasks:
+        own = _cells_read(draft, graph, task)
+        rows, cells = rows + task.expected_rows, cells + own
+        if chunk and (rows > ROWS_PER_CHUNK or cells > CELLS_PER_CHUNK):
+            yield chunk
+            chunk, rows, cells = [], task.expected_rows, own
+        chunk.append(task)
+    yield chunk
+
+
+def _cells_read(draft: Draft, graph: Graph, task: Task) -> int:
+    """Of the task's own day. Earlier days, and a file of many days, are read once for all."""
+    stored = (
+        part.rows * len(draft.lake.schema(part.schema).fields)
+        for name, parts in task.inputs.items()
+        if graph[name].kind is TableKind.DAILY
+        for part in parts
+        if part.day == task.day
+    )
+    delivered = (file.size for file in task.arrival.files if file.day == task.day)
+    return sum(stored) + sum(delivered) // _BYTES_PER_CELL

@@ -1,0 +1,155 @@
+"""The results of a run's dbt nodes, and the artifacts in which dbt's tools look for them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headwater.dbt.outline import DataTest, UnitTest
+from headwater.dbt.run_results import is_dbts, merged, write_run_results
+from headwater.dbt.secrets import inlines_values, without_secret_values
+from headwater.lake.drafts import Draft
+from headwater.project.code import digest
+from headwater.project.settings import environment_value
+from headwater.project.tables import Table
+from headwater.state.dbt_results import Effect, NodeResult, Timing, distinct
+from headwater.state.findings import Finding, Severity
+from headwater.state.runs import BuildCache, Run
+
+if TYPE_CHECKING:
+    from headwater.execute.context import RunContext
+
+log = logging.getLogger("headwater")
+
+
+@dataclass(frozen=True)
+class _Tests:
+    results: tuple[NodeResult, ...]
+
+
+class DbtLog:
+    """The process that ends a run may have built none of it, so results are also kept in the build cache."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._builds: dict[tuple[str, date], NodeResult] = {}
+        self._tests: list[_Tests] = []
+        self._cache: BuildCache | None = None
+
+    def begin(self, run: Run, cache: BuildCache) -> None:
+        """Start on a run, with the tests that its earlier stages ran."""
+        self._builds, self._tests, self._cache = {}, [], cache if run.in_stages else None
+        while tests := cache.get(_Tests, self._next_key()):
+            self._tests.append(tests)
+
+    def of_build(self, table: Table, started: datetime, error: str | None = None) -> NodeResult | None:
+        """Return the result of the build that has just ended, if it was of a dbt node."""
+        if (node := self._context.definitions.outline.node_ids.get(table.name)) is None:
+            return None
+        result = self._traced(self._context.traces.pop(node, None), node, table.code, started)
+        return replace(result, status="error" if error else "success", message=error or "OK")
+
+    def add_build(self, table: str, day: date, result: NodeResult) -> None:
+        self._builds[table, day] = result
+
+    def add_test(
+        self, test: DataTest | UnitTest, started: datetime, findings: Iterable[Finding | None]
+    ) -> None:
+        """Add a test that has just ended, with its finding for each day that it judged."""
+        if isinstance(test, DataTest) and test.sql:
+            return  # it stands for a constraint, and is no node of dbt's
+        code = test.code if isinstance(test, DataTest) else {}
+        trace = self._traced(self._context.traces.get(test.id), test.id, code, started)
+        tests = _Tests(tuple(dict.fromkeys(_verdict(trace, finding) for finding in findings)))
+        if self._cache:
+            self._cache.put({self._next_key(): tests})
+        self._tests.append(tests)
+
+    def results(self) -> list[NodeResult]:
+        """Return one result for each node that was run or, because a model before it failed, skipped."""
+        found = merged([*self._builds.values(), *self._test_results()])
+        ran = {result.node for result in found}
+        found += (NodeResult(node, "skipped") for node in self._after_errors() if node not in ran)
+        return [result for result in found if is_dbts(result.node)]
+
+    def effects(self, draft: Draft) -> tuple[Effect, ...]:
+        """Return the effects of the builds that `draft` holds, and those of the tests."""
+        built = (
+            result for (table, day), result in self._builds.items() if day in draft.staged.get(table, ())
+        )
+        return distinct(effect for result in (*built, *self._test_results()) for effect in result.effects)
+
+    def write_artifacts(self, run: Run) -> None:
+        """Leave manifest.json and run_results.json in the project's target path, if any node was run."""
+        if not (results := self.results()):
+            return
+        settings, outline = self._context.settings, self._context.definitions.outline
+        folder = settings.dbt_project / (environment_value("DBT_TARGET_PATH") or outline.target_path)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._write_manifest(folder / "manifest.json")
+            write_run_results(folder, run, results)
+        except OSError as error:  # a deployed project may be read-only
+            log.warning(
+                "dbt's artifacts could not be written. Set DBT_TARGET_PATH to another folder: %s", error
+            )
+
+    def _test_results(self) -> Iterator[NodeResult]:
+        return (result for tests in self._tests for result in tests.results)
+
+    def _next_key(self) -> str:
+        return digest("dbt tests", len(self._tests))
+
+    def _write_manifest(self, path: Path) -> None:
+        """Write it only if the project has changed, or plain dbt has replaced the file."""
+        outline, note = (
+            self._context.definitions.outline,
+            self._context.settings.state / "dbt" / "manifest.stamp",
+        )
+
+        def stamp() -> str:
+            return digest(outline.key, str(path), path.stat().st_mtime_ns, path.stat().st_size)
+
+        with suppress(FileNotFoundError):
+            if note.read_text(encoding="utf-8") == stamp():
+                return
+        invocation = self._context.invocation
+        from headwater.dbt.artifacts import write_manifest
+
+        write_manifest(invocation, path, outline.environment)
+        note.write_text(stamp(), encoding="utf-8")
+
+    def _traced(
+        self, trace: NodeResult | None, node: str, code: Mapping[str, str], started: datetime
+    ) -> NodeResult:
+        """Add the time since compiling to what the session noted of a node, and drop SQL that may hold values."""
+        trace = trace or NodeResult(node, "")
+        compiling = [timing for timing in trace.timings if timing.started_at >= started]
+        executing = Timing("execute", compiling[-1].completed_at if compiling else started, datetime.now(UTC))
+        sql = None if inlines_values(code) else trace.compiled_code
+        sql = sql and without_secret_values(sql, self._context.definitions.outline.environment)
+        return replace(trace, timings=(*compiling, executing), compiled_code=sql)
+
+    def _after_errors(self) -> Iterator[str]:
+        definitions = self._context.definitions
+        failed = {table for (table, _), result in self._builds.items() if result.status == "error"}
+        unbuilt = {
+            name for name, above in definitions.graph.ancestors.items() if not failed.isdisjoint(above)
+        }
+        yield from (node for table, node in definitions.outline.node_ids.items() if table in unbuilt)
+        tests = (test for test in definitions.outline.tests if test.code and not test.sql)
+        yield from (test.id for test in tests if not (failed | unbuilt).isdisjoint(test.tables))
+
+
+def _verdict(trace: NodeResult, finding: Finding | None) -> NodeResult:
+    if finding is None:
+        return replace(trace, status="pass", failures=0)
+    if finding.message.startswith(f"{finding.check.name} failed:") or " could not run: " in finding.message:
+        return replace(trace, status="error", message=finding.message)
+    status = "fail" if finding.check.severity is Severity.ERROR else "warn"
+    return replace(trace, status=status, message=finding.message, failures=finding.rows or 1)

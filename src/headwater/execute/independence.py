@@ -1,0 +1,138 @@
+"""Asks a job's plan or a model's SQL how it treats days, and holds its declarations against the answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+
+from headwater import dbt
+from headwater.dbt.outline import PACKAGE_NAME
+from headwater.dbt.tracked import is_tracked
+from headwater.execute.context import RunContext
+from headwater.lake.drafts import Draft
+from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
+from headwater.lineage.tracing.version import tracer_version
+from headwater.plan.planner import Task
+from headwater.project.code import digest
+from headwater.project.errors import StepError
+from headwater.project.graph import Graph
+from headwater.project.phrases import count
+from headwater.project.tables import Stage, Table, TableKind
+from headwater.spark.exchange import exchanging
+from headwater.state.documents import remembered
+from headwater.state.partitions import Partition
+
+Parts = Mapping[str, Sequence[Partition]]
+
+
+def runs_in_batches(context: RunContext, draft: Draft, table: Table, task: Task) -> bool:
+    """Whether several of a table's days may be built at once. `task` is any one of them."""
+    # Days that shared a file of provenance could not be forgotten one by one.
+    if table.kind is not TableKind.DAILY or is_tracked(table):
+        return False
+    if table.stage is Stage.INGEST or table.is_view:
+        return True
+    try:
+        if table.stage is Stage.SPARK:
+            verdict = _job_verdict(context, draft, table, task)
+        else:
+            verdict = _model_verdict(
+                context, draft, table, task.inputs, lambda: _compiled(context, draft, table, task)
+            )
+    except (StepError, duckdb.Error):  # building it will report the mistake
+        verdict = IndependenceVerdict(Independence.OPAQUE)
+    return verdict.allows_batches(declared=table.independent_days)
+
+
+def days_given(graph: Graph, table: Table) -> dict[str, int]:
+    """How many earlier days each daily input holds. Any other input is the same for every day of a batch."""
+    if table.stage is Stage.SPARK and table.kind is not TableKind.DAILY:  # it has them all, and no batches
+        return {source.table: 0 for source in table.inputs if graph[source.table].kind is TableKind.DAILY}
+    given = {}
+    for name in {source.table for source in table.inputs}:
+        sources = [source for source in table.inputs if source.table == name]
+        if any(window is not None for window in graph.daily_windows(sources)):
+            given[name] = max(source.lookback_days or 0 for source in sources)
+    return dict(sorted(given.items()))
+
+
+def check_look_back(table: Table, given: Mapping[str, int], verdict: IndependenceVerdict) -> None:
+    """Refuses a declared look-back that would cut a window short."""
+    for name, days in verdict.beyond.items():
+        if given[name]:
+            raise StepError(
+                f"{table.file}: lookback_days is {given[name]}, but a window reads {count(days, 'earlier day')} "
+                f"of {name}. Set lookback_days to {days}",
+                structural=True,
+            )
+
+
+def check_model(context: RunContext, draft: Draft, table: Table, inputs: Parts, sql: str) -> None:
+    """Refuses a model whose SQL needs more days than it is given."""
+    graph = context.definitions.graph
+    given = days_given(graph, table)
+    if not (given and table.is_view) and not any(given.values()):
+        return
+    verdict = _model_verdict(context, draft, table, inputs, lambda: sql)
+    check_look_back(table, given, verdict)
+    if table.is_view and verdict.independence is Independence.CROSSES:
+        fix = "independent_days" if table.independent_days else "event_time"
+        raise StepError(
+            f"{table.file}: its SQL combines the rows of different days, so it cannot be read a day at a time. "
+            f"Remove {fix}",
+            structural=True,
+        )
+    if f"macro.{PACKAGE_NAME}.point_in_time" in table.code:
+        _check_ttls(graph, table, given, sql)
+
+
+def _check_ttls(graph: Graph, table: Table, given: Mapping[str, int], sql: str) -> None:
+    """The macro checks a feature view that is a daily model. This also checks one that is a view of daily rows."""
+    from headwater.dbt.point_in_time import uncovered_ttl
+
+    for name, days in given.items():
+        if (spec := graph[name].features) and (complaint := uncovered_ttl(spec, days)):
+            from headwater.dbt.independence import feature_views
+
+            if name in feature_views(sql):
+                raise StepError(f"{table.file}: {complaint}", structural=True)
+
+
+def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) -> IndependenceVerdict:
+    """Plans the job for one day, and runs nothing. Each batch's own plan is checked again when it is built."""
+    given = days_given(context.definitions.graph, table)
+    inputs = {name: (draft.schema(name, parts), parts) for name, parts in task.inputs.items()}
+
+    def plan() -> IndependenceVerdict:
+        with exchanging(context.lake.storage, context.settings.spark_is_remote) as exchange:
+            return context.jobs.verdict(table, inputs, given, task.day, exchange)
+
+    schemas = {name: schema.types for name, (schema, _) in inputs.items()}
+    key = digest("independence", tracer_version(), table.name, sorted(table.code.items()), schemas, given)
+    return remembered(context.lake.database, IndependenceVerdict, key, plan)
+
+
+def _model_verdict(
+    context: RunContext, draft: Draft, table: Table, inputs: Parts, sql: Callable[[], str]
+) -> IndependenceVerdict:
+    if table.file.endswith(".py"):
+        return IndependenceVerdict(Independence.OPAQUE)
+    given = days_given(context.definitions.graph, table)
+    names = sorted({source.table for source in table.inputs} & draft.heads.keys())
+    schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in names}
+
+    def trace() -> IndependenceVerdict:
+        from headwater.dbt.independence import sql_verdict
+
+        return sql_verdict(table.file, table.code, sql(), schemas, given)
+
+    version = tracer_version(Path(dbt.__file__).with_name("independence.py"))
+    key = digest(
+        "independence", version, table.name, context.definitions.graph.code(table.name), schemas, given
+    )
+    return remembered(context.lake.database, IndependenceVerdict, key, trace)
+
+
+def _compiled(context: RunContext, draft: Draft, table: Table, task: Task) -> str:
+    parents = [source.table for source in table.inputs if source.table != table.name]
+    return context.models.compile_day(table, task.day, draft.relations(parents, task.inputs))

@@ -1,0 +1,257 @@
+"""Sets each day that a run builds beside the right baseline, and has the learned checks judge it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+
+from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS_FOR_SHAPES, CheckContext, Rulings
+from headwater.execute.context import RunContext
+from headwater.execute.lineage_reporter import LineageReporter
+from headwater.execute.producers import parents_of
+from headwater.lake import duck
+from headwater.lake.drafts import Draft
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS
+from headwater.project.learning import CHECKS, Tuning
+from headwater.project.tables import Stage, Table, TableKind
+from headwater.state.approvals import Approval
+from headwater.state.findings import Finding, Severity
+from headwater.state.partitions import Partition
+from headwater.state.profiles import Profile, Profiles
+from headwater.state.runs import BuildCache
+
+# These follow from how much history a whole table holds.
+_GROW_WITH_HISTORY = ("volume", "scale", "shift", "default", "drift")
+# A summary's sums and means move with the world, and its inputs show better whether that was a fault.
+_MOVE_WITH_THE_INPUTS = ("scale", "shift", "default", "swap")
+
+
+@dataclass(frozen=True)
+class Judged:
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class LearnedVerdict:
+    findings: tuple[Finding, ...]
+    baseline: tuple[date, ...]
+
+
+@dataclass(frozen=True)
+class BuildHistory:
+    """How a job or a model came to build a day, which says where a change in it can have begun."""
+
+    inputs: tuple[str, ...]  # the keys of that day's profiles in its daily inputs
+    has_old_code: bool  # that of the day before
+    is_suspect: bool  # its code is new, and its inputs show nothing odd
+
+
+class LearnedGate:
+    """Judges a run's tables, each after those that it reads, so that a change is reported where it first shows."""
+
+    def __init__(
+        self,
+        context: RunContext,
+        cache: BuildCache,
+        lineage_reporter: LineageReporter,
+        profiles: Profiles,
+        *,
+        repairing: bool,
+    ) -> None:
+        self._context, self._cache, self._lineage_reporter, self._repairing = (
+            context,
+            cache,
+            lineage_reporter,
+            repairing,
+        )
+        self._graph, self._profiles = context.definitions.graph, profiles
+        self._found: dict[str, dict[date, tuple[Finding, ...]]] = defaultdict(dict)
+
+    def judge(
+        self,
+        draft: Draft,
+        table: Table,
+        days: Sequence[date],
+        approvals: Collection[Approval],
+        set_aside: Callable[[date, LearnedVerdict], bool],
+        failing: set[date],
+    ) -> None:
+        """Hand each staged day's verdict to `set_aside`, in order. One that it refuses joins no later baseline, nor do `failing` days."""
+        rulings, failing, country = _rulings(table, approvals), set(failing), self._context.settings.country
+        context = CheckContext(table.learned, rulings, country, texts=partial(self._texts, draft, table))
+        settings = digest("learned", table.name, rulings, table.learned, country)
+        new: dict[str, Judged] = {}
+        reported: list[Finding] = []
+        for day in days:
+            part = draft.staged[table.name][day]
+            if (
+                not part.profile
+                or self._lacks_a_source(draft, table, day)
+                or self._is_as_published(draft, part)
+            ):
+                continue
+            baseline = self._baseline(draft, table, day, failing)
+            above = self._found_above(table, day)
+            step = self._step(draft, table, part, baseline, above)
+            key = digest(settings, part.profile, part.code, step, *(p.profile for p in baseline))
+            judged = self._cache.get(Judged, key)
+            if judged is None and len(baseline) < ENOUGH_DAYS_FOR_SHAPES:
+                judged = Judged(self._without_history(table, part))
+            elif judged is None:
+                judged = new[key] = Judged(self._findings(table, part, baseline, context, step))
+            findings = _unreported(judged.findings, above) if step and step.has_old_code else judged.findings
+            self._found[table.name][day] = findings
+            reported += findings
+            if set_aside(day, LearnedVerdict(findings, tuple(p.day for p in baseline))):
+                failing.add(day)
+        if new:
+            from headwater.checks.learned.checks import checks_of
+
+            with self._lineage_reporter.gating(draft, table.name, "learned") as entry:
+                entry.judged(draft.partitions(table.name, days), checks_of(table.name), reported)
+            self._cache.put(new)
+
+    def _found_above(self, table: Table, day: date) -> list[Finding]:
+        """Return what this run has found on that day in the tables that a table is built from."""
+        by_day = (self._found[name] for name in self._graph.ancestors[table.name])
+        return [
+            f for found in by_day for on in (found if day == ALL_DAYS else [day]) for f in found.get(on, ())
+        ]
+
+    def _step(
+        self, draft: Draft, table: Table, part: Partition, baseline: Sequence[Partition], above: list[Finding]
+    ) -> BuildHistory | None:
+        if table.stage is Stage.INGEST or not baseline:
+            return None
+        daily = (
+            name for name in parents_of(table) if name != table.name and self._graph[name].has_rows_by_day
+        )
+        inputs = (draft.partition(name, part.day) for name in daily if table.has_rows_by_day)
+        has_old_code = part.code == baseline[-1].code
+        # A repair is meant to move a table away from its last versions, which are its baseline.
+        is_suspect = table.has_rows_by_day and not (has_old_code or above or self._repairing)
+        return BuildHistory(tuple(p.profile for p in inputs if p and p.profile), has_old_code, is_suspect)
+
+    def _findings(
+        self,
+        table: Table,
+        part: Partition,
+        baseline: Sequence[Partition],
+        context: CheckContext,
+        step: BuildHistory | None,
+    ) -> tuple[Finding, ...]:
+        *earlier, today = self._profiles.get([p.profile for p in (*baseline, part)])
+        names, passed_through, warn_only = set(CHECKS), set[str](), set[str]()
+        read = [
+            c for profile in self._profiles.get(step.inputs if step else ()) for c in profile.columns.values()
+        ]
+        if not table.has_rows_by_day:
+            names -= {"repeat", *(_GROW_WITH_HISTORY if _has_grown(table, today, earlier[-1]) else ())}
+            # What feeds such a table has passed these checks already, so only new code can have broken it.
+            warn_only = names if step and (step.has_old_code or self._repairing) else warn_only
+        elif step and step.is_suspect:
+            context = replace(
+                context, has_new_code=True, values_read={key for column in read for key in column.top}
+            )
+        elif step and step.has_old_code and table.learned == Tuning():
+            # What a step only passes on, its repeated rows included, is judged in the table that it comes from.
+            passed_through = {name for name, column in today.columns.items() if column in read}
+            today = replace(today, duplicates=0, sketch=b"")
+            warn_only = set(_MOVE_WITH_THE_INPUTS if 2 * today.rows < today.rows_read else ())
+        found = self._context.learned(table.name, today, earlier, context, names, passed_through)
+        return tuple(
+            replace(f, check=replace(f.check, severity=Severity.WARNING)) if f.check.name in warn_only else f
+            for f in found
+        )
+
+    def _texts(self, draft: Draft, table: Table, column: str, day: date) -> list[str]:
+        """Return the texts that a stored column had on a day, unless they are personal."""
+        lake, name = self._context.lake, duck.quote(column)
+        parts = draft.partitions(table.name, [day]) if day in draft.days(table.name) else []
+        schemas = [lake.schema(part.schema) for part in parts]
+        if not parts or column not in schemas[0].types or column in parts[0].private:
+            return []
+        query = f"select distinct {name}::varchar from ({lake.select(parts, schemas[0])}) where {name} is not null"
+        return [text for (text,) in self._context.connection.execute(query).fetchall()]
+
+    def _without_history(self, table: Table, part: Partition) -> tuple[Finding, ...]:
+        """Only delivered codes can show a fault on their own, and most tables have none that might."""
+        (today,) = self._profiles.get([part.profile])
+        has_codes = any(next(iter(column.patterns), "").isdigit() for column in today.columns.values())
+        if table.stage is not Stage.INGEST or not has_codes:
+            return ()
+        return tuple(self._context.learned(table.name, today, [], CheckContext(table.learned), ["format"]))
+
+    def _baseline(self, draft: Draft, table: Table, day: date, failing: Collection[date]) -> list[Partition]:
+        if table.kind is TableKind.WHOLE:
+            parts = [
+                replace(part, profile=key)
+                for part in published_whole(draft, table)
+                for key in self._profiles.existing([*part.earlier_profiles, part.profile])
+            ]
+        else:
+            before = draft.days_before(table.name, day, 2 * BASELINE_DAYS + len(failing))
+            # A failing rerun leaves the day's published version standing.
+            published = (
+                draft.base.days(table.name) if failing and table.name not in draft.full_refresh else []
+            )
+            standing = [d for d in failing if d in before and d in published]
+            parts = draft.partitions(
+                table.name, [d for d in before if d not in failing]
+            ) + draft.base.partitions(table.name, standing)
+            parts.sort(key=lambda part: part.day)
+        return [part for part in parts if part.profile][-BASELINE_DAYS:]
+
+    def _lacks_a_source(self, draft: Draft, table: Table, day: date) -> bool:
+        """A day without one of its optional feeds is bound to look different."""
+        return any(
+            (part := draft.partition(root.name, day)) and part.absent
+            for root in self._graph.roots(table.name)
+        )
+
+    def _is_as_published(self, draft: Draft, part: Partition) -> bool:
+        """The same rows were judged once, and a baseline that has moved since does not judge them again."""
+        published = Draft(draft.base).partition(part.table, part.day)
+        if published is None or published.profile == part.profile:
+            return published is not None
+        profiles = self._profiles.get(self._profiles.existing([published.profile, part.profile]))
+        return len(profiles) == 2 and profiles[0].has_the_rows_of(profiles[1])
+
+
+def _unreported(findings: tuple[Finding, ...], above: list[Finding]) -> tuple[Finding, ...]:
+    """Return the findings of a step with unchanged code, without those that only repeat one further up."""
+    excused = {finding.check.name for finding in above if not finding.holds}
+    if excused & {"volume", "segment"}:
+        excused |= {"nulls", "default"}  # rows that an input lacks leave gaps in a join
+    excused.discard("volume")  # a step's is judged against its input's
+    said = {(finding.check.name, finding.check.column) for finding in above if finding.check.column}
+    return tuple(
+        f
+        for f in findings
+        if not above
+        or (f.holds and f.check.name not in excused and (f.check.name, f.check.column) not in said)
+    )
+
+
+def published_whole(draft: Draft, table: Table) -> list[Partition]:
+    """Return a whole table's published version, which carries the profiles of those before it."""
+    is_known = table.kind is TableKind.WHOLE and table.name not in draft.full_refresh
+    return Draft(draft.base).read(table.name) if is_known else []
+
+
+def _has_grown(table: Table, today: Profile, last: Profile) -> bool:
+    return table.stage is not Stage.INGEST and today.days_read > 1.1 * last.days_read
+
+
+def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
+    by_kind: dict[bool, dict[date, set[str | None]]] = {False: defaultdict(set), True: defaultdict(set)}
+    for approval in approvals:
+        check = approval.finding.check
+        if check.table == table.name:
+            columns = (check.column or "").split(", ")
+            by_kind[approval.new_normal][approval.finding.day or approval.day].update(
+                column or None for column in columns
+            )
+    return Rulings(*({day: sorted(c, key=str) for day, c in by_kind[kind].items()} for kind in (False, True)))

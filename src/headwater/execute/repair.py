@@ -1,0 +1,175 @@
+"""A repair is a run narrowed to one table and what lies downstream of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from uuid import uuid4
+
+import duckdb
+
+from headwater.execute.attempt import Attempt, Checkout
+from headwater.execute.producers import parents_of
+from headwater.lake import duck
+from headwater.lake.compare import Comparison, compare
+from headwater.lake.drafts import Draft
+from headwater.plan.planner import Task, delivered_days
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.errors import DamagedFile, UsageError, suggest
+from headwater.project.graph import Graph
+from headwater.project.tables import Stage, Table, TableKind, quarantine_name
+from headwater.state import outcomes
+from headwater.state.partitions import Partition, TableHead
+from headwater.state.runs import Run
+
+
+@dataclass(frozen=True)
+class PlannedTable:
+    table: str
+    days: tuple[date, ...]  # none for a table that is built whole
+    why: str
+
+
+def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], *, force: bool) -> Run:
+    """Days that were never run are left out. Those that are held or waiting are run whole."""
+    if name not in graph.tables:
+        table = ".".join(name.split(".")[:2])
+        hint = (
+            f" A repair rebuilds whole rows, so give {table}."
+            if table in graph.tables
+            else suggest(name, graph.tables)
+        )
+        raise UsageError(f"Nothing builds a table '{name}'.{hint}")
+    roots = sorted(graph.roots(name), key=lambda root: not root.has_rows_by_day)
+    pipeline = next((root.pipeline for root in roots), None) or next(
+        (known for known in graph.pipelines if name in graph.members(known)), ""
+    )
+    daily = [source for source in graph.sources(pipeline) if source.has_rows_by_day]
+    unsettled = {outcome.day for outcome in outcomes.unsettled(published.lake.database, pipeline)}
+    begun = unsettled.union(*(published.days(table.name) for table in (*daily, graph[name])))
+    chosen = tuple(day for day in days if day in begun or (published.heads and not daily))
+    if not chosen:
+        raise UsageError(
+            f"{pipeline} has not been run for {describe_days(days)}, so there is nothing to repair."
+        )
+    whole = tuple(day for day in chosen if day in unsettled)
+    return Run(str(uuid4()), pipeline, chosen, datetime.now(UTC), force, repairs=name, whole_days=whole)
+
+
+def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str]:
+    """Return the paths of the lost or damaged files in those days of a table and of its quarantine."""
+    first, last, found = min(days), max(days), []
+    parts = [
+        part
+        for table in (name, quarantine_name(name))
+        for part in (
+            *published.read(table, first, first),
+            *published.partitions(table, published.days_between(table, first, last)),
+        )
+    ]
+    for file in dict.fromkeys(file for part in parts for file in part.files):
+        try:
+            published.lake.storage.check([file])
+        except DamagedFile:
+            found.append(file.path)
+    return found
+
+
+def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) -> Run:
+    """A repair that gives a model a version of that day, or of the latest."""
+    models = [table.name for table in graph.tables.values() if table.model]
+    named = [model for model in models if name.lower() in (model, model.partition(".")[2])]
+    if len(named) != 1:
+        known = f" The models are: {', '.join(models)}." if models else ""
+        raise UsageError(f"'{name}' is not a regression model.{suggest(name, models) or known}")
+    table = graph[named[0]]
+    if not table.is_retrained:
+        raise UsageError(f"{table.name} reads no daily source, so any run that changes its rows trains it.")
+    days = delivered_days(graph, published, table)
+    if not days or (day and day not in days):
+        latest = f" The latest day is {days[-1]}." if days else ""
+        raise UsageError(f"The sources of {table.name} are not published for {day or 'any day'}.{latest}")
+    run = repair_run(graph, published, table.name, [day or days[-1]], force=False)
+    return replace(run, retrains=True, whole_days=())
+
+
+class Rehearsal(Attempt):
+    """A trial that builds nothing. What a task is follows from its code and inputs, so no rows are needed."""
+
+    def __init__(self, bench: Checkout) -> None:
+        self._days: dict[str, list[date]] = {}
+        self._reasons: dict[str, dict[str, None]] = {}
+        super().__init__(bench, (), bench.intake.ready)
+
+    @property
+    def plan(self) -> tuple[PlannedTable, ...]:
+        return tuple(
+            PlannedTable(
+                name,
+                tuple(d for d in days if d not in (date.min, ALL_DAYS)),
+                " and ".join(self._reasons[name]),
+            )
+            for name, days in self._days.items()
+        )
+
+    def _stage(self, table: Table, tasks: Sequence[Task], readers: object = None) -> None:
+        if not tasks:
+            return
+        self._days.setdefault(table.name, []).extend(task.day for task in tasks)
+        self._reasons.setdefault(table.name, {}).update(
+            dict.fromkeys(self._why(table, task) for task in tasks)
+        )
+        head = TableHead(
+            table.name, table.kind, table.materialization, "", tasks[0].code, "" if table.is_view else None
+        )
+        self.draft.stage(
+            head, (Partition(table.name, t.day, "", version=t.version, origin=t.origin) for t in tasks)
+        )
+
+    def _why(self, table: Table, task: Task) -> str:
+        part = Draft(self.draft.base).partition(table.name, task.day)
+        if read := [name for name in dict.fromkeys(parents_of(table)) if name in self._days]:
+            return f"reads {', '.join(read)}"
+        if part is None:
+            return "not yet published"
+        if table.stage is Stage.INGEST and part.content != task.arrival.content:
+            return "a new delivery"
+        if part.code != task.code:
+            return "new code"
+        return "forced" if part.fingerprint == task.fingerprint else "its inputs were rebuilt"
+
+    def _mend_history(self, table: Table) -> None:
+        """Only a build shows whether a column's type has changed."""
+
+    def _test(self) -> None:
+        """There are no rows to test."""
+
+
+def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Comparison, ...]:
+    """Compare each rebuilt table with its published self. A day that came out the same keeps its files."""
+    published, found = Draft(draft.base), []
+    for name, staged in draft.staged.items():
+        head = draft.heads[name]
+        if head.view_sql is not None:
+            continue
+        daily = head.kind is TableKind.DAILY
+        after = [staged[day] for day in sorted(staged)][0 if daily else -1 :]
+        is_anew = name in draft.full_refresh
+        if is_anew:
+            before = []
+        elif daily:
+            before = published.partitions(name, [day for day in published.days(name) if day in staged])
+        else:
+            before = [replace(part, day=after[0].day) for part in published.read(name, last=after[0].day)]
+        try:
+            comparison = compare(draft.lake, connection, before, after)
+        except (DamagedFile, duckdb.Error) as error:
+            if not isinstance(duck.storage_fault(error) or error, DamagedFile):
+                raise
+            # Its published files are lost or damaged, which may be why it is repaired.
+            before, is_anew = [], True
+            comparison = compare(draft.lake, connection, before, after)
+        found.append(replace(comparison, rows_before=None) if is_anew else comparison)
+        for old in before:
+            if old.day in found[-1].identical and old.schema == staged[old.day].schema:
+                staged[old.day] = replace(staged[old.day], files=old.files)
+    return tuple(found)

@@ -1,0 +1,125 @@
+"""The schemas under which a run writes each table."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from headwater.dbt.lineage import config_of
+from headwater.lake.drafts import Draft
+from headwater.lake.schemas import Encoding, Schema
+from headwater.project.columns import header_key
+from headwater.project.contracts import Source
+from headwater.project.errors import StepError
+from headwater.project.graph import Graph
+from headwater.project.tables import Table, TableKind
+from headwater.state.partitions import Partition
+
+
+class SchemaEvolution:
+    """Within a run a table's schema only moves forward, so all its staged files agree on column ids."""
+
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+        self._latest: dict[tuple[str, str], tuple[int, str]] = {}
+
+    def latest(self, draft: Draft, table: str) -> tuple[int, str]:
+        """When the table's newest schema was made, and its key, which is empty for a new table."""
+        published = published_schema(draft, table)
+        return self._latest.get((table, published), (0, published))
+
+    def notice(self, draft: Draft, table: str, made: int, key: str) -> None:
+        self._latest[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
+
+    def evolve(
+        self,
+        draft: Draft,
+        table: str,
+        columns: Mapping[str, str],
+        code: str,
+        *,
+        by_day: bool,
+        encodings: Mapping[str, Encoding] = {},
+    ) -> str:
+        """`by_day` is for a table whose days share one schema, so the same code may only add to it."""
+        made, key = self.latest(draft, table)
+        old = draft.lake.schema(key) if key else Schema()
+        same_code = by_day and bool(key) and (bool(made) or draft.base.heads[table].code == code)
+        new = old.evolve(
+            columns,
+            keep_wider=by_day,
+            keep_missing=same_code,
+            renames=self._renames(table, old),
+            encodings=encodings,
+        )
+        retyped = [name for name in new.retyped_since(old) if name not in new.reencoded_since(old)]
+        if by_day and made and retyped:
+            raise StepError(
+                f"{retyped[0]} is {columns[retyped[0]]} here, but has another type on other days; cast it"
+            )
+        key = draft.lake.documents.keep(new)
+        self.notice(draft, table, max(time.time_ns(), made + 1), key)
+        return key
+
+    def days_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:
+        """The days, or versions, that lack a column which the days just built have."""
+        return [*self._published_to_fill(draft, graph, table), *self._staged_to_reencode(draft, table)]
+
+    def _staged_to_reencode(self, draft: Draft, table: Table) -> list[Partition]:
+        """The days of this run that were written before a later one needed another encoding."""
+        if table.kind is not TableKind.DAILY or not (staged := draft.staged.get(table.name)):
+            return []
+        newest = draft.lake.schema(draft.heads[table.name].schema)
+        return [part for part in staged.values() if newest.reencoded_since(draft.lake.schema(part.schema))]
+
+    def _published_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:
+        name, lake = table.name, draft.lake
+        staged, published = draft.staged.get(name), published_schema(draft, name)
+        # A model's versions, and a dbt snapshot's, record what was known at the time.
+        is_record = table.dated_by or table.materialization == "snapshot" or not graph.roots(name)
+        is_record = is_record or _forbids_full_refresh(table)
+        if not (staged and published) or table.is_view or table.kind is TableKind.WHOLE or is_record:
+            return []
+        newest = draft.heads[name].schema if table.kind is TableKind.DAILY else staged[max(staged)].schema
+
+        def lacks(key: str) -> bool:
+            if table.kind is TableKind.DAILY:
+                had = {field.id for field in lake.schema(key).fields}
+                return any(field.id not in had for field in lake.schema(newest).fields)
+            return not lake.schema(newest).types.items() <= lake.schema(key).types.items()
+
+        if not (lacks(published) or self._was_left_unfilled(draft, graph, table, lacks)):
+            return []
+        parts = draft.partitions(name, [day for day in draft.days(name) if day not in staged])
+        lacking = set(filter(lacks, {part.schema for part in parts}))
+        return [part for part in parts if part.schema in lacking]
+
+    def _was_left_unfilled(
+        self, draft: Draft, graph: Graph, table: Table, lacks: Callable[[str], bool]
+    ) -> bool:
+        """Whether a total rests on a daily table whose first day, built by older code, lacks a column."""
+        readers = (reader for reader in graph.descendants(table.name) if not reader.is_view)
+        if table.kind is not TableKind.DAILY or all(reader.kind is TableKind.DAILY for reader in readers):
+            return False
+        (first,) = draft.partitions(table.name, draft.list_untracked(table.name)[:1])
+        return first.code != graph.code(table.name) and lacks(first.schema)
+
+    def hides(self, draft: Draft, part: Partition) -> bool:
+        """Whether a day has values for a column that has since changed its type, or been dropped and added again."""
+        return bool(
+            draft.lake.schema(draft.heads[part.table].schema).retyped_since(draft.lake.schema(part.schema))
+        )
+
+    def _renames(self, table: str, old: Schema) -> dict[str, str]:
+        columns = self._sources[table].contract.columns if table in self._sources else {}
+        known = set(old.names)
+        aliases = {header_key(a): name for name, c in columns.items() if name not in known for a in c.aliases}
+        return {name: aliases[header_key(name)] for name in old.names if header_key(name) in aliases}
+
+
+def _forbids_full_refresh(table: Table) -> bool:
+    is_incremental = table.materialization == "incremental" and table.kind is TableKind.CUMULATIVE
+    return is_incremental and config_of(table.file, table.code).get("full_refresh") is False
+
+
+def published_schema(draft: Draft, table: str) -> str:
+    head = draft.base.heads.get(table)
+    return head.schema if head and table not in draft.full_refresh else ""

@@ -1,0 +1,78 @@
+"""The findings that stand on a published day, which a run that does not repeat their checks must not erase."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+
+from headwater.lake.drafts import Draft, Published
+from headwater.plan.definitions import Definitions
+from headwater.project.days import ALL_DAYS
+from headwater.state import outcomes, releases
+from headwater.state.findings import LEARNED, Finding
+from headwater.state.partitions import Partition
+
+
+def standing_findings(
+    base: Published, definitions: Definitions, pipeline: str, days: Collection[date]
+) -> dict[date, list[Finding]]:
+    """Return, by day, the warnings and approved errors of what is published.
+
+    A partition's findings come from the run that built it, which may have been for another day, or be older than
+    a rollback. The rest, such as a whole table's, come from the day's own last run.
+    """
+    database = base.lake.database
+    latest = outcomes.last_settled(database, pipeline, days)
+    if not latest:
+        return {}
+    daily = {name for name, table in definitions.graph.tables.items() if table.has_rows_by_day}
+    numbers = {
+        part.release
+        for name in daily & base.heads.keys()
+        for part in base.partitions(name, base.days_between(name, min(latest), max(latest)))
+        if part.day in latest
+    }
+    found = {
+        day: [f for f in outcome.findings if not (f.day and f.check.table in daily)]
+        for day, outcome in latest.items()
+    }
+    for number, release in sorted(releases.numbered(database, numbers).items()):
+        built = (
+            outcome for outcome in outcomes.of_run(database, release.run_id) if outcome.day in release.days
+        )
+        for day, finding in ((outcome.day, finding) for outcome in built for finding in outcome.findings):
+            table, on = finding.check.table, finding.day
+            if on and table in daily and (part := _partition(base, table, on)) and part.release == number:
+                found.get(on if on in latest else day, []).append(finding)
+    return found
+
+
+def with_standing(
+    new: Sequence[Finding], standing: Sequence[Finding], definitions: Definitions, draft: Draft
+) -> Iterator[Finding]:
+    """Yield a run's findings on a day, and then the standing ones whose checks it did not repeat."""
+    yield from new
+    repeated = {(finding.check, finding.day) for finding in new}
+    for finding in standing:
+        if (finding.check, finding.day) not in repeated and _stands(finding, definitions, draft):
+            yield finding
+
+
+def _stands(finding: Finding, definitions: Definitions, draft: Draft) -> bool:
+    check = finding.check
+    if check.table not in definitions.graph.tables:
+        return False
+    staged = draft.staged.get(check.table, {})
+    rebuilt = [part for day, part in staged.items() if finding.day in (None, day) or day == ALL_DAYS]
+    if check.rule == LEARNED:
+        # Rows that are rebuilt as they were are not judged again, since their baseline may have moved.
+        return definitions.graph[check.table].learned.setting(check.name, check.column) != "off" and all(
+            (old := _partition(draft.base, part.table, part.day)) and old.profile == part.profile
+            for part in rebuilt
+        )
+    tests = [test for test in definitions.tests.get(check.table, ()) if test.check == check]
+    is_retested = finding.day is None and any(name in draft.staged for test in tests for name in test.tables)
+    return not rebuilt and not is_retested
+
+
+def _partition(base: Published, table: str, day: date) -> Partition | None:
+    """Look past any draft: this decides no row and no verdict, so it must not count among the run's reads."""
+    return next(iter(base.partitions(table, base.days_between(table, day, day))), None)

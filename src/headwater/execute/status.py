@@ -1,0 +1,149 @@
+"""Where each pipeline stands."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
+
+from headwater.execute.context import RunContext
+from headwater.execute.job_engines import Unproved, unproved_days
+from headwater.execute.standing import standing_findings
+from headwater.holds.incidents import Incident, incidents_of, touching
+from headwater.ingest.connectors.pushed import stranded
+from headwater.intake.backlog import LeftOut, LeftOutReason
+from headwater.intake.freshness import Late, lateness
+from headwater.intake.survey import left_out
+from headwater.lake.drafts import Draft, Published
+from headwater.plan.planner import possible_days
+from headwater.project.days import ALL_DAYS
+from headwater.project.tables import Stage, quarantine_name
+from headwater.state import breakers, outcomes, partitions
+from headwater.state.breakers import Breaker
+from headwater.state.findings import Finding
+from headwater.state.outcomes import Outcome, Status
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    name: str
+    published: tuple[date, ...]
+    held: tuple[Outcome, ...]
+    waiting: tuple[Outcome, ...]
+    # By table, the days that today's code has not built. A whole table is listed with none.
+    older_code: dict[str, tuple[date, ...]]
+    failing_sources: tuple[Breaker, ...]
+    late_sources: tuple[Late, ...]
+    left_out: tuple[LeftOut, ...] = ()  # files, rows and days that are in no table
+    unproved: tuple[Unproved, ...] = ()
+    incidents: tuple[Incident, ...] = ()  # the held days, grouped by cause
+    warnings: tuple[Finding, ...] = ()  # if one day was asked for, those that it was published with
+    # If one day was asked for, the pipeline's other days that are held or waiting.
+    also_held: tuple[date, ...] = ()
+    also_waiting: tuple[date, ...] = ()
+    without_delivery: tuple[date, ...] = ()  # the published days for which no source delivered
+
+
+@dataclass(frozen=True)
+class LakeStatus:
+    release: int | None
+    pipelines: tuple[PipelineStatus, ...]
+    abandoned: tuple[str, ...]  # published tables that nothing builds any more
+    # By source, the days of pushed rows that are in no table, and that no contract takes any more.
+    stranded: dict[str, tuple[date, ...]] = field(default_factory=dict)
+
+
+def lake_status(
+    context: RunContext, pipeline: str | None, only: date | None, *, look_at_sources: bool = False
+) -> LakeStatus:
+    draft, graph = Draft(Published(context.lake)), context.definitions.graph
+    names = graph.pipelines if pipeline is None else [pipeline]
+    built = {*graph.tables, *map(quarantine_name, graph.tables)}
+    pipelines = tuple(_pipeline(context, draft, name, only) for name in names)
+    if look_at_sources:
+        pipelines = tuple(_with_backlog(context, draft, status) for status in pipelines)
+    pushed = {name for name, source in context.definitions.sources.items() if source.contract.push}
+    abandoned = tuple(sorted(draft.heads.keys() - built))
+    return LakeStatus(draft.base.release or None, pipelines, abandoned, stranded(draft, pushed))
+
+
+def _with_backlog(context: RunContext, draft: Draft, status: PipelineStatus) -> PipelineStatus:
+    """Add what takes a look at the sources or the jobs' plans. A waiting day stops blaming a file that has come."""
+    graph = context.definitions.graph
+    sources = [context.definitions.sources[table.name] for table in graph.sources(status.name)]
+    found = left_out(context.settings, draft, status.name, sources)
+    come = {
+        (item.source, day) for item in found if item.cause is LeftOutReason.NOT_LOADED for day in item.days
+    }
+
+    def as_of_now(finding: Finding) -> Finding:
+        has_come = (finding.check.table, finding.day) in come
+        return (
+            replace(finding, message="its delivery has come since the day was run") if has_come else finding
+        )
+
+    waiting = tuple(replace(day, findings=tuple(map(as_of_now, day.findings))) for day in status.waiting)
+    jobs = (graph[name] for name in sorted(graph.members(status.name)) if graph[name].stage is Stage.SPARK)
+    unproved = (unproved_days(context, draft, job) for job in jobs)
+    daily = [source.table.name for source in sources if source.table.has_rows_by_day]
+    delivered = {
+        part.day for name in daily for part in draft.partitions(name, draft.days(name)) if part.content
+    }
+    return replace(
+        status,
+        waiting=waiting,
+        left_out=found,
+        unproved=tuple(filter(None, unproved)),
+        without_delivery=tuple(day for day in status.published if daily and day not in delivered),
+    )
+
+
+def _pipeline(context: RunContext, draft: Draft, name: str, only: date | None) -> PipelineStatus:
+    graph = context.definitions.graph
+    sources = graph.sources(name)
+    daily = [source for source in sources if source.has_rows_by_day]
+    published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
+    if not sources:
+        published = outcomes.settled_days(draft.lake.database, name)
+    unsettled = outcomes.unsettled(draft.lake.database, name)
+    late = (
+        lateness(
+            draft,
+            context.definitions.sources[source.name],
+            context.settings,
+            datetime.now(UTC),
+            [o.day for o in unsettled if o.contents.get(source.name)],
+        )
+        for source in sources
+    )
+    overdue = tuple(filter(None, late))
+    incidents = incidents_of(draft.lake.database, unsettled)
+    others = [outcome for outcome in unsettled if only not in (None, outcome.day)]
+    unsettled = [outcome for outcome in unsettled if only in (None, outcome.day)]
+    standing = standing_findings(
+        draft.base, context.definitions, name, [only] if only and not unsettled else []
+    )
+    failing = breakers.failing(draft.lake.database)
+    members, older = graph.members(name), {}
+    for table in (table for table in graph.tables.values() if table.name in members and published):
+        built = partitions.code_by_day(draft.lake.database, draft.base.release, table.name)
+        possible = possible_days(graph, draft, table)
+        # A view has no rows of its own, so one build of the current code serves every day.
+        if (
+            table.is_view
+            and table.name in draft.heads
+            and draft.heads[table.name].code == graph.code(table.name)
+        ):
+            continue
+        if behind := [day for day in possible if built.get(day) != graph.code(table.name)]:
+            older[table.name] = tuple(day for day in behind if day not in (date.min, ALL_DAYS))
+    return PipelineStatus(
+        name,
+        tuple(published),
+        tuple(outcome for outcome in unsettled if outcome.status is Status.HELD),
+        tuple(outcome for outcome in unsettled if outcome.status is Status.WAITING),
+        older,
+        tuple(failing[source.name] for source in sources if source.name in failing),
+        overdue,
+        incidents=touching(incidents, [outcome.day for outcome in unsettled]),
+        warnings=tuple(finding for findings in standing.values() for finding in findings),
+        also_held=tuple(outcome.day for outcome in others if outcome.status is Status.HELD),
+        also_waiting=tuple(outcome.day for outcome in others if outcome.status is Status.WAITING),
+    )

@@ -1,0 +1,1 @@
+"""Features that build on the core, and that the core never imports."""

@@ -1,0 +1,41 @@
+"""Moves the store after each release. Every run imports this, so it loads nothing until there is a view."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from headwater.lake.drafts import Published
+from headwater.lake.store import Lake
+from headwater.project.settings import Settings
+from headwater.state.followers import Lag
+
+
+def is_needed(settings: Settings, lake: Lake) -> bool:
+    """A store that may exist is needed too, to be emptied."""
+    latest = Published(lake)
+    may_exist = settings.online or settings.online_folder.exists()
+    return bool(latest.release and (may_exist or any(head.features for head in latest.heads.values())))
+
+
+def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
+    """The store has its own position, so `lag` only says when to look."""
+    if not is_needed(settings, lake):
+        return
+    from headwater.extensions.features.fresh.refreshing import Refresher
+    from headwater.extensions.features.online.manifest import Position
+    from headwater.extensions.features.online.stores import open_store
+    from headwater.extensions.features.online.stores.base import Store
+    from headwater.extensions.features.online.syncing import held_by, sync
+
+    def move(store: Store) -> None:
+        with closing(Refresher(settings, lake)) as refresher:
+            sync(store, lake, settings.timezone, refresher)
+
+    if settings.online and settings.online_folder.exists():
+        # What was stored before the project moved to Redis need not be kept up, but must not outlast an erasure or a tag.
+        with closing(open_store(replace(settings, online=""), lake.database)) as earlier:
+            if held := held_by(earlier):
+                then, now = held[1].position, Position.of_lake(lake.database)
+                if (then.erasures, then.tags) != (now.erasures, now.tags) or not held[1].scrubbed:
+                    move(earlier)
+    with closing(open_store(settings, lake.database)) as store:
+        move(store)

@@ -1,0 +1,200 @@
+"""Reads online values."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from random import random
+from typing import Any, NamedTuple, Self
+
+from headwater.extensions.features.online.entries import FROM_AT, Entry, in_force, pack, unpack
+from headwater.extensions.features.online.keys import Moment, microseconds, now
+from headwater.extensions.features.online.log import LoggedRead
+from headwater.extensions.features.online.manifest import PROVISIONAL_PAST, Manifest, provisional
+from headwater.extensions.features.online.personal import personal_features, withholding
+from headwater.extensions.features.online.service import Service
+from headwater.extensions.features.online.vectors import Part, Row, TrainedInputs, Vector
+from headwater.extensions.features.views import named
+from headwater.lineage.tags import Tags
+from headwater.project.errors import HeadwaterError, TransientError, UsageError
+from headwater.state.training_sets import TrainingSet
+
+_TRIES = 20
+
+
+class Served(NamedTuple):
+    release: int  # all the rows are of this one
+    rows: list[Row]
+    from_lake: bool  # some were asked for a moment before the values that the store keeps
+    # If any of the views is fresh: for each row, the names of its values that rest on rows which passed no gate.
+    provisional: Sequence[list[str]] = ()
+
+
+class Features(Row):
+    """One request's values, by name."""
+
+    provisional: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class _Binding:
+    stamp: str
+    manifest: Manifest
+    vector: Vector
+
+
+class OnlineReader:
+    """Threads may share one. `log` is the share of requests that are logged, for the skew check."""
+
+    def __init__(self, service: Service, names: Sequence[str], log: float = 0) -> None:
+        if not 0 <= log <= 1:
+            raise UsageError("The share of requests to log must be from 0 to 1.")
+        self._service, self._names, self._share = service, tuple(names), log
+        manifest, tags = service.current()[1], Tags(service.settings, service.lake.database)
+        self._trained = TrainedInputs.named(service.lake, manifest.views, self._names)
+        # A tag in this checkout holds at once, though the store goes by those that runs have recorded.
+        self._newly_personal = {
+            view.name: set(personal_features(view, tags)).difference(manifest.personal.get(view.name, ()))
+            for view in named(manifest.views, self._trained.record.views if self._trained else self._names)
+        }
+        self._bound = self._bind()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._service.close()
+
+    @property
+    def training_set(self) -> TrainingSet | None:
+        return self._trained.record if self._trained else None
+
+    @property
+    def origins(self) -> Mapping[str, tuple[str, str]]:
+        """The view and the feature that each output is made from. Those made from the request are left out."""
+        return self._bound.vector.origins
+
+    def get(self, request: Mapping[str, Any], at: Moment | None = None, *, gated: bool = False) -> Features:
+        """The features of the entities whose keys are in `request`, now or `at` a moment. Null where none hold.
+
+        A fresh view's may be provisional, unless `gated`. Its `provisional` names those.
+        """
+        served = self.get_many((request,), at, gated=gated)
+        found = Features(served.rows[0])
+        if served.provisional:
+            found.provisional = served.provisional[0]
+        return found
+
+    def get_many(
+        self, requests: Sequence[Mapping[str, Any]], at: Moment | None = None, *, gated: bool = False
+    ) -> Served:
+        service = self._service
+        if service.pid != os.getpid():
+            raise HeadwaterError("A reader cannot be used across a fork. Open one in each worker process.")
+        for _ in range(_TRIES):
+            bound = self._bound
+            keys = [[part.keys.of(request) for request in requests] for part in bound.vector.parts]
+            fresh = () if gated else bound.manifest.fresh
+            cells = [
+                (shelf, key)
+                for part, own in zip(bound.vector.parts, keys, strict=True)
+                for shelf in ((part.view, provisional(part.view)) if part.view in fresh else (part.view,))
+                for key in own
+                if key is not None
+            ]
+            if (values := service.store.read(bound.stamp, cells)) is not None:
+                return self._served(bound, requests, keys, values, at, gated)
+            self._bound = self._bind()
+        raise TransientError("The online store changes faster than it can be read.")
+
+    def _bind(self) -> _Binding:
+        stamp, manifest = self._service.current()
+        views = {n: withholding(view, self._newly_personal.get(n, ())) for n, view in manifest.views.items()}
+        return _Binding(stamp, manifest, Vector(views, self._names, self._trained))
+
+    def _served(
+        self,
+        bound: _Binding,
+        requests: Sequence[Mapping[str, Any]],
+        keys: list[list[str | None]],
+        values: Sequence[bytes | None],
+        at: Moment | None,
+        gated: bool,
+    ) -> Served:
+        manifest, served_at, unread = bound.manifest, now(), iter(values)
+        moment = served_at if at is None else microseconds(at, manifest.timezone)
+        rows: list[Row] = [{} for _ in requests]
+        sampled = [n for n in range(len(rows)) if random() < self._share] if self._share else ()
+        from_lake, marks = False, list[list[str]]()
+        for part, own in zip(bound.vector.parts, keys, strict=True):
+            packed = [None if key is None else next(unread) for key in own]
+            timelines = [unpack(value) if value else () for value in packed]
+            if moment < manifest.cut:
+                from_lake |= self._go_back(manifest, part, moment, own, packed, timelines)
+            ungated: Collection[int] = ()
+            if part.view in manifest.fresh:
+                marks = marks or [[] for _ in requests]
+                newer = [None if gated or key is None else next(unread) for key in own]
+                ungated = _lay_over(newer, packed, timelines, moment, served_at)
+                for n in ungated:
+                    marks[n] += (
+                        name for name, (view, _) in bound.vector.origins.items() if view == part.view
+                    )
+            for row, entries in zip(rows, timelines, strict=True):
+                entry = in_force(entries, moment)
+                for name, place in part.places.items():
+                    row[name] = entry[place] if entry else None
+            for n in sampled:
+                if (key := own[n]) is not None:
+                    lookup = LoggedRead(manifest, part.view, key, moment, served_at, packed[n], n in ungated)
+                    self._service.log.waiting.append(lookup)
+        rows = bound.vector.finished(requests, rows)
+        if marks:  # a transform may have replaced a feature with other columns
+            marks = [[name for name in own if name in row] for own, row in zip(marks, rows, strict=True)]
+        return Served(manifest.position.release, rows, from_lake, marks)
+
+    def _go_back(
+        self,
+        manifest: Manifest,
+        part: Part,
+        moment: int,
+        keys: list[str | None],
+        packed: list[bytes | None],
+        timelines: list[Sequence[Entry]],
+    ) -> bool:
+        """Where the store may have dropped the entry that held at the moment, put the lake's in its place."""
+        early = {
+            n: key
+            for n, (key, entries) in enumerate(zip(keys, timelines, strict=True))
+            if key is not None and entries and moment < entries[0][FROM_AT] <= manifest.cut
+        }
+        if early:
+            found = self._service.from_lake(manifest, part.view, list(early.values()))
+            for n, key in early.items():
+                packed[n] = found.get(key)
+                timelines[n] = unpack(found[key]) if key in found else ()
+        return bool(early)
+
+
+def _lay_over(
+    newer: Sequence[bytes | None],
+    packed: list[bytes | None],
+    timelines: list[Sequence[Entry]],
+    moment: int,
+    served_at: int,
+) -> set[int]:
+    """Put provisional timelines in the place of gated ones where they give something else, and say where."""
+    replaced = set()
+    for n, value in enumerate(newer):
+        if value is None:
+            continue
+        entries = unpack(value)
+        if entries and moment < entries[0][FROM_AT] <= served_at - PROVISIONAL_PAST:
+            continue  # the entry that held then may have been dropped
+        # As bytes, in which one NaN is another.
+        if pack(in_force(entries, moment)) != pack(in_force(timelines[n], moment)):
+            packed[n], timelines[n] = value, entries
+            replaced.add(n)
+    return replaced

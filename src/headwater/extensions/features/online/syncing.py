@@ -1,0 +1,152 @@
+"""Brings a store to the latest release, in one step for all views."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from secrets import token_hex
+
+import duckdb
+
+from headwater.extensions.features.fresh.refreshing import Refresher
+from headwater.extensions.features.online.keys import now
+from headwater.extensions.features.online.manifest import Manifest, Position, ReleasedValues, provisional
+from headwater.extensions.features.online.personal import personal_features, withholding
+from headwater.extensions.features.online.stores.base import Edit, Head, Store
+from headwater.extensions.features.online.timelines import FeatureTimelines
+from headwater.extensions.features.views import published_views
+from headwater.lake import duck
+from headwater.lake.drafts import Draft, Published
+from headwater.lake.store import Lake
+from headwater.lake.timelines import View
+from headwater.lineage.tags import Tags
+from headwater.project.code import digest
+from headwater.project.errors import TransientError
+from headwater.project.tables import TableKind
+from headwater.state import codec, partitions, releases
+
+_SECONDS_WAITED = 120
+
+
+def held_by(store: Store) -> tuple[Head, Manifest] | None:
+    head = store.head()
+    return (head, codec.load(Manifest, head.manifest)) if head else None
+
+
+def sync(store: Store, lake: Lake, timezone: str, refresher: Refresher) -> None:
+    """A store that is up to date costs a few queries and no lock."""
+
+    def is_current(held: tuple[Head, Manifest] | None, position: Position) -> bool:
+        return held is not None and (held[1].position, held[1].timezone) == (position, timezone)
+
+    held = held_by(store)
+    is_released = held and is_current(held, Position.of_lake(lake.database)) and held[1].scrubbed
+    if held and is_released and not refresher.has_work(store, held[1]):
+        return
+    with store.locks.attempt("online", seconds=_SECONDS_WAITED) as taken:
+        if not taken:
+            raise TransientError(f"Another process has been writing online values for {_SECONDS_WAITED} s.")
+        held, position = held_by(store), Position.of_lake(lake.database)
+        if held and is_current(held, position):
+            _refresh(store, *held, refresher)
+        else:
+            _Step(store, lake, timezone, held, position).take(refresher)
+        if (held := held_by(store)) and not held[1].scrubbed:
+            store.scrub()
+            _write(store, replace(held[1], scrubbed=True), ())
+
+
+def _refresh(store: Store, head: Head, before: Manifest, refresher: Refresher) -> None:
+    after, edits = refresher.refreshed(before)
+    if after != before:
+        # Under the same stamp, or a reader could be turned back by every push.
+        _write(store, after, edits, "" if any(edit.whole for edit in edits) else head.stamp)
+
+
+def _write(store: Store, manifest: Manifest, edits: Iterable[Edit], stamp: str = "") -> None:
+    head = Head(stamp or token_hex(8), codec.dump(manifest), manifest.epoch)
+    store.write(head, edits, [*manifest.shelves, *map(provisional, manifest.fresh)])
+
+
+class _Step:
+    def __init__(
+        self, store: Store, lake: Lake, timezone: str, held: tuple[Head, Manifest] | None, position: Position
+    ) -> None:
+        self._store, self._lake = store, lake
+        self._stamp, before = (held[0].stamp, held[1]) if held else ("", None)
+        self._draft = Draft(Published(lake, position.release))
+        # The store is shared, so one checkout's unpublished edits must not decide what it holds.
+        views, tags = published_views(self._draft, timezone), Tags(None, lake.database)
+        personal = {name: personal_features(view, tags) for name, view in views.items()}
+        after = Manifest(
+            position,
+            timezone,
+            max(now(), before.cut if before else 0),
+            {name: self._shelf(withholding(view, personal[name])) for name, view in views.items()},
+            personal={name: own for name, own in personal.items() if own},
+        )
+        is_clear = before.scrubbed and before.epoch == after.epoch if before else not position.erasures
+        self._after = replace(after, scrubbed=is_clear and not position.erasing)
+        self._before = before if before and self._leads_here(before.position) else None
+
+    def take(self, refresher: Refresher) -> None:
+        """Provisional values are worked out anew and go in with the gated ones, so that none goes back in time."""
+        after, fresh = refresher.refreshed(self._after)
+        try:
+            _write(self._store, after, chain(self._edits(), fresh))
+        except duckdb.Error as error:
+            raise duck.explain(error, "Reading the feature views: ") from None
+
+    def _leads_here(self, before: Position) -> bool:
+        """Whether the log still tells all that has changed since."""
+        after = self._after.position
+        then = releases.numbered(self._lake.database, [before.release]).get(before.release)
+        is_kept = then is not None and then.run_id == before.run_id and not then.expired
+        return is_kept and before.erasures == after.erasures and not after.erasing
+
+    def _shelf(self, view: View) -> ReleasedValues:
+        if self._has_days(view):
+            return ReleasedValues(view, self._draft.heads[view.name].schema)
+        return ReleasedValues(view, digest(*self._draft.relations([view.name]).values()))
+
+    def _has_days(self, view: View) -> bool:
+        head = self._draft.heads[view.name]
+        return head.kind is TableKind.DAILY and head.view_sql is None
+
+    def _edits(self) -> Iterator[Edit]:
+        """Each is to be used up before the next is asked for."""
+        before = self._before
+        for name, shelf in self._after.shelves.items():
+            if before is None or before.shelves.get(name) != shelf:
+                yield Edit(name, self._whole(shelf.view), whole=True)
+            elif self._has_days(shelf.view):
+                yield Edit(name, self._changed(shelf.view, before.position.release), whole=False)
+
+    def _whole(self, view: View) -> Iterator[Mapping[str, bytes | None]]:
+        with self._lake.connect() as connection:
+            timelines = FeatureTimelines(connection, view)
+            yield from timelines.packed(timelines.all_rows(self._draft), self._after.cut)
+
+    def _changed(self, view: View, since: int) -> Iterator[Mapping[str, bytes | None]]:
+        """New days are laid over what is stored. Where rows were taken back, their entities' history is read."""
+        lake, release, cut = self._lake, self._after.position.release, self._after.cut
+        added = partitions.only_in(lake.database, release, since, view.name)
+        gone = [part for part in partitions.only_in(lake.database, since, release, view.name) if part.files]
+        if not (added or gone):
+            return
+        rows = lake.select([*added, *gone], self._draft.schema(view.name, added))
+        with lake.connect() as connection:
+            timelines = FeatureTimelines(connection, view)
+            places = timelines.entities(rows)
+            if gone or not timelines.can_extend:
+                history = timelines.only(timelines.all_rows(self._draft), list(places))
+                for batch in timelines.packed(history, cut):
+                    yield batch
+                    for key in batch:
+                        places.pop(key, None)
+                yield dict.fromkeys(places)
+                return
+            values = self._store.read(self._stamp, [(view.name, key) for key in places])
+            if values is None:
+                raise TransientError("The online store changed while it was being written.")
+            stored = {at: value for at, value in zip(places.values(), values, strict=True) if value}
+            yield from timelines.extended(rows, stored, cut)

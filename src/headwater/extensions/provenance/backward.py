@@ -1,0 +1,77 @@
+"""From rows of a table, back to the delivered records behind them."""
+
+from collections import defaultdict
+
+from headwater.extensions.provenance.builds import Builds
+from headwater.extensions.provenance.makers import program_of
+from headwater.extensions.provenance.program import Program, RowWalk, united
+from headwater.extensions.provenance.records import FoundRecords
+from headwater.extensions.provenance.scratch_database import ScratchDatabase, among
+from headwater.extensions.provenance.sql.needs import formulas
+from headwater.extensions.provenance.trail import Trail, feeding
+from headwater.lake.drafts import Draft
+from headwater.lineage.derivations import Derivation
+from headwater.project.row_ids import ROW_ID
+
+
+class Backward:
+    def __init__(self, scratch: ScratchDatabase, draft: Draft) -> None:
+        self._scratch, self._builds = scratch, Builds(draft)
+        self.trail = Trail(draft)
+        self.found: dict[str, FoundRecords] = {}
+        self._pending: dict[str, list[str]] = defaultdict(list)  # sets of stored rows
+        self._done: dict[str, list[str]] = defaultdict(list)
+
+    def follow(self, program: Program, walk: RowWalk) -> None:
+        """`walk` starts from the rows that were asked about, whose table's `feeds` and `needs` have been set."""
+        self._take(program, walk, self._builds.draft)
+        while self._pending:
+            table = max(self._pending, key=lambda name: (self._builds.height(name), name))
+            sets = " union ".join(f"from {rows}" for rows in self._pending.pop(table))
+            new = " except ".join([f"({sets})", *(f"from {rows}" for rows in self._done[table])])
+            if rows := self._scratch.rows([new], lasting=True):
+                self._step(table, rows)
+                self._done[table].append(rows)
+
+    def _step(self, table: str, rows: str) -> None:
+        scratch, met, parts = self._scratch, self.trail[table], self._scratch.parts_of(rows)
+        shown = scratch.stored(parts, self._builds.schema(table, parts))
+        met.note(scratch, f"({shown})", rows)
+        if met.kind == "source":
+            earlier = f" union from {self.found[table].ids}" if table in self.found else ""
+            ids = scratch.table(f"select {ROW_ID} from ({shown}) where {among(rows)}{earlier}", lasting=True)
+            self.found[table] = FoundRecords(
+                ids, tuple(name for name in met.step().columns if not name.startswith("_"))
+            )
+            return
+        for build in self._builds.of(parts):
+            if build.inputs:
+                program, top = program_of(scratch, build, met.needs)
+                walk = program.back(top, scratch.table(scratch.within(rows, build.parts)))
+                self._pass_on(table, build.made, program)
+                self._take(program, walk, build.draft)
+
+    def _take(self, program: Program, walk: RowWalk, draft: Draft) -> None:
+        for node in reversed(program.views):
+            self._pass_on(node.table, self._builds.derivation(draft, node.table), program)
+            if node in walk.rows:
+                self.trail[node.table].note(self._scratch, node.relation, walk.rows[node])
+        for table, doubts in walk.doubts.items():
+            self.trail[table].doubts.update(doubts)
+        for table, node in program.stored.items():
+            if node in walk.rows:
+                self.trail[table].needs = united(self.trail[table].needs, program.needs[table])
+                self._pending[table].append(self._scratch.table(f"from {walk.rows[node]}", lasting=True))
+        self._scratch.clear()
+
+    def _pass_on(self, table: str, made: Derivation, program: Program) -> None:
+        met = self.trail[table]
+        met.inputs.update((name, None) for name in made.inputs if name != table)
+        met.expressions.update(dict.fromkeys(program.operations.get(table, ())))
+        if table in program.statements:
+            met.expressions.update(dict.fromkeys(formulas(program.statements[table], met.feeds)))
+        met.expressions.update(
+            (f"{name} = {text}", None) for name, text in made.lineage.expressions.items() if name in met.feeds
+        )
+        for name, column in feeding(made, sorted(met.feeds)):
+            self.trail[name].feeds.add(column)

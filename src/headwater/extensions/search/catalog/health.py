@@ -1,0 +1,42 @@
+"""Which tables fail their gates, and when a source's next delivery is overdue."""
+
+from datetime import date, datetime
+
+import sqlalchemy as sa
+
+from headwater.extensions.search.catalog.declared import Promise
+from headwater.project.calendars import is_due
+from headwater.project.days import shift, start_of
+from headwater.state import day_states, schema
+from headwater.state.database import Database
+from headwater.state.outcomes import Outcome, Status
+from headwater.state.partitions import Partition
+
+_OUTCOMES, _DAYS = schema.outcomes.c, schema.table_days.c
+_LONGEST_GAP = 366 * 4  # days between two deliveries
+
+
+def failing_tables(database: Database) -> frozenset[str]:
+    """Those that hold the latest day that their pipeline has judged."""
+    judged = sa.select(_OUTCOMES.body).where(_OUTCOMES.status != Status.WAITING)
+    latest = judged.order_by(_OUTCOMES.day.desc(), _OUTCOMES.id.desc()).limit(1)
+    return frozenset(
+        finding.check.table
+        for pipeline, days in day_states.unsettled_counts(database).items()
+        if days[Status.HELD]
+        for outcome in database.records(Outcome, latest.where(_OUTCOMES.pipeline == pipeline))
+        for finding in outcome.findings
+        if outcome.status is Status.HELD and finding.holds
+    )
+
+
+def overdue_at(database: Database, source: str, promise: Promise, timezone: str) -> datetime | None:
+    """None until it has loaded a day."""
+    current = sa.select(_DAYS.body).where(_DAYS.name == source, _DAYS.until == schema.STILL_CURRENT)
+    for limit in (1, _LONGEST_GAP):
+        parts = database.records(Partition, current.order_by(_DAYS.day.desc()).limit(limit))
+        if loaded := next((part.day for part in parts if not part.absent and part.day > date.min), None):
+            later = (shift(loaded, ahead) for ahead in range(1, _LONGEST_GAP))
+            for due in (day for day in later if is_due(promise.calendar, day)):
+                return start_of(shift(due, 1), timezone) + promise.within
+    return None

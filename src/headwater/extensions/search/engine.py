@@ -1,0 +1,73 @@
+"""A project's search, and votes on its results."""
+
+from datetime import UTC, datetime
+
+from headwater.extensions.search import retrieval
+from headwater.extensions.search.index import LocalIndex
+from headwater.extensions.search.meanings import Synonyms, synonyms_in, understand
+from headwater.extensions.search.query import parse
+from headwater.extensions.search.ranking import Ranking
+from headwater.extensions.search.relevance import SearchRequest
+from headwater.extensions.search.results import SearchResults
+from headwater.extensions.search.visible_index import DEEPEST, Sees, VisibleIndex
+from headwater.project import glossary
+from headwater.project.errors import UsageError
+from headwater.project.settings import Settings
+from headwater.state import votes
+from headwater.state.database import Database
+
+MOST_RESULTS = 1000
+_CANDIDATES, _BUSY_CANDIDATES = 40, 10
+_WORTH_LISTING = 0.15  # as a share of the best score
+
+
+class Engine:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._root, self._database = settings.root, database
+        self._index = LocalIndex(settings.state / "search", database)
+        self._glossary: tuple[bytes, Synonyms] = b"", {}
+
+    def search(self, text: str, limit: int, *, sees: Sees | None, typing: bool) -> SearchResults:
+        """With `typing`, the last term may be unfinished."""
+        if not 1 <= limit <= MOST_RESULTS:
+            raise UsageError(f"The limit must be from 1 to {MOST_RESULTS:,}.")
+        query, now = parse(text, typing=typing), datetime.now(UTC)
+        if query.is_empty:
+            return SearchResults([], {}, False)
+        snapshot = self._index.current(now)
+        shelf = VisibleIndex(snapshot.searcher, sees)
+        words = understand(query, self._synonyms(), shelf)
+        lookup = retrieval.lookup(query, words, shelf)
+        ranking, size = (
+            Ranking(SearchRequest(query, words), shelf, self._database, now),
+            max(_CANDIDATES, 2 * limit),
+        )
+        while True:
+            items = shelf.best(lookup, size)
+            is_all = len(items) < size
+            if not is_all:
+                items += shelf.best(lookup.and_must_match(snapshot.busiest), _BUSY_CANDIDATES)
+            results = ranking.best(list(dict.fromkeys(items)), limit + 1)
+            if is_all or len(results) > limit or size >= DEEPEST:
+                break
+            size = min(4 * size, DEEPEST)
+        results = [result for result in results if result.score >= _WORTH_LISTING * results[0].score]
+        corrections = {word.typed: word.corrected for word in words if word.corrected and results}
+        return SearchResults(results[:limit], corrections, len(results) > limit)
+
+    def vote(self, text: str, key: str, voter: str, thumb: int | None, sees: Sees | None = None) -> bool:
+        """With no thumb, it is a click. False if there is no such result, or none that may be seen."""
+        if thumb not in (None, -1, 0, 1):
+            raise UsageError("A thumb is 1, -1, or 0 to take it back.")
+        shelf = VisibleIndex(self._index.current(datetime.now(UTC)).searcher, sees)
+        terms = parse(text).terms
+        if is_there := shelf.has(key):
+            votes.cast(self._database, key, terms, voter, thumb)
+        return is_there
+
+    def _synonyms(self) -> Synonyms:
+        path = self._root / glossary.FILE
+        content = path.read_bytes() if path.is_file() else b""
+        if content != self._glossary[0]:
+            self._glossary = content, synonyms_in(glossary.read_glossary(self._root))
+        return self._glossary[1]

@@ -1,0 +1,1 @@
+"""Held days: their incidents, and people's decisions on them."""

@@ -1,0 +1,103 @@
+"""What every place does: name its deliveries, and keep their bytes in the lake."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from headwater.ingest.connectors.secrets import Secrets
+from headwater.ingest.delivery_store import DeliveryStore
+from headwater.lake.store import Lake
+from headwater.lineage.origins import Origin
+from headwater.project.code import file_digest
+from headwater.project.contracts import Source
+from headwater.project.remotes import HTTP_PLACEHOLDER
+from headwater.project.settings import Settings
+from headwater.state.deliveries import Delivery
+
+
+class StillArriving(Exception):
+    """A file changed, or went, while it was being read."""
+
+
+class Unavailable(Exception):
+    """A fault that may pass."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RequestRefused(Exception):
+    """The request itself is wrong, and would be refused again."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    name: str
+    sha256: str
+    size: int
+    arrived: float = 0  # in seconds since 1970, where the place can tell
+    stamp: str = ""  # as in its listing
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """A file that is there, known without reading it."""
+
+    name: str
+    day: date | None  # the one in its path
+    arrived: float = 0
+    stamp: str = ""  # a digest of its name, size and times; empty if a change might not show in them
+
+
+class Connector(ABC):
+    is_remote = True
+
+    def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
+        self._settings, self._lake, self._contract = settings, lake, source.contract
+        self._name = source.table.name
+        self._delivery_store = DeliveryStore(settings, lake, source)
+        self.secrets = Secrets(settings, source.table.file)
+        self.scratch: Path | None = None  # if set, new files go there, by hash, and the lake gets none
+
+    @abstractmethod
+    def fetch(self, day: date | None) -> list[Kept]:
+        """Keep one day's files or, with None, all that there are. It raises Unavailable or Refused."""
+
+    def dates(self) -> set[date]:
+        """The days that have something to deliver, for a place that has no files to list."""
+        return set()
+
+    def listing(self) -> list[ListedFile]:
+        """The files of every day, where they can be listed."""
+        return [ListedFile(self.describe(day), day) for day in sorted(self.dates())]
+
+    def describe(self, day: date | None) -> str:
+        """What `fetch` looks for, with no secret in it."""
+        return self._contract.pattern.glob(day)
+
+    def origin(self, files: Sequence[Delivery]) -> Origin:
+        """The datasets that these deliveries were read from, for lineage."""
+        address = self._contract.http.url if self._contract.http else self.describe(None)
+        if self._contract.is_listed or self._contract.sql:
+            return Origin.at(address)
+        return Origin.at(self.secrets.with_server(HTTP_PLACEHOLDER.sub("*", address)))
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def _keep(self, name: str, write: Callable[[Path], object], arrived: float = 0) -> Kept:
+        """Store what `write` puts at a path, under its content hash."""
+        with self._lake.storage.workspace() as workspace:
+            write(partial := workspace / "delivery")
+            kept = Kept(name, file_digest(partial), partial.stat().st_size, arrived)
+            if self.scratch:
+                partial.rename(self.scratch / kept.sha256)
+            else:
+                self._delivery_store.put(partial, name, kept.sha256)
+        return kept
+
+    def _is_kept(self, file: Kept) -> bool:
+        return self._delivery_store.has(file.sha256)

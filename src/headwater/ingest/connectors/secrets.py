@@ -1,0 +1,95 @@
+"""Fills in ${NAME} from the environment and ${conn.ID} from Airflow, and takes the values out of messages again."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+from headwater.project.errors import ProjectError
+from headwater.project.paths import SECRET
+from headwater.project.settings import Settings, environment_value
+
+_CONNECTION_FIELDS = ("host", "port", "login", "password", "schema")
+_SHORTEST_REDACTED = 4
+
+
+class Secrets:
+    def __init__(self, settings: Settings, file: str) -> None:
+        self._settings, self._file = settings, file
+        self._shown_as: dict[str, str] = {}
+
+    def fill(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.fill(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.fill(item) for item in value]
+        return SECRET.sub(lambda match: self._look_up(match[1]), value) if isinstance(value, str) else value
+
+    def fill_url(self, url: str) -> str:
+        """As `fill`, but a user name or password may hold any character."""
+        credentials = re.match(r"[\w+]+://[^/]*@", url)
+        head = credentials[0] if credentials else ""
+        escaped = SECRET.sub(lambda match: quote(self._look_up(match[1]), safe=""), head)
+        return escaped + str(self.fill(url.removeprefix(head)))
+
+    def with_server(self, url: str) -> str:
+        """Return a web address with only its scheme, host and port filled in. Any other part may be a secret."""
+        written = re.match(r"(?:\w+://)?(?:[^/]*@)?[^/?#]*", url)
+        assert written is not None
+        try:
+            parts = urlsplit(self.fill_url(re.sub("//[^/]*@", "//", written[0])))
+        except (ProjectError, ValueError):  # a rebuild needs no secrets
+            return url.partition("?")[0]
+        port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+        server = parts.netloc.rpartition("@")[2].lower().removesuffix(port)
+        # A variable that holds a path as well stands for that path.
+        path = (
+            "/" + "".join(match[0] for match in SECRET.finditer(written[0])) if parts.path.strip("/") else ""
+        )
+        return f"{parts.scheme}://{server}{path}{url[written.end() :]}"
+
+    def redact(self, text: str) -> str:
+        for value in sorted(self._shown_as, key=len, reverse=True):
+            text = text.replace(value, self._shown_as[value])
+        return text
+
+    def _look_up(self, name: str) -> str:
+        value = (
+            self._from_airflow(*name.split(".", 2)[1:])
+            if name.startswith("conn.")
+            else environment_value(name)
+        )
+        if not value:
+            raise ProjectError(f"{self._file}: ${{{name}}} is not set.")
+        parts = [value]
+        with suppress(ValueError):
+            parts.append(unquote(urlsplit(value).password or ""))
+        for part in parts:
+            if len(part) >= _SHORTEST_REDACTED:
+                forms = (part, quote(part, safe=""), quote(part), quote_plus(part), repr(part)[1:-1])
+                self._shown_as |= dict.fromkeys(forms, f"${{{name}}}")
+        return value
+
+    def _from_airflow(self, connection_id: str, field: str | None = None) -> str | None:
+        try:
+            from airflow.sdk import Connection
+            from airflow.sdk.exceptions import AirflowNotFoundException
+        except ImportError:
+            raise ProjectError(
+                f"{self._file}: ${{conn.{connection_id}}} needs Airflow to be installed."
+            ) from None
+        try:
+            connection = Connection.get(connection_id)
+        except AirflowNotFoundException:
+            from headwater.ingest.connectors.local_connections import stored_connection
+
+            fields = stored_connection(self._settings.airflow_home, connection_id)
+            if fields is None:
+                return None
+            connection = Connection(conn_id=connection_id, **fields)
+        if field is None:
+            return str(connection.get_uri())
+        value = (
+            getattr(connection, field) if field in _CONNECTION_FIELDS else connection.extra_dejson.get(field)
+        )
+        return None if value is None else str(value)

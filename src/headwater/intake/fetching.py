@@ -1,0 +1,144 @@
+"""Asks a source's place what it holds, once for each question."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from headwater.ingest.connectors.connector import Connector, Kept, ListedFile, StillArriving
+from headwater.lake.drafts import Draft
+from headwater.project.code import digest
+from headwater.project.contracts import Source
+from headwater.state import documents, runs
+from headwater.state.deliveries import Delivery
+from headwater.state.runs import BuildCache, Run
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What a place answered."""
+
+    files: tuple[Kept, ...] = ()
+    listing: tuple[ListedFile, ...] = ()
+    arriving: str | None = None  # a file that changed while it was being read
+
+
+class Fetcher:
+    """The answers of one source's place. This one records nothing, so `status` can use it."""
+
+    def __init__(self, base: Draft, source: Source, place: Connector) -> None:
+        self._base, self._source, self.place = base, source, place
+        self._seen: dict[str, _Seen] = {}
+
+    def fetch(self, day: date | None) -> tuple[Kept, ...]:
+        """One day's files or, with None, all that there are."""
+
+        def look() -> _Seen:
+            try:
+                return _Seen(tuple(self._ask(lambda: self.place.fetch(day))))
+            except StillArriving as error:
+                return _Seen(arriving=str(error))
+
+        seen = self._once(look, "files", day, self._overtaken_by(day))
+        if seen.arriving:
+            raise StillArriving(seen.arriving)
+        return seen.files
+
+    def listing(self) -> tuple[ListedFile, ...]:
+        return self._once(lambda: _Seen(listing=tuple(self._ask(self.place.listing))), "listing").listing
+
+    def known_hashes(self, files: Sequence[ListedFile]) -> dict[ListedFile, str]:
+        """The hashes of those files that some run has read, and that have not been touched since."""
+        keys = {file: self._hash_key(file) for file in files if file.stamp}
+        known = documents.recall_many(self._base.lake.database, str, keys.values())
+        return {file: known[key] for file, key in keys.items() if key in known}
+
+    def local_copy(self, file: Kept) -> Path | None:
+        """Where a file is, if it was fetched without being kept."""
+        path = self.place.scratch and self.place.scratch / file.sha256
+        return path if path and path.exists() else None
+
+    def rely_on(self, files: Sequence[Delivery]) -> None:
+        """Put kept files on the run's record, so that they are not swept while it needs them."""
+
+    def save(self) -> None:
+        """Pass what has been seen on to the run's other tasks, and to later runs."""
+
+    def _hash_key(self, file: Kept | ListedFile) -> str:
+        return digest("hash", self._source.table.name, file.stamp)
+
+    def _once(self, look: Callable[[], _Seen], *question: object) -> _Seen:
+        key = digest("seen", self._terms, *question)
+        if key not in self._seen:
+            self._seen[key] = self._answer(key, look)
+        return self._seen[key]
+
+    @cached_property
+    def _terms(self) -> str:
+        return digest(self._source.table.name, self._source.contract.model_dump_json())
+
+    def _answer(self, key: str, look: Callable[[], _Seen]) -> _Seen:
+        return look()
+
+    def _ask(self, request: Callable[[], T]) -> T:
+        return request()
+
+    def _overtaken_by(self, day: date | None) -> int:
+        return 0
+
+
+class RunFetcher(Fetcher):
+    """A run's fetcher. An answer stands for the whole run, so later tasks need not reach the place."""
+
+    def __init__(self, base: Draft, source: Source, place: Connector, run: Run, cache: BuildCache) -> None:
+        super().__init__(base, source, place)
+        self._run, self._cache = run, cache
+        self._unsaved: dict[str, _Seen] = {}
+
+    def rely_on(self, files: Sequence[Delivery]) -> None:
+        kept = tuple(Kept(file.file, file.sha256, file.size) for file in files)
+        self._unsaved[digest("relied on", *kept)] = _Seen(kept)
+
+    def save(self) -> None:
+        stamped = (file for seen in self._unsaved.values() for file in seen.files if file.stamp)
+        documents.remember(self._base.lake.database, {self._hash_key(file): file.sha256 for file in stamped})
+        self._cache.put(self._unsaved)
+        self._unsaved = {}
+
+    def _answer(self, key: str, look: Callable[[], _Seen]) -> _Seen:
+        seen = self._cache.get(_Seen, key)
+        if seen is None:
+            seen = self._unsaved[key] = look()
+            if self.place.is_remote:
+                self.save()  # so that a retry goes on from here
+        return seen
+
+    def _ask(self, request: Callable[[], T]) -> T:
+        if not self.place.is_remote:
+            return request()
+        from headwater.ingest.connectors.retrying import guarded
+
+        database = self._base.lake.database
+        return guarded(database, self._source.table, self.place, request, force=self._run.force)
+
+    def _overtaken_by(self, day: date | None) -> int:
+        """The last release in which a later run loaded these files. What this run saw before it may be older."""
+        if not self._later_releases:
+            return 0
+        name = self._source.table.name
+        first, last = (day, day) if day else (self._run.days[0], self._run.days[-1])
+        if day or self._source.contract.split_by:
+            days = self._base.days_between(name, first, last)
+        else:
+            days = self._base.days(name)[-1:]
+        return max(
+            {part.release for part in self._base.partitions(name, days)} & self._later_releases, default=0
+        )
+
+    @cached_property
+    def _later_releases(self) -> set[int]:
+        return runs.later_releases(self._base.lake.database, self._run)

@@ -1,0 +1,1 @@
+"""Commits the changes of concurrent runs, in batches, with optimistic concurrency control."""

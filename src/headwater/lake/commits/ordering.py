@@ -1,0 +1,38 @@
+"""Orders a batch of runs so that the fewest must start over.
+
+After Ding, Kot and Gehrke, "Improving Optimistic Concurrency Control Through Transaction Batching and
+Operation Reordering" (VLDB 2019). A run must come before any that replaces what it read. Where that goes round in a
+circle, one of them has to go.
+"""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+from headwater.state.read_write_sets import ReadWriteSet
+
+
+def serial_order(
+    read_write_sets: Sequence[ReadWriteSet], restarts: Sequence[int], spared: int | None = None
+) -> list[int]:
+    """The positions of those that can be published, in an order in which each read what it would have read alone.
+
+    Of equals, the later gives way. `spared` never does.
+    """
+    runs = range(len(read_write_sets))
+    after = {
+        n: {m for m in runs if m != n and read_write_sets[m].conflicts_with(read_write_sets[n])} for n in runs
+    }
+    before = {n: {m for m in runs if n in after[m]} for n in runs}
+    kept, tangled = set(runs), set(runs)
+
+    def blame(run: int) -> int:
+        return len(after[run] & tangled) * len(before[run] & tangled)
+
+    while tangled:
+        if loose := {run for run in tangled if not blame(run)}:
+            tangled -= loose
+        else:
+            worst = max(tangled - {spared}, key=lambda run: (blame(run) / 2 ** restarts[run], run))
+            tangled.remove(worst)
+            kept.remove(worst)
+    return list(TopologicalSorter({run: sorted(after[run] & kept) for run in sorted(kept)}).static_order())

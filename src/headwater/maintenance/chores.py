@@ -1,0 +1,38 @@
+"""Work on the lake that belongs to no pipeline. It is recorded as a run, so that it is protected like one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from headwater.execute.context import RunContext
+from headwater.lake.commits.requests import CommitRequest, table_change
+from headwater.lake.drafts import Draft
+from headwater.lake.publish import PUBLISHING
+from headwater.project.errors import HeadwaterError
+from headwater.state import history, runs
+from headwater.state.releases import Release, ReleaseKind
+from headwater.state.runs import Run
+
+
+@contextmanager
+def chore(context: RunContext, needs: int | None = None) -> Iterator[Run]:
+    """The release that it `needs` is kept until it ends."""
+    database = context.lake.database
+    run = context.run_lock.join(Run(str(uuid4()), "", (), datetime.now(UTC)))
+    with database.locks.hold(PUBLISHING):
+        runs.begin(database, run, needs and history.resolve(database, needs, context.settings.timezone))
+    try:
+        yield run
+    finally:
+        with suppress(HeadwaterError), database.transaction() as connection:
+            runs.finish(connection, [run.id])
+
+
+def proposal_of(context: RunContext, run: Run, draft: Draft, kind: ReleaseKind) -> CommitRequest:
+    """A draft that changes nothing makes no release."""
+    changes, tables = draft.changes(), [table_change(draft, name) for name in draft.staged]
+    release = Release(0, run.id, "", run.started_at, (), tuple(tables), parent=context.parent, kind=kind)
+    return CommitRequest(
+        run, draft.base.release, draft.read_write_set(), release if changes else None, changes
+    )

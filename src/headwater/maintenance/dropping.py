@@ -1,0 +1,40 @@
+"""Takes tables that nothing builds any more out of the lake. Earlier releases keep them."""
+
+from collections.abc import Sequence
+
+from headwater.execute.context import RunContext
+from headwater.lake.commits.commit_queue import publish
+from headwater.lake.commits.requests import CommitRequest
+from headwater.lake.drafts import Draft, Published
+from headwater.maintenance.chores import chore, proposal_of
+from headwater.project.errors import UsageError, suggest
+from headwater.project.tables import quarantine_name
+from headwater.state.partitions import Change
+from headwater.state.releases import Release, ReleaseKind
+
+
+def drop(context: RunContext, names: Sequence[str]) -> Release:
+    graph = context.definitions.graph
+    for table in graph.tables.values():
+        if {table.name, quarantine_name(table.name)}.intersection(names):
+            raise UsageError(f"{table.file} still builds {table.name}. Delete that file first.")
+
+    with chore(context) as run:
+
+        def propose() -> CommitRequest:
+            draft = Draft(Published(context.lake))
+            for name in (name for name in names if not draft.has(name)):
+                raise UsageError(f"No table {name} is published.{suggest(name, draft.heads)}")
+            going = {*names, *filter(draft.has, map(quarantine_name, names))}
+            for view in (head for head in draft.heads.values() if head.name not in going):
+                for name in going.intersection(view.view_inputs):
+                    raise UsageError(
+                        f"The view {view.name} reads {name}. Drop both, or first publish it without."
+                    )
+            for name in sorted(going):
+                draft.apply(Change(name, None))
+            return proposal_of(context, run, draft, ReleaseKind.DROP)
+
+        release = publish(context.settings, context.lake, propose)
+    assert release is not None
+    return release

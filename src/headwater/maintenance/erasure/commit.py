@@ -1,0 +1,51 @@
+"""Puts the scrubbed table-days in the place of the old, in every kept release and held day, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from headwater.execute.context import RunContext
+from headwater.lake.commits.group_commit import publication
+from headwater.lake.drafts import Draft, Published
+from headwater.lake.publish import PUBLISHING, Commit, publishing
+from headwater.lineage.emitter import Emitter
+from headwater.maintenance.chores import proposal_of
+from headwater.maintenance.erasure.history import ReleaseHistory, Stored
+from headwater.maintenance.erasure.rewrite import Rewrite
+from headwater.state import erasures, schema
+from headwater.state.erasures import Erasure
+from headwater.state.partitions import Change
+from headwater.state.releases import ReleaseKind
+from headwater.state.runs import Run
+
+
+def commit(
+    context: RunContext, run: Run, history: ReleaseHistory, erasure: Erasure, given_up: Sequence[Stored]
+) -> Erasure:
+    """Tables of the latest release also get a release of their own, which is how other engines learn of it."""
+    lake, scrubbed = context.lake, history.scrubbed
+    rewrite = Rewrite.prepare(history, given_up)
+    with lake.database.locks.hold(PUBLISHING):
+        draft = Draft(Published(lake))
+        for stored in (stored for stored in rewrite.moved if stored.until == schema.STILL_CURRENT):
+            draft.apply(Change(stored.part.table, stored.head, (scrubbed.of(stored.part),)))
+        proposal, landings = proposal_of(context, run, draft, ReleaseKind.ERASURE), []
+        if proposal.release:
+            erasure = replace(erasure, release=draft.base.release + 1)
+            release = replace(
+                proposal.release,
+                number=draft.base.release + 1,
+                published_at=datetime.now(UTC),
+                user=erasure.user,
+                reason=erasure.reason,
+            )
+            landings.append(Commit(release, proposal.changes, proposal.read_write_set))
+        steps = [publication(context.settings, draft.base, landing) for landing in landings]
+        with publishing(draft.base, landings) as connection:
+            rewrite.apply(connection)
+            erasures.update(connection, erasure)
+            emitter = Emitter(context.settings, lake.database, run, context.parent)
+            events = [event for step in steps for event in emitter.atomic(step, connection)]
+    emitter.send(events)
+    emitter.close()
+    return erasure

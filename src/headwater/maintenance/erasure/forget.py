@@ -1,0 +1,152 @@
+"""One erasure. Each step is whole in itself, so the same request finishes one that was cut short."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from headwater.execute.context import RunContext
+from headwater.ingest.connectors import open_connector
+from headwater.ingest.delivery_store import DeliveryStore
+from headwater.ingest.erasing.scopes import Scopes
+from headwater.lake.commits.run_lock import INTAKE
+from headwater.maintenance.chores import chore
+from headwater.maintenance.erasure import ONLINE_STORE, remains, texts
+from headwater.maintenance.erasure.commit import commit
+from headwater.maintenance.erasure.condition import parse_condition
+from headwater.maintenance.erasure.former import as_formerly
+from headwater.maintenance.erasure.plan import ErasurePlan, Loss, describe_releases, losses_of
+from headwater.maintenance.erasure.profiling import profile_again
+from headwater.maintenance.erasure.reach import downstream
+from headwater.maintenance.erasure.rebuild import Rebuilding
+from headwater.maintenance.erasure.survey import ErasureSurvey
+from headwater.project.contracts import Source
+from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
+from headwater.state import deliveries, erasures, followers, pushes, runs
+from headwater.state.erasures import Erasure
+
+SECONDS_TO_WAIT = 30
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    plan: ErasurePlan
+    erasure: Erasure | None = None  # None if nothing was changed
+    elsewhere: tuple[str, ...] = ()  # places that may still hold the person, besides the plan's files
+    former: tuple["Forgotten", ...] = ()  # the same, for each name that the source had before
+
+
+class Forgetting:
+    def __init__(
+        self,
+        context: RunContext,
+        wanted: str,
+        where: str,
+        progress: Callable[[str], None],
+        *,
+        dry_run: bool,
+        accept_loss: bool,
+        former: str | None = None,
+    ) -> None:
+        """With `former`, it erases what the source left under that earlier name."""
+        self._context, self._database, self._progress = context, context.lake.database, progress
+        named = source_named(context, wanted)
+        source = as_formerly(context.lake, named, former) if former else named
+        condition = parse_condition(context.connection, source, where)
+        if dry_run:
+            context.run_lock.arrive()
+        elif not context.run_lock.take_alone(SECONDS_TO_WAIT):
+            raise TransientError(
+                "Runs are still at work, and an erasure needs the lake alone. Nothing was changed. "
+                "Pause the schedules or let them end, and run it again."
+            )
+        _seal(context, source)
+        self._survey = ErasureSurvey(context, source, condition, progress)
+        # After an earlier name, the same command goes on to the present one.
+        others = tuple(name for name in self._survey.plan.shared_with if name != named.table.name)
+        self.plan, self._accepts_loss = replace(self._survey.plan, shared_with=others), accept_loss
+        _refuse(() if accept_loss or dry_run else self.plan.losses)
+
+    def carry_out(self, user: str, reason: str) -> Forgotten:
+        context, survey, history = self._context, self._survey, self._survey.history
+        mask = texts.Masking(survey.person.values)
+        with chore(context) as run:
+            rebuilding = Rebuilding(context, history, self._progress)
+            rebuilding.filter(survey.search, survey.own)
+            rebuilding.derive(survey.derived)
+            losses = (*survey.dropped_files, *losses_of(history, rebuilding.losses))
+            _refuse(() if self._accepts_loss else losses)
+            self._progress("profiling")
+            profile_again(context, history.scrubbed, survey.reached)
+            erasure = self._record(user, mask(reason), mask)
+            self._redact()
+            _seal(context, survey.source)  # what was pushed meanwhile, which is screened on its way in
+            self._progress("publishing")
+            erasure = commit(context, run, history, erasure, rebuilding.given_up)
+        self._progress("sweeping")
+        texts.drop_profiles(self._database, downstream(history, erasure.source))
+        remains.remove_files(context.settings, context.lake)
+        remains.vacuum(context.settings, context.lake)
+        ended = [e for e in erasures.listed(self._database) if e.source == erasure.source and not e.finished]
+        with followers.turn(self._database, ONLINE_STORE), self._database.transaction() as connection:
+            followers.wake(connection, ONLINE_STORE)
+            for each in ended:
+                erasures.update(connection, replace(each, finished=True))
+        elsewhere = tuple(remains.other_copies(context.settings, context.lake, mask))
+        return Forgotten(replace(self.plan, losses=losses), replace(erasure, finished=True), elsewhere)
+
+    def _record(self, user: str, reason: str, mask: texts.Masking) -> Erasure:
+        """From here on no run lets the person in, and none has work that it staged before."""
+        plan, survey, number = self.plan, self._survey, len(erasures.listed(self._database)) + 1
+        erasure = Erasure(number, plan.source, plan.condition, plan.records, user, reason, datetime.now(UTC))
+        marks = Scopes(self._context.lake).for_new(survey.source, survey.person.marks)
+        with self._database.transaction() as connection:
+            # Or a push that was screened before this could land after the last seal.
+            if survey.source.contract.push:
+                pushes.take_turn(connection, survey.source.table.name)
+            runs.finish(connection, survey.unfinished_runs)
+            # Now, because once the rows are gone a second try may not know the values.
+            texts.mask_values(connection, mask)
+            if survey.cut_short and not plan.keeps_out_by:
+                return survey.cut_short[-1]
+            erasures.add(connection, erasure, marks)
+        return erasure
+
+    def _redact(self) -> None:
+        lake, source, every = self._context.lake, self._survey.source, self._survey.search.searched
+        delivery_store = DeliveryStore(self._context.settings, lake, source)
+        # A file that was redacted for another source has a copy for this one, even before this one takes it in.
+        for sha256 in erasures.redacted_for(self._database, source.table.name) - every.keys():
+            if lake.storage.exists(lake.delivery_path(sha256)):
+                delivery_store.vouch_for(deliveries.with_hash(self._database, sha256)[:1])
+        for number, (sha256, searched) in enumerate(every.items(), 1):
+            if searched.found.needs_redacting:
+                self._progress(f"redacting deliveries, {number:,} of {len(every):,}")
+                delivery_store.screen(searched.deliveries[0].file, sha256, found=searched.found)
+            elif not searched.found.problem:
+                delivery_store.note_clear(sha256)
+
+
+def source_named(context: RunContext, wanted: str) -> Source:
+    sources = context.definitions.sources
+    for name, source in sources.items():
+        if wanted in (name, short := name.removeprefix("raw."), f"{source.table.pipeline}.{short}"):
+            return source
+    hint = suggest(f"raw.{wanted.rpartition('.')[2]}", sources) or f" The sources are: {', '.join(sources)}."
+    raise UsageError(f"There is no source '{wanted}'.{hint if sources else ''}")
+
+
+def _seal(context: RunContext, source: Source) -> None:
+    """Pushed rows that wait become deliveries, to be searched and redacted as any other."""
+    if source.contract.push:
+        with context.lake.database.locks.hold(INTAKE, shared=True):
+            open_connector(context.settings, context.lake, source).fetch(None)
+
+
+def _refuse(losses: Sequence[Loss]) -> None:
+    if losses:
+        lines = "".join(f"\n  In {describe_releases(loss.releases)}, {loss.what}." for loss in losses)
+        raise HeadwaterError(
+            f"Nothing was erased, because more than the person would be lost:{lines}\n"
+            "Mend or restore the code; or run those days with today's code and let the earlier releases expire "
+            "(`headwater maintain --retention 0d`); or give --accept-loss."
+        )

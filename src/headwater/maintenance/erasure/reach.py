@@ -1,0 +1,53 @@
+"""The table-days that the person's rows went into, by what each of them read."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, Stored, Version, version_of
+from headwater.plan.planner import Planner
+from headwater.project.graph import Graph
+from headwater.project.tables import Stage, Table, quarantine_name
+from headwater.state.partitions import DataFile
+from headwater.state.runs import Run
+
+
+def planner_of(graph: Graph, state: ScrubbedRelease) -> Planner:
+    return Planner(graph, Run("", "", (), datetime.now(UTC)), state, ())
+
+
+def downstream(history: ReleaseHistory, source: str) -> set[str]:
+    """The source, the tables that have ever read from it, and their quarantines."""
+    edges = {(read.table, stored.part.table) for stored in history.stored for read in stored.part.reads}
+    found = {source}
+    while more := {reader for read, reader in edges if read in found} - found:
+        found |= more
+    return found | set(map(quarantine_name, found))
+
+
+def reached(
+    history: ReleaseHistory, graph: Graph, source: str, files: Collection[DataFile]
+) -> dict[Version, Stored]:
+    """`files` are those of the source's own tables that hold the person. Of each version, the latest copy is given."""
+    tables = downstream(history, source) - {source, quarantine_name(source)}
+    found = {version_of(s.part) for s in history.stored if any(file in files for file in s.part.files)}
+    derived = sorted((s for s in history.stored if s.part.table in tables), key=lambda s: s.part.day)
+    found |= {version_of(s.part) for s in derived if _read_what_is_gone(graph, s)}
+    pending = [
+        (version_of(s.part), {version_of(p) for ps in s.inputs().values() for p in ps}) for s in derived
+    ]
+    size = -1
+    while size != len(found):
+        size = len(found)
+        for version, inputs in pending:
+            if not found.isdisjoint(inputs):
+                found.add(version)
+    beside = {(quarantine_name(table), day, version) for table, day, version, *_ in found if table in tables}
+    found |= {version for version, _ in pending if version[:3] in beside}
+    return {version_of(s.part): s for s in history.stored if version_of(s.part) in found}
+
+
+def _read_what_is_gone(graph: Graph, stored: Stored) -> bool:
+    """Then nothing shows that the person was not in it. Only held days and abandoned tables are left so."""
+    part, head = stored.part, stored.head
+    table = Table(head.name, Stage.DBT, head.kind, head.materialization, "", {})
+    return bool(part.files or part.profile) and planner_of(graph, stored.state).is_stale(table, part.day)

@@ -1,0 +1,170 @@
+"""Makes each table-day that the person reached again, without them. Nothing names the new files yet."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from headwater.execute.batching import batches
+from headwater.execute.context import RunContext
+from headwater.execute.gating import Gating
+from headwater.execute.producers import Output, parents_of, produce
+from headwater.execute.table_builder import write_provenance, write_rows
+from headwater.lake import duck
+from headwater.maintenance.erasure.checking import require_no_new_failure
+from headwater.maintenance.erasure.history import ReleaseHistory, Stored, version_of
+from headwater.maintenance.erasure.reach import planner_of
+from headwater.maintenance.erasure.search import ERASED_ROWS, Search
+from headwater.plan.planner import Task
+from headwater.project.errors import StepError
+from headwater.project.graph import Graph
+from headwater.project.row_ids import ROW_ID
+from headwater.project.tables import Table, quarantine_name
+from headwater.state.partitions import DataFile, Partition
+
+
+def obstacle(graph: Graph, stored: Stored) -> str | None:
+    """Why today's code cannot build a derived table-day, as far as can be told without trying."""
+    table = graph.tables.get(stored.part.table)
+    if stored.head.view_sql is not None or stored.head.materialization == "quarantine":
+        return None
+    if table is None:
+        return "nothing builds it now"
+    if table.is_view or table.kind is not stored.head.kind:
+        return f"it is now {'a view' if table.is_view else table.kind}"
+    lacking = [name for name in parents_of(table) if name not in stored.state.heads]
+    return f"it now reads {lacking[0]}, which was not there then" if lacking else None
+
+
+def emptying(stored: Stored, why: str) -> str:
+    return f"{stored.part.table} would be emptied, because {why}"
+
+
+def quarantine_schema(stored: Stored) -> str | None:
+    """None if the table had no quarantine then."""
+    beside = stored.state.partition(quarantine_name(stored.part.table), stored.part.day)
+    return beside.schema if beside and beside.version == stored.part.version else None
+
+
+class Rebuilding:
+    def __init__(self, context: RunContext, history: ReleaseHistory, progress: Callable[[str], None]) -> None:
+        self._context, self._lake, self._scrubbed, self._progress = (
+            context,
+            context.lake,
+            history.scrubbed,
+            progress,
+        )
+        self._graph = context.definitions.graph
+        self._set_aside: dict[tuple[object, ...], Partition] = {}
+        self.losses: dict[str, list[Stored]] = defaultdict(list)  # by what is lost and why
+        self.given_up: list[Stored] = []
+
+    def filter(self, search: Search, reached: Iterable[Stored]) -> None:
+        """A source's own rows can be told by their ids."""
+        filtered: dict[DataFile, tuple[DataFile, ...]] = {}
+        for stored in reached:
+            part = stored.part
+            self._progress(f"{part.table}, {part.day}")
+            for file in (file for file in part.files if file in search.files and file not in filtered):
+                self._lake.storage.check([file])  # or the new file would vouch for damaged rows
+                rows = self._lake.select([replace(part, files=(file,))], self._lake.schema(part.schema))
+                others = f"from ({rows}) where {ROW_ID} not in (from {ERASED_ROWS}) order by {ROW_ID}"
+                written = self._lake.write(
+                    self._context.connection, others, part.table, part.schema, [part.day], stored.head.kind
+                )
+                filtered[file] = written.get(part.day, ())
+            files = tuple(new for file in part.files for new in filtered.get(file, (file,)))
+            self._scrubbed[version_of(part)] = replace(part, files=files)
+
+    def derive(self, reached: Iterable[Stored]) -> None:
+        """Anything else is built again, since a sum, a list or upper(email) carries the person too."""
+        by_table, quarantined = defaultdict[str, list[Stored]](list), list[Stored]()
+        for stored in sorted(reached, key=lambda stored: stored.part.day):
+            if stored.head.materialization == "quarantine":
+                quarantined.append(stored)
+            elif stored.head.view_sql is not None:
+                self._scrubbed[version_of(stored.part)] = stored.part
+            elif why := obstacle(self._graph, stored):
+                self._give_up(stored, why)
+            else:
+                by_table[stored.part.table].append(stored)
+        for table in (table for table in self._graph.tables.values() if table.name in by_table):
+            groups = defaultdict(list)
+            for at, stored in enumerate(by_table[table.name]):
+                groups[
+                    at
+                    if table.reads_itself
+                    else (stored.state, stored.part.schema, quarantine_schema(stored))
+                ].append(stored)
+            for group in groups.values():
+                planner = planner_of(self._graph, group[0].state)
+                by_day = {stored.part.day: stored for stored in group}
+                wanted = [planner.build(table, day) for day in by_day]
+                for tasks in batches(self._context, group[0].state, table, wanted):
+                    self._attempt(table, tasks, [by_day[task.day] for task in tasks])
+        for part in (stored.part for stored in quarantined):
+            new = self._set_aside.get(version_of(part)[:3]) or replace(part, files=())
+            self._scrubbed[version_of(part)] = replace(part, files=new.files, schema=new.schema)
+
+    def _attempt(self, table: Table, tasks: Sequence[Task], group: Sequence[Stored]) -> None:
+        try:
+            self._build(table, tasks, group)
+        except StepError as error:
+            for task, stored in zip(tasks, group, strict=True):
+                if len(tasks) == 1 or error.structural:
+                    self._give_up(stored, f"today's code fails on it: {error.summary}")
+                else:
+                    self._attempt(table, [task], [stored])
+
+    def _build(self, table: Table, tasks: Sequence[Task], group: Sequence[Stored]) -> None:
+        state, key = group[0].state, group[0].part.schema
+        self._progress(f"{table.name}, as of release {state.base.release}")
+        with produce(self._context, state, table, tasks) as output:
+            is_other_code = any(stored.part.code != tasks[0].code for stored in group)
+            lost = self._leave_out_misfits(output, key) if is_other_code else []
+            files = write_rows(state, table, tasks, output, key)
+            provenance = write_provenance(state, output, key)
+        parts = {}
+        for task, stored in zip(tasks, group, strict=True):
+            # Rows of other code than the record says must not pass for unchanged, nor must what read them.
+            is_as_recorded = task.fingerprint == stored.part.fingerprint and all(
+                part.fingerprint for read in task.inputs.values() for part in read
+            )
+            fingerprint = stored.part.fingerprint if is_as_recorded else ""
+            parts[task.day] = replace(
+                stored.part,
+                files=files[task.day],
+                reads=task.reads,
+                fingerprint=fingerprint,
+                provenance=provenance,
+            )
+        if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
+            # Only to sort its rows. A gate that fails for want of the person does not stop an erasure.
+            gating = Gating(self._context, state, table, tasks, parts, output)
+            gating.judge(lambda _: aside)
+            self._set_aside.update((version_of(part)[:3], part) for part in gating.quarantined.values())
+        if is_other_code and not lost:
+            require_no_new_failure(self._context, state, table, [s.part for s in group], list(parts.values()))
+        self._scrubbed.update((version_of(stored.part), parts[stored.part.day]) for stored in group)
+        if lost:
+            why = (
+                f"would lose the values of {', '.join(lost)}, which today's code does not make with that type"
+            )
+            self.losses[f"{table.name} {why}"] += group
+
+    def _leave_out_misfits(self, output: Output, key: str) -> list[str]:
+        """Returns the columns of a stored schema that the output cannot fill."""
+        schema, made = self._lake.schema(key), duck.columns_of(output.connection, output.query)
+        retyped = schema.evolve(made, keep_wider=True).retyped_since(schema)
+        if retyped:
+            output.query = f"select * exclude ({', '.join(map(duck.quote, retyped))}) from ({output.query})"
+            output.changes = None
+        usable = {name.lower() for name in made if name not in retyped}
+        return [name for name in schema.names if name.lower() not in usable]
+
+    def _give_up(self, stored: Stored, why: str) -> None:
+        self._scrubbed[version_of(stored.part)] = replace(
+            stored.part, files=(), profile="", fingerprint="", provenance=""
+        )
+        self.given_up.append(stored)
+        if stored.part.files:
+            self.losses[emptying(stored, why)].append(stored)

@@ -1,0 +1,97 @@
+"""Changes table-days in place, in every kept release and held day, with the Iceberg metadata that lists them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from headwater.lake.drafts import Published
+from headwater.lake.iceberg import write_metadata
+from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, Stored, version_of
+from headwater.state import codec, outcomes, partitions, schema
+from headwater.state.outcomes import Outcome
+from headwater.state.partitions import Change, TableHead
+
+Span = tuple[int, int]  # the releases from the first up to the second
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """The records to change so that a history's scrubbed table-days stand in for the old ones."""
+
+    history: ReleaseHistory
+    given_up: Sequence[Stored]
+    rows: list[Stored]
+    moved: list[Stored]  # those of the rows whose files change
+    heads: list[tuple[Span, TableHead]]
+
+    @classmethod
+    def prepare(
+        cls, history: ReleaseHistory, given_up: Sequence[Stored], also: Mapping[str, Collection[Span]] = {}
+    ) -> "Rewrite":
+        """Write the new metadata: where files change, and `also` for these tables' releases."""
+        scrubbed = history.scrubbed
+        changed = [s for s in history.stored if scrubbed.of(s.part) != s.part]
+        history.lake.storage.make_durable({file.path for s in changed for file in scrubbed.of(s.part).files})
+        rows = [s for s in changed if s.since]
+        moved = [s for s in rows if scrubbed.of(s.part).files != s.part.files]
+        spans = {name: set(own) for name, own in also.items()}
+        for stored in moved:
+            spans.setdefault(stored.part.table, set()).add((stored.since, stored.until))
+        heads = [row for name in sorted(spans) for row in _described_again(history, name, spans[name])]
+        return cls(history, given_up, rows, moved, heads)
+
+    def apply(self, connection: sa.Connection) -> None:
+        for stored in self.rows:
+            own = {"name": stored.part.table, "day": stored.part.day, "since": stored.since}
+            body = codec.dump(self.history.scrubbed.of(stored.part))
+            connection.execute(sa.update(schema.table_days).filter_by(**own), {"body": body})
+        for (since, _), head in self.heads:
+            own_head = sa.update(schema.table_heads).filter_by(name=head.name, since=since)
+            connection.execute(own_head, {"body": codec.dump(head)})
+        _scrub_held_days(connection, self.history, self.given_up)
+
+
+def _scrub_held_days(connection: sa.Connection, history: ReleaseHistory, given_up: Sequence[Stored]) -> None:
+    """What a held day built is only there to be looked at, so what could not be built again is left out."""
+    table, dropped = schema.outcomes, {version_of(stored.part) for stored in given_up}
+    for row in connection.execute(sa.select(table.c.id, table.c.body).where(outcomes.is_unsettled())).all():
+        outcome = codec.load(Outcome, row.body)
+        staged = tuple(history.scrubbed.of(p) for p in outcome.staged if version_of(p) not in dropped)
+        if staged != outcome.staged:
+            heads = tuple(head for head in outcome.heads if any(part.table == head.name for part in staged))
+            body = codec.dump(replace(outcome, staged=staged, heads=heads))
+            connection.execute(sa.update(table).filter_by(id=row.id), {"body": body})
+
+
+def _described_again(
+    history: ReleaseHistory, name: str, spans: set[Span]
+) -> Iterator[tuple[Span, TableHead]]:
+    """Iceberg metadata for the table's earlier releases, each written on the one before, as when they were published."""
+    lake, table = history.lake, schema.table_heads
+    previous: tuple[int, TableHead] | None = None
+    for row in lake.database.rows(sa.select(table).filter_by(name=name).order_by(table.c.since)):
+        head = codec.load(TableHead, row.body)
+        if head.metadata_location and any(since <= row.since < until for since, until in spans):
+            paths = write_metadata(_step(history, previous, row.since, head), name, row.since)
+            lake.storage.make_durable(paths)
+            head = replace(head, metadata_location=f"{lake.storage.url}/{paths[-1]}")
+            yield (row.since, row.until), head
+        previous = (row.since, head) if head.metadata_location else previous
+
+
+def _step(
+    history: ReleaseHistory, previous: tuple[int, TableHead] | None, release: int, head: TableHead
+) -> ScrubbedRelease:
+    lake, name = history.lake, head.name
+    if previous is None or previous[1].kind is not head.kind:
+        state = ScrubbedRelease(Published(lake, release, [name]), history.scrubbed)
+        state.apply(Change(name, head, tuple(state.partitions(name, state.days(name))), full_refresh=True))
+        return state
+    base = Published(lake, previous[0], [name])
+    base.heads[name] = previous[1]
+    written = partitions.only_in(lake.database, release, base.release, name)
+    gone = {part.day for part in partitions.only_in(lake.database, base.release, release, name)}
+    state = ScrubbedRelease(base, history.scrubbed)
+    state.apply(Change(name, head, tuple(written), tuple(gone - {part.day for part in written})))
+    return state

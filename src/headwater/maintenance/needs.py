@@ -1,0 +1,54 @@
+"""Every file that something still needs."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from headwater.lake.iceberg import files_behind
+from headwater.lake.store import Lake
+from headwater.state import codec, deliveries, outcomes, pushes, schema
+from headwater.state.partitions import Partition, TableHead
+
+T = TypeVar("T")
+
+
+def needed(lake: Lake, kept: Sequence[int]) -> set[str]:
+    """By these releases and any later one, by held days, by pushed rows, and the deliveries that unfinished runs have taken in.
+
+    Work moves from a run to a held day or a release, so they are read in that order, and none slips between them.
+    """
+    database, found, ids = lake.database, set[str](), set[int]()
+    hashes = {
+        h
+        for (body,) in database.rows(sa.select(schema.staged.c.body))
+        for h in re.findall(r"[0-9a-f]{64}", body)
+    }
+
+    def need(parts: Iterable[Partition]) -> None:
+        for part in parts:
+            found.update(file.path for file in part.files)
+            found.update(filter(None, [part.provenance]))
+            ids.update(part.deliveries)
+
+    for outcome in outcomes.unsettled(database):
+        need(outcome.staged)
+        hashes.update(file.sha256 for files in outcome.deliveries.values() for file in files)
+    need(_kept_rows(lake, schema.table_days, Partition, kept))
+    hashes.update(segment.sha256 for segment in pushes.segments(database))
+    hashes.update(delivery.sha256 for delivery in deliveries.lookup(database, ids).values())
+    found.update(map(lake.delivery_path, hashes))
+    locations = (head.metadata_location for head in _kept_rows(lake, schema.table_heads, TableHead, kept))
+    found.update(files_behind(lake, filter(None, locations)))
+    return found
+
+
+def _kept_rows(lake: Lake, table: sa.Table, kind: type[T], kept: Sequence[int]) -> Iterator[T]:
+    query = sa.select(table.c.since, table.c.until, table.c.body).execution_options(yield_per=10_000)
+    with lake.database.transaction() as connection:
+        for row in connection.execute(query):
+            at = bisect_left(kept, row.since)
+            if at == len(kept) or kept[at] < row.until:
+                yield codec.load(kind, row.body)

@@ -1,0 +1,96 @@
+"""Publishes an earlier release's state again. It names the files that are there, and copies none."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.execute.context import RunContext
+from headwater.holds.decisions import Decision
+from headwater.lake.commits.commit_queue import publish
+from headwater.lake.commits.requests import CommitRequest
+from headwater.lake.drafts import Draft, Published
+from headwater.maintenance.chores import chore, proposal_of
+from headwater.maintenance.undone_days import UndoneDays
+from headwater.state import partitions
+from headwater.state.outcomes import Outcome
+from headwater.state.partitions import Change, Partition, TableHead
+from headwater.state.releases import Release, ReleaseKind
+
+
+@dataclass(frozen=True)
+class Rollback:
+    restores: int
+    release: Release | None  # None if the lake is in that state already. After a dry run, its number is 0.
+    days: tuple[
+        Outcome, ...
+    ]  # those that it holds, and those that an earlier rollback held and it brings back
+
+
+def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: bool) -> Rollback:
+    tried: list[CommitRequest] = []
+    with chore(context, needs=number) as run:
+
+        def propose() -> CommitRequest:
+            target, draft = Published(context.lake, number), Draft(Published(context.lake))
+            for change in _changes(draft.base, target):
+                draft.apply(change)
+            proposal = proposal_of(context, run, draft, ReleaseKind.ROLLBACK)
+            if proposal.release:
+                days = UndoneDays(draft, number, decision)
+                release = replace(
+                    proposal.release, restores=number, user=decision.user, reason=decision.reason
+                )
+                proposal = replace(
+                    proposal,
+                    read_write_set=replace(proposal.read_write_set, reads_all=True),
+                    release=replace(release, days=tuple(sorted({outcome.day for outcome in days.outcomes}))),
+                    outcomes=tuple(days.outcomes),
+                    lapsing=tuple(days.lapsing),
+                    decisions=tuple(days.rejections),
+                )
+            tried[:] = [proposal]
+            return proposal
+
+        release = propose().release if dry_run else publish(context.settings, context.lake, propose)
+    return Rollback(number, release, tried[0].outcomes)
+
+
+def _changes(now: Published, target: Published) -> list[Change]:
+    wanted, unwanted = _only_in(target, now), _only_in(now, target)
+    changes = [Change(name, None) for name in now.heads if name not in target.heads]
+    for name, old in target.heads.items():
+        current = now.heads.get(name)
+        if current is None or (current.kind, current.view_sql is None) != (old.kind, old.view_sql is None):
+            parts = target.partitions(name, target.days(name))
+            changes.append(
+                Change(name, replace(old, metadata_location=None), tuple(parts), full_refresh=True)
+            )
+            continue
+        head = _restored(now, old, current)
+        written = tuple(
+            part for day, part in wanted[name].items() if not _is_same(part, unwanted[name].get(day))
+        )
+        removed = tuple(day for day in unwanted[name] if day not in wanted[name])
+        if written or removed or head != current:
+            changes.append(Change(name, head, written, removed))
+    return changes
+
+
+def _only_in(one: Published, other: Published) -> dict[str, dict[date, Partition]]:
+    found: dict[str, dict[date, Partition]] = defaultdict(dict)
+    for part in partitions.only_in(one.lake.database, one.release, other.release):
+        found[part.table][part.day] = part
+    return found
+
+
+def _restored(now: Published, old: TableHead, current: TableHead) -> TableHead:
+    """Column ids are never used twice, or a column added later would show the values of one that was rolled back."""
+    lake = now.lake
+    schema = lake.schema(old.schema)
+    schema = replace(schema, last_id=max(schema.last_id, lake.schema(current.schema).last_id))
+    return replace(old, schema=lake.documents.keep(schema), metadata_location=current.metadata_location)
+
+
+def _is_same(part: Partition, other: Partition | None) -> bool:
+    """Compacted files hold the same rows, and stay."""
+    return other is not None and replace(other, files=part.files) == part

@@ -1,0 +1,58 @@
+"""Removes the files that nothing needs: those of expired releases, replaced attempts and crashes."""
+
+import math
+import re
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from headwater.lake.commits.run_lock import INTAKE
+from headwater.lake.storage import StoredFile
+from headwater.lake.storage.folder import FolderStorage
+from headwater.lake.store import Lake
+from headwater.maintenance.needs import needed
+from headwater.project.collector import loading
+from headwater.state import runs
+
+# Only what Headwater writes, so that a stranger's file is never taken for an orphan.
+_TABLE_FILE = re.compile(r"tables/[^/]+/[^/]+/(data/[0-9a-f]{16}|releases/\d+-[0-9a-f]{8})/")
+_DELIVERY = re.compile(r"deliveries/[0-9a-f]{2}/[0-9a-f]{64}$")
+_CLOCKS_DIFFER_BY = 3600  # seconds, at the most
+_SCRATCH_LASTS = 86_400  # queries use it too, and they are on no record
+_WAIT_FOR_INTAKE = 2
+
+
+@dataclass(frozen=True)
+class Sweep:
+    removed: tuple[StoredFile, ...]
+    remaining: tuple[StoredFile, ...]
+
+
+@loading()
+def sweep(
+    lake: Lake, kept: Sequence[int], *, dry_run: bool = False, abandoned: Collection[str] = ()
+) -> Sweep:
+    """Files are listed first. Each is then a finished run's, and on record if it is needed, or an unfinished one's."""
+    database, files = lake.database, lake.storage.files()
+    starts = [run.started_at.timestamp() for run, _ in runs.in_progress(database) if run.id not in abandoned]
+    settled = min(starts, default=math.inf) - _CLOCKS_DIFFER_BY
+    stale = min(settled, time.time() - _SCRATCH_LASTS)
+    # Deliveries are shared by content, so a run that starts now may find an old one and rely on it.
+    with database.locks.attempt(INTAKE, seconds=_WAIT_FOR_INTAKE) as none_is_arriving:
+        needs = needed(lake, kept)
+        unneeded = [file for file in files if file.path not in needs]
+        removed = [file for file in unneeded if none_is_arriving and _DELIVERY.match(file.path)]
+        if not dry_run:
+            lake.storage.remove([file.path for file in removed])
+    others = [
+        file
+        for file in unneeded
+        if (_TABLE_FILE.match(file.path) and file.modified < settled)
+        or (file.path.startswith("scratch/") and file.modified < stale)
+    ]
+    if not dry_run:
+        lake.storage.remove([file.path for file in others])
+        own = FolderStorage(lake.scratch.parent)
+        own.remove([file.path for file in own.files("scratch") if file.modified < stale])
+    gone = {*removed, *others}
+    return Sweep((*removed, *others), tuple(file for file in files if file not in gone))

@@ -1,0 +1,129 @@
+"""Holds the days that a rollback undoes, since their files are still there for the next run to find."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import date
+
+from headwater.holds.decisions import Decision, rejection
+from headwater.lake.drafts import Draft
+from headwater.project.tables import TableKind
+from headwater.state import approvals, deliveries, outcomes, partitions, releases
+from headwater.state.approvals import Approval
+from headwater.state.findings import REJECTED, Check, Finding, Severity
+from headwater.state.outcomes import Outcome, Status
+from headwater.state.partitions import Partition
+
+PipelineDay = tuple[str, date]
+
+
+class UndoneDays:
+    def __init__(self, after: Draft, restores: int, decision: Decision) -> None:
+        self._before, self._after, self._decision = Draft(after.base), after, decision
+        self._database = database = after.lake.database
+        self.outcomes: list[Outcome] = []
+        self.rejections: list[Approval] = []
+        self.lapsing: list[int] = []
+        self._held = {(o.pipeline, o.day): o for o in outcomes.unsettled(database) if o.status is Status.HELD}
+        self._standing = approvals.standing(database)
+        self._sources = self._sources_by_pipeline()
+        # The tables that were published with each day since.
+        since: dict[PipelineDay, set[str]] = defaultdict(set)
+        for release in releases.after(database, restores):
+            for outcome in outcomes.of_run(database, release.run_id):
+                if outcome.status is Status.PUBLISHED:
+                    since[outcome.pipeline, outcome.day].update(change.table for change in release.tables)
+        # What an earlier rollback put back was published by no run since.
+        owners = {name: pipeline for pipeline, names in self._sources.items() for name in names}
+        for part in partitions.only_in(database, after.base.release, restores):
+            if part.table in owners and part.release <= restores:
+                since[owners[part.table], part.day].add(part.table)
+        self._bring_back()
+        for key in sorted(since):
+            self._hold(*key, sorted(since[key]))
+
+    def _bring_back(self) -> None:
+        """The days that an earlier rollback undid, and that this one publishes again."""
+        for number, record in self._standing.items():
+            held = self._held.get((record.pipeline, record.day))
+            if not record.undone:
+                continue
+            now = {name: self._after.read(name, record.day, record.day) for name in record.undone}
+            if all(
+                parts
+                and parts[0].code == record.undone[name]
+                and parts[0].content == record.contents.get(name, "")
+                for name, parts in now.items()
+            ) and any(
+                parts != self._before.read(name, record.day, record.day) for name, parts in now.items()
+            ):
+                self.lapsing.append(number)
+                if held and held.contents == record.contents:
+                    last = outcomes.last_settled(self._database, record.pipeline, [record.day]).values()
+                    warnings = tuple(finding for outcome in last for finding in outcome.findings)
+                    self.outcomes.append(Outcome(record.pipeline, record.day, Status.PUBLISHED, warnings))
+
+    def _hold(self, pipeline: str, day: date, tables: list[str]) -> None:
+        before, after = self._before, self._after
+        standing = [part for name in self._sources[pipeline] for part in before.read(name, day, day)]
+        snapshots = [part for part in standing if before.heads[part.table].kind is TableKind.DATED]
+        own = [part for part in standing if part.day == day and part not in snapshots]
+        if not own and any(
+            a.undone and (a.pipeline, a.day) == (pipeline, day) for a in self._standing.values()
+        ):
+            return  # an earlier rollback has taken the day out
+        lost = [part for name in tables for part in before.read(name, day, day) if self._is_lost(part)]
+        undone = {
+            part.table: part.code for part in lost if before.heads[part.table].materialization != "quarantine"
+        }
+        # Of a pipeline that goes altogether, no other code is left to protect.
+        remains = any(part.table in after.heads for part in standing)
+        reverted = tuple(
+            name
+            for name in undone
+            if remains and (name not in after.heads or after.heads[name].code != undone[name])
+        )
+        if not reverted and not any(part.day == day or part in snapshots for part in lost):
+            return
+        loaded = [*own, *snapshots]
+        contents = {part.table: part.content for part in loaded}
+        # A source that was removed from the project is still published, so one that took part is named.
+        named = min(undone, key=lambda name: (name not in contents, name))
+        finding = Finding(Check(named, None, REJECTED, Severity.ERROR), "", day)
+        who = (self._decision.reason, self._decision.user, self._decision.at)
+        self.rejections.append(
+            Approval(pipeline, day, finding, contents, *who, rejects=True, undone=undone, reverted=reverted)
+        )
+        if (pipeline, day) in self._held:
+            return  # for a newer delivery, which must stay there to be approved, or is now back
+        known = deliveries.lookup(self._database, (number for part in loaded for number in part.deliveries))
+        staged = tuple(part for part in lost if self._before.heads[part.table].kind is not TableKind.WHOLE)
+        self.outcomes.append(
+            Outcome(
+                pipeline,
+                day,
+                Status.HELD,
+                (rejection(self.rejections[-1]),),
+                {part.table: tuple(known[number] for number in part.deliveries) for part in loaded},
+                contents,
+                tuple(replace(part, release=0) for part in staged),
+                tuple(self._before.heads[part.table] for part in staged),
+            )
+        )
+
+    def _is_lost(self, part: Partition) -> bool:
+        restored = self._after.partition(part.table, part.day)
+        return restored is None or restored.version != part.version
+
+    def _sources_by_pipeline(self) -> dict[str, list[str]]:
+        """From the log, so that a rollback works even while the project's files are broken."""
+        names = [
+            name for name, head in sorted(self._before.heads.items()) if head.materialization == "source"
+        ]
+        latest = [
+            part for name in names for part in self._before.partitions(name, self._before.days(name)[-1:])
+        ]
+        made = releases.numbered(self._database, {part.release for part in latest})
+        found = defaultdict(list)
+        for part in latest:
+            found[made[part.release].pipeline].append(part.table)
+        return found

@@ -1,0 +1,150 @@
+"""The steps of `verify` and `verify --mend`. Each step is whole in itself, so a mend that is cut short can be run again."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.execute.context import RunContext
+from headwater.execute.repair import repair_run
+from headwater.execute.runner import Runner
+from headwater.ingest.delivery_store import DeliveryStore
+from headwater.lake.drafts import Draft, Published
+from headwater.lake.publish import PUBLISHING, swap_pointer
+from headwater.maintenance.chores import chore
+from headwater.maintenance.erasure.history import ReleaseHistory
+from headwater.maintenance.erasure.rewrite import Rewrite
+from headwater.maintenance.maintain import MAINTAINING
+from headwater.maintenance.verification.inspection import Inspection
+from headwater.maintenance.verification.report import Damage, FileKind, Verification
+from headwater.maintenance.verification.restoring import NewFiles, Restoring
+from headwater.plan.planner import delivered_days
+from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.errors import DamagedFile, TransientError, UsageError
+from headwater.project.tables import Stage, Table, TableKind, quarantine_name
+from headwater.state import schema
+from headwater.state.deliveries import Delivery
+from headwater.state.partitions import Partition
+
+SECONDS_TO_WAIT = 30
+
+Progress = Callable[[str], None]
+
+
+def verify(context: RunContext, progress: Progress) -> Verification:
+    """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
+    context.run_lock.arrive()
+    with context.lake.database.locks.hold(MAINTAINING):
+        return Inspection(context, ReleaseHistory(context.lake), progress).run()
+
+
+def mend(context: RunContext, found: Verification, progress: Progress) -> Verification:
+    """Mend what `verify` found: deliveries first, then the tables made from them, then their metadata."""
+    if not context.run_lock.take_alone(SECONDS_TO_WAIT):
+        raise TransientError(
+            "Runs are still at work, and mending needs the lake alone. Nothing was changed. "
+            "Pause the schedules or let them end, and run it again."
+        )
+    history = ReleaseHistory(context.lake, new := NewFiles())
+    inspection, restoring = Inspection(context, history, progress), Restoring(context, history, new, progress)
+    damage = {each.path: each for each in inspection.run(only={d.path for d in found.damage}).damage}
+    of_tables = [path for path, each in damage.items() if each.kind in (FileKind.ROWS, FileKind.PROVENANCE)]
+    with chore(context):
+        for path in (path for path, each in damage.items() if each.kind is FileKind.DELIVERY):
+            damage[path] = _restore_delivery(context, damage[path], inspection.deliveries[path])
+        restoring.restore(of_tables)
+        left = [stored for stored in history.stored if restoring.faults_of(stored.part)]
+        rewrite = Rewrite.prepare(history, given_up=left, also=inspection.broken_heads)
+        with context.lake.database.locks.hold(PUBLISHING), context.lake.database.transaction() as connection:
+            rewrite.apply(connection)
+            for head in (head for (_, until), head in rewrite.heads if until == schema.STILL_CURRENT):
+                before = history.latest.heads[head.name].metadata_location
+                swap_pointer(connection, head.name, before, head.metadata_location)
+    lacking = {path for stored in left for path in restoring.faults_of(stored.part)}
+    published = {path for stored in left if stored.since for path in restoring.faults_of(stored.part)}
+    for path, each in damage.items():
+        if each.kind is FileKind.METADATA:
+            damage[path] = replace(each, mended=True, note="written again")
+        elif path in lacking - published:
+            damage[path] = replace(
+                each, mended=True, note="let go, since its held day is built again when it is run"
+            )
+        elif path in lacking:
+            damage[path] = replace(each, note=restoring.obstacles[path])
+        elif path in restoring.equivalent:
+            damage[path] = replace(each, mended=True, note="rebuilt by the same code from the same inputs")
+        elif each.kind is not FileKind.DELIVERY:
+            damage[path] = replace(each, mended=True, note="rebuilt, byte for byte")
+    current = [stored.part for stored in left if stored.until == schema.STILL_CURRENT]
+    for table in context.definitions.graph.tables.values() if current else ():
+        own = [part for part in current if part.table in (table.name, quarantine_name(table.name))]
+        _replace(context, table, [new.of(part) for part in own], damage, progress)
+    return replace(found, damage=tuple(damage.values()))
+
+
+def put_back(context: RunContext, paths: Iterable[str], progress: Progress) -> None:
+    """Restore those of these files that come out byte for byte, which is safe while other runs go on."""
+    with chore(context):
+        Restoring(context, ReleaseHistory(context.lake, new := NewFiles()), new, progress).restore(paths)
+
+
+def _restore_delivery(context: RunContext, damage: Damage, deliveries: Sequence[Delivery]) -> Damage:
+    sources = context.definitions.sources
+    for file in (file for file in deliveries if file.table in sources):
+        if DeliveryStore(context.settings, context.lake, sources[file.table]).restore(file):
+            return replace(damage, mended=True, note="copied again from where it landed")
+    return replace(
+        damage, note="the same bytes are not where they landed. Put that file back, or restore a backup"
+    )
+
+
+def _replace(
+    context: RunContext,
+    table: Table,
+    parts: Sequence[Partition],
+    damage: dict[str, Damage],
+    progress: Progress,
+) -> None:
+    """Repair the latest release's table-days that could not be made as they were, through the gates."""
+    lake, graph = context.lake, context.definitions.graph
+
+    def still_published() -> list[Partition]:
+        latest = Draft(Published(lake))
+        now = ((part, latest.partition(part.table, part.day)) for part in parts)
+        return [old for old, new in now if new and not damage.keys().isdisjoint(_paths(old) & _paths(new))]
+
+    why = ""
+    if parts and (needed := still_published()):  # the repair of a table upstream may have rebuilt them
+        published = Draft(Published(lake))
+        try:
+            run = repair_run(
+                graph, published, table.name, _days_of(context, published, table, needed), force=True
+            )
+            result = Runner(context, replace(run, from_kept=True, whole_days=()), progress).finish()
+            if not result.settled:
+                why = f"; with today's code, {describe_days([day.day for day in result.days])} is held"
+        except (DamagedFile, UsageError):
+            pass  # its note says what it lacks
+    left = {path for part in (still_published() if parts else ()) for path in _paths(part)}
+    for part in parts:
+        for path in (path for path in _paths(part) if path in damage and not damage[path].mended):
+            if path not in left:
+                replacement = Draft(Published(lake)).partition(part.table, part.day)
+                damage[path] = replace(damage[path], replaced_in=replacement.release if replacement else None)
+            elif not damage[path].note.endswith(why):
+                damage[path] = replace(damage[path], note=damage[path].note + why)
+
+
+def _days_of(context: RunContext, published: Draft, table: Table, parts: Sequence[Partition]) -> list[date]:
+    """The days whose repair builds these versions of a table."""
+    graph, days = context.definitions.graph, sorted({part.day for part in parts})
+    if table.kind is TableKind.DAILY or table.stage is Stage.INGEST:
+        return days
+    run = [day for day in delivered_days(graph, published, table) if day not in (date.min, ALL_DAYS)]
+    run = run or sorted(
+        {day for head in published.heads for day in published.days(head)} - {date.min, ALL_DAYS}
+    )
+    return sorted({next((later for later in run if later >= day), run[-1]) for day in days})
+
+
+def _paths(part: Partition) -> set[str]:
+    return {part.provenance, *(file.path for file in part.files)}

@@ -1,0 +1,171 @@
+"""Builds damaged table-days again, and puts the result in their place only where it has the same rows."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import duckdb
+
+from headwater.execute.context import RunContext
+from headwater.execute.gating import Gating
+from headwater.execute.producers import produce
+from headwater.execute.table_builder import write_provenance, write_rows
+from headwater.ingest.merge import merge
+from headwater.intake.feeds import Arrival
+from headwater.lake.drafts import Published
+from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, ScrubbedRelease, Stored
+from headwater.maintenance.erasure.reach import planner_of
+from headwater.maintenance.erasure.rebuild import obstacle, quarantine_schema
+from headwater.maintenance.verification.profiles import differing
+from headwater.plan.planner import Task
+from headwater.project.errors import DamagedFile, ProjectError, StepError
+from headwater.project.tables import Stage, Table, TableKind, quarantine_name
+from headwater.state import deliveries
+from headwater.state.partitions import DataFile, Partition
+
+
+class NotTheSame(Exception):
+    """A table-day cannot be made again as it was. The message says why."""
+
+
+class NewFiles(Scrubbed):
+    """Stands rebuilt files in for damaged ones. The same list of files has the same rows, in whichever version."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: dict[tuple[DataFile, ...], tuple[DataFile, ...]] = {}
+
+    def of(self, part: Partition) -> Partition:
+        return replace(part, files=self.files[part.files]) if part.files in self.files else part
+
+
+class Restoring:
+    """Rebuilds table-days, each after those that it reads.
+
+    A file that comes out with its recorded checksum is put back under its own path at once. Other files of the same
+    rows are noted in `new`, and no release names them until they are committed.
+    """
+
+    def __init__(
+        self, context: RunContext, history: ReleaseHistory, new: NewFiles, progress: Callable[[str], None]
+    ) -> None:
+        self._context, self._lake, self._history, self._new = context, context.lake, history, new
+        self._progress = progress
+        self._damaged: set[str] = set()
+        self.equivalent: set[str] = set()  # the paths of those mended with other bytes
+        self.obstacles: dict[str, str] = {}  # by path, why a table-day that has it could not be made again
+
+    def restore(self, paths: Iterable[str]) -> None:
+        self._damaged = set(paths)
+        if not (reached := [stored for stored in self._history.stored if self.faults_of(stored.part)]):
+            return
+        tables = self._context.definitions.graph.tables.values()
+        makers = {name: table for table in tables for name in (table.name, quarantine_name(table.name))}
+        order = {name: at for at, name in enumerate(makers)}
+        # Published days first, since a held day's may read them.
+        for stored in sorted(reached, key=lambda s: (not s.since, order.get(s.part.table, 0), s.part.day)):
+            if faults := self.faults_of(stored.part):
+                self._progress(f"{stored.part.table}, {stored.part.day}")
+                try:
+                    self._restore(makers.get(stored.part.table), stored)
+                except NotTheSame as why:
+                    # The first version to lack a file is the one that wrote it.
+                    self.obstacles = dict.fromkeys(faults, str(why)) | self.obstacles
+
+    def faults_of(self, part: Partition) -> list[str]:
+        """The files of a table-day that are still lost or damaged."""
+        paths = (*(file.path for file in self._new.of(part).files), part.provenance)
+        return [path for path in paths if path in self._damaged]
+
+    def _restore(self, table: Table | None, stored: Stored) -> None:
+        old = stored.part
+        if table is None or not (beside := stored.state.partition(table.name, old.day)):
+            raise NotTheSame("nothing builds the table now")
+        own, task = self._as_built(table, replace(stored, part=old if old.table == table.name else beside))
+        is_as_built = task.fingerprint == own.part.fingerprint
+        change = "its code has changed" if task.code != own.part.code else "what it read has changed"
+        try:
+            built = self._build(table, task, own).get(old.table) or replace(old, files=())
+        except DamagedFile as error:
+            raise NotTheSame(str(error).removesuffix(f". {DamagedFile.MEND}")) from None
+        except (StepError, ProjectError, duckdb.Error) as error:
+            failure = type(error).__name__ if isinstance(error, duckdb.Error) else error
+            raise NotTheSame(f"today's code fails on it: {failure}") from None
+        self._put_back_identical(old, built)
+        is_identical = self._new.of(old).files == old.files and self._damaged.isdisjoint(
+            f.path for f in old.files
+        )
+        if is_identical and not self.faults_of(old):
+            return
+        if not is_as_built:
+            raise NotTheSame(f"{change} since it was built")
+        if built.rows != old.rows or any(
+            differing(self._context, [replace(stored, part=built)], with_times=True)
+        ):
+            raise NotTheSame("the same code and inputs now give other rows")
+        self.equivalent.update(self.faults_of(old))
+        if old.provenance in self._damaged and built.provenance:
+            self._put_back(built.provenance, old.provenance)
+        if not is_identical:
+            self._new.files[old.files] = built.files
+
+    def _as_built(self, table: Table, stored: Stored) -> tuple[Stored, Task]:
+        """The work that made a table-day, in the release that it was built on if a later one has other inputs."""
+        graph, history, part = self._context.definitions.graph, self._history, stored.part
+        if why := obstacle(graph, stored):
+            raise NotTheSame(why)
+        task = self._task(table, stored)
+        if task.code == part.code and task.fingerprint != part.fingerprint:
+            # A held day has no record of the release under it.
+            for release in history.releases_in(stored.since, stored.until)[:1] or history.kept[::-1]:
+                then = replace(stored, state=ScrubbedRelease(Published(self._lake, release), self._new))
+                for change in stored.state.changes():
+                    then.state.apply(change)
+                if (
+                    not obstacle(graph, then)
+                    and (same := self._task(table, then)).fingerprint == part.fingerprint
+                ):
+                    return then, same
+        return stored, task
+
+    def _task(self, table: Table, stored: Stored) -> Task:
+        planner, part = planner_of(self._context.definitions.graph, stored.state), stored.part
+        if table.stage is not Stage.INGEST:
+            return planner.build(table, part.day)
+        known = deliveries.lookup(self._lake.database, part.deliveries)
+        files = tuple(known[number] for number in part.deliveries)
+        return planner.load(table, Arrival(part.day, files, part.content, may_lack=part.may_lack))
+
+    def _build(self, table: Table, task: Task, stored: Stored) -> dict[str, Partition]:
+        """Return the table-day and its quarantine, by name, under the schemas that they had."""
+        context, state, part = self._context, stored.state, stored.part
+        for read in (read for parts in task.inputs.values() for read in parts):
+            if not self._damaged.isdisjoint(file.path for file in read.files):
+                raise NotTheSame(f"it is built from {read.table}, which could not be made as it was")
+        # A merge source's delivery is loaded like any day's, and only then merged.
+        loading = replace(table, kind=TableKind.DAILY, inputs=()) if table.is_merge else table
+        with produce(context, state, loading, [task]) as output:
+            files = write_rows(state, loading, [task], output, part.schema)[task.day]
+            built = replace(part, files=files, provenance=write_provenance(state, output, part.schema))
+        found = {}
+        if aside := quarantine_schema(stored):
+            gating = Gating(context, state, loading, [task], {task.day: built}, output)
+            gating.judge(lambda _: aside)
+            built, found = gating.parts[task.day], {p.table: p for p in gating.quarantined.values()}
+        if table.is_merge and (before := task.inputs[table.name]):
+            key = context.definitions.sources[table.name].contract.key
+            built = merge(context.lake, context.connection, key, before[0], built)
+        return found | {table.name: built}
+
+    def _put_back_identical(self, old: Partition, built: Partition) -> None:
+        made = {replace(file, path=""): file.path for file in built.files}
+        for file in old.files:
+            if file.path in self._damaged and (same := made.get(replace(file, path=""))):
+                self._put_back(same, file.path)
+
+    def _put_back(self, made: str, path: str) -> None:
+        storage = self._lake.storage
+        with storage.workspace() as workspace:
+            storage.put(shutil.copyfile(storage.fetch([made], workspace)[0], workspace / "copy"), path)
+        storage.make_durable([path])
+        self._damaged.remove(path)

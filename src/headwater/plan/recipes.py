@@ -1,0 +1,125 @@
+"""Checks that fresh feature views can be worked out by SQL alone, and keeps that SQL for their release."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from headwater.dbt.outline import PACKAGE_NAME
+from headwater.lake import duck
+from headwater.lake.drafts import Draft
+from headwater.project.code import digest
+from headwater.project.contracts import Source
+from headwater.project.errors import ProjectError, StepError
+from headwater.project.features import FeatureSpec
+from headwater.project.graph import Graph
+from headwater.project.tables import Stage, Table, TableKind
+from headwater.state.documents import remembered
+from headwater.state.recipes import ANY_DAY, Recipe, RecipeStep
+
+if TYPE_CHECKING:
+    from headwater.execute.context import RunContext
+
+# With these, the compiled SQL may hold data, secrets, or dates that are right for one run only.
+_NOT_FOR_KEEPING = re.compile(
+    r"\b(run_query|load_result|env_var|adapter\.execute|model\.batch|run_started_at|invocation_id)\b"
+)
+
+
+def check_fresh(graph: Graph, sources: Mapping[str, Source]) -> None:
+    for view in graph.tables.values():
+        if view.features and view.features.recipe:
+            raise ProjectError(f"{view.file}: features: 'recipe' is Headwater's own. Leave it out.")
+        if not (view.features and view.features.fresh):
+            continue
+        if not (path := _path(graph, sources, view)):
+            raise ProjectError(
+                f"{view.file}: features: fresh: it reads no source with 'push: true', so no row can reach it "
+                "between runs."
+            )
+        for table in path:
+            if why := _obstacle(table):
+                raise ProjectError(
+                    f"{view.file}: features: fresh: pushed rows must reach it by SQL alone, and {table.name} "
+                    f"({table.file}) {why}."
+                )
+
+
+def as_released(context: "RunContext", draft: Draft, view: Table) -> FeatureSpec | None:
+    """A table's features, with their recipe if they are fresh. The draft has all that it reads."""
+    if not (view.features and view.features.fresh):
+        return view.features
+    graph = context.definitions.graph
+    path = _path(graph, context.definitions.sources, view)
+    built = [t for t in path if t.stage is Stage.DBT and (t.name == view.name or not t.is_view)]
+    recipe = Recipe(
+        {table.name: table.pipeline for table in path if table.pipeline},
+        tuple(_step(context, draft, table) for table in built),
+    )
+    return view.features.model_copy(update={"recipe": context.lake.documents.keep(recipe)})
+
+
+def _path(graph: Graph, sources: Mapping[str, Source], view: Table) -> list[Table]:
+    """The pushed sources, the view, and all between, in order."""
+    return [
+        table
+        for name, table in graph.tables.items()
+        if (name == view.name or name in graph.ancestors[view.name])
+        and any(sources[root.name].contract.push for root in graph.roots(name))
+    ]
+
+
+def _obstacle(table: Table) -> str | None:
+    if table.stage is Stage.INGEST or table.is_view:
+        return None
+    if table.stage is Stage.SPARK:
+        return "is a Spark job"
+    if table.file.endswith(".py"):
+        return "is a Python model"
+    if table.model:
+        return "is a trained model"
+    if table.reads_itself:
+        return "is cumulative: it builds on its own earlier rows"
+    config = json.loads(table.code[f"{table.file} config"])
+    if config.get("pre-hook") or config.get("post-hook") or config.get("sql_header"):
+        return "has a hook or a sql_header, which only dbt can run"
+    own = (text for name, text in table.code.items() if _is_its_own(name))
+    found = _NOT_FOR_KEEPING.search("".join(own))
+    return f"uses {found[1]}, so its compiled SQL cannot be kept" if found else None
+
+
+def _is_its_own(name: str) -> bool:
+    """Of a table's code, leave out its tests, its suite and Headwater's macros."""
+    return ": " not in name and not name.startswith(("expectations/", f"macro.{PACKAGE_NAME}."))
+
+
+def _step(context: "RunContext", draft: Draft, table: Table) -> RecipeStep:
+    graph = context.definitions.graph
+    reads = tuple(graph.stored_inputs(table.inputs))
+    models = tuple(read.table for read in reads if graph[read.table].is_retrained)
+    if table.is_view:
+        return RecipeStep(
+            table.name, f"from {duck.quote_table(table.name)}", False, (table.name,), reads, models
+        )
+    parents = tuple(dict.fromkeys(source.table for source in table.inputs))
+    empty = draft.relations(parents, {read.table: () for read in reads})
+    key = digest("recipe", graph.code(table.name), *empty.items())
+    sql = remembered(context.lake.database, str, key, lambda: _compiled(context, table, empty))
+    return RecipeStep(table.name, sql, table.kind is TableKind.DAILY, parents, reads, models, table.timezone)
+
+
+def _compiled(context: "RunContext", table: Table, empty: duck.Relations) -> str:
+    """Macros may ask for their inputs' columns, so the model is built, from no rows."""
+    where = f"{table.file}: a fresh feature view rests on it, so its SQL must run"
+    try:
+        with context.models.build(table, [ANY_DAY], empty, None) as built:
+            sql = built.sql.rstrip().removesuffix(";")
+        with context.lake.connect() as plain:
+            duck.bind(plain, {**empty, table.name: sql})
+    except StepError as error:
+        raise ProjectError(f"{where} on empty inputs. {error.summary}") from None
+    except duckdb.Error as error:
+        raise ProjectError(f"{where} outside dbt. {duck.explain(error)}") from None
+    return sql

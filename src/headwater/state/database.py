@@ -1,0 +1,102 @@
+"""Opens the database, which is SQLite or PostgreSQL, and brings its schema up to date."""
+
+import weakref
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from headwater.project.errors import HeadwaterError
+from headwater.project.settings import Settings
+from headwater.state import codec, schema
+from headwater.state.engines import catalog_engine, explained
+from headwater.state.locks import AdvisoryLocks, FileLocks, Locks
+
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        settings.state.mkdir(exist_ok=True)
+        self._engine = catalog_engine(settings.database)
+        weakref.finalize(self, self._engine.dispose)
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
+        self.locks: Locks = (
+            FileLocks(Path(f"{self._engine.url.database}.locks"))
+            if self.is_sqlite
+            else AdvisoryLocks(self._engine)
+        )
+        if self._is_behind():
+            self._upgrade()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        with explained(), self._engine.begin() as connection:
+            yield connection
+
+    def rows(self, query: sa.Executable, /, **values: object) -> Sequence[Any]:
+        with self.transaction() as connection:
+            return connection.execute(query, values).all()
+
+    def records(self, kind: type[T], query: sa.Select[Any], /, **values: object) -> list[T]:
+        """The records in a query's first column."""
+        return [codec.load(kind, row[0]) for row in self.rows(query, **values)]
+
+    def add_missing(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            with self.transaction() as connection:
+                insert_missing(connection, table, rows)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _is_behind(self) -> bool:
+        with self.transaction() as connection:
+            found = sa.inspect(connection).has_table("alembic_version")
+            revision = (
+                found and connection.exec_driver_sql("select version_num from alembic_version").scalar()
+            )
+        if revision and revision > schema.REVISION:
+            raise HeadwaterError(
+                f"This lake's records have schema {revision}, and this Headwater reads up to "
+                f"{schema.REVISION}. Upgrade Headwater. Nothing was changed."
+            )
+        return revision != schema.REVISION
+
+    def _upgrade(self) -> None:
+        from headwater.state.migrations import upgrade
+
+        with self.locks.hold("schema"):
+            if self._is_behind():
+                with self.transaction() as connection:
+                    if self.is_sqlite:
+                        connection.exec_driver_sql("pragma journal_mode = wal")
+                        # Python's driver opens no transaction for DDL by itself.
+                        connection.exec_driver_sql("begin immediate")
+                    upgrade(connection)
+
+
+def take_turns(connection: sa.Connection, purpose: str) -> None:
+    """Wait for other transactions of this purpose to end. SQLite has only one writer at a time anyway."""
+    if connection.dialect.name == "postgresql":
+        key = zlib.crc32(f"headwater {purpose}".encode())
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.literal(key, sa.BigInteger))))
+
+
+def insert_missing(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose key is not there yet."""
+    if rows:
+        # Two transactions that took the same keys in different orders would deadlock.
+        key = [column.name for column in table.primary_key if column.name in rows[0]]
+        ordered = sorted(rows, key=lambda row: [row[name] for name in key])
+        connection.execute(_insert_or_skip(connection.dialect.name, table), ordered)
+
+
+@cache
+def _insert_or_skip(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()

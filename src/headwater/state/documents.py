@@ -1,0 +1,62 @@
+"""Immutable records that many rows share, such as schemas and code, kept by digest."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from headwater.project.code import digest
+from headwater.state import codec, schema
+from headwater.state.database import Database
+
+T = TypeVar("T")
+
+
+def recall(database: Database, kind: type[T], key: str) -> T | None:
+    query = sa.select(schema.known.c.body).where(schema.known.c.key == key)
+    return next(iter(database.records(kind, query)), None)
+
+
+def recall_many(database: Database, kind: type[T], keys: Collection[str]) -> dict[str, T]:
+    wanted = sa.bindparam("keys", list(keys), sa.String, expanding=True, literal_execute=True)
+    rows = database.rows(sa.select(schema.known).where(schema.known.c.key.in_(wanted)))
+    return {row.key: codec.load(kind, row.body) for row in rows}
+
+
+def remember(database: Database, records: Mapping[str, object]) -> None:
+    """Store records under their keys, where nothing is stored yet."""
+    database.add_missing(schema.known, [{"key": key, "body": codec.dump(r)} for key, r in records.items()])
+
+
+def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
+    """The record stored under `key`, which is worked out only the first time. Of two at once, one wins."""
+    while (record := recall(database, kind, key)) is None:
+        remember(database, {key: work_out()})
+    return record
+
+
+def first_time(database: Database, key: str) -> bool:
+    token = uuid4().hex
+    return remembered(database, str, key, lambda: token) == token
+
+
+class Documents:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known: dict[str, object] = {}
+
+    def keep(self, record: object) -> str:
+        body = codec.dump(record)
+        key = digest(body)
+        if key not in self._known:
+            self._database.add_missing(schema.documents, [{"digest": key, "body": body}])
+            self._known[key] = record
+        return key
+
+    def get(self, kind: type[T], key: str) -> T:
+        record = self._known.get(key)
+        if not isinstance(record, kind):
+            query = sa.select(schema.documents.c.body).where(schema.documents.c.digest == key)
+            record = self._known[key] = self._database.records(kind, query)[0]
+        return record

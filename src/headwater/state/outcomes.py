@@ -1,0 +1,138 @@
+"""What became of each day."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from headwater.state import codec, schema
+from headwater.state.database import Database
+from headwater.state.deliveries import Delivery
+from headwater.state.findings import Finding
+from headwater.state.partitions import Partition, TableHead
+
+
+class Status(StrEnum):
+    PUBLISHED = "published"
+    UNCHANGED = "unchanged"
+    HELD = "held"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pipeline: str
+    day: date
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    # A held day keeps what it was given and what it built, to be inspected and approved.
+    deliveries: dict[str, tuple[Delivery, ...]] = field(default_factory=dict)
+    contents: dict[str, str] = field(default_factory=dict)
+    staged: tuple[Partition, ...] = ()
+    heads: tuple[TableHead, ...] = ()
+
+    @property
+    def errors(self) -> list[Finding]:
+        """The findings that hold the day."""
+        return [finding for finding in self.findings if finding.holds]
+
+    @property
+    def is_approvable(self) -> bool:
+        return all(finding.approvable for finding in self.errors)
+
+
+_SETTLED = (Status.PUBLISHED, Status.UNCHANGED)
+
+
+def record(connection: sa.Connection, run_id: str, outcomes: Iterable[Outcome]) -> None:
+    rows = [
+        {"run_id": run_id, "pipeline": o.pipeline, "day": o.day, "status": o.status, "body": codec.dump(o)}
+        for o in outcomes
+    ]
+    if rows:
+        connection.execute(sa.insert(schema.outcomes), rows)
+
+
+def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
+    """The days that are held or waiting now."""
+    table = schema.outcomes
+    query = sa.select(table.c.body).where(is_unsettled()).order_by(table.c.pipeline, table.c.day)
+    return database.records(Outcome, query if pipeline is None else query.where(table.c.pipeline == pipeline))
+
+
+def is_unsettled() -> sa.ColumnElement[bool]:
+    return _stands_as(Status.HELD, Status.WAITING)
+
+
+def first_settled_day(database: Database, pipeline: str) -> date | None:
+    """The earliest day of a pipeline that is published."""
+    return _settled_day(database, pipeline, schema.outcomes.c.day.asc())
+
+
+def last_settled_day(database: Database, pipeline: str) -> date | None:
+    """The latest day of a pipeline that is published."""
+    return _settled_day(database, pipeline, schema.outcomes.c.day.desc())
+
+
+def settled_days(database: Database, pipeline: str) -> list[date]:
+    """All the days of a pipeline that are published, in order."""
+    own = schema.outcomes.c
+    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))
+    return sorted(day for (day,) in database.rows(query))
+
+
+def _settled_day(database: Database, pipeline: str, order: sa.UnaryExpression[date]) -> date | None:
+    own = schema.outcomes.c
+    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))
+    return next((day for (day,) in database.rows(query.order_by(order).limit(1))), None)
+
+
+def _stands_as(*statuses: Status) -> sa.ColumnElement[bool]:
+    own, later = schema.outcomes.c, schema.outcomes.alias().c
+    superseded = sa.exists().where(later.pipeline == own.pipeline, later.day == own.day, later.id > own.id)
+    return own.status.in_(statuses) & ~superseded
+
+
+def never_held(database: Database, pipeline: str, first: date, last: date) -> list[date]:
+    """Return, in order, the published days of a span that no run has held."""
+    own = schema.outcomes.c
+    days = sa.select(own.day).where(own.pipeline == pipeline, own.day.between(first, last))
+    query = days.where(own.status.in_(_SETTLED)).except_(days.where(own.status == Status.HELD))
+    return sorted(day for (day,) in database.rows(query))
+
+
+def last_settled(database: Database, pipeline: str, days: Collection[date]) -> dict[date, Outcome]:
+    """Return, for each of the days that has one, its latest outcome that was neither held nor waiting."""
+    own, wanted = schema.outcomes.c, set(days)
+    latest = sa.select(sa.func.max(own.id)).where(_settled_during(pipeline, days)).group_by(own.day)
+    found = database.records(Outcome, sa.select(own.body).where(own.id.in_(latest)))
+    return {outcome.day: outcome for outcome in found if outcome.day in wanted}
+
+
+def times_settled(database: Database, pipeline: str, days: Collection[date]) -> Counter[date]:
+    """Return how many runs have published each day, or found it unchanged."""
+    query = sa.select(schema.outcomes.c.day).where(_settled_during(pipeline, days))
+    return Counter(day for (day,) in database.rows(query))
+
+
+def _settled_during(pipeline: str, days: Collection[date]) -> sa.ColumnElement[bool]:
+    own, span = schema.outcomes.c, (min(days, default=date.max), max(days, default=date.min))
+    return (own.pipeline == pipeline) & own.day.between(*span) & own.status.in_(_SETTLED)
+
+
+def between(database: Database, pipeline: str, first: date, last: date) -> list[tuple[str, Outcome]]:
+    """All that runs made of these days, oldest first, each with its run's id."""
+    table = schema.outcomes
+    query = sa.select(table.c.run_id, table.c.body).where(
+        table.c.pipeline == pipeline, table.c.day.between(first, last)
+    )
+    return [(row.run_id, codec.load(Outcome, row.body)) for row in database.rows(query.order_by(table.c.id))]
+
+
+def of_run(database: Database, run_id: str) -> list[Outcome]:
+    table = schema.outcomes
+    query = sa.select(table.c.body).where(table.c.run_id == run_id).order_by(table.c.day)
+    return database.records(Outcome, query)

@@ -1,0 +1,201 @@
+"""What a release holds: a head for each table, and the table-days that make up its rows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import groupby
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field, with_config
+
+from headwater.project.code import digest
+from headwater.project.features import FeatureSpec
+from headwater.project.tables import TableKind
+from headwater.state import codec, schema
+from headwater.state.database import Database
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str  # relative to the lake
+    rows: int
+    size: int
+    crc32: int | None = None  # None in files written before checksums were recorded
+
+
+@dataclass(frozen=True)
+class Read:
+    """A span of days that a build read. Being a span, it also covers the days that were absent."""
+
+    table: str
+    first: date
+    last: date
+    origins: str = ""  # a digest of the origins of what was there
+
+
+@dataclass(frozen=True)
+class Clock:
+    """When a table that reads the real clock was built. It is built again once either date moves on."""
+
+    today: date  # in the project's time zone
+    newest_day: date  # of the runs that have built it
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One day of a daily table, or one version of any other."""
+
+    table: str
+    day: date
+    schema: str
+    files: tuple[DataFile, ...] = ()
+    code: str = ""
+    # Of the code and the versions read. While it holds, a rerun has nothing to do.
+    fingerprint: str = ""
+    version: str = ""
+    # What obliges published readers to rebuild. For a dimension it leaves out the code, so that
+    # editing one rebuilds only the days asked for.
+    origin: str = ""
+    reads: tuple[Read, ...] = ()
+    deliveries: tuple[int, ...] = ()
+    content: str = ""  # of a source: a digest of what was delivered for the day
+    may_lack: tuple[str, ...] = ()  # of a source: columns that the contract gained after it was loaded
+    profile: str = ""  # the key of its profile
+    earlier_profiles: tuple[
+        str, ...
+    ] = ()  # of a whole table: its baseline, which must outlast their releases
+    private: tuple[str, ...] = ()  # the columns that are tagged pii, or made from one that is
+    provenance: str = ""  # of a tracked Python model: the path of what its tracker stored
+    engine: str = ""  # of a Spark job. It is empty if it was built before plans were checked for Sail.
+    absent: bool = False  # no file came for it, and none had to
+    timezone: str = "UTC"  # in which a job or a model built it
+    clock: Clock | None = None
+    release: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+def fingerprint(
+    table: str, day: date, code: str, content: str, inputs: Mapping[str, Sequence[Partition]]
+) -> str:
+    return digest(table, day, code, content, *(part.version for parts in inputs.values() for part in parts))
+
+
+@with_config(serialize_by_alias=True)
+@dataclass(frozen=True)
+class TableHead:
+    name: str
+    # These two are stored under the names that version 1 of the format gave them.
+    kind: Annotated[TableKind, Field(alias="grain")]
+    materialization: Annotated[str, Field(alias="kind")]
+    schema: str
+    code: str
+    view_sql: str | None = None
+    view_inputs: tuple[str, ...] = ()
+    metadata_location: str | None = None
+    features: FeatureSpec | None = None
+    comments: tuple[tuple[str, str], ...] = ()  # each with its column, which is empty for the table's own
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a release does to one table."""
+
+    table: str
+    head: TableHead | None  # None drops the table
+    written: tuple[Partition, ...] = ()
+    removed: tuple[date, ...] = ()
+    full_refresh: bool = False  # all its other days go too
+
+    @property
+    def days(self) -> list[date]:
+        return [*(part.day for part in self.written), *self.removed]
+
+
+def _in_release(table: sa.Table, release: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
+    return (table.c.since <= release) & (table.c.until > release)
+
+
+# Every run asks these many times, and building a query costs more than running it.
+_DAYS, _RELEASE = schema.table_days.c, sa.bindparam("release", type_=sa.Integer)
+_HEADS = sa.select(schema.table_heads.c.body).where(_in_release(schema.table_heads, _RELEASE))
+_SOME_HEADS = _HEADS.where(schema.table_heads.c.name.in_(sa.bindparam("names", expanding=True)))
+_ALL_DAYS = sa.select(_DAYS.day).where(
+    _DAYS.name == sa.bindparam("name"), _in_release(schema.table_days, _RELEASE)
+)
+_BETWEEN = _ALL_DAYS.with_only_columns(_DAYS.body).where(
+    _DAYS.day.between(sa.bindparam("first"), sa.bindparam("last"))
+)
+
+
+def heads(database: Database, release: int, only: Collection[str] | None = None) -> dict[str, TableHead]:
+    found = database.records(
+        TableHead, _HEADS if only is None else _SOME_HEADS, release=release, names=list(only or ())
+    )
+    return {head.name: head for head in found}
+
+
+def days(database: Database, release: int, name: str) -> list[date]:
+    return sorted(day for (day,) in database.rows(_ALL_DAYS, release=release, name=name))
+
+
+def between(database: Database, release: int, name: str, first: date, last: date) -> list[Partition]:
+    """In order."""
+    found = database.records(Partition, _BETWEEN, release=release, name=name, first=first, last=last)
+    return sorted(found, key=lambda part: part.day)
+
+
+def history(
+    database: Database, release: int, name: str, first: date, last: date, limit: int | None = None
+) -> list[Partition]:
+    """The last few versions that these days have had up to a release, replaced ones included, oldest first."""
+    table = schema.table_days
+    query = sa.select(table.c.body).where(
+        table.c.name == name, table.c.day.between(first, last), table.c.since <= release
+    )
+    newest = query.order_by(table.c.day.desc(), table.c.since.desc())
+    found = database.records(Partition, newest.limit(limit))[::-1]
+    # A version whose files were compacted has a row for each set of them.
+    return [[*same][-1] for _, same in groupby(found, lambda part: (part.day, part.release))]
+
+
+def only_in(database: Database, release: int, other: int, name: str | None = None) -> list[Partition]:
+    """The table-days of one release that another lacks, or has otherwise."""
+    table = schema.table_days
+    query = sa.select(table.c.body).where(_in_release(table, release), ~_in_release(table, other))
+    query = query if name is None else query.where(table.c.name == name)
+    return database.records(Partition, query.order_by(table.c.name, table.c.day))
+
+
+def code_by_day(database: Database, release: int, name: str) -> dict[date, str]:
+    table = schema.table_days
+    query = sa.select(table.c.day, table.c.code).where(table.c.name == name, _in_release(table, release))
+    return {row.day: row.code for row in database.rows(query)}
+
+
+def apply(connection: sa.Connection, release: int, change: Change) -> None:
+    """Make a change current from `release` on. A table-day that an earlier release built keeps that one's number."""
+    span = {"name": change.table, "since": release, "until": schema.STILL_CURRENT}
+    names = {"table": change.table, "release": release}
+    connection.execute(_END_HEAD, names)
+    if change.full_refresh or change.head is None:
+        connection.execute(_END_ALL_DAYS, names)
+    elif change.days:
+        connection.execute(_END_DAY, [{**names, "on": day} for day in change.days])
+    if change.head:
+        connection.execute(sa.insert(schema.table_heads), {**span, "body": codec.dump(change.head)})
+    if parts := [replace(part, release=part.release or release) for part in change.written]:
+        rows = [{**span, "day": part.day, "code": part.code, "body": codec.dump(part)} for part in parts]
+        connection.execute(sa.insert(schema.table_days), rows)
+
+
+def _ending(table: sa.Table) -> sa.Update:
+    current = (table.c.name == sa.bindparam("table")) & (table.c.until == schema.STILL_CURRENT)
+    return sa.update(table).where(current).values(until=sa.bindparam("release"))
+
+
+_END_HEAD, _END_ALL_DAYS = _ending(schema.table_heads), _ending(schema.table_days)
+_END_DAY = _END_ALL_DAYS.where(schema.table_days.c.day == sa.bindparam("on"))

@@ -1,0 +1,124 @@
+"""Runs, and the work that an unfinished one has staged."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from headwater.state import codec, schema
+from headwater.state.database import Database
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Parent:
+    """The scheduler's run that started one of these."""
+
+    namespace: str
+    job: str
+    run_id: str  # in OpenLineage
+    name: str  # in the scheduler
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    pipeline: str
+    days: tuple[date, ...]
+    started_at: datetime
+    force: bool = False
+    approving: bool = False
+    refetch: bool = False  # its sources are asked again for days whose deliveries are kept
+    # A repair builds only this table and those downstream, except on its `whole_days`.
+    repairs: str | None = None
+    whole_days: tuple[date, ...] = ()
+    retrains: bool = False  # what it repairs is a model, which gets a version for each of its days
+    from_kept: bool = False  # a repair that reads kept deliveries only, and looks at no source
+    in_stages: bool = False  # it passes from process to process, so it may be under way while none has it
+
+    def takes_whole(self, day: date) -> bool:
+        return self.repairs is None or day in self.whole_days
+
+
+def begin(database: Database, run: Run, needs: int | None = None) -> None:
+    """Until it ends, no release expires from the latest on, or from the one that it `needs`."""
+    row = {"id": run.id, "pipeline": run.pipeline, "started": run.started_at.timestamp(), "finished": False}
+    began_on = sa.select(sa.func.coalesce(sa.func.max(schema.releases.c.number), 0)).scalar_subquery()
+    with database.transaction() as connection:
+        connection.execute(
+            sa.insert(schema.runs).values(**row, body=codec.dump(run), began_on=needs or began_on)
+        )
+
+
+def is_finished(database: Database, run_id: str) -> bool:
+    return bool(database.rows(sa.select(1).where(schema.runs.c.id == run_id, schema.runs.c.finished)))
+
+
+def in_progress(database: Database) -> list[tuple[Run, int]]:
+    """Unfinished runs, each with the release that it began on."""
+    query = sa.select(schema.runs.c.body, schema.runs.c.began_on).where(schema.runs.c.finished == sa.false())
+    return [(codec.load(Run, body), began_on) for body, began_on in database.rows(query)]
+
+
+def first_start(database: Database, pipeline: str) -> float:
+    query = sa.select(sa.func.min(schema.runs.c.started)).where(schema.runs.c.pipeline == pipeline)
+    return float(database.rows(query)[0][0] or "inf")
+
+
+def first_day(database: Database, pipeline: str) -> date:
+    """The earliest day that any run of a pipeline was asked for."""
+    found = database.records(Run, sa.select(schema.runs.c.body).where(schema.runs.c.pipeline == pipeline))
+    return min((day for run in found for day in run.days[:1]), default=date.min)
+
+
+def later_releases(database: Database, run: Run) -> set[int]:
+    """The releases of the pipeline's runs that started after this one."""
+    runs, releases = schema.runs.c, schema.releases.c
+    later = (runs.pipeline == run.pipeline) & (runs.started > run.started_at.timestamp())
+    return {
+        row.number
+        for row in database.rows(sa.select(releases.number).where(releases.run_id == runs.id, later))
+    }
+
+
+def unfinished(database: Database, run_id: str) -> Run | None:
+    query = sa.select(schema.runs.c.body).where(schema.runs.c.id == run_id, ~schema.runs.c.finished)
+    return next(iter(database.records(Run, query)), None)
+
+
+def finish(connection: sa.Connection, ids: Collection[str]) -> None:
+    connection.execute(sa.update(schema.runs).where(schema.runs.c.id.in_(ids)).values(finished=True))
+    for table in (schema.staged, schema.proposals):
+        connection.execute(sa.delete(table).where(table.c.run_id.in_(ids)))
+
+
+class BuildCache:
+    """A run's finished pieces of work, by a digest of all that went into each.
+
+    It is what lets a run try several sets of days, and pass from one Airflow task to the next,
+    without building anything twice.
+    """
+
+    def __init__(self, database: Database, run: Run) -> None:
+        self._database, self._run_id = database, run.id
+        query = sa.select(schema.staged.c.key, schema.staged.c.body).where(schema.staged.c.run_id == run.id)
+        self._stored: dict[str, str] = {row.key: row.body for row in database.rows(query)}
+        self._records: dict[str, object] = {}
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        if key in self._stored:
+            self._records[key] = codec.load(kind, self._stored.pop(key))
+        record = self._records.get(key)
+        return record if isinstance(record, kind) else None
+
+    def put(self, records: Mapping[str, object]) -> None:
+        self._records.update(records)
+        rows = [{"run_id": self._run_id, "key": k, "body": codec.dump(r)} for k, r in records.items()]
+        self._database.add_missing(schema.staged, rows)
+
+    def clear(self) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(sa.delete(schema.staged).where(schema.staged.c.run_id == self._run_id))
