@@ -11,12 +11,15 @@ from uuid import uuid4
 
 import headwater
 from benchmarks.timing import ROUNDS, call
-from headwater.lake.commits import commit_queue, group_commit
+from headwater.lake.commits import group_commit
 from headwater.lake.commits.requests import CommitRequest, Queued, QueueState
 from headwater.lake.commits.run_lock import RunLock
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING
 from headwater.lake.store import Lake
+from headwater.lineage.emitter import Emitter
+from headwater.lineage.release_events import ReleaseEvents
+from headwater.maintenance.chores import publish
 from headwater.project.tables import TableKind
 from headwater.state import runs
 from headwater.state.partitions import Partition
@@ -48,7 +51,7 @@ def main(folder):
 
 
 def batched(settings, lake, propose):
-    commit_queue.publish(settings, lake, propose)
+    publish(lake, propose)
 
 
 def first_come(settings, lake, propose):
@@ -61,7 +64,9 @@ def first_come(settings, lake, propose):
         with lake.database.locks.hold(PUBLISHING):
             verdicts = group_commit.validate(lake, [Queued(0, QueueState.WAITING, proposal)])
             if verdicts.passed:
-                group_commit.commit(settings, lake, verdicts)
+                group_commit.commit(
+                    lake, verdicts, ReleaseEvents(Emitter(settings, lake.database, proposal.run, None))
+                )
                 return
 
 

@@ -12,8 +12,8 @@ from headwater.access.rights import Access
 from headwater.diagnose.causes import Cause
 from headwater.diagnose.diagnosis import Diagnosis
 from headwater.diagnose.impact import Impact
-from headwater.execute.repair import PlannedTable
 from headwater.extensions.provenance.answers import Why
+from headwater.plan.tasks import PlannedTable
 from headwater.state.findings import Finding
 from headwater.state.outcomes import Outcome
 from headwater.state.releases import Release

@@ -17,7 +17,7 @@ from headwater.airflow.schedules import date_runs_by_their_day
 from headwater.project.days import day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:
-    from headwater.execute.runner import RunResult, StageResult
+    from headwater.execute.results import RunResult, StageResult
     from headwater.state.findings import Finding
     from headwater.state.outcomes import Outcome
 

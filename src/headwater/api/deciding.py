@@ -15,7 +15,7 @@ from headwater.project.errors import UsageError
 from headwater.state.runs import Run
 
 if TYPE_CHECKING:
-    from headwater.execute.runner import RunResult
+    from headwater.execute.results import RunResult
     from headwater.holds.decisions import Decision
     from headwater.state.findings import Finding
 
@@ -75,7 +75,7 @@ class Deciding(Base):
                 self._lake.database, context.definitions, pipeline, day_range(first, last)
             )
             run = Run(str(uuid4()), pipeline, rerun.days, datetime.now(UTC), approving=True)
-            result = Runner(context, run, self.progress).finish()
+            result = Runner(context, run, self.progress).run()
         # A day that turns out to be held for a reason of its own was no part of this approval.
         days = tuple(o for o in result.days if o.day not in rerun.hopeful or o.status is not Status.HELD)
         incidents = open_incidents(self._lake.database, pipeline)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from headwater.execute.context import RunContext
-from headwater.execute.repair import PlannedTable, damaged_files, repair_run
-from headwater.execute.runner import Progress, Runner, RunResult
+from headwater.execute.repair import damaged_files, repair_run
+from headwater.execute.results import RunResult
+from headwater.execute.runner import Progress, Runner
 from headwater.lake.drafts import Draft, Published
+from headwater.plan.tasks import PlannedTable
 from headwater.project.errors import UsageError
 
 
@@ -45,9 +47,9 @@ def repair(
                 context, damaged, progress
             )  # for earlier releases, and for versions that share the files
     runner = Runner(context, run, progress)
-    plan = runner.plan()
+    plan = runner.plan().by_table()
     if not plan and not run.whole_days:
-        everything = Runner(context, replace(run, whole_days=run.days), progress).plan()
+        everything = Runner(context, replace(run, whole_days=run.days), progress).plan().by_table()
         for above in (step for step in everything if step.table in graph.ancestors[table]):
             raise UsageError(
                 f"{table} has the same code and inputs as before, but upstream {above.table} has "
@@ -55,5 +57,5 @@ def repair(
             )
     planned(plan)
     return Repair(
-        table, run.pipeline, plan, None if dry_run or not (plan or run.whole_days) else runner.finish()
+        table, run.pipeline, plan, None if dry_run or not (plan or run.whole_days) else runner.run()
     )

@@ -19,12 +19,12 @@ from headwater.state.runs import Run
 
 if TYPE_CHECKING:
     from headwater.api.repairs import Repair
-    from headwater.execute.repair import PlannedTable
-    from headwater.execute.runner import RunResult, StageResult
+    from headwater.execute.results import RunResult, StageResult
     from headwater.execute.status import LakeStatus
     from headwater.holds.incidents import Incident
     from headwater.holds.paging import Tell
     from headwater.intake.freshness import Late
+    from headwater.plan.tasks import PlannedTable
 
 
 class Running(Base):
@@ -47,7 +47,7 @@ class Running(Base):
 
         with self._publishing() as context:
             run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
-            return Runner(context, run, self.progress).finish()
+            return Runner(context, run, self.progress).run()
 
     def stage(
         self,
@@ -109,7 +109,7 @@ class Running(Base):
         last = parse_day(day) if day else None
         with self._publishing() as context:
             run = retraining_run(context.definitions.graph, Draft(Published(context.lake)), model, last)
-            return Runner(context, run, self.progress).finish()
+            return Runner(context, run, self.progress).run()
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
         """With `day`, only that day is listed as held or waiting, with its incident, or else with its warnings."""

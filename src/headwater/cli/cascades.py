@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from headwater.diagnose.causes import Cause
     from headwater.diagnose.diagnosis import Diagnosis
     from headwater.diagnose.impact import Impact, Reached
-    from headwater.execute.repair import PlannedTable
     from headwater.lake.compare import ColumnChange, Comparison
+    from headwater.plan.tasks import PlannedTable
 
 _DIFF_LINES, _COLUMNS_NAMED = 30, 4
 _DIFF_COLOURS = {"+": "green", "-": "red"}

@@ -21,7 +21,7 @@ from headwater.cli.common import (
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.execute.repair import PlannedTable
+    from headwater.plan.tasks import PlannedTable
 
 release_option = click.option("--release", type=int, metavar="N", help="As of this release, not the latest.")
 

@@ -23,7 +23,7 @@ from headwater.state.outcomes import Outcome, Status
 if TYPE_CHECKING:
     from headwater.api import Project
     from headwater.execute.job_engines import Unproved
-    from headwater.execute.runner import RunResult
+    from headwater.execute.results import RunResult
     from headwater.execute.status import LakeStatus
     from headwater.holds.incidents import Incident
 

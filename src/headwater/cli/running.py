@@ -21,7 +21,7 @@ from headwater.cli.common import (
 
 if TYPE_CHECKING:
     from headwater.api import Project
-    from headwater.execute.runner import RunResult
+    from headwater.execute.results import RunResult
 
 
 @click.command()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from headwater.execute.context import RunContext
 from headwater.execute.independence import runs_in_batches
 from headwater.lake.drafts import Draft
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.graph import Graph
 from headwater.project.tables import Table, TableKind

@@ -8,7 +8,7 @@ from headwater.dbt.outline import DataTest
 from headwater.execute.context import RunContext
 from headwater.execute.lineage_reporter import LineageReporter
 from headwater.lake.drafts import Draft
-from headwater.plan.planner import span
+from headwater.plan.task_factory import span
 from headwater.project.clock import reads_clock
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import date
 
 from headwater.execute.context import RunContext
-from headwater.execute.producers import Output, inputs_of, parents_of
+from headwater.execute.producers import Output
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.places import DELIVERY_OF_ROW, with_place
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task, inputs_of, parents_of
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, UNPARSED, Stage, Table, TableKind, quarantine_name
 from headwater.state import deliveries

@@ -12,7 +12,7 @@ from headwater.execute.context import RunContext
 from headwater.lake.drafts import Draft
 from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
 from headwater.lineage.tracing.version import tracer_version
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task
 from headwater.project.code import digest
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph

@@ -1,15 +1,15 @@
-"""Parts a run's days into those that can be published together and those that are held.
+"""Divides a run's days into those that can be published together and those that are held.
 
 The result is the one that running the days one by one, in order, would give. It is reached with
 far fewer builds: all days are tried at once, and a set of days is split only when it fails for a
 reason that no single day answers for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.execute.attempt import Attempt, Checkout
+from headwater.execute.attempt import Attempt
 from headwater.lake.drafts import Draft
 from headwater.project.tables import TableKind
 from headwater.state.findings import Finding
@@ -21,15 +21,22 @@ _EXAMINED_IN_FULL = 10
 
 @dataclass(frozen=True)
 class Hold:
+    """A day that is held: why, and the partitions that it would have published."""
+
     findings: tuple[Finding, ...]
     staged: tuple[Partition, ...]
     heads: tuple[TableHead, ...]
     complete: bool
-    draft: Draft  # of the trial that held it
+    draft: Draft  # of the attempt that held it
 
 
-def isolate_failures(bench: Checkout, days: Sequence[date]) -> tuple[Attempt | None, dict[date, Hold]]:
-    """The trial of the days that passed, if any did, and the holds of the others."""
+def isolate_failures(
+    attempt_days: Callable[[Sequence[date], Sequence[date]], Attempt], days: Sequence[date]
+) -> tuple[Attempt | None, dict[date, Hold]]:
+    """Return the attempt of the days that passed, if any did, and the holds of the others.
+
+    `attempt_days` makes an attempt at some days that have passed, and some that are pending.
+    """
     passed: Attempt | None = None
     holds: dict[date, Hold] = {}
     queue = [list(days)]
@@ -37,30 +44,30 @@ def isolate_failures(bench: Checkout, days: Sequence[date]) -> tuple[Attempt | N
         pending = queue.pop(0)
         if not pending:
             continue
-        attempt = Attempt(bench, passed.days if passed else (), pending)
-        blamed = [day for day in pending if day in attempt.blamed]
-        if not attempt.errors:
+        attempt = attempt_days(passed.days if passed else (), pending)
+        blamed = [day for day in pending if day in attempt.blame.blamed]
+        if not attempt.blame.errors:
             passed = attempt
         elif len(pending) == 1 or _fails_whatever_the_days(attempt, pending):
             holds |= {day: _hold(attempt, day, pending, passed) for day in pending}
         elif blamed:
             holds |= {day: _hold(attempt, day, pending, passed, only_own=True) for day in blamed}
-            queue.insert(0, [day for day in pending if day not in attempt.blamed])
+            queue.insert(0, [day for day in pending if day not in attempt.blame.blamed])
         else:
-            queue[:0] = _split(pending, attempt.errors)
+            queue[:0] = _split(pending, attempt.blame.errors)
     partial = [day for day in sorted(holds) if not holds[day].complete]
     for day in partial[:_EXAMINED_IN_FULL]:
-        alone = Attempt(bench, [d for d in (passed.days if passed else ()) if d < day], [day])
-        if alone.errors:
+        alone = attempt_days([d for d in (passed.days if passed else ()) if d < day], [day])
+        if alone.blame.errors:
             holds[day] = _hold(alone, day, [day], passed)
     return passed, holds
 
 
 def _fails_whatever_the_days(attempt: Attempt, pending: Sequence[date]) -> bool:
-    if attempt.blamed:
+    if attempt.blame.blamed:
         return False
     brings_rows = any(day in staged for staged in attempt.draft.staged.values() for day in pending)
-    return any(error.every_day for error in attempt.errors) or not brings_rows
+    return any(error.every_day for error in attempt.blame.errors) or not brings_rows
 
 
 def _split(days: list[date], errors: Sequence[Finding]) -> list[list[date]]:
@@ -75,12 +82,15 @@ def _hold(
 ) -> Hold:
     draft = attempt.draft
     if only_own:
-        findings = [*attempt.blamed[day], *(f for f in attempt.findings if f.day == day and not f.holds)]
+        findings = [
+            *attempt.blame.blamed[day],
+            *(f for f in attempt.blame.findings if f.day == day and not f.holds),
+        ]
     else:
         others = {*pending, *(passed.days if passed else ())} - {day}
         findings = [
             f
-            for f in attempt.findings
+            for f in attempt.blame.findings
             if f.day not in others or (f.holds and len(pending) == 1) or f.every_day
         ]
     shown = {day, *(finding.day for finding in findings if finding.day)}

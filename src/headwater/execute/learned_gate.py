@@ -9,9 +9,9 @@ from functools import partial
 from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS_FOR_SHAPES, CheckContext, Rulings
 from headwater.execute.context import RunContext
 from headwater.execute.lineage_reporter import LineageReporter
-from headwater.execute.producers import parents_of
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
+from headwater.plan.tasks import parents_of
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
 from headwater.project.learning import CHECKS, Tuning

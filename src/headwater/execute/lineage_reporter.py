@@ -8,14 +8,13 @@ from functools import partial
 import attr
 
 from headwater.execute.context import RunContext
-from headwater.execute.producers import inputs_of, parents_of
 from headwater.ingest.connectors import open_connector
 from headwater.lake.drafts import Draft
 from headwater.lineage.columns import ColumnLineage, Link, Use
 from headwater.lineage.datasets import Datasets
 from headwater.lineage.emitter import Emitter, JobRun
 from headwater.lineage.own_facets import PRODUCER, BuildFacet
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task, inputs_of, parents_of
 from headwater.project.tables import Table
 from headwater.state.findings import Check, Finding
 from headwater.state.partitions import Partition

@@ -20,13 +20,13 @@ from headwater.lake.drafts import Draft
 from headwater.lake.encodings import encodings_for
 from headwater.lake.schemas import Encoding
 from headwater.lineage.columns import ColumnLineage
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task, inputs_of, parents_of
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph
 from headwater.project.tables import DAY, Stage, Table, TableKind
 from headwater.spark.exchange import exchanging
 from headwater.state.findings import Check, Finding, Severity
-from headwater.state.partitions import DataFile, Partition
+from headwater.state.partitions import DataFile
 
 
 @dataclass
@@ -45,19 +45,6 @@ class Output:
     encodings: dict[str, Encoding] = field(default_factory=dict)  # that its values need
     engine: str = ""  # of a Spark job
     is_blank: bool = False  # a model that is not trained, so there is nothing to gate
-
-
-def inputs_of(tasks: Sequence[Task]) -> dict[str, list[Partition]]:
-    """What a batch of tasks reads between them."""
-    merged: dict[str, dict[object, Partition]] = {}
-    for task in tasks:
-        for name, parts in task.inputs.items():
-            merged.setdefault(name, {}).update((part.day, part) for part in parts)
-    return {name: list(parts.values()) for name, parts in merged.items()}
-
-
-def parents_of(table: Table) -> list[str]:
-    return [source.table for source in table.inputs if source.table != table.name]
 
 
 @contextmanager

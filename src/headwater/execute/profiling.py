@@ -10,10 +10,10 @@ from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS
 from headwater.execute.context import RunContext
 from headwater.execute.learned_gate import LearnedGate, published_whole
 from headwater.execute.lineage_reporter import LineageReporter
-from headwater.execute.producers import parents_of
 from headwater.lake.drafts import Draft
 from headwater.lineage.columns import ColumnLineage, Use
-from headwater.plan.planner import Task, has_daily_root
+from headwater.plan.availability import has_daily_root
+from headwater.plan.tasks import Task, parents_of
 from headwater.project.days import ALL_DAYS
 from headwater.project.errors import StepError
 from headwater.project.policies import has_tag

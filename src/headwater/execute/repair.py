@@ -1,32 +1,22 @@
 """A repair is a run narrowed to one table and what lies downstream of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from uuid import uuid4
 
 import duckdb
 
-from headwater.execute.attempt import Attempt, Checkout
-from headwater.execute.producers import parents_of
 from headwater.lake import duck
 from headwater.lake.compare import Comparison, compare
 from headwater.lake.drafts import Draft
-from headwater.plan.planner import Task, delivered_days
-from headwater.project.days import ALL_DAYS, describe_days
+from headwater.plan.availability import delivered_days
+from headwater.project.days import describe_days
 from headwater.project.errors import DamagedFile, UsageError, suggest
 from headwater.project.graph import Graph
-from headwater.project.tables import Stage, Table, TableKind, quarantine_name
+from headwater.project.tables import TableKind, quarantine_name
 from headwater.state import outcomes
-from headwater.state.partitions import Partition, TableHead
 from headwater.state.runs import Run
-
-
-@dataclass(frozen=True)
-class PlannedTable:
-    table: str
-    days: tuple[date, ...]  # none for a table that is built whole
-    why: str
 
 
 def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], *, force: bool) -> Run:
@@ -90,58 +80,6 @@ def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) 
         raise UsageError(f"The sources of {table.name} are not published for {day or 'any day'}.{latest}")
     run = repair_run(graph, published, table.name, [day or days[-1]], force=False)
     return replace(run, retrains=True, whole_days=())
-
-
-class Rehearsal(Attempt):
-    """A trial that builds nothing. What a task is follows from its code and inputs, so no rows are needed."""
-
-    def __init__(self, bench: Checkout) -> None:
-        self._days: dict[str, list[date]] = {}
-        self._reasons: dict[str, dict[str, None]] = {}
-        super().__init__(bench, (), bench.intake.ready)
-
-    @property
-    def plan(self) -> tuple[PlannedTable, ...]:
-        return tuple(
-            PlannedTable(
-                name,
-                tuple(d for d in days if d not in (date.min, ALL_DAYS)),
-                " and ".join(self._reasons[name]),
-            )
-            for name, days in self._days.items()
-        )
-
-    def _stage(self, table: Table, tasks: Sequence[Task], readers: object = None) -> None:
-        if not tasks:
-            return
-        self._days.setdefault(table.name, []).extend(task.day for task in tasks)
-        self._reasons.setdefault(table.name, {}).update(
-            dict.fromkeys(self._why(table, task) for task in tasks)
-        )
-        head = TableHead(
-            table.name, table.kind, table.materialization, "", tasks[0].code, "" if table.is_view else None
-        )
-        self.draft.stage(
-            head, (Partition(table.name, t.day, "", version=t.version, origin=t.origin) for t in tasks)
-        )
-
-    def _why(self, table: Table, task: Task) -> str:
-        part = Draft(self.draft.base).partition(table.name, task.day)
-        if read := [name for name in dict.fromkeys(parents_of(table)) if name in self._days]:
-            return f"reads {', '.join(read)}"
-        if part is None:
-            return "not yet published"
-        if table.stage is Stage.INGEST and part.content != task.arrival.content:
-            return "a new delivery"
-        if part.code != task.code:
-            return "new code"
-        return "forced" if part.fingerprint == task.fingerprint else "its inputs were rebuilt"
-
-    def _mend_history(self, table: Table) -> None:
-        """Only a build shows whether a column's type has changed."""
-
-    def _test(self) -> None:
-        """There are no rows to test."""
 
 
 def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Comparison, ...]:

@@ -12,7 +12,7 @@ from headwater.intake.backlog import LeftOut, LeftOutReason
 from headwater.intake.freshness import Late, lateness
 from headwater.intake.survey import left_out
 from headwater.lake.drafts import Draft, Published
-from headwater.plan.planner import possible_days
+from headwater.plan.availability import possible_days
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import Stage, quarantine_name
 from headwater.state import breakers, outcomes, partitions

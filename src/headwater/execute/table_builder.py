@@ -14,7 +14,7 @@ from headwater.execute.profiling import Profiler
 from headwater.execute.schema_evolution import SchemaEvolution, published_schema
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import StepError
@@ -45,18 +45,19 @@ class TableBuilder:
         lineage_reporter: LineageReporter,
         progress: Callable[[str], None],
     ) -> None:
-        self._context, self._cache, self._lineage_reporter, self._progress = (
+        self.context, self.cache, self.lineage_reporter, self.progress = (
             context,
             cache,
             lineage_reporter,
             progress,
         )
+        self.run = run
         self.learning = Profiler(context, cache, lineage_reporter, repairing=bool(run.repairs))
         self.shapes = SchemaEvolution(context.definitions.sources)
 
-    def stage(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
+    def build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
         keys = {task.day: digest(task.version, published_schema(draft, table.name)) for task in tasks}
-        done = {day: staged for day, key in keys.items() if (staged := self._cache.get(BuildResult, key))}
+        done = {day: staged for day, key in keys.items() if (staged := self.cache.get(BuildResult, key))}
         for staged in done.values():
             for part in filter(None, (staged.part, staged.quarantined)):
                 self.shapes.notice(draft, part.table, staged.made, part.schema)
@@ -64,13 +65,13 @@ class TableBuilder:
         if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
             estimates = self.learning.estimates(draft, table, pending)
             pending = [replace(task, expected_rows=estimates.get(task.day, 0)) for task in pending]
-        for batch in batches(self._context, draft, table, pending):
+        for batch in batches(self.context, draft, table, pending):
             built = self._attempt(draft, table, batch)
-            self._cache.put({keys[day]: staged for day, staged in built.items()})
+            self.cache.put({keys[day]: staged for day, staged in built.items()})
             done |= built
         for day, staged in done.items():
             if staged.result:
-                self._context.dbt_log.add_build(table.name, day, staged.result)
+                self.context.dbt_log.add_build(table.name, day, staged.result)
         return {task.day: done[task.day] for task in tasks}
 
     def _attempt(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
@@ -79,7 +80,7 @@ class TableBuilder:
         try:
             return self._build(draft, table, tasks, started)
         except StepError as error:
-            result = self._context.dbt_log.of_build(table, started, error.summary)
+            result = self.context.dbt_log.of_build(table, started, error.summary)
             if len(tasks) == 1 or error.structural:
                 check = Check(table.name, None, "build", Severity.ERROR)
                 return {
@@ -98,13 +99,13 @@ class TableBuilder:
             table = replace(table, kind=TableKind.DAILY, inputs=())
         expected = sum(task.expected_rows for task in tasks)
         size = f", about {float(f'{expected:.2g}'):,.0f} rows" if expected else ""
-        self._progress(
+        self.progress(
             table.name if days in ([ALL_DAYS], [date.min]) else f"{table.name}, {_brief(days)}{size}"
         )
-        with self._lineage_reporter.building(draft, table, tasks) as entry:
-            with produce(self._context, draft, table, tasks) as output:
+        with self.lineage_reporter.building(draft, table, tasks) as entry:
+            with produce(self.context, draft, table, tasks) as output:
                 parts = self._write(draft, table, tasks, output)
-            result = self._context.dbt_log.of_build(table, started)
+            result = self.context.dbt_log.of_build(table, started)
             unreadable = {finding.day for finding in output.findings if not finding.approvable}
             parts = {day: part for day, part in parts.items() if day not in unreadable}
             entry.built(
@@ -112,9 +113,9 @@ class TableBuilder:
                 output.lineage,
                 None if inlines_values(table.code) else output.sql,
             )
-        gating = Gating(self._context, draft, table, tasks, parts, output)
+        gating = Gating(self.context, draft, table, tasks, parts, output)
         if gating.has_work:
-            with self._lineage_reporter.gating(draft, table.name, "gate") as verdict:
+            with self.lineage_reporter.gating(draft, table.name, "gate") as verdict:
                 gating.judge(
                     lambda columns: self._schema(
                         draft, table, quarantine_name(table.name), columns, tasks, output
@@ -151,7 +152,7 @@ class TableBuilder:
     def _merge(self, table: Table, task: Task, gating: Gating) -> None:
         from headwater.ingest.merge import merge
 
-        context, key = self._context, self._context.definitions.sources[table.name].contract.key
+        context, key = self.context, self.context.definitions.sources[table.name].contract.key
         if task.day in gating.parts and (before := task.inputs[table.name]):
             gating.parts[task.day] = merge(
                 context.lake, context.connection, key, before[0], gating.parts[task.day]

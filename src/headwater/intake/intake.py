@@ -21,6 +21,7 @@ from headwater.state import deliveries
 from headwater.state.deliveries import Delivery
 from headwater.state.findings import Check, Finding, Severity
 from headwater.state.outcomes import Outcome, Status
+from headwater.state.partitions import Partition
 from headwater.state.runs import Run
 
 K = TypeVar("K")
@@ -98,6 +99,10 @@ class Intake:
         found = {day: self._arrivals[day][source] for day in days}
         first = min((day for day, arrival in found.items() if arrival.undated), default=date.min)
         return {day: self._date(source, a, first) if a.undated else a for day, a in found.items()}
+
+    def loaded(self, partition: Partition) -> Arrival:
+        """Return the kept delivery from which a source's partition was loaded."""
+        return self.feeds[partition.table].loaded(partition)
 
     def files(self, day: date) -> dict[str, tuple[Delivery, ...]]:
         return {source: arrival.files for source, arrival in self._arrivals.get(day, {}).items()}

@@ -1,14 +1,19 @@
 """Work on the lake that belongs to no pipeline. It is recorded as a run, so that it is protected like one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from headwater.execute.context import RunContext
+from headwater.lake.commits.commit_queue import CommitConflict, commit
 from headwater.lake.commits.requests import CommitRequest, table_change
 from headwater.lake.drafts import Draft
 from headwater.lake.publish import PUBLISHING
+from headwater.lake.store import Lake
+from headwater.lineage.emitter import Emitter
+from headwater.lineage.release_events import ReleaseEvents
 from headwater.project.errors import HeadwaterError
 from headwater.state import history, runs
 from headwater.state.releases import Release, ReleaseKind
@@ -36,3 +41,13 @@ def proposal_of(context: RunContext, run: Run, draft: Draft, kind: ReleaseKind) 
     return CommitRequest(
         run, draft.base.release, draft.read_write_set(), release if changes else None, changes
     )
+
+
+def publish(lake: Lake, propose: Callable[[], CommitRequest]) -> Release | None:
+    """Commit what `propose` makes of the latest release, and ask it again after each conflict."""
+    request = propose()
+    with closing(Emitter(lake.settings, lake.database, request.run, None)) as sender:
+        while True:
+            with suppress(CommitConflict):
+                return commit(lake, request, ReleaseEvents(sender))
+            request = replace(propose(), restarts=request.restarts + 1)

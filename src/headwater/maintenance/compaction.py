@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from headwater.execute.context import RunContext
-from headwater.lake.commits.commit_queue import publish
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of
+from headwater.maintenance.chores import chore, proposal_of, publish
 from headwater.project.collector import loading
 from headwater.project.tables import TableKind
 from headwater.state.partitions import DataFile, Partition
@@ -66,7 +65,7 @@ def compact(context: RunContext) -> Release | None:
                 draft.stage(head, [replace(part, files=files)])
             return proposal_of(context, run, draft, ReleaseKind.COMPACTION)
 
-        return publish(context.settings, lake, propose)
+        return publish(lake, propose)
 
 
 def _crowded(draft: Draft) -> Iterator[Partition]:

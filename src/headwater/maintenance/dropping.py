@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from headwater.execute.context import RunContext
-from headwater.lake.commits.commit_queue import publish
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of
+from headwater.maintenance.chores import chore, proposal_of, publish
 from headwater.project.errors import UsageError, suggest
 from headwater.project.tables import quarantine_name
 from headwater.state.partitions import Change
@@ -35,6 +34,6 @@ def drop(context: RunContext, names: Sequence[str]) -> Release:
                 draft.apply(Change(name, None))
             return proposal_of(context, run, draft, ReleaseKind.DROP)
 
-        release = publish(context.settings, context.lake, propose)
+        release = publish(context.lake, propose)
     assert release is not None
     return release

@@ -6,10 +6,9 @@ from datetime import date
 
 from headwater.execute.context import RunContext
 from headwater.holds.decisions import Decision
-from headwater.lake.commits.commit_queue import publish
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of
+from headwater.maintenance.chores import chore, proposal_of, publish
 from headwater.maintenance.undone_days import UndoneDays
 from headwater.state import partitions
 from headwater.state.outcomes import Outcome
@@ -51,7 +50,7 @@ def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: 
             tried[:] = [proposal]
             return proposal
 
-        release = propose().release if dry_run else publish(context.settings, context.lake, propose)
+        release = propose().release if dry_run else publish(context.lake, propose)
     return Rollback(number, release, tried[0].outcomes)
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from headwater.plan import planner
+from headwater.plan import task_factory
 from headwater.project.clock import reads_clock
 from tests.library.workspace import daily, day, errors, rebuilt, statuses
 
@@ -16,8 +16,8 @@ def next_date(monkeypatch):
     """Call it to have runs start a day later."""
 
     def move():
-        real = planner.local_day
-        monkeypatch.setattr(planner, "local_day", lambda *given: real(*given) + timedelta(1))
+        real = task_factory.local_day
+        monkeypatch.setattr(task_factory, "local_day", lambda *given: real(*given) + timedelta(1))
 
     return move
 

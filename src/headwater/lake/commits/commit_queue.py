@@ -1,65 +1,56 @@
-"""One run's attempts to publish. No server stands between runs: whichever finds the lock free publishes for all."""
+"""Commits a run's changes, together with those of any other runs that are waiting.
+
+No server stands between runs. Each puts a request in a queue in the database, and whichever finds the publishing
+lock free becomes the leader and commits for all.
+"""
 
 import time
-from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
-from dataclasses import replace
-
-from openlineage.client.event_v2 import RunEvent
+from contextlib import suppress
 
 from headwater.lake.commits import group_commit, requests
+from headwater.lake.commits.group_commit import CommitListener
 from headwater.lake.commits.requests import RESTARTS_BEFORE_A_CLAIM, CommitRequest, QueueState
 from headwater.lake.commits.run_lock import lock_of
 from headwater.lake.publish import PUBLISHING
 from headwater.lake.store import Lake
-from headwater.lineage.emitter import Emitter
 from headwater.project.errors import HeadwaterError, TransientError
-from headwater.project.settings import Settings
 from headwater.state import releases, runs
 from headwater.state.releases import Release
 
 _GATHER_GAP, _GATHER_AT_MOST = 0.04, 0.5  # seconds
 
 
-def publish(
-    settings: Settings,
-    lake: Lake,
-    propose: Callable[[], CommitRequest],
-    overtaken: Callable[[], None] = lambda: None,
-    emitter: Emitter | None = None,
-) -> Release | None:
-    """Publish what `propose` makes of the latest release, asking again for as long as others replace what it read.
+class CommitConflict(Exception):
+    """Another run has replaced something that this one read. It must plan again, on the latest release."""
 
-    Its run must have begun, with this process present.
+
+def commit(lake: Lake, request: CommitRequest, listener: CommitListener) -> Release | None:
+    """Commit a request, and return its release if it makes one. Raises CommitConflict if it is out of date.
+
+    Its run must have begun, and this process must hold that run's lock.
     """
-    proposal = propose()
-    with (
-        nullcontext(emitter)
-        if emitter
-        else closing(Emitter(settings, lake.database, proposal.run, None)) as sender
-    ):
-        while not _Turn(settings, lake, proposal, sender).take():
-            overtaken()
-            proposal = replace(propose(), restarts=proposal.restarts + 1)
-    release = proposal.release and releases.of_run(lake.database, proposal.run.id)
-    if proposal.release and not release:
+    if not _Waiter(lake, request, listener).take():
+        raise CommitConflict
+    release = request.release and releases.of_run(lake.database, request.run.id)
+    if request.release and not release:
         raise TransientError(
             "This run lost its connection to the database, and was given up for dead. Run it again."
         )
     return release
 
 
-class _Turn:
-    def __init__(self, settings: Settings, lake: Lake, proposal: CommitRequest, sender: Emitter) -> None:
-        self._sender = sender
-        self._settings, self._lake, self._proposal = settings, lake, proposal
-        self._database, self._locks, self._id = lake.database, lake.database.locks, proposal.run.id
+class _Waiter:
+    """One request's time in the queue."""
+
+    def __init__(self, lake: Lake, request: CommitRequest, listener: CommitListener) -> None:
+        self._lake, self._request, self._listener = lake, request, listener
+        self._database, self._locks, self._id = lake.database, lake.database.locks, request.run.id
 
     def take(self) -> bool:
-        """False if the run must start over."""
-        parts = (part for change in self._proposal.changes for part in change.written)
+        """Wait until the request is dealt with. Returns False if it conflicts, and the run must start over."""
+        parts = (part for change in self._request.changes for part in change.written)
         self._lake.storage.make_durable(file.path for part in parts for file in part.files)
-        requests.enqueue(self._database, self._proposal)
+        requests.enqueue(self._database, self._request)
         try:
             self._wait()
         except BaseException:
@@ -68,7 +59,7 @@ class _Turn:
             raise
         if runs.is_finished(self._database, self._id):
             return True
-        if self._proposal.restarts + 1 >= RESTARTS_BEFORE_A_CLAIM and self._rival():
+        if self._request.restarts + 1 >= RESTARTS_BEFORE_A_CLAIM and self._rival():
             requests.set_state(self._database, self._id, QueueState.YIELDING)
             self._let_claims_pass()  # or it would rebuild only to be overtaken by them
             requests.set_state(self._database, self._id, QueueState.REBUILDING)
@@ -77,8 +68,9 @@ class _Turn:
     def _wait(self) -> None:
         while self._is_waiting():
             with self._locks.attempt(PUBLISHING) as leads:
-                events = self._lead() if leads else []
-            self._sender.send(events)
+                if leads:
+                    self._lead()
+            self._listener.committed()
             if not leads:
                 # Shared, so that all whom the leader has dealt with go on at once.
                 with self._locks.hold(PUBLISHING, shared=True):
@@ -89,7 +81,7 @@ class _Turn:
     def _is_waiting(self) -> bool:
         return requests.is_waiting(self._database, self._id)
 
-    def _lead(self) -> list[RunEvent]:
+    def _lead(self) -> None:
         self._gather()
         queue = requests.queued(self._database)
         # What a killed run left in the queue is not published: whoever killed it may have had a reason.
@@ -97,17 +89,17 @@ class _Turn:
         requests.withdraw(self._database, dead)
         queue = [entry for entry in queue if entry.id not in dead]
         if not any(entry.id == self._id and entry.state is QueueState.WAITING for entry in queue):
-            return []
+            return
         try:
-            return group_commit.commit(self._settings, self._lake, group_commit.validate(self._lake, queue))
+            group_commit.commit(self._lake, group_commit.validate(self._lake, queue), self._listener)
         except HeadwaterError:
             alone = [
                 entry for entry in queue if entry.id == self._id or entry.state is not QueueState.WAITING
             ]
             if alone == queue or not self._is_waiting():
                 raise
-        # The fault may be another run's, which will meet it again when it leads.
-        return group_commit.commit(self._settings, self._lake, group_commit.validate(self._lake, alone))
+            # The fault may be another run's, which will meet it again when it leads.
+            group_commit.commit(self._lake, group_commit.validate(self._lake, alone), self._listener)
 
     def _gather(self) -> None:
         """A run that just misses a batch cannot be ordered before it, so the door stays open while runs keep coming."""
@@ -129,7 +121,7 @@ class _Turn:
 
     def _rival(self) -> str | None:
         """The lock of a run with a claim that this one conflicts with. It has a higher rank, so no two wait for each other."""
-        own, queue = self._proposal.read_write_set, requests.queued(self._database)
+        own, queue = self._request.read_write_set, requests.queued(self._database)
         ahead = next((queue[:at] for at, entry in enumerate(queue) if entry.id == self._id), [])
         rivals = (
             lock_of(entry.id)

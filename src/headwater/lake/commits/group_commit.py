@@ -3,24 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Protocol
 
-from openlineage.client.event_v2 import RunEvent
+import sqlalchemy as sa
 
 from headwater.lake.commits import requests
 from headwater.lake.commits.ordering import serial_order
 from headwater.lake.commits.requests import CommitRequest, Queued, QueueState
-from headwater.lake.drafts import Draft, Published
+from headwater.lake.drafts import Published
 from headwater.lake.publish import Commit, publishing
 from headwater.lake.store import Lake
-from headwater.lineage.datasets import Datasets
-from headwater.lineage.emitter import Emitter, JobRun
-from headwater.project.settings import Settings
 from headwater.state import approvals, outcomes, releases, runs
+from headwater.state.runs import Run
+
+
+class CommitListener(Protocol):
+    """Something that must be stored with each release, in the same transaction, such as its lineage events."""
+
+    def prepare(self, base: Published, commits: Sequence[tuple[Run, Commit]]) -> None:
+        """Work out what to store for the commits that are about to follow `base`."""
+
+    def record(self, connection: sa.Connection) -> None:
+        """Store it, in their transaction."""
+
+    def committed(self) -> None:
+        """Do what need not keep other runs waiting. The publishing lock is released by now."""
 
 
 @dataclass
 class Verdicts:
-    """A run in neither list waits for one that has a claim."""
+    """The outcome of validating a batch: the runs to commit, and the runs to retry.
+
+    A run in neither list stays in the queue, behind one that has a claim.
+    """
 
     passed: list[CommitRequest] = field(default_factory=list)  # in their serial order
     turned_back: list[Queued] = field(default_factory=list)
@@ -50,39 +65,21 @@ def validate(lake: Lake, queue: Sequence[Queued]) -> Verdicts:
     return verdicts
 
 
-def commit(settings: Settings, lake: Lake, verdicts: Verdicts) -> list[RunEvent]:
-    """Returns the releases' events, whose sending need not keep others waiting."""
+def commit(lake: Lake, verdicts: Verdicts, listener: CommitListener) -> None:
+    """Publish the requests that passed, and turn back the others, in one transaction."""
     base = Published(lake, only={change.table for passed in verdicts.passed for change in passed.changes})
-    landings, events = list[Commit](), list[tuple[Emitter, JobRun]]()
+    commits = list[tuple[Run, Commit]]()
     for passed in verdicts.passed:
         if passed.release:
-            release = replace(
-                passed.release, number=base.release + len(landings) + 1, published_at=datetime.now(UTC)
-            )
-            landings.append(Commit(release, passed.changes, passed.read_write_set))
-            emitter = Emitter(settings, lake.database, passed.run, release.parent)
-            events.append((emitter, publication(settings, base, landings[-1])))
-    with publishing(base, landings) as connection:
+            number = base.release + len(commits) + 1
+            release = replace(passed.release, number=number, published_at=datetime.now(UTC))
+            commits.append((passed.run, Commit(release, passed.changes, passed.read_write_set)))
+    listener.prepare(base, commits)
+    with publishing(base, [each for _, each in commits]) as connection:
         for passed in verdicts.passed:
             approvals.lapse(connection, passed.lapsing)
             approvals.record(connection, passed.decisions)
             outcomes.record(connection, passed.run.id, passed.outcomes)
         runs.finish(connection, [passed.run.id for passed in verdicts.passed])
         requests.turn_back(connection, verdicts.turned_back)
-        return [event for emitter, step in events for event in emitter.atomic(step, connection)]
-
-
-def publication(settings: Settings, base: Published, landing: Commit) -> JobRun:
-    release, draft = landing.release, Draft(base)
-    for change in landing.changes:
-        if change.removed:  # lineage knows no removal, so it is told of all the days that remain
-            draft.apply(change)
-            change = replace(
-                change,
-                written=tuple(draft.partitions(change.table, draft.days(change.table))),
-                full_refresh=True,
-            )
-        draft.apply(change)
-    datasets = Datasets(settings.name, draft)
-    outputs = [datasets.output(change.table, change.written, release.number) for change in draft.changes()]
-    return JobRun(f"publish.{release.pipeline or release.kind}", "headwater", outputs=outputs)
+        listener.record(connection)

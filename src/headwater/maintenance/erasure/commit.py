@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from headwater.execute.context import RunContext
-from headwater.lake.commits.group_commit import publication
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, Commit, publishing
 from headwater.lineage.emitter import Emitter
+from headwater.lineage.release_events import ReleaseEvents
 from headwater.maintenance.chores import proposal_of
 from headwater.maintenance.erasure.history import ReleaseHistory, Stored
 from headwater.maintenance.erasure.rewrite import Rewrite
@@ -40,12 +40,13 @@ def commit(
                 reason=erasure.reason,
             )
             landings.append(Commit(release, proposal.changes, proposal.read_write_set))
-        steps = [publication(context.settings, draft.base, landing) for landing in landings]
+        emitter = Emitter(context.settings, lake.database, run, context.parent)
+        events = ReleaseEvents(emitter)
+        events.prepare(draft.base, [(run, landing) for landing in landings])
         with publishing(draft.base, landings) as connection:
             rewrite.apply(connection)
             erasures.update(connection, erasure)
-            emitter = Emitter(context.settings, lake.database, run, context.parent)
-            events = [event for step in steps for event in emitter.atomic(step, connection)]
-    emitter.send(events)
+            events.record(connection)
+    events.committed()
     emitter.close()
     return erasure

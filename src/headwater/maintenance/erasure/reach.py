@@ -4,15 +4,15 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, Stored, Version, version_of
-from headwater.plan.planner import Planner
+from headwater.plan.task_factory import TaskFactory
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, quarantine_name
 from headwater.state.partitions import DataFile
 from headwater.state.runs import Run
 
 
-def planner_of(graph: Graph, state: ScrubbedRelease) -> Planner:
-    return Planner(graph, Run("", "", (), datetime.now(UTC)), state, ())
+def planner_of(graph: Graph, state: ScrubbedRelease) -> TaskFactory:
+    return TaskFactory(graph, Run("", "", (), datetime.now(UTC)), state, ())
 
 
 def downstream(history: ReleaseHistory, source: str) -> set[str]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from headwater.execute.batching import batches
 from headwater.execute.context import RunContext
 from headwater.execute.gating import Gating
-from headwater.execute.producers import Output, parents_of, produce
+from headwater.execute.producers import Output, produce
 from headwater.execute.table_builder import write_provenance, write_rows
 from headwater.lake import duck
 from headwater.maintenance.erasure.checking import require_no_new_failure
 from headwater.maintenance.erasure.history import ReleaseHistory, Stored, version_of
 from headwater.maintenance.erasure.reach import planner_of
 from headwater.maintenance.erasure.search import ERASED_ROWS, Search
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task, parents_of
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph
 from headwater.project.row_ids import ROW_ID

@@ -17,7 +17,7 @@ from headwater.maintenance.maintain import MAINTAINING
 from headwater.maintenance.verification.inspection import Inspection
 from headwater.maintenance.verification.report import Damage, FileKind, Verification
 from headwater.maintenance.verification.restoring import NewFiles, Restoring
-from headwater.plan.planner import delivered_days
+from headwater.plan.availability import delivered_days
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.errors import DamagedFile, TransientError, UsageError
 from headwater.project.tables import Stage, Table, TableKind, quarantine_name
@@ -119,7 +119,7 @@ def _replace(
             run = repair_run(
                 graph, published, table.name, _days_of(context, published, table, needed), force=True
             )
-            result = Runner(context, replace(run, from_kept=True, whole_days=()), progress).finish()
+            result = Runner(context, replace(run, from_kept=True, whole_days=()), progress).run()
             if not result.settled:
                 why = f"; with today's code, {describe_days([day.day for day in result.days])} is held"
         except (DamagedFile, UsageError):

@@ -17,7 +17,7 @@ from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, Scru
 from headwater.maintenance.erasure.reach import planner_of
 from headwater.maintenance.erasure.rebuild import obstacle, quarantine_schema
 from headwater.maintenance.verification.profiles import differing
-from headwater.plan.planner import Task
+from headwater.plan.tasks import Task
 from headwater.project.errors import DamagedFile, ProjectError, StepError
 from headwater.project.tables import Stage, Table, TableKind, quarantine_name
 from headwater.state import deliveries

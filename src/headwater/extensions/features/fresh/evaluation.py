@@ -6,7 +6,7 @@ from datetime import date
 from headwater.extensions.features.fresh.waiting import Waiting
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
-from headwater.plan.planner import span
+from headwater.plan.task_factory import span
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import DAY
 from headwater.state.partitions import Partition, Read

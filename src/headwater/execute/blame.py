@@ -1,0 +1,131 @@
+"""Collects the findings of an attempt, and works out which day each error belongs to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from headwater.execute.waivers import Waivers
+from headwater.holds.decisions import rejection, revival
+from headwater.plan.availability import has_daily_root
+from headwater.plan.scope import Scope
+from headwater.plan.tasks import Task
+from headwater.project.days import ALL_DAYS, as_of
+from headwater.project.tables import Table, TableKind
+from headwater.state.findings import Finding
+from headwater.state.partitions import Partition
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """A learned check's error. It is its day's own only if none of the days that it rests on turns out to fail."""
+
+    day: date
+    error: Finding
+    rests_on: tuple[date, ...]
+
+
+class Blame:
+    """An attempt's findings. An error is blamed on a day if that day would have it whichever others went with it."""
+
+    def __init__(self, scope: Scope, waivers: Waivers, pending: Sequence[date]) -> None:
+        self._graph, self._draft, self._days = scope.graph, scope.draft, scope.days
+        self._waivers, self._pending = waivers, pending
+        self.findings: list[Finding] = []
+        self.blamed: dict[date, list[Finding]] = {}
+        self.waivers_used: set[int] = set()
+        self._suspects: list[_Suspect] = []
+        self._mixed: set[tuple[str, date]] = (
+            set()
+        )  # partitions that were built from the new rows of another day
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.holds]
+
+    @property
+    def failing_days(self) -> set[date]:
+        """The days that are blamed or suspected so far."""
+        return {*self.blamed, *(suspect.day for suspect in self._suspects)}
+
+    def report(self, findings: Iterable[Finding], owners: Sequence[date]) -> list[Finding]:
+        """Add findings, and blame `owners` for those that hold. Returns the errors that no approval waives."""
+        errors = []
+        for found in findings:
+            day = None if found.day == ALL_DAYS else found.day
+            finding = replace(found, day=day, code=self._graph.full_code(found.check.table))
+            if finding.holds and finding.approvable and (waivers := self._waivers.covering(finding)):
+                finding = replace(finding, approved=True)
+                self.waivers_used.update(waivers)
+            self.findings.append(finding)
+            errors += [finding] if finding.holds else []
+        for owner in owners if errors else ():
+            self.blamed.setdefault(owner, []).extend(errors)
+        return errors
+
+    def suspect(
+        self,
+        table: Table,
+        day: date,
+        errors: Sequence[Finding],
+        owners: Sequence[date],
+        baseline: Sequence[date],
+    ) -> None:
+        """Note the errors of a partition that was judged against the days of `baseline`."""
+        # A window that reads a failing day fails with it, and may not without it.
+        read = [other for other in self._days if other < day] if (table.name, day) in self._mixed else []
+        self._suspects += (_Suspect(owner, error, (*baseline, *read)) for owner in owners for error in errors)
+
+    def note_inputs(self, table: Table, task: Task) -> None:
+        """Note whether a task read new rows of another day, which may then be to blame for its errors."""
+        if any(self._is_of_another_day(task.day, each) for read in task.inputs.values() for each in read):
+            self._mixed.add((table.name, task.day))
+
+    def owners(self, table: Table, day: date) -> list[date]:
+        """Return the days that a partition would fail for, whichever other days were published with them."""
+        if (table.name, day) in self._mixed:
+            return []
+        if table.kind is TableKind.DAILY or has_daily_root(self._graph, table):
+            return [day] if day in self._days else []
+        versions = sorted({day, *self._draft.days(table.name)})
+        return [asked for asked in self._days if as_of(versions, asked) == day] if day != ALL_DAYS else []
+
+    def forget(self, table: Table) -> None:
+        """Drop the findings on a table that is about to be built again."""
+
+        def is_other(finding: Finding) -> bool:
+            return finding.check.table != table.name
+
+        self.findings = list(filter(is_other, self.findings))
+        self._suspects = [suspect for suspect in self._suspects if is_other(suspect.error)]
+        blamed = {day: list(filter(is_other, errors)) for day, errors in self.blamed.items()}
+        self.blamed = {day: errors for day, errors in blamed.items() if errors}
+
+    def conclude(self, pipeline: str) -> None:
+        """Add the errors that people's decisions make, and settle the suspects, once all is built and checked."""
+        rejected = self._waivers.rejections(pipeline, self._pending)
+        for day, record in rejected.items():
+            self.report([rejection(record)], [day])
+        self._report_revivals(pipeline, set(rejected))
+        failing = {*self.blamed, *(error.day for error in self.errors)}
+        for suspect in self._suspects:
+            if not failing.intersection(suspect.rests_on):
+                self.blamed.setdefault(suspect.day, []).append(suspect.error)
+
+    def _report_revivals(self, pipeline: str, passed_over: set[date]) -> None:
+        """Hold a day that is not rejected itself but would undo a rollback, as a new day easily can."""
+        overrulings = self._waivers.overrulings.items()
+        overruled = [n for n, each in overrulings if each.pipeline == pipeline and each.day in self._days]
+        self.waivers_used.update(overruled)
+        if overruled:
+            return
+        for record, partition in self._waivers.revivals(self._draft):
+            table = self._graph[partition.table]
+            is_snapshot = partition.content and not table.has_rows_by_day
+            readers = self.owners(table, partition.day) if is_snapshot else self._pending
+            for day in sorted(set(readers).intersection(self._pending) - passed_over):
+                self.report([revival(record, partition, day)], [day])
+                passed_over.add(day)
+
+    def _is_of_another_day(self, day: date, partition: Partition) -> bool:
+        is_new = not partition.release and has_daily_root(self._graph, self._graph[partition.table])
+        return is_new and (partition.day != day or (partition.table, partition.day) in self._mixed)

@@ -1,0 +1,48 @@
+"""A consistent starting point for a run: one release, the deliveries for its days, and people's decisions."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from headwater.execute.context import RunContext
+from headwater.execute.waivers import Waivers
+from headwater.ingest.connectors import open_connector
+from headwater.intake.coverage import Coverage
+from headwater.intake.feeds import FeedRequest
+from headwater.intake.fetching import RunFetcher
+from headwater.intake.intake import Intake, open_feed
+from headwater.lake.commits.run_lock import INTAKE
+from headwater.lake.drafts import Draft, Published
+from headwater.state import approvals
+from headwater.state.runs import BuildCache, Run
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """What every attempt of a run starts from, until another run's commit makes it start over."""
+
+    release: Published
+    intake: Intake
+    waivers: Waivers
+
+
+def check_out(context: RunContext, run: Run, cache: BuildCache) -> Checkout:
+    """Take the latest release, and fetch and keep the deliveries of the run's days."""
+    settings, lake, definitions = context.settings, context.lake, context.definitions
+    sources = [definitions.sources[table.name] for table in definitions.graph.sources(run.pipeline)]
+    release, decisions = Published(lake), approvals.standing(lake.database)
+    undone = {each.day for each in decisions.values() if each.undone and each.pipeline == run.pipeline}
+    retired = [
+        name for name in release.heads if name.startswith("raw.") and name not in definitions.graph.tables
+    ]
+    draft, feeds = Draft(release), []
+    coverage = Coverage(draft, run.pipeline, sources)
+    with lake.database.locks.hold(INTAKE, shared=True), ExitStack() as connections:
+        for source in sources:
+            connector = open_connector(settings, lake, source)
+            connections.callback(connector.close)
+            fetcher = RunFetcher(draft, source, connector, run, cache)
+            request = FeedRequest(run.days, run.refetch, repair=source.table.name == run.repairs)
+            feeds.append(open_feed(draft, source, fetcher, coverage, request, settings))
+        intake = Intake(draft, run, feeds, coverage, undone, retired)
+        intake.take()
+    return Checkout(release, intake, Waivers(definitions.graph, decisions, intake))

@@ -1,0 +1,107 @@
+"""Carries out a plan: builds it, checks it, and isolates the days that fail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from headwater.execute import after_release
+from headwater.execute.attempt import Attempt
+from headwater.execute.checkout import Checkout
+from headwater.execute.day_outcomes import day_outcomes, to_show
+from headwater.execute.isolation import isolate_failures
+from headwater.execute.repair import keep_what_is_the_same
+from headwater.execute.results import RunResult
+from headwater.execute.table_builder import TableBuilder
+from headwater.lake.commits.requests import CommitRequest, table_change
+from headwater.lake.compare import Comparison
+from headwater.lake.drafts import Draft
+from headwater.plan.planner import Planner
+from headwater.plan.tasks import Plan
+from headwater.state.findings import Finding, Severity
+from headwater.state.outcomes import Outcome, Status
+from headwater.state.releases import Note, Release
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What carrying out a plan gave: the request to commit, and the result to report once it is committed."""
+
+    request: CommitRequest
+    result: RunResult
+
+
+class Executor:
+    """Carries out plans over one checkout. Nothing that it writes is seen until its changes are committed."""
+
+    def __init__(self, builder: TableBuilder, base: Checkout, planner: Planner) -> None:
+        self._builder, self._base, self._planner = builder, base, planner
+        self._context, self._run = builder.context, builder.run
+
+    def run(self, plan: Plan) -> Changes:
+        """Build and check a plan. If days fail, they are held, and the others are planned again without them."""
+
+        def attempt_days(passed: Sequence[date], pending: Sequence[date]) -> Attempt:
+            days = (*passed, *pending)
+            attempt = Attempt(self._builder, self._base, self._planner.scope(days), pending)
+            attempt.run(plan if days == plan.days else self._planner.plan(days))
+            return attempt
+
+        passed, holds = isolate_failures(attempt_days, plan.days)
+        return self._changes(
+            passed, day_outcomes(self._context, self._run.pipeline, self._base, passed, holds)
+        )
+
+    def build(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
+        """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
+        attempt = Attempt(self._builder, self._base, self._planner.scope(plan.days), plan.days)
+        attempt.run(plan, with_tests=with_tests)
+        return [to_show(self._context, finding) for finding in attempt.blame.findings]
+
+    def _changes(self, passed: Attempt | None, outcomes: tuple[Outcome, ...]) -> Changes:
+        run, base = self._run, self._base
+        draft = passed.draft if passed else Draft(base.release)
+        release, lapsing, compared = None, tuple[int, ...](), tuple[Comparison, ...]()
+        if passed and draft.staged:
+            if run.repairs:
+                compared = keep_what_is_the_same(draft, self._context.connection)
+            self._builder.progress("publishing")
+            release = self._release(passed, outcomes)
+            after_release.store(self._context, run.id, draft)
+            lapsing = tuple(base.waivers.lapsing(draft, passed.days, passed.blame.waivers_used))
+        request = CommitRequest(
+            run, base.release.release, draft.read_write_set(), release, draft.changes(), outcomes, lapsing
+        )
+        result = RunResult(
+            run.id,
+            run.pipeline,
+            release,
+            outcomes,
+            learning=passed.learning if passed else {},
+            changes=compared,
+            left_out=base.intake.left_out,
+            without_delivery=base.intake.without_delivery,
+        )
+        return Changes(request, result)
+
+    def _release(self, passed: Attempt, results: Sequence[Outcome]) -> Release:
+        """Return the release that the draft would make. It gets its number when it is committed."""
+        draft, tables = passed.draft, self._context.definitions.graph.tables
+        changes = [
+            table_change(draft, name, draft.lake.documents.keep(tables[name].code) if name in tables else "")
+            for name in draft.staged
+        ]
+        used = (self._base.waivers.approvals[number] for number in sorted(passed.blame.waivers_used))
+        published = [outcome for outcome in results if outcome.status is Status.PUBLISHED]
+        return Release(
+            number=0,
+            run_id=self._run.id,
+            pipeline=self._run.pipeline,
+            published_at=datetime.now(UTC),
+            days=tuple(outcome.day for outcome in published),
+            tables=tuple(changes),
+            warnings=sum(f.check.severity is Severity.WARNING for day in published for f in day.findings),
+            parent=self._context.parent,
+            approvals=tuple(
+                dict.fromkeys(Note(a.day, a.user, a.reason) for a in used if a.day in passed.days)
+            ),
+        )

@@ -1,0 +1,50 @@
+"""Adds built partitions to a draft, with the heads of their table and of its quarantine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headwater.execute.context import RunContext
+from headwater.execute.schema_evolution import SchemaEvolution
+from headwater.execute.table_builder import BuildResult
+from headwater.lake.drafts import Draft
+from headwater.plan.recipes import as_released
+from headwater.plan.tasks import parents_of
+from headwater.project.tables import Table, TableKind, quarantine_name
+from headwater.state.partitions import Partition, TableHead
+
+
+def stage(
+    context: RunContext, schemas: SchemaEvolution, draft: Draft, table: Table, built: Sequence[BuildResult]
+) -> None:
+    """Stage the results of one step, all of which have a partition."""
+    partitions, last = [result.part for result in built if result.part], built[-1]
+    head = TableHead(
+        table.name,
+        table.kind,
+        table.materialization,
+        "",
+        partitions[0].code,
+        last.view_sql,
+        view_inputs=tuple(dict.fromkeys(parents_of(table))) if table.is_view else (),
+        features=as_released(context, draft, table),
+        comments=last.result.comments if last.result else (),
+    )
+    _stage(schemas, draft, head, partitions)
+    name = quarantine_name(table.name)
+    quarantined = [result.quarantined for result in built if result.quarantined]
+    if earlier := draft.heads.get(name):
+        # What an earlier version of the day set aside goes with that version.
+        clean = [result.part for result in built if result.part and not result.quarantined]
+        quarantined += [Partition(name, p.day, earlier.schema, code=p.code, version=p.version) for p in clean]
+    if quarantined:
+        kind = TableKind.DAILY if table.is_merge else table.kind
+        _stage(schemas, draft, TableHead(name, kind, "quarantine", "", head.code), quarantined)
+
+
+def _stage(schemas: SchemaEvolution, draft: Draft, head: TableHead, partitions: Sequence[Partition]) -> None:
+    """A daily table takes the newest schema of the run, and any other that of its latest version."""
+    if head.kind is TableKind.DAILY:
+        schema = schemas.latest(draft, head.name)[1]
+    else:
+        schema = max([*partitions, *draft.read(head.name)], key=lambda partition: partition.day).schema
+    draft.stage(replace(head, schema=schema), partitions)

@@ -1,0 +1,53 @@
+"""The OpenLineage events that report releases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from openlineage.client.event_v2 import RunEvent
+
+from headwater.lake.drafts import Draft, Published
+from headwater.lake.publish import Commit
+from headwater.lineage.datasets import Datasets
+from headwater.lineage.emitter import Emitter, JobRun
+from headwater.state.runs import Run
+
+
+class ReleaseEvents:
+    """A commit listener that stores each release's events with it, and then sends them through `sender`."""
+
+    def __init__(self, sender: Emitter) -> None:
+        self._sender = sender
+        self._steps: list[tuple[Emitter, JobRun]] = []
+        self._events: list[RunEvent] = []
+
+    def prepare(self, base: Published, commits: Sequence[tuple[Run, Commit]]) -> None:
+        settings, database = base.lake.settings, base.lake.database
+        self._events = []
+        self._steps = [
+            (Emitter(settings, database, run, commit.release.parent), _publication(base, commit))
+            for run, commit in commits
+        ]
+
+    def record(self, connection: sa.Connection) -> None:
+        self._events = [event for emitter, step in self._steps for event in emitter.atomic(step, connection)]
+
+    def committed(self) -> None:
+        events, self._events = self._events, []
+        self._sender.send(events)
+
+
+def _publication(base: Published, commit: Commit) -> JobRun:
+    release, draft = commit.release, Draft(base)
+    for change in commit.changes:
+        if change.removed:  # lineage knows no removal, so it is told of all the days that remain
+            draft.apply(change)
+            change = replace(
+                change,
+                written=tuple(draft.partitions(change.table, draft.days(change.table))),
+                full_refresh=True,
+            )
+        draft.apply(change)
+    datasets = Datasets(base.lake.settings.name, draft)
+    outputs = [datasets.output(change.table, change.written, release.number) for change in draft.changes()]
+    return JobRun(f"publish.{release.pipeline or release.kind}", "headwater", outputs=outputs)

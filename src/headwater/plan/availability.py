@@ -1,0 +1,65 @@
+"""Works out which partitions a table can have, given what its sources have delivered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.lake.drafts import Draft
+from headwater.plan.schedule import training_days
+from headwater.project.calendars import is_due
+from headwater.project.clock import advances_with_clock
+from headwater.project.days import ALL_DAYS
+from headwater.project.graph import Graph
+from headwater.project.tables import Stage, Table, TableKind
+from headwater.state.read_write_sets import EVERY_DAY, Span
+
+
+def has_daily_root(graph: Graph, table: Table) -> bool:
+    """Return whether a daily or merged source feeds a table, as opposed to snapshots alone."""
+    return any(root.has_rows_by_day for root in graph.roots(table.name))
+
+
+def possible_days(
+    graph: Graph,
+    draft: Draft,
+    table: Table,
+    within: Span = EVERY_DAY,
+    ordered: Mapping[str, Sequence[date]] = {},
+) -> list[date]:
+    """Return the days for which a table's sources have all delivered.
+
+    `ordered` has, by model, the versions that `retrain` asks for.
+    """
+    roots = graph.roots(table.name)
+    if table.stage is Stage.INGEST:
+        return draft.days_between(table.name, *within)
+    if not all(draft.has(root.name) for root in roots):
+        return []
+    if table.kind is TableKind.WHOLE:
+        return [ALL_DAYS]
+    if not roots:
+        return draft.days(table.name)[-1:]
+    if table.dated_by:
+        # A model's first version has seen nothing. What it is trained on also has a version of all days.
+        versions = {date.min if table.is_retrained else ALL_DAYS}
+        for model in (graph[name] for name in table.dated_by):
+            kept = {*draft.days(model.name), *ordered.get(model.name, ())} - {date.min, ALL_DAYS}
+            versions.update(training_days(model, delivered_days(graph, draft, model), kept))
+        return sorted(day for day in versions if within[0] <= day <= within[1])
+    daily = [
+        (set(draft.days_between(root.name, *within)), root.delivered)
+        for root in roots
+        if root.has_rows_by_day
+    ]
+    if daily and table.kind is not TableKind.DATED:
+        days = set[date]().union(*(loaded for loaded, _ in daily))
+        for loaded, calendar in daily:
+            days -= {day for day in days - loaded if is_due(calendar, day)}
+        return sorted(days)
+    dating = [*roots, table] if advances_with_clock(graph, table) else roots
+    return sorted({day for each in dating for day in draft.days_between(each.name, *within)})
+
+
+def delivered_days(graph: Graph, draft: Draft, table: Table) -> list[date]:
+    """Return the days that a table would have if it were daily."""
+    return possible_days(graph, draft, replace(table, kind=TableKind.DAILY, dated_by=()))

@@ -1,0 +1,156 @@
+"""Makes the task for one partition, and compares it with what is already built."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.intake.feeds import Arrival
+from headwater.lake.drafts import Draft
+from headwater.plan.tasks import Task, parents_of
+from headwater.project.clock import sees_clock, stands_for_its_day
+from headwater.project.code import digest
+from headwater.project.days import ALL_DAYS, local_day, shift
+from headwater.project.graph import Graph
+from headwater.project.tables import Input, Stage, Table, TableKind
+from headwater.state.partitions import Clock, Partition, Read, fingerprint
+from headwater.state.runs import Run
+
+
+class TaskFactory:
+    """Makes tasks that read a draft as it now stands. `days` are those that the run is asked for."""
+
+    def __init__(self, graph: Graph, run: Run, draft: Draft, days: Sequence[date]) -> None:
+        self._graph, self._run, self._draft, self._days = graph, run, draft, days
+        self._published = Draft(draft.base)
+
+    def load(self, table: Table, arrival: Arrival) -> Task:
+        """Return the task that loads a delivery into a source."""
+        return self._task(table, arrival)
+
+    def build(self, table: Table, day: date) -> Task:
+        """Return the task that builds one partition of a job or a model."""
+        return self._task(table, Arrival(day))
+
+    def with_built_inputs(self, table: Table, task: Task) -> Task:
+        """Return a planned task with the partitions that have since been built in place of the planned ones."""
+        inputs = {
+            name: self._draft.partitions(name, [partition.day for partition in planned])
+            for name, planned in task.inputs.items()
+        }
+        return replace(task, inputs=inputs, absent=self._is_absent(table, task.arrival, inputs))
+
+    def with_reason(self, table: Table, task: Task) -> Task:
+        """Return a task that is needed, with the reason why."""
+        return replace(task, reason=self._reason(table, task))
+
+    def with_new_version(self, task: Task) -> Task:
+        """Return the same work under a version of this run's own, so that its readers are rebuilt too."""
+        version = digest(task.fingerprint, self._run.id)
+        return replace(task, version=version, origin=version)
+
+    def is_current(self, table: Table, task: Task) -> bool:
+        """Return whether the same code has already built this partition from the same versions."""
+        partition = self._draft.partition(table.name, task.day)
+        if (
+            partition is None
+            or (partition.fingerprint, partition.clock) != (task.fingerprint, task.clock)
+            or self._run.force
+        ):
+            return False
+        # After an edit is undone, the table may still have the columns, or the SQL, that the edit gave it.
+        return table.kind is not TableKind.DAILY or self._draft.heads[table.name].code == task.code
+
+    def is_stale(self, table: Table, day: date) -> bool:
+        """Return whether a partition is missing, is of another time zone, or read something since replaced."""
+        partition = self._draft.partition(table.name, day)
+        if partition is None or partition.timezone != table.timezone:
+            return True
+        return any(read.origins != _origins(self._seen(table, read)) for read in partition.reads)
+
+    def days_ahead(self, table: Table, source: Input) -> int:
+        """Return how many later days of an input a day sees, as it does once dbt's `lookback` has rebuilt it."""
+        read = self._graph[source.table]
+        is_own_day = read.kind is TableKind.DAILY and source.lookback_days == 0
+        return 0 if is_own_day or read.name == table.name or read.is_retrained else table.restated_for_days
+
+    def _task(self, table: Table, arrival: Arrival) -> Task:
+        day, code = arrival.day, self._graph.code(table.name)
+        reads, inputs = self._reading(table, day)
+        absent = self._is_absent(table, arrival, inputs)
+        identity = fingerprint(table.name, day, code, arrival.content, inputs)
+        clock = self._clock(table, day) if sees_clock(self._graph, table) else None
+        version = digest(identity, clock.today, clock.newest_day) if clock else identity
+        task = Task(
+            day, code, identity, version, version, reads, inputs, arrival, absent, 0, table.timezone, clock
+        )
+        if table.kind in (TableKind.DAILY, TableKind.CUMULATIVE):
+            # A forced build may give other rows from the same inputs.
+            return self.with_new_version(task) if self._run.force else task
+        if table.is_retrained and day == date.min:
+            return replace(task, origin=digest(day))  # it has seen nothing, whatever it was shown
+        fed = [read.origins for read in reads if self._graph.roots(read.table)]
+        zone = [] if table.timezone == "UTC" else [table.timezone]
+        return replace(task, origin=digest(day, arrival.content, *fed, *zone))
+
+    def _clock(self, table: Table, day: date) -> Clock | None:
+        """Return the dates that a build reads from the clock, or None if they make no difference to its rows."""
+        today = local_day(self._run.started_at, table.timezone)
+        if stands_for_its_day(self._graph, table) and day != ALL_DAYS:
+            return Clock(today, day) if today <= day else None  # from then on, it reads the next day's date
+        if table.kind is TableKind.DAILY or table.is_retrained:
+            return None
+        built = self._draft.partition(table.name, day)
+        return Clock(today, max([built.clock.newest_day if built and built.clock else date.min, *self._days]))
+
+    def _reading(self, table: Table, day: date) -> tuple[tuple[Read, ...], dict[str, list[Partition]]]:
+        """Return the spans that a day reads, and the partitions in them.
+
+        A day reads neither its own rows of the table being built, nor a model that was trained on it.
+        """
+        spans = [
+            span(
+                source,
+                day,
+                before=source.table == table.name or self._graph[source.table].is_retrained,
+                ahead=self.days_ahead(table, source),
+            )
+            for source in self._graph.stored_inputs(table.inputs)
+            if source.table != table.name or day != date.min or not table.is_retrained
+        ]
+        inputs = {read.table: self._seen(table, read) for read in spans}
+        return tuple(replace(read, origins=_origins(inputs[read.table])) for read in spans), inputs
+
+    def _seen(self, table: Table, read: Read) -> list[Partition]:
+        return self._draft.seen_by(table.name, read, table.kind)
+
+    def _is_absent(self, table: Table, arrival: Arrival, inputs: Mapping[str, Sequence[Partition]]) -> bool:
+        """Return whether nothing was delivered for a partition, to it or to the tables that feed it."""
+        if table.stage is Stage.INGEST:
+            return not arrival.content
+        daily = [name for name in inputs if self._graph[name].kind is TableKind.DAILY and name != table.name]
+        feeding = [each for name in daily or inputs if self._graph.roots(name) for each in inputs[name]]
+        return bool(feeding) and all(partition.absent for partition in feeding)
+
+    def _reason(self, table: Table, task: Task) -> str:
+        if rebuilt := [name for name in dict.fromkeys(parents_of(table)) if name in self._draft.staged]:
+            return f"reads {', '.join(rebuilt)}"
+        published = self._published.partition(table.name, task.day)
+        if published is None:
+            return "not yet published"
+        if table.stage is Stage.INGEST and published.content != task.arrival.content:
+            return "a new delivery"
+        if published.code != task.code:
+            return "new code"
+        if published.fingerprint != task.fingerprint:
+            return "its inputs were rebuilt"
+        return "forced" if published.clock == task.clock else "it reads the clock"
+
+
+def span(source: Input, day: date, *, before: bool = False, ahead: int = 0) -> Read:
+    """Return the days of an input that `day` reads: its look-back, through `ahead` days later or the day `before`."""
+    first = date.min if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
+    return Read(source.table, first, shift(day, -1 if before else ahead))
+
+
+def _origins(partitions: Iterable[Partition]) -> str:
+    return digest(*(partition.origin for partition in partitions))
