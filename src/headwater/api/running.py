@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from headwater.holds.incidents import Incident
     from headwater.holds.paging import Tell
     from headwater.intake.freshness import Late
-    from headwater.plan.tasks import PlannedTable
+    from headwater.plan.tasks import Plan, PlannedTable
 
 
 class Running(Base):
@@ -48,6 +48,22 @@ class Running(Base):
         with self._publishing() as context:
             run = self._run(pipeline, day_range(first, last), resume, force=force, refetch=refetch)
             return Runner(context, run, self.progress).run()
+
+    def plan(
+        self,
+        pipeline: str,
+        first: Day,
+        last: Day | None = None,
+        *,
+        force: bool = False,
+        refetch: bool = False,
+    ) -> Plan:
+        """Return what `run` would build if every check passed, with a reason for each task. Nothing is built."""
+        from headwater.execute.runner import Runner
+
+        with self._context() as context:
+            run = self._run(pipeline, day_range(first, last), None, force=force, refetch=refetch)
+            return Runner(context, run, self.progress).plan()
 
     def stage(
         self,

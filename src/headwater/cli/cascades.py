@@ -138,6 +138,10 @@ def plan_lines(table: str, plan: Sequence[PlannedTable]) -> Iterator[str]:
         if table.startswith("raw."):
             yield "If it comes from a database or an API, --refetch asks again for old days."
         return
+    yield from plan_table(plan)
+
+
+def plan_table(plan: Sequence[PlannedTable]) -> Iterator[str]:
     rows = [(step.table, describe_days(step.days) or "the whole table", step.why) for step in plan]
     yield from table_lines(("rebuild", "days", "because"), rows)
 

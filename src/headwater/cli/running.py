@@ -22,6 +22,7 @@ from headwater.cli.common import (
 if TYPE_CHECKING:
     from headwater.api import Project
     from headwater.execute.results import RunResult
+    from headwater.plan.tasks import Plan
 
 
 @click.command()
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @date_options
 @click.option("--force", is_flag=True, help="Rebuild even if nothing changed.")
 @click.option("--refetch", is_flag=True, help="Ask the sources again, in place of using the kept deliveries.")
+@click.option("--dry-run", is_flag=True, help="Print what would be built, and why. Build nothing.")
 @json_option
 def run(
     pipeline: str,
@@ -37,14 +39,34 @@ def run(
     last: str | None,
     force: bool,
     refetch: bool,
+    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Build days, gate every stage, and publish those that pass."""
     days, project = chosen_days(day, first, last), open_project()
-    if not report_run(
+    if dry_run:
+        with working(project):
+            plan = project.plan(pipeline, *days, force=force, refetch=refetch)
+        _show_plan(plan, as_json=as_json)
+    elif not report_run(
         project, lambda: project.run(pipeline, *days, force=force, refetch=refetch), as_json=as_json
     ):
         sys.exit(HELD_OR_WAITING)
+
+
+def _show_plan(plan: Plan, *, as_json: bool) -> None:
+    from headwater.cli.cascades import plan_table
+    from headwater.state import codec
+
+    lines = list(plan.by_reason())
+    if as_json:
+        print_json({"days": list(map(str, plan.days)), "plan": list(map(codec.plain, lines))})
+    elif not plan.days:
+        click.echo("Nothing would be built: every day still waits for a delivery.")
+    else:
+        click.echo(
+            "\n".join(plan_table(lines)) if lines else "Nothing would be built: no code or input has changed."
+        )
 
 
 @click.command()

@@ -95,7 +95,7 @@ class BuildFacet(_Part, frozen=True):
 class ReleaseFacet(_Part, frozen=True):
     versions: dict[date, Text]
     release: int = Field(gt=0, lt=2**31)
-    full_refresh: bool = False
+    full_refresh: bool = Field(default=False, alias="afresh")
 
 
 class DatasetFacets(_Part, frozen=True):

@@ -33,7 +33,7 @@ class BuildFacet(OutputDatasetFacet):
 class Released(OutputDatasetFacet):
     versions: dict[str, str]
     release: int
-    full_refresh: bool
+    afresh: bool  # a full refresh, under its name in stored events
 
 
 def column_lineage(

@@ -1,12 +1,15 @@
 """The strategies that plan jobs and models, one for each kind of table."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date
 
 from headwater.plan.availability import has_daily_root
 from headwater.plan.scope import Scope
 from headwater.plan.strategy import DerivedStrategy
+from headwater.plan.tasks import Step, Task
 from headwater.project.clock import advances_with_clock, depends_on_clock
+from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS, as_of
 from headwater.project.tables import Table, TableKind
 
@@ -108,6 +111,19 @@ class Unsourced(DerivedStrategy):
         if latest is None:
             return {days[0]}
         return {latest.day if latest.code == self.graph.code(self.table.name) else max(latest.day, days[0])}
+
+    def step(self, tasks: Sequence[Task], blocked: Sequence[date] = ()) -> Step:
+        return super().step(list(map(self._on_top, tasks)), blocked)
+
+    def _on_top(self, task: Task) -> Task:
+        """Have a day that is run again build on its own rows, as a second `dbt build` would.
+
+        The seeds and files that those rows came from are not kept, so replaying the day would lose them.
+        """
+        if (own := self.draft.partition(self.table.name, task.day)) is None:
+            return task
+        version = digest(task.version, own.version)
+        return replace(task, inputs={**task.inputs, self.table.name: [own]}, version=version, origin=version)
 
     def candidates(self) -> dict[date, bool]:
         return dict.fromkeys(sorted(self.asked()), True) if self.table.name in self.scope.members else {}

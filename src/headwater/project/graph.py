@@ -32,6 +32,8 @@ class Graph:
         self._check_daily_tables()
         self._schedule_models()
         self._date_what_days_read()
+        for name in (name for name in self.tables if not self.roots(name)):
+            self._only_warn(self[name])  # its rows change only when someone edits a seed, a file or its code
 
     def __getitem__(self, name: str) -> Table:
         return self.tables[name]
@@ -131,9 +133,13 @@ class Graph:
                 inputs = (*table.inputs, Input(name)) if table.model.warm_start else table.inputs
                 self.tables[name] = replace(table, kind=TableKind.DATED, dated_by=(name,), inputs=inputs)
             for changing in (self[name], *self.descendants(name)):
-                usual = Tuning.model_validate("off" if changing.model else "warn").checks
-                learned = changing.learned.model_copy(update={"checks": usual | changing.learned.checks})
-                self.tables[changing.name] = replace(changing, learned=learned)
+                self._only_warn(changing)
+
+    def _only_warn(self, table: Table) -> None:
+        """Have a table's learned checks warn, unless it sets them itself. A trained model has none."""
+        usual = Tuning.model_validate("off" if table.model else "warn").checks
+        learned = table.learned.model_copy(update={"checks": usual | table.learned.checks})
+        self.tables[table.name] = replace(table, learned=learned)
 
     def _date_what_days_read(self) -> None:
         """A whole table that is read day by day must exist as of each day, as it would under plain dbt.

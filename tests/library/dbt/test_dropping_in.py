@@ -110,7 +110,8 @@ def test_a_declared_source_is_its_contracts_table_without_headwaters_columns(sho
     assert errors(shop.run(1)) == []
     assert shop.rows("from landing.orders") == [(1, 5), (1, 5)]
     assert shop.rows("from main.all_orders") == shop.rows("from main.all_people") == [(1, 5)]
-    assert shop.rows("from main.all_refunds") == [(1, 5, day(1))]
+    assert shop.rows("from billing.refunds") == [(1, 5, day(1)), (1, 5, day(1))]
+    assert shop.rows("from main.all_refunds") == [(1, 5)]
 
 
 def test_a_profiles_settings_reach_views_and_count_as_code(shop):
@@ -123,6 +124,23 @@ def test_a_profiles_settings_reach_views_and_count_as_code(shop):
     (folder / "profiles.yml").write_text(profile % "integer_division: true")
     run(shop)
     assert shop.rows("from same.half") == [(3,)]
+
+
+def test_a_second_run_of_a_day_adds_to_an_incremental_model_of_files(shop):
+    folder = drop_in(shop, {"models/log.sql": "{{ config(materialized='incremental') }} from 'hour.csv'"})
+    for ids in ("1\n2", "3", "3"):
+        (folder / "hour.csv").write_text(f"id\n{ids}\n")
+        result = run(shop)
+    assert statuses(result) == "u"
+    assert shop.column("from main.log") == [1, 2, 3]
+
+
+@pytest.mark.slow
+def test_a_file_that_is_a_moving_window_is_not_held(shop):
+    folder = drop_in(shop, {"models/orders.sql": TABLE + "from 'orders.csv'"})
+    for n, (first, last) in enumerate([(0, 200), (0, 300), (0, 400), (100, 500)], 1):
+        (folder / "orders.csv").write_text("\n".join(["id", *(f"order-{i}" for i in range(first, last))]))
+        assert statuses(run(shop, n)) == "p"
 
 
 def test_a_missing_file_fails_its_own_model(shop):
