@@ -7,8 +7,12 @@ from zoneinfo import ZoneInfo
 
 from headwater.project.errors import UsageError
 
-# The day under which a table that has no dated versions is filed.
-ALL_DAYS = date.max
+# The stored keys of the partitions that stand for no day. They sort after, or before, every day.
+ALL_DAYS = date.max  # the one partition of a table that has no dated versions
+UNDATED = date.min  # a snapshot's first version, if its file has no date: it serves every earlier day
+UNTRAINED = date.min  # a model's first version, which has seen no rows
+# The ends of a span of days that has no start, or no end.
+OPEN_START, OPEN_END = date.min, date.max
 MAX_DAYS_PER_RUN = 20_000
 
 

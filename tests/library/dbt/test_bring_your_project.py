@@ -17,6 +17,8 @@ THEIRS = {
     "jaffle/data/orders.csv": "id,customer,amount\n1,ada,5\n2,ada,6\n3,bo,7\n",
     "jaffle/models/sources.yml": "sources: [{name: shop, meta: {external_location: 'data/{name}.csv'}, tables: [{name: orders}]}]",
     "jaffle/models/customers.sql": "select customer, sum(amount) as spent from {{ source('shop', 'orders') }} group by 1",
+    "jaffle/great_expectations/expectations/orders.json": '{"expectation_suite_name": "orders", "expectations": '
+    '[{"expectation_type": "expect_column_values_to_not_be_null", "kwargs": {"column": "id"}}]}',
 }  # fmt: skip
 
 
