@@ -9,11 +9,16 @@ from headwater.project.errors import UsageError
 
 # The stored keys of the partitions that stand for no day. They sort after, or before, every day.
 ALL_DAYS = date.max  # the one partition of a table that has no dated versions
-UNDATED = date.min  # a snapshot's first version, if its file has no date: it serves every earlier day
+UNDATED = date.min  # a delivery, or a snapshot's version, that is filed under no day
 UNTRAINED = date.min  # a model's first version, which has seen no rows
 # The ends of a span of days that has no start, or no end.
 OPEN_START, OPEN_END = date.min, date.max
 MAX_DAYS_PER_RUN = 20_000
+
+
+def is_day(key: date) -> bool:
+    """Return whether a partition's key is a day of the calendar."""
+    return UNDATED < key < ALL_DAYS
 
 
 def parse_day(value: date | str) -> date:
