@@ -66,7 +66,7 @@ def follow_segment(lake: Lake, signals: Signals, change: MeasureChange, segment:
 
 def _readable(signals: Signals) -> list[Moment]:
     """Return the latest days of a daily source that are quick to read, if there are enough to compare."""
-    if signals.made.grain is not TableKind.DAILY or signals.made.kind != "source":
+    if signals.made.grain is not TableKind.DAILY or signals.made.materialization != "source":
         return []
     newest = [moment for moment in reversed(signals.moments) if moment.profile]
     sizes = accumulate(moment.part.rows for moment in newest if moment.part)

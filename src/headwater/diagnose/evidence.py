@@ -98,7 +98,7 @@ def _evidence(suspect: Suspect, first: Moment, segment: Segment | None) -> Itera
     if suspect.kind == "code":
         unseen = ", though its profile looks as usual" if first.profile and not spell.strength else ""
         yield f"its code changed that day{unseen}"
-    elif first.made.kind != "source":
+    elif first.made.materialization != "source":
         yield "it first shows here, though its inputs look as usual and its code for this is the same"
 
 

@@ -33,7 +33,10 @@ def for_the_hold(upstream: Upstream, suspects: Sequence[Suspect], day: date) -> 
             s
             for s in behind
             if not _was_approved(upstream, s)
-            or ((s.node, s.since) in failing and upstream.signals[s.node.table].made.kind == "source")
+            or (
+                (s.node, s.since) in failing
+                and upstream.signals[s.node.table].made.materialization == "source"
+            )
         ]
     ranked = []
     for suspect in suspects:

@@ -35,7 +35,11 @@ class Suspect:
 def rank(upstream: Upstream, day: date) -> list[Suspect]:
     paths = cache(upstream.paths)
     found = [suspect for node in upstream.inputs for suspect in _suspects(upstream, paths, node, day)]
-    origins = [s for s in found if s.kind == "code" or upstream.signals[s.node.table].made.kind == "source"]
+    origins = [
+        s
+        for s in found
+        if s.kind == "code" or upstream.signals[s.node.table].made.materialization == "source"
+    ]
     explained = {(node, s.since) for s in origins if s.spell.strength for node in s.path.nodes[1:]}
     found = [s for s in found if s in origins or (s.node, s.since) not in explained]
     # When rows go missing or double, every column shifts a little, and none of them is the cause.
@@ -76,7 +80,7 @@ def _suspects(
             score += bearing * path.weight * _EDITED * (0.5 + 0.5 * shows + 0.75 * (was != now))
             is_handed_down = handed_down >= max(2 * FAINT, min(spell.strength / 3, 2))
             yield Suspect(node, since, spell, "code", path, score * (0.5 if is_handed_down else 1))
-        elif signals.made.kind == "source":
+        elif signals.made.materialization == "source":
             is_settled = (day - since).days >= _SETTLED_DAYS and _may_be_real(spell)
             yield Suspect(
                 node, since, spell, "data", path, min(score, WEAK) if is_settled or spell.warning else score

@@ -17,7 +17,7 @@ def rows_of(
 ) -> str:
     """A query for them. `tables` must include all that lie behind a view."""
     parts, last = [moment.part for moment in moments if moment.part], moments[-1]
-    if last.made.kind != "view":
+    if last.made.materialization != "view":
         return lake.select(parts, lake.schema(parts[-1].schema))
     built_in = max(part.release for part in parts)
     release = history.first_kept_from(lake.database, built_in) if built_in else None

@@ -129,7 +129,7 @@ class Signals:
             for finding in moment.errors:
                 for column in (finding.check.columns if moment.part else []) or (None,):
                     self._add_finding(self._spells[column], at, finding)
-            for warning in moment.warnings if self.made.kind == "source" else ():
+            for warning in moment.warnings if self.made.materialization == "source" else ():
                 spells = self._spells[next(iter(warning.check.columns), None)]
                 if not any(s.first <= at <= s.last and s.strength >= _WAS_WARNED_OF for s in spells.values()):
                     spells[at] = Spell(at, at, _WAS_WARNED_OF, warning=warning)

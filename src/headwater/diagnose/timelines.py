@@ -51,7 +51,9 @@ class MeasureTimelines:
 
     def start_from(self, symptom: str) -> None:
         """A view's new SQL applies to all days at once. A stored table shows it only on the days run since."""
-        self._views_are_live = any(made.kind == "view" for made in self.graph.writers(symptom, self.day))
+        self._views_are_live = any(
+            made.materialization == "view" for made in self.graph.writers(symptom, self.day)
+        )
 
     def at(self, release: int, earlier_days_at: int) -> "MeasureTimelines":
         """The day as one release had it, after the earlier days as another had them."""
@@ -80,7 +82,7 @@ class MeasureTimelines:
             return []
         pipelines = sorted({made.pipeline for made in known})
         recorded, held = [found for name in pipelines for found in self._outcomes(name)], self.held(pipelines)
-        daily, is_view = known[-1].has_rows_by_day, known[-1].kind == "view"
+        daily, is_view = known[-1].has_rows_by_day, known[-1].materialization == "view"
         versions = self._days(table, held, is_view=is_view) if daily else self._versions(table, held)
         parts = [version.part for version in versions if version.part]
         built = self.graph.built(table, (part.version for part in parts))

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field, with_config
 
 from headwater.lineage.columns import ColumnLineage, Link, Use
 from headwater.lineage.events import BuildFacet, Dataset, DatasetFacets, InputField, Name
@@ -11,6 +14,7 @@ ANY_COLUMN = "*"
 _USES = {use.name: use for use in Use}
 
 
+@with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Derivation:
     job: str
@@ -19,14 +23,20 @@ class Derivation:
     # The rest is known only for Headwater's own steps.
     pipeline: str = ""
     grain: TableKind | None = None
-    kind: str = ""
+    materialization: Annotated[str, Field(alias="kind")] = ""
     code: str = ""  # the key under which its code is kept
     lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
 
     @property
     def has_rows_by_day(self) -> bool:
         """Its profile of a day is of that day's rows. For a merge, those are the rows delivered."""
-        return self.grain is TableKind.DAILY or (self.grain is TableKind.CUMULATIVE and self.kind == "source")
+        return self.grain is TableKind.DAILY or (
+            self.grain is TableKind.CUMULATIVE and self.materialization == "source"
+        )
+
+    @property
+    def kind(self) -> str:
+        return self.materialization
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,14 @@ def derive(
         build.conditions,
     )
     return Derivation(
-        job, everything, lineage, build.pipeline, build.grain, build.kind, build.code, build.lookback_days
+        job,
+        everything,
+        lineage,
+        build.pipeline,
+        build.kind,
+        build.materialization,
+        build.code,
+        build.lookback_days,
     )
 
 

@@ -81,8 +81,8 @@ class BuildFacet(_Part, frozen=True):
 
     versions: dict[date, Text]
     pipeline: Text
-    grain: TableKind
-    kind: str
+    kind: TableKind = Field(alias="grain")
+    materialization: str = Field(alias="kind")
     code: str = ""
     lookback_days: dict[str, int] = {}
     logic: dict[str, str] = {}

@@ -150,7 +150,7 @@ class Tags:
     def _find_flow(self, table: str) -> _Flow:
         inputs: dict[str, set[tuple[str, str]]] = {}
         for made in self.builds(table):
-            if made.kind == "source" or _has_crashed(made):
+            if made.materialization == "source" or _has_crashed(made):
                 continue
             # A step that cannot be seen into lists its inputs once, for the rows.
             for column, links in (*made.lineage.columns.items(), (ANY_COLUMN, made.lineage.rows)):
