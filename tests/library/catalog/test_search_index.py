@@ -77,7 +77,7 @@ def test_its_folder_may_be_deleted_under_a_server(catalog):
 def test_a_crash_while_indexing_loses_nothing(catalog):
     catalog.supply(table("a.figs"))
     code = (
-        "import os, headwater; from headwater.catalog.search import index; "
+        "import os, headwater; from headwater.extensions.search import index; "
         "index.document = lambda entry: os._exit(9); headwater.open().search('figs')"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=catalog.root).returncode == 9

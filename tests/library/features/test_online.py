@@ -273,7 +273,7 @@ def test_a_store_that_is_behind_an_expired_release_is_filled_again(shop):
 
 KILLED = """
 import os, signal, sys, headwater
-from headwater.features.online.syncing import _Step
+from headwater.extensions.features.online.syncing import _Step
 edits = _Step._edits
 def dying(self):
     yield next(edits(self))

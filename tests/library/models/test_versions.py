@@ -153,7 +153,7 @@ def test_learned_checks_only_warn_of_what_a_new_version_may_change():
 
     graph = Graph(
         [
-            table("rows"),
+            Table("rows", Stage.INGEST, TableKind.DATED, "source", "", {}),
             table("model", "rows", model=ModelSpec(model_type="linear_reg", label="y")),
             table("scores", "model"),
             table("strict", "scores", learned=Tuning.model_validate({"drift": 2})),
