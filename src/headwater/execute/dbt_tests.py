@@ -129,7 +129,7 @@ class DbtTests:
         return known
 
     def _execute(self, cases: Mapping[str, _Case]) -> dict[str, Tested]:
-        tester, results = self._context.tester, {}
+        tester, results = self._context.engines.tester, {}
         groups: dict[object, dict[str, _Case]] = {}
         for key, case in cases.items():
             # A value that is unique among all the days is unique among any of them.
@@ -150,7 +150,7 @@ class DbtTests:
 
     def _judge(self, key: str, case: _Case) -> Finding | None:
         before = None if case.formerly is None else self._draft.relations(case.test.tables, case.formerly)
-        finding = self._context.tester.run(case.test, self._relations([case]), case.new_days, before)
+        finding = self._context.engines.tester.run(case.test, self._relations([case]), case.new_days, before)
         return finding and replace(finding, day=case.day, inputs=key)
 
     def _relations(self, cases: Sequence[_Case]) -> Mapping[str, str]:

@@ -43,7 +43,7 @@ def failed_unit_tests(
 
 def _run(context: RunContext, draft: Draft, test: UnitTest) -> Finding | None:
     started = datetime.now(UTC)
-    finding = context.tester.run_unit_test(test, _empty_inputs(draft, test))
+    finding = context.engines.tester.run_unit_test(test, _empty_inputs(draft, test))
     context.dbt_log.add_test(test, started, [finding])
     return finding
 

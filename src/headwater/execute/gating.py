@@ -49,7 +49,7 @@ class Gating:
         others = [finding for finding in self.findings if not finding.rows]
         days = [day for day, part in self.parts.items() if not part.absent]
         if self._rules and days:
-            gate, connection = self._context.gate, self._context.connection
+            gate, connection = self._context.engines.gate, self._context.connection
             report = gate.check(self._table, self._rules, self.rows_of, days)
             self.checks, found = report.checks, report.findings
             if report.sorting and self._table.quarantine_up_to:

@@ -42,7 +42,11 @@ def job_engines(context: RunContext, published: Draft, known: KnownColumns) -> l
             found.append(engine)
             if made:
                 schemas[job.name] = Schema().evolve(job_columns(job, made))
-        is_sure = made and all(known.get(s.table) for s in job.inputs) and not context.jobs.fetched_rows(job)
+        is_sure = (
+            made
+            and all(known.get(s.table) for s in job.inputs)
+            and not context.engines.jobs.fetched_rows(job)
+        )
         known.note(job.name, schemas[job.name].types if is_sure else None)
     return found
 
@@ -63,4 +67,4 @@ def unproved_days(context: RunContext, published: Draft, job: Table) -> Unproved
 
 def _planned(context: RunContext, job: Table, schemas: dict[str, Schema]) -> tuple[JobEngine, dict[str, str]]:
     inputs = {source.table: (schemas[source.table], ()) for source in job.inputs}
-    return context.jobs.engine_for(job, inputs, days_given(context.definitions.graph, job))
+    return context.engines.jobs.engine_for(job, inputs, days_given(context.definitions.graph, job))

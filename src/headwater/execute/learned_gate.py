@@ -13,6 +13,7 @@ from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import parents_of
 from headwater.project.code import digest
+from headwater.project.collector import loading
 from headwater.project.days import ALL_DAYS
 from headwater.project.learning import CHECKS, Tuning
 from headwater.project.tables import Stage, Table, TableKind
@@ -160,7 +161,7 @@ class LearnedGate:
             passed_through = {name for name, column in today.columns.items() if column in read}
             today = replace(today, duplicates=0, sketch=b"")
             warn_only = set(_MOVE_WITH_THE_INPUTS if 2 * today.rows < today.rows_read else ())
-        found = self._context.learned(table.name, today, earlier, context, names, passed_through)
+        found = _judge_day()(table.name, today, earlier, context, names, passed_through)
         return tuple(
             replace(f, check=replace(f.check, severity=Severity.WARNING)) if f.check.name in warn_only else f
             for f in found
@@ -182,7 +183,7 @@ class LearnedGate:
         has_codes = any(next(iter(column.patterns), "").isdigit() for column in today.columns.values())
         if table.stage is not Stage.INGEST or not has_codes:
             return ()
-        return tuple(self._context.learned(table.name, today, [], CheckContext(table.learned), ["format"]))
+        return tuple(_judge_day()(table.name, today, [], CheckContext(table.learned), ["format"]))
 
     def _baseline(self, draft: Draft, table: Table, day: date, failing: Collection[date]) -> list[Partition]:
         if table.kind is TableKind.WHOLE:
@@ -255,3 +256,10 @@ def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
                 column or None for column in columns
             )
     return Rulings(*({day: sorted(c, key=str) for day, c in by_kind[kind].items()} for kind in (False, True)))
+
+
+def _judge_day() -> Callable[..., list[Finding]]:
+    with loading():
+        from headwater.checks.learned.checks import judge_day
+
+    return judge_day

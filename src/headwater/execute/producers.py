@@ -92,8 +92,8 @@ def _spark(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task
     inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
     given = days_given(context.definitions.graph, table)
     with exchanging(context.lake.storage, context.settings.spark_is_remote) as exchange:
-        context.jobs.expect_rows(sum(task.expected_rows for task in tasks))
-        ran = context.jobs.run(table, inputs, given, tasks[0].day, exchange)
+        context.engines.jobs.expect_rows(sum(task.expected_rows for task in tasks))
+        ran = context.engines.jobs.run(table, inputs, given, tasks[0].day, exchange)
         connection, query, verdict = context.connection, ran.query, ran.verdict
         if table.kind is TableKind.DAILY:
             check_look_back(table, given, verdict)
@@ -133,7 +133,7 @@ def _dbt(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task])
         files = [file for part in own for file in part.files]
         earlier = Earlier(context.lake.select(own, draft.schema(table.name, own)), files)
     relations = draft.relations(parents_of(table), inputs)
-    with context.models.build(table, [task.day for task in tasks], relations, earlier) as built:
+    with context.engines.models.build(table, [task.day for task in tasks], relations, earlier) as built:
         query = built.query
         check_model(context, draft, table, inputs, built.sql)
         if table.is_view:

@@ -1,0 +1,99 @@
+"""Starts DuckDB, Great Expectations, Spark and dbt, each when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from headwater.checks.loading import import_gx
+from headwater.lake import duck
+from headwater.lake.store import Lake
+from headwater.plan.definitions import Definitions
+from headwater.project.collector import loading
+from headwater.project.settings import Settings
+
+if TYPE_CHECKING:
+    from headwater.checks.gate import Gate
+    from headwater.dbt.builder import ModelBuilder
+    from headwater.dbt.released import ReleasedSession
+    from headwater.dbt.session import Session
+    from headwater.dbt.tester import Tester
+    from headwater.spark.runner import JobRunner
+
+
+class Engines:
+    """The engines of one command. Most take seconds to load, so none starts until it is asked for.
+
+    They stop when `exits` is closed. `definitions` is a function, because loading them may itself need dbt.
+    """
+
+    def __init__(
+        self, settings: Settings, lake: Lake, definitions: Callable[[], Definitions], exits: ExitStack
+    ) -> None:
+        self._settings, self._lake, self._definitions, self._exits = settings, lake, definitions, exits
+
+    @cached_property
+    def connection(self) -> duck.Connection:
+        """A DuckDB connection that can read and write the lake's files."""
+        connection = self._exits.enter_context(self._lake.connect())
+        duck.limit_memory(connection, self._settings.memory)
+        return connection
+
+    @cached_property
+    def gate(self) -> Gate:
+        """Great Expectations, set up to check rows on `connection`."""
+        with loading():
+            import_gx()
+            from headwater.checks.gate import Gate
+
+        return Gate(self._settings.root, self.connection, self._settings.timezone)
+
+    @cached_property
+    def jobs(self) -> JobRunner:
+        """The runner of PySpark jobs."""
+        with loading():
+            from headwater.spark.runner import JobRunner
+
+        return self._exits.enter_context(closing(JobRunner(self._settings, self._lake, self.connection)))
+
+    @cached_property
+    def dbt(self) -> Session:
+        """The dbt session in which models are built and tested."""
+        with loading():
+            from headwater.dbt.session import Session
+
+        return self._exits.enter_context(closing(Session(self._settings, self._lake)))
+
+    @cached_property
+    def models(self) -> ModelBuilder:
+        """The builder of dbt models."""
+        with loading():
+            from headwater.dbt.builder import ModelBuilder
+
+        return ModelBuilder(self.dbt, self._definitions().outline, self._definitions().graph)
+
+    @cached_property
+    def tester(self) -> Tester:
+        """The runner of dbt's data tests and unit tests."""
+        with loading():
+            from headwater.dbt.tester import Tester
+
+        return Tester(self.dbt)
+
+    @contextmanager
+    def released_dbt(self, lock: AbstractContextManager[object]) -> Iterator[ReleasedSession]:
+        """Yield a dbt session over the latest release, while holding `lock`.
+
+        A process can have only one dbt session, so the one that built the models is closed first.
+        """
+        with loading():
+            from headwater.dbt.released import ReleasedSession
+
+        ended = {name: vars(self).pop(name, None) for name in ("models", "tester", "dbt")}
+        if ended["dbt"]:
+            ended["dbt"].close()
+        # The lock is taken second, or two threads could each wait for what the other has.
+        with closing(ReleasedSession(self._settings, self._lake)) as session, lock:
+            yield session
