@@ -1,4 +1,4 @@
-"""Which columns of two versions of a table are the same column."""
+"""Matches the columns of two versions of a table, and lists how they differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ Pair = tuple[Field, Field]
 
 @dataclass(frozen=True)
 class SchemaChange:
+    """One difference between two schemas of a table."""
+
     kind: Literal["added", "dropped", "renamed", "retyped"]
     column: str
     before: str | None  # the name for a column that was renamed, and otherwise the type
@@ -20,7 +22,10 @@ class SchemaChange:
 
 
 def paired(heads: Sequence[TableHead], before: Schema, after: Schema) -> list[Pair]:
-    """By id where ids can tell, and then by name."""
+    """Return the (old, new) pairs of fields that are the same column.
+
+    They are matched by field id where the two schemas share their ids, and otherwise by name.
+    """
     head = heads[-1]
     by_id = all(h.view_sql is None and h.kind is head.kind for h in heads) and _share_ids(before, after)
     ids, partners = {old.id: old for old in before.fields}, dict[Field, Field]()
@@ -30,7 +35,7 @@ def paired(heads: Sequence[TableHead], before: Schema, after: Schema) -> list[Pa
     names = {old.name.lower(): old for old in before.fields if old not in partners.values()}
     for new in after.fields:
         if new not in partners and (old := names.get(new.name.lower())):
-            # Dropped and added again, it is empty on the earlier days, though their files are the same.
+            # A column that was dropped and added again is empty on earlier days, though their files are the same.
             is_another = by_id and head.kind is TableKind.DAILY and old.id != new.id and old.type == new.type
             if not is_another:
                 partners[new] = old
@@ -48,7 +53,10 @@ def schema_changes(before: Schema, after: Schema, pairs: list[Pair]) -> tuple[Sc
 
 
 def _share_ids(one: Schema, other: Schema) -> bool:
-    """A table that is built afresh numbers its columns anew, which shows as a name moving among the old ids."""
+    """Return whether two schemas number their columns alike.
+
+    A full refresh numbers them anew, which shows as a name that has moved from one old id to another.
+    """
     ids, last = {field.name.lower(): field.id for field in one.fields}, min(one.last_id, other.last_id)
     moves = ((ids.get(field.name.lower(), field.id), field.id) for field in other.fields)
     return all(was == now or max(was, now) > last for was, now in moves)

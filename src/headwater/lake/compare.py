@@ -1,4 +1,4 @@
-"""How two versions of a table's days differ, from one scan of each."""
+"""Compares two versions of a table's partitions by checksums and sums, with one scan of each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class ColumnChange:
+    """A column whose values differ between two versions."""
+
     column: str
     # Its sum over the days that changed, for a column of numbers.
     before: int | float | Decimal | None
@@ -24,6 +26,8 @@ class ColumnChange:
 
 @dataclass(frozen=True)
 class Comparison:
+    """How a rebuilt table differs from its earlier version. The counts of rows cover only the changed days."""
+
     table: str
     identical: tuple[date, ...]
     changed: tuple[date, ...]  # leaves out the days on which only row ids differ
@@ -46,7 +50,10 @@ class _Summary:
 def compare(
     lake: Lake, connection: duck.Connection, before: Sequence[Partition], after: Sequence[Partition]
 ) -> Comparison:
-    """Of daily tables, the days in `after` are compared. Of any other, each side is one version."""
+    """Compare two versions of a table.
+
+    For a daily table, the days in `after` are compared. For any other, each side is one partition.
+    """
     was, now = (_summarise(lake, connection, parts) for parts in (before, after))
     pairs = {part.day: (was.get(part.day, _Summary()), now.get(part.day, _Summary())) for part in after}
     changed = {day: (a, b) for day, (a, b) in pairs.items() if a.values != b.values}

@@ -26,6 +26,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Counts:
+    """How many rows differ between two releases of a table."""
+
     added: int
     removed: int
     changed: int
@@ -35,6 +37,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class ChangedRow:
+    """A row whose key is in both releases, with different values."""
+
     key: Row
     before: Row  # only the columns that differ
     after: Row
@@ -42,13 +46,18 @@ class ChangedRow:
 
 @dataclass(frozen=True)
 class DiffSamples:
+    """A few example rows of each kind of difference."""
+
     added: tuple[Row, ...]
     removed: tuple[Row, ...]
     changed: tuple[ChangedRow, ...]
 
 
 class Differ:
-    """In its SQL the columns are c0, c1 and so on, so that no name of the user's meets one of its own."""
+    """Finds the rows of one table that differ between release `a` and release `b`.
+
+    Its SQL calls the columns c0, c1 and so on, so that users' column names cannot clash with its own.
+    """
 
     def __init__(self, table: str, a: Draft, b: Draft) -> None:
         heads = [draft.heads[table] for draft in (a, b) if table in draft.heads]
@@ -76,7 +85,7 @@ class Differ:
         return {new.name: old.name for old, new in self._pairs}
 
     def key_of(self, columns: Sequence[str]) -> tuple[str, ...]:
-        """The key as the table spells it. In a daily table, rows are matched within their day."""
+        """Return the key's columns as the table spells them. A daily table's key also includes the day."""
         known = {pair[side].name.lower(): pair[1].name for side in (0, 1) for pair in self._pairs}
         for name in columns:
             if name.lower() not in known:
@@ -93,7 +102,7 @@ class Differ:
 
     @contextmanager
     def rows(self, key: Sequence[str], masks: Mapping[str, str]) -> Iterator[Query]:
-        """All rows that differ, with the text in `masks` in place of those columns' values.
+        """Yield a query for all rows that differ. A column in `masks` shows that text in place of its values.
 
         A changed row comes twice: as `before`, and then as `after`.
         """

@@ -1,4 +1,4 @@
-"""What must be read of a table in two releases to find how its rows differ."""
+"""Works out the least that must be read of a table in two releases to find how its rows differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,14 +15,16 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class Side:
+    """The rows of one release that a diff must read."""
+
     schema: Schema
     contested: str  # a query for rows that the other side may have too
-    alone: str  # and for those that it cannot have, which need no matching
-    relations: duck.Relations = field(default_factory=dict)
+    alone: str  # a query for rows that the other side cannot have, which need no matching
+    relations: duck.Relations = field(default_factory=dict)  # the views that the queries need
 
 
 def sides(table: str, a: Draft, b: Draft) -> tuple[Side, Side, list[date] | None]:
-    """With them, the days to read, or None where the table is not compared by day."""
+    """Return the two sides of a diff, and the days that may differ (None if it is not compared by day)."""
     heads = [draft.heads[table] for draft in (a, b) if table in draft.heads]
     by_day = all(head.kind is TableKind.DAILY for head in heads)
     if len(heads) == 1 or any(head.view_sql is not None for head in heads):
@@ -71,7 +73,7 @@ def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Pa
 
 
 def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[Partition], list[Partition]]:
-    """Without the files that both have, and the versions that both have in files compacted differently."""
+    """Return both lists without the files that they share, or the versions that differ only by compaction."""
     versions = {(p.day, p.version, p.release) for p in old} & {(p.day, p.version, p.release) for p in new}
     shared = {file for part in old for file in part.files} & {file for part in new for file in part.files}
 

@@ -20,31 +20,39 @@ _SHORT_SPANS_AT_MOST = 8  # beyond which one list of all a table's days is quick
 
 
 class Published:
-    """One release. Table-days are fetched as they are asked for, so history costs nothing unread."""
+    """A read-only view of the lake as of one release, by default the latest.
+
+    Partitions are fetched from the database on demand and cached, so a long history costs nothing unless it is read.
+    """
 
     def __init__(self, lake: Lake, release: int | None = None, only: Collection[str] | None = None) -> None:
-        """With `only`, it has just those tables."""
+        """Load the release's table heads: all of them, or those named in `only`."""
         self.lake = lake
         self.release = releases.latest_number(lake.database) if release is None else release
         self.heads = partitions.heads(lake.database, self.release, only)
-        self.reads: dict[str, set[Span]] = defaultdict(set)  # all that its drafts have looked at
+        self.reads: dict[str, set[Span]] = defaultdict(set)  # the spans that its drafts have read
         self._days: dict[str, list[date]] = {}
         self._parts: dict[str, dict[date, Partition]] = defaultdict(dict)
         self._fetched: dict[str, list[Span]] = defaultdict(list)
 
     def days(self, table: str) -> list[date]:
+        """Return the keys of all a table's partitions, in order."""
         if table not in self._days:
             self._days[table] = partitions.days(self.lake.database, self.release, table)
         return self._days[table]
 
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
+        """Return a table's partitions for these days, each of which must exist."""
         known = self._parts[table]
         if missing := [day for day in days if day not in known]:
             self._fetch(table, min(missing), max(missing))
         return [known[day] for day in days]
 
     def days_between(self, table: str, first: date, last: date) -> list[date]:
-        """A short span is fetched by itself, so that a day's work need not list all the days that there have been."""
+        """Return the keys of a table's partitions from `first` to `last`, in order.
+
+        A short span is fetched by itself, so that a day's run need not list the table's whole history.
+        """
         if table in self._days or (last - first).days > _SHORT_SPAN:
             return _between(self.days(table), first, last)
         if not any(start <= first and last <= end for start, end in self._fetched[table]):
@@ -60,34 +68,37 @@ class Published:
 
 
 class Draft:
-    """A release with staged table-days laid over it.
+    """A release with a run's uncommitted changes on top. Reading it shows the lake as the commit would leave it.
 
-    Each way of asking for days notes their span as read. The narrower the question, the fewer runs conflict.
+    Each method that looks up partitions adds their span to the read set, which decides what the run conflicts with.
+    So ask for the narrowest span that will do.
     """
 
     def __init__(self, base: Published) -> None:
         self.base = base
         self.lake = base.lake
         self.heads = dict(base.heads)
-        self.staged: dict[str, dict[date, Partition]] = {}
-        self.full_refresh: set[str] = set()
+        self.staged: dict[str, dict[date, Partition]] = {}  # the new partitions, by table and day
+        self.full_refresh: set[str] = set()  # the tables whose published partitions are all discarded
         self._removed: dict[str, set[date]] = defaultdict(set)
         self._days: dict[str, list[date]] = {}
 
     def start_full_refresh(self, table: str) -> None:
-        """Set aside a table's published days, because its rows are now organised another way."""
+        """Discard a table's head and all its partitions, so that it is built from nothing."""
         self.full_refresh.add(table)
         self.heads.pop(table, None)
         self.staged.pop(table, None)
         self._days.pop(table, None)
 
     def stage(self, head: TableHead, parts: Iterable[Partition]) -> None:
+        """Set a table's head, and add or replace these partitions."""
         staged = self.staged.setdefault(head.name, {})
         staged.update((part.day, part) for part in parts)
         self._days.pop(head.name, None)
         self.heads[head.name] = head
 
     def apply(self, change: Change) -> None:
+        """Stage a change, which may also remove partitions or drop the table."""
         if change.full_refresh or change.head is None:
             self.start_full_refresh(change.table)
         staged = self.staged.setdefault(change.table, {})
@@ -98,6 +109,7 @@ class Draft:
             self.staged[change.table] = {day: part for day, part in staged.items() if day not in removed}
 
     def change(self, table: str) -> Change:
+        """Return all that is staged for one table."""
         staged = self.staged[table]
         removed = tuple(sorted(self._removed[table] - staged.keys()))
         return Change(
@@ -108,6 +120,10 @@ class Draft:
         return tuple(map(self.change, self.staged))
 
     def read_write_set(self) -> ReadWriteSet:
+        """Return what has been read and written through this draft.
+
+        Reading any of a table also reads its schema, and a change to its head counts as writing every partition.
+        """
         writes = {
             change.table: [EVERY_DAY] if self._reshapes(change) else [(day, day) for day in change.days]
             for change in self.changes()
@@ -116,17 +132,22 @@ class Draft:
         return ReadWriteSet(joined(self.base.reads, shapes, writes), joined(writes))
 
     def list_untracked(self, table: str) -> list[date]:
-        """A table's days, not noted as read: for hints, on which no row or verdict rests."""
+        """Return the keys of a table's partitions without adding them to the read set.
+
+        Use it only for hints, on which no row or check result depends.
+        """
         if table not in self._days:
             published = self.base.days(table) if self._builds_on_base(table) else []
             self._days[table] = self._laid_over(table, published, self.staged.get(table, ()))
         return self._days[table]
 
     def days(self, table: str) -> list[date]:
+        """Return the keys of all a table's partitions, in order. Any other write to the table then conflicts."""
         self.base.reads[table].add(EVERY_DAY)
         return self.list_untracked(table)
 
     def days_between(self, table: str, first: date, last: date) -> list[date]:
+        """Return the keys of a table's partitions from `first` to `last`, in order."""
         self.base.reads[table].add((first, last))
         if table in self._days or len(staged := self.staged.get(table, ())) > _SHORT_SPAN:
             return _between(self.list_untracked(table), first, last)
@@ -134,7 +155,7 @@ class Draft:
         return self._laid_over(table, published, [day for day in staged if first <= day <= last])
 
     def days_before(self, table: str, day: date, limit: int) -> list[date]:
-        """The last few."""
+        """Return the keys of the last `limit` partitions before `day`."""
         days = self.list_untracked(table)
         start = bisect_left(days, day) - limit
         return self.days_between(table, days[start] if start >= 0 else date.min, shift(day, -1))
@@ -144,6 +165,7 @@ class Draft:
         return table in self.heads
 
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
+        """Return the partitions for keys that another method has listed. This adds nothing to the read set."""
         staged = self.staged.get(table, {})
         published = iter(self.base.partitions(table, [day for day in days if day not in staged]))
         return [staged[day] if day in staged else next(published) for day in days]
@@ -152,26 +174,36 @@ class Draft:
         return next(iter(self.partitions(table, self.days_between(table, day, day))), None)
 
     def read(self, table: str, first: date = date.min, last: date = ALL_DAYS) -> list[Partition]:
-        """What a reader of these days sees: those days of a daily table, or one version of another."""
+        """Return the partitions that a reader of a span sees.
+
+        For a daily table, those are the days in the span. For any other, it is the version as of `last`.
+        """
         if table in self.heads and self.heads[table].kind is not TableKind.DAILY:
             version = as_of(self.list_untracked(table), last) or ALL_DAYS
             first, last = (version, last) if version <= last else (date.min, version)
         return self.partitions(table, self.days_between(table, first, last))
 
     def seen_by(self, table: str, read: Read, kind: TableKind | None = None) -> list[Partition]:
-        """What a build of `table` sees of a span. A cumulative table sees no version of itself but the one before."""
+        """Return the partitions that a build of `table` sees of an input.
+
+        A cumulative table that reads itself sees only its previous version, and nothing if there is none.
+        """
         if read.table == table and (kind or self.heads[table].kind) is TableKind.CUMULATIVE:
             return self.partitions(table, self.days_between(table, date.min, read.last)[-1:])
         return self.read(read.table, read.first, read.last)
 
     def schema(self, table: str, parts: Sequence[Partition]) -> Schema:
+        """Return the schema to read these partitions under: the head's for a daily table, else the version's own."""
         head = self.heads[table]
         return self.lake.schema(
             parts[0].schema if parts and head.kind is not TableKind.DAILY else head.schema
         )
 
     def relations(self, tables: Iterable[str], parts: Mapping[str, Sequence[Partition]] = {}) -> Relations:
-        """Queries for `tables` and all behind their views. A table named in `parts` shows only those."""
+        """Return a query, by name, for each of `tables` and for everything behind their views, inputs first.
+
+        A table that is given a list of partitions shows only those.
+        """
         found: dict[str, str] = {}
 
         def add(table: str) -> None:
@@ -192,7 +224,7 @@ class Draft:
         return found
 
     def view_query(self, view: str) -> str:
-        """A view's SQL, less any day that only some of its inputs have, since no gate has seen that day."""
+        """Return a view's SQL, filtered to hide days that only some of its inputs have. No check has seen those."""
         head, stored = self.heads[view], self._stored_behind(view)
         daily = [name for name in stored if self.heads[name].kind is TableKind.DAILY]
         assert head.view_sql is not None

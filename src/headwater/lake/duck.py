@@ -41,7 +41,7 @@ def connect(scratch: Path, timezone: str = "UTC") -> Connection:
 
 
 def configure(connection: Connection, scratch: Path, timezone: str) -> None:
-    """Set up a database. The zone is its default, so one that a connection has set for itself still holds."""
+    """Set a database's defaults. A time zone that a connection has set for itself still holds."""
     scratch.mkdir(parents=True, exist_ok=True)
     connection.execute(
         f"set global autoinstall_known_extensions = false; set global TimeZone = {literal(timezone)};"
@@ -62,7 +62,10 @@ def in_zone(connection: Connection, timezone: str) -> Iterator[None]:
 
 
 def limit_memory(connection: Connection, size: str) -> None:
-    """DuckDB would fill 80% of the machine before it spills, and a run has two such databases beside Spark."""
+    """Set a database's memory limit to `size`, or if that is empty to a share of the machine.
+
+    By default DuckDB fills 80% of the machine before it spills, and a run has two such databases beside Spark.
+    """
     if not size:
         ((threads, whole),) = connection.execute(
             "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
@@ -84,7 +87,7 @@ def literal(value: object) -> str:
 
 
 def finite(number: str) -> str:
-    """As a double, with null for infinities, NaN, and what is too large to take statistics of."""
+    """Return SQL for a number as a double, with null for infinities, NaN and values too large for statistics."""
     return f"case when abs({number}::double) < 1e100 then {number}::double end"
 
 
@@ -93,7 +96,7 @@ def day_list(days: Iterable[date]) -> str:
 
 
 def checksum(values: Iterable[str]) -> str:
-    """An aggregate that is equal for the same rows in any order, in one time zone."""
+    """Return an SQL aggregate that is equal for the same rows in any order, within one time zone."""
     # Hashed as text, because DuckDB hashes values that merely compare equal, such as 0.0 and -0.0, alike.
     return f"sum(hash(row({', '.join(values)})::varchar))"
 
@@ -108,12 +111,13 @@ def bind(connection: Connection, relations: Relations) -> None:
 
 
 def columns_of(connection: Connection, query: str) -> dict[str, str]:
+    """Return the names and types of a query's columns, without running it."""
     relation = connection.sql(query)
     return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
 
 def has_table(connection: Connection, name: str) -> bool:
-    """A view is none."""
+    """Return whether the connection's database has a stored table of this name. A view does not count."""
     found = (
         "from duckdb_tables() where lower(schema_name || '.' || table_name) = lower(?)"
         " and database_name = current_database()"  # a profile may attach another, with tables of the same names
@@ -122,7 +126,7 @@ def has_table(connection: Connection, name: str) -> bool:
 
 
 def storage_fault(error: Exception) -> TransientError | None:
-    """The lake's own error, from inside one that DuckDB raised or passed on through Arrow."""
+    """Return the storage error inside one that DuckDB raised or passed on through Arrow, or None."""
     text = str(error)
     if found := _RAISED_INSIDE.search(text):
         return (DamagedFile if found[1] == DamagedFile.__name__ else TransientError)(found[2])
@@ -136,7 +140,7 @@ def storage_fault(error: Exception) -> TransientError | None:
 
 
 def explain(error: duckdb.Error, where: str = "") -> StepError | TransientError:
-    """DuckDB's error as a fault of the machine, of the code, or of the data."""
+    """Translate DuckDB's error: a TransientError if the machine is at fault, a StepError if the code or data is."""
     if fault := storage_fault(error):
         return fault
     if isinstance(error, duckdb.OutOfMemoryException):

@@ -1,4 +1,4 @@
-"""Keeps exactly the values that their type's stand-in in Iceberg would change, such as an integer of 39 digits."""
+"""Encodes values that the nearest Iceberg type cannot hold exactly, such as an integer of 39 digits."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""A query's result as CSV, JSON or Parquet. DuckDB writes it as it comes, so its size does not matter."""
+"""Writes a query's result as CSV, JSON or Parquet. DuckDB streams it, so its size does not matter."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def to_file(query: Query, path: Path, form: str, *, exact: bool) -> Written:
 
 @contextmanager
 def saved(path: Path) -> Iterator[Path]:
-    """As `written_whole`, for a path that a user gave."""
+    """Yield a path to write a user's file to atomically, and turn an OSError into a clear message."""
     try:
         with written_whole(path) as partial:
             yield partial
@@ -59,6 +59,7 @@ def saved(path: Path) -> Iterator[Path]:
 
 
 def to_stream(query: Query, stream: BinaryIO, form: str) -> int:
+    """Write the result to a stream, and return the number of rows."""
     # Through a pipe, since a stream may have no name, and to open /dev/stdout would empty a file behind `>>`.
     source, sink = os.pipe()
 

@@ -63,7 +63,7 @@ def write_metadata(draft: Draft, table: str, release: int) -> list[str]:
 
 
 def files_behind(lake: Lake, locations: Iterable[str]) -> set[str]:
-    """These metadata files, with the manifests that they need."""
+    """Return the paths of these metadata files, and of the manifest lists and manifests that they refer to."""
     folders = {_in_lake(location).rpartition("/")[0] for location in locations}
     lists = [f"{folder}/{_MANIFEST_LIST}" for folder in sorted(folders)]
     found = {*lists, *(f"{folder}/{_METADATA}" for folder in folders)}
@@ -149,11 +149,13 @@ def _rows_in(manifests: Iterable[manifest.ManifestFile]) -> int:
 
 
 def _in_lake(address: str) -> str:
-    """The lake may have moved since the address was written."""
+    """Return an address's path within the lake, which may have moved since the address was written."""
     return "/".join(address.split("/")[-6:])
 
 
 class _Writer:
+    """Writes one table's manifests, manifest list and metadata file for one release."""
+
     def __init__(self, draft: Draft, table: str, release: int, workspace: Path) -> None:
         self.draft, self.table, self.release = draft, table, release
         self.storage, self.workspace, self.local = draft.lake.storage, workspace, workspace / "new"
@@ -217,7 +219,7 @@ class _Writer:
         return [f"{self.folder}/{name}" for name in names]
 
     def _output(self, name: str) -> PyArrowFile:
-        """Written in the workspace, but known by the address that it will have."""
+        """Return a file that is written in the workspace, but carries the address that it will have in the lake."""
         return PyArrowFile(
             f"{self.storage.url}/{self.folder}/{name}", str(self.local / name), LocalFileSystem()
         )

@@ -12,7 +12,7 @@ _NAIVE = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
 
 
 def json_object(members: Iterable[tuple[str, str, DuckDBPyType]], depth: int = 0) -> str:
-    """Of each member: its name, an expression for its value, and its type."""
+    """Return SQL for a JSON object. Each member is a name, an expression for its value, and its type."""
     pieces: list[str] = []
     for name, value, kind in members:
         key = f"{', ' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}: "
@@ -21,7 +21,7 @@ def json_object(members: Iterable[tuple[str, str, DuckDBPyType]], depth: int = 0
 
 
 def json_value(value: str, kind: DuckDBPyType, depth: int = 0) -> str:
-    """NULL stays NULL."""
+    """Return SQL for a value as JSON text. NULL stays NULL."""
     item, text = f"__item{depth}", f"{value}::varchar"
     match kind.id:
         case "list" | "array":
@@ -62,7 +62,10 @@ def json_value(value: str, kind: DuckDBPyType, depth: int = 0) -> str:
 
 
 def is_shown_in_utc(instant: str) -> str:
-    """Whether UTC is the connection's zone, or the instant may lie outside the years 1 to 9999 in that zone."""
+    """Return an SQL condition for showing an instant in UTC.
+
+    It holds if the connection's zone is UTC, or if the local time might lie outside the years 1 to 9999.
+    """
     usual = f"{instant} between timestamptz '0001-01-02 00:00:00+00' and timestamptz '9999-12-31 00:00:00+00'"
     return f"(current_setting('TimeZone') = 'UTC' or not {usual})"
 

@@ -24,7 +24,10 @@ class _Pairing:
 
 
 def is_paired(database: Database, storage: Storage) -> bool:
-    """False if both are still unused. Raises ProjectError if either belongs to another."""
+    """Return whether the lake and the database are paired, or False if both are still unused.
+
+    Raises ProjectError if either belongs to another.
+    """
     if pairing := recall(database, _Pairing, _LAKE_KEY):
         if not storage.exists(pairing.marker):
             raise ProjectError(
@@ -38,6 +41,8 @@ def is_paired(database: Database, storage: Storage) -> bool:
 
 
 def pair(database: Database, storage: Storage) -> None:
+    """Tie an unused lake to its database. Several processes may do so at once."""
+
     def mark() -> _Pairing:
         owner = remembered(database, str, _DATABASE_KEY, lambda: uuid4().hex)
         marker = f"{_MARKERS}/{owner}-{uuid4().hex}"

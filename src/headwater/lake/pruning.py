@@ -21,7 +21,10 @@ _BOUNDS_ABOVE = ("COMPARE_EQUAL", "COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO
 
 
 def needed_days(connection: Connection, sql: str, mentioned: Mapping[str, int]) -> dict[str, Span]:
-    """`mentioned` says how often the query names each table. Every one of those places must be bounded."""
+    """Return, by table, the span of days that the query's filters allow.
+
+    `mentioned` says how often the query names each table. A table is left out unless every mention has a filter.
+    """
     ((tree,),) = connection.execute(f"select json_serialize_sql({literal(sql)})").fetchall()
     spans, selects = defaultdict(list), list[Node]()
 
@@ -47,7 +50,10 @@ def needed_days(connection: Connection, sql: str, mentioned: Mapping[str, int]) 
 
 
 def _tables(source: Node) -> Iterator[Node]:
-    """In an ASOF or positional join, or a sample, rows that the filter drops decide which others are kept."""
+    """Yield the tables in a FROM clause that can be pruned by its WHERE.
+
+    An ASOF join, a positional join or a sample cannot be: rows that the filter drops decide which others are kept.
+    """
     if source["sample"]:
         return
     if source["type"] == "BASE_TABLE" and not source["column_name_alias"]:

@@ -1,4 +1,4 @@
-"""Makes changes the next releases, in one transaction."""
+"""Writes commits to the database and the Iceberg catalog as the next releases, in one transaction."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +21,8 @@ PUBLISHING = "publishing"  # the lock under which the log of releases changes
 
 @dataclass(frozen=True)
 class Commit:
+    """A validated set of changes, with the numbered release that it becomes."""
+
     release: Release
     changes: tuple[Change, ...]
     read_write_set: ReadWriteSet
@@ -28,7 +30,9 @@ class Commit:
 
 @contextmanager
 def publishing(base: Published, batch: Sequence[Commit]) -> Iterator[sa.Connection]:
-    """Yields the transaction of the releases that follow `base`, for the records that must land with them.
+    """Write the releases that follow `base`, and yield their transaction for whatever must be stored with them.
+
+    The caller holds the PUBLISHING lock.
 
     Other engines see only where the batch ends, so each table's Iceberg metadata is written once.
     """
@@ -59,7 +63,10 @@ def publishing(base: Published, batch: Sequence[Commit]) -> Iterator[sa.Connecti
 
 
 def moved_tables(base: Published) -> list[str]:
-    """Iceberg's metadata holds whole addresses, which a lake leaves behind when it is moved or restored elsewhere."""
+    """Return the tables whose Iceberg metadata is at another address than the lake's.
+
+    The metadata holds absolute addresses, which go stale when a lake is moved or restored elsewhere.
+    """
     here = f"{base.lake.storage.url}/tables/"
     return sorted(
         name for name, head in base.heads.items() if not (head.metadata_location or here).startswith(here)
@@ -67,7 +74,7 @@ def moved_tables(base: Published) -> list[str]:
 
 
 def repoint(lake: Lake) -> None:
-    """Give the moved tables metadata for where they are now. No row changes, so it takes no release."""
+    """Write new metadata for the moved tables, at the lake's present address. No row changes, so no release is made."""
     with lake.database.locks.hold(PUBLISHING):
         base, heads = Published(lake), schema.table_heads
         locations = _write_metadata(Draft(base), dict.fromkeys(moved_tables(base), base.release))
@@ -81,7 +88,7 @@ def repoint(lake: Lake) -> None:
 
 
 def _write_metadata(draft: Draft, snapshots: dict[str, int]) -> dict[str, str]:
-    """Returns where each stored table's is."""
+    """Write the Iceberg metadata of the stored tables among `snapshots`, and return each one's location."""
     stored = [name for name in snapshots if name in draft.heads and draft.heads[name].view_sql is None]
     if not stored:
         return {}

@@ -40,7 +40,7 @@ class Query:
 
 @contextmanager
 def reading(lake: Lake) -> Iterator[duck.Connection]:
-    """A connection whose errors are shown in full, since they go to the one who asked."""
+    """Yield a connection whose errors keep DuckDB's full text, which is safe to show to the query's author."""
     with lake.connect() as connection:
         try:
             yield connection
@@ -72,9 +72,10 @@ def prepare(
     resolve: Callable[[str], int] | None = None,
     others: Callable[[duck.Connection, Sequence[Token]], duck.Relations] | None = None,
 ) -> Iterator[Query]:
-    """With `resolve`, which gives the release of a version, tables may be read AT one.
+    """Check that `sql` only reads, define the tables that it names, and yield it ready to run.
 
-    `others` gives any relations that the query names and that the release does not hold.
+    `resolve` gives the release of a version, and enables `AT (VERSION => ...)`. `others` gives any relations that the
+    query names and that the release does not hold.
     """
     with reading(draft.lake) as connection:
         earlier: duck.Relations = {}
@@ -112,12 +113,13 @@ def prepare(
 
 
 def tables_in(draft: Draft, sql: str) -> frozenset[str]:
+    """Return the tables that a query names, and those behind their views."""
     named = {name for name, _ in mentions(tokenize(sql), draft.heads)}
     return frozenset(named | _behind_views(draft, named))
 
 
 def define(connection: duck.Connection, relations: duck.Relations) -> None:
-    """As `duck.bind`, but a view's files are not looked at until a query reads it."""
+    """Define each relation as a view. Unlike `duck.bind`, this opens no file until a query reads the view."""
     for name, query in relations.items():
         connection.execute(
             f"create schema if not exists {duck.quote(name.partition('.')[0])};"

@@ -19,7 +19,7 @@ _WRITES = ("copy", "insert", "update", "delete", "merge", "truncate")
 
 
 def one_query(connection: Connection, sql: str) -> str:
-    """The query without its closing semicolon, so that it can go inside another."""
+    """Return the query without its closing semicolon. Raises UsageError unless it is one read-only statement."""
     tokens = tokenize(sql)
     explained = tokens[_after_explain(tokens) :]
     body = sql.encode()[explained[0].start :].decode() if explained else sql
@@ -47,6 +47,6 @@ def _after_explain(tokens: Sequence[Token]) -> int:
 
 
 def _writes_in_with(tokens: Sequence[Token]) -> bool:
-    """DuckDB counts `with x as (copy ... to 'file') from x` as a SELECT."""
+    """Return whether a CTE writes. DuckDB counts `with x as (copy ... to 'file') from x` as a SELECT."""
     words = " ".join(token.text if token.text.isalpha() or token.text == "(" else "?" for token in tokens)
     return bool(re.search(rf"\b(as|materialized)( \()+ ({'|'.join(_WRITES)})\b", words))

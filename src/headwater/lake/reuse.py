@@ -1,4 +1,4 @@
-"""Lets a cumulative table's new version share the files that its build left alone."""
+"""Lets a cumulative table's new version share the files whose rows its build did not change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ def note_loaded(connection: Connection, table: str, files: Sequence[DataFile]) -
 
 
 def split_changes(connection: Connection, loaded: Loaded) -> tuple[tuple[DataFile, ...], str]:
-    """The leading files whose rows are still all there, unchanged, and a query for the other rows."""
+    """Return the leading files whose rows are all unchanged, and a query for the table's other rows."""
     name = quote_table(loaded.table)
     (remaining,) = connection.execute(f"select count(*) from {name}").fetchall()[0]
     now = _checksums(connection, loaded.table, loaded.files)

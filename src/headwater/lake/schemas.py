@@ -43,7 +43,7 @@ _WHOLE_VALUE = {Encoding.JSON: "VARCHAR", Encoding.VARIANT: "BLOB"}
 
 @dataclass(frozen=True)
 class Field:
-    """A column. What it nests takes the ids that follow its own, depth first."""
+    """A column with its Iceberg field id. Its nested fields take the ids that follow, depth first."""
 
     id: int
     name: str
@@ -57,6 +57,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
+    """A table's columns. Files are matched to them by field id, so a column can be renamed without a rewrite."""
+
     fields: tuple[Field, ...] = ()
     last_id: int = 0  # ids are never reused, so a column that is dropped and added again starts empty
 
@@ -77,9 +79,10 @@ class Schema:
         renames: Mapping[str, str] = {},
         encodings: Mapping[str, Encoding] = {},
     ) -> "Schema":
-        """The schema that holds `columns`. One that Iceberg cannot widen to its new type gets a new id.
+        """Return the next schema, which holds `columns`. A column that Iceberg cannot widen gets a new id.
 
-        `encodings` has the least that each column's values need.
+        `keep_wider` keeps a column's old type if that is the wider, and `keep_missing` keeps the columns that
+        `columns` lacks. `encodings` has the simplest encoding that each column's values need.
         """
         existing = {renames.get(field.name, field.name).lower(): field for field in self.fields}
         fields, last_id = [], self.last_id
@@ -125,6 +128,7 @@ def is_number(name: str) -> bool:
 
 
 def nested(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    """Return the names and types of a nested type's children, or nothing for any other type."""
     children = cast("list[tuple[str, DuckDBPyType]]", kind.children if kind.id in _NESTING else [])
     return [("element", children[0][1])] if kind.id in ("list", "array") else children
 
@@ -139,6 +143,7 @@ def leaves(kind: DuckDBPyType) -> set[str]:
 
 @cache
 def stored_type(name: str, encoding: Encoding = Encoding.NEAREST) -> str:
+    """Return the type in which Parquet files hold a column of this DuckDB type."""
     kind = parse_type(name)
     if encoding in _WHOLE_VALUE:
         return _WHOLE_VALUE[encoding]

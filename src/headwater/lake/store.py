@@ -1,4 +1,4 @@
-"""The lake's files: writing staged rows as Parquet, and reading table-days back."""
+"""The `Lake` object, which writes rows as Parquet files and makes the queries that read them back."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -25,16 +25,21 @@ _FILES_CHECKED, _BYTES_CHECKED = 500, 32 * 2**20
 
 
 class Lake:
+    """A project's storage and database, opened together. Raises ProjectError if they do not belong together.
+
+    It deals in files and schemas. `Published` says which files make up a table in a release.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self.settings, self.scratch = settings, settings.state / "scratch"
-        self.damaged: set[str] = set()  # hashes of kept deliveries that a place should store again
+        self.damaged: set[str] = set()  # hashes of kept deliveries that a connector should store again
         self.storage = open_storage(settings.lake, self.scratch)
         self.database = Database(settings)
         self.documents = Documents(self.database)
         self._is_paired = pairing.is_paired(self.database, self.storage)
 
     def connect(self, timezone: str | None = None) -> Connection:
-        """A private DuckDB database that can run what `select` gives. It is in the project's zone unless told."""
+        """Return a new in-memory DuckDB that can run `select`'s queries, by default in the project's time zone."""
         connection = duck.connect(self.scratch, timezone or self.settings.timezone)
         self.storage.attach(connection)
         return connection
@@ -45,6 +50,7 @@ class Lake:
         self.storage.attach(connection)
 
     def schema(self, key: str) -> Schema:
+        """Return the schema that is stored under a key, such as `Partition.schema`."""
         return self.documents.get(Schema, key)
 
     def table_folder(self, table: str) -> str:
@@ -54,7 +60,7 @@ class Lake:
         return f"deliveries/{sha256[:2]}/{sha256}"
 
     def put(self, local: Path, path: str) -> None:
-        """As the storage's `put`. The first file ties the lake to its database."""
+        """Store a file or a folder. The first one ties the lake to its database."""
         if not self._is_paired:
             pairing.pair(self.database, self.storage)
             self._is_paired = True
@@ -100,7 +106,7 @@ class Lake:
         return written
 
     def select(self, parts: Iterable[Partition], schema: Schema) -> str:
-        """A query for the rows of `parts` under `schema`, matching columns by id."""
+        """Return a query for the partitions' rows under `schema`, matching columns by id."""
         by_schema: dict[str, list[Partition]] = defaultdict(list)
         for part in parts:
             by_schema[part.schema].append(part)

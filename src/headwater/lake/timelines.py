@@ -1,4 +1,4 @@
-"""The one rule for which of a feature view's rows holds at a moment."""
+"""The point-in-time rule: which of a feature view's rows is valid at a given moment."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ _KNOWN = "__known"
 
 @dataclass(frozen=True)
 class View:
+    """A feature view's spec with its table's columns. It makes the SQL that applies the point-in-time rule."""
+
     name: str
     spec: FeatureSpec
     columns: dict[str, str]  # all of its table's, with DuckDB's types
@@ -24,7 +26,7 @@ class View:
 
     @property
     def entity(self) -> dict[str, str]:
-        """As its table spells them."""
+        """The entity's columns and their types, as the table spells them."""
         return dict(self.column(name) for name in self.spec.entity)
 
     @property
@@ -33,10 +35,10 @@ class View:
         return [instant(quote(name), kind, self.timezone) for name, kind in map(self.column, self.spec.times)]
 
     def usable(self, rows: str) -> str:
-        """A query for the rows that can ever be used, given one for the view's rows, each with its times.
+        """Return a query for those of `rows` that have an entity and times, with EVENT, FROM and UNTIL added.
 
-        A row can be used FROM its event time, or from when it was known if that is later. It cannot after
-        UNTIL, which is null if there is no TTL.
+        A row can be used FROM its event time, or from when it was known if that is later. It cannot after UNTIL,
+        which is null if there is no TTL.
         """
         event, *known = self.instants
         present = " and ".join(f"{quote(name)} is not null" for name in (*self.entity, *self.spec.times))
@@ -51,7 +53,7 @@ class View:
         return f"select {', '.join([*columns, *map(quote, self.features)])} from ({rows}) where {present}"
 
     def timeline(self, rows: str) -> str:
-        """As `usable`, but only the rows that win, each of which holds until its entity's next.
+        """Return a query for the usable rows that win at some moment. Each is valid until its entity's next.
 
         Of those that can be used at a moment, the latest event wins, then the latest known, then the greatest values.
         """
@@ -66,7 +68,8 @@ class View:
         )
 
     def served(self, feature: str, entry: str, moment: str) -> str:
-        """A feature's value at a moment, given the timeline's entry that was the last by then.
+        """Return SQL for a feature's value at a moment, given the last timeline entry by then. It is null past the
+        TTL.
 
         The feature's name is bare, so DuckDB refuses one that the other side of a join has too.
         """
@@ -78,7 +81,10 @@ class View:
 
 
 def instant(value: str, kind: str, timezone: str) -> str:
-    """A date is its first moment. Where the clocks change, this is the later of a time's two readings."""
+    """Return SQL for a date or a local time as an instant.
+
+    A date means its first moment. A time that a clock change makes ambiguous means the later instant.
+    """
     if kind == "TIMESTAMP WITH TIME ZONE":
         return value
     naive = f"{value}::timestamp"
@@ -91,7 +97,10 @@ def instant(value: str, kind: str, timezone: str) -> str:
 
 
 def asked_at(value: str, kind: str, timezone: str) -> str:
-    """As `instant`, but the earlier reading, so that a request is given no row that may have come after it."""
+    """Return SQL for a request's time as an instant.
+
+    Unlike `instant`, an ambiguous time means the earlier one, so that a request never gets a row from after it.
+    """
     if timezone == "UTC" or kind in ("DATE", "TIMESTAMP WITH TIME ZONE"):
         return instant(value, kind, timezone)
     zone, naive = literal(timezone), f"{value}::timestamp"

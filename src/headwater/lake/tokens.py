@@ -9,6 +9,8 @@ import duckdb
 
 @dataclass(frozen=True)
 class Token:
+    """One token of a query, with its position in the UTF-8 text."""
+
     start: int  # in bytes
     end: int
     text: str  # in lower case, with its quotes
@@ -22,7 +24,7 @@ Edit = tuple[Token, Token, str]  # the first and last tokens to replace, and wit
 
 
 def tokenize(sql: str) -> list[Token]:
-    """Without its comments."""
+    """Return a query's tokens, without its comments."""
     encoded, tokens = sql.encode(), []
     for (start, kind), (end, _) in pairwise([*duckdb.tokenize(sql), (len(encoded), None)]):
         text = encoded[start:end].decode().rstrip()
@@ -39,7 +41,7 @@ def edited(sql: str, edits: Iterable[Edit]) -> str:
 
 
 def partner(tokens: Sequence[Token], at: int) -> int | None:
-    """Where the parenthesis is that matches the one at `at`."""
+    """Return the index of the parenthesis that matches the one at `at`, or None."""
     depth = 0
     for other in range(at, len(tokens)) if tokens[at].text == "(" else range(at, -1, -1):
         depth += {"(": 1, ")": -1}.get(tokens[other].text, 0)
@@ -49,17 +51,18 @@ def partner(tokens: Sequence[Token], at: int) -> int | None:
 
 
 def mentions(tokens: Sequence[Token], tables: Collection[str]) -> Iterator[tuple[str, Token]]:
-    """Each place that names one of `tables`, with the token of its schema."""
+    """Yield each mention of one of `tables`: its name, and the token of its schema."""
     for schema, dot, table in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if dot.text == "." and (name := f"{schema.name}.{table.name}") in tables:
             yield name, schema
 
 
 def named_in_strings(tokens: Sequence[Token], tables: Collection[str]) -> list[str]:
-    """Tables that a function such as query_table may be given."""
+    """Return the tables that are named in string literals, as in a call of query_table."""
     strings = " ".join(token.text for token in tokens if token.text.endswith(("'", "$"))).replace('"', "")
     return [name for name in tables if name in strings]
 
 
 def calls(tokens: Sequence[Token]) -> set[str]:
+    """Return the names of the functions that a query may call."""
     return {token.name for token, following in pairwise(tokens) if following.text == "("}

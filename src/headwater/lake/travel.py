@@ -1,4 +1,4 @@
-"""`table AT (VERSION => 12)`: each such table gets a schema of its own, in which it is as of that release."""
+"""Time travel in SQL: `table AT (VERSION => 12)` is rewritten to read a view in a schema for that release."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -19,7 +19,7 @@ def name_at(table: str, release: int) -> str:
 
 
 def relations_at(draft: Draft, table: str) -> duck.Relations:
-    """As the draft's `relations`, under names of their own, by which its views then read their tables."""
+    """Return the relations behind a table, renamed into its release's schemas, with views rewritten to match."""
     release, found = draft.base.release, {}
     for name, query in draft.relations([table]).items():
         if draft.heads[name].view_sql is not None:
@@ -59,7 +59,10 @@ def _clauses(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
 
 
 def _table_before(tokens: Sequence[Token], at: int) -> tuple[Token, str]:
-    """DuckDB has the alias before the clause, and Snowflake and Spark after it. Both work here."""
+    """Return the schema's token and the name of the table that an AT clause follows.
+
+    DuckDB puts an alias before the clause, and Snowflake and Spark after it. Both work here.
+    """
     before = tokens[:at]
     if before and before[-1].text == ")":  # names for its columns
         before = before[: partner(before, at - 1) or 0]

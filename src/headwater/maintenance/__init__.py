@@ -1,1 +1,1 @@
-"""History and upkeep: tags, rollbacks, compaction, expiry, sweeping and erasure."""
+"""Upkeep of the lake: tags, rollbacks, compaction, expiry, sweeping, verification and erasure."""

@@ -1,4 +1,7 @@
-"""Work on the lake that belongs to no pipeline. It is recorded as a run, so that it is protected like one."""
+"""Runs and commits work on the lake that belongs to no pipeline.
+
+The work is recorded as a run, so that expiry and sweeping leave alone what it reads and writes.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -22,7 +25,7 @@ from headwater.state.runs import Run
 
 @contextmanager
 def chore(context: RunContext, needs: int | None = None) -> Iterator[Run]:
-    """The release that it `needs` is kept until it ends."""
+    """Record a run with no pipeline for the length of the block. The release that it `needs` is kept meanwhile."""
     database = context.lake.database
     run = context.run_lock.join(Run(str(uuid4()), "", (), datetime.now(UTC)))
     with database.locks.hold(PUBLISHING):
@@ -35,7 +38,7 @@ def chore(context: RunContext, needs: int | None = None) -> Iterator[Run]:
 
 
 def proposal_of(context: RunContext, run: Run, draft: Draft, kind: ReleaseKind) -> CommitRequest:
-    """A draft that changes nothing makes no release."""
+    """Return the commit request for a draft. It has no release if the draft changes nothing."""
     changes, tables = draft.changes(), [table_change(draft, name) for name in draft.staged]
     release = Release(0, run.id, "", run.started_at, (), tuple(tables), parent=context.parent, kind=kind)
     return CommitRequest(
@@ -44,7 +47,7 @@ def proposal_of(context: RunContext, run: Run, draft: Draft, kind: ReleaseKind) 
 
 
 def publish(lake: Lake, propose: Callable[[], CommitRequest]) -> Release | None:
-    """Commit what `propose` makes of the latest release, and ask it again after each conflict."""
+    """Commit the request that `propose` makes from the latest release, and call it again after each conflict."""
     request = propose()
     with closing(Emitter(lake.settings, lake.database, request.run, None)) as sender:
         while True:

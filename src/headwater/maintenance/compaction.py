@@ -1,4 +1,4 @@
-"""Joins the small files of a table-day, such as those that a merge source gains one a day."""
+"""Joins the small files of a partition, such as those that a merge source gains one a day."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ Group = tuple[DataFile, ...]
 
 @dataclass(frozen=True)
 class Compacted:
+    """How many small files of a table are joined, and into how many."""
+
     table: str
     files: int  # the small ones
     into: int
@@ -28,6 +30,7 @@ class Compacted:
 
 @loading()
 def plan_compaction(draft: Draft) -> list[Compacted]:
+    """Return what `compact` would join."""
     found = []
     for table, parts in groupby(_crowded(draft), lambda part: part.table):
         groups = [group for part in parts for group in _groups(part.files)]
@@ -36,7 +39,7 @@ def plan_compaction(draft: Draft) -> list[Compacted]:
 
 
 def compact(context: RunContext) -> Release | None:
-    """As a release of its own, in which every table-day keeps its version, so that nothing goes stale."""
+    """Join small files, as a release of its own. Every partition keeps its version, so nothing goes stale."""
     lake, joined = context.lake, dict[Group, Group]()
 
     def join(part: Partition, group: Group, kind: TableKind) -> Group:
@@ -56,7 +59,7 @@ def compact(context: RunContext) -> Release | None:
         def propose() -> CommitRequest:
             draft = Draft(Published(lake))
             crowded = list(_crowded(draft))
-            draft.base.reads.clear()  # it rests only on the table-days that it rewrites
+            draft.base.reads.clear()  # it depends only on the partitions that it rewrites
             for part in crowded:
                 head, files = draft.heads[part.table], part.files
                 for group in _groups(part.files):
@@ -69,14 +72,17 @@ def compact(context: RunContext) -> Release | None:
 
 
 def _crowded(draft: Draft) -> Iterator[Partition]:
-    """Of a table with versions, only the latest, which queries read and the next builds on."""
+    """Yield the partitions that have files to join.
+
+    Of a table with versions, only the latest counts: it is what queries read and the next version builds on.
+    """
     for name, head in sorted(draft.heads.items()):
         if head.view_sql is None:
             yield from (part for part in draft.read(name) if any(_groups(part.files)))
 
 
 def _groups(files: Sequence[DataFile]) -> Iterator[Group]:
-    """Neighbours only, so that rows keep their order."""
+    """Yield the runs of small files to join. Only neighbours are joined, so that rows keep their order."""
     for is_small, neighbours in groupby(files, lambda file: file.size < SMALL_BYTES):
         group = tuple(neighbours) if is_small else ()
         # Earlier versions keep the old files, so a large one is not copied again for the sake of a few rows.

@@ -13,6 +13,7 @@ from headwater.state.releases import Release, ReleaseKind
 
 
 def drop(context: RunContext, names: Sequence[str]) -> Release:
+    """Drop tables, with their quarantines, as one release. Refuses one that is still built, or that a view reads."""
     graph = context.definitions.graph
     for table in graph.tables.values():
         if {table.name, quarantine_name(table.name)}.intersection(names):

@@ -1,4 +1,4 @@
-"""Lets go of releases that are past their retention, and of runs that nobody will finish."""
+"""Expires the releases that are past their retention, and the runs that nobody will finish."""
 
 import time
 from dataclasses import dataclass
@@ -19,13 +19,18 @@ _RELEASES = schema.releases.c
 
 @dataclass(frozen=True)
 class Expiry:
+    """Which releases expire, which are kept, and which unfinished runs are given up."""
+
     releases: tuple[int, ...]
     kept: tuple[int, ...]
     abandoned: tuple[str, ...]  # the ids of runs
 
 
 def plan_expiry(database: Database, retention: timedelta) -> Expiry:
-    """A release's time runs from when the next was published, so any moment within the retention can be read."""
+    """Decide what expires.
+
+    A release's age counts from when the next was published, so that any moment within the retention can be read.
+    """
     kept, unfinished = history.kept(database), runs.in_progress(database)
     abandoned = tuple(run.id for run, _ in unfinished if _is_abandoned(database, run))
     needed_from = min(
@@ -43,7 +48,7 @@ def plan_expiry(database: Database, retention: timedelta) -> Expiry:
 
 
 def expire(database: Database, expiry: Expiry) -> None:
-    """Under the lock on publishing, which must have been held for the plan too."""
+    """Carry out an expiry. The caller must have held the PUBLISHING lock since it was planned."""
     with database.transaction() as connection:
         runs.finish(connection, expiry.abandoned)
         if not expiry.releases:

@@ -1,4 +1,4 @@
-"""The round of upkeep. Each step is whole in itself, so the next round finishes one that was cut short."""
+"""The steps of `maintain`. Each is safe to repeat, so the next call finishes one that was interrupted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ MAINTAINING = "maintaining"
 
 @dataclass(frozen=True)
 class Maintenance:
+    """What `maintain` did, or in a dry run would do."""
+
     dry_run: bool
     expired: tuple[int, ...]  # releases
     kept: tuple[int, ...]
@@ -34,7 +36,7 @@ class Maintenance:
 def maintain(
     context: RunContext, retention: timedelta, progress: Callable[[str], None], *, dry_run: bool
 ) -> Maintenance:
-    """What frees space comes before what needs some."""
+    """Expire, sweep, repoint and compact. The steps that free space come before those that need some."""
     lake, database = context.lake, context.lake.database
     context.run_lock.arrive()
     with database.locks.hold(MAINTAINING):

@@ -1,4 +1,4 @@
-"""Every file that something still needs."""
+"""Lists the files that must not be swept."""
 
 import re
 from bisect import bisect_left
@@ -16,9 +16,9 @@ T = TypeVar("T")
 
 
 def needed(lake: Lake, kept: Sequence[int]) -> set[str]:
-    """By these releases and any later one, by held days, by pushed rows, and the deliveries that unfinished runs have taken in.
+    """Return the paths needed by `kept` and later releases, held days, pushes, and unfinished runs' deliveries.
 
-    Work moves from a run to a held day or a release, so they are read in that order, and none slips between them.
+    Work moves from a run to a held day or a release. They are read in that order, so that no file slips between them.
     """
     database, found, ids = lake.database, set[str](), set[int]()
     hashes = {

@@ -1,4 +1,4 @@
-"""Publishes an earlier release's state again. It names the files that are there, and copies none."""
+"""Publishes an earlier release's state again. It refers to the files that are there, and copies none."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -18,7 +18,9 @@ from headwater.state.releases import Release, ReleaseKind
 
 @dataclass(frozen=True)
 class Rollback:
-    restores: int
+    """The result of a rollback."""
+
+    restores: int  # the release whose state it publishes
     release: Release | None  # None if the lake is in that state already. After a dry run, its number is 0.
     days: tuple[
         Outcome, ...
@@ -26,6 +28,7 @@ class Rollback:
 
 
 def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: bool) -> Rollback:
+    """Publish the state of release `number` as a new release, and hold the days that this undoes."""
     tried: list[CommitRequest] = []
     with chore(context, needs=number) as run:
 
@@ -83,7 +86,10 @@ def _only_in(one: Published, other: Published) -> dict[str, dict[date, Partition
 
 
 def _restored(now: Published, old: TableHead, current: TableHead) -> TableHead:
-    """Column ids are never used twice, or a column added later would show the values of one that was rolled back."""
+    """Return the old head with the current `last_id`.
+
+    Column ids must never be reused, or a column added later would show the values of one that was rolled back.
+    """
     lake = now.lake
     schema = lake.schema(old.schema)
     schema = replace(schema, last_id=max(schema.last_id, lake.schema(current.schema).last_id))
@@ -91,5 +97,5 @@ def _restored(now: Published, old: TableHead, current: TableHead) -> TableHead:
 
 
 def _is_same(part: Partition, other: Partition | None) -> bool:
-    """Compacted files hold the same rows, and stay."""
+    """Return whether two partitions differ at most in their files, as after compaction. The compacted files stay."""
     return other is not None and replace(other, files=part.files) == part

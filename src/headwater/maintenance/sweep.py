@@ -24,6 +24,8 @@ _WAIT_FOR_INTAKE = 2
 
 @dataclass(frozen=True)
 class Sweep:
+    """The files that a sweep removed, and those that it left."""
+
     removed: tuple[StoredFile, ...]
     remaining: tuple[StoredFile, ...]
 
@@ -32,7 +34,11 @@ class Sweep:
 def sweep(
     lake: Lake, kept: Sequence[int], *, dry_run: bool = False, abandoned: Collection[str] = ()
 ) -> Sweep:
-    """Files are listed first. Each is then a finished run's, and on record if it is needed, or an unfinished one's."""
+    """Remove the files that no kept release, held day or unfinished run needs.
+
+    Files are listed before the database is read. So each is either a finished run's, and on record if it is needed,
+    or an unfinished run's, and spared for being newer than that run's start.
+    """
     database, files = lake.database, lake.storage.files()
     starts = [run.started_at.timestamp() for run, _ in runs.in_progress(database) if run.id not in abandoned]
     settled = min(starts, default=math.inf) - _CLOCKS_DIFFER_BY

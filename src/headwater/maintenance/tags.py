@@ -1,4 +1,4 @@
-"""Names for releases. A release that has one never expires."""
+"""Tags, which name releases. A tagged release never expires."""
 
 import sqlalchemy as sa
 

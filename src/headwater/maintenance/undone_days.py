@@ -1,4 +1,4 @@
-"""Holds the days that a rollback undoes, since their files are still there for the next run to find."""
+"""Holds the days that a rollback undoes. Otherwise the next run would find their files and publish them again."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -17,6 +17,8 @@ PipelineDay = tuple[str, date]
 
 
 class UndoneDays:
+    """What a rollback means for each day. `work_out` fills in the outcomes, rejections and lapsing decisions."""
+
     def __init__(self, after: Draft, restores: int, decision: Decision) -> None:
         self._before, self._after, self._decision = Draft(after.base), after, decision
         self._database = database = after.lake.database
@@ -42,7 +44,9 @@ class UndoneDays:
             self._hold(*key, sorted(since[key]))
 
     def _bring_back(self) -> None:
-        """The days that an earlier rollback undid, and that this one publishes again."""
+        """Mark as published the days that an earlier rollback undid and this one restores, and lapse their
+        rejections.
+        """
         for number, record in self._standing.items():
             held = self._held.get((record.pipeline, record.day))
             if not record.undone:
@@ -63,6 +67,7 @@ class UndoneDays:
                     self.outcomes.append(Outcome(record.pipeline, record.day, Status.PUBLISHED, warnings))
 
     def _hold(self, pipeline: str, day: date, tables: list[str]) -> None:
+        """Reject and hold a day that was published with these tables, if the rollback takes its rows away."""
         before, after = self._before, self._after
         standing = [part for name in self._sources[pipeline] for part in before.read(name, day, day)]
         snapshots = [part for part in standing if before.heads[part.table].kind is TableKind.DATED]
@@ -115,7 +120,7 @@ class UndoneDays:
         return restored is None or restored.version != part.version
 
     def _sources_by_pipeline(self) -> dict[str, list[str]]:
-        """From the log, so that a rollback works even while the project's files are broken."""
+        """Return each pipeline's sources from the release log, so that a rollback works while the project is broken."""
         names = [
             name for name, head in sorted(self._before.heads.items()) if head.materialization == "source"
         ]

@@ -1,4 +1,4 @@
-"""Where the lake's bytes are."""
+"""Measures the storage that each table and each layer uses."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class Usage:
+    """The files and bytes of one table or layer."""
+
     name: str
     files: int
     bytes: int
@@ -25,7 +27,7 @@ class Usage:
 
 @loading()
 def usage(database: Database, files: Iterable[StoredFile]) -> tuple[tuple[Usage, ...], tuple[Usage, ...]]:
-    """By table, and by layer. A folder that holds no tables, such as deliveries, counts as a layer."""
+    """Return the usage by table, and by layer. A folder that holds no tables, such as deliveries, counts as a layer."""
     current = sa.select(schema.table_days.c.body).where(schema.table_days.c.until == schema.STILL_CURRENT)
     latest = {file.path for part in database.records(Partition, current) for file in part.files}
     tables, layers = defaultdict[str, list[StoredFile]](list), defaultdict[str, list[StoredFile]](list)

@@ -1,1 +1,1 @@
-"""What a project declares: settings, contracts, tables and their graph."""
+"""What a project declares (settings, contracts, tables and their graph), and the days and errors that all layers use."""

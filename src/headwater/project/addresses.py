@@ -1,4 +1,4 @@
-"""Takes logins and secrets out of the addresses that others wrote."""
+"""Removes logins and secrets from URLs and JDBC addresses, so that they can be stored or shown."""
 
 import re
 
@@ -16,7 +16,7 @@ _ADDRESS = re.compile(r"\b(?:jdbc:|[a-z][\w+.:-]{0,40}://)\S+", re.IGNORECASE)
 
 
 def public(address: str) -> str:
-    """With no login and no parameters."""
+    """Return an address without its login and its parameters."""
     return _PARAMETERS.sub("", _without_login(address))
 
 
@@ -25,7 +25,10 @@ def with_public_addresses(text: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """Its addresses keep their other parameters, which may be all that tells two databases apart."""
+    """Return a text with the logins and secret parameters of its addresses removed.
+
+    Other parameters stay, since they may be all that tells two databases apart.
+    """
     return _ADDRESS.sub(lambda found: _PARAMETER.sub(_masked, _without_login(found[0])), text)
 
 
@@ -36,6 +39,6 @@ def _masked(parameter: re.Match[str]) -> str:
 def _without_login(address: str) -> str:
     if _AZURE.match(address):
         return address
-    # Past the last @, each attempt would read to the end in vain.
+    # Search only up to the last @. Beyond it, the patterns would scan to the end from every position.
     start, at, rest = address.rpartition("@")
     return _ORACLE_LOGIN.sub("@", _LOGIN.sub("", start + at)) + rest

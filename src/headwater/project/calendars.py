@@ -1,4 +1,4 @@
-"""The days on which a source delivers."""
+"""Calendars, which say on which days a source delivers, and durations such as `6h`."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -33,7 +33,7 @@ def check_calendar(calendar: str) -> str:
 
 @cache
 def is_due(calendar: str, day: date) -> bool:
-    """Of a cron line only the days count, not the time."""
+    """Return whether a calendar has a delivery on this day. A cron line's time of day is ignored."""
     if calendar in ("daily", "weekdays"):
         return calendar == "daily" or day.weekday() < 5
     from croniter import croniter

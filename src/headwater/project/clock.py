@@ -1,6 +1,6 @@
-"""Which models, jobs and tests read the clock, and which clock they are shown.
+"""Finds which models, jobs and tests read the clock, and decides which clock they are shown.
 
-That is told from their text. A false alarm costs a rebuild and a miss leaves stale rows, so any likely reading counts.
+It goes by their text. A false alarm costs a rebuild but a miss leaves stale rows, so any likely reading counts.
 """
 
 import re
@@ -26,7 +26,10 @@ _DEFINES = re.compile(r"\b(macro|function|view|variable)\b", re.IGNORECASE)
 
 
 def reads_clock(code: Mapping[str, str]) -> bool:
-    """`code` is text by file or macro. An on-run-start hook counts only if it defines something for models to use."""
+    """Return whether any of a table's code, given as text by file or macro, reads the clock.
+
+    An on-run-start hook counts only if it defines something for models to use.
+    """
     return any(
         _has_reading(text)
         for name, text in code.items()
@@ -41,14 +44,14 @@ def sees_clock(graph: Graph, table: Table) -> bool:
 
 
 def depends_on_clock(graph: Graph, table: Table) -> bool:
-    """Whether it, or anything upstream, reads the clock."""
+    """Return whether a table, or anything upstream of it, reads the clock."""
     return table.reads_clock or any(graph[name].reads_clock for name in graph.ancestors[table.name])
 
 
 def stands_for_its_day(graph: Graph, table: Table) -> bool:
-    """Whether each build of a dbt model is of one day, so that a late one is shown that day's clock.
+    """Return whether each build of a dbt model is for one day, so that a late build is shown that day's clock.
 
-    A dated table of snapshots alone is not, since a version may be current long after its date.
+    A dated table that reads only snapshots is not, since its version may be current long after its date.
     """
     if table.stage is not Stage.DBT or table.is_view or table.is_retrained:
         return False
@@ -58,7 +61,7 @@ def stands_for_its_day(graph: Graph, table: Table) -> bool:
 
 
 def advances_with_clock(graph: Graph, table: Table) -> bool:
-    """Whether it needs a version for each day that is run, though no daily source gives it one.
+    """Return whether a table needs a version for each day that is run, though no daily source gives it one.
 
     That is so of a cumulative table that depends on the clock, and of the versioned tables that read one.
     """

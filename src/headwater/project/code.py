@@ -14,6 +14,7 @@ from headwater.project.exits import no_silent_exit
 
 
 def digest(*parts: object) -> str:
+    """Return a short hash of the arguments' text. Stored fingerprints depend on it, so it must not change."""
     return hashlib.blake2b("\x1f".join(map(str, parts)).encode(), digest_size=12).hexdigest()
 
 
@@ -30,7 +31,7 @@ def parse_module(root: Path, path: Path) -> ast.Module:
 
 
 def python_code(root: Path, path: Path) -> dict[str, str]:
-    """A module's text, with that of every project module that it imports, however indirectly."""
+    """Return, by file, the text of a module and of every project module that it imports, however indirectly."""
     code: dict[str, str] = {}
     pending = [path]
     while pending:

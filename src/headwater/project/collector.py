@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector from sweeping, again and again, objects that last as long as the process."""
+"""Keeps Python's garbage collector from repeatedly scanning objects that last as long as the process."""
 
 import gc
 import sys
@@ -8,7 +8,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """An engine's import, or a long listing, makes millions of objects. Collecting among them frees nothing, slowly."""
+    """Pause the collector while an engine is imported or a long listing is read.
+
+    Those make millions of objects, and scanning them is slow and frees nothing. If modules were imported, all that
+    exists by the end is frozen, so that later collections skip it too.
+    """
     modules, was_enabled = len(sys.modules), gc.isenabled()
     gc.disable()
     try:
@@ -22,7 +26,7 @@ def loading() -> Iterator[None]:
 
 @contextmanager
 def seldom() -> Iterator[None]:
-    """For a command or a task, which is short-lived."""
+    """Collect rarely during a command or a task, which is short-lived."""
     usual = gc.get_threshold()
     gc.set_threshold(200_000, 20, 100)
     try:

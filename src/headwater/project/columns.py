@@ -32,15 +32,17 @@ _OTHER_NAMES |= {"array": "list", "object": "struct", "datetime": "timestamp"}
 
 @lru_cache(4096)
 def header_key(name: str) -> str:
-    """What is left of a column's name once case, padding and word separators are set aside."""
+    """Return a column's name in the form that headers are matched by, ignoring case, padding and word separators."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 class Column(Document, frozen=True):
+    """One column of a contract: its type, and how delivered text is read as that type."""
+
     type: str
-    required: bool = False
+    required: bool = False  # a row must have a value
     description: str = ""
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # other names that deliveries use for it
     tags: tuple[str, ...] = ()
     format: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     timezone: TimeZone | None = None
@@ -48,10 +50,10 @@ class Column(Document, frozen=True):
     decimal: Literal[".", ","] | None = None
     unit: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()  # the spellings of one unit
     null_values: tuple[str, ...] = ()
-    since: date | None = None
-    optional: bool = False
-    items: "Column | None" = None
-    columns: "dict[str, Column]" = {}
+    since: date | None = None  # deliveries for earlier days may lack it
+    optional: bool = False  # any delivery may lack it
+    items: "Column | None" = None  # the type of a list's items
+    columns: "dict[str, Column]" = {}  # the fields of a struct
 
     @model_validator(mode="before")
     @classmethod
@@ -120,7 +122,7 @@ class Column(Document, frozen=True):
 
     @property
     def parts(self) -> "dict[str, Column]":
-        """What it nests, by what each adds to its path."""
+        """The columns nested in this one, by the suffix that each adds to its path: `[]` or `.name`."""
         return {"[]": self.items} if self.items else {f".{name}": c for name, c in self.columns.items()}
 
     @property
@@ -172,7 +174,7 @@ def spellings(columns: Mapping[str, Column]) -> dict[str, str]:
 
 
 def walk(columns: Mapping[str, Column], prefix: str = "") -> Iterator[tuple[str, Column]]:
-    """Every column at every depth, under a path such as 'lines[].price'."""
+    """Yield every column at every depth, with a path such as 'lines[].price'."""
     for name, column in columns.items():
         yield prefix + name, column
         yield from walk(column.parts, prefix + name)

@@ -32,6 +32,8 @@ LAYOUT_SETTINGS = (
 
 
 class Contract(Document, frozen=True):
+    """A file in sources/: where a source is read from, how its files are laid out, and which columns they have."""
+
     description: str = ""
     owner: str = ""
     tags: tuple[str, ...] = ()
@@ -175,7 +177,10 @@ class Contract(Document, frozen=True):
 
     @property
     def notes(self) -> dict[str, ColumnNote]:
-        """A column has the tags of all that it nests. If only the table is tagged pii, any column may be meant."""
+        """Each column's description and tags, including the tags of its nested columns.
+
+        If the table is tagged pii and no column is, every column gets the tag, since any of them may be meant.
+        """
         own = {tag.casefold() for _, part in walk(self.columns) for tag in part.tags}
         everywhere = [PII] if PII in {tag.casefold() for tag in self.tags} - own else []
         return {
@@ -195,11 +200,11 @@ class Contract(Document, frozen=True):
         return 7 if self.late_days is None else self.late_days
 
     def column_named(self, spelling: str) -> str | None:
-        """The column that has this name or alias."""
+        """Return the name of the column that has this name or alias, or None."""
         return spellings(self.columns).get(header_key(spelling))
 
     def without_needing(self, columns: Collection[str]) -> Self:
-        """The same contract, for deliveries that may lack these columns."""
+        """Return a copy of the contract in which these columns are optional."""
         relaxed = {name: self.columns[name].model_copy(update={"optional": True}) for name in columns}
         return self.model_copy(update={"columns": self.columns | relaxed})
 
@@ -209,6 +214,7 @@ class Contract(Document, frozen=True):
 
     @property
     def is_dated(self) -> bool:
+        """Whether its path or its request names a day. Pushed rows always have one."""
         return self.push or (self.sql or self.http or self.pattern).is_dated
 
     @property
@@ -218,22 +224,25 @@ class Contract(Document, frozen=True):
 
     @property
     def split_by(self) -> str | None:
-        """The column by which a delivery is parted into days. Pushed rows were parted as they came."""
+        """The column by which a delivery is split into days. It is None for pushed rows, which are split on arrival."""
         return None if self.push else self.day_from
 
     @property
     def is_listed(self) -> bool:
-        """Whether its deliveries can be listed, or must be asked for one by one."""
+        """Whether its deliveries can be listed. If not, they must be asked for one by one."""
         return self.push or (self.path is not None and not self.path.startswith(("http://", "https://")))
 
 
 @dataclass(frozen=True)
 class Source:
+    """A contract, with the table that it is loaded into."""
+
     table: Table
     contract: Contract
 
 
 def lacks(column: str) -> str:
+    """Return the message for a delivery that lacks a required column."""
     return f"{column} is missing, and the contract requires it"
 
 
@@ -242,7 +251,7 @@ def contract_files(root: Path) -> list[Path]:
 
 
 def source_of(settings: Settings, table: str) -> Source | None:
-    """Reads one file, and only if it has changed, where `load_sources` reads all."""
+    """Return one table's source, or None. It parses only that contract, and only if the file has changed."""
     return next((_as_written(settings, p, p.read_bytes()) for p in _files_of(settings.root, table)), None)
 
 
@@ -255,6 +264,7 @@ def _files_of(root: Path, table: str) -> Iterator[Path]:
 
 @lru_cache(2048)
 def _as_written(settings: Settings, path: Path, content: bytes) -> Source:
+    """Load a contract. The file's content is an argument only so that an edit misses the cache."""
     return _load(settings, path)
 
 
@@ -270,7 +280,7 @@ def _load(settings: Settings, path: Path) -> Source:
             "with both names in lower-case letters, digits and _."
         )
     contract = read_document(settings.root, path, Contract)
-    # Left out is all that cannot change the rows that given bytes become.
+    # The table's code leaves out the settings that cannot change which rows given bytes become.
     aside: Any = dict.fromkeys(("description", "owner", "path", "options", "sql", "http", "late_days"), True)
     aside |= {
         "tags": True,
@@ -311,5 +321,5 @@ def _load(settings: Settings, path: Path) -> Source:
 
 
 def contract_of(root: Path, table: str) -> Contract | None:
-    """Reads one file, where `load_sources` reads all."""
+    """Return one table's contract, or None, without reading the others."""
     return next((read_document(root, path, Contract) for path in _files_of(root, table)), None)

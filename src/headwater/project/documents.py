@@ -14,11 +14,11 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Document(BaseModel, frozen=True, extra="forbid"):
-    """Settings that a user writes."""
+    """The base class of settings that a user writes. They are frozen, and an unknown key is an error."""
 
 
 def listed(value: Any) -> Any:
-    """Lets one item stand for a list of it."""
+    """Wrap a single item in a list, so that a user may leave out the brackets."""
     return [value] if isinstance(value, str | dict) else value
 
 
@@ -43,6 +43,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_document(root: Path, path: Path, model: type[M]) -> M:
+    """Read a YAML file as `model`. Raises ProjectError with every mistake in it."""
     where = path.relative_to(root).as_posix()
     content = path.read_bytes()
     try:
@@ -64,7 +65,7 @@ def read_document(root: Path, path: Path, model: type[M]) -> M:
 
 
 def place_in(root: Path, path: Path, location: Sequence[str | int]) -> str:
-    """FILE:LINE of a setting in a file that has been read, for a mistake that is found later."""
+    """Return FILE:LINE of a setting, to report a mistake that is found after the file was read."""
     return f"{path.relative_to(root).as_posix()}:{_line(yaml.compose(path.read_bytes()), location)}"
 
 
@@ -84,6 +85,7 @@ def _line(node: yaml.Node | None, location: Sequence[str | int]) -> int:
 
 
 def explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+    """Return one of pydantic's validation errors as a sentence for the user."""
     location = [str(step) for step in error["loc"]]
     if error["type"] == "extra_forbidden":
         schema = model.model_json_schema()

@@ -9,7 +9,7 @@ R = TypeVar("R")
 
 
 class HeadwaterError(Exception):
-    """A failure whose message says where, what and the fix."""
+    """The base class of Headwater's errors. The message says where, what and the fix."""
 
 
 class ProjectError(HeadwaterError):
@@ -17,7 +17,7 @@ class ProjectError(HeadwaterError):
 
 
 class NoProject(ProjectError):
-    """There is none where one was looked for."""
+    """There is no headwater.yml in the folder, or in any above it."""
 
 
 class UsageError(HeadwaterError):
@@ -25,7 +25,7 @@ class UsageError(HeadwaterError):
 
 
 class Refused(HeadwaterError):
-    """An access policy does not allow it."""
+    """An access policy does not allow the request."""
 
 
 class TransientError(HeadwaterError):
@@ -74,11 +74,11 @@ def each(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 def reason_of(error: Exception) -> str:
-    """What may be logged of any error. Another library's message may quote a row."""
+    """Return what is safe to log of an error. Another library's message may quote a row, so only its type is given."""
     return str(error) if isinstance(error, HeadwaterError | OSError) else type(error).__name__
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing when no known word is close."""
+    """Return " Did you mean ...?" to append to a message, or "" if no known word is close."""
     matches = get_close_matches(word, list(known), n=1)
     return f" Did you mean '{matches[0]}'?" if matches else ""

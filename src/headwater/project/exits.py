@@ -15,7 +15,7 @@ _guarded: list[int] = []  # the process's id, once for each run in progress
 
 @contextmanager
 def no_silent_exit() -> Iterator[None]:
-    """Within this, `os._exit(0)` raises SystemExit, as `sys.exit(0)` does, and either ends in an error."""
+    """Turn an exit with status 0, by `sys.exit` or `os._exit`, into a ProjectError."""
     with _LOCK:
         _guarded.append(os.getpid())
         os._exit = _exit

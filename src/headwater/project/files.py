@@ -1,4 +1,4 @@
-"""Writes a file so that no reader finds a part of it."""
+"""Writes a file atomically, so that no reader finds half of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from uuid import uuid4
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Yields where to write. The file takes its name only once it is whole."""
+    """Yield a temporary path to write to, which is renamed to `path` if the block succeeds."""
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
         partial.touch()

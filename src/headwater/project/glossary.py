@@ -1,4 +1,4 @@
-"""The words that mean the same in a project."""
+"""glossary.yml: the synonyms that search uses."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +11,13 @@ FILE = "glossary.yml"
 
 
 def _listed(synonyms: object) -> object:
-    """Without brackets, YAML reads `sales, turnover` as one text."""
+    """Split a text at its commas. Without brackets, YAML reads `sales, turnover` as one text."""
     return [text.strip() for text in synonyms.split(",")] if isinstance(synonyms, str) else synonyms
 
 
 class Glossary(Document, frozen=True, coerce_numbers_to_str=True):
+    """The contents of glossary.yml."""
+
     terms: dict[str, Annotated[list[str], BeforeValidator(_listed)]] = {}  # each with its synonyms
 
 

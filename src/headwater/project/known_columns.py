@@ -12,12 +12,17 @@ Columns = Mapping[str, str]  # DuckDB's types, by name
 
 @dataclass(frozen=True)
 class KnownColumns:
+    """Collects each table's expected columns while a project is checked, for the tables that read it."""
+
     published: Mapping[str, Columns]
     unchanged: Mapping[str, Columns]  # of the published tables, those that today's code built
     _noted: dict[str, Columns] = field(default_factory=dict)
 
     def note(self, table: str, columns: Columns | None) -> None:
-        """Record what a table's code gives. With None, rows decide, so the published columns stand if the code does."""
+        """Record the columns that a table's code gives.
+
+        None means that they depend on the rows. The published columns are then used, if the code is unchanged.
+        """
         if columns := columns or self.unchanged.get(table):
             self._noted[table] = columns
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, PositiveFloat, field_validator, model_vali
 from headwater.project.documents import Document
 from headwater.project.errors import suggest
 
-# In the order in which they get to explain a column.
+# In order of precedence, where several could explain a change in one column.
 CHECKS = (
     "volume",
     "repeat",
@@ -33,7 +33,7 @@ Setting = Annotated[Literal["off", "warn"] | PositiveFloat, BeforeValidator(_off
 
 
 class Tuning(Document, frozen=True):
-    """By check, or for `all` of them."""
+    """A table's `learned` settings, by the name of a check or for `all`, with overrides for single columns."""
 
     checks: dict[str, Setting] = {}
     columns: "dict[str, Tuning]" = {}
@@ -58,6 +58,7 @@ class Tuning(Document, frozen=True):
         return checks
 
     def setting(self, check: str, column: str | None) -> Setting:
+        """Return the most specific setting for a check on a column. The default is the usual tolerance."""
         own = self.columns[column].checks if column in self.columns else {}
         for level in (own, self.checks):
             if found := level.get(check) or level.get("all"):

@@ -1,4 +1,4 @@
-"""What to watch of a model: monitors/NAME.yml."""
+"""monitors/NAME.yml: the settings of a drift monitor on a model's predictions."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -29,6 +29,8 @@ TableName = Annotated[str, AfterValidator(str.lower)]
 
 
 class DayWindow(Document, frozen=True, populate_by_name=True):
+    """A span of days, with both ends included."""
+
     first: date = Field(alias="from")
     last: date = Field(alias="to")
 
@@ -48,6 +50,8 @@ class Labels(Document, frozen=True):
 
 
 class Monitor(Document, frozen=True):
+    """A drift monitor: which predictions and labels it reads, and the reference days that it compares them with."""
+
     description: str = ""
     task: Literal["classification", "regression"]
     predictions: TableName
@@ -81,12 +85,12 @@ class Monitor(Document, frozen=True):
 
     @property
     def tables(self) -> list[str]:
-        """Those that its verdicts rest on."""
+        """The tables that its verdicts are computed from."""
         return list(dict.fromkeys([self.predictions, self.label_table]))
 
     @property
     def subject(self) -> str:
-        """A digest of what it reads."""
+        """A digest of the tables and columns that it reads."""
         return digest(self.columns)
 
     @property
@@ -95,7 +99,7 @@ class Monitor(Document, frozen=True):
 
     @property
     def columns(self) -> dict[str, list[str]]:
-        """What it needs of each table."""
+        """The columns that it reads, by table."""
         key = self.labels.key if self.labels else ()
         found = {self.predictions: [self.day, self.prediction, *self.features, *key]}
         found.setdefault(self.label_table, []).extend([self.label, *key])

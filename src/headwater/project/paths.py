@@ -16,6 +16,8 @@ _WILDCARDS = {"**/": "(?:.*?/)??", "*": "[^/]*?", "?": "[^/]"}
 
 @dataclass(frozen=True)
 class PathPattern:
+    """A path with wildcards and date placeholders. It maps a day to a glob, and a path back to its day."""
+
     text: str
 
     def __post_init__(self) -> None:
@@ -46,6 +48,7 @@ class PathPattern:
         return self._fill(lambda f: glob.escape(day.strftime(f)))
 
     def on(self, day: date) -> str:
+        """Return the path with a day filled in, and nothing escaped."""
         return self._fill(day.strftime)
 
     def day_of(self, path: str) -> date | None:
@@ -61,6 +64,7 @@ class PathPattern:
         return re.compile("".join(a + b for a, b in zip(literals, [*dates, ""], strict=True)))
 
     def day_of_parts(self, parts: list[str]) -> date | None:
+        """Return the day that the placeholders' texts spell together, or None."""
         values: dict[str, str] = {}
         for part, form in zip(parts, self._formats, strict=True):
             match = _fields(form).fullmatch(part)

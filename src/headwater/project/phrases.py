@@ -1,4 +1,4 @@
-"""Numbers and lists, as a message says them."""
+"""Formats counts and lists for messages."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some(things: Iterable[object], at_most: int = 5) -> str:
-    """'a, b and 3 more'. It never says '1 more', where the name would take no more room."""
+    """Return a list as 'a, b and 3 more'. It never says '1 more', where the name would take no more room."""
     names = list(map(str, things))
     rest = len(names) - at_most
     return f"{', '.join(names[:at_most])} and {rest:,} more" if rest > 1 else ", ".join(names)

@@ -21,12 +21,14 @@ Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 @dataclass(frozen=True)
 class Person:
+    """A logged-in user of the pages."""
+
     login: str
     roles: tuple[str, ...] = ()  # those that Airflow gives
 
 
 class Window(Document, frozen=True):
-    """Both days are included."""
+    """The dates, weekdays and hours during which a policy applies. Both `from` and `to` are included."""
 
     first: date = Field(default=date.min, alias="from")
     last: date = Field(default=date.max, alias="to")
@@ -51,6 +53,7 @@ class Window(Document, frozen=True):
         return self
 
     def holds(self, local: datetime) -> bool:
+        """Return whether a local time is in the window. The hours may run past midnight."""
         (start, end), now = self.hours, local.time()
         return (
             self.first <= local.date() <= self.last
@@ -60,6 +63,8 @@ class Window(Document, frozen=True):
 
 
 class Policy(Document, frozen=True):
+    """One rule of access.yml: for whom, on which datasets and when it applies, and what it shows or hides."""
+
     name: str = ""
 
     roles: Names | None = None
@@ -80,7 +85,7 @@ class Policy(Document, frozen=True):
     @model_validator(mode="before")
     @classmethod
     def _nothing_blank(cls, value: Any) -> Any:
-        """A blank `roles:` must not come to mean everybody."""
+        """Refuse a blank setting, or a blank `roles:` would come to mean everybody."""
         for name in (
             (name for name, given in value.items() if given is None) if isinstance(value, dict) else ()
         ):
@@ -94,15 +99,19 @@ class Policy(Document, frozen=True):
         return self
 
     def binds(self, roles: Collection[str], local: datetime) -> bool:
+        """Return whether it applies to someone with these roles at this local time."""
         is_theirs = self.roles is None or any(role.casefold() in roles for role in self.roles)
         return is_theirs and (self.during is None or self.during.holds(local))
 
     def covers(self, dataset: str, tags: Callable[[], Collection[str]]) -> bool:
+        """Return whether it applies to a dataset. `tags` is called only if the policy needs them."""
         is_named = self.datasets is None or any(matches(pattern, dataset) for pattern in self.datasets)
         return is_named and (self.tags is None or any(has_tag(tags(), tag) for tag in self.tags))
 
 
 class Policies(Document, frozen=True):
+    """The contents of access.yml."""
+
     roles: dict[str, Annotated[tuple[str, ...], BeforeValidator(listed)]] = {}  # with their logins
     policies: tuple[Policy, ...] = ()
 
@@ -120,13 +129,13 @@ def has_tag(tags: Collection[str], wanted: str) -> bool:
 
 
 def picks(selector: str, column: str, tags: Collection[str]) -> bool:
-    """A selector is a column's name, with wildcards, or tag:NAME."""
+    """Return whether a selector matches a column. A selector is a name, with wildcards, or tag:NAME."""
     kind, _, tag = selector.partition(":")
     return has_tag(tags, tag.strip()) if kind == "tag" and tag else matches(selector, column)
 
 
 def shows_pii() -> bool:
-    """Whether whoever runs Headwater themselves has asked for personal values. The pages never ask."""
+    """Return whether the environment asks for personal values to be shown. The pages ignore this."""
     return (environment_value(SHOW_PII) or "").lower() in ("1", "true", "yes")
 
 

@@ -38,7 +38,10 @@ def holiday_near(country: str | None, day: date) -> str | None:
 
 @cache
 def _calendar(country: str | None) -> Mapping[date, str]:
-    """With no country, it has the six days that most of Europe and the Americas keep: the euro's closing days."""
+    """Return a country's holidays.
+
+    The default is the euro's closing days: the six that most of Europe and the Americas keep.
+    """
     import holidays
 
     if country is None:

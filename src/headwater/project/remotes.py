@@ -1,4 +1,4 @@
-"""The settings of databases and HTTP APIs: sources that are asked for their rows, and databases that are crawled."""
+"""The settings of remote systems: SQL and HTTP sources, and the databases that search crawls."""
 
 import re
 from typing import Annotated, Self
@@ -14,7 +14,10 @@ _ADVICE = "Write ${NAME} and set that variable, or use ${conn.ID.password} for a
 
 
 def without_secret(address: str) -> str:
-    """A contract's text is stored with each release, so it may only refer to secrets."""
+    """Return an address, or raise ValueError if it holds a secret.
+
+    A contract's text is stored with each release, so it may only refer to secrets.
+    """
     password = re.match(r"[\w+]+://[^/:]*:([^/]+)@", address)
     if password and not password[1].startswith("${"):
         raise ValueError(f"holds a password. {_ADVICE}")
@@ -23,6 +26,7 @@ def without_secret(address: str) -> str:
 
 
 def no_secrets(settings: dict[str, object]) -> dict[str, object]:
+    """Return the settings, or raise ValueError if one at any depth holds a secret."""
     for name, value in settings.items():
         if isinstance(value, dict):
             no_secrets(value)
@@ -32,6 +36,8 @@ def no_secrets(settings: dict[str, object]) -> dict[str, object]:
 
 
 class Sql(Document, frozen=True):
+    """A contract's `sql`: the database and the query that give its rows."""
+
     url: str
     query: str
 
@@ -43,7 +49,7 @@ class Sql(Document, frozen=True):
 
 
 class Pages(Document, frozen=True):
-    """How to ask for the next page. With none of these set, a Link header is followed."""
+    """How to ask an API for its next page. With none of these set, a Link header is followed."""
 
     link_header: bool = False  # says outright that the Link header is the way
     next_url: str | None = None  # where in the body it is
@@ -83,6 +89,8 @@ class Pages(Document, frozen=True):
 
 
 class Http(Document, frozen=True):
+    """A contract's `http`: the request that gives its rows."""
+
     url: str
     params: dict[str, str | int] = {}
     headers: dict[str, str] = {}
@@ -97,7 +105,7 @@ class Http(Document, frozen=True):
 
 
 class CrawledDatabase(Document, frozen=True):
-    """One whose tables can be searched for."""
+    """An outside database whose tables are listed in search."""
 
     url: str
     schemas: tuple[str, ...] = ()  # all but the system's, if none is given

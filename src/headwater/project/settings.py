@@ -38,6 +38,8 @@ TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class ProjectFile(Document, frozen=True):
+    """The contents of headwater.yml."""
+
     name: str = Field(default="headwater", pattern=r"^[A-Za-z0-9][\w.-]*$")
     timezone: TimeZone = "UTC"
     country: Annotated[str, BeforeValidator(_as_written), AfterValidator(check_country)] | None = None
@@ -47,6 +49,8 @@ class ProjectFile(Document, frozen=True):
 
 @dataclass(frozen=True)
 class Settings:
+    """A project's settings, from headwater.yml and the environment."""
+
     root: Path
     name: str
     timezone: str
@@ -61,7 +65,7 @@ class Settings:
 
     @property
     def state(self) -> Path:
-        """Caches and scratch files, beside the default lake and database."""
+        """The folder of caches and scratch files, which also holds the default lake and database."""
         return self.root / ".headwater"
 
     @property
@@ -83,6 +87,7 @@ class Settings:
 
 
 def find_root(start: str | PathLike[str]) -> Path | None:
+    """Return the nearest folder at or above `start` that has a headwater.yml, or None."""
     path = Path(start).resolve()
     return next((folder for folder in (path, *path.parents) if (folder / PROJECT_FILE).is_file()), None)
 
@@ -120,7 +125,7 @@ def load_settings(start: str | PathLike[str]) -> Settings:
 
 
 def isolated(settings: Settings) -> Settings:
-    """The same project on its own lake and database, whatever the environment names."""
+    """Return the settings with the project's default lake and database, whatever the environment names."""
     spark = "sail" if settings.spark_is_remote else settings.spark  # a cluster could not reach that lake
     return replace(
         settings,
@@ -147,7 +152,7 @@ def _own_database(root: Path) -> str:
 
 
 def environment_value(name: str) -> str | None:
-    """A variable that the user's own code or tools ask for."""
+    """Return an environment variable that the user's own code or tools ask for."""
     return os.environ.get(name)
 
 
@@ -160,7 +165,7 @@ def has_environment(*prefixes: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """Some S3 servers quote a request's credentials in their errors."""
+    """Replace AWS credentials in a text with their variables' names. Some S3 servers quote them in errors."""
     for name in ("AWS_SESSION_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"):
         if value := os.environ.get(name):
             text = text.replace(value, f"${name}")

@@ -20,7 +20,7 @@ def wanted(choice: SheetChoice) -> list[str]:
 
 
 def chosen(choice: SheetChoice, names: Sequence[str]) -> list[str]:
-    """Return the names that are chosen, in the order of the list, and under one pattern in their own."""
+    """Return the chosen names in the order of the choice's entries, and within one pattern in their given order."""
     unwanted = [] if isinstance(choice, str) else [entry[1:] for entry in choice if entry.startswith("!")]
     found = dict.fromkeys(name for entry in wanted(choice) for name in names if matches(name, entry))
     return [name for name in found if not any(matches(name, entry) for entry in unwanted)]

@@ -21,10 +21,14 @@ _USUAL: dict[str, Any] = {"impute": "mean", "scale": "standard", "one_hot": 100,
 
 
 class Constant(Document, frozen=True):
+    """A fixed value to fill nulls with."""
+
     value: bool | int | FiniteFloat | str
 
 
 class TransformStep(Document, frozen=True):
+    """One transform of a feature. Exactly one of its fields is set."""
+
     impute: Literal["mean", "median", "mode"] | Constant | None = None
     scale: Literal["standard", "minmax", "robust"] | None = None
     one_hot: Annotated[int, Field(ge=1, le=MOST_CATEGORIES)] | None = None
@@ -61,6 +65,6 @@ Steps = Annotated[
 
 
 class Transforms(RootModel[dict[str, Steps]]):
-    """By column."""
+    """The steps to apply to each column, in order."""
 
     model_config = ConfigDict(frozen=True)

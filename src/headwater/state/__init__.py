@@ -1,1 +1,5 @@
-"""The database: runs, findings, approvals, deliveries, and what each release holds."""
+"""The database of Headwater's own state: releases, runs, outcomes, approvals, deliveries and the build cache.
+
+`schema` declares its tables. Most other modules hold one kind of frozen record and the queries for it. Records are
+stored as JSON by `codec`, so their field names are a stored format.
+"""

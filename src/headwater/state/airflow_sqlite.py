@@ -32,7 +32,11 @@ class _Cursor(sqlite3.Cursor):
 
 
 def _patience() -> int:
-    """The API server writes its audit log on its event loop, which the request that holds the lock needs too."""
+    """Return how many milliseconds to wait for a lock.
+
+    The wait is short on an event loop: the API server writes its audit log there, and the request that holds the lock
+    needs the same loop to finish.
+    """
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -1,6 +1,6 @@
-"""Ties a search index to the history that it followed.
+"""Bookmarks, which tie a search index to the database whose changes it has followed.
 
-The numbers of changes repeat after a restore, and in another database. A bookmark's random name does not.
+Change numbers repeat after a restore, and in another database. A bookmark's random name does not.
 """
 
 from uuid import uuid4
@@ -21,12 +21,12 @@ def is_blank(database: Database) -> bool:
 
 
 def latest_change(database: Database, bookmark: str) -> int | None:
-    """None if this database has no such bookmark."""
+    """Return the number of the catalog's latest change, or None if this database has no such bookmark."""
     return next((number for (number,) in database.rows(_IF_MARKED, bookmark=bookmark)), None)
 
 
 def move(database: Database, bookmark: str, change: int) -> str:
-    """Returns its new name."""
+    """Replace a bookmark with one at `change`, and return the new one's name."""
     name = f"search index {uuid4().hex}"
     with database.transaction() as connection:
         connection.execute(sa.delete(_FOLLOWERS).where(_FOLLOWERS.c.name == bookmark))

@@ -11,6 +11,8 @@ from headwater.state.database import Database, insert_missing
 
 @dataclass(frozen=True)
 class Breaker:
+    """A source's recent failures. It is not contacted again before `open_until`."""
+
     source: str
     failures: int  # in a row
     error: str
@@ -24,7 +26,7 @@ def failing(database: Database) -> dict[str, Breaker]:
 
 
 def record(database: Database, source: str, breaker: Breaker | None) -> None:
-    """None, for a source that works."""
+    """Store a source's breaker, or clear it if given None."""
     with database.transaction() as connection:
         connection.execute(sa.delete(schema.breakers).where(schema.breakers.c.source == source))
         if breaker:

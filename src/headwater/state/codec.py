@@ -17,6 +17,7 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 
 def dump(record: object) -> str:
+    """Return a record as JSON. Fields at their default are left out, so a default is part of the stored format."""
     return _adapter(record.__class__).dump_json(record, exclude_defaults=True).decode()
 
 

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 
 class Database:
+    """The open database. Opening it creates or migrates its tables, and refuses those of a later Headwater."""
+
     def __init__(self, settings: Settings) -> None:
         settings.state.mkdir(exist_ok=True)
         self._engine = catalog_engine(settings.database)
@@ -40,11 +42,12 @@ class Database:
             yield connection
 
     def rows(self, query: sa.Executable, /, **values: object) -> Sequence[Any]:
+        """Run a query in a transaction of its own, and return all its rows."""
         with self.transaction() as connection:
             return connection.execute(query, values).all()
 
     def records(self, kind: type[T], query: sa.Select[Any], /, **values: object) -> list[T]:
-        """The records in a query's first column."""
+        """Run a query, and decode the JSON in its first column as records of `kind`."""
         return [codec.load(kind, row[0]) for row in self.rows(query, **values)]
 
     def add_missing(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:

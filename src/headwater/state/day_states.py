@@ -1,4 +1,4 @@
-"""Where days stand, read a pipeline or a day at a time."""
+"""Queries on the status of days and the attempts at them, for `status` and the pages."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _OUTCOMES, _RUNS = schema.outcomes.c, schema.runs.c
 
 @dataclass(frozen=True)
 class Attempt:
-    """What one run made of a day."""
+    """One run's outcome for a day, with the run's start and its release."""
 
     id: int  # a later one is greater
     run_id: str
@@ -26,7 +26,10 @@ class Attempt:
 
 
 def pipelines(database: Database) -> list[str]:
-    """Those that have been run. It steps through the index from name to name, where DISTINCT would read every run."""
+    """Return the pipelines that have been run.
+
+    The query steps through the index from name to name, where DISTINCT would read every run.
+    """
     names = sa.select(sa.func.min(_RUNS.pipeline).label("name")).cte(recursive=True)
     following = sa.select(sa.func.min(_RUNS.pipeline)).where(_RUNS.pipeline > names.c.name)
     names = names.union_all(sa.select(following.scalar_subquery()).where(names.c.name.is_not(None)))
@@ -67,7 +70,7 @@ def span(database: Database, pipeline: str) -> tuple[date, date] | None:
 
 
 def attempts(database: Database, pipeline: str, day: date, limit: int) -> list[Attempt]:
-    """Newest first."""
+    """Return a day's latest attempts, newest first."""
     query = _attempts(pipeline).where(_OUTCOMES.day == day)
     return _read(database, query.order_by(_OUTCOMES.id.desc()).limit(limit))
 
@@ -88,7 +91,7 @@ def run_since(database: Database, pipeline: str, attempt: int) -> set[date]:
 def during(
     database: Database, pipeline: str, first: date, last: date, start: datetime, end: datetime
 ) -> list[Attempt]:
-    """What the runs that began in this time made of these days, oldest first."""
+    """Return the attempts at these days by the runs that began from `start` to `end`, oldest first."""
     query = _attempts(pipeline).where(
         _OUTCOMES.day.between(first, last), _RUNS.started.between(start.timestamp(), end.timestamp())
     )

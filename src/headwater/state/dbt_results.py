@@ -1,4 +1,4 @@
-"""What became of the dbt nodes of a run, and the work of theirs that waits for its release."""
+"""The results of a run's dbt nodes, and their side effects that are deferred until its release."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ _PENDING = schema.pending_effects
 
 @dataclass(frozen=True)
 class Effect:
-    """A node whose code writes outside dbt's database. Its SQL may hold secrets, so it is rendered again, not stored."""
+    """A dbt node's deferred writes outside dbt's database.
+
+    Its SQL may hold secrets, so it is rendered again when it runs, and is not stored.
+    """
 
     node: str  # its id, or ON_RUN_START
     batch: tuple[datetime, datetime] | None = None  # of a microbatch model
@@ -26,6 +29,8 @@ class Effect:
 
 @dataclass(frozen=True)
 class Timing:
+    """When one phase of a dbt node started and ended."""
+
     name: str  # compile or execute
     started_at: datetime
     completed_at: datetime

@@ -1,4 +1,4 @@
-"""The tags that each table's files give it, kept so that they can be known without loading dbt."""
+"""The tags that the project's files declare, stored so that they can be read without loading dbt."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,8 @@ _DECLARED = schema.declared_tags
 
 @dataclass(frozen=True)
 class DeclaredTags:
+    """The declared tags of one table and of its columns."""
+
     tags: tuple[str, ...] = ()
     columns: dict[str, ColumnNote] = field(default_factory=dict)  # only those with tags to give or drop
 
@@ -28,7 +30,10 @@ def of_all(database: Database) -> dict[str, DeclaredTags]:
 
 
 def updated(earlier: DeclaredTags, tags: tuple[str, ...], notes: dict[str, ColumnNote]) -> DeclaredTags:
-    """A column that is no longer declared keeps its tags, since earlier days still hold its values."""
+    """Return the tags as they are declared now.
+
+    A column that is no longer declared keeps its tags, since earlier days still hold its values.
+    """
     gone = {name: ColumnNote(tags=note.tags) for name, note in earlier.columns.items()}
     now = {name: ColumnNote(tags=note.tags, drop_tags=note.drop_tags) for name, note in notes.items()}
     columns = {name: note for name, note in (gone | now).items() if note.tags or note.drop_tags}
@@ -36,7 +41,7 @@ def updated(earlier: DeclaredTags, tags: tuple[str, ...], notes: dict[str, Colum
 
 
 def tightened(earlier: DeclaredTags, tags: tuple[str, ...], notes: dict[str, ColumnNote]) -> DeclaredTags:
-    """As `updated`, but it only adds: no tag is taken off, and none is newly dropped."""
+    """Return the earlier tags with the new ones added. No tag is removed, and none is newly dropped."""
     columns = dict(earlier.columns)
     for name, note in notes.items():
         was = columns.get(name, ColumnNote())

@@ -19,16 +19,18 @@ _FIRST_ID, _ID_COUNT = 10**8, 8 * 10**8
 
 @dataclass(frozen=True)
 class Delivery:
+    """One delivered file, as loaded into one source for one day. The lake keeps its bytes under `sha256`."""
+
     table: str
     day: date
-    file: str
+    file: str  # its name where it was delivered
     sha256: str
     size: int
-    id: int = 0
+    id: int = 0  # 0 until it is registered
 
 
 def register(database: Database, files: Sequence[Delivery]) -> list[Delivery]:
-    """Give each file its id: a hash, so that any lake gives the same rows the same ids."""
+    """Store the deliveries and return them with ids. An id is a hash, so every lake gives the same row ids."""
     settled: dict[Delivery, Delivery] = {}
     attempt = 0
     while pending := [file for file in files if file not in settled]:
@@ -48,7 +50,7 @@ def lookup(database: Database, ids: Iterable[int]) -> dict[int, Delivery]:
 
 
 def of_table(database: Database, table: str) -> list[Delivery]:
-    """Every file that a source has ever been given, though it may have been swept since."""
+    """Return every delivery that a source has had, including those whose files have been swept."""
     body = schema.deliveries.c.body
     found = database.records(Delivery, sa.select(body).where(body.contains(f'"{table}"', autoescape=True)))
     return [delivery for delivery in found if delivery.table == table]
@@ -61,7 +63,7 @@ def with_hash(database: Database, sha256: str) -> list[Delivery]:
 
 
 def describe_records(database: Database, row_ids: Sequence[int]) -> str:
-    """'records 71, 305 of orders_2026-03-02.csv'."""
+    """Return where rows came from, as in 'records 71, 305 of orders_2026-03-02.csv'."""
     known = lookup(database, {row_id // RECORDS_PER_DELIVERY for row_id in row_ids})
     places = []
     for delivery_id, ids in groupby(sorted(row_ids), lambda row_id: row_id // RECORDS_PER_DELIVERY):

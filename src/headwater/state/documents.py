@@ -1,4 +1,4 @@
-"""Immutable records that many rows share, such as schemas and code, kept by digest."""
+"""Immutable records: documents, such as schemas and code, stored by digest, and a cache of computed values."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 
 def recall(database: Database, kind: type[T], key: str) -> T | None:
+    """Return the cached record under `key`, or None."""
     query = sa.select(schema.known.c.body).where(schema.known.c.key == key)
     return next(iter(database.records(kind, query)), None)
 
@@ -30,23 +31,29 @@ def remember(database: Database, records: Mapping[str, object]) -> None:
 
 
 def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
-    """The record stored under `key`, which is worked out only the first time. Of two at once, one wins."""
+    """Return the cached record under `key`, computing it if there is none. If two processes race, both get one
+    result.
+    """
     while (record := recall(database, kind, key)) is None:
         remember(database, {key: work_out()})
     return record
 
 
 def first_time(database: Database, key: str) -> bool:
+    """Return True for the first call with this key in any process, and False from then on."""
     token = uuid4().hex
     return remembered(database, str, key, lambda: token) == token
 
 
 class Documents:
+    """A content-addressed store for records that many rows share, with a cache in memory."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: dict[str, object] = {}
 
     def keep(self, record: object) -> str:
+        """Store a record and return its key, which is a digest of it."""
         body = codec.dump(record)
         key = digest(body)
         if key not in self._known:

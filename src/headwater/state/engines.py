@@ -36,6 +36,7 @@ def parse_url(text: str) -> sa.URL:
 
 
 def may_pass(error: DBAPIError) -> bool:
+    """Return whether a database error is transient, so that a retry may work."""
     if state := getattr(error.orig, "sqlstate", None):
         return bool(state.startswith(_PASSING_STATES))
     return isinstance(error, OperationalError | InterfaceError) and not _WRONG_LOGIN.search(str(error.orig))
@@ -43,6 +44,7 @@ def may_pass(error: DBAPIError) -> bool:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turn the driver's errors into Headwater's, except an IntegrityError, which callers handle."""
     try:
         yield
     except IntegrityError:
@@ -56,6 +58,7 @@ def explained() -> Iterator[None]:
 
 
 def catalog_engine(text: str) -> sa.Engine:
+    """Return an engine for Headwater's own database, given its URL."""
     url = _catalog_url(text)
     backend, options = url.get_backend_name(), dict[str, Any]()
     if backend == "postgresql":
@@ -78,7 +81,10 @@ def catalog_engine(text: str) -> sa.Engine:
 
 
 def _catalog_url(text: str) -> sa.URL:
-    """The parser's own errors quote the text. After a bare @, part of a password would pass for the host."""
+    """Parse the database's URL without revealing its password.
+
+    The parser's own errors quote the text. And after an unescaped @, part of a password would pass for the host.
+    """
     with suppress(ArgumentError, ValueError):
         url = parse_url(text)
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):

@@ -1,4 +1,4 @@
-"""What can be searched for. The database holds the entries, and each machine's index follows their changes."""
+"""The search catalog. The database holds its entries, and each machine's index follows their changes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,6 +21,8 @@ _AT_ONCE = 500
 
 
 class EntryKind(StrEnum):
+    """What a catalog entry describes."""
+
     TABLE = "table"
     COLUMN = "column"
     SOURCE = "source"
@@ -38,6 +40,8 @@ class EntryKind(StrEnum):
 
 @dataclass(frozen=True)
 class EntryColumn:
+    """A column of a catalog entry."""
+
     name: str
     type: str = ""
     description: str = ""
@@ -46,7 +50,7 @@ class EntryColumn:
 
 @dataclass(frozen=True)
 class Entry:
-    """It holds names and descriptions, never a value from a row."""
+    """One thing that can be searched for. It holds names and descriptions, never a value from a row."""
 
     name: str
     kind: EntryKind
@@ -71,13 +75,15 @@ class Entry:
 
 @dataclass(frozen=True)
 class Changed:
+    """The latest change to an entry."""
+
     number: int
     key: str
     entry: Entry | None  # None if it was dropped
 
 
 def supply(database: Database, origin: str, entries: Iterable[Entry]) -> int:
-    """Make these all that an origin supplies. Returns how many were added, changed or dropped."""
+    """Replace all the entries from one origin. Return how many were added, changed or dropped."""
     wanted: dict[str, Entry | None] = {entry.key: entry for entry in entries}
     with writing(database) as connection:
         return amend(connection, origin, dict.fromkeys(keys_of(connection, origin)) | wanted)
@@ -88,12 +94,15 @@ def writing(database: Database) -> Iterator[sa.Connection]:
     """A transaction in which nobody else changes an entry, so that changes are numbered as they commit."""
     with database.transaction() as connection:
         take_turns(connection, "entries")
-        connection.execute(_FIRST_WRITE)  # which in SQLite is what takes the turn
+        connection.execute(_FIRST_WRITE)  # in SQLite, a write is what takes the lock
         yield connection
 
 
 def amend(connection: sa.Connection, origin: str, entries: Mapping[str, Entry | None]) -> int:
-    """Set these keys, for an origin that takes them over. None drops one. Call it while `writing`."""
+    """Set entries by key, make `origin` their owner, and return how many changed.
+
+    None drops an entry. Call it inside `writing`.
+    """
     known = {row.key: (row.origin, row.body) for row in rows_under(connection, _ENTRIES, entries)}
     bodies = {key: entry and codec.dump(entry) for key, entry in entries.items()}
     news = {
@@ -149,7 +158,7 @@ def rows_under(connection: sa.Connection, table: sa.Table, keys: Iterable[str]) 
 
 
 def put_rows(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
-    """In place of those with the same `key`."""
+    """Insert rows, replacing those with the same `key`."""
     if rows:
         gone = sa.delete(table).where(table.c.key == sa.bindparam("gone"))
         connection.execute(gone, [{"gone": row["key"]} for row in rows])

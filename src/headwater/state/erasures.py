@@ -1,4 +1,4 @@
-"""Who has been forgotten, in a form that tells their records again without naming them."""
+"""The log of erasures, with salted hashes that recognise an erased person's records without naming them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ _ERASURES, _SCREENINGS = schema.erasures.c, schema.screenings.c
 
 @dataclass(frozen=True)
 class Erasure:
+    """One request to erase a person from a source, as the log shows it."""
+
     number: int
     source: str
     condition: str  # with ? for each of its values
@@ -28,6 +30,8 @@ class Erasure:
 
 @dataclass(frozen=True)
 class Phrase:
+    """The hash of a run of words, by which a person's value is recognised in free text."""
+
     words: int
     hash: str
     is_vague: bool = False  # such as 42, which counts only where its column would be
@@ -35,7 +39,7 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Mark:
-    """A record is the person's if the hash of its `keys` is one of `hashes`."""
+    """A test for a person's records: a record is theirs if the hash of its `keys` is one of `hashes`."""
 
     keys: tuple[str, ...]  # SQL, with no value in it
     columns: dict[str, Column]  # those that the keys name, as the contract then had them
@@ -48,16 +52,21 @@ class Mark:
 
 @dataclass(frozen=True)
 class Marks:
-    """How an erasure tells the person's records, and in which sources. Each is given with a digest of its place."""
+    """An erasure's marks, and the sources that they apply to.
+
+    Each dictionary maps a source's name to a digest of where its connector reads from.
+    """
 
     marks: tuple[Mark, ...] = ()
-    holds_for: dict[str, str] = field(default_factory=dict)
+    holds_for: dict[str, str] = field(default_factory=dict)  # the sources that the marks apply to
     beside: dict[str, str] = field(default_factory=dict)  # the other contracts that there were at the time
     apart: dict[str, str] = field(default_factory=dict)  # those that have since been found to read other data
 
 
 @dataclass(frozen=True)
 class Screening:
+    """The note that a kept delivery was searched for erased people."""
+
     terms: str  # a digest of the erasures and the contract that it was done under
     redacted: bool
 
@@ -93,7 +102,7 @@ def update(connection: sa.Connection, erasure: Erasure) -> None:
 
 
 def screenings(database: Database, sha256: str) -> dict[str, Screening]:
-    """By source."""
+    """Return the screenings of a delivered file, by source."""
     rows = database.rows(sa.select(schema.screenings).where(_SCREENINGS.sha256 == sha256))
     return {row.source: Screening(row.terms, row.redacted) for row in rows}
 

@@ -1,4 +1,4 @@
-"""How far each thing that follows the releases has come."""
+"""The positions of followers: stores that are updated after each release, such as the online store."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -27,11 +27,11 @@ class Lag:
 
     seen: int
     latest: int
-    outcome: int
+    outcome: int  # the id of the latest outcome
 
 
 def behind(database: Database, names: Collection[str]) -> dict[str, Lag]:
-    """Those of the followers that have something to do. It takes one query."""
+    """Return the lag of each of these followers that has something to catch up on. It takes one query."""
     at = {name: number or 0 for name, number in database.rows(_POSITIONS)}
 
     def position(name: str) -> tuple[int, int]:
@@ -41,18 +41,22 @@ def behind(database: Database, names: Collection[str]) -> dict[str, Lag]:
 
 
 def arrive(database: Database, name: str, lag: Lag) -> None:
+    """Record that a follower has caught up with `lag`."""
     with database.transaction() as connection:
         _set(connection, {name: lag.latest, _OUTCOMES.format(name): lag.outcome})
 
 
 def wake(connection: sa.Connection, name: str) -> None:
-    """Put a follower behind, though nothing was run."""
+    """Make a follower count as behind, though nothing was run."""
     _set(connection, {_OUTCOMES.format(name): -1})
 
 
 @contextmanager
 def turn(database: Database, name: str) -> Iterator[None]:
-    """Whoever moves or wakes a follower has this. A server's threads wait for it without using up its connections."""
+    """Hold the lock under which a follower is updated or woken.
+
+    It polls, so that a server's waiting threads do not use up its database connections.
+    """
     with database.locks.attempt(f"following-{name}", seconds=_SECONDS_WAITED) as taken:
         if not taken:
             raise TransientError(

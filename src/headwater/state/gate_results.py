@@ -18,6 +18,8 @@ _FACET = "dataQualityAssertions"
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Whether one check passed on a day."""
+
     name: str
     column: str | None
     severity: Severity
@@ -26,13 +28,18 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class GateResult:
+    """The results of one group of checks on a table."""
+
     table: str
     kind: str  # "gate" for contracts and suites, "test" for dbt's tests, or "learned"
     checks: tuple[CheckResult, ...]
 
 
 def of_run(database: Database, run_id: str, day: date) -> list[GateResult]:
-    """Oldest first. A run that tries again without its held days judges a table more than once."""
+    """Return a run's check results for a day, oldest first.
+
+    A table appears more than once if the run checked it again without its held days.
+    """
     events = schema.events.c
     ends = [row.id for row in database.rows(sa.select(events.id).where(events.run_id == run_id))]
     if not ends:

@@ -18,7 +18,10 @@ LATEST = "latest"
 
 
 def resolve(database: Database, version: Version, timezone: str) -> int:
-    """The number of a release that is kept. A time with no offset is in `timezone`, and a day means its end."""
+    """Return the number of the release that a version stands for. Raises UsageError unless it is kept.
+
+    A time with no offset is in `timezone`, and a day means its end.
+    """
     latest, text = releases.latest_number(database), str(version).strip()
     if not latest:
         raise UsageError(releases.NOTHING_PUBLISHED)
@@ -47,7 +50,7 @@ def is_kept(database: Database, number: int) -> bool:
 
 
 def kept(database: Database) -> dict[int, float | None]:
-    """By number, in order, when each was followed by the next."""
+    """Return the kept releases in order, each with the time when the next was published, or None for the latest."""
     following = schema.releases.alias().c
     replaced = (
         sa.select(following.published).where(following.number == _RELEASES.number + 1).scalar_subquery()

@@ -16,12 +16,14 @@ _FEW = 4
 
 @dataclass(frozen=True)
 class Version:
+    """A table's head, with the release that published it."""
+
     head: TableHead
     release: int
 
 
 def table_names(database: Database, containing: str) -> list[str]:
-    """Of the published tables, in order."""
+    """Return the names of the published tables that contain a text, in order."""
     wanted = (_HEADS.until == schema.STILL_CURRENT) & _HEADS.name.icontains(containing, autoescape=True)
     return sorted(name for (name,) in database.rows(sa.select(_HEADS.name).where(wanted)))
 
@@ -36,7 +38,7 @@ def tables(database: Database, names: Collection[str]) -> list[Version]:
 
 
 def versions(database: Database, table: str, before: int | None, limit: int) -> list[Version]:
-    """Newest first."""
+    """Return a table's versions before a release, newest first."""
     query = sa.select(_HEADS.body, _HEADS.since).where(
         _HEADS.name == table, _HEADS.since < (before or schema.STILL_CURRENT)
     )
@@ -45,7 +47,7 @@ def versions(database: Database, table: str, before: int | None, limit: int) -> 
 
 
 def releases(database: Database, pipelines: Collection[str], before: int | None, limit: int) -> list[Release]:
-    """Newest first."""
+    """Return these pipelines' releases before a given one, newest first."""
     # The releases of a few pipelines are found from their runs. For many, the log is read from its end.
     if len(pipelines) <= _FEW:
         is_theirs = _RELEASES.run_id.in_(sa.select(_RUNS.id).where(_RUNS.pipeline.in_(pipelines)))

@@ -1,4 +1,4 @@
-"""Named locks among all who share a database. Each ends with its process, so a crash leaves none stuck."""
+"""Named locks across all the processes that share a database. A crash releases its process's locks."""
 
 import fcntl
 import os
@@ -18,13 +18,15 @@ _SECONDS_BETWEEN_TRIES = 0.05
 
 
 class Locks(ABC):
+    """Takes named locks, either shared or exclusive."""
+
     def hold(self, name: str, *, shared: bool = False) -> AbstractContextManager[object]:
-        """Wait for it, for as long as it takes."""
+        """Hold a lock, waiting for as long as it takes."""
         return self._take(name, shared=shared, wait=True)
 
     @contextmanager
     def attempt(self, name: str, *, shared: bool = False, seconds: float = 0) -> Iterator[bool]:
-        """Yields whether it was had in time. Nobody queues behind an attempt."""
+        """Try to take a lock for `seconds`, and yield whether it was taken. It polls, so nobody queues behind it."""
         began = time.monotonic()
         while True:
             with self._take(name, shared=shared, wait=False) as taken:
@@ -34,7 +36,7 @@ class Locks(ABC):
             time.sleep(min(0.002 + (time.monotonic() - began) / 10, _SECONDS_BETWEEN_TRIES))
 
     def is_held(self, name: str) -> bool:
-        """Whether someone has it to themselves."""
+        """Return whether someone holds the lock exclusively."""
         with self._take(name, shared=True, wait=False) as taken:
             return not taken
 
@@ -47,7 +49,7 @@ class Locks(ABC):
 
 
 class FileLocks(Locks):
-    """For SQLite. The last holder of a lock removes its file."""
+    """Locks for SQLite, as `flock` on files. The last holder of a lock removes its file."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -79,7 +81,7 @@ class FileLocks(Locks):
 
 
 class AdvisoryLocks(Locks):
-    """For PostgreSQL. Each takes a connection, and is lost with it."""
+    """Locks for PostgreSQL. Each uses a connection of its own, and is lost if that is."""
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")

@@ -1,4 +1,4 @@
-"""What became of each day."""
+"""The outcome of each day in each run. A day is *settled* if its latest is neither held nor waiting."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -16,21 +16,25 @@ from headwater.state.partitions import Partition, TableHead
 
 
 class Status(StrEnum):
+    """What a run did with a day."""
+
     PUBLISHED = "published"
-    UNCHANGED = "unchanged"
-    HELD = "held"
-    WAITING = "waiting"
+    UNCHANGED = "unchanged"  # there was nothing new to publish
+    HELD = "held"  # an error kept it from being published
+    WAITING = "waiting"  # something that it needs has not arrived
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one run for one day: its status and its findings."""
+
     pipeline: str
     day: date
     status: Status
     findings: tuple[Finding, ...] = ()
     # A held day keeps what it was given and what it built, to be inspected and approved.
     deliveries: dict[str, tuple[Delivery, ...]] = field(default_factory=dict)
-    contents: dict[str, str] = field(default_factory=dict)
+    contents: dict[str, str] = field(default_factory=dict)  # by source, a digest of its deliveries
     staged: tuple[Partition, ...] = ()
     heads: tuple[TableHead, ...] = ()
 
@@ -64,6 +68,7 @@ def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
 
 
 def is_unsettled() -> sa.ColumnElement[bool]:
+    """Return the SQL condition for an outcome that is its day's latest, and is held or waiting."""
     return _stands_as(Status.HELD, Status.WAITING)
 
 
@@ -124,7 +129,7 @@ def _settled_during(pipeline: str, days: Collection[date]) -> sa.ColumnElement[b
 
 
 def between(database: Database, pipeline: str, first: date, last: date) -> list[tuple[str, Outcome]]:
-    """All that runs made of these days, oldest first, each with its run's id."""
+    """Return every outcome of these days, oldest first, each with its run's id."""
     table = schema.outcomes
     query = sa.select(table.c.run_id, table.c.body).where(
         table.c.pipeline == pipeline, table.c.day.between(first, last)

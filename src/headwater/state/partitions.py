@@ -1,4 +1,4 @@
-"""What a release holds: a head for each table, and the table-days that make up its rows."""
+"""What a release holds: a head for each table, and the partitions that make up its rows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +18,8 @@ from headwater.state.database import Database
 
 @dataclass(frozen=True)
 class DataFile:
+    """One Parquet file of a partition."""
+
     path: str  # relative to the lake
     rows: int
     size: int
@@ -26,39 +28,42 @@ class DataFile:
 
 @dataclass(frozen=True)
 class Read:
-    """A span of days that a build read. Being a span, it also covers the days that were absent."""
+    """A span of an input's days that a build read. Being a span, it also covers the days that were absent."""
 
     table: str
     first: date
     last: date
-    origins: str = ""  # a digest of the origins of what was there
+    origins: str = ""  # a digest of the `origin` of each partition in the span
 
 
 @dataclass(frozen=True)
 class Clock:
-    """When a table that reads the real clock was built. It is built again once either date moves on."""
+    """When a table that reads the real clock was built. It is built again once either date advances."""
 
     today: date  # in the project's time zone
-    newest_day: date  # of the runs that have built it
+    newest_day: date  # the latest day of any run that has built it
 
 
 @dataclass(frozen=True)
 class Partition:
-    """One day of a daily table, or one version of any other."""
+    """One day of a daily table, or one version of any other: its files, and how they were made.
+
+    It is the unit that is built, checked and published.
+    """
 
     table: str
-    day: date
-    schema: str
-    files: tuple[DataFile, ...] = ()
-    code: str = ""
-    # Of the code and the versions read. While it holds, a rerun has nothing to do.
+    day: date  # its key, which may be one of those in `project.days` that stand for no day
+    schema: str  # the key of the schema that its files were written with
+    files: tuple[DataFile, ...] = ()  # none for a view, or if it has no rows
+    code: str = ""  # a digest of the code that built it
+    # A digest of the code and of the versions read. While it stays the same, a rerun has nothing to do.
     fingerprint: str = ""
-    version: str = ""
-    # What obliges published readers to rebuild. For a dimension it leaves out the code, so that
-    # editing one rebuilds only the days asked for.
+    version: str = ""  # identifies these rows in the fingerprints of the partitions that read them
+    # When this changes, the published partitions that read it are stale. For a dimension it leaves out the
+    # code, so that editing one rebuilds only the days asked for.
     origin: str = ""
     reads: tuple[Read, ...] = ()
-    deliveries: tuple[int, ...] = ()
+    deliveries: tuple[int, ...] = ()  # the ids of the deliveries that it was loaded from
     content: str = ""  # of a source: a digest of what was delivered for the day
     may_lack: tuple[str, ...] = ()  # of a source: columns that the contract gained after it was loaded
     profile: str = ""  # the key of its profile
@@ -68,10 +73,10 @@ class Partition:
     private: tuple[str, ...] = ()  # the columns that are tagged pii, or made from one that is
     provenance: str = ""  # of a tracked Python model: the path of what its tracker stored
     engine: str = ""  # of a Spark job. It is empty if it was built before plans were checked for Sail.
-    absent: bool = False  # no file came for it, and none had to
-    timezone: str = "UTC"  # in which a job or a model built it
-    clock: Clock | None = None
-    release: int = 0
+    absent: bool = False  # no file was delivered for it, and none was due
+    timezone: str = "UTC"  # the zone in which a job or a model built it
+    clock: Clock | None = None  # set only if its code reads the real clock
+    release: int = 0  # the release that first published it, or 0 while it is staged
 
     @property
     def rows(self) -> int:
@@ -81,22 +86,25 @@ class Partition:
 def fingerprint(
     table: str, day: date, code: str, content: str, inputs: Mapping[str, Sequence[Partition]]
 ) -> str:
+    """Return a digest of all that decides a partition's rows: its code, its deliveries and its inputs' versions."""
     return digest(table, day, code, content, *(part.version for parts in inputs.values() for part in parts))
 
 
 @with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class TableHead:
+    """What a release records of a table as a whole, apart from its partitions."""
+
     name: str
     # These two are stored under the names that version 1 of the format gave them.
     kind: Annotated[TableKind, Field(alias="grain")]
     materialization: Annotated[str, Field(alias="kind")]
-    schema: str
-    code: str
-    view_sql: str | None = None
+    schema: str  # the key of its current schema
+    code: str  # a digest of the code that last built it
+    view_sql: str | None = None  # None for a stored table
     view_inputs: tuple[str, ...] = ()
-    metadata_location: str | None = None
-    features: FeatureSpec | None = None
+    metadata_location: str | None = None  # the address of its Iceberg metadata file
+    features: FeatureSpec | None = None  # set if it is a feature view
     comments: tuple[tuple[str, str], ...] = ()  # each with its column, which is empty for the table's own
 
 
@@ -108,7 +116,7 @@ class Change:
     head: TableHead | None  # None drops the table
     written: tuple[Partition, ...] = ()
     removed: tuple[date, ...] = ()
-    full_refresh: bool = False  # all its other days go too
+    full_refresh: bool = False  # all its other partitions are removed too
 
     @property
     def days(self) -> list[date]:
@@ -143,7 +151,7 @@ def days(database: Database, release: int, name: str) -> list[date]:
 
 
 def between(database: Database, release: int, name: str, first: date, last: date) -> list[Partition]:
-    """In order."""
+    """Return a table's partitions from `first` to `last` in a release, in order."""
     found = database.records(Partition, _BETWEEN, release=release, name=name, first=first, last=last)
     return sorted(found, key=lambda part: part.day)
 
@@ -163,7 +171,7 @@ def history(
 
 
 def only_in(database: Database, release: int, other: int, name: str | None = None) -> list[Partition]:
-    """The table-days of one release that another lacks, or has otherwise."""
+    """Return the partitions of `release` that `other` lacks, or has in another version."""
     table = schema.table_days
     query = sa.select(table.c.body).where(_in_release(table, release), ~_in_release(table, other))
     query = query if name is None else query.where(table.c.name == name)
@@ -177,7 +185,7 @@ def code_by_day(database: Database, release: int, name: str) -> dict[date, str]:
 
 
 def apply(connection: sa.Connection, release: int, change: Change) -> None:
-    """Make a change current from `release` on. A table-day that an earlier release built keeps that one's number."""
+    """Store a change as current from `release` on. A partition from an earlier release keeps that release's number."""
     span = {"name": change.table, "since": release, "until": schema.STILL_CURRENT}
     names = {"table": change.table, "release": release}
     connection.execute(_END_HEAD, names)

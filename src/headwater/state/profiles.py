@@ -1,4 +1,4 @@
-"""What each table-day's columns looked like, kept so that nothing need scan them again."""
+"""Profiles: statistics of each partition's columns, stored so that learned checks need not scan it again."""
 
 import zlib
 from array import array
@@ -43,12 +43,13 @@ class ColumnProfile:
     names: dict[str, str] = field(default_factory=dict)
     lengths: dict[int, int] = field(default_factory=dict)
     patterns: dict[str, int] = field(default_factory=dict)  # with A, a and 9 for letters and digits
-    garbled: int = 0
-    zero_led: int = 0
+    garbled: int = 0  # how many texts look wrongly decoded
+    zero_led: int = 0  # how many texts start with a zero
     total: float | None = None  # the sum of a column of numbers, where the profile has it
     traits: dict[str, int] | None = None  # how many texts are in capitals, are placeholders, and so on
 
     def without_values(self) -> "ColumnProfile":
+        """Return the profile without the statistics that could reveal a person's value."""
         return replace(self, quantiles=b"", levels=(), top={}, names={}, total=None)
 
 
@@ -57,7 +58,7 @@ class ColumnProfile:
 class Segments:
     """A day's sampled rows, summarised for each value of one column, such as each store.
 
-    `gates.learned.segments` packs and unpacks the arrays.
+    `checks.learned.segments` packs and unpacks the arrays.
     """
 
     values: bytes  # sorted 64-bit keys: a text's checksum, or a number's bits
@@ -69,6 +70,8 @@ class Segments:
 @with_config(_PACKED)
 @dataclass(frozen=True)
 class Profile:
+    """The statistics of one partition, and of each of its columns."""
+
     day: date
     rows: int
     columns: dict[str, ColumnProfile]
@@ -88,7 +91,7 @@ class Profile:
         return outline(self) == outline(other)
 
     def overlap(self, sooner: "Profile") -> float:
-        """The share of this day's rows that a sooner one has too."""
+        """Return an estimate of the share of this day's rows that an earlier day has too."""
         ours, theirs = array("Q", self.sketch), array("Q", sooner.sketch)
         if len(theirs) == SKETCH_SIZE:
             ours = ours[: bisect_right(ours, theirs[-1])]
@@ -96,12 +99,14 @@ class Profile:
 
 
 class Profiles:
+    """A content-addressed store of profiles, with a cache in memory."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: dict[str, Profile] = {}
 
     def keep(self, profiles: Iterable[Profile]) -> list[str]:
-        """Their keys, which are equal for equal profiles."""
+        """Store profiles and return their keys, which are equal for equal profiles."""
         rows = []
         for profile in profiles:
             body = codec.dump(profile)
@@ -112,7 +117,7 @@ class Profiles:
         return [str(row["digest"]) for row in rows]
 
     def existing(self, keys: Sequence[str]) -> list[str]:
-        """An erasure removes profiles."""
+        """Return those of the keys that are still stored. An erasure removes profiles."""
         query = sa.select(schema.profiles.c.digest).where(schema.profiles.c.digest.in_(keys))
         found = {row.digest for row in self._database.rows(query)}
         return [key for key in keys if key in found]

@@ -38,7 +38,10 @@ _HELD = (
 
 
 def _latest() -> sa.Select[Any]:
-    """It steps through the index from day to day, where GROUP BY would read every push."""
+    """Return the query for each day's last push.
+
+    It steps through the index from day to day, where GROUP BY would read every push.
+    """
     own = _PUSHES.source == sa.bindparam("name")
     days = sa.select(sa.func.min(_PUSHES.day).label("day")).where(own).cte(recursive=True)
     following = sa.select(sa.func.min(_PUSHES.day)).where(own, _PUSHES.day > days.c.day)
@@ -59,17 +62,21 @@ class KeyReused(UsageError):
 
 
 class PersonErased(HeadwaterError):
-    """Rows were screened before an erasure that is now on the record."""
+    """An erasure was recorded after these rows were screened, so they must be screened again."""
 
 
 @dataclass(frozen=True)
 class Rejected:
+    """A pushed line that was refused, and why."""
+
     line: int
     reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """The answer to a push. It is stored under the request's idempotency key, if it has one."""
+
     accepted: int
     days: dict[date, int]  # the accepted rows of each
     rejected: tuple[Rejected, ...]
@@ -79,6 +86,8 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Push:
+    """The rows that one request pushed for one day."""
+
     day: date
     size: int
     lines: bytes  # compressed
@@ -87,6 +96,8 @@ class Push:
 
 @dataclass(frozen=True)
 class PushSegment:
+    """A day's pushes, up to the one with the id `last`, sealed into one delivered file."""
+
     source: str
     day: date
     last: int
@@ -106,10 +117,10 @@ class PushSegment:
 
 @dataclass(frozen=True)
 class PushPosition:
-    """Where a source stands. With a release, this decides which rows fresh features rest on."""
+    """How far a source's pushes have come. With a release, this decides which rows fresh features rest on."""
 
-    last: int  # its last push. A source's pushes take turns, so none with a lower id can still come.
-    held: tuple[date, ...]  # the days of its pipeline that are
+    last: int  # the id of its last push. A source's pushes are serialised, so no lower id can still come.
+    held: tuple[date, ...]  # the held days of its pipeline
 
 
 def folder(source: str, day: date | None) -> str:
@@ -158,7 +169,7 @@ def accept(
 
 
 def take_turn(connection: sa.Connection, source: str, added: int = 0) -> int:
-    """Waits for a push that is under way, and keeps out others until the transaction ends. Returns the backlog's size."""
+    """Lock a source's pushes until the transaction ends, add to its backlog's size, and return the new size."""
     if (backlog := connection.scalar(_GROW, {"name": source, "by": added})) is None:
         insert_missing(connection, schema.push_backlogs, [{"source": source, "size": 0}])
         backlog = connection.execute(_GROW, {"name": source, "by": added}).scalar_one()
@@ -175,7 +186,7 @@ def sources(database: Database) -> list[str]:
 
 
 def latest(database: Database, source: str) -> Mapping[date, int]:
-    """The id of each day's last push, of those that wait."""
+    """Return the id of each day's last push, among those that are not sealed yet."""
     return dict(database.rows(_LATEST, name=source))
 
 
@@ -190,7 +201,7 @@ def intake(database: Database, source: str, pipeline: str) -> PushPosition:
 
 
 def waiting(database: Database, source: str, day: date, through: int, after: int = 0) -> Iterator[Push]:
-    """In order, a few at a time. Those that are sealed meanwhile are left out."""
+    """Yield a day's unsealed pushes in order, fetching a few at a time. Those sealed meanwhile are left out."""
     query = (
         sa.select(_PUSHES.day, _PUSHES.size, _PUSHES.lines, _PUSHES.id).order_by(_PUSHES.id).limit(_AT_ONCE)
     )
@@ -201,14 +212,14 @@ def waiting(database: Database, source: str, day: date, through: int, after: int
 
 
 def segments(database: Database, source: str | None = None, day: date | None = None) -> list[PushSegment]:
-    """In order."""
+    """Return the sealed segments, by day and then in the order of their pushes."""
     query = sa.select(schema.push_segments).order_by(_SEGMENTS.day, _SEGMENTS.last)
     query = query.where(_SEGMENTS.source == source) if source else query
     return [PushSegment(*row) for row in database.rows(query.where(_SEGMENTS.day == day) if day else query)]
 
 
 def seal(database: Database, segment: PushSegment, size: int) -> None:
-    """Its file is durable, so its pushes, of `size` bytes, go."""
+    """Record a segment whose file is durable, and delete its pushes, which take `size` bytes."""
     with database.transaction() as connection:
         take_turn(connection, segment.source, -size)
         connection.execute(sa.insert(schema.push_segments), vars(segment))

@@ -1,4 +1,4 @@
-"""The table-days that a run read and wrote, which is all that is needed to tell whether two runs conflict."""
+"""The partitions that a run read and wrote, which is all that is needed to tell whether two runs conflict."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,24 +8,28 @@ Span = tuple[date, date]  # both ends included, and the days that were absent to
 Spans = dict[str, tuple[Span, ...]]  # by table, in order, none touching another
 
 EVERY_DAY: Span = (date.min, date.max)
-# Stands for a table's existence, columns and SQL: a write of EVERY_DAY meets it, and one of real days does not.
+# The span that stands for a table's existence, columns and SQL. It lies before every real day, so a write of
+# EVERY_DAY overlaps it and a write of some days does not. Stored read sets hold this value.
 ITS_SHAPE: Span = (date.min, date.min)
 
 
 @dataclass(frozen=True)
 class ReadWriteSet:
-    reads: Spans = field(default_factory=dict)  # with all that it wrote
+    """The spans of days that a run read and wrote, by table. It is stored with the run's release."""
+
+    reads: Spans = field(default_factory=dict)  # includes all that it wrote
     writes: Spans = field(default_factory=dict)
-    reads_all: bool = False  # even tables that are yet to come
+    reads_all: bool = False  # it depends on every table, even new ones, as a rollback does
 
     def conflicts_with(self, other: "ReadWriteSet") -> bool:
-        """Whether this run cannot come after the other, because it read what the other replaces."""
+        """Return whether this run read what the other writes, and so cannot commit after it. It is not symmetric."""
         if self.reads_all:
             return bool(other.writes)
         return any(_meet(self.reads.get(table, ()), spans) for table, spans in other.writes.items())
 
 
 def joined(*groups: Mapping[str, Iterable[Span]]) -> Spans:
+    """Return the union of several sets of spans, by table, with overlapping and adjacent spans merged."""
     tables = sorted({table for group in groups for table in group})
     return {table: _join(span for group in groups for span in group.get(table, ())) for table in tables}
 

@@ -20,6 +20,8 @@ _LATEST = sa.select(sa.func.max(_RELEASES.number))
 
 
 class ReleaseKind(StrEnum):
+    """What made a release."""
+
     RUN = "run"
     ROLLBACK = "rollback"
     COMPACTION = "compaction"
@@ -29,8 +31,10 @@ class ReleaseKind(StrEnum):
 
 @dataclass(frozen=True)
 class TableChange:
+    """The summary of what a release did to one table."""
+
     table: str
-    days: int  # table-days written
+    days: int  # how many partitions it wrote or removed
     rows: int | None  # in those days, or in the whole table if it is not daily; None for a view
     code: str  # the digest under which its code is kept
     engines: tuple[str, ...] = ()  # of a Spark job: those that built these days
@@ -47,22 +51,27 @@ class Note:
 
 @dataclass(frozen=True)
 class Release:
-    number: int
+    """An entry in the log of releases: one atomic, numbered change to the lake.
+
+    It describes the change. `Published` reads the tables as the release left them.
+    """
+
+    number: int  # counts from 1, with no gaps
     run_id: str
     pipeline: str  # empty unless a run made it
     published_at: datetime
-    days: tuple[date, ...]
+    days: tuple[date, ...]  # the days that it published or, for a rollback, affected
     tables: tuple[TableChange, ...]
-    warnings: int = 0
+    warnings: int = 0  # how many findings were warnings
     approvals: tuple[Note, ...] = ()
-    parent: Parent | None = None
+    parent: Parent | None = None  # the scheduler's run behind it
     kind: ReleaseKind = ReleaseKind.RUN
     restores: int | None = None  # of a rollback: the release whose state it has
     user: str = ""  # who asked for a rollback or an erasure, and why
     reason: str = ""
     # These two change later, so they are filled in when the log is read.
     tags: tuple[str, ...] = ()
-    expired: bool = False
+    expired: bool = False  # it stays in the log, but its tables can no longer be read
 
     @property
     def made_by(self) -> str:
@@ -70,7 +79,7 @@ class Release:
 
 
 def latest_number(database: Database) -> int:
-    """0 while nothing is published."""
+    """Return the latest release's number, or 0 if nothing is published."""
     return database.rows(_LATEST)[0][0] or 0
 
 
@@ -84,7 +93,7 @@ def numbered(database: Database, numbers: Collection[int]) -> dict[int, Release]
 
 
 def after(database: Database, number: int) -> list[Release]:
-    """Oldest first."""
+    """Return the releases after this one, oldest first."""
     return listed(
         database, sa.select(_RELEASES.body).where(_RELEASES.number > number).order_by(_RELEASES.number)
     )
@@ -95,6 +104,7 @@ def of_run(database: Database, run_id: str) -> Release | None:
 
 
 def listed(database: Database, bodies: sa.Select[Any]) -> list[Release]:
+    """Return the releases whose bodies a query selects, with their tags and expiry filled in."""
     tags = sa.select(sa.func.aggregate_strings(schema.tags.c.name, " ")).where(
         schema.tags.c.release == _RELEASES.number
     )

@@ -1,4 +1,4 @@
-"""Runs, and the work that an unfinished one has staged."""
+"""Runs, and the build cache that holds an unfinished run's work."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Parent:
-    """The scheduler's run that started one of these."""
+    """The scheduler's run that started a Headwater run."""
 
     namespace: str
     job: str
@@ -25,26 +25,33 @@ class Parent:
 
 @dataclass(frozen=True)
 class Run:
+    """A request to build some days of a pipeline, with its options. It makes at most one release."""
+
     id: str
     pipeline: str
     days: tuple[date, ...]
     started_at: datetime
-    force: bool = False
-    approving: bool = False
+    force: bool = False  # build even what is unchanged
+    approving: bool = False  # it was started to publish an approved day
     refetch: bool = False  # its sources are asked again for days whose deliveries are kept
-    # A repair builds only this table and those downstream, except on its `whole_days`.
+    # The table that a repair rebuilds, with those downstream. On its `whole_days`, it builds the whole pipeline.
     repairs: str | None = None
     whole_days: tuple[date, ...] = ()
     retrains: bool = False  # what it repairs is a model, which gets a version for each of its days
     from_kept: bool = False  # a repair that reads kept deliveries only, and looks at no source
-    in_stages: bool = False  # it passes from process to process, so it may be under way while none has it
+    # each stage is a process of its own, so it may be alive while nobody holds its lock
+    in_stages: bool = False
 
     def takes_whole(self, day: date) -> bool:
+        """Return whether the run builds the whole pipeline on this day, and not only what it repairs."""
         return self.repairs is None or day in self.whole_days
 
 
 def begin(database: Database, run: Run, needs: int | None = None) -> None:
-    """Until it ends, no release expires from the latest on, or from the one that it `needs`."""
+    """Record that a run has begun.
+
+    Until it finishes, no release expires from the latest on, or from the one that it `needs`.
+    """
     row = {"id": run.id, "pipeline": run.pipeline, "started": run.started_at.timestamp(), "finished": False}
     began_on = sa.select(sa.func.coalesce(sa.func.max(schema.releases.c.number), 0)).scalar_subquery()
     with database.transaction() as connection:
@@ -64,6 +71,7 @@ def in_progress(database: Database) -> list[tuple[Run, int]]:
 
 
 def first_start(database: Database, pipeline: str) -> float:
+    """Return when a pipeline's first run started, in seconds since 1970, or infinity if it has had none."""
     query = sa.select(sa.func.min(schema.runs.c.started)).where(schema.runs.c.pipeline == pipeline)
     return float(database.rows(query)[0][0] or "inf")
 
@@ -90,6 +98,7 @@ def unfinished(database: Database, run_id: str) -> Run | None:
 
 
 def finish(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Mark runs as finished, and delete their build caches and commit requests."""
     connection.execute(sa.update(schema.runs).where(schema.runs.c.id.in_(ids)).values(finished=True))
     for table in (schema.staged, schema.proposals):
         connection.execute(sa.delete(table).where(table.c.run_id.in_(ids)))

@@ -30,16 +30,18 @@ class Fitted:
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """The record of a training set, with enough to make it again and to check that it came out the same."""
+
     name: str
     release: int
     views: tuple[str, ...]
-    at: str
+    at: str  # the column of the requests that holds their time
     timezone: str
     rows: int
     columns: tuple[str, ...]  # of the requests
     requests: str  # checksums of the requests, and of the joined features
     features: str
-    engine: str  # the version of DuckDB that took them
+    engine: str  # the version of DuckDB that computed the checksums
     made_at: datetime
     fitted: tuple[Fitted, ...] = ()
     file: str | None = None  # where the requests came from, unless it was a frame
@@ -51,7 +53,7 @@ class TrainingSet:
 
 
 def listed(database: Database) -> list[TrainingSet]:
-    """Newest first."""
+    """Return all training sets, newest first."""
     return sorted(
         database.records(TrainingSet, sa.select(_SETS.c.body)), key=lambda s: s.made_at, reverse=True
     )
@@ -73,7 +75,7 @@ def find(database: Database, name: str) -> TrainingSet:
 
 
 def keep(database: Database, made: TrainingSet) -> TrainingSet:
-    """Returns the one that has the name, which is another if that came first."""
+    """Store a training set unless its name is taken, and return the one that is stored under that name."""
     database.add_missing(_SETS, [{"name": made.name, "body": codec.dump(made)}])
     return find(database, made.name)
 

@@ -22,11 +22,13 @@ _QUERIES = (
     .where(_USES.name.in_(sa.bindparam("names", expanding=True)), _USES.day >= sa.bindparam("first"))
     .group_by(_USES.name)
 )
-_WAIT_MS = 10  # enough for another query's count to land
+_WAIT_MS = 10  # enough for another query's count to commit
 
 
 @dataclass(frozen=True)
 class TableUse:
+    """How many queries read a table, and the day of the last."""
+
     queries: int
     last: date
 
@@ -41,18 +43,18 @@ def since(database: Database, first: date) -> dict[str, TableUse]:
 
 
 def queries(database: Database, names: Iterable[str], first: date) -> dict[str, int]:
-    """Of a few tables, at a cost that does not grow with the number of others."""
+    """Return how often each of these tables was read since `first`. The cost does not grow with other tables."""
     return {name: int(number) for name, number in database.rows(_QUERIES, names=list(names), first=first)}
 
 
 def first_day(database: Database) -> date | None:
-    """When counting began. Nothing is known of earlier reads."""
+    """Return the day when counting began, or None. Nothing is known of earlier reads."""
     found: date | None = database.rows(sa.select(sa.func.min(_USES.day)))[0][0]
     return found
 
 
 def record(database: Database, tables: Collection[str], day: date) -> None:
-    """Count one read of each. A query matters more than its count, which is dropped if it cannot land at once."""
+    """Count one read of each table. The count is dropped if the database is busy, so that no query waits for it."""
     if tables:
         with suppress(HeadwaterError), database.transaction() as connection, _in_passing(connection):
             # In order, so that two counts cannot deadlock.
@@ -61,7 +63,7 @@ def record(database: Database, tables: Collection[str], day: date) -> None:
 
 @contextmanager
 def _in_passing(connection: sa.Connection) -> Iterator[None]:
-    """Wait neither for other writers nor for the disk."""
+    """Make a transaction wait neither for other writers nor for the disk."""
     run = connection.exec_driver_sql
     if connection.dialect.name == "postgresql":
         run(f"set local lock_timeout = {_WAIT_MS}; set local synchronous_commit = off")

@@ -18,6 +18,8 @@ _BUILD, _ASSERTIONS = "headwater_build", "dataQualityAssertions"
 
 @dataclass(frozen=True)
 class Assertion:
+    """The result of one check in a validation."""
+
     name: str
     column: str | None
     passed: bool
@@ -26,6 +28,8 @@ class Assertion:
 
 @dataclass(frozen=True)
 class Validation:
+    """One run's check of a partition against its contract and suite."""
+
     table: str
     day: date | None  # None for a table that is not kept by day
     run_id: str

@@ -1,4 +1,4 @@
-"""What monitors made of each period. They hold counts and statistics, and no value from the data."""
+"""Drift monitors' verdicts on each period. They hold counts and statistics, and no value from the data."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,16 +24,20 @@ class Shift:
 
 @dataclass(frozen=True)
 class FeatureShift:
+    """How far one feature moved, by its population stability index."""
+
     feature: str
     psi: float
     moved: bool
 
 
-AS_GOOD_AS_ALL = 0.02  # of labels outstanding
+AS_GOOD_AS_ALL = 0.02  # with no more than this share of labels outstanding, they count as all in
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """Which kind of drift a period shows, and the shifts behind that conclusion."""
+
     drift: Kind
     # Whether the labels that are in can say if the outcome has drifted. Until then, only the inputs are judged.
     decided: bool = False
@@ -47,6 +51,8 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Revision:
+    """An earlier verdict on a period, which later data replaced."""
+
     release: int
     labels: int
     drift: Kind
@@ -54,6 +60,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class MonitorVerdict:
+    """A monitor's verdict on the period from `first` to `last`, with the model's metrics."""
+
     first: date
     last: date
     through: date  # the last of its days that had been logged
@@ -65,8 +73,8 @@ class MonitorVerdict:
     metrics: dict[str, float]
     reference_metrics: dict[str, float]
     earlier: tuple[Revision, ...] = ()  # the verdicts that it has replaced
-    subject: str = ""  # the monitor's, when it was made
-    files: str = ""  # digests of what it rests on. While either holds, it stands.
+    subject: str = ""  # the monitor's `subject` when the verdict was made
+    files: str = ""  # This and `content` are digests of its inputs. It stands while either is unchanged.
     content: str = ""
 
 
@@ -97,7 +105,10 @@ def signalled(database: Database, monitor: str) -> dict[date, str]:
 
 
 def claim(database: Database, monitor: str, periods: Sequence[date], sender: str) -> bool:
-    """Whether the episode is this sender's to signal. All its periods are marked, since a revision may drop any."""
+    """Return whether this sender is the one to signal retraining for an episode of drift.
+
+    All the episode's periods are marked, since a revision may drop any of them.
+    """
     with database.locks.hold("retraining-signals"):
         earlier = signalled(database, monitor)
         owner = next((earlier[day] for day in periods if day in earlier), sender)

@@ -18,6 +18,8 @@ _AT_ONCE = 5000
 
 @dataclass(frozen=True)
 class Vote:
+    """One person's feedback on a search result."""
+
     voter: str
     clicks: int
     thumb: int  # 1, -1, or 0 for neither
@@ -25,7 +27,7 @@ class Vote:
 
 
 def cast(database: Database, key: str, terms: str, voter: str, thumb: int | None) -> None:
-    """With no thumb, it is a click."""
+    """Record a thumb, or a click if `thumb` is None."""
     own = {"key": key, "terms": terms, "voter": voter}
     change = {"clicks": _VOTES.clicks + 1} if thumb is None else {"thumb": sa.literal(thumb)}
     with database.transaction() as connection:
@@ -34,6 +36,7 @@ def cast(database: Database, key: str, terms: str, voter: str, thumb: int | None
 
 
 def on(database: Database, keys: Iterable[str], terms: str) -> dict[str, list[Vote]]:
+    """Return the votes on these entries for a query's terms, by entry."""
     found: dict[str, list[Vote]] = {}
     listed = list(keys)
     for start in range(0, len(listed), _AT_ONCE):

@@ -40,14 +40,14 @@ def commit(lake: Lake, request: CommitRequest, listener: CommitListener) -> Rele
 
 
 class _Waiter:
-    """One request's time in the queue."""
+    """Sees one commit request through the queue, and acts as the leader whenever the lock is free."""
 
     def __init__(self, lake: Lake, request: CommitRequest, listener: CommitListener) -> None:
         self._lake, self._request, self._listener = lake, request, listener
         self._database, self._locks, self._id = lake.database, lake.database.locks, request.run.id
 
     def take(self) -> bool:
-        """Wait until the request is dealt with. Returns False if it conflicts, and the run must start over."""
+        """Queue the request and wait. Return True if it was committed, and False if it had a conflict."""
         parts = (part for change in self._request.changes for part in change.written)
         self._lake.storage.make_durable(file.path for part in parts for file in part.files)
         requests.enqueue(self._database, self._request)
@@ -61,7 +61,7 @@ class _Waiter:
             return True
         if self._request.restarts + 1 >= RESTARTS_BEFORE_A_CLAIM and self._rival():
             requests.set_state(self._database, self._id, QueueState.YIELDING)
-            self._let_claims_pass()  # or it would rebuild only to be overtaken by them
+            self._let_claims_pass()  # or their commits would conflict with its rebuild
             requests.set_state(self._database, self._id, QueueState.REBUILDING)
         return False
 
@@ -72,7 +72,7 @@ class _Waiter:
                     self._lead()
             self._listener.committed()
             if not leads:
-                # Shared, so that all whom the leader has dealt with go on at once.
+                # Wait for the leader. The lock is shared, so that all the runs in its batch go on at once.
                 with self._locks.hold(PUBLISHING, shared=True):
                     pass
             elif self._is_waiting():
@@ -82,9 +82,10 @@ class _Waiter:
         return requests.is_waiting(self._database, self._id)
 
     def _lead(self) -> None:
+        """Validate the queue and commit what is valid. The publishing lock must be held."""
         self._gather()
         queue = requests.queued(self._database)
-        # What a killed run left in the queue is not published: whoever killed it may have had a reason.
+        # A killed run's request is not committed: whoever killed it may have had a reason.
         dead = [e.id for e in queue if e.id != self._id and not self._locks.is_held(lock_of(e.id))]
         requests.withdraw(self._database, dead)
         queue = [entry for entry in queue if entry.id not in dead]
@@ -102,7 +103,10 @@ class _Waiter:
             group_commit.commit(self._lake, group_commit.validate(self._lake, alone), self._listener)
 
     def _gather(self) -> None:
-        """A run that just misses a batch cannot be ordered before it, so the door stays open while runs keep coming."""
+        """Wait briefly while more requests keep arriving.
+
+        A request that just misses a batch cannot be ordered before it, and so is more likely to conflict.
+        """
         opened = last_came = time.monotonic()
         known = 0
         while (now := time.monotonic()) < min(opened + _GATHER_AT_MOST, last_came + _GATHER_GAP):
@@ -114,13 +118,16 @@ class _Waiter:
             time.sleep(_GATHER_GAP / 10)
 
     def _let_claims_pass(self) -> None:
-        """Ranks change, so it looks again now and then."""
+        """Wait until no conflicting run has a claim ahead of this one. Ranks change, so this polls."""
         while rival := self._rival():
             with self._locks.attempt(rival, shared=True, seconds=1):
                 pass
 
     def _rival(self) -> str | None:
-        """The lock of a run with a claim that this one conflicts with. It has a higher rank, so no two wait for each other."""
+        """Return the lock of a live, conflicting run that has a claim, or None.
+
+        Only runs of a higher rank count, so no two runs wait for each other.
+        """
         own, queue = self._request.read_write_set, requests.queued(self._database)
         ahead = next((queue[:at] for at, entry in enumerate(queue) if entry.id == self._id), [])
         rivals = (

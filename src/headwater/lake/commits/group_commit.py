@@ -1,4 +1,4 @@
-"""Validates the runs that wait, and publishes all that can be in one transaction."""
+"""The leader's work: validates the queued commit requests, and commits the valid ones in one transaction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ class Verdicts:
 
 
 def validate(lake: Lake, queue: Sequence[Queued]) -> Verdicts:
-    """`queue` is in order of rank."""
+    """Decide which waiting requests can be committed, and in what order. `queue` must be sorted by rank."""
     log = releases.read_write_sets_after(lake.database, min(entry.proposal.base for entry in queue))
     verdicts, claims, valid = Verdicts(), list[Queued](), list[Queued]()
     for entry in queue:
@@ -66,7 +66,7 @@ def validate(lake: Lake, queue: Sequence[Queued]) -> Verdicts:
 
 
 def commit(lake: Lake, verdicts: Verdicts, listener: CommitListener) -> None:
-    """Publish the requests that passed, and turn back the others, in one transaction."""
+    """Commit the valid requests, and send those with a conflict back to rebuild, in one transaction."""
     base = Published(lake, only={change.table for passed in verdicts.passed for change in passed.changes})
     commits = list[tuple[Run, Commit]]()
     for passed in verdicts.passed:

@@ -1,8 +1,8 @@
-"""Orders a batch of runs so that the fewest must start over.
+"""Orders a batch of commit requests so that the fewest have a conflict.
 
-After Ding, Kot and Gehrke, "Improving Optimistic Concurrency Control Through Transaction Batching and
-Operation Reordering" (VLDB 2019). A run must come before any that replaces what it read. Where that goes round in a
-circle, one of them has to go.
+After Ding, Kot and Gehrke, "Improving Optimistic Concurrency Control Through Transaction Batching and Operation
+Reordering" (VLDB 2019). A run must come before any that replaces what it read. Where those constraints form a cycle,
+one run in it must restart.
 """
 
 from collections.abc import Sequence
@@ -14,9 +14,10 @@ from headwater.state.read_write_sets import ReadWriteSet
 def serial_order(
     read_write_sets: Sequence[ReadWriteSet], restarts: Sequence[int], spared: int | None = None
 ) -> list[int]:
-    """The positions of those that can be published, in an order in which each read what it would have read alone.
+    """Return the indexes of the runs that can commit, in an order equivalent to running them one by one.
 
-    Of equals, the later gives way. `spared` never does.
+    A cycle is broken by dropping the run with the most conflicts, discounted by its restarts so far. On a tie, the
+    later run is dropped. The run at index `spared` never is.
     """
     runs = range(len(read_write_sets))
     after = {

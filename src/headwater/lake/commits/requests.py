@@ -1,4 +1,4 @@
-"""What a run asks to publish, and the queue in which it waits."""
+"""Commit requests, and the queue in the database in which they wait."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -19,14 +19,16 @@ from headwater.state.read_write_sets import ReadWriteSet
 from headwater.state.releases import Release, TableChange
 from headwater.state.runs import Run
 
-# After so many, nothing that would spoil the run again is published until it has had its turn.
+# A run that has had this many conflicts gets a claim. The package's docstring says what that is.
 RESTARTS_BEFORE_A_CLAIM = 3
 
 
 class QueueState(StrEnum):
-    WAITING = "waiting"
-    REBUILDING = "rebuilding"
-    YIELDING = "yielding"  # it will rebuild once those with an older claim have been published
+    """What a run in the commit queue is doing."""
+
+    WAITING = "waiting"  # its request is ready for the leader
+    REBUILDING = "rebuilding"  # it had a conflict, and will queue a new request
+    YIELDING = "yielding"  # it will rebuild once the runs with an older claim have committed
 
 
 _PROPOSALS = schema.proposals.c
@@ -52,22 +54,27 @@ _JOIN_THE_LINE = sa.insert(schema.proposals).values(ticket=_NEXT_TICKET)
 @with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class CommitRequest:
-    """All that must land together. It is whole in itself, because another process may be the one to publish it."""
+    """Everything that a run wants stored in one transaction.
+
+    It is self-contained and serialisable, because the leader that commits it may be another process.
+    """
 
     run: Run
     base: int  # the release that it read
     read_write_set: Annotated[ReadWriteSet, Field(alias="footprint")]  # its stored name
-    release: Release | None = None  # None if no table changes. It gets its number and time as it lands.
+    release: Release | None = None  # None if no table changes. The leader sets its number and time.
     changes: tuple[Change, ...] = ()
-    outcomes: tuple[Outcome, ...] = ()
-    lapsing: tuple[int, ...] = ()
-    decisions: tuple[Approval, ...] = ()
-    restarts: int = 0
+    outcomes: tuple[Outcome, ...] = ()  # what became of each of the run's days
+    lapsing: tuple[int, ...] = ()  # the ids of the approvals that no longer apply
+    decisions: tuple[Approval, ...] = ()  # the approvals and rejections to add
+    restarts: int = 0  # how many conflicts the run has had so far
 
 
 @dataclass(frozen=True)
 class Queued:
-    ticket: int
+    """A commit request with its position and state in the queue."""
+
+    ticket: int  # its position: a lower ticket is further ahead
     state: QueueState
     proposal: CommitRequest
 
@@ -77,16 +84,17 @@ class Queued:
 
     @property
     def has_a_claim(self) -> bool:
+        """Whether the run has had enough conflicts to hold back others, counting one that it is rebuilding after."""
         return self.proposal.restarts + (self.state is not QueueState.WAITING) >= RESTARTS_BEFORE_A_CLAIM
 
     @property
     def rank(self) -> tuple[bool, int, str]:
-        """Claims first, in the order in which they were won."""
+        """The queue's sort key: runs with a claim come first, in the order in which they got it."""
         return not self.has_a_claim, self.ticket, self.id
 
 
 def table_change(draft: Draft, table: str, code: str = "") -> TableChange:
-    """A staged table's line in its release."""
+    """Return the summary of a staged table's change that the release log shows."""
     change = draft.change(table)
     head, rows = change.head, None
     if head is None or head.view_sql is None:
@@ -97,7 +105,7 @@ def table_change(draft: Draft, table: str, code: str = "") -> TableChange:
 
 
 def enqueue(database: Database, proposal: CommitRequest) -> None:
-    """A run that comes again keeps its ticket."""
+    """Add a request to the queue. A run that comes again after a conflict keeps its ticket."""
     row = {"state": QueueState.WAITING, "body": codec.dump(proposal)}
     with database.transaction() as connection:
         if not connection.execute(
@@ -107,7 +115,7 @@ def enqueue(database: Database, proposal: CommitRequest) -> None:
 
 
 def queued(database: Database) -> list[Queued]:
-    """Those of unfinished runs, by rank."""
+    """Return the queue entries of unfinished runs, sorted by rank."""
     found = (
         Queued(row.ticket, QueueState(row.state), codec.load(CommitRequest, row.body))
         for row in database.rows(_OF_UNFINISHED_RUNS)
@@ -120,13 +128,16 @@ def is_waiting(database: Database, run_id: str) -> bool:
 
 
 def turnout(database: Database) -> tuple[int, int]:
-    """How many runs wait for others, and how many are unfinished."""
+    """Return how many queued runs are not rebuilding, and how many runs are unfinished in all."""
     ((waiting, unfinished),) = database.rows(_TURNOUT)
     return waiting, unfinished
 
 
 def turn_back(connection: sa.Connection, entries: Iterable[Queued]) -> None:
-    """One with no claim yet goes to the end of the line, so that a new claim never outranks an older one."""
+    """Mark runs that had a conflict as rebuilding.
+
+    One with no claim yet moves to the end of the queue, so that a new claim never outranks an older one.
+    """
     for entry in entries:
         own = sa.update(schema.proposals).filter_by(run_id=entry.id).values(state=QueueState.REBUILDING)
         connection.execute(own if entry.has_a_claim else own.values(ticket=_NEXT_TICKET))
@@ -138,6 +149,7 @@ def set_state(database: Database, run_id: str, state: QueueState) -> None:
 
 
 def withdraw(database: Database, ids: Collection[str]) -> None:
+    """Remove these runs' requests from the queue."""
     if ids:
         with database.transaction() as connection:
             connection.execute(sa.delete(schema.proposals).where(_PROPOSALS.run_id.in_(ids)))

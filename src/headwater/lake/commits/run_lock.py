@@ -10,31 +10,40 @@ from headwater.state.database import Database
 from headwater.state.runs import Run
 
 _WORK = "work"  # shared by all that write to the lake
-INTAKE = "intake"  # shared by all that rely on kept deliveries which no record names yet
+INTAKE = "intake"  # shared by all that rely on kept deliveries which the database does not refer to yet
 
 
 def lock_of(run_id: str) -> str:
+    """Return the name of the lock that a process holds while it works on a run."""
     return f"run-{run_id}"
 
 
 class RunLock(ExitStack):
+    """The locks that a process holds while it writes to the lake. Closing it releases them.
+
+    Others use them to tell a live run from a killed one, and to get the lake to themselves for an erasure.
+    """
+
     def __init__(self, database: Database) -> None:
         super().__init__()
         self._database, self._is_in, self._joined = database, False, set[str]()
 
     def arrive(self) -> None:
-        """Waits for anyone who has the lake alone."""
+        """Take the shared lock on the lake, waiting for any process that has it exclusively."""
         if not self._is_in:
             self.enter_context(self._database.locks.hold(_WORK, shared=True))
             self._is_in = True
 
     def take_alone(self, seconds: float) -> bool:
-        """Before anything else: wait so long for all other work to end, and then keep new work waiting."""
+        """Try for `seconds` to lock the lake exclusively, and return whether that worked.
+
+        New work then waits until this is closed. Call it before any other method.
+        """
         self._is_in = self.enter_context(self._database.locks.attempt(_WORK, seconds=seconds))
         return self._is_in
 
     def join(self, run: Run) -> Run:
-        """The run to carry on with: a new one like it, if this one has ended meanwhile."""
+        """Lock a run and return it. If it has finished meanwhile, return a copy with a new id."""
         self.arrive()
         if run.id not in self._joined:
             self.enter_context(self._database.locks.hold(lock_of(run.id)))

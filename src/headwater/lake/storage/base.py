@@ -1,4 +1,4 @@
-"""What the lake asks of the place that holds its files. Paths are relative to the lake."""
+"""The interface to the storage that holds the lake's files. Paths are relative to the lake."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,18 +16,22 @@ from headwater.state.partitions import DataFile
 
 @dataclass(frozen=True)
 class StoredFile:
+    """A file in a listing of the storage."""
+
     path: str
     size: int
     modified: float  # in seconds since 1970
 
 
 class Storage(ABC):
+    """Stores and fetches the lake's files. Subclass it to support another kind of storage."""
+
     def __init__(self, url: str, workspaces: Path) -> None:
         self.url, self._workspaces = url, workspaces
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
-        """A passing folder on this machine, to `put` from and to `fetch` into."""
+        """Yield a temporary local folder, to `put` from and to `fetch` into."""
         # Not a TemporaryDirectory, whose mode would shut out Spark workers that share only a group.
         folder = self._workspaces / uuid4().hex
         folder.mkdir(parents=True)
@@ -38,11 +42,11 @@ class Storage(ABC):
 
     @abstractmethod
     def put(self, local: Path, path: str) -> None:
-        """Store a file of a workspace, or a folder with all in it. The original may be used up."""
+        """Store a file or a whole folder from a workspace. The original may be moved away."""
 
     @abstractmethod
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
-        """The files on this machine, to be read for as long as the workspace lasts. Raises DamagedFile for a lost one."""
+        """Return local paths of the files, valid while the workspace lasts. Raises DamagedFile for a lost one."""
 
     def check(self, files: Iterable[DataFile]) -> None:
         """Raise DamagedFile unless every file is there, with the size and checksum that it was written with."""
@@ -55,22 +59,22 @@ class Storage(ABC):
                     raise DamagedFile.changed(file.path)
 
     def check_cheaply(self, files: Iterable[DataFile]) -> None:  # noqa: B027
-        """As `check`, where that needs no download. A lost file is passed over, for its reader to meet."""
+        """Do as `check` if that needs no download. A lost file is skipped, since reading it will fail anyway."""
 
     @abstractmethod
     def exists(self, path: str) -> bool: ...
 
     @abstractmethod
     def names(self, folder: str) -> list[str]:
-        """What is directly in a folder, if there is one."""
+        """Return the names directly in a folder, or none if it does not exist."""
 
     @abstractmethod
     def files(self, folder: str = "") -> list[StoredFile]:
-        """All that are in a folder, at any depth."""
+        """Return all the files in a folder, at any depth."""
 
     @abstractmethod
     def remove(self, paths: Sequence[str]) -> None:
-        """Those that are already gone are passed over."""
+        """Delete files, ignoring those that are already gone."""
 
     @abstractmethod
     def make_durable(self, paths: Iterable[str]) -> None:

@@ -17,6 +17,8 @@ _SHARED_LEVELS = {"tables": 5, "scratch": 2}  # counting the lake itself
 
 
 class FolderStorage(Storage):
+    """Storage in a folder of a local or shared file system."""
+
     def __init__(self, root: Path) -> None:
         # Inside the lake, so that to put is to rename, and so that a Spark cluster can reach them.
         super().__init__(f"file://{root}", workspaces=root / "scratch")
@@ -85,7 +87,7 @@ class FolderStorage(Storage):
 
 @lru_cache(2**14)
 def _crc32_as_of(path: str, changed: int) -> int:
-    """A run reads the same file many times, and needs to check it only once."""
+    """Return a file's checksum, cached by its change time, since a run reads the same file many times."""
     return crc32_of(Path(path))
 
 

@@ -15,7 +15,7 @@ _PROTOCOL = "lake"
 
 
 def address(file: DataFile) -> str:
-    """It carries the size, which DuckDB asks for several times in each query."""
+    """Return a file's address for DuckDB. It includes the size, which DuckDB asks for several times a query."""
     return f"{_PROTOCOL}://{file.size}/{file.path}"
 
 

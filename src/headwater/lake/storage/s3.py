@@ -26,6 +26,8 @@ for _name in ("botocore", "aiobotocore"):
 
 
 class S3Storage(Storage):
+    """Storage under a prefix of an S3 bucket."""
+
     def __init__(self, url: str, scratch: Path) -> None:
         super().__init__(url, workspaces=scratch)
         # botocore finds the other standard variables by itself.

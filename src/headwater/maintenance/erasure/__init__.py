@@ -1,4 +1,8 @@
-"""Erases a person from the lake: its deliveries, its tables in every kept release, and its records."""
+"""Erases a person from the lake: from its deliveries, its tables in every kept release, and its database.
+
+`forget` has the steps. `survey` finds what must change, `rebuild` makes those partitions again without the person
+(they are then *scrubbed*), `commit` swaps them in, and `texts` and `remains` remove what is left.
+"""
 
 # The follower that an erasure wakes, since it may change rows without adding a release.
 ONLINE_STORE = "online store"

@@ -1,4 +1,4 @@
-"""Checks table-days that an erasure built with other code than they had, since no gate has seen that code's rows."""
+"""Checks the partitions that an erasure rebuilt with newer code, since no check has seen that code's rows."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -38,7 +38,7 @@ def _failing(
     rules, found = context.definitions.rules.get(table.name), set[tuple[Check, date | None]]()
     if rules and by_day:
         findings = context.gate.check(table, rules, rows_of, list(by_day)).findings
-        # To lose the person's rows may well leave none.
+        # Removing the person's rows may rightly leave none.
         found.update((f.check, f.day) for f in findings if f.holds and f.check.name != "not_empty")
     for test in (t for t in context.definitions.tests.get(table.name, ()) if set(t.tables) == {table.name}):
         # A test across days sees the table's other days as they stand.

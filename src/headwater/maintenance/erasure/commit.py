@@ -1,4 +1,4 @@
-"""Puts the scrubbed table-days in the place of the old, in every kept release and held day, in one transaction."""
+"""Swaps the scrubbed partitions in for the old, in every kept release and held day, in one transaction."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,10 @@ from headwater.state.runs import Run
 def commit(
     context: RunContext, run: Run, history: ReleaseHistory, erasure: Erasure, given_up: Sequence[Stored]
 ) -> Erasure:
-    """Tables of the latest release also get a release of their own, which is how other engines learn of it."""
+    """Commit an erasure and return its updated record.
+
+    If it changes the latest release's tables, it also adds a release, which is how other engines learn of it.
+    """
     lake, scrubbed = context.lake, history.scrubbed
     rewrite = Rewrite.prepare(history, given_up)
     with lake.database.locks.hold(PUBLISHING):

@@ -1,4 +1,4 @@
-"""The condition that picks out a person. It holds their identifier, so it lives only in memory."""
+"""Parses the condition that picks out a person. It holds their identifier, so it is never stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,7 +51,9 @@ class Clause:
 
 @dataclass(frozen=True)
 class ErasureCondition:
-    masked: str
+    """A parsed `--where` condition."""
+
+    masked: str  # its SQL with ? for each value, which is safe to store
     clauses: tuple[Clause, ...]
 
 
@@ -74,6 +76,7 @@ def parse_condition(connection: Connection, source: Source, text: str) -> Erasur
 
 
 def unusable(source: Source, error: duckdb.Error) -> UsageError:
+    """Return the error for a condition that DuckDB cannot apply, without any personal value that it quotes."""
     reason = str(error).splitlines()[0]
     has_pii = any(has_tag(note.tags, PII) for note in source.table.notes.values())
     if isinstance(error, duckdb.DataError | duckdb.InvalidInputException) and has_pii and not shows_pii():
@@ -113,7 +116,10 @@ def _clause(connection: Connection, source: Source, branch: exp.Expr) -> Clause:
 
 
 def _equality(term: exp.Expr) -> tuple[str, list[str]] | None:
-    """For `lower(email) in ('a', 'b')`, its left side and its values. The left side is stored, so may hold none."""
+    """Return the left side and the values of a term such as `lower(email) in ('a', 'b')`, or None.
+
+    The left side gets stored, so it must hold no value.
+    """
     if isinstance(term, exp.EQ):
         key, values = (term.left, [term.right]) if term.left.find(exp.Column) else (term.right, [term.left])
     elif isinstance(term, exp.In) and term.expressions:

@@ -1,4 +1,4 @@
-"""One erasure. Each step is whole in itself, so the same request finishes one that was cut short."""
+"""The steps of an erasure. Each is safe to repeat, so the same request finishes one that was interrupted."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +29,8 @@ SECONDS_TO_WAIT = 30
 
 @dataclass(frozen=True)
 class Forgotten:
+    """The result of an erasure: its plan, its record, and where else the person may remain."""
+
     plan: ErasurePlan
     erasure: Erasure | None = None  # None if nothing was changed
     elsewhere: tuple[str, ...] = ()  # places that may still hold the person, besides the plan's files
@@ -67,6 +69,7 @@ class Forgetting:
         _refuse(() if accept_loss or dry_run else self.plan.losses)
 
     def carry_out(self, user: str, reason: str) -> Forgotten:
+        """Erase the person: rebuild, record the erasure, redact the deliveries, commit, and delete the old bytes."""
         context, survey, history = self._context, self._survey, self._survey.history
         mask = texts.Masking(survey.person.values)
         with chore(context) as run:
@@ -95,16 +98,16 @@ class Forgetting:
         return Forgotten(replace(self.plan, losses=losses), replace(erasure, finished=True), elsewhere)
 
     def _record(self, user: str, reason: str, mask: texts.Masking) -> Erasure:
-        """From here on no run lets the person in, and none has work that it staged before."""
+        """Record the erasure, so that later runs keep the person out, and discard unfinished runs' work."""
         plan, survey, number = self.plan, self._survey, len(erasures.listed(self._database)) + 1
         erasure = Erasure(number, plan.source, plan.condition, plan.records, user, reason, datetime.now(UTC))
         marks = Scopes(self._context.lake).for_new(survey.source, survey.person.marks)
         with self._database.transaction() as connection:
-            # Or a push that was screened before this could land after the last seal.
+            # Lock out pushes, or one that was screened before this could be stored after the last seal.
             if survey.source.contract.push:
                 pushes.take_turn(connection, survey.source.table.name)
             runs.finish(connection, survey.unfinished_runs)
-            # Now, because once the rows are gone a second try may not know the values.
+            # Mask now, because once the rows are gone a second attempt may not know the values.
             texts.mask_values(connection, mask)
             if survey.cut_short and not plan.keeps_out_by:
                 return survey.cut_short[-1]
@@ -127,6 +130,7 @@ class Forgetting:
 
 
 def source_named(context: RunContext, wanted: str) -> Source:
+    """Return the source that a user means by `raw.orders`, `orders` or `shop.orders`."""
     sources = context.definitions.sources
     for name, source in sources.items():
         if wanted in (name, short := name.removeprefix("raw."), f"{source.table.pipeline}.{short}"):
@@ -136,7 +140,7 @@ def source_named(context: RunContext, wanted: str) -> Source:
 
 
 def _seal(context: RunContext, source: Source) -> None:
-    """Pushed rows that wait become deliveries, to be searched and redacted as any other."""
+    """Turn waiting pushed rows into deliveries, so that they are searched and redacted like any other."""
     if source.contract.push:
         with context.lake.database.locks.hold(INTAKE, shared=True):
             open_connector(context.settings, context.lake, source).fetch(None)

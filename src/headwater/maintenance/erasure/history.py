@@ -1,4 +1,4 @@
-"""Every table-day that can still be read, each in a state of the lake that it belongs to."""
+"""Lists every partition that a kept release or a held day has, each with a state of the lake to rebuild it in."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -18,23 +18,24 @@ Version = tuple[str, date, str, str, tuple[int, ...]]
 
 
 def version_of(part: Partition) -> Version:
-    """Equal for the same rows, though a rollback has published them again or a compaction has moved them."""
+    """Return a key that is equal for the same rows, even after a rollback or a compaction."""
     return part.table, part.day, part.version, part.schema, part.deliveries
 
 
 class Scrubbed(dict[Version, Partition]):
-    """Table-days without the person, by the version that each stands in for.
+    """Partitions without the person, by the version that each replaces.
 
     They keep their versions, so nothing that read them goes stale, and approvals and rollbacks stand.
     """
 
     def of(self, part: Partition) -> Partition:
+        """Return a partition's replacement, or the partition itself if it has none."""
         new = self.get(version_of(part))
         return replace(new, release=part.release) if new else part
 
 
 class ScrubbedRelease(Draft):
-    """A release, or a held day laid over one, with all that has been scrubbed so far."""
+    """A release, or a held day on top of one, that shows the partitions scrubbed so far in place of the old."""
 
     def __init__(self, base: Published, scrubbed: Scrubbed) -> None:
         super().__init__(base)
@@ -46,9 +47,12 @@ class ScrubbedRelease(Draft):
 
 @dataclass(frozen=True)
 class Stored:
+    """A partition of a kept release or a held day, with a state of the lake that contains it."""
+
     part: Partition
     state: ScrubbedRelease
-    since: int = 0  # it is in the releases from this up to `until`, which for a held day's are none
+    # it is in the releases from `since` up to, but not including, `until`. Both are 0 if it is held.
+    since: int = 0
     until: int = 0
 
     @property
@@ -56,6 +60,7 @@ class Stored:
         return self.state.heads[self.part.table]
 
     def inputs(self) -> dict[str, list[Partition]]:
+        """Return the partitions that its reads cover in `state`, by table."""
         found = {r.table: self.state.read(r.table, r.first, r.last) for r in self.part.reads}
         if self.head.kind is TableKind.CUMULATIVE and self.part.table in found:
             found[self.part.table] = [p for p in found[self.part.table] if p.day < self.part.day]
@@ -63,6 +68,8 @@ class Stored:
 
 
 class ReleaseHistory:
+    """All the partitions of the kept releases and the held days, as read from the database at one moment."""
+
     def __init__(self, lake: Lake, scrubbed: Scrubbed | None = None) -> None:
         self.lake, self.scrubbed = lake, Scrubbed() if scrubbed is None else scrubbed
         self.kept, self.held = list(history.kept(lake.database)), outcomes.unsettled(lake.database)
@@ -82,4 +89,5 @@ class ReleaseHistory:
             self.stored.append(Stored(codec.load(Partition, row.body), states[release], row.since, row.until))
 
     def releases_in(self, since: int, until: int) -> list[int]:
+        """Return the kept releases from `since` up to, but not including, `until`."""
         return self.kept[bisect_left(self.kept, since) : bisect_left(self.kept, until)]

@@ -1,4 +1,4 @@
-"""What is learnt of the person while their records are searched for, and the marks that are made of it."""
+"""Collects the person's identifying values during the search, and hashes them into marks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +14,8 @@ from headwater.state.erasures import Mark
 
 
 class DataSubject:
+    """The person to be erased, as far as the search has identified them."""
+
     def __init__(
         self,
         connection: Connection,
@@ -44,18 +46,18 @@ class DataSubject:
 
     @property
     def all_marks(self) -> list[Mark]:
-        """With those of earlier erasures, one of which may have been cut short."""
+        """Their marks joined with those of earlier erasures, one of which may have been interrupted."""
         return joined([*self._earlier, *self.marks])
 
     @property
     def new_keys(self) -> tuple[str, ...]:
-        """What later records will be told by, if not all of them are kept out already."""
+        """The keys by which later records will be recognised, or none if earlier erasures already cover them all."""
         if self.all_marks == joined(self._earlier):
             return ()
         return tuple(dict.fromkeys(" and ".join(mark.keys).replace('"', "") for mark in self.marks))
 
     def learn_from(self, records: str) -> None:
-        """`records` is a query that has `columns`."""
+        """Add the identifiers of the matching rows of `records`, a query that has `self.columns`."""
         for at, clause in enumerate(self._clauses):
             own = f"(from ({records}) where {clause.sql})"
             self._learn(at, clause.keys, own)
@@ -66,7 +68,7 @@ class DataSubject:
                 self._by_key = replace(self._by_key, hashes=self._by_key.hashes | found)
 
     def learn_from_text(self, texts: Sequence[str]) -> None:
-        """A pattern such as `email like 'ann@%'` may fit a word that only a malformed record has."""
+        """Add the words of malformed records that match a pattern such as `email like 'ann@%'`."""
         words = sorted({word for text in texts for word in (*WORD.findall(text), *text.split("\n"))})
         for at, clause in enumerate(self._clauses):
             if words and _is_a_pattern(clause):
@@ -87,6 +89,9 @@ class DataSubject:
 
 
 def _is_a_pattern(clause: Clause) -> bool:
-    """Under `name > 'x'` or `name <> 'x'`, the words of any record would pass for the person's."""
+    """Return whether a clause is a pattern on one text column, and so can be tried on loose words.
+
+    Under `name > 'x'` or `name <> 'x'`, the words of any record would pass for the person's.
+    """
     is_text = [column.type for column in clause.columns.values()] == ["text"]
     return is_text and clause.seeks_text

@@ -12,15 +12,19 @@ from headwater.project.graph import Graph
 
 @dataclass(frozen=True)
 class FilePlan:
+    """A delivered file that holds the person's records."""
+
     file: str
     records: int
     loose: int  # of these, the malformed ones that have the identifier somewhere in their text
     unreadable: bool  # its kept copy is dropped whole, since the person may be in it
-    still_there: bool  # where it was delivered. A remote one is taken to be.
+    still_there: bool  # the original is still where it was delivered. A remote one is assumed to be.
 
 
 @dataclass(frozen=True)
 class TablePlan:
+    """What an erasure does to one table."""
+
     table: str
     action: str  # "filter", "rebuild", or for a view "profile"
     days: tuple[date, ...]  # none for a table that is built whole
@@ -30,12 +34,16 @@ class TablePlan:
 
 @dataclass(frozen=True)
 class Loss:
+    """Something besides the person that an erasure would lose, and the releases that would lose it."""
+
     what: str
     releases: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class ErasurePlan:
+    """All that an erasure would change. It holds none of the person's values."""
+
     source: str
     condition: str  # with ? for each of its values
     records: int
@@ -47,7 +55,7 @@ class ErasurePlan:
     shared_with: tuple[str, ...]  # sources that read the same files, and keep their own copy of the records
     losses: tuple[Loss, ...]
     unfinished_runs: int  # their staged work is discarded
-    resumes: tuple[int, ...]  # erasures that were cut short
+    resumes: tuple[int, ...]  # the numbers of interrupted erasures that it finishes
     deleted: tuple[str, ...]  # files in the project that have copies of tables
     keeps_out_by: tuple[
         str, ...
@@ -77,13 +85,14 @@ def table_plans(graph: Graph, own: Sequence[Stored], derived: Sequence[Stored]) 
 
 
 def releases_with(history: ReleaseHistory, some: Iterable[Stored]) -> tuple[int, ...]:
+    """Return the kept releases that have any of these partitions' versions."""
     versions = {version_of(stored.part) for stored in some}
     spans = {(s.since, s.until) for s in history.stored if version_of(s.part) in versions}
     return tuple(sorted({number for span in spans for number in history.releases_in(*span)}))
 
 
 def losses_of(history: ReleaseHistory, lost: Mapping[str, Sequence[Stored]]) -> tuple[Loss, ...]:
-    """A held day loses nothing: it is built again when it is next run."""
+    """Return the losses that affect a kept release. A held day loses nothing, since its next run rebuilds it."""
     found = (Loss(what, releases_with(history, some)) for what, some in lost.items())
     return tuple(loss for loss in found if loss.releases)
 

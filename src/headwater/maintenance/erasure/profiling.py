@@ -1,4 +1,4 @@
-"""Profiles the scrubbed table-days again, since a profile names common values and keeps the extremes."""
+"""Profiles the scrubbed partitions again, since a profile names common values and keeps the extremes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The table-days that the person's rows went into, by what each of them read."""
+"""Finds the partitions that the person's rows went into, by following what each of them read."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ def planner_of(graph: Graph, state: ScrubbedRelease) -> TaskFactory:
 
 
 def downstream(history: ReleaseHistory, source: str) -> set[str]:
-    """The source, the tables that have ever read from it, and their quarantines."""
+    """Return the source, the tables that have ever read from it however indirectly, and their quarantines."""
     edges = {(read.table, stored.part.table) for stored in history.stored for read in stored.part.reads}
     found = {source}
     while more := {reader for read, reader in edges if read in found} - found:
@@ -27,7 +27,10 @@ def downstream(history: ReleaseHistory, source: str) -> set[str]:
 def reached(
     history: ReleaseHistory, graph: Graph, source: str, files: Collection[DataFile]
 ) -> dict[Version, Stored]:
-    """`files` are those of the source's own tables that hold the person. Of each version, the latest copy is given."""
+    """Return the latest copy of each version that may hold the person.
+
+    `files` are the files of the source's own tables that hold them.
+    """
     tables = downstream(history, source) - {source, quarantine_name(source)}
     found = {version_of(s.part) for s in history.stored if any(file in files for file in s.part.files)}
     derived = sorted((s for s in history.stored if s.part.table in tables), key=lambda s: s.part.day)
@@ -47,7 +50,10 @@ def reached(
 
 
 def _read_what_is_gone(graph: Graph, stored: Stored) -> bool:
-    """Then nothing shows that the person was not in it. Only held days and abandoned tables are left so."""
+    """Return whether a partition was built from inputs that have since been replaced.
+
+    Nothing can then show that the person is not in it. Only held days and abandoned tables are left like this.
+    """
     part, head = stored.part, stored.head
     table = Table(head.name, Stage.DBT, head.kind, head.materialization, "", {})
     return bool(part.files or part.profile) and planner_of(graph, stored.state).is_stale(table, part.day)

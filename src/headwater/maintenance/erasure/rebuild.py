@@ -1,4 +1,4 @@
-"""Makes each table-day that the person reached again, without them. Nothing names the new files yet."""
+"""Rebuilds each partition that may hold the person, without them. Nothing refers to the new files yet."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -23,7 +23,7 @@ from headwater.state.partitions import DataFile, Partition
 
 
 def obstacle(graph: Graph, stored: Stored) -> str | None:
-    """Why today's code cannot build a derived table-day, as far as can be told without trying."""
+    """Return why today's code cannot build a derived partition, or None if no reason shows without trying."""
     table = graph.tables.get(stored.part.table)
     if stored.head.view_sql is not None or stored.head.materialization == "quarantine":
         return None
@@ -36,16 +36,19 @@ def obstacle(graph: Graph, stored: Stored) -> str | None:
 
 
 def emptying(stored: Stored, why: str) -> str:
+    """Return the description of the loss of a partition that cannot be rebuilt."""
     return f"{stored.part.table} would be emptied, because {why}"
 
 
 def quarantine_schema(stored: Stored) -> str | None:
-    """None if the table had no quarantine then."""
+    """Return the key of the schema of a partition's quarantine, or None if it had none."""
     beside = stored.state.partition(quarantine_name(stored.part.table), stored.part.day)
     return beside.schema if beside and beside.version == stored.part.version else None
 
 
 class Rebuilding:
+    """Makes partitions without the person, and adds them to the history's `scrubbed`."""
+
     def __init__(self, context: RunContext, history: ReleaseHistory, progress: Callable[[str], None]) -> None:
         self._context, self._lake, self._scrubbed, self._progress = (
             context,
@@ -59,7 +62,7 @@ class Rebuilding:
         self.given_up: list[Stored] = []
 
     def filter(self, search: Search, reached: Iterable[Stored]) -> None:
-        """A source's own rows can be told by their ids."""
+        """Rewrite the source's own files without the person's row ids."""
         filtered: dict[DataFile, tuple[DataFile, ...]] = {}
         for stored in reached:
             part = stored.part
@@ -76,7 +79,9 @@ class Rebuilding:
             self._scrubbed[version_of(part)] = replace(part, files=files)
 
     def derive(self, reached: Iterable[Stored]) -> None:
-        """Anything else is built again, since a sum, a list or upper(email) carries the person too."""
+        """Rebuild the derived partitions. A filter would not do: a sum, a list or upper(email) carries the person
+        too.
+        """
         by_table, quarantined = defaultdict[str, list[Stored]](list), list[Stored]()
         for stored in sorted(reached, key=lambda stored: stored.part.day):
             if stored.head.materialization == "quarantine":
@@ -125,7 +130,8 @@ class Rebuilding:
             provenance = write_provenance(state, output, key)
         parts = {}
         for task, stored in zip(tasks, group, strict=True):
-            # Rows of other code than the record says must not pass for unchanged, nor must what read them.
+            # Rows made by other code or inputs than the record says lose their fingerprint, so that neither they
+            # nor their readers pass for unchanged.
             is_as_recorded = task.fingerprint == stored.part.fingerprint and all(
                 part.fingerprint for read in task.inputs.values() for part in read
             )
@@ -138,7 +144,7 @@ class Rebuilding:
                 provenance=provenance,
             )
         if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
-            # Only to sort its rows. A gate that fails for want of the person does not stop an erasure.
+            # The checks run only to quarantine rows. One that fails without the person does not stop an erasure.
             gating = Gating(self._context, state, table, tasks, parts, output)
             gating.judge(lambda _: aside)
             self._set_aside.update((version_of(part)[:3], part) for part in gating.quarantined.values())
@@ -152,7 +158,7 @@ class Rebuilding:
             self.losses[f"{table.name} {why}"] += group
 
     def _leave_out_misfits(self, output: Output, key: str) -> list[str]:
-        """Returns the columns of a stored schema that the output cannot fill."""
+        """Drop the output's columns whose type no longer fits, and return the stored columns that it cannot fill."""
         schema, made = self._lake.schema(key), duck.columns_of(output.connection, output.query)
         retyped = schema.evolve(made, keep_wider=True).retyped_since(schema)
         if retyped:

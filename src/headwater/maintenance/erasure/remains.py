@@ -1,4 +1,4 @@
-"""Removes the bytes that nothing names any more, and finds the places that Headwater must leave to others."""
+"""Deletes the bytes that nothing refers to any more, and lists the copies that Headwater cannot remove."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,12 +35,12 @@ _VALUES_SEARCHED = 20
 
 
 def dev_files(settings: Settings) -> list[Path]:
-    """The database of dbt's `dev` target has copies of the lake's tables, and dbt makes it again."""
+    """Return the files of dbt's `dev` database, which has copies of the lake's tables. dbt makes it again."""
     return sorted(path for path in settings.dbt_project.glob("dev.duckdb*") if path.is_file())
 
 
 def remove_files(settings: Settings, lake: Lake) -> None:
-    """No run may be unfinished, or the sweep would spare the files that it might need."""
+    """Delete unneeded and scratch files. No run may be unfinished, or the sweep would spare what it might need."""
     sweep(lake, list(history.kept(lake.database)))
     for storage in (lake.storage, FolderStorage(lake.scratch.parent)):
         storage.remove([file.path for file in storage.files("scratch")])
@@ -49,7 +49,7 @@ def remove_files(settings: Settings, lake: Lake) -> None:
 
 
 def vacuum(settings: Settings, lake: Lake) -> None:
-    """A database leaves deleted rows in its files until it reuses the space."""
+    """Vacuum the database, which otherwise keeps deleted rows in its files until it reuses the space."""
     engine = catalog_engine(settings.database)
     try:
         with explained(), engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
@@ -67,7 +67,7 @@ def vacuum(settings: Settings, lake: Lake) -> None:
 
 
 def other_copies(settings: Settings, lake: Lake, mask: Masking) -> Iterator[str]:
-    """What may still hold the person, and is not Headwater's to change."""
+    """Yield a sentence for each place that may still hold the person, and is not Headwater's to change."""
     places = {
         settings.dbt_project / "logs": "has dbt's logs, where an error may quote a value",
         settings.state / "airflow" / "logs": "has Airflow's logs, where an error may quote a value",

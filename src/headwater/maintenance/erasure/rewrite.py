@@ -1,4 +1,4 @@
-"""Changes table-days in place, in every kept release and held day, with the Iceberg metadata that lists them."""
+"""Changes partitions in place, in every kept release and held day, with the Iceberg metadata that lists them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,19 +17,19 @@ Span = tuple[int, int]  # the releases from the first up to the second
 
 @dataclass(frozen=True)
 class Rewrite:
-    """The records to change so that a history's scrubbed table-days stand in for the old ones."""
+    """The database rows to update so that a history's scrubbed partitions replace the old ones."""
 
     history: ReleaseHistory
-    given_up: Sequence[Stored]
-    rows: list[Stored]
+    given_up: Sequence[Stored]  # the partitions that could not be rebuilt
+    rows: list[Stored]  # the published partitions that change
     moved: list[Stored]  # those of the rows whose files change
-    heads: list[tuple[Span, TableHead]]
+    heads: list[tuple[Span, TableHead]]  # the heads that have new Iceberg metadata
 
     @classmethod
     def prepare(
         cls, history: ReleaseHistory, given_up: Sequence[Stored], also: Mapping[str, Collection[Span]] = {}
     ) -> "Rewrite":
-        """Write the new metadata: where files change, and `also` for these tables' releases."""
+        """Write new Iceberg metadata where files change and for the releases in `also`, and return the updates."""
         scrubbed = history.scrubbed
         changed = [s for s in history.stored if scrubbed.of(s.part) != s.part]
         history.lake.storage.make_durable({file.path for s in changed for file in scrubbed.of(s.part).files})
@@ -53,7 +53,7 @@ class Rewrite:
 
 
 def _scrub_held_days(connection: sa.Connection, history: ReleaseHistory, given_up: Sequence[Stored]) -> None:
-    """What a held day built is only there to be looked at, so what could not be built again is left out."""
+    """Update the held days' partitions. They are only for inspection, so one that could not be rebuilt is dropped."""
     table, dropped = schema.outcomes, {version_of(stored.part) for stored in given_up}
     for row in connection.execute(sa.select(table.c.id, table.c.body).where(outcomes.is_unsettled())).all():
         outcome = codec.load(Outcome, row.body)
@@ -67,7 +67,7 @@ def _scrub_held_days(connection: sa.Connection, history: ReleaseHistory, given_u
 def _described_again(
     history: ReleaseHistory, name: str, spans: set[Span]
 ) -> Iterator[tuple[Span, TableHead]]:
-    """Iceberg metadata for the table's earlier releases, each written on the one before, as when they were published."""
+    """Write a table's Iceberg metadata again for these releases, each on top of the one before, and yield the heads."""
     lake, table = history.lake, schema.table_heads
     previous: tuple[int, TableHead] | None = None
     for row in lake.database.rows(sa.select(table).filter_by(name=name).order_by(table.c.since)):
@@ -83,6 +83,7 @@ def _described_again(
 def _step(
     history: ReleaseHistory, previous: tuple[int, TableHead] | None, release: int, head: TableHead
 ) -> ScrubbedRelease:
+    """Return a draft that takes a table from its `previous` head to the one in `release`."""
     lake, name = history.lake, head.name
     if previous is None or previous[1].kind is not head.kind:
         state = ScrubbedRelease(Published(lake, release, [name]), history.scrubbed)

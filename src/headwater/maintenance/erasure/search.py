@@ -28,7 +28,7 @@ from headwater.state import schema
 from headwater.state.deliveries import RECORDS_PER_DELIVERY, Delivery
 from headwater.state.partitions import DataFile
 
-ERASED_ROWS = "erased_rows"  # in the tools' DuckDB, the ids of the person's rows
+ERASED_ROWS = "erased_rows"  # a relation in the run's DuckDB that lists the ids of the person's rows
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Searched:
 
 
 class Search:
+    """A search of one source for the person. `run` fills in `searched` and `files`."""
+
     def __init__(
         self,
         context: RunContext,
@@ -79,7 +81,10 @@ class Search:
                     person.learn_from_text([t.whole for t in stretch.loose_texts(person.columns).values()])
 
     def _find(self) -> set[int]:
-        """The tables are searched too, since today's contract may not read a file as the one that loaded it did."""
+        """Return the ids of the person's rows.
+
+        The tables are searched as well as the files, since today's contract may read a file differently.
+        """
         marks, loaded = self._person.all_marks, defaultdict[int, set[int]](set)
         row_ids = {
             row_id
@@ -122,7 +127,7 @@ class Search:
                 yield self._lake.storage.fetch([self._lake.delivery_path(sha256)], folder)[0], deliveries
 
     def _deliveries_by_hash(self, history: ReleaseHistory) -> dict[str, list[Delivery]]:
-        """A file that no record names is swept, so need not be searched."""
+        """Return the source's kept deliveries by hash. An unregistered file need not be searched: it gets swept."""
         name, body, found = self._source.table.name, schema.deliveries.c.body, defaultdict(list)
         registered = self._lake.database.records(Delivery, sa.select(body).where(body.contains(f'"{name}"')))
         held = (delivery for outcome in history.held for delivery in outcome.deliveries.get(name, ()))

@@ -53,7 +53,10 @@ class ErasureSurvey:
         self.plan = self._plan(condition)
 
     def _check_deliveries(self) -> None:
-        """A damaged file may hide the person from the search, and redacting it would pass it off as whole."""
+        """Refuse to go on if a kept delivery is damaged.
+
+        The damage may hide the person from the search, and redacting the file would pass it off as whole.
+        """
         lake, name = self._context.lake, self.source.table.name
         delivery_store, there = (
             DeliveryStore(self._context.settings, lake, self.source),
@@ -113,7 +116,7 @@ class ErasureSurvey:
             yield FilePlan(name, len(found.records), len(found.loose), found.is_suspect, is_there)
 
     def _dropped_files(self) -> Iterator[Loss]:
-        """Published days could no longer be replayed from these."""
+        """Yield a loss for each unreadable file that must be dropped, since its days can no longer be replayed."""
         for searched in (s for s in self.search.searched.values() if s.found.is_suspect):
             ids, name = {delivery.id for delivery in searched.deliveries}, searched.deliveries[0].file
             loaded = [stored for stored in self.history.stored if not ids.isdisjoint(stored.part.deliveries)]

@@ -27,6 +27,8 @@ _QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 class Masking:
+    """Replaces the person's values in a text with `?`, as whole words and in any case."""
+
     def __init__(self, values: Collection[str]) -> None:
         self.values = sorted((v for v in values if len(v) >= _DISTINCTIVE), key=len, reverse=True)
         self._pattern = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, self.values))})(?!\w)", re.IGNORECASE)
@@ -36,7 +38,7 @@ class Masking:
 
 
 def mask_values(connection: sa.Connection, mask: Masking) -> None:
-    """In what people wrote, in fitted transforms, and in the only findings that quote values."""
+    """Mask the person's values in people's reasons, in fitted transforms, and in the findings that quote values."""
 
     def release(found: Release, _: int) -> Release:
         notes = tuple(replace(note, reason=mask(note.reason)) for note in found.approvals)
@@ -53,7 +55,10 @@ def mask_values(connection: sa.Connection, mask: Masking) -> None:
 
 
 def _without(made: TrainingSet, mask: Masking) -> TrainingSet:
-    """A one-hot column of the person's stays in its place, since a model counts on it, but matches nothing."""
+    """Return a training set's record with the values masked.
+
+    A one-hot column for the person stays in position, since a model depends on it, but matches nothing.
+    """
 
     def masked(step: Fitted) -> Fitted:
         gone = {place: f"?{place}" for place, text in enumerate(step.categories) if mask(text) != text}
@@ -70,7 +75,9 @@ def _without(made: TrainingSet, mask: Masking) -> TrainingSet:
 
 
 def drop_profiles(database: Database, tables: Collection[str]) -> None:
-    """Those that have been replaced, with all that quotes them. `tables` are the ones that the source feeds."""
+    """Delete the replaced profiles, and mask or delete all that quotes them. `tables` are those that the source
+    feeds.
+    """
     with database.transaction() as connection:
         shown = _drop_unused_profiles(connection, tables)
 
@@ -99,7 +106,7 @@ def _reword(connection: sa.Connection, message: Callable[[Finding], str]) -> Non
 
 
 def _drop_unused_profiles(connection: sa.Connection, tables: Collection[str]) -> set[str]:
-    """Returns the values that the others name, as a message would quote them."""
+    """Delete the profiles that nothing uses, and return the values in the rest, as a message would quote them."""
     current = {
         row.id for row in connection.execute(sa.select(schema.outcomes.c.id).where(outcomes.is_unsettled()))
     }

@@ -36,7 +36,7 @@ class _Need:
 
 
 class Inspection:
-    """One look through the lake. It changes nothing."""
+    """One check of all the files that are needed. It changes nothing."""
 
     def __init__(self, context: RunContext, history: ReleaseHistory, progress: Callable[[str], None]) -> None:
         self._context, self._lake, self._history, self._progress = context, context.lake, history, progress
@@ -48,7 +48,7 @@ class Inspection:
         )  # each table's spans of releases
 
     def run(self, only: Collection[str] | None = None) -> Verification:
-        """With `only`, just those files of rows and deliveries are read."""
+        """Check the files and report the damage. `only` limits which data files and deliveries are read."""
         files, checks = self._list_table_files()
         checks |= self._list_deliveries()
         wanted = [path for path in checks if only is None or path in only]
@@ -88,7 +88,7 @@ class Inspection:
         return {path: partial(kept.checked, lake, same[0].sha256) for path, same in self.deliveries.items()}
 
     def _check_metadata(self, files: Iterable[DataFile]) -> int:
-        """Returns how many files it read."""
+        """Check the Iceberg metadata, and return how many files were read."""
         checker = MetadataChecker(self._lake, files)
         for row in self._lake.database.rows(sa.select(schema.table_heads)):
             self._progress(f"checking metadata, {row.name}")

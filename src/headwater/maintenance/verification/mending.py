@@ -1,4 +1,4 @@
-"""The steps of `verify` and `verify --mend`. Each step is whole in itself, so a mend that is cut short can be run again."""
+"""The steps of `verify` and `verify --mend`. Each is safe to repeat, so an interrupted mend can be run again."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -104,7 +104,7 @@ def _replace(
     damage: dict[str, Damage],
     progress: Progress,
 ) -> None:
-    """Repair the latest release's table-days that could not be made as they were, through the gates."""
+    """Run a repair, with its checks, for the latest release's partitions that could not be restored as they were."""
     lake, graph = context.lake, context.definitions.graph
 
     def still_published() -> list[Partition]:
@@ -135,7 +135,7 @@ def _replace(
 
 
 def _days_of(context: RunContext, published: Draft, table: Table, parts: Sequence[Partition]) -> list[date]:
-    """The days whose repair builds these versions of a table."""
+    """Return the days whose repair builds these versions of a table."""
     graph, days = context.definitions.graph, sorted({part.day for part in parts})
     if table.kind is TableKind.DAILY or table.stage is Stage.INGEST:
         return days

@@ -1,4 +1,4 @@
-"""Compares a table-day's rows with the profile taken when they were built, for files that have no checksum."""
+"""Compares a partition's rows with the profile taken when they were built, for files that have no checksum."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -53,7 +53,7 @@ def differing(context: RunContext, group: Sequence[Stored], *, with_times: bool)
 
 
 def _profiled(stored: Stored) -> list[str]:
-    """The files that the profile describes. A merge source's is of the day's delivery, which comes last."""
+    """Return the files that the profile describes. A merge source's describes the day's delivery, the last file."""
     is_merge = stored.head.materialization == "source" and stored.head.kind is TableKind.CUMULATIVE
     return [file.path for file in stored.part.files[-1 if is_merge else 0 :]]
 

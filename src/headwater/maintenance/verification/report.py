@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class FileKind(StrEnum):
+    """What a file of the lake holds."""
+
     DELIVERY = "delivery"
     ROWS = "rows"
     PROVENANCE = "provenance"
@@ -13,6 +15,8 @@ class FileKind(StrEnum):
 
 
 class Fault(StrEnum):
+    """What is wrong with a file."""
+
     LOST = "lost"
     DAMAGED = "damaged"
 

@@ -1,4 +1,4 @@
-"""Builds damaged table-days again, and puts the result in their place only where it has the same rows."""
+"""Rebuilds damaged partitions, and replaces them only where the result has the same rows."""
 
 import shutil
 from collections.abc import Callable, Iterable
@@ -25,11 +25,11 @@ from headwater.state.partitions import DataFile, Partition
 
 
 class NotTheSame(Exception):
-    """A table-day cannot be made again as it was. The message says why."""
+    """A partition cannot be rebuilt as it was. The message says why."""
 
 
 class NewFiles(Scrubbed):
-    """Stands rebuilt files in for damaged ones. The same list of files has the same rows, in whichever version."""
+    """Maps lists of damaged files to rebuilt ones, for every partition that has the same list."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class NewFiles(Scrubbed):
 
 
 class Restoring:
-    """Rebuilds table-days, each after those that it reads.
+    """Rebuilds partitions, each after those that it reads.
 
     A file that comes out with its recorded checksum is put back under its own path at once. Other files of the same
     rows are noted in `new`, and no release names them until they are committed.
@@ -73,7 +73,7 @@ class Restoring:
                     self.obstacles = dict.fromkeys(faults, str(why)) | self.obstacles
 
     def faults_of(self, part: Partition) -> list[str]:
-        """The files of a table-day that are still lost or damaged."""
+        """Return the files of a partition that are still lost or damaged."""
         paths = (*(file.path for file in self._new.of(part).files), part.provenance)
         return [path for path in paths if path in self._damaged]
 
@@ -110,7 +110,9 @@ class Restoring:
             self._new.files[old.files] = built.files
 
     def _as_built(self, table: Table, stored: Stored) -> tuple[Stored, Task]:
-        """The work that made a table-day, in the release that it was built on if a later one has other inputs."""
+        """Return the task that built a partition, in the release that it was built on if a later one has other
+        inputs.
+        """
         graph, history, part = self._context.definitions.graph, self._history, stored.part
         if why := obstacle(graph, stored):
             raise NotTheSame(why)

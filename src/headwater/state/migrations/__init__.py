@@ -10,7 +10,7 @@ from headwater.state import schema
 
 
 def upgrade(connection: sa.Connection, to: str = schema.REVISION) -> None:
-    """Within the connection's transaction, so that a crash leaves the earlier schema whole."""
+    """Migrate within the connection's transaction, so that a crash leaves the earlier schema whole."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, to)
