@@ -1,4 +1,4 @@
-"""A cause, as it is told."""
+"""The causes that a diagnosis reports."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -15,6 +15,8 @@ from headwater.state.releases import Note
 
 @dataclass(frozen=True)
 class Segment:
+    """The rows with one value in one column, such as one store, in which a change is concentrated."""
+
     column: str
     value: str
     share_of_change: float | None  # None if the change was measured within the segment
@@ -23,6 +25,8 @@ class Segment:
 
 @dataclass(frozen=True)
 class CascadeStep:
+    """One column on the path from a cause to the symptom, and how it changed."""
+
     table: str
     column: str | None
     change: str | None  # None where its profile shows none
@@ -30,10 +34,12 @@ class CascadeStep:
 
 @dataclass(frozen=True)
 class Cause:
+    """A change in a table's data or code that could explain a symptom, with the evidence for it."""
+
     table: str
     column: str | None  # None if the change is in which rows there are
     since: date
-    until: date  # the last day that has it, which may be after the one asked about
+    until: date  # the last day affected, which may be after the one asked about
     kind: Literal["data", "code"]
     score: float  # from 0 to 1
     convincing: bool

@@ -1,4 +1,4 @@
-"""Finds the spells in which a measure left the range that the days before it had set."""
+"""Detects the runs of days on which a measure left the range of the days before."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,17 +20,19 @@ from headwater.diagnose.forecasts import (
 from headwater.diagnose.measures import Floats, Measure
 
 FAINT = 0.25
-FEWEST_DAYS = 7  # that show what is usual
+FEWEST_DAYS = 7  # needed to tell what is usual
 _SETTLED_AFTER = 12  # days; a shorter baseline has not yet shown how far a measure wanders
-UNCONVINCING = 1.5  # the most strength that a change gets if the world may well have made it
+UNCONVINCING = 1.5  # the highest strength of a change that may well be real, and no fault
 
 
 @dataclass(frozen=True)
 class MeasureChange:
+    """A run of days on which one measure was outside its usual range."""
+
     measure: Measure
     first: int  # positions in the table's timeline
     last: int
-    # How far beyond the usual range it lies, in widths of that range. At 1 it is hardly ever chance.
+    # The distance beyond the usual range, in widths of that range. From 1 up it is hardly ever chance.
     strength: float
     before: float  # the usual value
     after: float  # on the first day
@@ -56,7 +58,7 @@ def find_changes(
     lasting = _lasting(is_off, is_known, starts)
     lasts = np.where(lasting, positions, 0).max(axis=1)
     strengths = series.strengths(starts, moved, offsets, lasting)
-    # A held day joins no baseline, so the days of a spell after it would each look like its first.
+    # A held day joins no baseline, so each later day of the same change would look like a new start.
     eves = np.where(is_known & (positions < starts[:, None]), positions, 0).max(axis=1)
     is_new = ~is_off[each, eves] & ~series.keeps_going(starts, moved)
     found: list[MeasureChange] = []
@@ -79,9 +81,9 @@ def find_changes(
 
 
 def _lasting(is_off: NDArray[np.bool_], is_known: NDArray[np.bool_], starts: Positions) -> NDArray[np.bool_]:
-    """Mark each spell's days. It lasts until two days in a row are back to normal, or the last day is.
+    """Mark the days of each change. It lasts until two days in a row are back to normal, or the last day is.
 
-    A day with nothing to measure, such as a Sunday with no delivery, is passed over.
+    A day with nothing to measure, such as a Sunday with no delivery, is skipped.
     """
     begun = np.arange(is_off.shape[1]) >= starts[:, None]
     normal = (begun & is_known & ~is_off).cumsum(axis=1)
@@ -91,7 +93,7 @@ def _lasting(is_off: NDArray[np.bool_], is_known: NDArray[np.bool_], starts: Pos
 
 
 class _Series:
-    """Measures by day, on the scale on which each is judged, with how far each day is from its forecast."""
+    """A table's measures by day, scaled for comparison, with each day's distance from its forecast."""
 
     def __init__(
         self, measures: Sequence[Measure], days: Sequence[date], ordinary: Sequence[bool], daily: bool
@@ -116,12 +118,12 @@ class _Series:
         self._width = 1.2 * self._found.spread + np.where(self.logs, np.fmax(floor, noise), swollen)
         errors = damp_falls(self._values - self._found.expected, self.logs)
         self.onsets = self._beyond(np.abs(errors), (slice(None), slice(None)))
-        # A holiday is like a Sunday, so a weekday at a level that other days have had does not convince.
+        # A holiday looks like a Sunday, so a level that other weekdays have reached is weak evidence.
         outside = np.fmax(self._values - np.fmax.reduce(known, 1), np.fmin.reduce(known, 1) - self._values)
         unseen = UNCONVINCING + np.maximum(outside, 0) / self._width
         self._most = np.where(self._found.method >= WEEKDAY, unseen, np.inf)
         is_harmless = errors * np.array([measure.harmless for measure in measures]) > 0
-        # What has been 0 so far, such as rain, has not shown what sizes it takes.
+        # A measure that has been 0 so far, such as rainfall, has no known scale.
         is_first_seen = np.array([m.form == "number" for m in measures]) & (self._found.expected == 0)
         self._most[daily & (is_first_seen | (self._known < FEWEST_DAYS))] = UNCONVINCING
         self._most[is_harmless] = UNCONVINCING / 2
@@ -130,19 +132,19 @@ class _Series:
         """For each start, return how far every day is from where the measure would have been without it."""
         found, at = self._found, moved[:, None]
         method, apart = found.method[starts, moved][:, None], self._days - self._days[starts, None]
-        # The first day from the start on that falls on each day's weekday was forecast from good days alone.
+        # Use each weekday's first forecast from the start on, since it rests only on good days.
         alike = (self._days[:, None] - self._days) % 7 == 0
         upcoming = np.array([alike[:, start:].argmax(axis=1) + start for start in range(len(alike))])
         positions = np.where(apart < 0, np.arange(len(alike)), upcoming[starts])
         weekly = found.weekday[positions, at] - found.weekday[starts, moved][:, None]
-        # A trend is not carried far.
+        # A trend is extrapolated for a week at most.
         trend = found.trend[starts, moved][:, None] * np.minimum(apart, 7)
         course = np.where(method >= WEEKDAY, np.nan_to_num(weekly), np.where(method == LATEST, trend, 0))
         offsets: Floats = self._values.T[moved] - found.expected[starts, moved][:, None] - course
         return offsets
 
     def halfway(self, starts: Positions, moved: Positions, steps: Floats) -> Floats:
-        """Return how far off a later day must be to count as more like a spell's first day than like the usual."""
+        """Return the offset beyond which a later day is more like the change's first day than a usual one."""
         # Without logarithms, the days of a wrong unit differ from each other as widely as from the usual.
         linear = np.minimum(steps / 2, 4 * self._width[starts, moved])
         return np.where(self.logs[moved], steps / 2, linear)
@@ -150,20 +152,20 @@ class _Series:
     def strengths(
         self, starts: Positions, moved: Positions, offsets: Floats, lasting: NDArray[np.bool_]
     ) -> Floats:
-        """A spell is as strong as its days are on average, and a little more for each of them."""
+        """Return each change's strength: the mean over its days, raised a little for its length."""
         where, lengths = (starts[:, None], moved[:, None]), lasting.sum(axis=1)
         signs = np.sign(offsets[np.arange(len(starts)), starts])[:, None]
         distances = self._beyond(damp_falls(offsets, self.logs[moved, None]) * signs, where)
-        # A faint first day is not the start of a strong spell that happens to follow it.
+        # Clipped, so that a faint first day gains nothing from a strong change that happens to follow it.
         clipped = np.clip(np.nan_to_num(distances), 0, 1.5 * self.onsets[where])
         mean = np.where(lasting, clipped, 0).sum(axis=1) / lengths
-        # A measure that wanders stays where it got to, so that its staying says nothing.
+        # A random walk stays wherever it got to, so for such a measure length is no evidence.
         is_steady = ~self._found.follows_eve[starts, moved]
         strengths = mean * (1 + is_steady * np.log2(np.minimum(lengths, 8)) / 8)
         return np.asarray(np.minimum(strengths, self._most[starts, moved]))
 
     def keeps_going(self, starts: Positions, moved: Positions) -> NDArray[np.bool_]:
-        """A counter leaves a short baseline behind on every day, and not in one step."""
+        """Mark the starts that are steady growth and not a step, as when a counter outruns a short baseline."""
         steps = np.pad(np.diff(self._values, axis=0), ((0, 2), (0, 0)), constant_values=np.nan)
         first, second, third = (steps[starts + ahead, moved] for ahead in (-1, 0, 1))
         going = (second / first > 1 / 3) & ~(third / first <= 1 / 3)
@@ -178,6 +180,7 @@ class _Series:
         return float(known[-1] if method[start, at] == LATEST else sorted(known)[(len(known) - 1) // 2])
 
     def _beyond(self, errors: Floats, where: tuple[Positions | slice, Positions | slice]) -> Floats:
+        """Return how far each error is beyond the usual range, discounted where the baseline is short."""
         beyond: Floats = (errors - self._found.spread[where] / 2) / self._width[where] * self._trust[where]
         return beyond
 
@@ -186,6 +189,6 @@ class _Series:
         counted = np.where(np.asarray(ordinary)[:, None], noise, np.nan)
         floor = median(take(counted, np.maximum(np.arange(len(noise))[:, None] - np.arange(1, 8), -1)))
         floor = np.where(np.isnan(floor), median(counted[None]), floor)
-        # A column that is mostly 0 has no noise to go by, but has shown what sizes it takes.
+        # A column that is mostly 0 has no median noise, so its largest so far is used.
         largest = take(np.fmax.accumulate(counted), np.arange(len(noise)) - 1)
         return np.where(floor > 0, floor, np.fmax(largest, 1))

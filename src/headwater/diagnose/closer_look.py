@@ -1,6 +1,6 @@
-"""Follows each segment of a source, such as each store, from day to day in its rows.
+"""Searches a source's rows for changes in single segments, such as one store.
 
-A wrong unit in one small segment hardly moves a whole column, yet is plain beside the other segments.
+A wrong unit in one small segment hardly moves the column's profile, but stands out beside the other segments.
 """
 
 from collections import defaultdict
@@ -25,15 +25,16 @@ from headwater.project.tables import TableKind
 
 MOST_ROWS = 10_000_000
 _MOST_COLUMNS = 6
-_MATERIAL = 0.05  # a store may close or have a sale, which convinces only if it moves the whole by this share
-_NOTICEABLE = 0.01  # in a table that does not tell the segments apart
-_WITH_ONE_PRECEDENT = 1.9  # the most strength then, which falls just short of convincing
+_MATERIAL = 0.05  # a store may close or hold a sale, so its change must move the table's total by this share
+_NOTICEABLE = 0.01  # the least effect to report, if nothing downstream uses the segment column
+# The highest strength if another day had a similar change; just short of convincing.
+_WITH_ONE_PRECEDENT = 1.9
 
 
 def look_closer(lake: Lake, signals: Signals, columns: Sequence[str | None], used: Collection[str]) -> None:
-    """Add each change in one segment to a daily source's signals. None stands for its rows.
+    """Add the changes in single segments to a daily source's signals. In `columns`, None stands for its rows.
 
-    Of segment columns that tell the same rows apart, one that is `used` downstream is named.
+    Where several columns define the same segments, one that is `used` downstream is preferred.
     """
     moments = _readable(signals)
     kinds = {
@@ -44,7 +45,7 @@ def look_closer(lake: Lake, signals: Signals, columns: Sequence[str | None], use
     if not (followed := [*numbers, *([None] if None in columns else [])]):
         return
     tallies = _tallies(lake, signals, segment_columns(moments, used), numbers)
-    # The values of an id come again day after day, where those of a quantity come and go.
+    # Keep numeric columns only if their values recur day after day, as ids do and quantities do not.
     tallies = [
         t for t in tallies if kinds[t.name] == "text" or np.nansum(t.rows[:, -1]) < np.nansum(t.rows) / 7
     ]
@@ -56,7 +57,7 @@ def look_closer(lake: Lake, signals: Signals, columns: Sequence[str | None], use
 
 
 def follow_segment(lake: Lake, signals: Signals, change: MeasureChange, segment: Segment) -> int:
-    """Return where a change in one segment ends, in a timeline that goes on beyond the one it was found in."""
+    """Return the last position of a change in one segment, in a longer timeline than it was found in."""
     column = change.measure.column
     tallies = _tallies(lake, signals, [segment.column], [column] if column else [])
     changes = (found.change for found in segment_changes(signals, tallies, column, segment.value))
@@ -83,7 +84,7 @@ def _tallies(lake: Lake, signals: Signals, names: Sequence[str], numbers: Sequen
 
 
 def _best_of_each_day(changes: Sequence[SegmentChange]) -> Iterator[SegmentChange]:
-    """Yield the segment that best accounts for each day's changes, discounted by how often others are as large."""
+    """Yield the segment that best explains each day's changes, weakened if other days had similar ones."""
     by_day: dict[int, list[SegmentChange]] = defaultdict(list)
     for found in changes:
         by_day[found.change.first].append(found)

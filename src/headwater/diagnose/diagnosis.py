@@ -1,4 +1,4 @@
-"""From a symptom to the causes that could explain it, best first."""
+"""Diagnoses a symptom: finds the upstream changes that could explain it, and ranks them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,6 +34,8 @@ _MOST_CAUSES, _TOLD_IN_FULL = 5, 2
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The likely causes of a symptom in a table or column on one day, best first."""
+
     table: str
     column: str | None
     day: date
@@ -42,13 +44,14 @@ class Diagnosis:
     days_compared: int  # of the table with the longest history
     tables: tuple[str, ...]  # all that were examined
     causes: tuple[Cause, ...]
-    too_little_history: bool = False  # to tell from no cause that nothing changed
+    too_little_history: bool = False  # if so, finding no cause does not mean that nothing changed
 
 
 @np.errstate(all="ignore")  # an empty day, or a column of nulls, gives NaN, which no comparison passes
 def diagnose(
     lake: Lake, target: str, day: date, release: int | None = None, days: int | None = None
 ) -> Diagnosis:
+    """Return the likely causes of a symptom in `target`, a TABLE[.COLUMN], looking back `days` from `day`."""
     days = DAYS if days is None else days
     if not 0 < days <= MOST_DAYS:
         raise UsageError(f"A diagnosis looks back from 1 to {MOST_DAYS:,} days.")
@@ -69,7 +72,7 @@ def diagnose(
         )
     tables = set(upstream.signals)
     if held and not has_failure(upstream, day) and (behind := _behind_the_hold(timelines, held)):
-        # The day is held for something else. That is the answer, unless the symptom has a fault of its own.
+        # The day is held by an unrelated check. Its cause ranks next after any convincing one of the symptom.
         own_faults = [c for c in causes if c.convincing and not c.approvals and own.day == day]
         others = (
             replace(c, score=min(c.score, WEAK), convincing=False) for c in causes if c not in own_faults
@@ -93,7 +96,7 @@ def diagnose(
 
 @np.errstate(all="ignore")
 def top_cause(lake: Lake, held: Outcome) -> Cause | None:
-    """Return what lies behind the first error of a held day."""
+    """Return the likeliest cause of a held day's first error, or None if there is none."""
     timelines = MeasureTimelines(lake, shift(held.day, -DAYS), held.day)
     if not (behind := _behind_the_hold(timelines, held)):
         return None
@@ -105,7 +108,7 @@ def top_cause(lake: Lake, held: Outcome) -> Cause | None:
 
 
 def _behind_the_hold(timelines: MeasureTimelines, held: Outcome) -> Upstream | None:
-    """Return all that bears on the first check that holds a day."""
+    """Return the lineage upstream of the first check that holds a day."""
     checks = [finding.check for finding in held.findings if finding.holds and finding.check.name != REJECTED]
     for target in checks[0].targets if checks else ():
         # The check may name a column that the table lacks, or a table that was never built.
@@ -117,6 +120,7 @@ def _behind_the_hold(timelines: MeasureTimelines, held: Outcome) -> Upstream | N
 
 
 def _symptoms(timelines: MeasureTimelines, table: str, column: str | None) -> list[ColumnNode]:
+    """Return the nodes to trace from: the given column, or else the table's rows and all its columns."""
     if not is_own(table):
         raise UsageError(
             f"{table} is not built by this project, so it has no profiles. Try `headwater lineage`."
@@ -136,7 +140,7 @@ def _no_such_day(timelines: MeasureTimelines, table: str) -> UsageError:
 
 
 def _suspects(timelines: MeasureTimelines, upstream: Upstream) -> list[Suspect]:
-    """Rank by profiles, and read the sources' rows unless that settles both the cause and its segment."""
+    """Rank the suspects by their profiles. If the cause or its segment is still open, search the sources' rows."""
 
     def ranked() -> list[Suspect]:
         return _recent(timelines, for_the_hold(upstream, rank(upstream, timelines.day), timelines.day))
@@ -163,7 +167,7 @@ def _with_segments(
     suspects: Sequence[Suspect],
     known: Sequence[Suspect] = (),
 ) -> list[Suspect]:
-    """Find the segments of the first few suspects, but for those that were `known` already."""
+    """Return the suspects, with segments found for the first few. Those in `known` are not searched again."""
     segments = {(s.node, s.since): s.spell.segment for s in known[:_TOLD_IN_FULL]}
     found = list(suspects)
     for at, suspect in enumerate(suspects[:_TOLD_IN_FULL]):
@@ -177,7 +181,7 @@ def _with_segments(
 
 
 def _recent(timelines: MeasureTimelines, suspects: Sequence[Suspect]) -> list[Suspect]:
-    """One that is far behind the best is more likely to mislead than to help."""
+    """Return the best few suspects within the look-back, without those that score under half of the best."""
     recent = [suspect for suspect in suspects if suspect.since >= timelines.first]
     return [suspect for suspect in recent if suspect.score >= recent[0].score / 2][:_MOST_CAUSES]
 
@@ -189,7 +193,10 @@ def _cases(timelines: MeasureTimelines, upstream: Upstream, suspects: Sequence[S
 
 
 def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequence[Cause]) -> list[Cause]:
-    """When a release rewrites all days alike, no day stands out. Then the day is set beside them as they were."""
+    """Return the causes found by comparing the day with the earlier days as they were before a rewrite.
+
+    When a release rewrites all days alike, no day stands out within that release.
+    """
     day, database = timelines.day, timelines.lake.database
     rewrites = [
         versions[-1].release
@@ -203,7 +210,7 @@ def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequen
     then, mixed = timelines.at(release - 1, release - 1), timelines.at(timelines.release, release - 1)
     if not all(side.of(node.table) for side in (then, mixed) for node in upstream.symptoms):
         return []
-    # What stood out before the release and does not now, the release has repaired.
+    # Leave out what was already a suspect before the release: the release may have repaired it.
     told = {suspect.node for suspect in rank(Upstream(then, upstream.symptoms), day)}
     told |= {ColumnNode(cause.table, cause.column) for cause in known}
     against = Upstream(mixed, upstream.symptoms)

@@ -1,4 +1,4 @@
-"""Makes the case against a suspect: what moved, in which rows, and by which delivery or edit."""
+"""Describes a suspect as a cause: what moved, in which rows, and through which delivery or edit."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,6 +26,7 @@ _DAYS_COMPARED = 7
 def make_case(
     timelines: MeasureTimelines, upstream: Upstream, suspect: Suspect, *, with_examples: bool
 ) -> Cause:
+    """Return a suspect as a cause, with its evidence, its last day and its path to the symptom."""
     lake, spell, signals = timelines.lake, suspect.spell, upstream.signals[suspect.node.table]
     moments, change, first = signals.moments, spell.change, signals.moments[spell.first]
     segment = spell.segment
@@ -80,6 +81,7 @@ def _shown(value: float, form: Form) -> str:
 
 
 def _evidence(suspect: Suspect, first: Moment, segment: Segment | None) -> Iterator[str]:
+    """Yield the clauses of the sentence that describes a cause."""
     spell = suspect.spell
     if spell.change and (spell.change.strength >= 1 or spell.segment or not spell.finding):
         yield describe(spell.change)
@@ -107,7 +109,7 @@ def compare_segments(lake: Lake, upstream: Upstream, table: str, change: Measure
     moments = upstream.signals[table].moments
     daily = moments[-1].made.grain is TableKind.DAILY
     if moments[-1].made.has_rows_by_day and not daily:
-        return None  # a merge keeps no day's rows apart
+        return None  # a merged table does not keep each day's rows
     after = [m for m in moments[change.first : change.last + 1] if m.profile][
         : _DAYS_COMPARED if daily else 1
     ]

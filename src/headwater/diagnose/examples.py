@@ -1,4 +1,4 @@
-"""A few delivered records in which a change can be seen."""
+"""Finds a few delivered records that show a change."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ from headwater.state.findings import SAMPLE_SIZE
 
 
 def examples(lake: Lake, moment: Moment, spell: Spell, segment: Segment | None) -> str:
-    """Empty if the table does not carry row ids, or if what changed is that rows are missing."""
+    """Return a text that names example records. It is empty if the table has no row ids, or if rows went missing."""
     if spell.finding and spell.finding.row_ids:
         return describe_records(lake.database, spell.finding.row_ids)
     part, change = moment.part, spell.change

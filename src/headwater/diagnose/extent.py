@@ -17,7 +17,7 @@ def last_day(timelines: MeasureTimelines, signals: Signals, suspect: Suspect) ->
     (table, column), spell = suspect.node, suspect.spell
     day, last, ahead = timelines.day, spell.last, _DAYS_AHEAD
     until = _end(signals, last, day)
-    # One day that is back to normal does not end a spell.
+    # An anomaly ends only after two normal days, so look further ahead until there are two.
     while sum(_has_rows(moment) for moment in signals.moments[last + 1 :]) < 2 and day < ALL_DAYS:
         published = partitions.days(timelines.lake.database, timelines.release, table)
         day = shift(
@@ -43,6 +43,6 @@ def _has_rows(moment: Moment) -> bool:
 
 
 def _end(signals: Signals, last: int, asked: date) -> date:
-    """A version of a table that is not daily stands until the next one."""
+    """Return an anomaly's last day. A version of a table that is not daily lasts until the next version."""
     is_standing = not signals.daily and last == len(signals.moments) - 1
     return max(asked, signals.moments[last].day) if is_standing else signals.moments[last].day

@@ -1,4 +1,4 @@
-"""Works out which version of some days has the fault that a person asks about: a held, published or replaced one."""
+"""Works out which version of some days has a reported fault: a held, published or replaced one."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _DAYS_BEFORE, _REWRITES_SEARCHED = 56, 20
 
 @dataclass(frozen=True)
 class FaultyVersion:
+    """The version of some days that has a fault."""
+
     release: int  # the last that may show the fault
     held: tuple[date, ...] = ()  # the days whose fault is in a version that was never published
     mended_in: int | None = None
@@ -27,7 +29,10 @@ class FaultyVersion:
 
 @np.errstate(all="ignore")
 def faulty_version(lake: Lake, table: str, column: str | None, days: Sequence[date]) -> FaultyVersion:
-    """The published version is the faulty one, unless it looks as usual and another is held or was repaired."""
+    """Return the version of these days that has the fault.
+
+    It is the published one, unless that looks normal and another version is held or has been repaired.
+    """
     latest = releases.latest_number(lake.database)
 
     def moments(release: int | None) -> list[Moment]:
@@ -45,7 +50,7 @@ def faulty_version(lake: Lake, table: str, column: str | None, days: Sequence[da
 
 
 def _held_days(lake: Lake, table: str, days: Sequence[date]) -> list[date]:
-    """Return the days on which the table failed to build, or was built otherwise than it is published."""
+    """Return the held days on which the table failed, or on which it differs from the published version."""
     timelines = MeasureTimelines(lake, days[0], days[-1])
     parts = partitions.between(lake.database, timelines.release, table, days[0], days[-1])
     published = {part.day: part.profile or part.version for part in parts}
@@ -90,7 +95,7 @@ def _is_repair(lake: Lake, number: int) -> bool:
 
 
 def _days_off(moments: Sequence[Moment], column: str | None, days: Collection[date]) -> set[date]:
-    """Return those of the days that failed a check, or clearly differ from the days before."""
+    """Return those of `days` that failed a check, or clearly differ from the days before."""
     if not moments:
         return set()
     names = [column] if column else list(moments[-1].made.lineage.columns)

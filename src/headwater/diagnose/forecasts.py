@@ -1,4 +1,4 @@
-"""What each measure was expected to be on each day, and how far it usually strays from that."""
+"""Forecasts each measure for each day, and estimates how far it usually strays from the forecast."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,18 +11,18 @@ from headwater.diagnose.measures import Floats
 Positions = NDArray[np.int_]
 
 BASELINE_DAYS = 28
-# The forecasts: the baseline's median, the day before plus the trend, the median of the same weekday,
-# and that median moved as the day before had.
+# The forecast methods: the baseline's median, the previous day plus the trend, the median of the same
+# weekday, and that median plus the previous day's deviation from its own.
 LEVEL, LATEST, WEEKDAY, WEEKDAY_MOVED = range(4)
 _WEEKS = 4
 _FEWEST_ERRORS = 5  # before another forecast is trusted over the median
-_FREAK = 6  # an error of this many typical ones may have been a fault, so it widens the range no further
+_FREAK = 6  # an error of this many typical ones may be a fault, so it widens the range no further
 _COLLAPSE = 8  # a storm or a holiday may divide a number by up to about this
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    """Arrays by day and measure. Each is of the forecast that had served that measure best until that day."""
+    """Forecasts as arrays by day and measure. Each uses the method that had been best until that day."""
 
     method: Positions
     expected: Floats
@@ -33,6 +33,7 @@ class Forecasts:
 
     @property
     def follows_eve(self) -> NDArray[np.bool_]:
+        """Mark the forecasts that start from the previous day's value."""
         return np.isin(self.method, (LATEST, WEEKDAY_MOVED))
 
 
@@ -75,9 +76,9 @@ def forecast(
 
 
 def damp_falls(errors: Floats, logs: NDArray[np.bool_]) -> Floats:
-    """Count a fall in a logarithm as the share that was lost, until it is a collapse.
+    """Return the errors, with a fall on a log scale counted as the share lost, unless it is a collapse.
 
-    Rain may cut a day's trips to a third, where nothing triples them.
+    Real falls are larger than real rises: rain may cut a day's trips to a third, but nothing triples them.
     """
     damped = np.expm1(np.minimum(errors, 0)) + np.minimum(errors + np.log(_COLLAPSE), 0)
     return np.where(logs & (errors < 0), damped, errors)
@@ -96,15 +97,16 @@ def median(values: Floats) -> Floats:
 
 
 def middle_two(values: Floats) -> tuple[Floats, Floats]:
+    """Return the lower and upper medians along the second axis, ignoring NaN."""
     ordered, known = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
     return _at(ordered, (known - 1) // 2), _at(ordered, known // 2)
 
 
 def _spread(errors: Floats, floor: Floats, method: int) -> Floats:
-    """What has happened once is half expected again, which gives room to a measure with heavy tails."""
+    """Return the usual range of errors: a typical one plus half of the worst, to allow for heavy tails."""
     ordered, known = np.sort(errors, axis=1), (~np.isnan(errors)).sum(axis=1)
     typical, worst = _at(ordered, 3 * (known - 1) // 4), _at(ordered, known - 1)
-    # An error that has come three times is no freak.
+    # An error that has occurred three times is not treated as an outlier.
     worst = np.minimum(worst, np.maximum(_FREAK * (typical + floor), 2 * _at(ordered, known - 3)))
     spread = typical + worst / 2
     return np.nan_to_num(spread) if method == LEVEL else np.where(known < _FEWEST_ERRORS, np.inf, spread)

@@ -1,4 +1,4 @@
-"""Tells the suspects that account for a held day's failed checks from those that merely came before it."""
+"""Re-ranks suspects for a held day, so that those that explain its failed checks come first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +12,12 @@ from headwater.lineage.walk import ColumnNode
 @dataclass(frozen=True)
 class _Failure:
     node: ColumnNode
-    since: date  # the first day of the spell in which it has failed
+    since: date  # the first day of this run of failures
     is_crash: bool
 
 
 def has_failure(upstream: Upstream, day: date) -> bool:
-    """Whether a check that holds the day is among what bears on the symptom."""
+    """Return whether a check that holds the day failed on the symptom or upstream of it."""
     return any(_failures(upstream, day))
 
 
@@ -70,7 +70,8 @@ def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure, day: 
         return False
     if suspect.since == failure.since:
         return True
-    # A step that built well on the suspect's earlier days did not crash for them, nor fail for what was approved.
+    # An earlier change cannot explain a crash, since the step has built on it. Nor can an approved change
+    # explain a failure, unless the symptom's day still reads the approved one.
     lingers = upstream.reach[suspect.node.table] != 0
     return not failure.is_crash and (lingers or not _was_approved(upstream, suspect))
 

@@ -1,4 +1,4 @@
-"""All that a fault in some days of a table has reached."""
+"""Impact analysis: the tables, columns, days and exposures that a fault has reached."""
 
 from bisect import bisect_left
 from collections import deque
@@ -22,7 +22,7 @@ from headwater.project.tables import QUARANTINE, TableKind
 from headwater.state import partitions
 from headwater.state.partitions import Partition
 
-# The columns that may be wrong. None among them stands for which rows there are, and so for every column.
+# The columns that may be wrong. None in the set means that the set of rows may be wrong, and so every column.
 Taint = frozenset[str | None]
 _CLEAN: Taint = frozenset()
 _VERSIONS_SEARCHED = 100
@@ -30,18 +30,22 @@ _VERSIONS_SEARCHED = 100
 
 @dataclass(frozen=True)
 class Reached:
+    """A table that a fault has reached, with the columns and days that may be wrong."""
+
     table: str
     columns: tuple[str, ...]
-    every_column: bool  # the fault bears on which rows there are
+    every_column: bool  # the fault affects which rows there are
     days: tuple[date, ...]  # of a table that is not daily, the days as of which it was wrong
-    whole: bool  # it is not daily, and is wrong as it stands
+    whole: bool  # it is not daily, and its current version is wrong
     owner: str
     is_model: bool = False  # it was trained on the fault
-    versions: tuple[date, ...] = ()  # of a model that has them, those that were
+    versions: tuple[date, ...] = ()  # of a versioned model, the versions that were trained on it
 
 
 @dataclass(frozen=True)
 class Impact:
+    """Everything that a fault in some days of a table has reached, and who owns it."""
+
     table: str
     column: str | None
     days: tuple[date, ...]
@@ -50,13 +54,17 @@ class Impact:
     exposures: tuple[Exposure, ...]
     owners: dict[str, tuple[str, ...]]  # with their tables and exposures
     held: tuple[date, ...] = ()  # the days whose fault is in a held version, which reached nothing
-    mended_in: int | None = None  # the release that put it right; the rest is as things stood before that
+    # The release that repaired it; the other fields describe the state before that.
+    mended_in: int | None = None
 
 
 def impact(
     lake: Lake, definitions: Definitions, target: str, days: Sequence[date], release: int | None = None
 ) -> Impact:
-    """With a `release`, the fault is in the days as that release has them."""
+    """Return what a fault in these days of `target`, a TABLE[.COLUMN], has reached.
+
+    With a `release`, the fault is taken to be in that release's version of the days.
+    """
     graph = LineageGraph(lake.database, release)
     table, column = graph.find(target)
     if not is_own(table):
@@ -87,7 +95,7 @@ def impact(
 
 
 def _first_shown(lake: Lake, release: int, part: Partition) -> int:
-    """The day may have been built again since, with the same rows."""
+    """Return the first release with this partition's rows, which may have been rebuilt unchanged since."""
     versions = partitions.history(lake.database, release, part.table, part.day, part.day, _VERSIONS_SEARCHED)
     same = takewhile(
         lambda version: (version.profile or version.code) == (part.profile or part.code), reversed(versions)
@@ -96,7 +104,10 @@ def _first_shown(lake: Lake, release: int, part: Partition) -> int:
 
 
 class _Spread:
-    """Each table's taint on each day of one calendar. For a table that is not daily, it is what a reader saw that day."""
+    """Propagates a fault downstream, keeping each table's taint for each day of a shared calendar.
+
+    For a table that is not daily, a day's taint is that of the version that a reader saw on that day.
+    """
 
     def __init__(self, lake: Lake, graph: LineageGraph, release: int, origin: str) -> None:
         self._database, self._graph, self._release, self._origin = lake.database, graph, release, origin
@@ -115,7 +126,7 @@ class _Spread:
         self._versions: dict[str, tuple[date, ...]] = {}
 
     def start(self, taint: Taint, days: Sequence[date]) -> list[Partition]:
-        """Returns the published table-days that have the fault."""
+        """Taint these days of the origin, and return its published partitions that have the fault."""
         name, asked = self._origin, set(days)
         if name not in self._heads:
             return []
@@ -145,7 +156,7 @@ class _Spread:
         return [part for part in parts if part.day in faulty]
 
     def follow(self) -> list[str]:
-        """The tables reached, each after those that it was reached through."""
+        """Propagate the taint, and return the tables reached, each after those that it was reached through."""
         order, pending = {self._origin: None}, deque(self._readers[self._origin])
         while pending:
             name = pending.popleft()
@@ -183,7 +194,7 @@ class _Spread:
         self._so_far[name] = so_far if self._is_daily(name) else self._taints[name]
 
     def _made(self, name: str, first: date) -> Mapping[date, Sequence[Derivation]]:
-        """How each day from `first` on was made."""
+        """Return the derivations of each of a table's days from `first` on, and note the table's columns."""
         found: dict[date, Sequence[Derivation]]
         if self._is_daily(name):
             parts = partitions.between(self._database, self._release, name, first, ALL_DAYS)
@@ -197,6 +208,7 @@ class _Spread:
         return found
 
     def _derive(self, name: str) -> list[Taint]:
+        """Return a table's taint on each day, from the taints of its inputs."""
         first = min(at for taints in self._taints.values() for at, taint in enumerate(taints) if taint)
         made, known = self._made(name, self._calendar[first]), dict[object, Taint]()
         taints = [_CLEAN] * len(self._calendar)
@@ -211,7 +223,7 @@ class _Spread:
         return taints
 
     def _as_trained(self, name: str, taints: Mapping[date, Taint]) -> list[Taint]:
-        """A model takes a fault in only when it is trained, and a day reads the version before it."""
+        """Return a model's taint by day. A version is tainted only by training, and a day uses the one before it."""
         parts = partitions.between(self._database, self._release, name, date.min, ALL_DAYS)
         trained = {part.day: taints[part.day] for part in parts if not part.absent}
         self._versions[name] = tuple(day for day, taint in trained.items() if taint)
@@ -219,6 +231,7 @@ class _Spread:
         return [trained.get(version, _CLEAN) for version in used]
 
     def _seen(self, reader: Derivation, table: str, at: int) -> Taint:
+        """Return the taint of the days of `table` that a reader reads on one day of the calendar."""
         name, days = self._graph.canonical(table), reader.lookback_days.get(table)
         if name not in self._taints:
             return _CLEAN
@@ -229,6 +242,8 @@ class _Spread:
 
 
 def _through(made: Derivation, inputs: Mapping[str, Taint]) -> Taint:
+    """Return the taint of a step's output, given the taints of its inputs."""
+
     def is_tainted(link: Link) -> bool:
         taint = inputs[link.table]
         return link.column in taint or (link.column == ANY_COLUMN and bool(taint))

@@ -22,18 +22,21 @@ _NO_QUANTILES = np.full(101, np.nan).tobytes()
 
 @dataclass(frozen=True)
 class Measure:
-    """A column's measures come in the order in which people would rather be told of them."""
+    """A series of one statistic, such as a column's mean, over a table's profiles.
+
+    A column's measures are yielded with the most informative first, and that order picks the one to report.
+    """
 
     column: str | None
     label: str
     form: Form
     values: Floats  # NaN where unknown
     noise: Floats
-    sql: str | None = None  # what it is the average of, or for a count the sum
+    sql: str | None = None  # the expression whose mean it is or, for a count, whose sum
     is_size: bool = False  # it moves by factors, so while it is positive it is judged on a log scale
     # For a percentile, which `sql` follows only roughly: the share of rows between it and the nearer end.
     depth: float | None = None
-    harmless: int = 0  # 1 if a rise is no mark of a fault, and -1 if a fall is none
+    harmless: int = 0  # 1 if a rise is no sign of a fault, and -1 if a fall is none
 
     @property
     def is_central(self) -> bool:
@@ -41,6 +44,7 @@ class Measure:
 
 
 def of_rows(profiles: Sequence[Profile | None], *, daily: bool) -> Iterator[Measure]:
+    """Yield the measures of a table's rows as a whole: their number, repeats, and when they end."""
     rows = _series(profiles, lambda p: p.rows)
     weekdays = _series(profiles, lambda p: p.day.weekday())
     for alike in (weekdays == weekday for weekday in range(7) if daily):
@@ -67,7 +71,7 @@ def of_rows(profiles: Sequence[Profile | None], *, daily: bool) -> Iterator[Meas
 
 
 def _end_of_the_day(profiles: Sequence[Profile | None], rows: Floats) -> Iterator[Measure]:
-    """A delivery that was cut off has times that stop early, where a quiet day has fewer all day long."""
+    """Yield the time of day at which the rows end, which tells a truncated delivery from a quiet day."""
     latest = next((profile.columns for profile in reversed(profiles) if profile and profile.rows), {})
     for name in [name for name, c in latest.items() if c.kind == "time" and c.quantiles and c.distinct > 2][
         :1
@@ -82,7 +86,10 @@ def _end_of_the_day(profiles: Sequence[Profile | None], rows: Floats) -> Iterato
 
 
 def of_column(profiles: Sequence[Profile | None], name: str, *, daily: bool) -> Iterator[Measure]:
-    """Each day of a daily table is a fresh draw of rows. Other tables keep theirs, so chance plays no part."""
+    """Yield a column's measures.
+
+    Only a daily table's measures have sampling noise, since each day has new rows. Other tables keep theirs.
+    """
     found = [profile.columns.get(name) if profile else None for profile in profiles]
     kind = next((column.kind for column in reversed(found) if column), "other")
     rows = np.array([p.rows if p and c and p.rows else np.nan for p, c in zip(profiles, found, strict=True)])
@@ -122,7 +129,7 @@ def _of_numbers(
     zeros = np.array([column.top.get("0.0", 0) for column in columns]) / sizes
     least = 0.01 + _unseen(columns) / sizes
     yield replace(_share(name, "0", zeros, sizes, daily, f"{value} = 0", least), harmless=-1)
-    # Only the commonest numbers are counted, so what is followed is the commonest, whichever it is.
+    # Profiles count only the commonest numbers, so follow the share of each day's mode, whatever its value.
     modes = [next(((key, n) for key, n in c.top.items() if key != "0.0"), ("nan", 0)) for c in columns]
     shares = np.array([number for _, number in modes]) / sizes
     key = modes[int(np.nan_to_num(shares).argmax())][0]
@@ -131,7 +138,7 @@ def _of_numbers(
     is_size = not (quantiles[:, 10] < 0).any()
     mean, is_exact = means(columns, counts)
     chance = _as_seen(2 * quantiles[:, 1:-1].std(axis=1) / np.sqrt(sizes), mean)
-    # One freak value moves a mean, and the minimum and maximum tell of those.
+    # One outlier can move a mean. That is treated as noise here, since the minimum and maximum report it.
     freak = np.abs(quantiles[:, [0, -1]] - quantiles[:, [1, -2]]).max(axis=1) / sizes
     noise = 0.02 * np.abs(mean) + (chance + freak) * daily
     yield Measure(
@@ -155,7 +162,7 @@ def _of_numbers(
 
 
 def _marks_of_a_unit(name: str, columns: Sequence[ColumnProfile], sizes: Floats) -> Iterator[Measure]:
-    """Yield the measures that show a new unit or sign in a column too restless or too skewed for its mean to."""
+    """Yield the measures that show a new unit or sign, where a column is too noisy or skewed for its mean to."""
     value = f"nullif({quote(name)}::double, 0)"
     levels = np.array([column.levels or [np.nan] * len(LEVELS) for column in columns])
     logs = np.log(np.abs(levels))
@@ -174,7 +181,8 @@ def _marks_of_a_unit(name: str, columns: Sequence[ColumnProfile], sizes: Floats)
     quantiles = _quantiles(columns)
     nonzero = np.where(quantiles == 0, np.nan, quantiles)
     known = (~np.isnan(nonzero)).sum(axis=1)
-    # A temperature that falls through zero takes days over it, and a flipped sign takes none.
+    # Count signs only on days that are clear of zero: a temperature crosses it gradually, unlike a flipped
+    # sign.
     is_clear = np.abs(levels[:, 3]) > levels[:, 4] - levels[:, 2]
     negative = np.where(
         is_clear | (levels[:, 0] * levels[:, -1] > 0), (nonzero < 0).sum(axis=1) / known, np.nan
@@ -213,7 +221,7 @@ def _of_text(name: str, columns: Sequence[ColumnProfile], sizes: Floats, daily: 
 
 
 def _as_seen(chance: Floats, values: Floats) -> Floats:
-    """Scale down what chance would give where days differ by less, as when the same stores report each day."""
+    """Return the sampling noise, reduced if days really differ by less, as when the same stores report daily."""
     steps = np.abs(np.diff(values[np.isfinite(values)]))
     if len(steps) < _DAYS_TO_TELL_CHANCE or not (usual := np.median(chance[np.isfinite(values)])):
         return chance
@@ -221,12 +229,12 @@ def _as_seen(chance: Floats, values: Floats) -> Floats:
 
 
 def _unseen(columns: Sequence[ColumnProfile]) -> Floats:
-    """Of a column with many values only the commonest are counted, so a rarer one may be in so many rows."""
+    """Return the most rows that an unlisted value may have, since a profile counts only the commonest values."""
     return np.array([min(c.top.values()) if len(c.top) < c.distinct else 0 for c in columns], float)
 
 
 def _risers(counts: Sequence[dict[str, int]], sizes: Floats, least: float) -> list[str]:
-    """The keys worth following, newcomers first."""
+    """Return the commonest keys that ever reach the share `least`, with the latest to appear first."""
     peaks: dict[str, float] = {}
     for found, size in zip(counts, sizes.tolist(), strict=True):
         for key, number in found.items():

@@ -1,7 +1,7 @@
-"""Ranks the places where something changed while their own inputs did not.
+"""Ranks the suspects: the columns that changed while their own inputs did not.
 
 A job or model gives the same output from the same input. So a change begins either in a delivery, or in a
-step whose code for that column was edited. Any other step is named only if nothing above it explains it.
+step whose code for that column was edited. Any other step is named only if nothing upstream explains it.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,13 +17,15 @@ from headwater.diagnose.upstream import Path, Upstream
 from headwater.lineage.walk import ColumnNode
 
 WORTH_TELLING, WEAK, CONVINCING = 0.24, 0.45, 0.5
-_SETTLED_DAYS = 7  # after so long, a change that the world may have made is taken as the new normal
+_SETTLED_DAYS = 7  # after this many days, a change that may be real is taken as the new normal
 _WINDOW_DAYS = 7  # for about so long, a rolling window grows without any change in its input
 _EDITED = 0.25  # what an edit on the very day adds to a change's score
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """A column, or a table's rows, where a change may have begun, with a score for how well it fits the symptom."""
+
     node: ColumnNode
     since: date
     spell: Spell
@@ -33,6 +35,7 @@ class Suspect:
 
 
 def rank(upstream: Upstream, day: date) -> list[Suspect]:
+    """Return the suspects for a symptom on `day`, best first, and at most one for each column."""
     paths = cache(upstream.paths)
     found = [suspect for node in upstream.inputs for suspect in _suspects(upstream, paths, node, day)]
     origins = [
@@ -58,6 +61,7 @@ def rank(upstream: Upstream, day: date) -> list[Suspect]:
 def _suspects(
     upstream: Upstream, paths: Callable[[date], dict[ColumnNode, Path]], node: ColumnNode, day: date
 ) -> Iterator[Suspect]:
+    """Yield a scored suspect for each anomaly or edit in one column that could have reached `day`."""
     signals = upstream.signals[node.table]
     edits = {edit.first: edit for edit in signals.edits(node.column)}
     row_edits = {edit.first for edit in signals.edits(None)} if node.column else set()
@@ -75,7 +79,7 @@ def _suspects(
         handed_down = max((upstream.strength(source, since) or 0 for source in inputs), default=0)
         if first in edits:
             shows = spell.strength >= FAINT or upstream.strength(node, since) is None
-            # A rewrite that changes nothing still reads the same columns.
+            # An edit that reads other columns than before is less likely to be a harmless refactoring.
             was, now = (_inputs(signals.moments[at], node.column) for at in (first - 1, first))
             score += bearing * path.weight * _EDITED * (0.5 + 0.5 * shows + 0.75 * (was != now))
             is_handed_down = handed_down >= max(2 * FAINT, min(spell.strength / 3, 2))
@@ -90,14 +94,17 @@ def _suspects(
 
 
 def _may_follow_rows(spell: Spell, rows: Spell) -> bool:
-    """A holiday's fewer rows do not account for a column that is a hundred times off."""
+    """Return whether a change in the rows could explain a column's anomaly.
+
+    A holiday's fewer rows do not explain a column that is a hundred times off.
+    """
     if (change := spell.change) and change.measure.is_central and change.is_beyond(8):
         return spell.strength < SURE
     return rows.strength >= min(SURE, spell.strength / 4)
 
 
 def _may_be_real(spell: Spell) -> bool:
-    """Stores close, and one store's trade may grow several times over. Neither has failed a check."""
+    """Return whether an anomaly that failed no check may be a real event, such as a store closing or growing."""
     if spell.finding or not (change := spell.change):
         return False
     is_level = change.measure.form == "number" and not change.is_beyond(50)
@@ -112,7 +119,7 @@ def _inputs(moment: Moment, column: str | None) -> set[tuple[str, str]]:
 
 
 def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> float:
-    """How much a spell can have to do with the day: nothing if it was over too soon, and less if it is old."""
+    """Return an anomaly's relevance to the day, from 0 to 1: none if it ended too early, and less if it is old."""
     moments = signals.moments[spell.first : spell.last + 1]
     if not signals.daily:
         ago = (
@@ -132,7 +139,7 @@ def _bearing(signals: Signals, spell: Spell, day: date, reach: int | None) -> fl
 
 
 def _evidence(upstream: Upstream, spell: Spell, path: Path, since: date) -> float:
-    """From 0 to 1: how clear the change is here, and how clearly it shows on the way down."""
+    """Return a score from 0 to 1 for how clear the change is here, and along its path to the symptom."""
     seen = [upstream.strength(node, since) for node in path.nodes[1:]]
     if path.nodes[0].column is None:  # lost rows may show as lost groups, with those that are left as usual
         of_rows = (upstream.strength(ColumnNode(node.table), since) or 0 for node in path.nodes[1:])

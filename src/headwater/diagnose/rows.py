@@ -1,4 +1,4 @@
-"""The rows that a table had at some of its moments."""
+"""Builds a query for the rows of some observations of a table."""
 
 from collections.abc import Collection, Sequence
 from uuid import uuid4
@@ -15,7 +15,7 @@ from headwater.state import history
 def rows_of(
     lake: Lake, connection: duck.Connection, moments: Sequence[Moment], tables: Collection[str]
 ) -> str:
-    """A query for them. `tables` must include all that lie behind a view."""
+    """Return a query for the rows of these observations. For a view, `tables` must include all that it reads."""
     parts, last = [moment.part for moment in moments if moment.part], moments[-1]
     if last.made.materialization != "view":
         return lake.select(parts, lake.schema(parts[-1].schema))

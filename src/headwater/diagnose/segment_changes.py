@@ -17,7 +17,7 @@ FEWEST_DAYS = 8
 _MOST_FOLLOWED, _ROWS_TO_REPEAT = 10, 5
 _FACTOR, _SHARE = 1.3, 0.3  # among hundreds of segments some stray by chance, so only a large step counts
 _STRENGTH = 0.75
-_BEYOND_THE_WORLD = np.log(8)  # a sale or a festival may move a store's trade by up to this
+_BEYOND_THE_WORLD = np.log(8)  # a sale or a festival may move a store's trade by up to this factor
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SegmentChange:
     kind: tuple[str, Form]  # the same for any segment's measure of the same thing
     weight: float  # the rows that moved, by the square of how far
     effect: float  # about how far it moves the whole table's sum, as a share
-    is_mark: bool  # of a fault, where the world would hardly have done it
+    is_mark: bool  # whether it is a clear sign of a fault, and unlikely to be a real event
 
 
 def segment_changes(
@@ -47,7 +47,7 @@ def segment_changes(
 
 
 def _jumpy(family: Followed, only: str | None = None) -> Iterator[tuple[int, Measure]]:
-    """Yield the measures of the segments that take the largest steps, less what the others did each day."""
+    """Yield the measures of the segments with the largest steps, relative to the other segments on each day."""
     is_size = family.form != "share"
     if not is_size and not (family.judged > _SHARE).any():
         return
@@ -77,7 +77,7 @@ def _median_of_others(moves: Floats) -> Floats:
 def _is_at_fault(
     family: Followed, first: int, at: int, step: float, usual: Callable[[Floats], float]
 ) -> bool:
-    """Whether a segment's step is a fault of its own, and not the trace of some other change."""
+    """Return whether a segment's step is a fault of its own, and not a side effect of another change."""
     tallies, rows = family.tallies, family.tallies.rows[first]
     if family.column is None:
         return not tallies.moved_elsewhere(first, at)
@@ -94,7 +94,7 @@ def _is_at_fault(
 
 
 def _in_own_terms(family: Followed, at: int, change: MeasureChange) -> SegmentChange | None:
-    """Tell a change in the segment's own figures. None if it is small, or is not the segment's alone."""
+    """Return a relative change restated in the segment's own figures, or None if it is small or shared."""
     first, tallies, is_share = change.first, family.tallies, family.form == "share"
     step = change.after - change.before if is_share else np.log(change.after / change.before)
     if not (step >= _SHARE if is_share else abs(step) >= np.log(_FACTOR)):
@@ -132,7 +132,7 @@ def _in_own_terms(family: Followed, at: int, change: MeasureChange) -> SegmentCh
     all_rows = tallies.rows[first].sum() + rows - tallies.rows[first, at]
     segment = Segment(tallies.name, value, None, float(rows / all_rows))
     effect = segment.share_of_rows * abs(own if is_share else np.expm1(own))
-    # All of a segment's rows reading 0, or missing, weighs as much as their being a hundred times off.
+    # A segment that is all 0, or missing, weighs about as much as one that is a hundred times off.
     weight = rows * (min(abs(step), abs(own)) * (5 if is_share else 1)) ** 2
     return SegmentChange(
         told, segment, (family.label, family.form), float(weight), float(effect), bool(is_mark)

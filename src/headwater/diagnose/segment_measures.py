@@ -28,7 +28,7 @@ class Tallies:
     """The sums for one segment column, as arrays by day and value. A day with no rows at all is NaN."""
 
     name: str
-    values: list[str]  # those that come on most days; the arrays have one more place, for all other rows
+    values: list[str]  # those present on most days; the arrays have one more entry, for all other rows
     rows: Floats
     sums: dict[tuple[str, str], Floats]  # by column and the name of the sum
 
@@ -47,7 +47,7 @@ class Followed:
     tallies: Tallies
     column: str | None
     label: str
-    form: Form  # of what is judged, which is a share or else a size
+    form: Form  # of `judged`, which is a share or a size
     judged: Floats
     noise: Floats  # of a size, as a share of it
     shown_as: Form
@@ -78,7 +78,8 @@ def tally(
         grid[:, positions[own], codes] = figured[:, own]
         grid[:, positions[(which == number) & ~is_named], -1] = figured[:, (which == number) & ~is_named]
         has_rows = grid[0].sum(axis=1) > 0
-        # The earlier half of the days counts alone, since a segment may be missing from the rest.
+        # Being regular in the earlier half of the days is enough, since a segment may be missing from the
+        # rest.
         present = grid[0, has_rows] > 0
         is_regular = np.maximum(present.mean(axis=0), present[: len(present) // 2 + 1].mean(axis=0)) > 0.6
         is_regular &= (grid[0].sum(axis=0) >= NAMED_FROM) & (np.arange(len(seen) + 1) < len(seen))
@@ -93,6 +94,7 @@ def tally(
 
 
 def of_segment_rows(tallies: Tallies) -> Iterator[Followed]:
+    """Yield two measures of each segment's rows: whether there are none, and how many there are."""
     rows, label = tallies.rows, "the number of rows"
     is_missing = np.where(np.isnan(rows), np.nan, rows == 0)
     # A segment of a few rows a day has none now and then, unless their number never varies.
@@ -105,9 +107,10 @@ def of_segment_rows(tallies: Tallies) -> Iterator[Followed]:
 
 
 def of_segment_values(tallies: Tallies, column: str) -> Iterator[Followed]:
+    """Yield each segment's measures of a number column: its mean, and its shares of suspicious values."""
     counted, total, zeros, negative, logs, squares = (tallies.sums[column, name] for name in _SUMS)
     rows, value, nonzero = tallies.rows, f"{duck.quote(column)}::double", counted - zeros
-    # The geometric mean is what is judged, since one large value hardly moves it.
+    # The geometric mean is judged, since one large value hardly moves it.
     scatter = np.sqrt(np.abs(squares / nonzero - (logs / nonzero) ** 2))
     noise = 0.04 + median(scatter[None]) / np.sqrt(nonzero)
     if (total % 1 == 0).sum() > np.isfinite(total).sum() / 2:

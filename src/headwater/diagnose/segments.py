@@ -1,4 +1,4 @@
-"""The part of a table, such as one carrier or one airport, that accounts for most of a change."""
+"""Finds the segment of a table, such as one carrier or airport, that accounts for most of a change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -37,7 +37,7 @@ def segment_columns(moments: Sequence[Moment], used: Collection[str]) -> list[st
 
 
 def _are_labels(days: Sequence[ColumnProfile]) -> bool:
-    """Ids come again day after day, so the greatest of them is often the same. That of a quantity is not."""
+    """Return whether a column holds labels: text, or whole numbers whose maximum recurs, as an id's does."""
     if days[-1].kind != "number":
         return days[-1].kind == "text"
     greatest = Counter(column.quantiles[-8:] for column in days if column.quantiles)
@@ -53,7 +53,11 @@ def find_segment(
     names: Sequence[str],
     days: Sequence[int],
 ) -> Segment | None:
-    """`before` and `after` are queries for the rows, which span so many `days`. Of equals, the first name wins."""
+    """Return the segment that accounts for most of a change, or None if no segment does.
+
+    `before` and `after` are queries for the rows, and `days` has the number of days in each. In a tie, the
+    column that comes first in `names` wins.
+    """
     measure = change.measure
     tallies = [_tally(connection, query, names, str(measure.sql)) for query in (before, after)]
     found: list[tuple[float, Segment]] = []

@@ -1,4 +1,4 @@
-"""What moved in each column of one table, and when its code was edited."""
+"""Collects the anomalies and code edits in each column of one table."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -21,19 +21,21 @@ _FAILED_A_GATE, _WAS_WARNED_OF = 3.0, 1.4
 
 @dataclass(frozen=True)
 class Spell:
-    """A run of moments in which a column, or the table's rows, differed from before."""
+    """A run of observations in which a column, or the table's rows, differed from before."""
 
     first: int
     last: int
     strength: float
-    change: MeasureChange | None = None  # the one to tell of
+    change: MeasureChange | None = None  # the one to report
     finding: Finding | None = None
-    segment: Segment | None = None  # if it was found by following each segment
+    segment: Segment | None = None  # set if it was found in a single segment
     is_broad: bool = False  # the median moved too, so no small segment is behind it
     warning: Finding | None = None  # if only a learned check noticed it
 
 
 class Signals:
+    """The anomalies and code edits in a table's timeline, by column. The column None stands for its rows."""
+
     def __init__(self, moments: Sequence[Moment], columns: Collection[str]) -> None:
         self.moments, self.made = moments, moments[-1].made
         self.daily = self.made.has_rows_by_day
@@ -47,11 +49,12 @@ class Signals:
         return list(self._spells[column].values())
 
     def starting(self, column: str | None, day: date) -> Spell | None:
+        """Return the strongest anomaly in a column that starts on `day`, if any."""
         found = (spell for spell in self._spells[column].values() if self.moments[spell.first].day == day)
         return max(found, key=lambda spell: spell.strength, default=None)
 
     def edits(self, column: str | None) -> Iterator[Spell]:
-        """The spells for which new code worked out the column, or the rows. Going back to older code starts none."""
+        """Yield the runs in which a column, or the rows, had new logic. Reverting to older logic starts no run."""
         logic = [_logic(moment.made, column) for moment in self.moments]
         for at in range(1, len(logic)):
             was, now = self.moments[at - 1].made, self.moments[at].made
@@ -60,7 +63,7 @@ class Signals:
                 yield Spell(at, next(undone, len(logic)) - 1, 0)
 
     def add_in_segment(self, change: MeasureChange, segment: Segment) -> None:
-        """Add a change in one segment. It tells where, and how long, better than the whole column can."""
+        """Add a change in one segment. It replaces a whole-column anomaly that it explains, as it is more precise."""
         spells = self._spells[change.measure.column]
         known = spells.get(change.first, Spell(change.first, change.first, 0))
         if change.strength >= min(known.strength / 2, CLEAR) and _may_explain(change, segment, known):
@@ -69,7 +72,7 @@ class Signals:
             spells[change.first] = Spell(change.first, last, strength, change, known.finding, segment)
 
     def _add(self, changes: Sequence[MeasureChange]) -> None:
-        """`changes` are of one column."""
+        """Add an anomaly for each day on which some of one column's changes start."""
         starts: dict[int, list[MeasureChange]] = defaultdict(list)
         for change in changes:
             starts[change.first].append(change)
@@ -103,10 +106,11 @@ class Signals:
 
     @property
     def ordinary(self) -> list[bool]:
+        """Mark the observations that can be part of a baseline: those that are profiled and not held."""
         return [moment.profile is not None and not moment.held for moment in self.moments]
 
     def _is_calendar(self, change: MeasureChange) -> bool:
-        """A column with one value a day, such as a month's number, moves on the first of the month."""
+        """Return whether a change is only a new month, in a column with one value a day, such as a month number."""
         name, moments = change.measure.column, self.moments[: change.first + 1]
         if name is None or not self.daily or moments[-1].day.month == moments[-2].day.month:
             return False
@@ -114,7 +118,10 @@ class Signals:
         return all(profile.rows > 2 and profile.columns[name].distinct == 1 for profile in profiles)
 
     def _add_small_differences(self, columns: Sequence[str]) -> None:
-        """One changed row of a dimension is too little to measure, yet may be joined to half of the facts."""
+        """Add a faint anomaly for any difference between two versions of a table that is not daily.
+
+        One changed row of a dimension is too small to measure, but may be joined to half of the facts.
+        """
         for at in range(1, len(self.moments)):
             was, now = self.moments[at - 1].profile, self.moments[at].profile
             if not (was and now):
@@ -135,6 +142,7 @@ class Signals:
                     spells[at] = Spell(at, at, _WAS_WARNED_OF, warning=warning)
 
     def _add_finding(self, spells: dict[int, Spell], at: int, finding: Finding) -> None:
+        """Attach a failed check to the anomaly that it continues, or start a new anomaly with it."""
         going = [
             spell
             for spell in spells.values()
@@ -142,7 +150,7 @@ class Signals:
             or (spell.first < at <= spell.last and (spell.finding or spell.strength >= SURE))
         ]
         own = spells.get(at, Spell(at, at, 0))
-        # A day that took a clear step of its own is no part of what went before it.
+        # A day with a clear step of its own does not continue an earlier anomaly.
         is_new = own.strength >= CLEAR or own.finding or not going
         spell = own if is_new else max(going, key=lambda spell: (bool(spell.finding), spell.strength))
         strength = spell.strength + (0 if spell.finding else _FAILED_A_GATE)
@@ -171,7 +179,7 @@ def _may_explain(change: MeasureChange, segment: Segment, spell: Spell) -> bool:
 
 
 def _goes_on(spells: Iterable[Spell], change: MeasureChange) -> bool:
-    """A baseline takes in a fault slowly, so its second and third days still stand out."""
+    """Return whether a change only continues a recent anomaly, which the baseline has not yet absorbed."""
     recent = (spell for spell in spells if 0 < change.first - spell.first <= 3 and spell.last >= change.first)
     return any(spell.strength >= max(CLEAR, change.strength / 2) for spell in recent)
 

@@ -1,4 +1,4 @@
-"""Each table's versions over the days that lead up to a symptom, with all that was recorded of them."""
+"""Loads each table's versions over the days before a symptom, with their profiles, findings and lineage."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,14 +19,16 @@ from headwater.state.releases import Release
 
 @dataclass(frozen=True)
 class Moment:
-    day: date  # the first that it bore on
+    """One version of a table in its timeline, with what was recorded about it."""
+
+    day: date  # the first day that it affected
     part: Partition | None  # None if it could not be built
     made: Derivation
     profile: Profile | None
-    errors: tuple[Finding, ...]  # whether they hold or were approved
+    errors: tuple[Finding, ...]  # both those that hold the day and those that were approved
     release: Release | None
     held: Outcome | None
-    warnings: tuple[Finding, ...] = ()  # of the learned checks, plain drift aside
+    warnings: tuple[Finding, ...] = ()  # from the learned checks, except plain drift
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class _Version:
 
 
 class MeasureTimelines:
+    """The observations of each table from `first` to `day`. `of(table)` loads them once, oldest first.
+
+    With no `release` it reads the latest one, and includes held days as they were staged.
+    """
+
     def __init__(self, lake: Lake, first: date, day: date, release: int | None = None) -> None:
         """With no `release`, it is the latest, and held days are seen as they were staged."""
         self.lake, self.first, self.day = lake, first, day
@@ -50,13 +57,16 @@ class MeasureTimelines:
         self.of = cache(self._timeline)
 
     def start_from(self, symptom: str) -> None:
-        """A view's new SQL applies to all days at once. A stored table shows it only on the days run since."""
+        """Choose how to read the history of views, given the table that has the symptom.
+
+        A view's new SQL applies to all days at once. A stored table shows it only on the days run since.
+        """
         self._views_are_live = any(
             made.materialization == "view" for made in self.graph.writers(symptom, self.day)
         )
 
     def at(self, release: int, earlier_days_at: int) -> "MeasureTimelines":
-        """The day as one release had it, after the earlier days as another had them."""
+        """Return timelines with the day as of `release`, and the earlier days as of `earlier_days_at`."""
         other = MeasureTimelines(self.lake, self.first, self.day, release)
         other._earlier_days_at, other._profiles = earlier_days_at, self._profiles
         other._views_are_live = self._views_are_live
@@ -113,6 +123,7 @@ class MeasureTimelines:
         return moments
 
     def _days(self, table: str, held: Sequence[Outcome], *, is_view: bool) -> list[_Version]:
+        """Return one version of a daily table for each day."""
         fetch = (
             self._as_read
             if is_view and not self._views_are_live
@@ -134,7 +145,7 @@ class MeasureTimelines:
         return [o for back, o in enumerate(reversed(held)) if o.day >= shift(self.day, -back)][::-1]
 
     def _as_read(self, release: int, view: str, first: date, last: date) -> list[Partition]:
-        """Each day of a view as it was when that day was last run."""
+        """Return each partition of a view as it was when its day was last run."""
         parts = partitions.history(self.lake.database, release, view, first, last)
         self._load_releases(parts)
         found: dict[date, Partition] = {}
@@ -144,8 +155,9 @@ class MeasureTimelines:
         return list(found.values())
 
     def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
+        """Return the versions of a table that is not daily: the published ones, and then the held ones."""
         found = list(self._published_versions(table))
-        # Of the held days that lead up to this one, each that staged a version of its own.
+        # Add each distinct version that was staged by the held days leading up to this one.
         staged: dict[str, _Version] = {}
         for outcome in self._leading_up(held):
             part = next((part for part in outcome.staged if part.table == table), None)
@@ -162,7 +174,7 @@ class MeasureTimelines:
         parts = partitions.history(database, self.release, table, date.min, last, limit) if last else []
         self._load_releases(parts)
         for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
-            # A version that was merely built again tells nothing that its successor does not.
+            # Skip a version that was rebuilt with the same code: its successor shows the same.
             if after and part.day == after.day != last and part.code == after.code:
                 continue
             day, asked = part.day, min(self._releases[part.release].days, default=self.day)
@@ -184,7 +196,7 @@ class MeasureTimelines:
             yield _Version(day, part)
 
     def _first_snapshot(self, view: Partition) -> date | None:
-        """Of those that the view was rebuilt for."""
+        """Return the day of the earliest snapshot that a view was rebuilt for."""
         read = (
             partitions.history(self.lake.database, view.release, r.table, date.min, ALL_DAYS, 10)
             for r in view.reads
@@ -198,7 +210,7 @@ class MeasureTimelines:
 
 
 def _errors(outcome: Outcome, table: str) -> list[Finding]:
-    """Return the checks that the table failed. A rejection is a person's answer to a fault, not a fault."""
+    """Return the table's failed checks. A rejection is left out: it is a person's response to a fault."""
     return [
         finding
         for finding in outcome.findings

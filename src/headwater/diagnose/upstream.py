@@ -20,11 +20,15 @@ _DIRECT, _LOOSE, _STEERING = (1, 0.98), (0.95, 0.8), (0.9, 0.4)
 
 @dataclass(frozen=True)
 class Path:
+    """A path through the lineage from a column to a symptom, weighted by how likely it is to carry a change."""
+
     weight: float
     nodes: tuple[ColumnNode, ...]  # down to the symptom
 
 
 class Upstream:
+    """The column lineage upstream of some symptoms, with the signals of each table in it."""
+
     def __init__(self, timelines: MeasureTimelines, symptoms: Sequence[ColumnNode]) -> None:
         self._timelines, self.symptoms = timelines, symptoms
         self.inputs: dict[ColumnNode, dict[ColumnNode, tuple[float, float]]] = {}
@@ -48,9 +52,9 @@ class Upstream:
                 self._of_all_days.add(table)
 
     def strength(self, node: ColumnNode, day: date) -> float | None:
-        """How clearly the node changed on that day. None where profiles cannot tell."""
+        """Return how clearly the node changed on a day, or None where profiles cannot tell."""
         signals = self.signals[node.table]
-        # A table of all days moves with each of them, and one more hardly shows.
+        # A table that aggregates all days changes with each of them, so one day hardly shows.
         if node.table in self._of_all_days:
             return None
         spell = signals.starting(node.column, day)
@@ -71,7 +75,7 @@ class Upstream:
         return list(found)
 
     def paths(self, day: date) -> dict[ColumnNode, Path]:
-        """For a change that began on that day."""
+        """Return the likeliest path from each node to a symptom, for a change that began on `day`."""
         best = {node: Path(1, (node,)) for node in self.symptoms}
         for node in (node for node in self._order if node in best):
             strength = self.strength(node, day)
@@ -82,6 +86,7 @@ class Upstream:
         return best
 
     def _links(self, node: ColumnNode) -> Iterator[tuple[ColumnNode, tuple[float, float]]]:
+        """Yield the nodes that a node depends on, each with the weights of its link."""
         made = self._timelines.of(node.table)[-1].made
         own = made.lineage.columns.get(node.column, ()) if node.column else ()
         for link in (*own, *made.lineage.rows):
@@ -110,7 +115,7 @@ class Upstream:
             return list(self.inputs)  # two tables have swapped places, and only one has been rebuilt
 
     def _reach(self) -> dict[str, int | None]:
-        """How many earlier days of each table the symptom's day rests on. None is all of them."""
+        """Return how many earlier days of each table the symptom's day depends on. None means all of them."""
         reach: dict[str, int | None] = {node.table: 0 for node in self.symptoms}
         for node in self._order:
             made, own = self.signals[node.table].made, reach.get(node.table, 0)

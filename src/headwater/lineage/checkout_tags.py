@@ -15,12 +15,13 @@ from headwater.state.declared_tags import DeclaredTags
 
 
 def of_checkout(settings: Settings) -> dict[str, DeclaredTags]:
+    """Return the checkout's unrecorded tags, by table."""
     path = _path(settings)
     return codec.load(dict[str, DeclaredTags], path.read_bytes()) if path.exists() else {}
 
 
 def note(settings: Settings, database: Database, tables: Collection[Table]) -> None:
-    """Bring the file up to date with the tables that have just been loaded."""
+    """Update the checkout's file of unrecorded tags from the tables that have just been loaded."""
     ahead = declared_tags.changes(database, tables, declared_tags.tightened)
     unrecorded = {
         t.name: declared_tags.updated(DeclaredTags(), t.tags, t.notes) for t in tables if t.name in ahead

@@ -9,7 +9,7 @@ DELIVERY = "delivery"
 
 
 class Use(StrEnum):
-    """OpenLineage's subtypes of a transformation, and one for a step that cannot be seen into."""
+    """How a step uses an input column: OpenLineage's transformation subtypes, and OPAQUE for untraceable code."""
 
     IDENTITY = "identity"
     TRANSFORMATION = "transformation"
@@ -24,12 +24,14 @@ class Use(StrEnum):
 
     @property
     def is_direct(self) -> bool:
-        """Whether the input's values may flow into the output's, as opposed to steering them."""
+        """Whether the input's values may flow into the output, and not only decide its rows or their order."""
         return self in (Use.IDENTITY, Use.TRANSFORMATION, Use.AGGREGATION, Use.OPAQUE)
 
 
 @dataclass(frozen=True, order=True)
 class Link:
+    """One use of an input's column."""
+
     table: str
     column: str
     use: Use
@@ -37,20 +39,22 @@ class Link:
 
 @dataclass(frozen=True)
 class ColumnLineage:
+    """The links behind each of a step's output columns, and behind its set of rows."""
+
     columns: dict[str, tuple[Link, ...]]
-    rows: tuple[Link, ...] = ()  # what decides which rows there are, and so bears on every column
+    rows: tuple[Link, ...] = ()  # what decides which rows there are, and so affects every column
     # Digests of how each column, and the set of rows, is worked out. They tell which of them an edit
     # touched. Where one is missing, any edit may have.
     logic: dict[str, str] = field(default_factory=dict)
     row_logic: str = ""
     # The rest is recorded for Spark jobs, and holds no value from a row.
-    # Why the output's ids do not name all of an input's rows that are behind it. None if not recorded.
+    # By input, why the output's ids do not name all of its contributing rows. None if not recorded.
     ids_lost: dict[str, str] | None = None
     expressions: dict[str, str] = field(default_factory=dict)  # of each column that is not a plain copy
     conditions: tuple[str, ...] = ()  # the steps that can drop rows
 
 
 def opaque(inputs: Mapping[str, Iterable[str]], outputs: Iterable[str]) -> ColumnLineage:
-    """Every output depends on every input."""
+    """Return a lineage in which every output column depends on every input column."""
     links = tuple(sorted(Link(table, name, Use.OPAQUE) for table in inputs for name in inputs[table]))
     return ColumnLineage(dict.fromkeys(outputs, links), links)

@@ -1,4 +1,4 @@
-"""Tables and files as OpenLineage datasets. Every step takes its names from here, so they form one graph."""
+"""Describes tables and files as OpenLineage datasets. All steps share these names, so they form one graph."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -22,12 +22,14 @@ from headwater.state.partitions import Partition
 
 
 class Datasets:
+    """Builds the OpenLineage datasets of a draft's tables and of deliveries."""
+
     def __init__(self, project: str, draft: Draft) -> None:
         self.namespace = DatasetNaming.of_project(project).namespace
         self._draft = draft
 
     def delivered(self, origin: Origin, deliveries: Sequence[Delivery]) -> list[InputDataset]:
-        """A source's inputs. The deliveries' names and sizes describe a dataset only if it is the only one."""
+        """Return a source's input datasets. The deliveries' names and sizes are attached only if there is one."""
         if len(origin.names) > 1:
             return [InputDataset(origin.namespace, name) for name in origin.names]
         locations = subset.LocationSubsetCondition([delivery.file for delivery in deliveries])
@@ -74,7 +76,7 @@ class Datasets:
         lineage: ColumnLineage | None = None,
         inputs: Sequence[InputDataset] = (),
     ) -> OutputDataset:
-        """A step's output, with how it was made."""
+        """Return a step's output dataset, with the facets that say how it was built."""
         dataset = self.output(table, parts)
         assert dataset.facets is not None and dataset.outputFacets is not None
         dataset.outputFacets["headwater_build"] = build
@@ -99,7 +101,7 @@ class Datasets:
     def judged(
         self, table: str, parts: Sequence[Partition], checks: Sequence[Check], findings: Sequence[Finding]
     ) -> InputDataset:
-        """A gate's input, with the result of every check."""
+        """Return a gate's input dataset, with the result of every check."""
         quality = facets.data_quality_assertions_dataset
         failed: dict[tuple[str, str | None, str], list[Finding]] = {
             (c.name, c.column, c.rule): [] for c in checks

@@ -1,4 +1,4 @@
-"""What the events of one run say about how each of its outputs was made."""
+"""Reads from a run's events how each of its outputs was derived."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,19 +17,21 @@ _USES = {use.name: use for use in Use}
 @with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Derivation:
+    """How a job built one dataset: its inputs and column lineage."""
+
     job: str
     inputs: tuple[str, ...]
     lineage: ColumnLineage
-    # The rest is known only for Headwater's own steps.
+    # The rest is known only for Headwater's own steps. The aliases are the names in stored derivations.
     pipeline: str = ""
     grain: TableKind | None = None
     materialization: Annotated[str, Field(alias="kind")] = ""
-    code: str = ""  # the key under which its code is kept
+    code: str = ""  # the key of its code in the document store
     lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
 
     @property
     def has_rows_by_day(self) -> bool:
-        """Its profile of a day is of that day's rows. For a merge, those are the rows delivered."""
+        """Whether a day's profile describes only that day's rows. For a merged source, those are the delivered rows."""
         return self.grain is TableKind.DAILY or (
             self.grain is TableKind.CUMULATIVE and self.materialization == "source"
         )
@@ -41,7 +43,7 @@ class Derivation:
 
 @dataclass(frozen=True)
 class DatasetNaming:
-    """A dataset's key is a bare `schema.table` for this project's tables, and has a colon for all else."""
+    """Turns datasets' names into keys: `schema.table` for this project's tables, and with a colon for others."""
 
     namespace: str
 
@@ -58,6 +60,7 @@ class DatasetNaming:
 
 
 def is_own(key: str) -> bool:
+    """Return whether a dataset's key names one of this project's tables."""
     return ":" not in key
 
 
@@ -68,7 +71,11 @@ def derive(
     mentions: Sequence[Dataset],
     build: BuildFacet | None,
 ) -> Derivation:
-    """`mentions` are one output as each event gave it, in order. A later facet replaces an earlier one."""
+    """Return the derivation of one output.
+
+    `mentions` has the output as each of the run's events gave it, in order. A later facet replaces an earlier
+    one.
+    """
     facets: list[DatasetFacets] = [mention.facets for mention in reversed(mentions) if mention.facets]
     schema = next((f.columns for f in facets if f.columns), None)
     traced = next((f.column_lineage for f in facets if f.column_lineage), None)

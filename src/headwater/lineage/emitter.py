@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class JobRun:
-    """One job's run. Whoever carries it out fills in what it read and wrote."""
+    """One run of an OpenLineage job. The code that runs the step fills in what it read and wrote."""
 
     job: str
     tool: str
@@ -43,6 +43,8 @@ class JobRun:
 
 
 class Emitter:
+    """Emits the events of one run and its steps: stores each, and then sends it."""
+
     def __init__(self, settings: Settings, database: Database, run: Run, parent: Parent | None) -> None:
         self._settings, self._database, self._run, self._parent = settings, database, run, parent
         self._whole_run = JobRun(f"run.{run.pipeline or 'upkeep'}", "headwater", run.id)
@@ -56,6 +58,7 @@ class Emitter:
 
     @contextmanager
     def step(self, step: JobRun) -> Iterator[JobRun]:
+        """Emit START, and then COMPLETE or FAIL as the block ends."""
         self._emit(RunState.START, step)
         try:
             yield step
@@ -66,7 +69,7 @@ class Emitter:
             self._end(step)
 
     def atomic(self, step: JobRun, connection: sa.Connection) -> list[RunEvent]:
-        """Store a step's events in the transaction that carries it out. Once it has, `send` them."""
+        """Store a step's events in the step's own transaction, and return them to `send` after it commits."""
         events = [
             self._event(RunState.START, replace(step, outputs=())),
             self._event(RunState.COMPLETE, step),
@@ -122,6 +125,7 @@ class Emitter:
         )
 
     def send(self, events: Sequence[RunEvent]) -> None:
+        """Send events to the configured transport, if any. After one failure, no more are sent."""
         try:
             for event in events:
                 if self._client:

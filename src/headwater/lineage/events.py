@@ -1,4 +1,4 @@
-"""An OpenLineage event from any producer, read as far as the graph needs it."""
+"""Parses OpenLineage events from any producer. The models have only the fields that the graph needs."""
 
 import json
 import re
@@ -22,10 +22,12 @@ Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo els
 
 
 class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
+    """The base of the models of an event and its facets."""
+
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, value: Any) -> Any:
-        """Producers write a missing part as null, and a withdrawn facet as `_deleted`."""
+        """Drop the fields that are null, and the facets that a producer has withdrawn with `_deleted`."""
         if not isinstance(value, dict):
             return value
         blank = (k for k, v in value.items() if v is None or (isinstance(v, dict) and v.get("_deleted")))
@@ -33,6 +35,8 @@ class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
 
 
 class Name(_Part, frozen=True):
+    """The namespace and name that identify a dataset or a job."""
+
     namespace: Text
     name: Text
 
@@ -44,40 +48,54 @@ class Name(_Part, frozen=True):
 
 
 class Transformation(_Part, frozen=True):
+    """How an input field is used."""
+
     type: str
     subtype: str = ""
     description: str = ""
 
 
 class InputField(Name, frozen=True):
+    """An input column in a column lineage facet."""
+
     field: str
     transformations: tuple[Transformation, ...] = ()
 
 
 class OutputField(_Part, frozen=True):
+    """An output column in a column lineage facet."""
+
     input_fields: tuple[InputField, ...] = ()
     transformation_type: str = ""
 
 
 class ColumnLineageFacet(_Part, frozen=True):
+    """The inputs of each column of a dataset, and of the dataset as a whole."""
+
     fields: dict[str, OutputField] = {}
     dataset: tuple[InputField, ...] = ()
 
 
 class SchemaField(_Part, frozen=True):
+    """A column in a schema facet."""
+
     name: str
 
 
 class SchemaFacet(_Part, frozen=True):
+    """A dataset's columns."""
+
     fields: tuple[SchemaField, ...] = ()
 
 
 class SymlinksFacet(_Part, frozen=True):
+    """A dataset's other names."""
+
     identifiers: tuple[Name, ...] = ()
 
 
 class BuildFacet(_Part, frozen=True):
-    """Headwater's own: these versions were staged, and are part of nothing until a release names them."""
+    """Headwater's facet for staged versions and how they were built. They count only once a release names them."""
 
     versions: dict[date, Text]
     pipeline: Text
@@ -93,42 +111,56 @@ class BuildFacet(_Part, frozen=True):
 
 
 class ReleaseFacet(_Part, frozen=True):
+    """Headwater's facet for the versions that a release published."""
+
     versions: dict[date, Text]
     release: int = Field(gt=0, lt=2**31)
     full_refresh: bool = Field(default=False, alias="afresh")
 
 
 class DatasetFacets(_Part, frozen=True):
+    """The facets that describe a dataset itself."""
+
     columns: SchemaFacet | None = Field(default=None, alias="schema")
     column_lineage: ColumnLineageFacet | None = None
     symlinks: SymlinksFacet | None = None
 
 
 class OutputFacets(_Part, frozen=True):
+    """The facets that describe one write of a dataset."""
+
     build: BuildFacet | None = Field(default=None, alias="headwater_build")
     release: ReleaseFacet | None = Field(default=None, alias="headwater_release")
 
 
 class Dataset(Name, frozen=True):
+    """An input or output of an event."""
+
     facets: DatasetFacets | None = None
     output_facets: OutputFacets | None = None
 
 
 class NominalTime(_Part, frozen=True):
+    """The time that a run was scheduled for."""
+
     nominal_start_time: Moment | None = None
 
 
 class RunFacets(_Part, frozen=True):
+    """The facets of a run."""
+
     nominal_time: NominalTime | None = None
 
 
 class EventRun(_Part, frozen=True):
+    """The run that an event belongs to."""
+
     run_id: Annotated[Text, Field(max_length=36)]
     facets: RunFacets | None = None
 
 
 class Event(_Part, frozen=True):
-    """A run's event, or a job's or a dataset's, which have no run."""
+    """A run event, or a job or dataset event. The last two have no run."""
 
     event_time: Moment
     event_type: Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] = "OTHER"
@@ -146,12 +178,14 @@ class Event(_Part, frozen=True):
 
     @property
     def order(self) -> tuple[datetime, bool]:
-        """Among the events of its run."""
+        """The key that sorts the events of one run."""
         return self.event_time, self.event_type != "START"
 
 
 @dataclass(frozen=True)
 class Received:
+    """A parsed event, with the JSON text in which it is stored."""
+
     event: Event
     body: str
 
@@ -165,10 +199,12 @@ class Received:
 
 
 class BadEvent(HeadwaterError):
-    pass
+    """The input is not a valid OpenLineage event."""
+
 
 
 def receive(document: object, where: str = "The event") -> Received:
+    """Validate an event and remove the secrets from its addresses. `where` names it in an error."""
     # With its keys in order, an event that comes again has the same text.
     body = _STRING.sub(_screened, json.dumps(document, sort_keys=True, default=str))
     try:
@@ -181,13 +217,13 @@ def receive(document: object, where: str = "The event") -> Received:
 
 
 def _screened(string: re.Match[str]) -> str:
-    """Any facet may repeat an address, so every text is looked at."""
+    """Return a JSON string without secrets. All strings are screened, since any facet may repeat an address."""
     text = string[0]
     return json.dumps(without_secrets(json.loads(text))) if "@" in text or "=" in text else text
 
 
 def read_events(content: bytes, where: str) -> Iterator[Received]:
-    """One event, an array of them, Marquez's {"events": [...]}, or any of these one after another."""
+    """Yield the events in a file: one event, an array, Marquez's {"events": [...]}, or a sequence of these."""
     decoder, filled = json.JSONDecoder(), re.compile(r"\S")
     try:
         text = content.decode(json.detect_encoding(content))

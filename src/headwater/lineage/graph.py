@@ -1,4 +1,4 @@
-"""The lineage graph as it stood at one release, read from the index of stored events as it is asked."""
+"""Queries the index of stored events as a lineage graph."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -16,6 +16,8 @@ _VERSIONS, _BUILDS = schema.lineage_versions.c, schema.lineage_builds.c
 
 
 class LineageGraph:
+    """The lineage graph as of one release, or the latest. Each question reads only the rows that it needs."""
+
     def __init__(self, database: Database, release: int | None = None) -> None:
         self._database, self._documents, self._release = database, Documents(database), release
         self._aliases: dict[str, list[str]] = {}
@@ -29,7 +31,7 @@ class LineageGraph:
             self._until = found[0][0]
 
     def find(self, target: str) -> tuple[str, str | None]:
-        """DATASET[.COLUMN] as a dataset's key and a column. Either may have dots of its own."""
+        """Split DATASET[.COLUMN] into a dataset's key and a column. Either may contain dots."""
         cuts = [len(target), *(at for at in range(len(target) - 1, 0, -1) if target[at] == ".")]
         for cut in cuts:
             if found := self._named(target[:cut]) or self._named(target[:cut].lower()):
@@ -45,7 +47,7 @@ class LineageGraph:
         raise UsageError(f"No run has read or written '{target}'.{hint}")
 
     def aliases(self, key: str) -> list[str]:
-        """Every key of one dataset. The first is the one to show."""
+        """Return all the keys of one dataset, starting with the one to show."""
         if key not in self._aliases:
             links, found, new = schema.lineage_aliases.c, {key}, {key}
             while new:
@@ -58,10 +60,15 @@ class LineageGraph:
         return self._aliases[key]
 
     def canonical(self, key: str) -> str:
+        """Return the key under which a dataset is shown."""
         return key if is_own(key) else self.aliases(key)[0]
 
     def writers(self, key: str, day: date | None = None) -> list[Derivation]:
-        """How each job that writes the dataset made it: on that day, else before, else first."""
+        """Return a derivation for each job that writes the dataset.
+
+        It is the job's latest on or before `day`, or else its earliest. Versions from before a full refresh
+        are ignored.
+        """
         eras = (
             sa.select(
                 _VERSIONS.dataset, _VERSIONS.writer, sa.func.max(sa.case((_VERSIONS.afresh, _VERSIONS.time)))
@@ -87,19 +94,19 @@ class LineageGraph:
         return found
 
     def readers(self, key: str) -> list[str]:
-        """The datasets that have ever been made from this one."""
+        """Return the datasets that have ever been derived from this one."""
         edges = schema.lineage_edges.c
         rows = self._database.rows(sa.select(edges.output).where(edges.input.in_(self.aliases(key))))
         return sorted(filter(self._shows, {self.canonical(row.output) for row in rows}))
 
     def built(self, key: str, versions: Iterable[str]) -> dict[str, Derivation]:
-        """How these versions were made, whether or not they were published."""
+        """Return the derivation of each of these versions, whether or not it was published."""
         query = sa.select(_BUILDS.version, _BUILDS.derivation).order_by(_BUILDS.time)
         rows = self._database.rows(query.where(_BUILDS.dataset == key, _BUILDS.version.in_(list(versions))))
         return {row.version: self._derivation(row.derivation) for row in rows}
 
     def attempts(self, key: str, first: date, last: date) -> list[Derivation]:
-        """Every way in which a table was built for these days, or for no day, with the latest last."""
+        """Return the distinct derivations of a table for these days, or as a whole table, with the latest last."""
         query = (
             sa.select(_BUILDS.derivation)
             .where(_BUILDS.dataset == key, _BUILDS.day.between(first, last) | (_BUILDS.day == ALL_DAYS))
@@ -109,6 +116,7 @@ class LineageGraph:
         return [self._derivation(row.derivation) for row in self._database.rows(query)]
 
     def _shows(self, key: str) -> bool:
+        """Return whether a dataset may be named. A subclass hides those that its reader may not see."""
         return True
 
     def _derivation(self, digest: str) -> Derivation:
@@ -123,7 +131,10 @@ class LineageGraph:
         return sorted(set(map(self.canonical, {name} & keys or keys)))
 
     def _is_visible(self) -> sa.ColumnElement[bool]:
-        """Workers' clocks differ, so the project's own releases are ordered by number."""
+        """Return the condition for the versions that existed as of the release.
+
+        The project's own versions are compared by release number, because workers' clocks differ.
+        """
         if self._release is None:
             return sa.true()
         others = (_VERSIONS.release == 0) & (_VERSIONS.time <= self._until)
@@ -131,7 +142,7 @@ class LineageGraph:
 
 
 def column_named(table: str, column: str, known: Iterable[str]) -> str:
-    """The column as its table spells it. Where no column is known, any will do."""
+    """Return a column's name as its table spells it. If no columns are known, any name is accepted."""
     names = list(known)
     if column in names or not names:
         return column

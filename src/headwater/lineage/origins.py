@@ -1,4 +1,4 @@
-"""Where a source's rows come from, under the names that OpenLineage's other producers give to the same things."""
+"""Names the datasets that a source is read from, as other OpenLineage producers name them."""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Origin:
 
     @classmethod
     def at(cls, address: str) -> "Origin":
-        """The origin at a path or a URL, without credentials or query."""
+        """Return the origin for a path or a URL, without its credentials or query."""
         path = address.removeprefix("file://")
         remote = re.match(r"(\w+://)(?:[^/]*@)?([^/?#]*)/?([^?]*)", path)
         return cls(remote[1] + remote[2], (remote[3] or "/",)) if remote else cls("file", (path,))
@@ -52,17 +52,19 @@ class Origin:
 
 
 def link_name(name: str) -> str:
-    """What a link calls a table outside the lake, which may have the name of one inside."""
+    """Return the name that a link gives a table outside the lake, prefixed so that it matches none inside."""
     return f"{DELIVERY}:{name}"
 
 
 def database_namespace(url: sa.URL) -> str:
+    """Return the OpenLineage namespace of a database server."""
     scheme = _SCHEMES.get(url.get_backend_name(), url.get_backend_name())
     port = url.port or _PORTS.get(scheme)
     return f"{scheme}://{url.host}{f':{port}' if port else ''}" if url.host else scheme
 
 
 def table_name(url: sa.URL, database: str, schema: str, table: str) -> str:
+    """Return the OpenLineage name of a table in a database."""
     if url.get_backend_name() in ("mysql", "mariadb"):  # their schemas are their databases
         return f"{schema}.{table}"
     if url.get_backend_name() in ("sqlite", "duckdb"):

@@ -1,4 +1,4 @@
-"""The facets that let the graph be rebuilt from events alone. `events.py` reads them back."""
+"""Writes the facets from which the graph can be rebuilt. `events.py` reads them back."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
@@ -16,6 +16,11 @@ _MOST_LINKS = 5_000
 
 @attr.define
 class BuildFacet(OutputDatasetFacet):
+    """The `headwater_build` facet: staged versions and how they were built. Its fields are the stored keys.
+
+    `grain` is the table's kind, and `kind` is its materialization.
+    """
+
     versions: dict[str, str]
     pipeline: str
     grain: str
@@ -31,6 +36,8 @@ class BuildFacet(OutputDatasetFacet):
 
 @attr.define
 class Released(OutputDatasetFacet):
+    """The `headwater_release` facet: the versions that a release published."""
+
     versions: dict[str, str]
     release: int
     afresh: bool  # a full refresh, under its name in stored events
@@ -39,10 +46,10 @@ class Released(OutputDatasetFacet):
 def column_lineage(
     lineage: ColumnLineage, names: Mapping[str, tuple[str, str]]
 ) -> spec.ColumnLineageDatasetFacet:
-    """`names` has the namespace and name of each table in the links."""
+    """Return a lineage as OpenLineage's facet. `names` has the namespace and name of each linked table."""
     columns, rows = lineage.columns, set(lineage.rows)
     if sum(map(len, columns.values())) > _MOST_LINKS:
-        # Listed for the dataset, they still bear on every column.
+        # List the opaque links once, for the dataset, where they still apply to every column.
         rows |= {link for links in columns.values() for link in links if link.use is Use.OPAQUE}
         columns = {name: tuple(link for link in links if link not in rows) for name, links in columns.items()}
 

@@ -40,7 +40,7 @@ class ReleaseEvents:
 def _publication(base: Published, commit: Commit) -> JobRun:
     release, draft = commit.release, Draft(base)
     for change in commit.changes:
-        if change.removed:  # lineage knows no removal, so it is told of all the days that remain
+        if change.removed:  # events cannot express a removal, so report a full refresh of what remains
             draft.apply(change)
             change = replace(
                 change,

@@ -1,4 +1,4 @@
-"""Stores events, and indexes what they say so that a question costs only as much as its answer."""
+"""Stores events and indexes them, so that a lineage query reads only what it needs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ Rows = defaultdict[sa.Table, list[dict[str, Any]]]
 
 
 def store(connection: sa.Connection, naming: DatasetNaming, received: Iterable[Received]) -> int:
-    """Returns how many of the events were new. The index comes out the same in whatever order they come."""
+    """Store and index events, and return how many were new. Their order does not affect the index."""
     runs: dict[str, dict[str, Received]] = defaultdict(dict)
     for item in received:
         runs[item.run_id][item.key] = item
@@ -43,12 +43,12 @@ def store(connection: sa.Connection, naming: DatasetNaming, received: Iterable[R
 
 
 def stored_events(database: Database) -> list[str]:
-    """Every event as JSON, in the order in which they came."""
+    """Return every event as JSON, in the order of arrival."""
     return [row.body for row in database.rows(sa.select(schema.events.c.body).order_by(schema.events.c.id))]
 
 
 def _index(rows: Rows, naming: DatasetNaming, run_id: str, events: Sequence[Event]) -> None:
-    """A run's events add up: one may name its inputs, and another its outputs."""
+    """Add one run's index rows to `rows`. Its events are merged: one may name inputs, and another outputs."""
     events = sorted(events, key=lambda event: event.order)
     inputs = [dataset for event in events for dataset in event.inputs]
     outputs: dict[str, list[Dataset]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Tags, which follow columns' values downstream."""
+"""Propagates tags downstream along column lineage."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _SNAPSHOT_STAMPS = ("dbt_valid_from", "dbt_valid_to", "dbt_updated_at", "dbt_is_
 
 @dataclass(frozen=True)
 class _Flow:
-    """Into one table, by column in lower case. What flows into ANY_COLUMN may be in all of them."""
+    """One table's declared notes and tag-carrying inputs, by lower-case column. ANY_COLUMN means all columns."""
 
     notes: dict[str, ColumnNote]
     inputs: dict[str, set[tuple[str, str]]]
@@ -47,10 +47,11 @@ class _Flow:
 
 
 class Tags:
-    """It goes by today's contracts, and by every way in which a table was ever built.
+    """The tags of tables and columns, both declared and inherited from upstream. Answers are cached.
 
-    So a new tag covers the days that were built before it, and an edit uncovers none. Answers are remembered.
-    With no `settings`, it leaves this checkout's files aside, and goes only by the tags that runs have recorded.
+    It uses the current contracts, and every derivation that a table has ever had. So a new tag covers the
+    days that were built before it, and an edit to the code removes no tag. With no `settings`, it ignores
+    this checkout's files and uses only the tags that runs have recorded.
     """
 
     def __init__(self, settings: Settings | None, database: Database) -> None:
@@ -63,16 +64,17 @@ class Tags:
         self._solved: dict[str, dict[str, Found]] = {}
 
     def of_columns(self, table: str, columns: Iterable[str]) -> dict[str, Found]:
+        """Return the tags of each of these columns."""
         found = self._solve(self.subject(table))
         return {name: _of(found, ANY_COLUMN if name == UNPARSED else name.lower()) for name in columns}
 
     def of_table(self, table: str) -> Found:
-        """Its own, and those of all its columns."""
+        """Return a table's own tags, with those of all its columns."""
         table = self.subject(table)
         return _of(self._solve(table), ANY_COLUMN).union(self._declaration(table).tags)
 
     def subject(self, table: str) -> str:
-        """The table whose rows these are: itself, unless it is a quarantine."""
+        """Return the table whose rows a quarantine table holds. Any other table is returned as it is."""
         layer, _, name = table.partition(".")
         cuts = (at for at, letter in enumerate(name) if letter == "_" and layer == QUARANTINE)
         return next((found for at in cuts if self.builds(found := f"{name[:at]}.{name[at + 1 :]}")), table)
@@ -110,7 +112,11 @@ class Tags:
         return declared_tags.updated(kept, contract.tags, _with_aliases(contract)) if contract else kept
 
     def _solve(self, table: str) -> dict[str, Found]:
-        """Tables can read themselves, and in their history each other, so tags are spread until they settle."""
+        """Return the tags of a table's columns, resolving everything upstream of it.
+
+        Tables can read themselves and, over their history, each other. So tags are spread until nothing
+        changes.
+        """
         flows: dict[str, _Flow] = {}
         pending = [table]
         while pending:
@@ -142,6 +148,7 @@ class Tags:
                 found[name] = now
 
     def _is_vague(self, table: str, flow: _Flow, found: dict[str, Found]) -> bool:
+        """Return whether a table is tagged pii without any of its columns having, or dropping, that tag."""
         dropped = (tag for note in flow.notes.values() for tag in note.drop_tags)
         return has_tag(self._declaration(table).tags, PII) and not has_tag(
             _of(found, ANY_COLUMN).union(dropped), PII
@@ -152,7 +159,7 @@ class Tags:
         for made in self.builds(table):
             if made.materialization == "source" or _has_crashed(made):
                 continue
-            # A step that cannot be seen into lists its inputs once, for the rows.
+            # An opaque step may list its inputs only once, for the rows.
             for column, links in (*made.lineage.columns.items(), (ANY_COLUMN, made.lineage.rows)):
                 inputs.setdefault(column.lower(), set()).update(
                     (self._graph.canonical(link.table), link.column.lower())
@@ -173,7 +180,7 @@ def revealed(links: Sequence[Link], table: str = "", column: str = "") -> list[L
 
 
 def tags_stamp(settings: Settings, database: Database) -> str:
-    """Changes whenever a `Tags` could answer otherwise."""
+    """Return a cache key that changes whenever a `Tags` could give other answers."""
     files = [
         (path, status.st_mtime_ns, status.st_size)
         for path in contract_files(settings.root)
@@ -192,13 +199,13 @@ def _of(found: dict[str, Found], column: str) -> Found:
 
 
 def _has_crashed(made: Derivation) -> bool:
-    """It made no rows. The project's own steps are traced as they end, and only then name their inputs' columns."""
+    """Return whether one of the project's steps failed. Only a finished step names its inputs' columns."""
     links = chain(made.lineage.rows, *made.lineage.columns.values())
     return bool(made.pipeline) and all(link.column == ANY_COLUMN for link in links)
 
 
 def _by_column(notes: dict[str, ColumnNote]) -> dict[str, ColumnNote]:
-    """dbt describes a struct's field as column.field, and the column has the tags of all that it holds."""
+    """Return notes by lower-case column. A struct column also gets the tags that dbt gives to column.field."""
     found = {name.lower(): note for name, note in notes.items()}
     for name, note in notes.items():
         if "." in name:
@@ -208,7 +215,7 @@ def _by_column(notes: dict[str, ColumnNote]) -> dict[str, ColumnNote]:
 
 
 def _with_aliases(contract: Contract) -> dict[str, ColumnNote]:
-    """A column may once have been published under what is now its alias."""
+    """Return a contract's notes by column and by alias, since a column may have been published under an alias."""
     notes = contract.notes
     return {
         alias: notes[name] for name, column in contract.columns.items() for alias in column.aliases

@@ -1,4 +1,4 @@
-"""All that lies upstream or downstream of a dataset or a column."""
+"""Walks the lineage graph upstream or downstream from a dataset or a column."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,8 @@ from headwater.lineage.graph import LineageGraph, column_named
 
 
 class ColumnNode(NamedTuple):
+    """A node of the lineage graph: a column, or a table as a whole."""
+
     table: str
     column: str | None = None  # None for the table's rows, and so for all of it
 
@@ -22,6 +24,8 @@ class ColumnNode(NamedTuple):
 
 @dataclass(frozen=True)
 class Edge:
+    """A job's use of one node to build another."""
+
     source: ColumnNode
     target: ColumnNode
     uses: tuple[Use, ...]  # none between whole tables
@@ -34,6 +38,8 @@ class Edge:
 
 @dataclass(frozen=True)
 class Lineage:
+    """The edges upstream or downstream of `start`, and the other names of the datasets on them."""
+
     start: ColumnNode
     down: bool
     edges: tuple[Edge, ...]
@@ -43,6 +49,7 @@ class Lineage:
 def walk(
     graph: LineageGraph, target: str, day: date | None = None, *, down: bool = False, depth: int | None = None
 ) -> Lineage:
+    """Return the lineage of `target`, a DATASET[.COLUMN], breadth first and to at most `depth` edges away."""
     table, column = graph.find(target)
     steps = _Steps(graph, day)
     if column:
@@ -64,6 +71,8 @@ def walk(
 
 
 class _Steps:
+    """Finds the edges next to a node, and caches what it reads from the graph."""
+
     def __init__(self, graph: LineageGraph, day: date | None) -> None:
         self._graph = graph
         self.writers = cache(lambda table: graph.writers(table, day))
@@ -102,7 +111,7 @@ class _Steps:
         return found
 
     def _row_edges(self, table: str, made: Derivation) -> Iterator[Edge]:
-        """An input matters even if only its number of rows does."""
+        """Yield the edges into a table's rows. Every input gets one, since its number of rows may matter."""
         yield from self._edges(made.lineage.rows, ColumnNode(table), made)
         steering = {self._graph.canonical(link.table) for link in made.lineage.rows}
         for name in map(self._graph.canonical, made.inputs):

@@ -1,4 +1,9 @@
-"""PySpark jobs: found in spark_jobs/, run through Spark Connect."""
+"""PySpark jobs: the helpers that they import, and the engine that runs them through Spark Connect.
+
+Jobs use `job`, `day_key` and the row id helpers exported here. Inside, `discovery` finds the jobs in
+spark_jobs/, `runner` runs one, `sail` decides whether Sail can stand in for Apache Spark, and `tracing` works
+out lineage from its plan.
+"""
 
 import inspect
 from collections.abc import Callable, Sequence

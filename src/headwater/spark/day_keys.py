@@ -10,12 +10,12 @@ from headwater.project.tables import DAY
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-# Of each frame that a job is given. The runner fills it in.
+# Whether each frame that a job is given is daily. The runner fills it in.
 IS_DAILY: WeakKeyDictionary[DataFrame, bool] = WeakKeyDictionary()
 
 
 def day_key(frame: DataFrame) -> list[str]:
-    """`["_day"]` for a daily input, and `[]` for a snapshot or a merged one, whose rows hold on any day.
+    """Return `["_day"]` for a daily input, and `[]` for a snapshot or merged one, whose rows apply to any day.
 
     Use it in a join's keys: `join(orders, raw_rates, [*day_key(raw_rates), "currency"])`.
     """

@@ -16,11 +16,15 @@ SESSION_PARAMETER, DAY_PARAMETER = "spark", "day"
 
 
 def parameter_name(table: str) -> str:
+    """Return the parameter through which a job reads a table: raw_orders for raw.orders."""
     return table.replace(".", "_")
 
 
 def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
-    """A job is a function with its file's name. Any other module must be one that a job imports."""
+    """Return the tables that the project's jobs build.
+
+    A job is a function with its file's name. Any other module must be imported by a job.
+    """
     modules = [path for path in sorted((root / FOLDER).rglob("*.py")) if not path.name.startswith(("_", "."))]
     functions = {
         path: function for path in modules if (function := job_function(parse_module(root, path), path.stem))
@@ -65,7 +69,7 @@ def _parameters(function: ast.FunctionDef) -> list[str]:
 
 
 def _outputs(root: Path, path: Path, function: ast.FunctionDef) -> list[str]:
-    """The tables that a job builds: one for each key of the dict that it ends by returning, or else its own name."""
+    """Return the tables that a job builds: one for each key of the dict that it returns, or else its own name."""
     match function.body[-1]:
         case ast.Return(value=ast.Dict(keys=keys)):
             names = [key.value if isinstance(key, ast.Constant) else None for key in keys]

@@ -13,6 +13,8 @@ SAIL, SPARK = "Sail", "Apache Spark"
 
 @dataclass(frozen=True)
 class JobEngine:
+    """The engine that a job will run on, and why."""
+
     table: str
     engine: str | None  # None if only a run can tell
     why: str
@@ -27,6 +29,7 @@ def has_java() -> bool:
 
 
 def how_to_get_java() -> str:
+    """Return advice on installing Java on this operating system."""
     if sys.platform == "darwin":
         command = "brew install --cask temurin@21"
     elif shutil.which("dnf"):
@@ -40,5 +43,5 @@ def how_to_get_java() -> str:
 
 @cache
 def _starts(java: str) -> bool:
-    """macOS has a `java` even where no Java is installed."""
+    """Return whether a `java` command works. macOS has one even where no Java is installed."""
     return subprocess.run([java, "-version"], capture_output=True, check=False).returncode == 0

@@ -16,7 +16,7 @@ _GLOB = re.compile(r"[][*?{}\\]")
 
 
 class Exchange:
-    """For an engine that sees this machine's paths: one that runs here, or shares the lake's folder."""
+    """Passes a job's files to and from an engine that runs on this machine or shares the lake's folder."""
 
     def __init__(self, storage: Storage, workspace: Path, links: Path | None = None) -> None:
         """`links` is a folder for symbolic links, if the engine runs on this machine."""
@@ -24,10 +24,11 @@ class Exchange:
 
     @property
     def output(self) -> str:
+        """The folder that Spark writes the job's output to."""
         return str(self._linked(self.workspace / "output"))
 
     def stored(self, paths: Sequence[str]) -> tuple[str, ...]:
-        """Where Spark finds these files of the lake."""
+        """Return the paths at which Spark reads these files of the lake."""
         files = self._storage.fetch(paths, self.workspace)
         # Sail would read a missing file as one with no rows.
         if missing := next((file for file in files if not file.exists()), None):
@@ -35,10 +36,11 @@ class Exchange:
         return tuple(map(self._for_reading, files))
 
     def offer(self, file: Path) -> tuple[str, ...]:
-        """Where Spark finds a file of the workspace."""
+        """Return the paths at which Spark reads a file of the workspace."""
         return (self._for_reading(file),)
 
     def collect(self) -> list[Path]:
+        """Return the files that Spark wrote, as local paths."""
         return sorted(self.workspace.glob("output/*.parquet"))
 
     def discard_output(self) -> None:
@@ -48,7 +50,10 @@ class Exchange:
         return _GLOB.sub(r"\\\g<0>", str(self._linked(file)))
 
     def _linked(self, path: Path) -> Path:
-        """Spark takes a path for a pattern, and Sail for a URL as well. So a folder with an odd name gets a link."""
+        """Return the path through a symbolic link if a folder's name has special characters.
+
+        Spark reads a path as a glob pattern, and Sail also reads it as a URL.
+        """
         odd = next((folder for folder in path.parents if not _PLAIN.fullmatch(folder.name)), None)
         if odd is None or self._links is None:
             return path
@@ -59,7 +64,7 @@ class Exchange:
 
 
 class _ThroughS3(Exchange):
-    """For a cluster, which reads and writes the bucket itself."""
+    """Passes a job's files to and from a cluster, which reads and writes the bucket itself."""
 
     def __init__(self, storage: Storage, workspace: Path) -> None:
         super().__init__(storage, workspace)
@@ -82,7 +87,7 @@ class _ThroughS3(Exchange):
         return self._storage.fetch([p for p in self._written() if p.endswith(".parquet")], self.workspace)
 
     def tidy(self) -> None:
-        with suppress(TransientError):  # litter must not fail a job, nor hide why it failed
+        with suppress(TransientError):  # a failed clean-up must not fail a job, nor hide why it failed
             self._storage.remove([*self._offered, *self._written()])
 
     def _written(self) -> list[str]:
@@ -91,6 +96,7 @@ class _ThroughS3(Exchange):
 
 @contextmanager
 def exchanging(storage: Storage, is_remote: bool) -> Iterator[Exchange]:
+    """Yield an exchange for one job, and delete its temporary files afterwards."""
     with storage.workspace() as workspace:
         if not (is_remote and storage.url.startswith("s3://")):
             with TemporaryDirectory() as links:

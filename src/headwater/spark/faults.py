@@ -1,4 +1,4 @@
-"""Tells a fault of Spark or of the lake, which a retry may mend, from one of a job or its data."""
+"""Tells failures of Spark or the lake, which are worth a retry, from errors in a job or its data."""
 
 import re
 
@@ -19,10 +19,12 @@ _IN_THE_LAKE = re.compile(r"tables/\S+/data/[0-9a-f]{16}|scratch/[0-9a-f]{32}")
 
 
 def summary_of(error: BaseException) -> str:
+    """Return an error's message without its JVM stack trace."""
     return str(error).split("\n\nJVM stacktrace")[0].strip()
 
 
 def transient(error: BaseException, job_file: str) -> TransientError | None:
+    """Return the error as one to retry if Spark or the lake failed, and None if the job is at fault."""
     text = str(error) if isinstance(error, PySparkException) else ""
     if _OF_THE_SERVER.search(text):
         return TransientError(
@@ -34,6 +36,7 @@ def transient(error: BaseException, job_file: str) -> TransientError | None:
 
 
 def out_of_reach(job_file: str, evidence: str) -> TransientError:
+    """Return the error for a Spark server that cannot reach the lake."""
     return TransientError(
         f"Spark could not use the lake for {job_file}. Its server and every worker need the lake's folder at "
         f"the same path or, for S3, hadoop-aws and credentials. {without_credentials(evidence)}"

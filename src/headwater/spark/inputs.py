@@ -17,11 +17,16 @@ from headwater.state.partitions import Partition
 
 
 class InputReader:
+    """Turns the partitions of a job's inputs into files and DataFrames that Spark can read."""
+
     def __init__(self, lake: Lake, connection: duck.Connection) -> None:
         self._lake, self._connection = lake, connection
 
     def require_rows(self, job: Table, name: str, frame: DataFrame, rows: int) -> None:
-        """A server that cannot reach the lake must not pass for a job that fails, or that returns nothing."""
+        """Raise a transient error unless the server sees all of an input's rows.
+
+        Otherwise a server that cannot reach the lake would look like a job that fails or returns nothing.
+        """
         try:
             seen = frame.count()
         except PySparkException as error:
@@ -32,6 +37,7 @@ class InputReader:
     def paths(
         self, name: str, schema: Schema, parts: Sequence[Partition], exchange: Exchange
     ) -> tuple[str, ...]:
+        """Return the paths of Parquet files that hold an input's partitions in its current schema."""
         paths = [file.path for part in parts for file in part.files]
         if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
             return exchange.stored(paths)

@@ -20,7 +20,7 @@ _MISTAKES_IN_CODE = (AnalysisException, AttributeError, ImportError, MissingIds,
 
 @contextmanager
 def job_errors(root: Path, job: Table, *, planning: bool) -> Iterator[None]:
-    """Raise what goes wrong in a job as a fault to retry, or as its own error, with its line."""
+    """Re-raise a job's exception as a transient error, or as a StepError that names the job's line."""
     try:
         yield
     except StepError:
@@ -38,7 +38,10 @@ def job_errors(root: Path, job: Table, *, planning: bool) -> Iterator[None]:
 
 
 def without_a_second_opinion(job: Table, failure: FailedOnSail) -> StepError:
-    """The data is the likely cause, so the day is held. Only Apache Spark can say for certain."""
+    """Return the error for a job that failed on Sail, when there is no Java to try it on Apache Spark.
+
+    The data is the likely cause, so the day is held.
+    """
     text = summary_of(failure.error)
     what = text[text.index(UNPROVED) :].splitlines()[0] if UNPROVED in text else "it failed on Sail"
     summary = f"{failure.place or job.file}: {what}. If the data is right, let Apache Spark run it. {how_to_get_java()}"

@@ -18,6 +18,8 @@ _DECORATOR = "headwater.spark.job"
 
 
 class JobSettings(Document, frozen=True):
+    """The validated arguments of `@job`."""
+
     independent_days: bool = False
     lookback_days: int = Field(default=0, ge=0)
     whole: bool = False
@@ -29,13 +31,13 @@ class JobSettings(Document, frozen=True):
 
 
 def job_function(module: ast.Module, name: str) -> ast.FunctionDef | None:
-    """Of two definitions the last counts, as in Python."""
+    """Return a module's function of this name, if any. Of two definitions the last counts, as in Python."""
     functions = (node for node in reversed(module.body) if isinstance(node, ast.FunctionDef))
     return next((function for function in functions if function.name == name), None)
 
 
 def read_settings(root: Path, path: Path, function: ast.FunctionDef) -> JobSettings:
-    """The settings on a job's function, under whatever name its file imports the decorator."""
+    """Return the settings on a job's function, under whatever name its file imports the decorator."""
     where = f"{path.relative_to(root).as_posix()}:{function.lineno}"
     calls = [d for d in function.decorator_list if isinstance(d, ast.Call)]
     given: dict[str, object] = {}
@@ -52,7 +54,7 @@ def read_settings(root: Path, path: Path, function: ast.FunctionDef) -> JobSetti
 
 
 def check_applied(root: Path, file: str, module: ModuleType) -> None:
-    """Refuses a job whose module applied other settings than its text shows, as a wrapper of @job can."""
+    """Raise if a job's module applied other settings than its text shows, as a wrapper of @job can."""
     path = root / file
     function = job_function(parse_module(root, path), path.stem)
     assert function
@@ -78,7 +80,7 @@ def _validated(where: str, given: Mapping[str, object]) -> JobSettings:
 
 
 def _meanings(root: Path, path: Path, name: str, seen: tuple[tuple[Path, str], ...] = ()) -> Iterator[str]:
-    """The full names that a dotted name in a module may stand for, followed through the project's modules."""
+    """Yield the full names that a dotted name may stand for, following imports through the project's modules."""
     if (path, name) in seen:
         return
     seen = (*seen, (path, name))

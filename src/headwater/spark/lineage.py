@@ -1,4 +1,4 @@
-"""The column lineage of a Spark job, and how it treats days, from the requests that it made."""
+"""Works out a Spark job's column lineage, and whether it keeps days apart, from the requests that it sent."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ _GIVES_NO_VALUES = ("show_string", "html_string", "catalog")
 
 
 def job_lineage(job: Job, requests: Sequence[RecordedRequest], outputs: Sequence[str]) -> ColumnLineage:
-    """The last write among the requests is that of the job's result."""
+    """Return a job's column lineage. The last write among the requests must be that of its result."""
     try:
         return _Replay(job).lineage(requests, outputs)
     except Exception:  # a job that ran must not fail for want of lineage
@@ -31,7 +31,7 @@ def job_lineage(job: Job, requests: Sequence[RecordedRequest], outputs: Sequence
 
 
 def job_verdict(job: Job, requests: Sequence[RecordedRequest], result: Message) -> IndependenceVerdict:
-    """`result` is the plan of the frame that the job returned, after making these requests."""
+    """Return whether a job keeps days apart. `result` is the plan that it returned after these requests."""
     try:
         return _Replay(job).verdict(requests, result)
     except Exception:  # whatever stops the trace, nothing is proved
@@ -39,6 +39,8 @@ def job_verdict(job: Job, requests: Sequence[RecordedRequest], result: Message) 
 
 
 class _Replay:
+    """Replays a job's requests to trace its views, functions and fetched rows, and then traces its result."""
+
     def __init__(self, job: Job) -> None:
         self._inputs = Inputs(job.schemas, job.daily)
         self._context = PlanContext(job, self._inputs, trace_plan)

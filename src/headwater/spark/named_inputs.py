@@ -16,7 +16,10 @@ _SCHEMAS = ("raw", "clean")
 
 @contextmanager
 def named_inputs(spark: SparkSession, file: str, frames: Mapping[str, DataFrame]) -> Iterator[None]:
-    """They become temporary views, so nothing is written to a catalog that other sessions share."""
+    """Within the block, resolve the inputs' table names to the job's frames.
+
+    SQL reads them as temporary views, so nothing is written to a catalog that other sessions share.
+    """
     run_sql, read_table = spark.sql, DataFrameReader.table
 
     def declared(table: str) -> DataFrame:

@@ -17,7 +17,7 @@ _TYPES_OF_LITERAL = {"string": r"VARCHAR|UUID|JSON|ENUM.*\)", "boolean": "BOOLEA
 
 
 def reshape(context: PlanContext, kind: str, node: Message, expressions: PlanExpressions) -> Relation | None:
-    """None if it is another kind of step."""
+    """Trace a step that changes the columns. Return None for any other kind of step."""
     relation = expressions.scope.relation
     match kind:
         case "project":
@@ -64,7 +64,7 @@ def _with_columns(
 
 
 def _renamed(relation: Relation, renames: Iterable[tuple[str, str]]) -> list[TracedColumn]:
-    """A column whose name is unknown stays so, and is found by elimination."""
+    """Return the columns after renames. One whose name is unknown stays so, and is found by elimination."""
     for old, new in renames:
         renamed = {id(column): TracedColumn(new, column.value) for column in relation.named(old)}
         columns = [renamed.get(id(column), column) for column in relation.columns]
@@ -88,7 +88,7 @@ def _dropped(relation: Relation, node: Message, expressions: PlanExpressions) ->
 
 
 def _substituted(context: PlanContext, relation: Relation, kind: str, node: Message) -> list[TracedColumn]:
-    """fillna and replace, which pass over the columns that their values' type does not suit."""
+    """Trace fillna or replace. Both skip the columns whose type does not suit their values."""
     names = [name_parts(name)[-1].lower() for name in node.cols]
     if kind == "replace":
         literals = [value for pair in node.replacements for value in (pair.old_value, pair.new_value)]

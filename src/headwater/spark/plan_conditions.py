@@ -1,4 +1,4 @@
-"""Words the steps of a Spark Connect plan that can drop rows."""
+"""Describes, for people, the steps of a Spark Connect plan that can drop rows."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _PASSED_FRAME = re.compile(r"_pyspark_connect_temp_view_\w+")  # a new name in e
 
 
 def row_condition(context: PlanContext, kind: str, node: Message, expressions: PlanExpressions) -> str | None:
-    """Of a step with one input."""
+    """Describe how a step with one input drops rows, or return None if it drops none."""
 
     def columns(names: Sequence[str]) -> str:
         return ", ".join(expressions.named(name).shown or column_name(context, name) for name in names)
@@ -39,7 +39,7 @@ def row_condition(context: PlanContext, kind: str, node: Message, expressions: P
 
 
 def join_condition(kind: str, right: Relation, on: str) -> str | None:
-    """A left or right join counts, since it drops the rows of its other side that match nothing."""
+    """Describe how a join drops rows. A left or right join does too: the unmatched rows of its other side."""
     return cut(f"{kind} join with {tables_of(right)} on {on}") if on and kind != "full" else None
 
 

@@ -27,6 +27,8 @@ _WINDOW = re.compile(r"\bover\b", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Job:
+    """What the tracer knows about a job besides its plans."""
+
     schemas: Mapping[str, Mapping[str, str]]  # DuckDB's type for each column of each input
     paths: Mapping[tuple[str, ...], str]  # the input that each list of files holds
     packages: Collection[str] = ()  # the project's own
@@ -38,9 +40,11 @@ class Job:
 
 @dataclass
 class PlanContext:
+    """The state of one job's trace: its views, functions and the plans traced so far."""
+
     job: Job
     inputs: Inputs
-    # Plans nest in expressions. This traces one that may use the columns of a scope around it.
+    # Traces a subquery within an outer scope. It is passed in to avoid an import cycle.
     plan: Callable[["PlanContext", Message, Scope | None], Relation]
     views: dict[str, Relation] = field(default_factory=dict)
     replaced_at: dict[str, int] = field(
@@ -52,7 +56,7 @@ class PlanContext:
     traced: dict[int, Relation] = field(default_factory=dict)
     observed: list[TracedValue] = field(default_factory=list)  # metrics that reach the driver beside the rows
     plan_id: int = 0  # of the step at hand
-    has_seen_rows: bool = False  # so that any literal may be a value from one
+    has_seen_rows: bool = False  # whether the job has fetched rows, so that any literal may be a row's value
     # Noted while a step is traced:
     consulted: list[Relation] = field(default_factory=list)  # its views and subqueries
     windows: int = 0
@@ -75,6 +79,7 @@ class PlanContext:
         return self.inputs.everything
 
     def view(self, name: str) -> Relation | None:
+        """Return a temporary view, or None if it is unknown, and record that the current step read it."""
         # A plan made before its view was replaced may mean either one.
         found = None if self.plan_id < self.replaced_at.get(name, 0) else self.views.get(name)
         self.consulted += [found] if found else []
@@ -93,6 +98,7 @@ class PlanContext:
         return UserFunction(merge(str(udf.eval_type), [body]), udf.eval_type in _AGGREGATING)
 
     def literal(self, node: Message) -> TracedValue:
+        """Trace a literal, so that its logic digest is the same on every day."""
         kind = node.WhichOneof("literal_type")
         if kind == "string":
             return string(self._undated(node.string))
@@ -120,7 +126,11 @@ class PlanContext:
         return SqlContext("spark", self.everything, self.view, query, self.functions, parameters)
 
     def _undated(self, text: str) -> str:
-        """Any other date might be worked out from the day, so any edit counts as touching it."""
+        """Return text with its dates replaced, so that its logic digest is the same on every day.
+
+        A date other than the day may be computed from it, so it is replaced by the digest of all the job's
+        code.
+        """
         if not self.job.day:
             return text
         return DATE.sub(lambda found: "the_day" if found[0] == str(self.job.day) else self.job.code, text)

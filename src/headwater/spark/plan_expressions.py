@@ -22,16 +22,19 @@ _SHOWN_AS = {"mean": "avg"}
 
 
 def name_parts(identifier: str) -> list[str]:
+    """Split a dotted name into its parts, removing backticks."""
     return [plain or quoted.replace("``", "`") for quoted, plain in _PART.findall(identifier)]
 
 
 class PlanExpressions:
+    """Traces the expressions of one step of a plan within one scope."""
+
     def __init__(self, context: PlanContext, scope: Scope) -> None:
         self._context, self.scope = context, scope
         self.text = PlanText(context, self._resolved)
 
     def select(self, expressions: Iterable[Message]) -> list[TracedColumn]:
-        """The columns of a select list, in which each entry may use the aliases before it."""
+        """Return the columns of a select list, in which each entry may use the aliases before it."""
         columns = []
         for expression in expressions:
             made = self.noted(self.columns(expression), expression)
@@ -40,7 +43,7 @@ class PlanExpressions:
         return columns
 
     def noted(self, columns: list[TracedColumn], expression: Message) -> list[TracedColumn]:
-        """The columns that an expression made, with its text and the row ids that it holds."""
+        """Return an expression's columns, with its readable text and the row ids that it holds."""
         if expression.WhichOneof("expr_type") in _COPYING:
             return columns
         shown, ids = self.text.of(expression), held_ids(expression, self._resolved)
@@ -138,7 +141,7 @@ class PlanExpressions:
         return days.windowed(self.scope.relation, value, partition, self._days_back(node))
 
     def _days_back(self, window: Message) -> int | None:
-        """N for an aggregate over `orderBy(unix_date("_day")).rangeBetween(-N, 0)`, and None for any other window."""
+        """Return N for an aggregate over `orderBy(unix_date("_day")).rangeBetween(-N, 0)`, and otherwise None."""
         frame, name = window.frame_spec, window.window_function.unresolved_function.function_name.lower()
         if (
             frame.frame_type != frame.FRAME_TYPE_RANGE
@@ -188,7 +191,7 @@ class PlanExpressions:
         return replace(same[0], hidden=False) if same else TracedColumn(path[-1], value)
 
     def _of_frame(self, plan_id: int, name: str) -> TracedColumn | None:
-        """What `frame[name]` has become by this step."""
+        """Return the column that `frame[name]` refers to at this step, where `plan_id` is the frame's."""
         if (frame := self._context.traced.get(plan_id)) is None:
             return None
         if named := frame.named(name):
@@ -198,6 +201,7 @@ class PlanExpressions:
         return TracedColumn(name, merge("any", filter(None, values))) if any(values) else None
 
     def _followed(self, plan_id: int, original: TracedColumn) -> TracedColumn:
+        """Find an earlier frame's column in the current scope, by its token and its side of each join."""
         since = len(original.sides)
         scope: Scope | None = self.scope
         while scope:
@@ -245,7 +249,7 @@ class PlanExpressions:
 
 
 def _offset(edge: Message) -> int | None:
-    """The edge of a window's frame, as its distance from the row."""
+    """Return the edge of a window's frame as a distance from the row, or None if it is not a fixed one."""
     kind = edge.value.literal.WhichOneof("literal_type")
     if kind in ("integer", "long"):
         return int(getattr(edge.value.literal, kind))
@@ -260,7 +264,7 @@ def _hidden(scope: Scope, name: str) -> list[TracedColumn]:
 
 
 def _shown(expression: Message) -> str:
-    """The name that Spark gives a simple call, such as sum(amount)."""
+    """Return the name that Spark gives a simple call, such as sum(amount), or an empty string."""
     call = expression.unresolved_function
     names = [argument.unresolved_attribute.unparsed_identifier for argument in call.arguments]
     if not names or not all(names) or call.is_distinct:

@@ -1,4 +1,4 @@
-"""Which row ids an expression of a Spark Connect plan holds. What is not known to keep them loses them."""
+"""Works out which row ids an expression holds. An expression that is not known to keep them loses them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +10,8 @@ from headwater.spark.row_ids import GATHERED
 
 NULL = Ids(frozenset(), None)
 _LOSSLESS_CASTS = ("bigint", "long", "array<bigint>", "array<long>")
-# What each adds to its argument's depth. concat and array_union are not here: one null empties them.
+# The functions that keep ids, and the levels of nesting that each adds. concat and array_union are left out,
+# because one null argument makes their result null.
 _KEEPING = {
     **dict.fromkeys(("array_agg", "collect_list", "collect_set"), 1),
     **dict.fromkeys(("array_compact", "array_distinct", "array_sort", "sort_array"), 0),

@@ -39,7 +39,7 @@ _STATISTICS = ("approx_quantile", "corr", "cov")
 
 
 def trace_plan(context: PlanContext, root: Message, outer: Scope | None = None) -> Relation:
-    """Walks without recursion, because a plan can be hundreds of steps deep."""
+    """Trace a plan. It is walked without recursion, because it can be hundreds of steps deep."""
     done: dict[int, Relation] = {}
     results: list[Relation] = []
     pending: list[tuple[Message, int | None]] = [(root, None)]
@@ -122,6 +122,7 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
 
 
 def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpressions) -> Relation:
+    """Trace a step that has no input."""
     match kind:
         case "read" if table := context.job.paths.get(tuple(node.data_source.paths)):
             return plan_trail.scanned(context, table)
@@ -155,7 +156,7 @@ def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpre
 
 
 def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
-    """The steps that keep their input's columns."""
+    """Trace a step that keeps its input's columns."""
     relation = expressions.scope.relation
     match kind:
         case "filter":
@@ -222,6 +223,7 @@ def _on_side(relation: Relation, plan: Message) -> Relation:
 
 
 def _depths(root: Message) -> Iterator[tuple[int, int]]:
+    """Yield the id of each plan under `root`, with its least depth."""
     level, depth = [root], 0
     seen: set[int] = set()
     while level:
@@ -232,14 +234,14 @@ def _depths(root: Message) -> Iterator[tuple[int, int]]:
 
 
 def _with_views(context: PlanContext, node: Message, given: Sequence[Relation]) -> Relation:
-    """SQL over the frames that were passed to it, which PySpark gives names of their own."""
+    """Trace SQL over the frames that were passed to it, which PySpark gives generated view names."""
     names = [reference.subquery_alias.alias.lower() for reference in node.references]
     context.views |= zip(names, given, strict=True)
     return _traced(context, node.root, [], None)
 
 
 def _opaque(context: PlanContext, kind: str, node: Message, given: Sequence[Relation]) -> Relation:
-    """The job's own code may treat days apart, if it is not handed groups that mix them."""
+    """Trace a step that cannot be seen into. It crosses days if it is given groups of rows that mix them."""
     if kind in ("group_map", "co_group_map"):
         groups = (
             [node.grouping_expressions]

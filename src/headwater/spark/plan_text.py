@@ -50,7 +50,7 @@ def cut(text: str) -> str:
 
 
 def typed(context: PlanContext, text: str) -> str:
-    """Text that the job gave, which may hold values from rows, or differ from day to day."""
+    """Return text from a job with anything masked that may come from a row, or differ from day to day."""
     if context.has_seen_rows:
         return MASK
     if day := context.job.day:
@@ -64,7 +64,7 @@ def typed(context: PlanContext, text: str) -> str:
 
 
 def column_name(context: PlanContext, name: str) -> str:
-    """A pivot names its columns after values."""
+    """Return a column's name, masked unless an input has it, since a pivot names its columns after values."""
     return name if any(name in names for names in context.job.schemas.values()) else typed(context, name)
 
 
@@ -87,6 +87,8 @@ def literal_text(context: PlanContext, node: Message) -> str:
 
 
 class PlanText:
+    """Renders expressions as SQL-like text, with values that may come from rows masked."""
+
     def __init__(self, context: PlanContext, resolve: Callable[[Message], TracedValue]) -> None:
         self._context, self._resolve = context, resolve
 

@@ -19,8 +19,9 @@ UNTRACED = "it passes through code that cannot be traced"
 DROPPED = "the job drops or overwrites its ids"
 _JOINED = "a join drops its ids"
 _GROUPED = "an aggregate does not collect its ids"
-ID_TYPES = dict(zip(ID_COLUMNS, ("BIGINT", "BIGINT[]"), strict=True))  # a column's place is its depth
-# Each row that these give is made from one row that they were given.
+# A column's position is its nesting depth.
+ID_TYPES = dict(zip(ID_COLUMNS, ("BIGINT", "BIGINT[]"), strict=True))
+# The steps that make each output row from one input row.
 _ROW_BY_ROW = [
     "collect_metrics",
     "drop",
@@ -48,10 +49,12 @@ _ROW_BY_ROW = [
 
 
 def trail_of(context: PlanContext, relation: Relation) -> IdTrail:
+    """Return a relation's trail. If it has none, the ids of all inputs are lost."""
     return relation.trail or IdTrail().losing(context.job.schemas, UNTRACED)
 
 
 def scanned(context: PlanContext, table: str) -> Relation:
+    """Return the scan of an input, with its id columns marked and a new trail."""
     relation, columns = context.inputs.scan(table), []
     for column in relation.columns:
         ids = None
@@ -65,7 +68,7 @@ def scanned(context: PlanContext, table: str) -> Relation:
 
 
 def apart(context: PlanContext, given: Sequence[Relation]) -> list[Relation]:
-    """The two sides of a join or a set operation, with origins that tell them apart."""
+    """Return the two sides of a join or a set operation, with origins that tell them apart."""
     sides = []
     for side, relation in enumerate(given):
         trail = trail_of(context, relation)
@@ -78,6 +81,7 @@ def apart(context: PlanContext, given: Sequence[Relation]) -> list[Relation]:
 def joined(
     context: PlanContext, kind: str, left: Relation, right: Relation, condition: str | None
 ) -> IdTrail:
+    """Return the trail of a join."""
     own, other = trail_of(context, left), trail_of(context, right)
     if kind == "anti":
         other = IdTrail(conditions=other.conditions)
@@ -89,7 +93,7 @@ def joined(
 def combined(
     context: PlanContext, name: str, by_name: bool, given: Sequence[Relation], made: Relation
 ) -> Relation:
-    """`name` is union, intersect or except."""
+    """Return a set operation's result with its trail. `name` is union, intersect or except."""
     top, bottom = given
     if name != "union":
         trail = joined(
@@ -109,7 +113,7 @@ def combined(
 def stepped(
     context: PlanContext, kind: str, node: Message, expressions: PlanExpressions, made: Relation
 ) -> Relation:
-    """A step with one input."""
+    """Return the result of a step with one input, with its trail."""
     condition = row_condition(context, kind, node, expressions)
     trail = trail_of(context, expressions.scope.relation).noting(*filter(None, [condition]))
     if kind == "aggregate" or expressions.scope.aggregates:
@@ -130,11 +134,13 @@ def stepped(
 
 
 def mixed(context: PlanContext, given: Sequence[Relation], reason: str) -> IdTrail:
+    """Return the trail of a step that loses the ids of all its inputs."""
     trail = reduce(IdTrail.beside, (trail_of(context, relation) for relation in given), IdTrail())
     return trail.losing(trail.tables, reason)
 
 
 def queried(context: PlanContext, sql: str, views: Sequence[Relation]) -> IdTrail:
+    """Return the trail of a SQL query. It keeps ids only if it reads one view, row by row."""
     from headwater.lineage.tracing.sql_row_by_row import is_row_by_row
 
     if len(views) == 1 and is_row_by_row(sql, "spark"):
@@ -147,7 +153,7 @@ def queried(context: PlanContext, sql: str, views: Sequence[Relation]) -> IdTrai
 def settled(
     context: PlanContext, made: Relation, subqueries: Sequence[Relation], has_window: bool
 ) -> Relation:
-    """Adds what a step's expressions read besides their own row, and the ids that no column has now."""
+    """Return a step's result, with the ids lost to its windows and subqueries, or that no column holds now."""
     trail = trail_of(context, made)
     if has_window:
         trail = trail.losing(trail.tables, "a window reads other rows")
@@ -163,11 +169,12 @@ def _named(columns: Iterable[TracedColumn]) -> frozenset[IdOrigin]:
 
 
 def _changed(column: TracedColumn, change: Callable[[Ids], Ids | None]) -> TracedColumn:
-    """Ids in the fields of a struct too."""
+    """Return the column with a change applied to its ids, including those in a struct's fields."""
     return replace(column, value=column.value.map(lambda v: replace(v, ids=change(v.ids)) if v.ids else v))
 
 
 def _only(relation: Relation, keepers: Collection[TracedColumn]) -> Relation:
+    """Return the relation with ids only in these columns."""
     kept = set(map(id, keepers))
     return relation.with_columns(
         c if id(c) in kept else _changed(c, lambda _: None) for c in relation.columns
@@ -175,7 +182,7 @@ def _only(relation: Relation, keepers: Collection[TracedColumn]) -> Relation:
 
 
 def _stacked(value: TracedValue, pair: Sequence[TracedValue | None]) -> TracedValue:
-    """A side that lacks the column gives null."""
+    """Return a union's column with the ids and text of both sides. A side that lacks the column gives null."""
     parts = [side.ids if side else NULL for side in pair]
     depths = {part.depth for part in parts if part} - {None}
     ids = None if len(depths) > 1 else pooled(parts, next(iter(depths), None))

@@ -1,4 +1,4 @@
-"""What `why` may conclude from a job's output: whose ids it holds, and how its columns and rows came about."""
+"""Adds to a job's lineage what `why` needs: the ids that it lost, and its expressions and conditions."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -14,7 +14,11 @@ from headwater.spark.plan_trail import UNTRACED
 def with_provenance(
     lineage: ColumnLineage, values: Mapping[str, TracedValue], trail: IdTrail, copies: Collection[str]
 ) -> ColumnLineage:
-    """`values` are those of the output's columns, and `copies` the texts that show a bare input column."""
+    """Return the lineage with its lost ids, expressions and conditions filled in.
+
+    `values` has the output's columns. `copies` has the texts that show a bare input column, which are left
+    out.
+    """
     links = (link for links in (lineage.rows, *lineage.columns.values()) for link in links)
     trail = trail.losing((link.table for link in links if link.use is Use.OPAQUE), UNTRACED)
     held = pooled(

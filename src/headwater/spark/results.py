@@ -1,4 +1,4 @@
-"""Makes a table's rows of what a job's function returns."""
+"""Validates what a job's function returns, and turns it into one table's DataFrame."""
 
 from pyspark.sql import DataFrame
 
@@ -9,6 +9,7 @@ from headwater.spark.row_ids import gathered
 
 
 def frame_of(job: Table, returned: object) -> DataFrame:
+    """Return the DataFrame of one table from a job's return value."""
     name = job.name.partition(".")[2]
     result = returned[name] if isinstance(returned, dict) and name in returned else returned
     if not isinstance(result, DataFrame):
@@ -28,7 +29,7 @@ def frame_of(job: Table, returned: object) -> DataFrame:
 
 
 def _as_one_row(job: Table, joined: DataFrame, repeated: set[str]) -> DataFrame:
-    """A plain join has Headwater's own columns from both sides. The row gets all their ids, and one day."""
+    """Merge the id and day columns that a plain join took from both sides, so a row has all ids and one day."""
     merged = repeated | (set(ID_COLUMNS) if repeated - {DAY} else set())
     names = [f"{name}#{at}" if name in merged else name for at, name in enumerate(joined.columns)]
     copies = {new: old for new, old in zip(names, joined.columns, strict=True) if new != old}

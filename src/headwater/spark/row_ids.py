@@ -22,17 +22,18 @@ _ANTI = ("anti", "leftanti")
 
 
 class MissingIds(ValueError):
-    pass
+    """A row id helper was given a frame whose ids are missing or ambiguous."""
+
 
 
 def ids(frame: DataFrame) -> Column:
-    """The frame's ids, to keep in a select: `orders.select("amount", ids(orders))`."""
+    """Return the frame's id column, to keep in a select: `orders.select("amount", ids(orders))`."""
     names = _required(frame, "ids")
     return frame[names[0]] if len(names) == 1 else _merged([(name, frame[name]) for name in names])
 
 
 def collect_ids(frame: DataFrame) -> Column:
-    """The ids of a group's rows: `orders.groupBy("store").agg(F.sum("amount"), collect_ids(orders))`."""
+    """Aggregate the ids of a group's rows: `orders.groupBy("store").agg(F.sum("amount"), collect_ids(orders))`."""
     from pyspark.sql import functions as F
 
     is_single = _required(frame, "collect_ids") == [ROW_ID]
@@ -44,7 +45,7 @@ def collect_ids(frame: DataFrame) -> Column:
 def join(
     left: DataFrame, right: DataFrame, on: str | list[str] | Column | None = None, how: str = "inner"
 ) -> DataFrame:
-    """`left.join(right, on, how)`, with the ids of both sides in `_row_ids`.
+    """Return `left.join(right, on, how)`, with the ids of both sides in `_row_ids`.
 
     An anti join keeps the left's ids. So does a semi join, unless `on` names columns.
     """
@@ -74,14 +75,14 @@ def gathered(frame: DataFrame, copies: Mapping[str, str]) -> DataFrame:
 
 
 def distinct(frame: DataFrame) -> DataFrame:
-    """One row for each set of rows that differ only in their ids, with the ids of them all."""
+    """Return one row for each set of rows that differ only in their ids, with the ids of them all."""
     _required(frame, "distinct")
     others = (f"`{name.replace('`', '``')}`" for name in frame.columns if name not in ID_COLUMNS)
     return frame.groupBy(*others).agg(collect_ids(frame))
 
 
 def union(first: DataFrame, *others: DataFrame) -> DataFrame:
-    """`unionByName`, for frames that may carry different kinds of id, or none."""
+    """Return the frames' `unionByName`. They may carry different kinds of id, or none."""
     frames = [first, *others]
     if len({tuple(_names(frame)) for frame in frames}) > 1:
         frames = [
@@ -111,7 +112,7 @@ def _required(frame: DataFrame, function: str) -> list[str]:
 
 
 def _merged(columns: Sequence[tuple[str, Column]]) -> Column:
-    """Each column comes with the name that tells its kind. An outer join makes any of them null."""
+    """Merge id columns into one sorted list. Each is given with its original name, and may be null."""
     from pyspark.sql import functions as F
 
     lists = [F.coalesce(column, _none()) for name, column in columns if name == ROW_IDS]

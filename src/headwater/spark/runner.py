@@ -52,6 +52,8 @@ _HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
 
 @dataclass(frozen=True)
 class Ran:
+    """The result of running a job."""
+
     query: str  # for the job's rows
     lineage: ColumnLineage
     verdict: IndependenceVerdict
@@ -71,7 +73,7 @@ class _Call:
 
 @dataclass(frozen=True)
 class _Planned:
-    """A job's result, not yet computed, and the requests that are sent from the job's start."""
+    """A job's result before it is computed, with the requests that the job has sent so far."""
 
     result: DataFrame
     traced: Job
@@ -84,6 +86,8 @@ class _Planned:
 
 
 class JobRunner:
+    """Plans and runs jobs, on Sail where it gives Apache Spark's answer and otherwise on Apache Spark."""
+
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
         self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
         self._sessions, self._inputs = SessionPool(settings.timezone), InputReader(lake, connection)
@@ -94,11 +98,11 @@ class JobRunner:
     def verdict(
         self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
     ) -> IndependenceVerdict:
-        """How the job's plan treats days. Its function is called, but its result is not computed."""
+        """Return whether the job's plan keeps days apart. Its function is called, but its result is not computed."""
         return self._on_its_engine(_Call(job, inputs, daily, day, exchange), lambda planned: planned.verdict)
 
     def run(self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange) -> Ran:
-        """`daily` is how many earlier days each daily input holds."""
+        """Run a job and write its output. `daily` is how many earlier days each daily input holds."""
         return self._on_its_engine(
             _Call(job, inputs, daily, day, exchange), partial(self._write, job, exchange)
         )
@@ -133,12 +137,12 @@ class JobRunner:
         return duck.columns_of(self._connection, "from job_output")
 
     def fetched_rows(self, job: Table) -> bool:
-        """Whether a job asked for rows when `engine_for` planned it, so that they could decide its columns."""
+        """Return whether a job fetched rows when `engine_for` planned it. If so, its columns may depend on them."""
         return job.name in self._fetching
 
     @contextmanager
     def importing(self) -> Iterator[None]:
-        """Within it, jobs' modules can be imported with no Java, even those that define UDFs or ask for a session."""
+        """Within the block, jobs' modules import without Java, even those that define UDFs or ask for a session."""
         with lent(self._sessions.get("sail")):
             yield
 
@@ -150,7 +154,7 @@ class JobRunner:
         self._sessions.close()
 
     def _on_its_engine(self, call: _Call, work: Callable[[_Planned], T]) -> T:
-        """On Sail for as long as all that the job asks is listed. Otherwise it starts again on Apache Spark."""
+        """Plan the job and do `work` with it. If Sail refuses it or fails, start again on Apache Spark."""
         engine, job = self._settings.spark, call.job
         if engine == "sail":
             if not (refusal := self._refused.get(job.name)):
@@ -196,7 +200,7 @@ class JobRunner:
     def _call(
         self, spark: SparkSession, call: _Call, frames: Mapping[str, DataFrame]
     ) -> tuple[DataFrame, bool]:
-        """The frame that the job's function returns, and whether it took the day."""
+        """Call the job's function. Return its frame, and whether it took the day."""
         job = call.job
         with job_errors(self._root, job, planning=True):
             module = import_module(job.file.removesuffix(".py").replace("/", "."))
@@ -213,6 +217,7 @@ class JobRunner:
 
     @contextmanager
     def _planned(self, call: _Call, engine: str) -> Iterator[_Planned]:
+        """Plan the job on one engine. Its requests are recorded, and guarded on Sail, until the block ends."""
         job, inputs, spark = call.job, call.inputs, self._sessions.get(engine, _packages(call.job))
         self._sessions.size_shuffles(spark, self._expected_rows)
         paths = {name: self._inputs.paths(name, *given, call.exchange) for name, given in inputs.items()}
@@ -250,6 +255,6 @@ def _packages(job: Table) -> set[str]:
 
 
 def _ship_with_udfs(job: Table) -> None:
-    """A cluster's workers do not have the project's modules, so UDFs carry the ones they use."""
+    """Make UDFs pickle the project's modules by value, because a cluster's workers do not have them."""
     for package in _packages(job):
         cloudpickle.register_pickle_by_value(import_module(package))  # type: ignore[no-untyped-call]

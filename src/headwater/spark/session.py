@@ -30,6 +30,7 @@ _SETTINGS = {
 
 
 def open_session(engine: str, timezone: str = "UTC") -> SparkSession:
+    """Open a session on `engine`: "sail", an sc:// address, or the master of a local Apache Spark."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # makes pyspark.sql.functions build Connect plans
     address = engine if engine.startswith("sc://") else _sail() if engine == "sail" else _local_spark(engine)
@@ -67,6 +68,7 @@ def restore(session: SparkSession, settings: Iterable[str], timezone: str) -> No
 
 @cache
 def _sail() -> str:
+    """Start Sail in this process, and return its address."""
     os.environ.setdefault("RUST_LOG", "off")
     from pysail.spark import SparkConnectServer
 
@@ -79,6 +81,7 @@ def _sail() -> str:
 
 @cache
 def _local_spark(master: str) -> str:
+    """Start Apache Spark with a Connect server, and return its address."""
     from pyspark import SparkConf, SparkContext, java_gateway
 
     if not has_java():

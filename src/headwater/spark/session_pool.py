@@ -18,6 +18,8 @@ _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 
 
 class SessionPool:
+    """Opens a session on each engine when it is first needed, and undoes a job's changes to its settings."""
+
     def __init__(self, timezone: str) -> None:
         self._timezone = timezone
         self._sessions: dict[str, SparkSession] = {}
@@ -50,7 +52,11 @@ class SessionPool:
             del sys.modules[name]
 
     def restore_settings(self, spark: SparkSession, requests: Sequence[RecordedRequest]) -> None:
-        """A module may have changed them as it was imported, and must then do so again for the next call."""
+        """Undo the settings that a job's requests changed.
+
+        A module may have changed them as it was imported, so the job's modules are imported again for the
+        next call.
+        """
         changes = [request.message for request in requests if request.kind == "config"]
         if keys := {key for c in changes for key in (*(pair.key for pair in c.set.pairs), *c.unset.keys)}:
             self._forget_modules()
@@ -58,7 +64,7 @@ class SessionPool:
                 restore(spark, keys, self._timezone)
 
     def size_shuffles(self, spark: SparkSession, rows: int) -> None:
-        """With no estimate of the rows, the engine's own setting stands."""
+        """Set the number of shuffle partitions for so many rows. With 0 rows, the engine's own setting stands."""
         with suppress(PySparkException):  # if the server has gone, the job itself will say so
             if rows:
                 spark.conf.set(_SHUFFLE, str(max(_FEWEST_PARTITIONS, rows // _ROWS_PER_PARTITION)))

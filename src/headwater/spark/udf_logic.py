@@ -1,4 +1,4 @@
-"""A digest of what a Python UDF does. Its pickle will not serve: that holds paths and line numbers."""
+"""Digests what a Python UDF does. A digest of its pickle would change with paths and line numbers."""
 
 import dis
 import pickle
@@ -16,7 +16,10 @@ _NOT_BEHAVIOUR = ("__doc__", "__module__", "__dict__", "__weakref__", "__firstli
 
 
 def udf_logic(command: bytes, packages: Collection[str]) -> str | None:
-    """`command` was pickled by this process. Code in `packages` is read, and any other is only named."""
+    """Return a digest of a UDF's behaviour, or None if it cannot be described.
+
+    `command` must have been pickled by this process. Code in `packages` is read, and any other is only named.
+    """
     try:
         return digest(_Describer(packages).describe(pickle.loads(command)))
     except Exception:  # it holds the user's objects, which may do anything
@@ -24,12 +27,14 @@ def udf_logic(command: bytes, packages: Collection[str]) -> str | None:
 
 
 class _Describer:
+    """Describes an object by its behaviour and contents, ignoring where it is defined."""
+
     def __init__(self, packages: Collection[str]) -> None:
         self._packages = packages
         self._open: list[int] = []
 
     def describe(self, thing: Any, names: Collection[str] = ()) -> object:
-        """`names` are those that the code at hand uses, and so all that it can take from a module."""
+        """Return a stable description of an object. Of a module, only the attributes in `names` count."""
         if type(thing) in _PLAIN:
             return repr(thing)
         if id(thing) in self._open:

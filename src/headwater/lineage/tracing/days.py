@@ -24,7 +24,7 @@ from headwater.lineage.tracing.relations import Relation, TracedColumn
 from headwater.lineage.tracing.values import TracedValue
 from headwater.project.tables import DAY
 
-# A seeded random number also depends on the row's place.
+# Functions whose result depends on the row's position. That includes a seeded random number.
 _BY_PLACE = re.compile(
     r"monotonically_increasing_id|spark_partition_id|input_file_\w+|(next|curr|set)val|setseed|stats|vector_type"
     r"|rand|randn|random|randstr|uniform|shuffle"
@@ -36,31 +36,34 @@ _CHANGING = re.compile(
 
 
 def scanned(relation: Relation, table: str) -> Relation:
-    """A daily table."""
+    """Return the scan of a daily table, with a new day token on the relation and its `_day` column."""
     day = object()
     columns = [replace(c, value=replace(c.value, day=day)) if c.name == DAY else c for c in relation.columns]
     return replace(relation, columns=columns, day=day).reaching(frozenset([(table, 0)]))
 
 
 def renewed(relation: Relation) -> Relation:
-    """The relation under a token of its own, so that two readings of one table are told apart."""
+    """Return the relation with a new day token, so that two reads of one table are told apart."""
     return relation if relation.day is None else _dated(relation, object())
 
 
 def is_keyed(relation: Relation, keys: Iterable[TracedValue]) -> bool:
-    """Whether rows that agree in these keys are all of one day."""
+    """Return whether rows that agree in these keys are all of one day."""
     return relation.day is None or any(key.day is relation.day for key in keys)
 
 
 def keyed(relation: Relation, keys: Iterable[TracedValue]) -> Relation:
-    """The input of a step that combines the rows that agree in these keys."""
+    """Return the input of a step that groups by these keys, marked as crossing days unless one is its day."""
     return relation if is_keyed(relation, keys) else relation.reaching(CROSSES)
 
 
 def windowed(
     relation: Relation, value: TracedValue, partition: Sequence[TracedValue], days_back: int | None
 ) -> TracedValue:
-    """A window's value. `days_back` is given for a frame of the row's day and so many before it."""
+    """Return a window function's value, with the days that it reaches.
+
+    `days_back` is given if the frame is the row's day and that many days before it.
+    """
     reach = value.reach | relation.rows.reach
     if not is_keyed(relation, partition):
         reach = reach | CROSSES if days_back is None else widened(reach, days_back)
@@ -68,7 +71,7 @@ def windowed(
 
 
 def called(name: str, value: TracedValue, operands: Sequence[TracedValue]) -> TracedValue:
-    """The result of a function or an operator. A condition notes the days that it requires to be equal."""
+    """Return a call's value, with its effect on days. A condition records which days it requires to be equal."""
     if name == "and":
         return replace(value, same_days=frozenset().union(*(operand.same_days for operand in operands)))
     if name in ("=", "==", "<=>", "eq", "nullsafeeq"):
@@ -80,24 +83,27 @@ def called(name: str, value: TracedValue, operands: Sequence[TracedValue]) -> Tr
 
 
 def correlated(relation: Relation, condition: TracedValue) -> Relation:
-    """A subquery that takes only the outer row's day is, for that row, the same in any batch."""
+    """Return a filtered subquery, which is no longer daily if the filter ties it to the outer row's day.
+
+    For that row, its result is then the same in any batch.
+    """
     return (
         replace(relation, day=None) if any(relation.day in pair for pair in condition.same_days) else relation
     )
 
 
 def consulted(subquery: Relation, value: TracedValue) -> TracedValue:
-    """The value of a subquery in an expression, which sees all of the subquery's rows."""
+    """Return the value of a subquery in an expression, marked as crossing days if the subquery is daily."""
     return value if subquery.day is None else value.reaching(CROSSES)
 
 
 def joined(
     left: Relation, right: Relation, kind: str, condition: TracedValue | None, *, is_by_day: bool
 ) -> tuple[Relation, Relation]:
-    """The two sides as their join has them, both under the token of its result.
+    """Return both sides of a join under the result's day token. If it can mix days, the left is marked so.
 
-    `is_by_day` is for a join by names, one of which is both sides' day.
-    A row of a side that is not daily may be kept only beside a daily row that it matches.
+    `is_by_day` says that it joins by names, one of which is both sides' day. A side that is not daily is safe
+    only if its rows are kept solely beside the daily rows that they match.
     """
     if left.day is None:
         is_safe = right.day is None or kind in ("inner", "right")
@@ -113,13 +119,14 @@ def joined(
 
 
 def share_day(left: Relation, right: Relation, name: str) -> bool:
+    """Return whether the column `name` is the day on both sides of a join."""
     return all(side.day is not None and side.require(name).day is side.day for side in (left, right))
 
 
 def stacked(
     left: Relation, right: Relation, pairs: Sequence[tuple[TracedColumn, TracedValue]], made: Relation
 ) -> Relation:
-    """A union, whose columns are made of these pairs."""
+    """Return the union `made` with its day token. `pairs` has the two inputs of each of its columns."""
     if left.day is None or right.day is None:
         return replace(made, day=left.day or right.day).over_all_days()
     columns = [
@@ -132,21 +139,22 @@ def stacked(
 
 
 def compared(left: Relation, right: Relation, pairs: Sequence[tuple[TracedColumn, TracedValue]]) -> Relation:
-    """The left side of an intersect or an except."""
+    """Return the left side of an intersect or except, marked as crossing days if the comparison can mix them."""
     if left.day is None and right.day is not None:
         return left.reaching(CROSSES)
     return keyed(left, (top.value for top, bottom in pairs if is_keyed(right, [bottom])))
 
 
 def undated(value: TracedValue) -> TracedValue:
-    """The value where a step may put a null in its place."""
+    """Return the value without its day token, for a step that may replace it with null."""
     return value.map(lambda inner: replace(inner, day=None))
 
 
 def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE) -> IndependenceVerdict:
-    """Judges a step by its result.
+    """Return whether a step keeps days apart, judging by its traced result.
 
-    `given` is how many earlier days each daily input holds. `unseen` went into the step in some other way.
+    `given` is how many earlier days each daily input holds. `unseen` is the reach of whatever affected the
+    step from outside its plan.
     """
     reach = unseen.union(result.rows.reach, *(column.value.reach for column in result.visible))
     beyond = {table: days for table, days in days_read(reach).items() if days > given[table]}
@@ -161,12 +169,12 @@ def verdict(result: Relation, given: Mapping[str, int], unseen: Reach = NOWHERE)
 
 
 def _may_be_the_day(value: TracedValue) -> bool:
-    """Whether it came from an input's day through a step that cannot be seen into."""
+    """Return whether a value came from an input's day through an opaque step."""
     return value.reach >= OPAQUE and any(link.column == DAY for link in value.links())
 
 
 def _dated(relation: Relation, day: object, *, is_padded: bool = False) -> Relation:
-    """The relation under another token, which the values that surely equal its day take too."""
+    """Return the relation under another day token. The values that are sure to equal its day take it too."""
     if relation.day is day and not is_padded and day is not None:
         return relation
 

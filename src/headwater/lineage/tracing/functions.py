@@ -53,6 +53,8 @@ _LIST_FILTERS = _names("array_filter filter list_filter map_filter")
 
 @dataclass(frozen=True)
 class UserFunction:
+    """A UDF or a macro, whose result depends on its body and on all its arguments."""
+
     body: TracedValue
     is_aggregate: bool = False
 
@@ -65,7 +67,10 @@ class UserFunction:
 
 
 def call(scope: Scope, name: str, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
-    """The arguments are traced on demand, because names mean other things within an aggregate."""
+    """Trace a call of a built-in function.
+
+    The arguments are traced on demand, because names resolve differently within an aggregate.
+    """
     with _aggregating(scope, name in AGGREGATES):
         columns = arguments()
     values = [column.value for column in columns]
@@ -82,6 +87,7 @@ def call(scope: Scope, name: str, arguments: Callable[[], Sequence[TracedColumn]
 def window(
     scope: Scope, function: Callable[[], TracedValue], keys: Sequence[TracedValue], *, is_ordered: bool
 ) -> TracedValue:
+    """Trace a window function over these partition and order keys."""
     relation = scope.relation
     scope.relation = replace(relation, order=None)
     aggregates = scope.aggregates
@@ -96,7 +102,7 @@ def window(
 
 
 def generate(scope: Scope, name: str, arguments: Sequence[TracedValue]) -> list[TracedColumn]:
-    """The columns of a function that can give several columns or rows."""
+    """Return the columns of a generator, which is a function that can give several columns or rows."""
     first = arguments[0]
     if name in ("unnest", "unlist") and first.fields is not None and len(arguments) == 1:
         return fields_of(first)
@@ -121,7 +127,7 @@ def generate(scope: Scope, name: str, arguments: Sequence[TracedValue]) -> list[
 
 
 def with_names(columns: Sequence[TracedColumn], names: Sequence[str]) -> list[TracedColumn]:
-    """A generator's columns under the names given to them, which also tell how many there are."""
+    """Return a generator's columns under their aliases, which also tell how many columns there are."""
     values = [column.value for column in columns]
     values += [values[-1].tagged(str(n)) for n in range(len(names) - len(values))]
     if len(values) > len(names):
@@ -143,10 +149,12 @@ def _aggregating(scope: Scope, is_aggregate: bool) -> Iterator[None]:
 
 
 def _in_order(scope: Scope, value: TracedValue) -> TracedValue:
+    """Return a value that also depends on the order of the rows."""
     return merge("in order", [value, scope.relation.order]) if scope.relation.order else value
 
 
 def _steered(name: str, values: Sequence[TracedValue]) -> list[TracedValue]:
+    """Return a function's arguments, with those that are conditions marked as such."""
     conditions: Sequence[int] = ()
     if name == "when":
         conditions = range(0, len(values) - 1, 2)
@@ -158,7 +166,7 @@ def _steered(name: str, values: Sequence[TracedValue]) -> list[TracedValue]:
 
 
 def _nesting(name: str, columns: Sequence[TracedColumn]) -> TracedValue | None:
-    """The result of a function that builds a struct or a list, or takes a field."""
+    """Trace a function that builds a struct or a list, or takes a field. Return None for any other."""
     values = [column.value for column in columns]
     if name in ("struct", "struct_pack"):
         return struct([(c.name if c.naming is NameCertainty.KNOWN else "", c.value) for c in columns])

@@ -1,4 +1,4 @@
-"""Where a trace starts and ends: a step's input tables, and its record of lineage."""
+"""The start and end of a trace: scans of a step's input tables, and the lineage that results."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +15,8 @@ from headwater.project.code import digest
 
 
 class Inputs:
+    """The input tables of one traced step. It records which of them were scanned."""
+
     def __init__(self, schemas: Mapping[str, Mapping[str, str]], daily: Collection[str] = ()) -> None:
         """`schemas` has DuckDB's type for each column of each table. Days are followed from those in `daily`."""
         self.schemas, self._daily = schemas, daily
@@ -30,11 +32,12 @@ class Inputs:
         return days.scanned(relation, table) if table in self._daily else relation
 
     def opaque(self, tables: Sequence[str]) -> TracedValue:
+        """Return a value that depends on every column of these tables in an unknown way."""
         sources = frozenset((table, name) for table in tables for name in self.schemas[table])
         return TracedValue({Use.OPAQUE: sources}, None, reach=OPAQUE)
 
     def match(self, relation: Relation, outputs: Sequence[str]) -> dict[str, TracedValue]:
-        """The value of each output. Those that the engine named are matched by their place."""
+        """Return the traced value of each output column. Those that the engine named are matched by position."""
         names = {name.lower() for name in outputs}
         spare = [
             c for c in relation.visible if c.naming is NameCertainty.SEVERAL or c.name.lower() not in names
@@ -52,7 +55,7 @@ class Inputs:
     def lineage(
         self, columns: Mapping[str, TracedValue], rows: TracedValue, unseen: Sequence[TracedValue] = ()
     ) -> ColumnLineage:
-        """`unseen` may have reached any output, as may an input that was never seen to be read."""
+        """Return the step's lineage. Every output also depends on `unseen`, and on any input that was not scanned."""
         if self._unread:
             unseen = [*unseen, self.opaque(list(self._unread))]
         if unseen:
@@ -68,7 +71,7 @@ class Inputs:
 
 
 def final_rows(relation: Relation) -> TracedValue:
-    """What decides a result's rows, counting a sort that ends it."""
+    """Return the value that decides a result's rows, including a final sort."""
     if relation.is_sorted and relation.order:
         return merge("sorted", [relation.rows, relation.order])
     return relation.rows

@@ -20,7 +20,7 @@ _FILTERING = ("semi", "anti")
 
 
 def sides(left: Relation, right: Relation, kind: str) -> tuple[Relation, Relation]:
-    """The two sides of a join, with logic that tells which side a value is from."""
+    """Return the two sides of a join, tagged so that a value's logic digest tells which side it is from."""
     again = sum(table in right.scans for table in left.scans)
     if kind in ("right", "full"):
         left = _tagged(left, "padded")
@@ -28,7 +28,7 @@ def sides(left: Relation, right: Relation, kind: str) -> tuple[Relation, Relatio
 
 
 def beside(left: Relation, right: Relation) -> Relation:
-    """What a join's condition sees."""
+    """Return both sides' columns as one relation, as a join's condition sees them."""
     columns, scans = [*left.columns, *right.columns], left.scans + right.scans
     return Relation(columns, left.rows, scans, _order(left, right), day=left.day or right.day)
 
@@ -40,7 +40,10 @@ def join(
     condition: TracedValue | None = None,
     using: Sequence[str] = (),
 ) -> Relation:
-    """`kind` is inner, left, right, full, semi or anti. Each key of `using` stays where the left has it."""
+    """Trace a join. `kind` is inner, left, right, full, semi or anti.
+
+    Each key in `using` keeps the position that it has on the left.
+    """
     keys = [side.require(name) for name in using for side in (left, right)]
     matching = merge("on", [*keys, *([condition] if condition else [])])
     by_day = {name for name in using if days.share_day(left, right, name)}
@@ -62,20 +65,21 @@ def join(
 
 
 def keys_first(joined: Relation, using: Sequence[str]) -> Relation:
-    """The order of columns that Spark gives a join by name."""
+    """Return a join by names with its keys first, as Spark orders the columns."""
     keys = [column for name in using for column in joined.named(name)]
     taken = set(map(id, keys))
     return joined.with_columns([*keys, *(column for column in joined.columns if id(column) not in taken)])
 
 
 def common_names(left: Relation, right: Relation) -> list[str]:
+    """Return the keys of a natural join."""
     if any(column.naming is not NameCertainty.KNOWN for column in (*left.visible, *right.visible)):
         raise Untraceable("a natural join of columns whose names are unknown")
     return [column.name for column in left.visible if right.named(column.name)]
 
 
 def set_operation(left: Relation, right: Relation, kind: str, *, distinct: bool, by_name: bool) -> Relation:
-    """`kind` is union, intersect or except."""
+    """Trace a set operation. `kind` is union, intersect or except."""
     pairs = _paired_by_name(left, right) if by_name else _paired(left, right)
     if kind != "union":
         compared = [merge("pair", [column.value, other]) for column, other in pairs]
@@ -96,7 +100,7 @@ def grouped(relation: Relation, keys: Sequence[TracedValue]) -> Relation:
 
 
 def deduplicated(relation: Relation, keys: Sequence[TracedValue] | None = None) -> Relation:
-    """One row for each value of the keys, which are all the columns unless given."""
+    """Trace keeping one row for each value of the keys, which are all the columns by default."""
     if keys is None:
         keys = [column.value for column in relation.visible]
     else:
@@ -105,7 +109,7 @@ def deduplicated(relation: Relation, keys: Sequence[TracedValue] | None = None) 
 
 
 def pivoted(on: TracedValue, aggregates: Sequence[TracedColumn]) -> list[TracedColumn]:
-    """The columns that a pivot makes. With several aggregates, each name ends with that of its own."""
+    """Return the columns that a pivot makes. With several aggregates, each name ends with its aggregate's."""
     condition = on.used(Use.CONDITIONAL)
     are_named = len(aggregates) > 1 and all(column.naming is NameCertainty.KNOWN for column in aggregates)
     return [
@@ -121,6 +125,7 @@ def pivoted(on: TracedValue, aggregates: Sequence[TracedColumn]) -> list[TracedC
 def unpivoted(
     relation: Relation, kept: Sequence[TracedColumn], melted: Sequence[TracedColumn], label: str, value: str
 ) -> Relation:
+    """Trace an unpivot, which turns the `melted` columns into a `label` and a `value` column."""
     labels = constant("labels", *(column.name for column in melted))
     added = [TracedColumn(label, labels), TracedColumn(value, either([column.value for column in melted]))]
     return relation.with_columns([*kept, *added]).decided_by("unpivot", constant(len(melted)))

@@ -23,23 +23,24 @@ CROSSES: Reach = frozenset([Independence.CROSSES])
 
 
 def widened(reach: Reach, days: int) -> Reach:
+    """Return the reach with each table read `days` further back."""
     return frozenset((part[0], part[1] + days) if isinstance(part, tuple) else part for part in reach)
 
 
 def days_read(reach: Reach) -> dict[str, int]:
-    """The longest look-back into each table."""
+    """Return the longest look-back into each table."""
     return dict(sorted(part for part in reach if isinstance(part, tuple)))
 
 
 @dataclass(frozen=True)
 class IndependenceVerdict:
-    """What a step's plan shows of how it treats days."""
+    """What a step's plan shows about whether it keeps days apart."""
 
     independence: Independence
     # The inputs that a window reads further back than the step is given, and how many days it reads.
     beyond: Mapping[str, int] = field(default_factory=dict)
 
     def allows_batches(self, *, declared: bool) -> bool:
-        """`independent_days` counts only where the plan is opaque."""
+        """Return whether several days may be built at once. A `declared` independent_days counts only if opaque."""
         is_trusted = declared and self.independence is Independence.OPAQUE
         return is_trusted or self.independence is Independence.PROVED

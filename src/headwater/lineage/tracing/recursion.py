@@ -10,7 +10,11 @@ from headwater.project.code import digest
 
 
 def recursive(name: str, anchor: Relation, step: Callable[[Relation], Relation]) -> Relation:
-    """`step` gives the whole union, from the rows so far. It is traced once, over stand-ins for them."""
+    """Trace a recursive CTE.
+
+    `step` returns the whole union from the rows so far. It is traced once, over placeholders for those rows,
+    which are then replaced by what they depend on.
+    """
     table = f"recursive {name}"
     stand_ins = [
         replace(

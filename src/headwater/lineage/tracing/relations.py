@@ -12,6 +12,8 @@ from headwater.lineage.tracing.values import TracedValue, Untraceable, merge, ob
 
 
 class NameCertainty(Enum):
+    """How much is known of a traced column's name."""
+
     KNOWN = auto()
     GUESSED = auto()  # one column, whose name the engine makes up
     SEVERAL = auto()  # any number of columns, whose names end with this one's
@@ -19,13 +21,15 @@ class NameCertainty(Enum):
 
 @dataclass(frozen=True, slots=True)
 class TracedColumn:
+    """A column of a traced relation: its name, and what its values depend on."""
+
     name: str
     value: TracedValue
     naming: NameCertainty = NameCertainty.KNOWN
     qualifier: tuple[str, ...] = ()  # in lower case
     hidden: bool = False  # reached only through its qualifier, like each side's key in a USING join
-    # A DataFrame's column is followed through later steps by its token, and through self-joins by the
-    # plans on its side of each join, given as depth by id.
+    # A DataFrame's column is followed through later steps by its `token`. To follow it through self-joins,
+    # `sides` has, for each join, the depth of each plan on the column's side, by plan id.
     token: object = field(default_factory=object)
     sides: tuple[Mapping[int, int], ...] = ()
 
@@ -35,10 +39,12 @@ class TracedColumn:
 
 @dataclass(frozen=True)
 class Relation:
+    """A traced table or query: its columns, and the value that decides its rows."""
+
     columns: Sequence[TracedColumn] = ()
     rows: TracedValue = field(default_factory=TracedValue)
     scans: tuple[str, ...] = ("",)  # the tables beneath it, once for each time that they are read
-    order: TracedValue | None = None  # it counts only once something depends on it
+    order: TracedValue | None = None  # what decides the rows' order, which matters only to steps that use it
     is_sorted: bool = False
     # Spark lets a filter or a sort use columns that a projection has dropped.
     behind: "Relation | None" = field(default=None, repr=False)
@@ -57,7 +63,7 @@ class Relation:
         return self.visible
 
     def under(self, qualifier: Sequence[str]) -> list[TracedColumn]:
-        """The columns of `qualifier.*`."""
+        """Return the columns of `qualifier.*`."""
         return [c for c in self.columns if c.is_under(qualifier)] if qualifier else self.visible
 
     def named(self, name: str, qualifier: Sequence[str] = ()) -> list[TracedColumn]:
@@ -68,7 +74,7 @@ class Relation:
         ]
 
     def guess(self, name: str, qualifier: Sequence[str] = ()) -> TracedValue | None:
-        """The value of a column that is not known by that name, but might have it."""
+        """Return the value of `name` from the columns whose names are unknown, or None if there are none."""
         unsure = [column for column in self.under(qualifier) if column.naming is not NameCertainty.KNOWN]
         likely = [
             c for c in unsure if c.naming is NameCertainty.SEVERAL and name.lower().endswith(c.name.lower())
@@ -80,6 +86,7 @@ class Relation:
         return value.tagged(name.lower()) if candidates[0].naming is NameCertainty.SEVERAL else value
 
     def find(self, name: str) -> TracedValue | None:
+        """Return the value of the column that has, or may have, this name."""
         named = self.named(name)
         return one_of(named) if named else self.guess(name)
 
@@ -96,7 +103,7 @@ class Relation:
         return replace(self, columns=[replace(c, qualifier=lowered) for c in self.visible], behind=None)
 
     def renamed(self, names: Sequence[str]) -> "Relation":
-        """With new names for its first columns."""
+        """Return the relation with new names for its first columns."""
         if not names:
             return self
         if any(column.naming is NameCertainty.SEVERAL for column in self.visible):
@@ -112,19 +119,20 @@ class Relation:
         return self.with_columns([*columns, *self.visible[len(names) :]])
 
     def unlisted(self, old: str, new: str) -> list[TracedColumn]:
-        """The column that a rename makes of one that is among several whose names are unknown."""
+        """Return the new column from renaming `old`, if that may be among several columns of unknown name."""
         has_several = any(column.naming is NameCertainty.SEVERAL for column in self.visible)
         value = self.guess(old) if has_several and not self.named(old) else None
         return [TracedColumn(new, value)] if value else []
 
     def decided_by(self, operation: str, *values: TracedValue) -> "Relation":
+        """Return the relation, with rows that also depend on these values."""
         return replace(self, rows=merge(operation, [self.rows, *values]))
 
     def reaching(self, reach: Reach) -> "Relation":
         return replace(self, rows=self.rows.reaching(reach)) if reach else self
 
     def over_all_days(self) -> "Relation":
-        """The input of a step that takes its rows together, whatever their days."""
+        """Return the relation marked as crossing days, if it is daily, for a step that mixes all its rows."""
         return self if self.day is None else self.reaching(CROSSES)
 
     def filtered(self, condition: TracedValue) -> "Relation":
@@ -134,15 +142,15 @@ class Relation:
         return replace(self, order=merge("sort", keys).used(Use.SORT), is_sorted=True)
 
     def picked(self, how: TracedValue) -> "Relation":
-        """Keeps rows by their place among all the rows, as a limit does."""
+        """Trace a step that keeps rows by their position among all rows, as a limit does."""
         return self.over_all_days().picked_in_groups(how)
 
     def picked_in_groups(self, how: TracedValue) -> "Relation":
-        """Keeps rows by their place, so that their order comes to count."""
+        """Trace a step that keeps rows by their position in a group, so that the rows depend on their order."""
         return self.decided_by("pick", how.used(Use.FILTER), *([self.order] if self.order else []))
 
     def whole(self) -> TracedValue:
-        """All that it depends on, as something opaque would use it."""
+        """Return an opaque value that depends on all of the relation's columns, rows and order."""
         parts = [self.rows, *([self.order] if self.order else [])]
         return obscure([*parts, *(column.value for column in self.visible)])
 
@@ -156,10 +164,10 @@ class Relation:
 
 
 def one_of(columns: Sequence[TracedColumn]) -> TracedValue:
-    """The value behind a name. Engines differ in which they take of several, so all count."""
+    """Return the value of a name that matches these columns. Engines differ in which they take, so all count."""
     return columns[0].value if len(columns) == 1 else merge("any", [column.value for column in columns])
 
 
 def unknown(value: TracedValue) -> Relation:
-    """A relation of which nothing is known but what it may have been made from."""
+    """Return a relation with unknown columns, all of which depend on `value`."""
     return Relation([TracedColumn("", value, NameCertainty.SEVERAL)], value)

@@ -13,6 +13,8 @@ _LONGEST_QUALIFIER = 2
 
 @dataclass
 class Scope:
+    """The columns, aliases and lambda variables that an expression can name."""
+
     relation: Relation
     outer: "Scope | None" = None
     aliases: dict[str, TracedValue] = field(default_factory=dict)  # of the select list so far
@@ -24,7 +26,7 @@ class Scope:
     generators: list[TracedValue] = field(default_factory=list)  # what multiplies rows, as explode does
 
     def resolve(self, path: Sequence[str]) -> TracedValue | None:
-        """The value of a dotted name, which may start with a qualifier and end with fields."""
+        """Return the value of a dotted name, which may start with a qualifier and end with fields."""
         if variable := self.variables.get(path[0].lower()):
             return reduce(TracedValue.get, path[1:], variable)
         column, alias = _column(self.relation, path), self.aliases.get(path[0].lower())
@@ -38,7 +40,7 @@ class Scope:
         return elsewhere
 
     def star(self, path: Sequence[str]) -> list[TracedColumn]:
-        """The columns of `path.*`, where the path names a table or a struct."""
+        """Return the columns of `path.*`, where the path names a table or a struct."""
         if (columns := self.relation.under(path)) or not path:
             return columns
         if (value := self.resolve(path)) is None:
@@ -47,7 +49,7 @@ class Scope:
 
     @contextmanager
     def binding(self, names: Sequence[str]) -> Iterator[None]:
-        """A lambda's variables have no links, because the call is linked to the list that they range over."""
+        """Bind a lambda's variables. They have no links, since the call is linked to the list they range over."""
         before = self.variables
         bound = {name.lower(): constant("variable", len(before), n) for n, name in enumerate(names)}
         self.variables = {**before, **bound}
@@ -57,7 +59,7 @@ class Scope:
             self.variables = before
 
     def _beyond(self, path: Sequence[str]) -> TracedValue | None:
-        """A column that an earlier step dropped, or one of the query around this one."""
+        """Resolve a column that an earlier step dropped, or one of the enclosing query."""
         relation, dropped = self.relation.behind, None
         while relation and not dropped:
             dropped = _column(relation, path) or _guess(relation, path)
@@ -66,12 +68,14 @@ class Scope:
         return merge("any", [dropped, outer]) if dropped and outer else dropped or outer
 
     def _row(self, path: Sequence[str]) -> TracedValue | None:
+        """Resolve a table's name as a struct of its whole row."""
         if not (columns := self.relation.under(path)):
             return None
         return struct([(c.name if c.naming is NameCertainty.KNOWN else "", c.value) for c in columns])
 
 
 def fields_of(value: TracedValue) -> list[TracedColumn]:
+    """Return a struct's fields as columns."""
     if value.fields is None:
         return [TracedColumn("", value.get("*"), NameCertainty.SEVERAL)]
     return [TracedColumn(name, inner) for name, inner in value.fields.items()]

@@ -1,4 +1,4 @@
-"""What a piece of SQL is traced within."""
+"""The context in which SQL is traced."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SqlContext:
+    """The dialect of some SQL, and the tables, functions, parameters and CTEs that it can name."""
+
     dialect: str  # "duckdb" or "spark"
     everything: TracedValue  # stands in for whatever cannot be traced
     table: Callable[[str], Relation | None]  # by its dotted name, in lower case
-    # Queries, their tables and their expressions all nest in one another.
+    # Traces a subquery. It is passed in to avoid an import cycle, since queries and expressions nest.
     query: Callable[["SqlContext", "exp.Expr", Scope | None], Relation]
     functions: Mapping[str, UserFunction] = field(default_factory=dict)
     parameters: Mapping[str, TracedValue] = field(

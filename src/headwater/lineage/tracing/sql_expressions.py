@@ -20,12 +20,14 @@ _TAKES_A_LAMBDA = re.compile(r"(list_|array_)?(transform|apply|filter|reduce)")
 
 
 class ExpressionTracer:
+    """Traces SQL expressions within one scope."""
+
     def __init__(self, context: SqlContext, scope: Scope, windows: Mapping[str, exp.Expr] = {}) -> None:
         self._context, self.scope, self._windows = context, scope, windows
         self._each: TracedColumn | None = None  # the one that COLUMNS() stands for just now
 
     def columns(self, node: exp.Expr) -> list[TracedColumn]:
-        """The columns of one entry of a select list, or of one argument."""
+        """Return the columns of one entry of a select list, or of one argument."""
         if sql_stars.is_star(node):
             return sql_stars.expand(self.scope, node, self.value)
         if self._each is None and (chooser := sql_stars.chooser_in(node)):
@@ -44,13 +46,14 @@ class ExpressionTracer:
         return [TracedColumn(names[0], value) if names else self._unaliased(inner, value)]
 
     def generated(self, node: exp.Expr) -> list[TracedColumn] | None:
-        """The columns of a call such as explode(), or None for any other expression."""
+        """Return the columns of a generator such as explode(), or None for any other expression."""
         name = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
         if name not in functions.GENERATORS or not node.expressions:
             return None
         return functions.generate(self.scope, name, [self.value(inner) for inner in node.expressions])
 
     def value(self, node: exp.Expr) -> TracedValue:
+        """Trace an expression. A part that is not understood depends on every input."""
         # A sum of hundreds of terms nests to the left as deeply, so that side is walked in a loop.
         chain = []
         while isinstance(node, exp.Binary) and not isinstance(node, exp.Dot | exp.PropertyEQ):
@@ -130,6 +133,7 @@ class ExpressionTracer:
         return days.called(node.key, derive(node.key, self._parts(node)), ())
 
     def _parts(self, node: exp.Expr, *besides: str) -> list[TracedValue]:
+        """Trace all of a node's arguments, except those named in `besides`."""
         parts = []
         for key, given in sorted(node.args.items()):
             if key not in besides and given is not None and given is not False:
@@ -156,7 +160,7 @@ class ExpressionTracer:
         raise Untraceable(f"nothing is named {path}")
 
     def _entry(self, node: exp.Expr) -> list[TracedValue]:
-        """sqlglot reads a map's keys as it does a struct's, where a string and a name are the same."""
+        """Trace a map entry's key and value. sqlglot parses a string key and a column's name alike, so try both."""
         if isinstance(node.this, exp.Identifier):
             return [self.scope.resolve([node.name]) or string(node.name), self.value(node.expression)]
         return [self.value(node.this), self.value(node.expression)]

@@ -13,7 +13,7 @@ _DAYS = re.compile(r"(?:interval '?)?(\d+)(?:'? ?days?'?)?")
 
 
 def days_back(scope: Scope, window: Mapping[str, Any]) -> int | None:
-    """N for an aggregate over `order by _day range N days preceding`, and None for any other window."""
+    """Return N for an aggregate over `order by _day range N days preceding`, and None for any other window."""
     function, order, frame = window["this"], window.get("order"), window.get("spec")
     while isinstance(function, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
         function = function.this

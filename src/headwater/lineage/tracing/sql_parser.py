@@ -16,6 +16,7 @@ _OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING"
 
 
 def parse(sql: str, dialect: str) -> exp.Expr:
+    """Parse one statement, or raise Untraceable."""
     language = Dialect.get_or_raise(dialect)
     try:
         parsed = _parser(dialect)(dialect=language).parse(language.tokenize(sql), sql)
@@ -28,7 +29,7 @@ def parse(sql: str, dialect: str) -> exp.Expr:
 
 
 def allow_only(node: exp.Expr, *understood: str) -> None:
-    """Refuses a node with a clause that its tracer would otherwise pass over."""
+    """Raise Untraceable if a node has any other clause, which its tracer would otherwise ignore."""
     if extra := [name for name, value in node.args.items() if value and name not in understood]:
         raise Untraceable(f"{node.key} has {extra}")
 

@@ -20,12 +20,13 @@ _CLAUSES = ("expressions", "from_", "joins", "laterals", "where", "group", "havi
 
 
 def trace_query(context: SqlContext, sql: str) -> Relation:
+    """Parse and trace a query."""
     relation = query(context, parse(sql, context.dialect), None)
     return relation if context.is_spark else sql_tables.distinctly_named(relation)
 
 
 def trace_expression(context: SqlContext, sql: str, scope: Scope) -> list[TracedColumn]:
-    """The columns of one entry of a select list."""
+    """Parse and trace one entry of a select list, and return its columns."""
     select = parse(f"select {sql}", context.dialect)
     allow_only(select, "expressions")
     return [
@@ -34,6 +35,7 @@ def trace_expression(context: SqlContext, sql: str, scope: Scope) -> list[Traced
 
 
 def query(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+    """Trace a parsed query. One that is not understood depends on every input."""
     try:
         context = _with_ctes(context, node, outer)
         if isinstance(node, exp.Select):
@@ -148,7 +150,7 @@ def _select(context: SqlContext, node: exp.Select, outer: Scope | None) -> Relat
 def _select_list(
     expressions: ExpressionTracer, node: exp.Select
 ) -> tuple[list[TracedColumn], list[TracedValue]]:
-    """Its columns, and the keys that GROUP BY ALL would take from it."""
+    """Return a select list's columns, and the keys that GROUP BY ALL would take from it."""
     scope = expressions.scope
     columns, keys = [], []
     aggregated: set[str] = set()
@@ -185,6 +187,7 @@ def _keys(
 
 
 def _ended(relation: Relation, node: exp.Expr, expressions: ExpressionTracer) -> Relation:
+    """Apply a query's ORDER BY, LIMIT and OFFSET."""
     relation = _sorted(relation, node, expressions)
     limits = [expressions.value(node.args[key]) for key in ("limit", "offset") if node.args.get(key)]
     return relation.picked(merge("limit", limits)) if limits else relation
@@ -207,7 +210,7 @@ def _sorted(relation: Relation, node: exp.Expr, expressions: ExpressionTracer) -
 
 
 def _output(expressions: ExpressionTracer, key: exp.Expr, relation: Relation) -> TracedValue:
-    """A key of ORDER BY or DISTINCT ON, where a bare name or number means a column of the result."""
+    """Trace a key of ORDER BY or DISTINCT ON, where a bare name or number means a column of the result."""
     is_bare = isinstance(key, exp.Var) or (isinstance(key, exp.Column) and not key.table)
     if is_bare and (named := relation.named(key.name)):
         return one_of(named)

@@ -1,4 +1,4 @@
-"""Tells the queries that only choose and compute columns, and filter rows."""
+"""Recognises the queries that only choose and compute columns, and filter rows."""
 
 from sqlglot import exp
 
@@ -7,7 +7,10 @@ from headwater.lineage.tracing.values import Untraceable
 
 
 def is_row_by_row(sql: str, dialect: str) -> bool:
-    """A bare aggregate passes too, but no column of its input can stand beside it."""
+    """Return whether each row of a query's result comes from one row of its input.
+
+    A bare aggregate passes too. That is safe, since no column of its input can be selected beside it.
+    """
     try:
         query = parse(sql, dialect)
         allow_only(query, "expressions", "from_", "where", "order", "limit")

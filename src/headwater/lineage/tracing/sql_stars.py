@@ -15,7 +15,7 @@ Trace = Callable[[exp.Expr], TracedValue]
 
 
 def path_of(node: exp.Expr) -> list[str]:
-    """The parts of a dotted name, or none if it is anything else."""
+    """Return the parts of a dotted name, or an empty list for any other expression."""
     if isinstance(node, exp.Column):
         return [part.name for part in node.parts]
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
@@ -31,6 +31,7 @@ def is_star(node: exp.Expr) -> bool:
 
 
 def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[TracedColumn]:
+    """Return the columns of a star, after its EXCLUDE, REPLACE, RENAME or pattern."""
     if isinstance(node, exp.Dot):
         star, columns = node.expression, fields_of(trace(node.this))
     elif isinstance(node, exp.Column):
@@ -55,7 +56,7 @@ def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[TracedColumn]:
 
 
 def chooser_in(node: exp.Expr) -> exp.Expr | None:
-    """The COLUMNS() that repeats an expression, if it has one."""
+    """Return the COLUMNS() call that repeats an expression for each column, if it has one."""
     for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)):
         if isinstance(inner, exp.Columns) and not inner.args.get("unpack"):
             return inner
@@ -63,6 +64,7 @@ def chooser_in(node: exp.Expr) -> exp.Expr | None:
 
 
 def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[TracedColumn]:
+    """Return the columns that a COLUMNS() call selects."""
     given = chooser.this
     if is_star(given):
         columns = expand(scope, given, trace)
@@ -81,6 +83,7 @@ def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[TracedColumn]:
 
 
 def alias_for(name: str, template: str, chooser: exp.Expr) -> str:
+    """Return a column's alias, with the groups of the COLUMNS() pattern filled into the template."""
     match = re.search(chooser.this.name, name) if chooser.this.is_string else None
     return re.sub(
         r"\\(\d)", lambda group: match[int(group[1])] if match and group[1] != "0" else name, template
@@ -103,7 +106,7 @@ def _is_named(column: TracedColumn, name: exp.Expr) -> bool:
 
 
 def _by_pattern(test: exp.Expr, columns: list[TracedColumn]) -> list[TracedColumn]:
-    """Those whose names pass a test such as `* like 'a%'`."""
+    """Return the columns whose names pass a test such as `* like 'a%'`."""
     is_like = isinstance(test, exp.Like | exp.ILike) and test.expression.is_string
     is_plain = is_like and (isinstance(test.this, exp.Identifier) or is_star(test.this))
     if not is_plain or any(column.naming is not NameCertainty.KNOWN for column in columns):

@@ -20,6 +20,7 @@ _SERIES = re.compile(r"range|generate_series|json_each|json_tree|repeat")
 
 
 def source(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+    """Trace one item of a FROM clause, with its alias, pivots, sample and joins."""
     relation = _aliased(context, replace(_unaliased(context, node, outer), behind=None), node)
     for pivot in node.args.get("pivots") or ():
         relation = _aliased(context, sql_pivots.pivot(context, relation, pivot), pivot)
@@ -27,7 +28,7 @@ def source(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation
 
 
 def joined(context: SqlContext, left: Relation, node: exp.Expr, outer: Scope | None) -> Relation:
-    """`left` with the joins and lateral views that hang from `node`."""
+    """Apply the joins and lateral views of `node` to `left`."""
     for join in node.args.get("joins") or ():
         left = _join(context, left, join, outer)
     for view in node.args.get("laterals") or ():
@@ -52,7 +53,7 @@ def values(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation
 
 
 def distinctly_named(relation: Relation) -> Relation:
-    """DuckDB numbers the columns of a subquery or table that share a name."""
+    """Return the relation with repeated column names numbered, as DuckDB does for a subquery or table."""
     taken: set[str] = set()
     columns = []
     for column in relation.visible:

@@ -15,11 +15,13 @@ _BY_STRENGTH = (Use.IDENTITY, Use.TRANSFORMATION, Use.AGGREGATION)
 
 
 class Untraceable(Exception):
-    """The construct is not understood. Whoever catches this puts something opaque in its place."""
+    """The tracer does not understand a construct. The code that catches this treats it as opaque."""
 
 
 @dataclass(frozen=True, slots=True)
 class TracedValue:
+    """The input columns that an expression depends on, by use, and a digest of its logic."""
+
     sources: Sources = field(default_factory=dict)
     logic: str | None = ""  # None where some part of it is opaque
     fields: Mapping[str, "TracedValue"] | None = None  # of a struct, where they are known
@@ -37,7 +39,7 @@ class TracedValue:
     )  # of a condition: pairs that it requires to be equal
 
     def used(self, use: Use) -> "TracedValue":
-        """This value as seen by something that uses it in that way."""
+        """Return this value as the input of an operation that uses it in the given way."""
         sources: dict[Use, frozenset[Source]] = {}
         for earlier, columns in self.sources.items():
             _add(sources, _through(earlier, use), columns)
@@ -47,11 +49,11 @@ class TracedValue:
         return self.map(lambda value: replace(value, reach=value.reach | reach)) if reach else self
 
     def tagged(self, tag: str) -> "TracedValue":
-        """The same links, with logic that is told apart by `tag`."""
+        """Return the value with the same links, and with `tag` mixed into its logic digest."""
         return self.map(lambda value: replace(value, logic=value.logic and digest(tag, value.logic)))
 
     def map(self, change: Callable[["TracedValue"], "TracedValue"]) -> "TracedValue":
-        """Applies a change to the value and to all that it nests."""
+        """Apply a change to the value, and to its nested fields and items."""
         if self.fields is None and self.items is None:
             return change(self)
         fields = self.fields and {name: inner.map(change) for name, inner in self.fields.items()}
@@ -59,14 +61,14 @@ class TracedValue:
         return replace(change(self), fields=fields, items=items)
 
     def get(self, name: str) -> "TracedValue":
-        """A field of a struct, or an entry of a map."""
+        """Return a field of a struct, or an entry of a map."""
         for key, value in (self.fields or {}).items():
             if key.lower() == name.lower():
                 return value
         return derive(f"field {name}", [self])
 
     def links(self) -> tuple[Link, ...]:
-        """Each column's strongest direct use and all its indirect ones, unless it is opaque."""
+        """Return each input column's strongest direct use and all its indirect ones, or only its opaque use."""
         hidden = self.sources.get(Use.OPAQUE, frozenset())
         direct = {source: use for use in _BY_STRENGTH for source in self.sources.get(use, ())}
         pairs = {(s, use) for use, sources in self.sources.items() if not use.is_direct for s in sources}
@@ -83,7 +85,7 @@ def string(text: str) -> TracedValue:
 
 
 def merge(operation: str, values: Iterable[TracedValue]) -> TracedValue:
-    """Depends on each of the values just as they are."""
+    """Return a value that depends on all these values, with their uses unchanged."""
     sources: dict[Use, frozenset[Source]] = {}
     logics, reach = [], NOWHERE
     for value in values:
@@ -95,15 +97,17 @@ def merge(operation: str, values: Iterable[TracedValue]) -> TracedValue:
 
 
 def derive(operation: str, values: Iterable[TracedValue], use: Use = Use.TRANSFORMATION) -> TracedValue:
+    """Return the result of an operation that uses all these values in the given way."""
     return merge(operation, values).used(use)
 
 
 def obscure(values: Iterable[TracedValue]) -> TracedValue:
+    """Return a value that depends on all these values in an unknown way."""
     return derive("", values, Use.OPAQUE)
 
 
 def unordered(operation: str, values: Iterable[TracedValue], use: Use) -> TracedValue:
-    """For operations that neither the order of their arguments nor a repeated one changes."""
+    """Like `derive`, for an operation whose result does not change if arguments are reordered or repeated."""
     given = list(values)
     logics = {value.logic for value in given}
     logic = None if None in logics else digest(operation, *sorted(map(str, logics)))
@@ -111,7 +115,7 @@ def unordered(operation: str, values: Iterable[TracedValue], use: Use) -> Traced
 
 
 def either(values: Sequence[TracedValue]) -> TracedValue:
-    """One of the values, unchanged, as in a column of a union."""
+    """Return a value that is any one of these, unchanged, as in a column of a union."""
     if len(values) == 1:
         return values[0]
     merged, names = merge("either", values), list(values[0].fields or ())
@@ -127,7 +131,7 @@ def struct(fields: Sequence[tuple[str, TracedValue]]) -> TracedValue:
 
 
 def with_field(whole: TracedValue, path: Sequence[str], new: TracedValue | None) -> TracedValue:
-    """A struct with one field set, or dropped if `new` is None."""
+    """Return a struct with one field set, or dropped if `new` is None."""
     if whole.fields is None:
         return derive(f"with field {list(path)}", [whole, *([new] if new else [])])
     name = next((key for key in whole.fields if key.lower() == path[0].lower()), path[0])
@@ -140,6 +144,7 @@ def _add(sources: dict[Use, frozenset[Source]], use: Use, columns: frozenset[Sou
 
 
 def _through(earlier: Use, later: Use) -> Use:
+    """Return the overall use of a column that is used in one way, and whose result is used in another."""
     if Use.OPAQUE in (earlier, later):
         return Use.OPAQUE
     if not later.is_direct:

@@ -9,6 +9,6 @@ from headwater.project.code import digest, file_digest
 
 @cache
 def tracer_version(*others: Path) -> str:
-    """`others` are further modules that the result depends on."""
+    """Return a digest of the tracers' code and sqlglot's version. `others` are more modules that a result needs."""
     files = [*sorted(Path(__file__).parent.glob("*.py")), *others]
     return digest(version("sqlglot"), *map(file_digest, files))

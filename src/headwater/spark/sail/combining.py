@@ -21,7 +21,7 @@ _KEEP_THE_LEFT = (_Join.JOIN_TYPE_LEFT_SEMI, _Join.JOIN_TYPE_LEFT_ANTI)
 
 
 def join(translation: Translation, node: Message, left: Frame, right: Frame) -> Frame:
-    """A join by names becomes one on a condition, with the columns that Spark would keep."""
+    """Translate a join. One by names becomes one on a condition, with the columns that Spark would keep."""
     if node.HasField("join_data_type"):
         raise NeedsSpark("joinWith")
     earlier = {
@@ -63,7 +63,7 @@ def join(translation: Translation, node: Message, left: Frame, right: Frame) -> 
 
 
 def union(translation: Translation, node: Message, top: Frame, bottom: Frame) -> Frame:
-    """Each side is cast to the types that Spark would widen both to."""
+    """Translate a union, casting each side to the types that Spark would widen both to."""
     pairs: list[tuple[TypedColumn | None, TypedColumn | None]]
     if node.by_name:
         names = dict.fromkeys(column.name.lower() for column in (*top.columns, *bottom.columns))

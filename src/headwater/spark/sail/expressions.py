@@ -28,6 +28,8 @@ _Frame = proto.Expression.Window.WindowFrame
 
 
 class ExpressionTranslator:
+    """Translates expressions over one frame into typed SQL for Sail."""
+
     def __init__(self, operations: Operations, frame: Frame, seen: set[str]) -> None:
         """`seen` has every name that the plan has given to a column or a frame, in lower case."""
         self._operations, self._frame, self._seen = operations, frame, seen
@@ -57,6 +59,7 @@ class ExpressionTranslator:
         return value
 
     def of_a_row(self, node: Message) -> TypedValue:
+        """Translate an expression that must have no aggregate, window or generator."""
         value = self.value(node)
         if value.kind is not ValueKind.ROW:
             raise NeedsSpark(f"a {value.kind} function in this place")
@@ -69,13 +72,14 @@ class ExpressionTranslator:
         return value.sql
 
     def key(self, node: Message) -> str:
+        """Return the SQL of a key to partition or sort by."""
         value = self.of_a_row(node)
         if not value.columns:  # Spark takes a number for a position
             raise NeedsSpark("a constant as a key")
         return self._operations.key(value).sql
 
     def tie_breakers(self) -> list[str]:
-        """Keys that settle the order of rows that tie, which Sail would otherwise choose anew for each query.
+        """Return keys that settle the order of tied rows, which Sail would otherwise choose anew for each query.
 
         The row id comes first, since Spark keeps the rows of one file in their order.
         """
@@ -84,6 +88,7 @@ class ExpressionTranslator:
         return list(dict.fromkeys(self._operations.key(column.value).sql for column in orderable))
 
     def column(self, attribute: Message) -> TypedColumn:
+        """Resolve a column's name as Spark would."""
         text = attribute.unparsed_identifier
         if not (parts := _IDENTIFIER.fullmatch(text)):
             raise NeedsSpark(f"the column name {text!r}")
@@ -197,7 +202,7 @@ class ExpressionTranslator:
         return value
 
     def _when(self, arguments: Sequence[TypedValue]) -> TypedValue:
-        """Spark widens all the branches at once, so they are cast before they are nested."""
+        """Translate a `when`. Spark widens all its branches at once, so they are cast before they are nested."""
         results = [*arguments[1::2], arguments[-1] if len(arguments) % 2 else NULL]
         if (kind := types.common([result.type for result in results])) is None:
             raise NeedsSpark(f"when({', '.join(result.type for result in results)})")
@@ -236,7 +241,10 @@ def _direction(order: Message) -> str:
 
 
 def _frame(window: Message) -> str:
-    """Only frames that start at the first row are listed. Sail slides any other by subtracting, which rounds."""
+    """Return the SQL of a window's frame, which must start at the first row.
+
+    Sail computes a sliding frame by subtracting, which rounds differently.
+    """
     frame = window.frame_spec
     if not window.HasField("frame_spec"):
         end = "current row" if window.order_spec else "unbounded following"

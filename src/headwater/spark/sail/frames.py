@@ -14,6 +14,8 @@ from headwater.spark.sail.values import TypedValue
 
 @dataclass(frozen=True)
 class TypedColumn:
+    """A column of a translated frame, with the name and type that Spark would give it."""
+
     id: str  # its name in Sail's plan, which no other column has
     name: str
     type: str
@@ -29,6 +31,8 @@ class TypedColumn:
 
 @dataclass(frozen=True)
 class Frame:
+    """A DataFrame translated for Sail, with what is known about the order of its rows."""
+
     plan: Message
     columns: tuple[TypedColumn, ...]
     # By plan id, the columns of each frame that it was made from. One that is joined to itself is there twice.
@@ -39,14 +43,14 @@ class Frame:
     filters_in_order: bool = False  # Spark would apply a filter on it before any that comes later
 
     def projected(self, columns: Sequence[TypedColumn], computed: Mapping[str, str] = {}) -> "Frame":
-        """These columns of it. `computed` has the SQL of the new ones, by id."""
+        """Return a projection onto these columns. `computed` has the SQL of the new ones, by id."""
         ids = dict.fromkeys(column.id for column in columns)
         selected = [named(computed[id], id) if id in computed else expression(id) for id in ids]
         plan = relation("project", input=self.plan, expressions=selected)
         return replace(self, plan=plan, columns=tuple(columns))
 
     def opaque(self, columns: Sequence[TypedColumn]) -> "Frame":
-        """The same rows. Sail's optimiser learns nothing of these columns, and moves no filter on them earlier."""
+        """Return the same rows, with these columns hidden from Sail's optimiser so it moves no filter past them."""
         hidden = {
             column.id: f"case when rand() < 2 then {column.id} end"
             for column in columns
@@ -55,7 +59,11 @@ class Frame:
         return self.projected(self.columns, hidden) if hidden else self
 
     def filtered(self, condition: str) -> "Frame":
-        """Sail would work out later columns before the filter, and fail on rows that it drops. A `rand` stops that."""
+        """Return the filtered frame.
+
+        Sail would compute later columns before the filter, and fail on rows that it drops. A `rand` prevents
+        that.
+        """
         if (
             self.plan.join.join_type != proto.Join.JOIN_TYPE_CROSS
         ):  # or it could not become the join's condition

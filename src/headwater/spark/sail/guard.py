@@ -1,4 +1,4 @@
-"""Stands between a job and Sail, so that Sail sees only plans that were translated. It uses PySpark's internals."""
+"""Intercepts a job's requests, so that Sail receives only translated plans."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -40,6 +40,8 @@ class FailedOnSail(NeedsSpark):
 
 
 class SailGuard:
+    """Translates each plan that a job sends to Sail, and raises NeedsSpark for one that is not supported."""
+
     def __init__(
         self, inputs: Sequence[tuple[str, ...]], output: str, files: Mapping[Path, str], timezone: str = "UTC"
     ) -> None:
@@ -53,7 +55,7 @@ class SailGuard:
 
     @contextmanager
     def watching(self, spark: SparkSession) -> Iterator[None]:
-        """Raises NeedsSpark at the end if it did at any time, even if the job caught that."""
+        """Guard the session within the block. A refusal is raised again at the end, even if the job caught it."""
         client = cast(Any, spark).client
         fresh_plan_id = LogicalPlan._fresh_plan_id
 
@@ -95,6 +97,7 @@ class SailGuard:
 
     @contextmanager
     def _noting(self) -> Iterator[None]:
+        """Record the first refusal that is raised in the block, with the job's line."""
         try:
             yield
         except NeedsSpark as refusal:
@@ -104,6 +107,7 @@ class SailGuard:
 
     @contextmanager
     def _on_sail(self) -> Iterator[None]:
+        """Turn an error from Sail into FailedOnSail, unless it is transient."""
         with self._noting():
             try:
                 yield
@@ -160,6 +164,7 @@ class SailGuard:
         return configure
 
     def _rewrite(self, plan: Message) -> None:
+        """Replace a request's plan, in place, with its translation."""
         if plan.root.HasField("show_string"):  # what is printed is no part of the answer
             relation = plan.root.show_string.input
         elif plan.HasField("root"):
@@ -175,7 +180,7 @@ class SailGuard:
         return SimpleNamespace(fragment="", call_site=self._line())
 
     def _line(self) -> str:
-        """The line of the job's own code that is running, if any is."""
+        """Return the file and line of the job's own code that is running, or an empty string."""
         frame: FrameType | None = sys._getframe(1)
         while frame and frame.f_code.co_filename not in self._files:
             frame = frame.f_back

@@ -1,4 +1,4 @@
-"""The list of operations, and how a call is matched against it."""
+"""Loads the operations that Sail supports from `operations.yml`, and matches calls against them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from headwater.spark.sail import types
 from headwater.spark.sail.types import VOID, family
 from headwater.spark.sail.values import NeedsSpark, TypedValue, ValueKind, quoted
 
-# A query that Sail stops for a value outside what is proved has this in its error, before the operation.
+# Starts the error with which a query stops on a value for which Sail is not proved. The operation follows it.
 UNPROVED = "Sail is not shown to agree with Apache Spark on a value that is given to "
 _LONGEST = 50_000  # characters of SQL. Rewrites repeat their arguments, so nested ones multiply.
 
@@ -35,6 +35,7 @@ class SupportedOperation:
     is_local: bool = False  # whether it reads the session's time zone
 
     def parameters(self, count: int) -> tuple[str, ...] | None:
+        """Return the parameters' types for a call with `count` arguments, or None if it takes another number."""
         if self.takes[-1:] != ("...",):
             return self.takes if len(self.takes) == count else None
         *fixed, repeated, _ = self.takes
@@ -43,6 +44,8 @@ class SupportedOperation:
 
 @dataclass(frozen=True)
 class Listing:
+    """The contents of `operations.yml`."""
+
     operations: dict[str, list[SupportedOperation]]
     casts: dict[tuple[str, str], SupportedOperation]
     implicit_casts: dict[str, list[str]]
@@ -146,7 +149,7 @@ class Operations:
         return self._apply(operation, [value], kind, described)
 
     def key(self, value: TypedValue) -> TypedValue:
-        """The value in the form in which Spark compares, groups and sorts it."""
+        """Return the value in the form in which Spark compares, groups and sorts it."""
         if family(value.type) not in listing().orderable:
             raise NeedsSpark(f"comparing values of type {value.type}")
         template = listing().keys.get(value.type)
@@ -155,7 +158,7 @@ class Operations:
     def widened(
         self, values: Sequence[TypedValue], kind: str, operation: str, *, null_matters: bool = False
     ) -> list[TypedValue]:
-        """Sail would give them all the first one's type."""
+        """Cast the values to their common type. Sail would otherwise give them all the first one's type."""
         if len({value.type for value in values if null_matters or value.type != VOID}) > 1:
             self.note_correction(operation)
         return [self.cast(value, kind) for value in values]
@@ -239,11 +242,12 @@ class Operations:
         return TypedValue(sql, result, kind=next(iter(kinds), own), columns=read, unordered=unordered)
 
     def note_correction(self, operation: str) -> None:
+        """Record an operation on which Sail, given the plan as written, could have differed from Spark."""
         self.corrected.append(str(NeedsSpark(operation, self.place)))
 
 
 def _shared_type(values: Sequence[TypedValue], is_compared: bool) -> str | None:
-    """A date or a timestamp may be compared with one that is written as text."""
+    """Return the values' common type, or None. A date or timestamp may be compared with a string literal."""
     typed = [value.type for value in values if not (is_compared and isinstance(value.literal, str))]
     if len(typed) < len(values) and set(typed) in ({"date"}, {"timestamp"}, {"timestamp_ntz"}):
         return typed[0]

@@ -186,7 +186,10 @@ class Translation:
         return replace(frame, columns=tuple(replace(c, qualifier=node.alias.lower()) for c in frame.columns))
 
     def _filter(self, node: Message) -> Frame:
-        """A filter shields later ones from the rows that it drops, where Spark's does. Sail would test all at once."""
+        """Translate a filter so that it shields later ones from the rows that it drops, where Spark's would.
+
+        Sail would otherwise test all the conditions at once.
+        """
         frame = self.frame(node.input)
         condition = self.over(frame).condition(node.condition)
         kept = frame.filtered(condition)
@@ -195,7 +198,7 @@ class Translation:
         return replace(kept, filters_in_order=False)
 
     def _fill_na(self, node: Message) -> Frame:
-        """One value fills the columns of its own kind, and leaves the others alone."""
+        """Translate fillna. A single value fills the columns of its own kind, and leaves the others alone."""
         frame, values = self.frame(node.input), [literal(value) for value in node.values]
         chosen = [self.over(frame).named_column(name) for name in node.cols] or frame.columns
         fills = {}

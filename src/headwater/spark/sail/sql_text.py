@@ -1,4 +1,4 @@
-"""Reads the plainer kinds of SQL expression, as in `filter("amount > 0")`, into Spark Connect's protocol."""
+"""Parses simple SQL expressions, as in `filter("amount > 0")`, into Spark Connect's protocol."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -55,6 +55,7 @@ class _Parser(Spark.parser_class):  # type: ignore[valid-type,misc]
 
 
 def parse_expression(text: str) -> Message:
+    """Parse a SQL expression, or raise NeedsSpark if sqlglot and Spark might read it differently."""
     refusal, dialect = NeedsSpark(f"the SQL text {text[:60]!r}"), Spark()
     try:
         if _DOUBTFUL.search(re.sub(r"(?<=[ (,=])''(?=[ ),]|$)", "", text)):

@@ -55,7 +55,10 @@ def _sum(kinds: Sequence[str], _: object) -> str | None:
 
 
 def _product(kinds: Sequence[str], _: object) -> str | None:
-    """One that is cut to 38 digits is listed only if it is rounded too, since only then is its size checked."""
+    """Return the type of a product of decimals.
+
+    One that is cut to 38 digits is listed only if it is rounded too, since only then is its size checked.
+    """
     (p1, s1), (p2, s2) = map(digits, kinds)
     precision, scale = _fitted(p1 + p2 + 1, s1 + s2)
     return decimal(precision, scale) if precision == p1 + p2 + 1 or scale < s1 + s2 <= MAX_PRECISION else None
@@ -69,7 +72,7 @@ def _quotient(kinds: Sequence[str], _: object) -> str | None:
 
 
 def _fitted(precision: int, scale: int) -> tuple[int, int]:
-    """Beyond 38 digits, Spark gives up places after the point, down to six."""
+    """Return a precision and scale within 38 digits. Spark gives up decimal places to fit, down to six."""
     if precision <= MAX_PRECISION:
         return precision, scale
     return MAX_PRECISION, max(MAX_PRECISION - precision + scale, min(scale, 6))
@@ -87,7 +90,7 @@ def _total(kinds: Sequence[str], _: object) -> str | None:
 
 
 def _mean(kinds: Sequence[str], _: object) -> str | None:
-    """Up to 11 digits, Spark averages by way of doubles, and so rounds in its own way."""
+    """Return the type of a mean of decimals. Up to 11 digits it is not listed, as Spark rounds through doubles."""
     precision, scale = digits(kinds[0])
     return decimal(precision + 4, scale + 4) if 11 < precision <= MAX_PRECISION - 10 else None
 

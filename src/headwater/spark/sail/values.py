@@ -10,7 +10,10 @@ from headwater.spark.sail.types import VOID
 
 
 class NeedsSpark(BaseException):
-    """A plan has something that is not listed. It is no Exception, so that a job's own handlers let it pass."""
+    """A plan has something that is not listed for Sail.
+
+    It derives from BaseException, so that a job's own `except Exception` lets it pass.
+    """
 
     def __init__(self, operation: str, place: str = "") -> None:
         super().__init__(operation)
@@ -21,6 +24,8 @@ class NeedsSpark(BaseException):
 
 
 class ValueKind(StrEnum):
+    """Whether an expression is computed for each row, aggregates rows, uses a window or generates rows."""
+
     ROW = "row"
     AGGREGATE = "aggregate"
     WINDOW = "window"
@@ -29,6 +34,8 @@ class ValueKind(StrEnum):
 
 @dataclass(frozen=True)
 class TypedValue:
+    """An expression translated for Sail, with the type that Spark would give it."""
+
     sql: str  # for Sail
     type: str  # as Spark would have it
     name: str | None = None  # of the column that Spark would make of it, where that is known
