@@ -303,7 +303,7 @@ from pathlib import Path
 from headwater.project.settings import load_settings
 from headwater.dbt.lineage import model_lineage
 from headwater.project.tables import TableKind, Stage, Table
-from headwater.records.database import Database
+from headwater.state.database import Database
 table = Table("marts.m", Stage.DBT, TableKind.WHOLE, "table", "m", {"m config": '{"materialized": "table"}', "settings": ""})
 sql = "select a, sum(b) x from raw.t group by all"
 lineage = model_lineage(Database(load_settings(Path(sys.argv[1]))), table, sql, {"raw.t": {"a": "INTEGER", "b": "INTEGER"}}, ["a", "x"])

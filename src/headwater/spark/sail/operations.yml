@@ -1,4 +1,4 @@
-# The expressions that may run on Sail. tests/spark/test_sail_operations.py compares each entry with Apache Spark.
+# The expressions that may run on Sail. tests/library/spark/test_sail_operations.py compares each entry with Apache Spark.
 #
 # names: Spark's names for it.
 # takes: its arguments. The first entry that fits is used. Each is one of:
