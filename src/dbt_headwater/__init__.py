@@ -10,16 +10,16 @@ class HeadwaterSources(dbtPlugin):
     def initialize(self) -> None:
         project = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".").resolve()
         if project.name == "dbt_project" and (project.parent / "headwater.yml").is_file():
-            from headwater.dbt import dev_compiling
             from headwater.dbt.adapter import install
             from headwater.dbt.dev import Plugin
+            from headwater.dbt.developing import compiling
             from headwater.execute.expected_columns import expected_columns
             from headwater.plan.definitions import declare_sources
             from headwater.project.settings import load_settings
 
             install()
             Plugin.expected_columns = expected_columns
-            dev_compiling.install()
+            compiling.install()
             declare_sources(load_settings(project))
 
 

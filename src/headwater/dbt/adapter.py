@@ -18,11 +18,11 @@ from dbt.adapters.factory import FACTORY
 from dbt.flags import get_flags
 from dbt_common.exceptions import CompilationError, DbtRuntimeError
 
+from headwater.dbt.building.widening import Widening
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.dbt.point_in_time import PointInTime
 from headwater.dbt.regression.roles import Roles
 from headwater.dbt.regression.stored import describe
-from headwater.dbt.widening import Widening
 from headwater.lake import duck
 from headwater.project.contracts import contract_of
 from headwater.project.errors import StepError

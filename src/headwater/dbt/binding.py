@@ -11,13 +11,13 @@ from typing import Any
 import duckdb
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
-from headwater.dbt.dry_run import DryRun, NeedsRows, dry_run
-from headwater.dbt.hook_check import refused_hooks
+from headwater.dbt.building.narrowing import Excluded, is_hidden
+from headwater.dbt.checking.dry_run import DryRun, NeedsRows, dry_run
+from headwater.dbt.checking.hook_check import refused_hooks
 from headwater.dbt.invocation import Invocation
-from headwater.dbt.mistakes import locate_in_sql
-from headwater.dbt.narrowing import HIDDEN, Excluded, hidden_in, is_hidden
 from headwater.dbt.nodes import Nodes, file_of
 from headwater.dbt.outline import DataTest, Outline
+from headwater.dbt.parsing.mistakes import locate_in_sql
 from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
@@ -105,7 +105,7 @@ class _Binder:
             raise NeedsRows
         inputs = self._visible(source.table for source in table.inputs if source.table != table.name)
         inputs[table.name] = self._known.published.get(table.name) if table.reads_itself else None
-        inputs = _narrowed(inputs, hidden_in(table.code))
+        inputs = _narrowed(inputs, table.dbt.hidden_columns)
         published = inputs.pop(table.name) or {}
         # Over a view of its own name, is_incremental() is false, though the model may still read {{ this }}.
         self._dry.show_only(inputs | ({table.name: published} if published else {}))
@@ -164,8 +164,8 @@ class _Binder:
         return {config.snapshot_table_column_names[name]: kind for name, kind in added.items()}
 
     def _bind_test(self, test: DataTest) -> None:
-        node, hidden = self._nodes[test.id], hidden_in(test.code, f"{test.id}: {HIDDEN}")
-        inputs = _narrowed(self._visible(test.tables), hidden)
+        node = self._nodes[test.id]
+        inputs = _narrowed(self._visible(test.tables), test.hidden_columns)
         if None not in inputs.values():
             self._dry.show_only(inputs)
             calculation = node.config.fail_calc

@@ -5,14 +5,13 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.dbt.clock import clock_after
-from headwater.dbt.dropped import existing, mark_if_dropped
-from headwater.dbt.lineage import config_of
-from headwater.dbt.narrowing import Excluded, as_narrowed, hidden_in, is_hidden, narrow, without
+from headwater.dbt.building.clock import clock_after
+from headwater.dbt.building.dropped import existing, mark_if_dropped
+from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden, narrow, without
 from headwater.dbt.outline import Outline
 from headwater.dbt.regression.stored import Description, describe
 from headwater.dbt.session import Session
-from headwater.dbt.stored_failures import store_failures
+from headwater.dbt.testing.stored_failures import store_failures
 from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.clock import sees_clock, stands_for_its_day
@@ -95,10 +94,10 @@ class ModelBuilder:
         """Bind a model's inputs, and return the columns that were left out of them."""
         inputs = existing(inputs)
         self._session.show_only(inputs, building=table.name)
-        return narrow(self._session.connection, inputs, hidden_in(table.code))
+        return narrow(self._session.connection, inputs, table.dbt.hidden_columns)
 
     def _without_hidden(self, table: Table, query: str) -> str:
-        hidden = hidden_in(table.code).get(table.name)
+        hidden = table.dbt.hidden_columns.get(table.name)
         columns = duck.columns_of(self._session.connection, query) if hidden else {}
         gone = [column for column in columns if is_hidden(column, hidden or ())]
         return without(f"({query})", gone) if gone else query
@@ -119,14 +118,11 @@ class ModelBuilder:
 
 def _starts_anew(table: Table) -> bool:
     """Whether it is a microbatch model with `full_refresh: true`, which dbt builds from its `begin` on each run."""
-    config = config_of(table.file, table.code)
-    is_microbatch = table.kind is TableKind.CUMULATIVE and config.get("incremental_strategy") == "microbatch"
-    return is_microbatch and bool(config.get("full_refresh"))
+    return table.kind is TableKind.CUMULATIVE and table.dbt.is_microbatch and bool(table.dbt.full_refresh)
 
 
 def _restore_unique_indexes(connection: duck.Connection, table: Table) -> None:
     """dbt creates indexes only with a table, and the lake keeps none."""
-    for number, index in enumerate(config_of(table.file, table.code).get("indexes") or ()):
-        if index.get("unique"):
-            name, columns = duck.quote(f"{table.name} {number}"), ", ".join(index["columns"])
-            connection.execute(f"create unique index {name} on {duck.quote_table(table.name)} ({columns})")
+    for number, index in enumerate(table.dbt.unique_indexes):
+        name, columns = duck.quote(f"{table.name} {number}"), ", ".join(index)
+        connection.execute(f"create unique index {name} on {duck.quote_table(table.name)} ({columns})")

@@ -17,7 +17,7 @@ from dbt.flags import get_flags
 from dbt_common.events.base_types import EventMsg
 from dbt_common.events.event_manager_client import add_callback_to_manager
 
-from headwater.dbt.dev_sources import map_for_development
+from headwater.dbt.developing.sources import map_for_development
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import tables_in

@@ -29,11 +29,11 @@ from dbt_common.exceptions import DbtBaseException
 from dbt_common.invocation import reset_invocation_id
 
 from headwater.dbt.adapter import install
-from headwater.dbt.declared_sources import map_sources
-from headwater.dbt.mistakes import locate
-from headwater.dbt.profile import TARGET, keep_in_memory, run_profile
-from headwater.dbt.refused_settings import refuse_nodes, refuse_variables
-from headwater.dbt.selection import apply_default_selector
+from headwater.dbt.parsing.declared_sources import map_sources
+from headwater.dbt.parsing.mistakes import locate
+from headwater.dbt.parsing.profile import TARGET, keep_in_memory, run_profile
+from headwater.dbt.parsing.refused_settings import refuse_nodes, refuse_variables
+from headwater.dbt.parsing.selection import apply_default_selector
 from headwater.dbt.shortcuts import shortcuts, unnamed_locks
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings

@@ -52,7 +52,7 @@ def model_lineage(
         return tracked.lineage(inputs, outputs)
     if config.get("incremental_strategy") == "microbatch":
         sql = BATCH_FILTER.sub(_without_dates, sql)
-        if "model.batch" in "".join(table.code.values()):
+        if table.dbt.uses_batch:
             # There is no telling which dates come from the batch, so any edit counts as touching them.
             sql = _DATE.sub(code, sql)
 

@@ -10,18 +10,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from headwater.dbt.daily_views import view_verdict
-from headwater.dbt.data_tests import data_tests
-from headwater.dbt.hidden_columns import hidden_columns
 from headwater.dbt.invocation import Invocation
-from headwater.dbt.narrowing import HIDDEN
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, kind_of, meta_of, table_name
 from headwater.dbt.outline import DataTest, Exposure, Outline
-from headwater.dbt.stored_failures import failures_table, storing_tests
-from headwater.dbt.unit_tests import unit_tests
-from headwater.dbt.unnamed_inputs import account_for_inputs
+from headwater.dbt.reading.config import dbt_config
+from headwater.dbt.reading.daily_views import view_verdict
+from headwater.dbt.reading.hidden_columns import HIDDEN, hidden_columns
+from headwater.dbt.reading.node_code import NodeCode
+from headwater.dbt.reading.unnamed_inputs import account_for_inputs
+from headwater.dbt.testing.data_tests import data_tests
+from headwater.dbt.testing.stored_failures import failures_table, storing_tests
+from headwater.dbt.testing.unit_tests import unit_tests
 from headwater.project.code import digest
+from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import explain
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec
@@ -108,7 +109,7 @@ class _Reader:
         if model := _model(file, config.materialized, meta):
             code["model"] = model.model_dump_json(exclude={"retrain_every_days"}, exclude_defaults=True)
         if hidden := self._hidden.get(node.unique_id):
-            code[HIDDEN] = hidden
+            code[HIDDEN] = json.dumps(hidden)
         text = "".join(code.values())
         # As in plain dbt, a day's batch sees all of an input that has no event_time or is taken by render().
         narrowed = ".render()" not in text
@@ -141,15 +142,23 @@ class _Reader:
             model=model,
             tags=tuple(node.tags),
             notes={name: _note(file, column) for name, column in node.columns.items()},
+            dbt=dbt_config(node, code, hidden or {}),
         )
 
     def _failures(self, test: Any) -> Table:
         table, hidden = failures_table(self._nodes, self._code, test), self._hidden.get(test.unique_id)
-        return replace(table, code=table.code | {HIDDEN: hidden}) if hidden else table
+        if not hidden:
+            return table
+        return replace(
+            table, code=table.code | {HIDDEN: json.dumps(hidden)}, dbt=DbtConfig(hidden_columns=hidden)
+        )
 
     def _narrowed(self, test: DataTest) -> DataTest:
-        hidden = self._hidden.get(test.id)
-        return replace(test, code=test.code | {f"{test.id}: {HIDDEN}": hidden}) if hidden else test
+        if not (hidden := self._hidden.get(test.id)):
+            return test
+        return replace(
+            test, code=test.code | {f"{test.id}: {HIDDEN}": json.dumps(hidden)}, hidden_columns=hidden
+        )
 
     def _exposure(self, node: Any) -> Exposure:
         email = node.owner.email if isinstance(node.owner.email, str) else ", ".join(node.owner.email or ())

@@ -26,6 +26,10 @@ class Nodes:
         """The models, seeds and snapshots that become tables."""
         return [node for node in self._by_id.values() if _is_built(node)]
 
+    def tests(self) -> list[Any]:
+        """Return the enabled data tests. dbt leaves a test of a disabled or missing node in the manifest, disabled."""
+        return [n for n in self._by_id.values() if n.resource_type == "test" and n.config.enabled]
+
     def parents(self, node: Any) -> Iterator[Any]:
         """The nodes that a node reads directly. A source that dbt builds gives way to the node that builds it."""
         named = [*getattr(node.depends_on, "nodes", ()), *self._also_read.get(node.unique_id, ())]

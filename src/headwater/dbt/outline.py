@@ -40,6 +40,7 @@ class DataTest:
     where: str | None = None
     sql: str | None = None  # of a test that is no node of dbt's
     lacks: tuple[str, ...] = ()  # the nodes that it names and that do not exist, for which dbt skips it
+    hidden_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in DbtConfig
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
         tools = (
             version("dbt-core"),
             version("dbt-duckdb"),
-            tracer_version(*sorted(Path(__file__).parent.glob("*.py"))),
+            tracer_version(*sorted(Path(__file__).parent.rglob("*.py"))),
             *map(file_digest, _files(PACKAGE)),
         )
         data = (

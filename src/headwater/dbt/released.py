@@ -11,9 +11,9 @@ from dbt.context.providers import generate_runtime_model_context
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 from dbt.task.run import ModelRunner, RunTask
 
-from headwater.dbt.dropped import existing
-from headwater.dbt.external import EXTERNAL
-from headwater.dbt.guard import StatementGuard, refuse_lost
+from headwater.dbt.building.dropped import existing
+from headwater.dbt.effects.external import EXTERNAL
+from headwater.dbt.effects.guard import StatementGuard, refuse_lost
 from headwater.dbt.nodes import table_name
 from headwater.dbt.outline import PACKAGE_NAME
 from headwater.dbt.run_results import THREAD

@@ -22,19 +22,19 @@ from dbt.task.snapshot import SnapshotRunner
 from dbt.task.test import TestRunner
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
-from headwater.dbt import microbatch
 from headwater.dbt.artifacts import target_path
-from headwater.dbt.batches import Batch, batches_of_day, daily_batch
-from headwater.dbt.clock import clock_after
-from headwater.dbt.constraints import drop_foreign_keys
-from headwater.dbt.external import EXTERNAL, redirected
-from headwater.dbt.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
+from headwater.dbt.building import microbatch
+from headwater.dbt.building.batches import Batch, batches_of_day, daily_batch
+from headwater.dbt.building.clock import clock_after
+from headwater.dbt.effects.external import EXTERNAL, redirected
+from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
+from headwater.dbt.effects.side_tables import unnamed_by_models
 from headwater.dbt.invocation import invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import Outline
-from headwater.dbt.profile import without_database
-from headwater.dbt.side_tables import unnamed_by_models
+from headwater.dbt.parsing.profile import without_database
+from headwater.dbt.testing.constraints import drop_foreign_keys
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, StepError

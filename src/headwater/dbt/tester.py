@@ -9,11 +9,11 @@ from typing import Any
 import duckdb
 from dbt.artifacts.resources.v1.config import TestConfig
 
-from headwater.dbt.data_tests import warnings_are_errors
-from headwater.dbt.narrowing import HIDDEN, as_narrowed, hidden_in, narrow
+from headwater.dbt.building.narrowing import as_narrowed, narrow
 from headwater.dbt.outline import DataTest, UnitTest
 from headwater.dbt.session import Session
-from headwater.dbt.stored_failures import as_query
+from headwater.dbt.testing.data_tests import warnings_are_errors
+from headwater.dbt.testing.stored_failures import as_query
 from headwater.lake import duck
 from headwater.project.errors import StepError
 from headwater.project.phrases import count
@@ -150,8 +150,7 @@ class Tester:
             return test.sql, TestConfig()
         # Other tests may look at the tables while they compile.
         if test.id not in self._compiled or not test.builtin:
-            hidden = hidden_in(test.code, f"{test.id}: {HIDDEN}")
-            excluded = narrow(self._session.connection, relations, hidden)
+            excluded = narrow(self._session.connection, relations, test.hidden_columns)
             sql, config = self._session.compile(test.id)
             if excluded:
                 self._show(relations)

@@ -8,10 +8,10 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from headwater.dbt.declared_sources import contract_names, is_a_path, lake_table, sources_read
 from headwater.dbt.invocation import invoked
 from headwater.dbt.nodes import Nodes, file_of, is_generated, meta_of, table_name
-from headwater.dbt.profile import written_credentials
+from headwater.dbt.parsing.declared_sources import contract_names, is_a_path, lake_table, sources_read
+from headwater.dbt.parsing.profile import written_credentials
 from headwater.project.settings import Settings
 from headwater.project.tables import NAME, ColumnNote
 

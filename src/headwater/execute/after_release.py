@@ -69,9 +69,12 @@ def _of_changed_days(context: RunContext, release: Release, table: Table, node: 
     parts = (
         part for order in (pair, pair[::-1]) for part in partitions.only_in(database, *order, table.name)
     )
-    by_batch = "model.batch" in "".join(table.code.values())
     for day in sorted({part.day for part in parts}):
-        yield Effect(node, (start_of(day, zone), start_of(shift(day, 1), zone)), str(day) if by_batch else "")
+        yield Effect(
+            node,
+            (start_of(day, zone), start_of(shift(day, 1), zone)),
+            str(day) if table.dbt.uses_batch else "",
+        )
 
 
 def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Checks that fresh feature views can be worked out by SQL alone, and keeps that SQL for their release."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -82,8 +81,7 @@ def _obstacle(table: Table) -> str | None:
         return "is a trained model"
     if table.reads_itself:
         return "is cumulative: it builds on its own earlier rows"
-    config = json.loads(table.code[f"{table.file} config"])
-    if config.get("pre-hook") or config.get("post-hook") or config.get("sql_header"):
+    if table.dbt.has_hooks:
         return "has a hook or a sql_header, which only dbt can run"
     own = (text for name, text in table.code.items() if _is_its_own(name))
     found = _NOT_FOR_KEEPING.search("".join(own))

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer
 
+from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import Document
 from headwater.project.features import FeatureSpec
 from headwater.project.learning import Tuning
@@ -81,6 +82,7 @@ class Table:
     dated_by: tuple[str, ...] = ()
     timezone: str = "UTC"  # in which a job or a model is built
     reads_clock: bool = False  # its own code does, whatever its inputs and its tests do
+    dbt: DbtConfig = field(default_factory=DbtConfig)
 
     @property
     def is_view(self) -> bool:

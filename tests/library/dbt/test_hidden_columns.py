@@ -9,8 +9,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from headwater.dbt.narrowing import as_narrowed
-from headwater.dbt.stars import follow
+from headwater.dbt.building.narrowing import as_narrowed
+from headwater.dbt.reading.stars import follow
 from tests.library.workspace import daily, errors
 
 ORDERS = "{{ source('raw', 'orders') }}"

@@ -5,7 +5,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from headwater.dbt.widening import widen
+from headwater.dbt.building.widening import widen
 from headwater.project.errors import StepError
 from tests.library.workspace import errors, statuses
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from dbt.flags import get_flags
 
-from headwater.dbt.constraints import constraint_tests
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import DataTest
+from headwater.dbt.reading.node_code import NodeCode
+from headwater.dbt.testing.constraints import constraint_tests
 from headwater.state.findings import Check, Severity
 
 _BUILTIN = ("not_null", "accepted_values", "relationships", "unique")
@@ -18,17 +18,12 @@ _BUILTIN = ("not_null", "accepted_values", "relationships", "unique")
 def data_tests(nodes: Nodes, code: NodeCode) -> tuple[DataTest, ...]:
     """Return the project's tests, and those that stand in for constraints."""
     built, overridden = nodes.built(), overridden_macros(nodes.manifest)
-    tests = (node for node in enabled_tests(nodes) if built or any(nodes.tables_read(node)))
+    tests = (node for node in nodes.tests() if built or any(nodes.tables_read(node)))
     return (
         *(_test(nodes, code, node, built, overridden) for node in tests),
         *(_skipped(nodes, node, lacks, built) for node, lacks in _lacking_nodes(nodes) if built),
         *(test for node in built if node.resource_type == "model" for test in constraint_tests(nodes, node)),
     )
-
-
-def enabled_tests(nodes: Nodes) -> list[Any]:
-    """dbt disables a test that refers to a disabled or missing node, but leaves it among the others."""
-    return [n for n in nodes.manifest.nodes.values() if n.resource_type.value == "test" and n.config.enabled]
 
 
 def warnings_are_errors() -> bool:

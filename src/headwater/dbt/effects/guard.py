@@ -15,13 +15,13 @@ from unittest.mock import patch
 
 from dbt.adapters.duckdb.environments.local import DuckDBCursorWrapper
 
-from headwater.dbt.attachments import Attachments
+from headwater.dbt.effects.attachments import Attachments
+from headwater.dbt.effects.side_tables import SideTables
+from headwater.dbt.effects.statements import Statement, split
+from headwater.dbt.effects.targets import TEMP, Target, resolve
+from headwater.dbt.effects.withheld import Withheld
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, table_name
-from headwater.dbt.side_tables import SideTables
-from headwater.dbt.statements import Statement, split
-from headwater.dbt.targets import TEMP, Target, resolve
-from headwater.dbt.withheld import Withheld
 from headwater.lake import duck
 from headwater.lake.tokens import calls, edited
 from headwater.project.code import digest

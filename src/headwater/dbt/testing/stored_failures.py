@@ -8,9 +8,8 @@ from typing import Any
 
 from dbt.flags import get_flags
 
-from headwater.dbt.data_tests import enabled_tests
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, table_name
+from headwater.dbt.reading.node_code import NodeCode
 from headwater.lake import duck
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
@@ -20,7 +19,7 @@ from headwater.project.tables import LIVE, QUARANTINE, Input, Stage, Table, Tabl
 def storing_tests(nodes: Nodes) -> list[Any]:
     """Return the tests that store their failures, by their own setting or else by dbt's flag."""
     usual = get_flags().STORE_FAILURES
-    tests = enabled_tests(nodes)
+    tests = nodes.tests()
     return [t for t in tests if (usual if t.config.store_failures is None else t.config.store_failures)]
 
 

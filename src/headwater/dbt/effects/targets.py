@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from headwater.dbt.attachments import Attachments
-from headwater.dbt.statements import Statement
+from headwater.dbt.effects.attachments import Attachments
+from headwater.dbt.effects.statements import Statement
 from headwater.lake import duck
 
 TEMP = "temp"

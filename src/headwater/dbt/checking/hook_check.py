@@ -11,12 +11,12 @@ from dbt.hooks import get_hook_dict
 from dbt.task.run import RunTask
 from dbt_common.exceptions import DbtBaseException
 
-from headwater.dbt.dry_run import DryRun, NeedsRows
-from headwater.dbt.guard import Refusal, StatementGuard, refuse_lost
+from headwater.dbt.checking.dry_run import DryRun, NeedsRows
+from headwater.dbt.effects.guard import Refusal, StatementGuard, refuse_lost
+from headwater.dbt.effects.side_tables import unnamed_by_models
+from headwater.dbt.effects.statements import Statement, split
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of, table_name
-from headwater.dbt.side_tables import unnamed_by_models
-from headwater.dbt.statements import Statement, split
 from headwater.lake import duck
 
 _UNKNOWN = (NeedsRows, DbtBaseException, duckdb.Error)

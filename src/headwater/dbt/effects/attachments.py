@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from headwater.dbt.statements import Statement
+from headwater.dbt.effects.statements import Statement
 from headwater.lake import duck
 from headwater.lake.tokens import Edit, edited
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from headwater.dbt.batches import Batch
+from headwater.dbt.building.batches import Batch
 from headwater.dbt.nodes import Nodes, is_generated, table_name
 from headwater.lake import duck
 from headwater.project.tables import DAY

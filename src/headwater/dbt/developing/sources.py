@@ -5,8 +5,8 @@ from typing import Any
 
 from dbt.adapters.factory import get_adapter_by_type
 
-from headwater.dbt.declared_sources import map_sources
 from headwater.dbt.nodes import Nodes, table_name
+from headwater.dbt.parsing.declared_sources import map_sources
 
 
 def map_for_development() -> dict[str, str]:

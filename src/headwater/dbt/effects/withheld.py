@@ -4,8 +4,8 @@ from fnmatch import fnmatchcase
 from os.path import normpath
 from pathlib import Path, PurePath
 
-from headwater.dbt.statements import Statement
-from headwater.dbt.targets import Target
+from headwater.dbt.effects.statements import Statement
+from headwater.dbt.effects.targets import Target
 
 
 class Withheld:

@@ -14,11 +14,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from headwater.dbt.data_tests import enabled_tests
-from headwater.dbt.microbatch import filtered_parents, is_microbatch
-from headwater.dbt.node_code import NodeCode
+from headwater.dbt.building.microbatch import filtered_parents, is_microbatch
 from headwater.dbt.nodes import Nodes, is_generated, meta_of, table_name
-from headwater.dbt.stars import Flow, Origin, Passed, follow
+from headwater.dbt.reading.node_code import NodeCode
+from headwater.dbt.reading.stars import Flow, Origin, Passed, follow
 from headwater.lineage.tracing.values import Untraceable
 from headwater.project.errors import StepError
 from headwater.project.row_ids import ROW_ID
@@ -49,11 +48,14 @@ _WHOLE_FRAMES = re.compile(
 )
 _BUILTIN_TESTS = ("not_null", "accepted_values", "relationships", "unique")
 
+HIDDEN = "hidden columns"  # the key under which they are part of a node's fingerprint
+
+Hidden = dict[str, tuple[str, ...]]  # the names of columns, by table
 Carried = dict[str, set[str]]  # Headwater's columns that stars have passed into each table
 
 
-def hidden_columns(nodes: Nodes, code: NodeCode, compile_sql: Callable[[str], str]) -> dict[str, str]:
-    """Return, by node id, the columns to hide in each table that it reads, as JSON. Most nodes have none."""
+def hidden_columns(nodes: Nodes, code: NodeCode, compile_sql: Callable[[str], str]) -> dict[str, Hidden]:
+    """Return, by node id, the columns to hide in each table that it reads. Most nodes have none."""
     ordered = _in_build_order(nodes)
     texts = {node.unique_id: _COMMENT.sub("", code.text_of(node)) for node in ordered}
     built = set(map(table_name, nodes.built()))
@@ -80,7 +82,7 @@ def _in_build_order(nodes: Nodes) -> list[Any]:
     built = {table_name(node): node for node in nodes.built()}
     order = TopologicalSorter({name: sorted(nodes.tables_read(node)) for name, node in built.items()})
     try:
-        return [*(built[name] for name in order.static_order() if name in built), *enabled_tests(nodes)]
+        return [*(built[name] for name in order.static_order() if name in built), *nodes.tests()]
     except CycleError:  # the graph of tables will name the circle
         return []
 
@@ -98,7 +100,7 @@ def _keep_what_is_asked_for(flows: Sequence[tuple[Any, Flow]]) -> None:
 
 def _listed(
     flows: Sequence[tuple[Any, Flow]], carried: Carried, texts: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, Hidden]]:
     """Yield each node that has columns to hide. One that is hidden upstream need not be hidden again."""
     for node, flow in flows:
         hidden = _present(flow.compared, carried)
@@ -111,10 +113,7 @@ def _listed(
             hidden |= {(table_name(node), column) for column in gone}
         if hidden:
             by_table = groupby(sorted(hidden), itemgetter(0))
-            yield (
-                node.unique_id,
-                json.dumps({table: [column for _, column in found] for table, found in by_table}),
-            )
+            yield node.unique_id, {table: tuple(column for _, column in found) for table, found in by_table}
 
 
 def _present(origins: Iterable[Origin], carried: Carried) -> set[Origin]:

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from headwater.dbt.declared_sources import is_a_path
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, is_generated, kind_of, meta_of
+from headwater.dbt.parsing.declared_sources import is_a_path
+from headwater.dbt.reading.node_code import NodeCode
 from headwater.project.errors import ProjectError
 from headwater.project.tables import TableKind
 

@@ -20,7 +20,7 @@ from dbt.hooks import get_hook_dict
 from dbt.task.run import RunTask
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
-from headwater.dbt.dropped import existing
+from headwater.dbt.building.dropped import existing
 from headwater.dbt.invocation import Invocation
 from headwater.lake import duck
 from headwater.lake.store import Lake

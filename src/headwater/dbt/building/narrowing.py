@@ -1,6 +1,5 @@
 """Shows a dbt node its inputs without the columns that are hidden from it, and writes that into its SQL."""
 
-import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
@@ -12,8 +11,6 @@ from headwater.lake import duck
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 
-HIDDEN = "hidden columns"  # where a node's code lists them, by table
-
 Excluded = Mapping[str, Sequence[str]]  # the names of columns, by table
 
 # A job's `_row_ids` goes with `_row_id`, and a join's second `_day` is renamed to `_day_1`.
@@ -24,11 +21,6 @@ _TOKEN = re.compile(
     rf"|(?P<table>{_NAME}\.(?P<own>{_NAME}))(?P<column>\.(?:{_NAME}|\*))?|{_NAME}"
 )
 _NEXT_WORD = re.compile(rf"(?:\s|--[^\n]*|/\*.*?\*/)*+({_NAME})?", re.DOTALL)
-
-
-def hidden_in(code: Mapping[str, str], key: str = HIDDEN) -> Excluded:
-    hidden: Excluded = json.loads(code.get(key, "{}"))
-    return hidden
 
 
 def is_hidden(column: str, hidden: Collection[str]) -> bool:

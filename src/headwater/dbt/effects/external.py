@@ -12,7 +12,7 @@ from typing import Any
 
 from dbt.context.providers import generate_runtime_model_context
 
-from headwater.dbt.guard import StatementGuard
+from headwater.dbt.effects.guard import StatementGuard
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import table_name
 from headwater.lake import duck

@@ -7,9 +7,9 @@ from typing import Any
 
 from dbt.flags import get_flags
 
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.dbt.outline import UnitTest
+from headwater.dbt.reading.node_code import NodeCode
 from headwater.project.code import digest
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY

@@ -16,13 +16,13 @@ from dbt.flags import get_flags
 from dbt_common.exceptions import DbtBaseException
 
 from headwater.dbt.adapter import DuckDBAdapter
-from headwater.dbt.hidden_columns import hidden_columns
+from headwater.dbt.building.microbatch import is_microbatch, with_late_rows
+from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden
 from headwater.dbt.invocation import Invocation
-from headwater.dbt.microbatch import is_microbatch, with_late_rows
-from headwater.dbt.narrowing import Excluded, as_narrowed, is_hidden
-from headwater.dbt.node_code import NodeCode
 from headwater.dbt.nodes import Nodes
-from headwater.dbt.profile import without_database
+from headwater.dbt.parsing.profile import without_database
+from headwater.dbt.reading.hidden_columns import Hidden, hidden_columns
+from headwater.dbt.reading.node_code import NodeCode
 from headwater.project.errors import StepError
 from headwater.project.settings import load_settings
 
@@ -44,7 +44,7 @@ def _compile(compiler: Compiler, node: Any, manifest: Any, *others: Any, **optio
     adapter = get_adapter(compiler.config)
     with _ONE_AT_A_TIME:
         nodes, by_node = _analysis(compiler, manifest)
-        hidden = json.loads(by_node.get(node.unique_id, "{}"))
+        hidden = by_node.get(node.unique_id, {})
         token = _hidden.set(hidden)
         try:
             with with_late_rows(nodes, node) if is_microbatch(node) else nullcontext():
@@ -73,10 +73,10 @@ def _visible_columns(adapter: Any, relation: Any) -> list[Any]:
     return [column for column in _get_columns(adapter, relation) if not is_hidden(column.name, hidden)]
 
 
-_analyses: dict[int, tuple[Any, Nodes, dict[str, str]]] = {}
+_analyses: dict[int, tuple[Any, Nodes, dict[str, Hidden]]] = {}
 
 
-def _analysis(compiler: Compiler, manifest: Any) -> tuple[Nodes, dict[str, str]]:
+def _analysis(compiler: Compiler, manifest: Any) -> tuple[Nodes, dict[str, Hidden]]:
     """Return a project's nodes and the columns hidden from each, which are worked out once for each command."""
 
     def compile_sql(node_id: str) -> str:

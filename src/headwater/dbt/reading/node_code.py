@@ -9,7 +9,7 @@ from typing import Any
 from headwater.dbt.files_read import MAY_READ_FILES, digest_of_files, paths_in_sql, paths_in_text
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of
-from headwater.dbt.profile import TARGET, settings_for_rows
+from headwater.dbt.parsing.profile import TARGET, settings_for_rows
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import StepError
 from headwater.project.regression import REGRESSION

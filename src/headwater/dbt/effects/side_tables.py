@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from headwater.dbt.statements import Statement
+from headwater.dbt.effects.statements import Statement
 
 
 class SideTables:

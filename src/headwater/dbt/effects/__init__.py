@@ -1,0 +1,1 @@
+"""Holds back what hooks and `external` models write outside dbt's database until the release."""
