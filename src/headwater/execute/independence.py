@@ -105,7 +105,7 @@ def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) ->
 
     def plan() -> IndependenceVerdict:
         with exchanging(context.lake.storage, context.settings.spark_is_remote) as exchange:
-            return context.jobs.verdict(table, inputs, given, task.day, exchange)
+            return context.engines.jobs.verdict(table, inputs, given, task.day, exchange)
 
     schemas = {name: schema.types for name, (schema, _) in inputs.items()}
     key = digest("independence", tracer_version(), table.name, sorted(table.code.items()), schemas, given)
@@ -135,4 +135,4 @@ def _model_verdict(
 
 def _compiled(context: RunContext, draft: Draft, table: Table, task: Task) -> str:
     parents = [source.table for source in table.inputs if source.table != table.name]
-    return context.models.compile_day(table, task.day, draft.relations(parents, task.inputs))
+    return context.engines.models.compile_day(table, task.day, draft.relations(parents, task.inputs))

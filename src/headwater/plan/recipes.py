@@ -112,7 +112,7 @@ def _compiled(context: "RunContext", table: Table, empty: duck.Relations) -> str
     """Macros may ask for their inputs' columns, so the model is built, from no rows."""
     where = f"{table.file}: a fresh feature view rests on it, so its SQL must run"
     try:
-        with context.models.build(table, [ANY_DAY], empty, None) as built:
+        with context.engines.models.build(table, [ANY_DAY], empty, None) as built:
             sql = built.sql.rstrip().removesuffix(";")
         with context.lake.connect() as plain:
             duck.bind(plain, {**empty, table.name: sql})
