@@ -1,21 +1,106 @@
-"""The verb that builds GX's Data Docs."""
+"""Gathers suites and their stored results for Data Docs, without what anyone at all may not see."""
 
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
-from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from headwater.api.base import Base, Day
-from headwater.project.days import parse_day
+from headwater.access.public import PublicAccess
+from headwater.checks.conditions import columns_in
+from headwater.checks.data_docs import Entry, Result, write_site
+from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
+from headwater.checks.parameters import fill
+from headwater.checks.suites import FOLDER, Rule
+from headwater.execute.context import RunContext
+from headwater.project.errors import ProjectError
+from headwater.project.phrases import count
+from headwater.state.validations import Validation, latest_validations, observed_values
+
+_StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, Entry]]]
 
 
-class Documenting(Base):
-    def data_docs(
-        self, folder: str | PathLike[str] | None = None, *, first: Day | None = None, last: Day | None = None
-    ) -> Path:
-        """Write a static site of the suites and each day's latest results, and return its index page."""
-        from headwater.api.data_docs_site import build_site
+def build_site(context: RunContext, folder: Path, first: date, last: date) -> Path:
+    rules, database = context.definitions.rules, context.lake.database
+    import_custom_expectations(context.settings.root)
+    access = PublicAccess(context.settings, database)
+    suites = {
+        table: [_entry(access, build_expectation(table, rule), rule) for rule in own]
+        for table, own in sorted(rules.items())
+        if access.sees(table)
+    }
+    stored: dict[tuple[str, str], _StoredSuite] = {}
+    results = []
+    for validation in latest_validations(database):
+        table, day = validation.table, validation.day
+        if table not in suites or not validation.assertions or (day and not first <= day <= last):
+            continue
+        if (table, validation.code) not in stored:
+            code = context.lake.documents.get(dict, validation.code)
+            stored[table, validation.code] = _stored_suite(access, table, code)
+        failed = not all(assertion.passed for assertion in validation.assertions)
+        observed = observed_values(database, validation) if failed else {}
+        entries = list(_judged(access, validation, stored[table, validation.code], observed))
+        results.append(Result(table, str(day or "whole"), validation.time, entries))
+    return write_site(folder, context.settings.name, suites, results)
 
-        place = Path(folder) if folder else self.settings.state / "data_docs"
-        days = parse_day(first) if first else date.min, parse_day(last) if last else date.max
-        with self._context() as context:
-            return build_site(context, place.resolve(), *days)
+
+def _stored_suite(access: PublicAccess, table: str, code: dict[str, str]) -> _StoredSuite:
+    """Return the expectations of a suite as it once was, in order, by their name and columns."""
+    found: _StoredSuite = defaultdict(list)
+    for file, text in code.items():
+        for config in json.loads(text) if file.startswith(f"{FOLDER}/") and not file.endswith(".py") else ():
+            parameters = config.pop("parameters", {})
+            rule = Rule(config, file, parameters=parameters)
+            try:
+                expectation = build_expectation(table, rule)
+            except ProjectError:
+                return {}  # without it, the rest could not be matched with their results
+            alike = found[expectation.check.name, expectation.check.column]
+            if all(other.check.rule != expectation.check.rule for other, _ in alike):
+                alike.append((expectation, _entry(access, expectation, rule)))
+    return found
+
+
+def _judged(
+    access: PublicAccess, validation: Validation, suite: _StoredSuite, observed: dict[str, float]
+) -> Iterator[Entry]:
+    remaining = {key: iter(alike) for key, alike in suite.items()}
+    for assertion in validation.assertions:
+        expectation, entry = next(remaining.get((assertion.name, assertion.column), iter(())), (None, None))
+        seen: float | str | None = None
+        if assertion.failed_rows and access.shows_counts(validation.table):
+            seen = f"{count(assertion.failed_rows, 'row')} failed"
+        elif expectation and not _is_masked(access, expectation):
+            seen = observed.get(expectation.check.rule)
+        entry = entry or _described(assertion.name, assertion.column)
+        yield replace(entry, passed=assertion.passed, observed=seen)
+
+
+def _entry(access: PublicAccess, expectation: Expectation, rule: Rule) -> Entry:
+    if rule.name:
+        return _described(rule.name, expectation.check.column)
+    if _is_masked(access, expectation):
+        return _described(f"{expectation.kind}, whose arguments are masked", expectation.check.column)
+    arguments: dict[str, Any] = fill(rule.config.get("kwargs", {}), rule.parameters)
+    arguments = {key: value for key, value in arguments.items() if key in expectation.gx.__fields__}
+    if isinstance(arguments.get("row_condition"), str):
+        arguments["condition_parser"] = "pandas"  # which GX shows whole, and does not parse
+    return Entry(expectation.kind, arguments, rule.config.get("description"), rule.config.get("notes"))
+
+
+def _described(text: str, column: str | None) -> Entry:
+    """Return an entry that shows only this text. GX needs a valid expectation behind it, and any will do."""
+    if column:
+        return Entry("expect_column_to_exist", {"column": column}, f"{column}: {text}")
+    return Entry("expect_table_row_count_to_be_between", {"min_value": 0}, text)
+
+
+def _is_masked(access: PublicAccess, expectation: Expectation) -> bool:
+    """A query or a custom expectation could quote a value of any column."""
+    table = expectation.check.table
+    if not expectation.is_core or hasattr(expectation.gx, "unexpected_rows_query"):
+        return access.masks_any(table)
+    return access.masks(table, [*expectation.columns, *columns_in(expectation.condition)])

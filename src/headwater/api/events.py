@@ -1,29 +1,60 @@
-"""The verbs of OpenLineage events."""
-
-from __future__ import annotations
+"""Lists the stored OpenLineage events, and imports other producers' from documents and files."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from headwater.api.base import Base
+from headwater.extensions.search.catalog.events import enter_runs
+from headwater.lineage.derivations import DatasetNaming
+from headwater.lineage.events import BadEvent, Received, read_events, receive
+from headwater.lineage.store import store, stored_events
 from headwater.project.collector import loading
+from headwater.project.errors import UsageError
+from headwater.project.settings import Settings
+from headwater.state.database import Database
 
-if TYPE_CHECKING:
-    from headwater.api.imports import Imported
+MAX_FILE_BYTES = 512 * 2**20
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
-class Events(Base):
-    def events(self) -> list[dict[str, Any]]:
-        """Every stored OpenLineage event, oldest first."""
-        from headwater.lineage.store import stored_events
+@dataclass(frozen=True)
+class Imported:
+    new: int
+    repeated: int
 
-        with loading():
-            return [json.loads(body) for body in stored_events(self._lake.database)]
 
-    def import_events(self, events: Iterable[Mapping[str, Any] | str | PathLike[str]]) -> Imported:
-        """Store OpenLineage events, given as documents, files or folders. If one is bad, none is stored."""
-        from headwater.api.imports import import_events
+def all_events(database: Database) -> list[dict[str, Any]]:
+    with loading():
+        return [json.loads(body) for body in stored_events(database)]
 
-        return import_events(self.settings, self._lake.database, events)
+
+def import_events(
+    settings: Settings, database: Database, given: Iterable[Mapping[str, Any] | str | PathLike[str]]
+) -> Imported:
+    received: list[Received] = []
+    for item in [given] if isinstance(given, str | PathLike | Mapping) else given:
+        found = list(_events_in(Path(item))) if isinstance(item, str | PathLike) else [receive(item)]
+        if not found:
+            raise BadEvent(
+                f"{item} holds no event. A folder's are in files that end in {', '.join(_SUFFIXES)}."
+            )
+        received += found
+    with database.transaction() as connection:
+        new = store(connection, DatasetNaming.of_project(settings.name), received)
+    # Repeated events are entered too, so that sending one again makes up for a failure here.
+    enter_runs(settings, database, (item.run_id for item in received))
+    return Imported(new, len(received) - new)
+
+
+def _events_in(path: Path) -> Iterator[Received]:
+    found = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+    for file in filter(Path.is_file, found) if path.is_dir() else [path]:
+        try:
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise BadEvent(f"{file} is over {MAX_FILE_BYTES // 2**20} MB. Split it into smaller files.")
+            yield from read_events(file.read_bytes(), str(file))
+        except OSError as error:
+            raise UsageError(f"{file} cannot be read: {error.strerror}.") from None

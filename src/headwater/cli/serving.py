@@ -124,7 +124,7 @@ def skew(views: tuple[str, ...], since: str | None, tolerance: float, as_json: b
 
 
 def _is_masked(project: Project, view: str, feature: str) -> bool:
-    return bool(project._own_access().masked(view, [feature]))
+    return bool(project._session.access().masked(view, [feature]))
 
 
 def _screened(project: Project, found: Skew) -> Skew:
