@@ -10,6 +10,7 @@ class HeadwaterSources(dbtPlugin):
     def initialize(self) -> None:
         project = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".").resolve()
         if project.name == "dbt_project" and (project.parent / "headwater.yml").is_file():
+            from headwater import extensions
             from headwater.dbt.adapter import install
             from headwater.dbt.dev import Plugin
             from headwater.dbt.developing import compiling
@@ -17,6 +18,7 @@ class HeadwaterSources(dbtPlugin):
             from headwater.plan.definitions import declare_sources
             from headwater.project.settings import load_settings
 
+            extensions.register()
             install()
             Plugin.expected_columns = expected_columns
             compiling.install()

@@ -7,12 +7,10 @@ from typing import Any, TypeVar, cast
 
 from headwater.access.cascades import screen_cause, screen_diagnosis, screen_impact
 from headwater.access.findings import screen_finding, screen_outcome, screen_release, screen_text
-from headwater.access.provenance import screen_why
 from headwater.access.rights import Access
 from headwater.diagnose.causes import Cause
 from headwater.diagnose.diagnosis import Diagnosis
 from headwater.diagnose.impact import Impact
-from headwater.extensions.provenance.answers import Why
 from headwater.plan.tasks import PlannedTable
 from headwater.state.findings import Finding
 from headwater.state.outcomes import Outcome
@@ -27,7 +25,6 @@ _SCREENS: dict[type, Callable[[Access, Any], Any]] = {
     Cause: screen_cause,
     Diagnosis: screen_diagnosis,
     Impact: screen_impact,
-    Why: screen_why,
     PlannedTable: lambda access, step: replace(step, why=screen_text(access, step.why)),
 }
 

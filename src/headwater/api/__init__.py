@@ -4,6 +4,9 @@
 modules here, and imports that module only then, so that the quick commands start quickly.
 """
 
+from headwater import extensions
 from headwater.api.project import Project
 
 __all__ = ["Project"]
+
+extensions.register()

@@ -5,8 +5,9 @@ from datetime import date
 
 from headwater.access.cascades import screen_cause, screen_diagnosis
 from headwater.api.session import Session
-from headwater.diagnose.causes import Cause, cause_of
+from headwater.diagnose.causes import Cause
 from headwater.diagnose.diagnosis import Diagnosis, diagnose
+from headwater.diagnose.likely_cause import cause_of
 from headwater.state.outcomes import Outcome
 from headwater.state.profiles import Profile, Profiles
 

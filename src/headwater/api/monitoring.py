@@ -2,9 +2,9 @@
 
 from threadpoolctl import threadpool_limits
 
-from headwater.access.monitors import screen_report
 from headwater.api.session import Session
 from headwater.extensions.features.monitoring.reports import MonitorReport
+from headwater.extensions.features.monitoring.screening import screen_report
 from headwater.extensions.features.monitoring.watching import watch
 from headwater.project.monitors import load_monitor
 

@@ -1,10 +1,10 @@
 """Traces rows back to their delivered records, or forward, without the values that the caller may not see."""
 
 from headwater.access.errors import screening_errors
-from headwater.access.provenance import screen_why
 from headwater.api.session import Session
 from headwater.extensions.provenance.answers import Why
 from headwater.extensions.provenance.questions import why, why_forward
+from headwater.extensions.provenance.screening import screen_why
 from headwater.project.errors import UsageError
 from headwater.state.history import Version
 

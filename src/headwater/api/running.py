@@ -45,7 +45,7 @@ def stage(
 
 
 def retrain(session: Session, model: str, day: date | None) -> RunResult:
-    from headwater.execute.repair import retraining_run
+    from headwater.extensions.models.retraining import retraining_run
 
     with session.publishing() as context:
         asked = retraining_run(context.definitions.graph, session.published(), model, day)

@@ -10,7 +10,6 @@ import duckdb
 from headwater.lake import duck
 from headwater.lake.compare import Comparison, compare
 from headwater.lake.drafts import Draft
-from headwater.plan.availability import delivered_days
 from headwater.project.days import describe_days
 from headwater.project.errors import DamagedFile, UsageError, suggest
 from headwater.project.graph import Graph
@@ -62,24 +61,6 @@ def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str
         except DamagedFile:
             found.append(file.path)
     return found
-
-
-def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) -> Run:
-    """A repair that gives a model a version of that day, or of the latest."""
-    models = [table.name for table in graph.tables.values() if table.model]
-    named = [model for model in models if name.lower() in (model, model.partition(".")[2])]
-    if len(named) != 1:
-        known = f" The models are: {', '.join(models)}." if models else ""
-        raise UsageError(f"'{name}' is not a regression model.{suggest(name, models) or known}")
-    table = graph[named[0]]
-    if not table.is_retrained:
-        raise UsageError(f"{table.name} reads no daily source, so any run that changes its rows trains it.")
-    days = delivered_days(graph, published, table)
-    if not days or (day and day not in days):
-        latest = f" The latest day is {days[-1]}." if days else ""
-        raise UsageError(f"The sources of {table.name} are not published for {day or 'any day'}.{latest}")
-    run = repair_run(graph, published, table.name, [day or days[-1]], force=False)
-    return replace(run, retrains=True, whole_days=())
 
 
 def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Comparison, ...]:

@@ -26,7 +26,7 @@ def configured(home):
     settings = {
         "CORE__DAGS_FOLDER": home / "dags",
         "CORE__LOAD_EXAMPLES": "false",
-        "CORE__AUTH_MANAGER": "tests.web.rights.RightsByDag",
+        "CORE__AUTH_MANAGER": "tests.library.web.rights.RightsByDag",
         "CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(f"{name}:{role}" for name, role in ROLES.items()),
         "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": home / "passwords.json",
         "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db",

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.access.monitors import screen_report
 from headwater.api.views.reader import Reader
 from headwater.api.views.rows import without_values
 from headwater.extensions.features.monitoring.reports import MonitorReport, stored_report
+from headwater.extensions.features.monitoring.screening import screen_report
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query

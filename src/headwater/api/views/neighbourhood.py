@@ -88,7 +88,7 @@ class Surroundings:
             tables.append(
                 GraphTable(
                     name,
-                    builds[-1].kind if builds and is_own(name) else "",
+                    builds[-1].materialization if builds and is_own(name) else "",
                     (builds[-1].grain or "") if builds else "",
                     list(dict.fromkeys(columns)),
                     [source for source in inputs if source in names],
@@ -112,7 +112,7 @@ class Surroundings:
             self.graph.canonical(name)
             for made in self._made(table)
             for name in made.inputs
-            if made.kind != "source" or self.graph.writers(name)
+            if made.materialization != "source" or self.graph.writers(name)
         )
         return [name for name in dict.fromkeys(names) if name != table]
 

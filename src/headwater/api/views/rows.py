@@ -15,6 +15,7 @@ from headwater.api.views.tables import TableView
 from headwater.extensions.provenance.answers import Why
 from headwater.extensions.provenance.nodes import value_key
 from headwater.extensions.provenance.questions import why
+from headwater.extensions.provenance.screening import screen_why
 from headwater.extensions.provenance.starts import NoRows
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
@@ -123,11 +124,11 @@ def why_view(
         found = why(draft, name, where, column, offset, RECORDS_PAGE)
     except NoRows:
         return None
-    if found.rows == 1:
-        return found
-    first, *others = found.steps
-    reason = f"{found.rows:,} rows cannot be told apart, and these are the records of them all"
-    return replace(found, steps=(replace(first, superset=reason), *others))
+    if found.rows != 1:
+        first, *others = found.steps
+        reason = f"{found.rows:,} rows cannot be told apart, and these are the records of them all"
+        found = replace(found, steps=(replace(first, superset=reason), *others))
+    return screen_why(reader.access, found)
 
 
 def _on(table: TableView, day: date | None) -> str:

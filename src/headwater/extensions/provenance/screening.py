@@ -9,6 +9,7 @@ from headwater.extensions.provenance.answers import ProvenanceStep, Why
 
 
 def screen_why(access: Access, why: Why) -> Why:
+    """Return the answer with masked values left out. Raises Refused unless all rows of its tables may be seen."""
     access.must_see_whole((step.table for step in why.steps), "Provenance")
     return replace(why, steps=tuple(_screened(access, step) for step in why.steps))
 

@@ -6,6 +6,7 @@ from headwater.project.monitors import Monitor
 
 
 def screen_report(access: Access, monitor: Monitor, report: MonitorReport) -> MonitorReport:
+    """Return the report without masked columns. Raises Refused unless all rows of its tables may be seen."""
     access.must_see_whole(monitor.tables, "Monitoring")
     masked = {name for table, names in monitor.columns.items() for name in access.masked(table, names)}
     return without(report, monitor, masked)
