@@ -57,15 +57,13 @@ def batched(settings, lake, propose):
 def first_come(settings, lake, propose):
     """The same validation and the same commit, one run at a time, and without the cost of a queue."""
     while True:
-        proposal = propose()
-        lake.storage.make_durable(
-            file.path for change in proposal.changes for file in change.written[0].files
-        )
+        request = propose()
+        lake.storage.make_durable(file.path for change in request.changes for file in change.written[0].files)
         with lake.database.locks.hold(PUBLISHING):
-            verdicts = group_commit.validate(lake, [Queued(0, QueueState.WAITING, proposal)])
-            if verdicts.passed:
+            batch = group_commit.validate(lake, [Queued(0, QueueState.WAITING, request)])
+            if batch.passed:
                 group_commit.commit(
-                    lake, verdicts, ReleaseEvents(Emitter(settings, lake.database, proposal.run, None))
+                    lake, batch, ReleaseEvents(Emitter(settings, lake.database, request.run, None))
                 )
                 return
 
@@ -132,14 +130,14 @@ def write(root, way, tables, skew, releases, seed, start, results):
 
             def propose(run=run, read=read, tries=tries):
                 tries.append(run)
-                return proposal(lake, connection, tables, run, read)
+                return commit_request(lake, connection, tables, run, read)
 
             way(settings, lake, propose)
         done[run.id] = (read, written, len(tries) - 1)
     results.put(done)
 
 
-def proposal(lake, connection, tables, run, read):
+def commit_request(lake, connection, tables, run, read):
     draft = Draft(Published(lake))
     parts = [draft.partition(tables[0], day) for day in read]
     rows = lake.select(parts, draft.schema(tables[0], parts))

@@ -54,11 +54,16 @@ def compare(
 
     For a daily table, the days in `after` are compared. For any other, each side is one partition.
     """
-    was, now = (_summarise(lake, connection, parts) for parts in (before, after))
-    pairs = {part.day: (was.get(part.day, _Summary()), now.get(part.day, _Summary())) for part in after}
+    was, now = (_summarise(lake, connection, partitions) for partitions in (before, after))
+    pairs = {
+        partition.day: (was.get(partition.day, _Summary()), now.get(partition.day, _Summary()))
+        for partition in after
+    }
     changed = {day: (a, b) for day, (a, b) in pairs.items() if a.values != b.values}
     columns = []
-    for name in dict.fromkeys(name for part in (*after, *before) for name in lake.schema(part.schema).names):
+    for name in dict.fromkeys(
+        name for partition in (*after, *before) for name in lake.schema(partition.schema).names
+    ):
         if name not in (DAY, *ID_COLUMNS) and any(
             a.of(name)[0] != b.of(name)[0] for a, b in changed.values()
         ):
@@ -77,10 +82,12 @@ def compare(
     )
 
 
-def _summarise(lake: Lake, connection: duck.Connection, parts: Sequence[Partition]) -> dict[date, _Summary]:
+def _summarise(
+    lake: Lake, connection: duck.Connection, partitions: Sequence[Partition]
+) -> dict[date, _Summary]:
     found = {}
-    for key in {part.schema for part in parts}:
-        schema, alike = lake.schema(key), [part for part in parts if part.schema == key]
+    for key in {partition.schema for partition in partitions}:
+        schema, alike = lake.schema(key), [partition for partition in partitions if partition.schema == key]
         names = [duck.quote(name) for name in schema.names]
         summed = {f.name for f in schema.fields if is_number(f.type)}.difference(*(p.private for p in alike))
         sums = [f"sum({duck.quote(name)})" if name in summed else "null" for name in schema.names]
@@ -89,7 +96,7 @@ def _summarise(lake: Lake, connection: duck.Connection, parts: Sequence[Partitio
             [duck.quote(name) for name in schema.names if name not in ID_COLUMNS] or ["0"],
             *([name] for name in names),
         ]
-        day = DAY if len(parts) > 1 else f"date '{parts[0].day}'"
+        day = DAY if len(partitions) > 1 else f"date '{partitions[0].day}'"
         selected = [f"{day}::varchar", "count(*)", *map(duck.checksum, checksums), *sums]
         query = f"select {', '.join(selected)} from ({lake.select(alike, schema)}) group by 1"
         for on, rows, whole, values, *rest in connection.execute(query).fetchall():

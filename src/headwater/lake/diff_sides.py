@@ -31,17 +31,21 @@ def sides(table: str, a: Draft, b: Draft) -> tuple[Side, Side, list[date] | None
         days = _days_behind_view(table, a, b, by_day) if len(heads) == 2 else None
         return _whole(table, a, b, days), _whole(table, b, a, days), days if by_day else None
     old, new = _differing(table, a, b) if by_day else _unshared(a.read(table), b.read(table))
-    contested = {part.day for part in old} & {part.day for part in new} if by_day else set(_days(old, new))
+    contested = (
+        {partition.day for partition in old} & {partition.day for partition in new}
+        if by_day
+        else set(_days(old, new))
+    )
     days = _days(old, new) if by_day else None
     return _stored(table, a, old, contested), _stored(table, b, new, contested), days
 
 
-def _stored(table: str, draft: Draft, parts: Sequence[Partition], contested: set[date]) -> Side:
+def _stored(table: str, draft: Draft, partitions: Sequence[Partition], contested: set[date]) -> Side:
     schema = _schema(draft, table)
     return Side(
         schema,
-        draft.lake.select((part for part in parts if part.day in contested), schema),
-        draft.lake.select((part for part in parts if part.day not in contested), schema),
+        draft.lake.select((partition for partition in partitions if partition.day in contested), schema),
+        draft.lake.select((partition for partition in partitions if partition.day not in contested), schema),
     )
 
 
@@ -75,14 +79,16 @@ def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Pa
 def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[Partition], list[Partition]]:
     """Return both lists without the files that they share, or the versions that differ only by compaction."""
     versions = {(p.day, p.version, p.release) for p in old} & {(p.day, p.version, p.release) for p in new}
-    shared = {file for part in old for file in part.files} & {file for part in new for file in part.files}
+    shared = {file for partition in old for file in partition.files} & {
+        file for partition in new for file in partition.files
+    }
 
-    def rest(parts: Sequence[Partition]) -> list[Partition]:
+    def rest(partitions: Sequence[Partition]) -> list[Partition]:
         return [
-            replace(part, files=files)
-            for part in parts
-            if (part.day, part.version, part.release) not in versions
-            if (files := tuple(file for file in part.files if file not in shared))
+            replace(partition, files=files)
+            for partition in partitions
+            if (partition.day, partition.version, partition.release) not in versions
+            if (files := tuple(file for file in partition.files if file not in shared))
         ]
 
     return rest(old), rest(new)
@@ -109,9 +115,11 @@ def _days_behind_view(view: str, a: Draft, b: Draft, by_day: bool) -> list[date]
 
 
 def _reads_only_its_day(view: str, a: Draft, b: Draft, days: set[date]) -> bool:
-    parts = (part for draft in (a, b) for part in draft.read(view, min(days), max(days)))
-    return DAY in _schema(a, view).names and all(r.first == r.last for part in parts for r in part.reads)
+    partitions = (partition for draft in (a, b) for partition in draft.read(view, min(days), max(days)))
+    return DAY in _schema(a, view).names and all(
+        r.first == r.last for partition in partitions for r in partition.reads
+    )
 
 
 def _days(old: Sequence[Partition], new: Sequence[Partition]) -> list[date]:
-    return sorted({part.day for part in (*old, *new)})
+    return sorted({partition.day for partition in (*old, *new)})

@@ -9,11 +9,11 @@ from datetime import date
 from headwater.lake.duck import Relations, day_list
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
-from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, as_of, shift
 from headwater.project.tables import DAY, TableKind
 from headwater.state import partitions, releases
 from headwater.state.partitions import Change, Partition, Read, TableHead
-from headwater.state.read_write_sets import EVERY_DAY, ITS_SHAPE, ReadWriteSet, Span, joined
+from headwater.state.read_write_sets import EVERY_DAY, SCHEMA_SPAN, ReadWriteSet, Span, joined
 
 _SHORT_SPAN = 40  # days
 _SHORT_SPANS_AT_MOST = 8  # beyond which one list of all a table's days is quicker
@@ -32,7 +32,7 @@ class Published:
         self.heads = partitions.heads(lake.database, self.release, only)
         self.reads: dict[str, set[Span]] = defaultdict(set)  # the spans that its drafts have read
         self._days: dict[str, list[date]] = {}
-        self._parts: dict[str, dict[date, Partition]] = defaultdict(dict)
+        self._cache: dict[str, dict[date, Partition]] = defaultdict(dict)
         self._fetched: dict[str, list[Span]] = defaultdict(list)
 
     def days(self, table: str) -> list[date]:
@@ -43,10 +43,10 @@ class Published:
 
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
         """Return a table's partitions for these days, each of which must exist."""
-        known = self._parts[table]
-        if missing := [day for day in days if day not in known]:
+        cached = self._cache[table]
+        if missing := [day for day in days if day not in cached]:
             self._fetch(table, min(missing), max(missing))
-        return [known[day] for day in days]
+        return [cached[day] for day in days]
 
     def days_between(self, table: str, first: date, last: date) -> list[date]:
         """Return the keys of a table's partitions from `first` to `last`, in order.
@@ -57,11 +57,11 @@ class Published:
             return _between(self.days(table), first, last)
         if not any(start <= first and last <= end for start, end in self._fetched[table]):
             self._fetch(table, first, last)
-        return sorted(day for day in self._parts[table] if first <= day <= last)
+        return sorted(day for day in self._cache[table] if first <= day <= last)
 
     def _fetch(self, table: str, first: date, last: date) -> None:
         found = partitions.between(self.lake.database, self.release, table, first, last)
-        self._parts[table].update((part.day, part) for part in found)
+        self._cache[table].update((partition.day, partition) for partition in found)
         self._fetched[table].append((first, last))
         if len(self._fetched[table]) > _SHORT_SPANS_AT_MOST:
             self.days(table)
@@ -90,10 +90,10 @@ class Draft:
         self.staged.pop(table, None)
         self._days.pop(table, None)
 
-    def stage(self, head: TableHead, parts: Iterable[Partition]) -> None:
+    def stage(self, head: TableHead, partitions: Iterable[Partition]) -> None:
         """Set a table's head, and add or replace these partitions."""
         staged = self.staged.setdefault(head.name, {})
-        staged.update((part.day, part) for part in parts)
+        staged.update((partition.day, partition) for partition in partitions)
         self._days.pop(head.name, None)
         self.heads[head.name] = head
 
@@ -106,7 +106,9 @@ class Draft:
             self.stage(change.head, change.written)
         if removed := set(change.removed):
             self._removed[change.table] |= removed
-            self.staged[change.table] = {day: part for day, part in staged.items() if day not in removed}
+            self.staged[change.table] = {
+                day: partition for day, partition in staged.items() if day not in removed
+            }
 
     def change(self, table: str) -> Change:
         """Return all that is staged for one table."""
@@ -125,11 +127,11 @@ class Draft:
         Reading any of a table also reads its schema, and a change to its head counts as writing every partition.
         """
         writes = {
-            change.table: [EVERY_DAY] if self._reshapes(change) else [(day, day) for day in change.days]
+            change.table: [EVERY_DAY] if self._changes_head(change) else [(day, day) for day in change.days]
             for change in self.changes()
         }
-        shapes = {table: [ITS_SHAPE] for table in self.base.reads}
-        return ReadWriteSet(joined(self.base.reads, shapes, writes), joined(writes))
+        schemas = {table: [SCHEMA_SPAN] for table in self.base.reads}
+        return ReadWriteSet(joined(self.base.reads, schemas, writes), joined(writes))
 
     def list_untracked(self, table: str) -> list[date]:
         """Return the keys of a table's partitions without adding them to the read set.
@@ -138,7 +140,7 @@ class Draft:
         """
         if table not in self._days:
             published = self.base.days(table) if self._builds_on_base(table) else []
-            self._days[table] = self._laid_over(table, published, self.staged.get(table, ()))
+            self._days[table] = self._with_staged(table, published, self.staged.get(table, ()))
         return self._days[table]
 
     def days(self, table: str) -> list[date]:
@@ -152,16 +154,16 @@ class Draft:
         if table in self._days or len(staged := self.staged.get(table, ())) > _SHORT_SPAN:
             return _between(self.list_untracked(table), first, last)
         published = self.base.days_between(table, first, last) if self._builds_on_base(table) else []
-        return self._laid_over(table, published, [day for day in staged if first <= day <= last])
+        return self._with_staged(table, published, [day for day in staged if first <= day <= last])
 
     def days_before(self, table: str, day: date, limit: int) -> list[date]:
         """Return the keys of the last `limit` partitions before `day`."""
         days = self.list_untracked(table)
         start = bisect_left(days, day) - limit
-        return self.days_between(table, days[start] if start >= 0 else date.min, shift(day, -1))
+        return self.days_between(table, days[start] if start >= 0 else OPEN_START, shift(day, -1))
 
     def has(self, table: str) -> bool:
-        self.base.reads[table].add(ITS_SHAPE)
+        self.base.reads[table].add(SCHEMA_SPAN)
         return table in self.heads
 
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
@@ -173,14 +175,14 @@ class Draft:
     def partition(self, table: str, day: date) -> Partition | None:
         return next(iter(self.partitions(table, self.days_between(table, day, day))), None)
 
-    def read(self, table: str, first: date = date.min, last: date = ALL_DAYS) -> list[Partition]:
+    def read(self, table: str, first: date = OPEN_START, last: date = OPEN_END) -> list[Partition]:
         """Return the partitions that a reader of a span sees.
 
         For a daily table, those are the days in the span. For any other, it is the version as of `last`.
         """
         if table in self.heads and self.heads[table].kind is not TableKind.DAILY:
             version = as_of(self.list_untracked(table), last) or ALL_DAYS
-            first, last = (version, last) if version <= last else (date.min, version)
+            first, last = (version, last) if version <= last else (OPEN_START, version)
         return self.partitions(table, self.days_between(table, first, last))
 
     def seen_by(self, table: str, read: Read, kind: TableKind | None = None) -> list[Partition]:
@@ -189,17 +191,19 @@ class Draft:
         A cumulative table that reads itself sees only its previous version, and nothing if there is none.
         """
         if read.table == table and (kind or self.heads[table].kind) is TableKind.CUMULATIVE:
-            return self.partitions(table, self.days_between(table, date.min, read.last)[-1:])
+            return self.partitions(table, self.days_between(table, OPEN_START, read.last)[-1:])
         return self.read(read.table, read.first, read.last)
 
-    def schema(self, table: str, parts: Sequence[Partition]) -> Schema:
+    def schema(self, table: str, partitions: Sequence[Partition]) -> Schema:
         """Return the schema to read these partitions under: the head's for a daily table, else the version's own."""
         head = self.heads[table]
         return self.lake.schema(
-            parts[0].schema if parts and head.kind is not TableKind.DAILY else head.schema
+            partitions[0].schema if partitions and head.kind is not TableKind.DAILY else head.schema
         )
 
-    def relations(self, tables: Iterable[str], parts: Mapping[str, Sequence[Partition]] = {}) -> Relations:
+    def relations(
+        self, tables: Iterable[str], partitions: Mapping[str, Sequence[Partition]] = {}
+    ) -> Relations:
         """Return a query, by name, for each of `tables` and for everything behind their views, inputs first.
 
         A table that is given a list of partitions shows only those.
@@ -207,7 +211,7 @@ class Draft:
         found: dict[str, str] = {}
 
         def add(table: str) -> None:
-            self.base.reads[table].add(ITS_SHAPE)
+            self.base.reads[table].add(SCHEMA_SPAN)
             if table in found or table not in self.heads:
                 return
             head = self.heads[table]
@@ -216,7 +220,7 @@ class Draft:
             if head.view_sql is not None:
                 found[table] = self.view_query(table)
             else:
-                shown = parts[table] if table in parts else self.read(table)
+                shown = partitions[table] if table in partitions else self.read(table)
                 found[table] = self.lake.select(shown, self.schema(table, shown))
 
         for table in tables:
@@ -250,11 +254,11 @@ class Draft:
     def _builds_on_base(self, table: str) -> bool:
         return table in self.base.heads and table not in self.full_refresh
 
-    def _laid_over(self, table: str, published: list[date], staged: Collection[date]) -> list[date]:
+    def _with_staged(self, table: str, published: list[date], staged: Collection[date]) -> list[date]:
         removed = self._removed[table]
         return sorted({*published}.difference(removed).union(staged)) if staged or removed else published
 
-    def _reshapes(self, change: Change) -> bool:
+    def _changes_head(self, change: Change) -> bool:
         heads = (self.base.heads.get(change.table), change.head)
         before, after = (head and replace(head, metadata_location=None) for head in heads)
         return change.full_refresh or before != after

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TypeVar, cast
@@ -162,15 +163,27 @@ class _Writer:
         self.location = f"{self.storage.url}/{draft.lake.table_folder(table)}"
         # Not metadata/, where some readers take the newest file whether it was published or not.
         self.folder = f"{draft.lake.table_folder(table)}/releases/{release}-{uuid4().hex[:8]}"
-        self.previous = self._previous()
-        self.own_schema = draft.lake.schema(draft.heads[table].schema)
-        self.schemas = list(self.previous.schemas) if self.previous else []
-        self.schema = _iceberg_schema(self.own_schema, len(self.schemas))
-        if self.schemas and self.schemas[-1].fields == self.schema.fields:
-            self.schema = self.schemas.pop()
         self.daily = draft.heads[table].kind is TableKind.DAILY
+
+    @cached_property
+    def own_schema(self) -> Schema:
+        return self.draft.lake.schema(self.draft.heads[self.table].schema)
+
+    @cached_property
+    def schemas(self) -> list[IcebergSchema]:
+        """All the schemas that the table has had, the current one last."""
+        earlier = list(self.previous.schemas) if self.previous else []
+        current = _iceberg_schema(self.own_schema, len(earlier))
+        return earlier if earlier and earlier[-1].fields == current.fields else [*earlier, current]
+
+    @property
+    def schema(self) -> IcebergSchema:
+        return self.schemas[-1]
+
+    @cached_property
+    def spec(self) -> PartitionSpec:
         day_ids = [self.schema.find_field(DAY).field_id] if self.daily else []
-        self.spec = PartitionSpec(*(PartitionField(i, 1000, IdentityTransform(), DAY) for i in day_ids))
+        return PartitionSpec(*(PartitionField(i, 1000, IdentityTransform(), DAY) for i in day_ids))
 
     def write(self) -> list[str]:
         self.local.mkdir()
@@ -201,7 +214,7 @@ class _Writer:
                 "last_updated_ms": now,
                 "last_column_id": max(self.own_schema.last_id, getattr(self.previous, "last_column_id", 0)),
                 "last_sequence_number": self.release,
-                "schemas": [*self.schemas, self.schema],
+                "schemas": self.schemas,
                 "current_schema_id": self.schema.schema_id,
                 "partition_specs": [self.spec],
                 "last_partition_id": self.spec.last_assigned_field_id,
@@ -228,7 +241,9 @@ class _Writer:
         path = url.removeprefix(f"{self.storage.url}/")
         return _parsed(path, self.storage.fetch([path], self.workspace)[0], parse)
 
-    def _previous(self) -> TableMetadata | None:
+    @cached_property
+    def previous(self) -> TableMetadata | None:
+        """The metadata to build on, or None if the table is new, fully refreshed or moved."""
         head = self.draft.base.heads.get(self.table)
         location = (head and head.metadata_location) or ""
         if self.table in self.draft.full_refresh or not location.startswith(f"{self.location}/"):
@@ -242,24 +257,26 @@ class _Writer:
         earlier = self._read(snapshot.manifest_list, _manifests_in) if snapshot else ()
         manifests = [m for m in earlier if date.fromisoformat(Path(m.manifest_path).stem) not in starts]
         for start in sorted(starts):
-            parts = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))
-            manifests += self._manifest(str(start), parts)
+            partitions = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))
+            manifests += self._manifest(str(start), partitions)
         return manifests
 
-    def _manifest(self, name: str, parts: Sequence[Partition]) -> list[manifest.ManifestFile]:
-        if not any(part.files for part in parts):
+    def _manifest(self, name: str, partitions: Sequence[Partition]) -> list[manifest.ManifestFile]:
+        if not any(partition.files for partition in partitions):
             return []
         output = self._output(f"{name}.avro")
         with manifest.write_manifest(2, self.spec, self.schema, output, self.release, "null") as writer:
-            for part in parts:
-                for entry in self._entries(part):
+            for partition in partitions:
+                for entry in self._entries(partition):
                     writer.add_entry(entry)
         return [writer.to_manifest_file()]
 
-    def _entries(self, part: Partition) -> Iterator[manifest.ManifestEntry]:
-        added_in = self.release if part.day in self.draft.staged.get(self.table, ()) else part.release
+    def _entries(self, partition: Partition) -> Iterator[manifest.ManifestEntry]:
+        added_in = (
+            self.release if partition.day in self.draft.staged.get(self.table, ()) else partition.release
+        )
         statuses = manifest.ManifestEntryStatus
-        for file in part.files:
+        for file in partition.files:
             yield manifest.ManifestEntry.from_args(
                 status=statuses.ADDED if added_in == self.release else statuses.EXISTING,
                 snapshot_id=added_in,
@@ -269,7 +286,7 @@ class _Writer:
                     content=manifest.DataFileContent.DATA,
                     file_path=f"{self.storage.url}/{file.path}",
                     file_format=manifest.FileFormat.PARQUET,
-                    partition=Record((part.day - _EPOCH).days) if self.daily else Record(),
+                    partition=Record((partition.day - _EPOCH).days) if self.daily else Record(),
                     record_count=file.rows,
                     file_size_in_bytes=file.size,
                 ),

@@ -37,20 +37,20 @@ def publishing(base: Published, batch: Sequence[Commit]) -> Iterator[sa.Connecti
     Other engines see only where the batch ends, so each table's Iceberg metadata is written once.
     """
     lake, draft, last = base.lake, Draft(base), dict[str, int]()
-    for landing in batch:
-        for change in landing.changes:
+    for commit in batch:
+        for change in commit.changes:
             draft.apply(change)
-            last[change.table] = landing.release.number
+            last[change.table] = commit.release.number
     locations = _write_metadata(draft, last)
 
     with lake.database.transaction() as connection:
-        for landing in batch:
-            number = landing.release.number
+        for commit in batch:
+            number = commit.release.number
             try:
-                releases.add(connection, landing.release, landing.read_write_set)
+                releases.add(connection, commit.release, commit.read_write_set)
             except IntegrityError:
                 raise TransientError("The connection that held the lock on publishing was lost.") from None
-            for change in landing.changes:
+            for change in commit.changes:
                 location = locations.get(change.table) if last[change.table] == number else None
                 head = change.head and replace(change.head, metadata_location=location)
                 partitions.apply(connection, number, replace(change, head=head))

@@ -57,10 +57,10 @@ def reading(lake: Lake) -> Iterator[duck.Connection]:
 
 @contextmanager
 def open_query(
-    draft: Draft, sql: str, parts: Mapping[str, Sequence[Partition]] = {}
+    draft: Draft, sql: str, partitions: Mapping[str, Sequence[Partition]] = {}
 ) -> Iterator[duck.Connection]:
     """Yields a connection on which `sql` can run, and explains the errors that it raises there."""
-    with prepare(draft, sql, parts) as query:
+    with prepare(draft, sql, partitions) as query:
         yield query.connection
 
 
@@ -68,7 +68,7 @@ def open_query(
 def prepare(
     draft: Draft,
     sql: str,
-    parts: Mapping[str, Sequence[Partition]] = {},
+    partitions: Mapping[str, Sequence[Partition]] = {},
     resolve: Callable[[str], int] | None = None,
     others: Callable[[duck.Connection, Sequence[Token]], duck.Relations] | None = None,
 ) -> Iterator[Query]:
@@ -88,10 +88,10 @@ def prepare(
         define(connection, others(connection, tokens) if others else {})
         mentioned = Counter(name for name, _ in mentions(tokens, draft.heads))
         mentioned.update(named_in_strings(tokens, draft.heads))
-        shown = {**_pruned(draft, connection, sql, mentioned), **parts}
+        shown = {**_pruned(draft, connection, sql, mentioned), **partitions}
         relations = draft.relations(mentioned, shown)
         if sql.strip().lower() == "describe" or any(_LISTS_TABLES.fullmatch(token.name) for token in tokens):
-            for name, query in draft.relations(draft.heads, parts).items():
+            for name, query in draft.relations(draft.heads, partitions).items():
                 with suppress(*_UNBOUND):
                     duck.bind(connection, {name: query})
                     add_comments(connection, name, draft.heads[name].comments)
@@ -99,7 +99,9 @@ def prepare(
             define(connection, relations)
         stored = (name for name in relations if draft.heads[name].view_sql is None)
         rows = sum(
-            part.rows for name in stored for part in (shown[name] if name in shown else draft.read(name))
+            partition.rows
+            for name in stored
+            for partition in (shown[name] if name in shown else draft.read(name))
         )
         is_limited = any(token.text == "limit" for token in tokens)
         may_be_large = not is_limited and (rows > LARGE_ROWS or bool(earlier))

@@ -105,14 +105,14 @@ class Lake:
                 self.put(local, folder)
         return written
 
-    def select(self, parts: Iterable[Partition], schema: Schema) -> str:
+    def select(self, partitions: Iterable[Partition], schema: Schema) -> str:
         """Return a query for the partitions' rows under `schema`, matching columns by id."""
         by_schema: dict[str, list[Partition]] = defaultdict(list)
-        for part in parts:
-            by_schema[part.schema].append(part)
+        for partition in partitions:
+            by_schema[partition.schema].append(partition)
         selects = []
         for key, alike in by_schema.items():
-            if files := [file for part in alike for file in part.files]:
+            if files := [file for partition in alike for file in partition.files]:
                 written = {field.id: decoded(field, quote(field.name)) for field in self.schema(key).fields}
                 # With the day in the folder's name, DuckDB skips files without opening them.
                 by_day = all(f"/{DAY}=" in file.path for file in files)

@@ -20,7 +20,7 @@ from headwater.lineage.release_events import ReleaseEvents
 from headwater.project.errors import HeadwaterError
 from headwater.state import history, runs
 from headwater.state.releases import Release, ReleaseKind
-from headwater.state.runs import Run
+from headwater.state.runs import Parent, Run
 
 
 @contextmanager
@@ -37,20 +37,20 @@ def chore(context: RunContext, needs: int | None = None) -> Iterator[Run]:
             runs.finish(connection, [run.id])
 
 
-def proposal_of(context: RunContext, run: Run, draft: Draft, kind: ReleaseKind) -> CommitRequest:
+def commit_request(run: Run, draft: Draft, kind: ReleaseKind, parent: Parent | None) -> CommitRequest:
     """Return the commit request for a draft. It has no release if the draft changes nothing."""
     changes, tables = draft.changes(), [table_change(draft, name) for name in draft.staged]
-    release = Release(0, run.id, "", run.started_at, (), tuple(tables), parent=context.parent, kind=kind)
+    release = Release(0, run.id, "", run.started_at, (), tuple(tables), parent=parent, kind=kind)
     return CommitRequest(
         run, draft.base.release, draft.read_write_set(), release if changes else None, changes
     )
 
 
-def publish(lake: Lake, propose: Callable[[], CommitRequest]) -> Release | None:
-    """Commit the request that `propose` makes from the latest release, and call it again after each conflict."""
-    request = propose()
+def publish(lake: Lake, make_request: Callable[[], CommitRequest]) -> Release | None:
+    """Commit the request that `make_request` returns for the latest release, and call it again after each conflict."""
+    request = make_request()
     with closing(Emitter(lake.settings, lake.database, request.run, None)) as sender:
         while True:
             with suppress(CommitConflict):
                 return commit(lake, request, ReleaseEvents(sender))
-            request = replace(propose(), restarts=request.restarts + 1)
+            request = replace(make_request(), restarts=request.restarts + 1)

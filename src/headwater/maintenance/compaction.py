@@ -7,7 +7,7 @@ from itertools import groupby
 from headwater.execute.context import RunContext
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of, publish
+from headwater.maintenance.chores import chore, commit_request, publish
 from headwater.project.collector import loading
 from headwater.project.tables import TableKind
 from headwater.state.partitions import DataFile, Partition
@@ -32,8 +32,8 @@ class Compacted:
 def plan_compaction(draft: Draft) -> list[Compacted]:
     """Return what `compact` would join."""
     found = []
-    for table, parts in groupby(_crowded(draft), lambda part: part.table):
-        groups = [group for part in parts for group in _groups(part.files)]
+    for table, partitions in groupby(_crowded(draft), lambda partition: partition.table):
+        groups = [group for partition in partitions for group in _groups(partition.files)]
         found.append(Compacted(table, sum(map(len, groups)), len(groups)))
     return found
 
@@ -42,33 +42,33 @@ def compact(context: RunContext) -> Release | None:
     """Join small files, as a release of its own. Every partition keeps its version, so nothing goes stale."""
     lake, joined = context.lake, dict[Group, Group]()
 
-    def join(part: Partition, group: Group, kind: TableKind) -> Group:
+    def join(partition: Partition, group: Group, kind: TableKind) -> Group:
         if group not in joined:
-            layout = (
-                TableKind.DAILY if kind is TableKind.DAILY else TableKind.WHOLE
-            )  # one file, with its rows in order
+            # Never as a cumulative table, which would be written as several files.
+            layout = TableKind.DAILY if kind is TableKind.DAILY else TableKind.WHOLE
             lake.storage.check(group)  # or the joined file would vouch for damaged rows
-            rows = lake.select([replace(part, files=group)], lake.schema(part.schema))
-            joined[group] = lake.write(context.connection, rows, part.table, part.schema, [part.day], layout)[
-                part.day
-            ]
+            rows = lake.select([replace(partition, files=group)], lake.schema(partition.schema))
+            written = lake.write(
+                context.connection, rows, partition.table, partition.schema, [partition.day], layout
+            )
+            joined[group] = written[partition.day]
         return joined[group]
 
     with chore(context) as run:
 
-        def propose() -> CommitRequest:
+        def make_request() -> CommitRequest:
             draft = Draft(Published(lake))
             crowded = list(_crowded(draft))
             draft.base.reads.clear()  # it depends only on the partitions that it rewrites
-            for part in crowded:
-                head, files = draft.heads[part.table], part.files
-                for group in _groups(part.files):
+            for partition in crowded:
+                head, files = draft.heads[partition.table], partition.files
+                for group in _groups(partition.files):
                     at = files.index(group[0])
-                    files = (*files[:at], *join(part, group, head.kind), *files[at + len(group) :])
-                draft.stage(head, [replace(part, files=files)])
-            return proposal_of(context, run, draft, ReleaseKind.COMPACTION)
+                    files = (*files[:at], *join(partition, group, head.kind), *files[at + len(group) :])
+                draft.stage(head, [replace(partition, files=files)])
+            return commit_request(run, draft, ReleaseKind.COMPACTION, context.parent)
 
-        return publish(lake, propose)
+        return publish(lake, make_request)
 
 
 def _crowded(draft: Draft) -> Iterator[Partition]:
@@ -78,7 +78,7 @@ def _crowded(draft: Draft) -> Iterator[Partition]:
     """
     for name, head in sorted(draft.heads.items()):
         if head.view_sql is None:
-            yield from (part for part in draft.read(name) if any(_groups(part.files)))
+            yield from (partition for partition in draft.read(name) if any(_groups(partition.files)))
 
 
 def _groups(files: Sequence[DataFile]) -> Iterator[Group]:

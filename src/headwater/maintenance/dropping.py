@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from headwater.execute.context import RunContext
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of, publish
+from headwater.maintenance.chores import chore, commit_request, publish
 from headwater.project.errors import UsageError, suggest
 from headwater.project.tables import quarantine_name
 from headwater.state.partitions import Change
@@ -21,7 +21,7 @@ def drop(context: RunContext, names: Sequence[str]) -> Release:
 
     with chore(context) as run:
 
-        def propose() -> CommitRequest:
+        def make_request() -> CommitRequest:
             draft = Draft(Published(context.lake))
             for name in (name for name in names if not draft.has(name)):
                 raise UsageError(f"No table {name} is published.{suggest(name, draft.heads)}")
@@ -33,8 +33,8 @@ def drop(context: RunContext, names: Sequence[str]) -> Release:
                     )
             for name in sorted(going):
                 draft.apply(Change(name, None))
-            return proposal_of(context, run, draft, ReleaseKind.DROP)
+            return commit_request(run, draft, ReleaseKind.DROP, context.parent)
 
-        release = publish(context.lake, propose)
+        release = publish(context.lake, make_request)
     assert release is not None
     return release

@@ -27,11 +27,11 @@ def needed(lake: Lake, kept: Sequence[int]) -> set[str]:
         for h in re.findall(r"[0-9a-f]{64}", body)
     }
 
-    def need(parts: Iterable[Partition]) -> None:
-        for part in parts:
-            found.update(file.path for file in part.files)
-            found.update(filter(None, [part.provenance]))
-            ids.update(part.deliveries)
+    def need(partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            found.update(file.path for file in partition.files)
+            found.update(filter(None, [partition.provenance]))
+            ids.update(partition.deliveries)
 
     for outcome in outcomes.unsettled(database):
         need(outcome.staged)

@@ -8,7 +8,7 @@ from headwater.execute.context import RunContext
 from headwater.holds.decisions import Decision
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, proposal_of, publish
+from headwater.maintenance.chores import chore, commit_request, publish
 from headwater.maintenance.undone_days import UndoneDays
 from headwater.state import partitions
 from headwater.state.outcomes import Outcome
@@ -22,9 +22,8 @@ class Rollback:
 
     restores: int  # the release whose state it publishes
     release: Release | None  # None if the lake is in that state already. After a dry run, its number is 0.
-    days: tuple[
-        Outcome, ...
-    ]  # those that it holds, and those that an earlier rollback held and it brings back
+    # The days that it holds, and those that an earlier rollback held and it brings back.
+    days: tuple[Outcome, ...]
 
 
 def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: bool) -> Rollback:
@@ -32,28 +31,29 @@ def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: 
     tried: list[CommitRequest] = []
     with chore(context, needs=number) as run:
 
-        def propose() -> CommitRequest:
+        def make_request() -> CommitRequest:
             target, draft = Published(context.lake, number), Draft(Published(context.lake))
             for change in _changes(draft.base, target):
                 draft.apply(change)
-            proposal = proposal_of(context, run, draft, ReleaseKind.ROLLBACK)
-            if proposal.release:
+            request = commit_request(run, draft, ReleaseKind.ROLLBACK, context.parent)
+            if request.release:
                 days = UndoneDays(draft, number, decision)
+                days.work_out()
                 release = replace(
-                    proposal.release, restores=number, user=decision.user, reason=decision.reason
+                    request.release, restores=number, user=decision.user, reason=decision.reason
                 )
-                proposal = replace(
-                    proposal,
-                    read_write_set=replace(proposal.read_write_set, reads_all=True),
+                request = replace(
+                    request,
+                    read_write_set=replace(request.read_write_set, reads_all=True),
                     release=replace(release, days=tuple(sorted({outcome.day for outcome in days.outcomes}))),
                     outcomes=tuple(days.outcomes),
                     lapsing=tuple(days.lapsing),
                     decisions=tuple(days.rejections),
                 )
-            tried[:] = [proposal]
-            return proposal
+            tried[:] = [request]
+            return request
 
-        release = propose().release if dry_run else publish(context.lake, propose)
+        release = make_request().release if dry_run else publish(context.lake, make_request)
     return Rollback(number, release, tried[0].outcomes)
 
 
@@ -63,14 +63,16 @@ def _changes(now: Published, target: Published) -> list[Change]:
     for name, old in target.heads.items():
         current = now.heads.get(name)
         if current is None or (current.kind, current.view_sql is None) != (old.kind, old.view_sql is None):
-            parts = target.partitions(name, target.days(name))
+            partitions = target.partitions(name, target.days(name))
             changes.append(
-                Change(name, replace(old, metadata_location=None), tuple(parts), full_refresh=True)
+                Change(name, replace(old, metadata_location=None), tuple(partitions), full_refresh=True)
             )
             continue
         head = _restored(now, old, current)
         written = tuple(
-            part for day, part in wanted[name].items() if not _is_same(part, unwanted[name].get(day))
+            partition
+            for day, partition in wanted[name].items()
+            if not _is_same(partition, unwanted[name].get(day))
         )
         removed = tuple(day for day in unwanted[name] if day not in wanted[name])
         if written or removed or head != current:
@@ -80,8 +82,8 @@ def _changes(now: Published, target: Published) -> list[Change]:
 
 def _only_in(one: Published, other: Published) -> dict[str, dict[date, Partition]]:
     found: dict[str, dict[date, Partition]] = defaultdict(dict)
-    for part in partitions.only_in(one.lake.database, one.release, other.release):
-        found[part.table][part.day] = part
+    for partition in partitions.only_in(one.lake.database, one.release, other.release):
+        found[partition.table][partition.day] = partition
     return found
 
 
@@ -96,6 +98,6 @@ def _restored(now: Published, old: TableHead, current: TableHead) -> TableHead:
     return replace(old, schema=lake.documents.keep(schema), metadata_location=current.metadata_location)
 
 
-def _is_same(part: Partition, other: Partition | None) -> bool:
+def _is_same(partition: Partition, other: Partition | None) -> bool:
     """Return whether two partitions differ at most in their files, as after compaction. The compacted files stay."""
-    return other is not None and replace(other, files=part.files) == part
+    return other is not None and replace(other, files=partition.files) == partition

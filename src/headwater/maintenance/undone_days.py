@@ -21,10 +21,14 @@ class UndoneDays:
 
     def __init__(self, after: Draft, restores: int, decision: Decision) -> None:
         self._before, self._after, self._decision = Draft(after.base), after, decision
-        self._database = database = after.lake.database
+        self._database, self._restores = after.lake.database, restores
         self.outcomes: list[Outcome] = []
         self.rejections: list[Approval] = []
         self.lapsing: list[int] = []
+
+    def work_out(self) -> None:
+        """Decide which days the rollback holds, and which it brings back."""
+        database, restores = self._database, self._restores
         self._held = {(o.pipeline, o.day): o for o in outcomes.unsettled(database) if o.status is Status.HELD}
         self._standing = approvals.standing(database)
         self._sources = self._sources_by_pipeline()
@@ -36,9 +40,9 @@ class UndoneDays:
                     since[outcome.pipeline, outcome.day].update(change.table for change in release.tables)
         # What an earlier rollback put back was published by no run since.
         owners = {name: pipeline for pipeline, names in self._sources.items() for name in names}
-        for part in partitions.only_in(database, after.base.release, restores):
-            if part.table in owners and part.release <= restores:
-                since[owners[part.table], part.day].add(part.table)
+        for partition in partitions.only_in(database, self._after.base.release, restores):
+            if partition.table in owners and partition.release <= restores:
+                since[owners[partition.table], partition.day].add(partition.table)
         self._bring_back()
         for key in sorted(since):
             self._hold(*key, sorted(since[key]))
@@ -53,12 +57,13 @@ class UndoneDays:
                 continue
             now = {name: self._after.read(name, record.day, record.day) for name in record.undone}
             if all(
-                parts
-                and parts[0].code == record.undone[name]
-                and parts[0].content == record.contents.get(name, "")
-                for name, parts in now.items()
+                partitions
+                and partitions[0].code == record.undone[name]
+                and partitions[0].content == record.contents.get(name, "")
+                for name, partitions in now.items()
             ) and any(
-                parts != self._before.read(name, record.day, record.day) for name, parts in now.items()
+                partitions != self._before.read(name, record.day, record.day)
+                for name, partitions in now.items()
             ):
                 self.lapsing.append(number)
                 if held and held.contents == record.contents:
@@ -69,28 +74,39 @@ class UndoneDays:
     def _hold(self, pipeline: str, day: date, tables: list[str]) -> None:
         """Reject and hold a day that was published with these tables, if the rollback takes its rows away."""
         before, after = self._before, self._after
-        standing = [part for name in self._sources[pipeline] for part in before.read(name, day, day)]
-        snapshots = [part for part in standing if before.heads[part.table].kind is TableKind.DATED]
-        own = [part for part in standing if part.day == day and part not in snapshots]
+        standing = [
+            partition for name in self._sources[pipeline] for partition in before.read(name, day, day)
+        ]
+        snapshots = [
+            partition for partition in standing if before.heads[partition.table].kind is TableKind.DATED
+        ]
+        own = [partition for partition in standing if partition.day == day and partition not in snapshots]
         if not own and any(
             a.undone and (a.pipeline, a.day) == (pipeline, day) for a in self._standing.values()
         ):
             return  # an earlier rollback has taken the day out
-        lost = [part for name in tables for part in before.read(name, day, day) if self._is_lost(part)]
+        lost = [
+            partition
+            for name in tables
+            for partition in before.read(name, day, day)
+            if self._is_lost(partition)
+        ]
         undone = {
-            part.table: part.code for part in lost if before.heads[part.table].materialization != "quarantine"
+            partition.table: partition.code
+            for partition in lost
+            if before.heads[partition.table].materialization != "quarantine"
         }
         # Of a pipeline that goes altogether, no other code is left to protect.
-        remains = any(part.table in after.heads for part in standing)
+        remains = any(partition.table in after.heads for partition in standing)
         reverted = tuple(
             name
             for name in undone
             if remains and (name not in after.heads or after.heads[name].code != undone[name])
         )
-        if not reverted and not any(part.day == day or part in snapshots for part in lost):
+        if not reverted and not any(partition.day == day or partition in snapshots for partition in lost):
             return
         loaded = [*own, *snapshots]
-        contents = {part.table: part.content for part in loaded}
+        contents = {partition.table: partition.content for partition in loaded}
         # A source that was removed from the project is still published, so one that took part is named.
         named = min(undone, key=lambda name: (name not in contents, name))
         finding = Finding(Check(named, None, REJECTED, Severity.ERROR), "", day)
@@ -100,24 +116,31 @@ class UndoneDays:
         )
         if (pipeline, day) in self._held:
             return  # for a newer delivery, which must stay there to be approved, or is now back
-        known = deliveries.lookup(self._database, (number for part in loaded for number in part.deliveries))
-        staged = tuple(part for part in lost if self._before.heads[part.table].kind is not TableKind.WHOLE)
+        known = deliveries.lookup(
+            self._database, (number for partition in loaded for number in partition.deliveries)
+        )
+        staged = tuple(
+            partition for partition in lost if self._before.heads[partition.table].kind is not TableKind.WHOLE
+        )
         self.outcomes.append(
             Outcome(
                 pipeline,
                 day,
                 Status.HELD,
                 (rejection(self.rejections[-1]),),
-                {part.table: tuple(known[number] for number in part.deliveries) for part in loaded},
+                {
+                    partition.table: tuple(known[number] for number in partition.deliveries)
+                    for partition in loaded
+                },
                 contents,
-                tuple(replace(part, release=0) for part in staged),
-                tuple(self._before.heads[part.table] for part in staged),
+                tuple(replace(partition, release=0) for partition in staged),
+                tuple(self._before.heads[partition.table] for partition in staged),
             )
         )
 
-    def _is_lost(self, part: Partition) -> bool:
-        restored = self._after.partition(part.table, part.day)
-        return restored is None or restored.version != part.version
+    def _is_lost(self, partition: Partition) -> bool:
+        restored = self._after.partition(partition.table, partition.day)
+        return restored is None or restored.version != partition.version
 
     def _sources_by_pipeline(self) -> dict[str, list[str]]:
         """Return each pipeline's sources from the release log, so that a rollback works while the project is broken."""
@@ -125,10 +148,12 @@ class UndoneDays:
             name for name, head in sorted(self._before.heads.items()) if head.materialization == "source"
         ]
         latest = [
-            part for name in names for part in self._before.partitions(name, self._before.days(name)[-1:])
+            partition
+            for name in names
+            for partition in self._before.partitions(name, self._before.days(name)[-1:])
         ]
-        made = releases.numbered(self._database, {part.release for part in latest})
+        made = releases.numbered(self._database, {partition.release for partition in latest})
         found = defaultdict(list)
-        for part in latest:
-            found[made[part.release].pipeline].append(part.table)
+        for partition in latest:
+            found[made[partition.release].pipeline].append(partition.table)
         return found

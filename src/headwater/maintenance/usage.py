@@ -29,7 +29,7 @@ class Usage:
 def usage(database: Database, files: Iterable[StoredFile]) -> tuple[tuple[Usage, ...], tuple[Usage, ...]]:
     """Return the usage by table, and by layer. A folder that holds no tables, such as deliveries, counts as a layer."""
     current = sa.select(schema.table_days.c.body).where(schema.table_days.c.until == schema.STILL_CURRENT)
-    latest = {file.path for part in database.records(Partition, current) for file in part.files}
+    latest = {file.path for partition in database.records(Partition, current) for file in partition.files}
     tables, layers = defaultdict[str, list[StoredFile]](list), defaultdict[str, list[StoredFile]](list)
     for file in files:
         match file.path.split("/"):

@@ -152,7 +152,7 @@ class Column(Document, frozen=True):
 
     def is_expected_on(self, day: date) -> bool:
         """Whether a delivery that lacks this column is at fault."""
-        return not self.optional and day >= (self.since or date.min)
+        return not self.optional and (self.since is None or day >= self.since)
 
 
 def spellings(columns: Mapping[str, Column]) -> dict[str, str]:

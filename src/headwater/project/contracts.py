@@ -21,7 +21,7 @@ from headwater.project.settings import Settings
 from headwater.project.sheet_choice import SheetChoice, wanted
 from headwater.project.tables import NAME, PII, ColumnNote, Input, Share, Stage, Table, TableKind
 
-_GRAINS = {"daily": TableKind.DAILY, "snapshot": TableKind.DATED, "merge": TableKind.CUMULATIVE}
+_TABLE_KINDS = {"daily": TableKind.DAILY, "snapshot": TableKind.DATED, "merge": TableKind.CUMULATIVE}
 
 
 # The settings that say which records a file has.
@@ -181,13 +181,13 @@ class Contract(Document, frozen=True):
 
         If the table is tagged pii and no column is, every column gets the tag, since any of them may be meant.
         """
-        own = {tag.casefold() for _, part in walk(self.columns) for tag in part.tags}
+        own = {tag.casefold() for _, nested in walk(self.columns) for tag in nested.tags}
         everywhere = [PII] if PII in {tag.casefold() for tag in self.tags} - own else []
         return {
             name: ColumnNote(
                 description=column.description,
                 tags=(
-                    *dict.fromkeys(tag for _, part in walk({name: column}) for tag in part.tags),
+                    *dict.fromkeys(tag for _, nested in walk({name: column}) for tag in nested.tags),
                     *everywhere,
                 ),
             )
@@ -252,7 +252,7 @@ def contract_files(root: Path) -> list[Path]:
 
 def source_of(settings: Settings, table: str) -> Source | None:
     """Return one table's source, or None. It parses only that contract, and only if the file has changed."""
-    return next((_as_written(settings, p, p.read_bytes()) for p in _files_of(settings.root, table)), None)
+    return next((_load_cached(settings, p, p.read_bytes()) for p in _files_of(settings.root, table)), None)
 
 
 def _files_of(root: Path, table: str) -> Iterator[Path]:
@@ -263,13 +263,13 @@ def _files_of(root: Path, table: str) -> Iterator[Path]:
 
 
 @lru_cache(2048)
-def _as_written(settings: Settings, path: Path, content: bytes) -> Source:
+def _load_cached(settings: Settings, path: Path, content: bytes) -> Source:
     """Load a contract. The file's content is an argument only so that an edit misses the cache."""
     return _load(settings, path)
 
 
 def load_sources(settings: Settings) -> list[Source]:
-    return each(lambda path: _as_written(settings, path, path.read_bytes()), contract_files(settings.root))
+    return each(lambda path: _load_cached(settings, path, path.read_bytes()), contract_files(settings.root))
 
 
 def _load(settings: Settings, path: Path) -> Source:
@@ -281,8 +281,10 @@ def _load(settings: Settings, path: Path) -> Source:
         )
     contract = read_document(settings.root, path, Contract)
     # The table's code leaves out the settings that cannot change which rows given bytes become.
-    aside: Any = dict.fromkeys(("description", "owner", "path", "options", "sql", "http", "late_days"), True)
-    aside |= {
+    excluded: Any = dict.fromkeys(
+        ("description", "owner", "path", "options", "sql", "http", "late_days"), True
+    )
+    excluded |= {
         "tags": True,
         "push": True,
         "erasures_from": True,
@@ -293,7 +295,7 @@ def _load(settings: Settings, path: Path) -> Source:
         "optional": True,
         "columns": {"__all__": {"description", "tags"}},
     }
-    code = {file.as_posix(): contract.model_dump_json(exclude=aside, exclude_unset=True, indent=1)}
+    code = {file.as_posix(): contract.model_dump_json(exclude=excluded, exclude_unset=True, indent=1)}
     if any(
         c.type == "timestamp" and (contract.day_from or not c.timezone) for _, c in walk(contract.columns)
     ):
@@ -302,7 +304,7 @@ def _load(settings: Settings, path: Path) -> Source:
     table = Table(
         name=name,
         stage=Stage.INGEST,
-        kind=_GRAINS[contract.load],
+        kind=_TABLE_KINDS[contract.load],
         materialization="source",
         file=file.as_posix(),
         code=code,

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.documents import Document, Names, listed, read_document
 from headwater.project.settings import environment_value
 
@@ -30,8 +31,8 @@ class Person:
 class Window(Document, frozen=True):
     """The dates, weekdays and hours during which a policy applies. Both `from` and `to` are included."""
 
-    first: date = Field(default=date.min, alias="from")
-    last: date = Field(default=date.max, alias="to")
+    first: date = Field(default=OPEN_START, alias="from")
+    last: date = Field(default=OPEN_END, alias="to")
     days: tuple[Weekday, ...] = Field(default=get_args(Weekday), min_length=1)
     hours: tuple[time, time] = (time.min, time.max)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import cache
 
+from headwater.project.days import is_day
+
 # Days taken off between a holiday and the weekend, and the eve of one, are quiet too.
 _NEAR = (1, -1)
 _CHRISTMAS_WEEK = ((12, 23), (1, 3))
@@ -27,7 +29,7 @@ def holiday_on(country: str | None, day: date) -> str | None:
 
 def holiday_near(country: str | None, day: date) -> str | None:
     """Return the name of a holiday that falls on this day or next to it. Christmas lasts until the new year."""
-    for step in (0, *_NEAR) if date.min < day < date.max else ():
+    for step in (0, *_NEAR) if is_day(day) else ():
         if name := holiday_on(country, day + timedelta(step)):
             return name
     first, last = _CHRISTMAS_WEEK

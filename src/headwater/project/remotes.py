@@ -59,9 +59,8 @@ class Pages(Document, frozen=True):
     first_page: int | None = None  # `parameter` counts pages, from this one
     offset: bool = False  # `parameter` counts records
     first_offset: int = 0  # the number of the first record, for `offset`
-    ignore: Annotated[
-        tuple[str, ...], BeforeValidator(listed)
-    ] = ()  # fields that only look like signs of more
+    # Fields of the body that only look like signs of more pages.
+    ignore: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.state import codec, schema
 from headwater.state.database import Database
 from headwater.state.outcomes import Outcome, Status, is_unsettled
@@ -45,7 +46,7 @@ def unsettled_counts(database: Database) -> dict[str, Counter[Status]]:
 
 
 def unsettled(
-    database: Database, pipeline: str, limit: int, first: date = date.min, last: date = date.max
+    database: Database, pipeline: str, limit: int, first: date = OPEN_START, last: date = OPEN_END
 ) -> list[Attempt]:
     """The latest days that are held or waiting, latest first."""
     query = _attempts(pipeline).where(is_unsettled(), _OUTCOMES.day.between(first, last))

@@ -22,9 +22,8 @@ class Effect:
 
     node: str  # its id, or ON_RUN_START
     batch: tuple[datetime, datetime] | None = None  # of a microbatch model
-    writes: str = (
-        ""  # of a batch: a digest of those statements. Batches with the same ones need only one run.
-    )
+    # Of a batch: a digest of its statements. Batches with the same ones need only one run.
+    writes: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,8 @@ class Pending:
 
     run_id: str
     effects: tuple[Effect, ...] = ()
-    results: tuple[
-        NodeResult, ...
-    ] = ()  # for on-run-end. There are none if it has run, or the project has none.
+    # For on-run-end. There are none if it has run, or if the project has no such hook.
+    results: tuple[NodeResult, ...] = ()
 
 
 def distinct(effects: Iterable[Effect]) -> tuple[Effect, ...]:

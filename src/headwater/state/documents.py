@@ -50,20 +50,20 @@ class Documents:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._known: dict[str, object] = {}
+        self._cache: dict[str, object] = {}
 
     def keep(self, record: object) -> str:
         """Store a record and return its key, which is a digest of it."""
         body = codec.dump(record)
         key = digest(body)
-        if key not in self._known:
+        if key not in self._cache:
             self._database.add_missing(schema.documents, [{"digest": key, "body": body}])
-            self._known[key] = record
+            self._cache[key] = record
         return key
 
     def get(self, kind: type[T], key: str) -> T:
-        record = self._known.get(key)
+        record = self._cache.get(key)
         if not isinstance(record, kind):
             query = sa.select(schema.documents.c.body).where(schema.documents.c.digest == key)
-            record = self._known[key] = self._database.records(kind, query)[0]
+            record = self._cache[key] = self._database.records(kind, query)[0]
         return record

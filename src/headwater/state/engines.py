@@ -18,7 +18,7 @@ from sqlalchemy.exc import (
 from headwater.project.errors import ProjectError, TransientError, UsageError
 
 # In these SQLSTATE classes the server or the connection is at fault, not the request.
-_PASSING_STATES = ("08", "25P03", "40", "53", "55", "57", "58")
+_TRANSIENT_STATES = ("08", "25P03", "40", "53", "55", "57", "58")
 _WRONG_LOGIN = re.compile(
     r"authentication failed|does not exist|no password|Access denied|no such|syntax error"
 )
@@ -38,7 +38,7 @@ def parse_url(text: str) -> sa.URL:
 def may_pass(error: DBAPIError) -> bool:
     """Return whether a database error is transient, so that a retry may work."""
     if state := getattr(error.orig, "sqlstate", None):
-        return bool(state.startswith(_PASSING_STATES))
+        return bool(state.startswith(_TRANSIENT_STATES))
     return isinstance(error, OperationalError | InterfaceError) and not _WRONG_LOGIN.search(str(error.orig))
 
 

@@ -124,8 +124,10 @@ def times_settled(database: Database, pipeline: str, days: Collection[date]) -> 
 
 
 def _settled_during(pipeline: str, days: Collection[date]) -> sa.ColumnElement[bool]:
-    own, span = schema.outcomes.c, (min(days, default=date.max), max(days, default=date.min))
-    return (own.pipeline == pipeline) & own.day.between(*span) & own.status.in_(_SETTLED)
+    if not days:
+        return sa.false()
+    own = schema.outcomes.c
+    return (own.pipeline == pipeline) & own.day.between(min(days), max(days)) & own.status.in_(_SETTLED)
 
 
 def between(database: Database, pipeline: str, first: date, last: date) -> list[tuple[str, Outcome]]:

@@ -67,13 +67,12 @@ class Partition:
     content: str = ""  # of a source: a digest of what was delivered for the day
     may_lack: tuple[str, ...] = ()  # of a source: columns that the contract gained after it was loaded
     profile: str = ""  # the key of its profile
-    earlier_profiles: tuple[
-        str, ...
-    ] = ()  # of a whole table: its baseline, which must outlast their releases
+    # Of a whole table: the keys of its baseline profiles, which must outlast their releases.
+    earlier_profiles: tuple[str, ...] = ()
     private: tuple[str, ...] = ()  # the columns that are tagged pii, or made from one that is
     provenance: str = ""  # of a tracked Python model: the path of what its tracker stored
     engine: str = ""  # of a Spark job. It is empty if it was built before plans were checked for Sail.
-    absent: bool = False  # no file was delivered for it, and none was due
+    absent: bool = False  # nothing was delivered for it, or for the tables that feed it
     timezone: str = "UTC"  # the zone in which a job or a model built it
     clock: Clock | None = None  # set only if its code reads the real clock
     release: int = 0  # the release that first published it, or 0 while it is staged
@@ -87,7 +86,13 @@ def fingerprint(
     table: str, day: date, code: str, content: str, inputs: Mapping[str, Sequence[Partition]]
 ) -> str:
     """Return a digest of all that decides a partition's rows: its code, its deliveries and its inputs' versions."""
-    return digest(table, day, code, content, *(part.version for parts in inputs.values() for part in parts))
+    return digest(
+        table,
+        day,
+        code,
+        content,
+        *(partition.version for partitions in inputs.values() for partition in partitions),
+    )
 
 
 @with_config(serialize_by_alias=True)
@@ -120,7 +125,7 @@ class Change:
 
     @property
     def days(self) -> list[date]:
-        return [*(part.day for part in self.written), *self.removed]
+        return [*(partition.day for partition in self.written), *self.removed]
 
 
 def _in_release(table: sa.Table, release: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
@@ -153,7 +158,7 @@ def days(database: Database, release: int, name: str) -> list[date]:
 def between(database: Database, release: int, name: str, first: date, last: date) -> list[Partition]:
     """Return a table's partitions from `first` to `last` in a release, in order."""
     found = database.records(Partition, _BETWEEN, release=release, name=name, first=first, last=last)
-    return sorted(found, key=lambda part: part.day)
+    return sorted(found, key=lambda partition: partition.day)
 
 
 def history(
@@ -167,7 +172,7 @@ def history(
     newest = query.order_by(table.c.day.desc(), table.c.since.desc())
     found = database.records(Partition, newest.limit(limit))[::-1]
     # A version whose files were compacted has a row for each set of them.
-    return [[*same][-1] for _, same in groupby(found, lambda part: (part.day, part.release))]
+    return [[*same][-1] for _, same in groupby(found, lambda partition: (partition.day, partition.release))]
 
 
 def only_in(database: Database, release: int, other: int, name: str | None = None) -> list[Partition]:
@@ -195,8 +200,13 @@ def apply(connection: sa.Connection, release: int, change: Change) -> None:
         connection.execute(_END_DAY, [{**names, "on": day} for day in change.days])
     if change.head:
         connection.execute(sa.insert(schema.table_heads), {**span, "body": codec.dump(change.head)})
-    if parts := [replace(part, release=part.release or release) for part in change.written]:
-        rows = [{**span, "day": part.day, "code": part.code, "body": codec.dump(part)} for part in parts]
+    if partitions := [
+        replace(partition, release=partition.release or release) for partition in change.written
+    ]:
+        rows = [
+            {**span, "day": partition.day, "code": partition.code, "body": codec.dump(partition)}
+            for partition in partitions
+        ]
         connection.execute(sa.insert(schema.table_days), rows)
 
 

@@ -103,7 +103,7 @@ class Profiles:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._known: dict[str, Profile] = {}
+        self._cache: dict[str, Profile] = {}
 
     def keep(self, profiles: Iterable[Profile]) -> list[str]:
         """Store profiles and return their keys, which are equal for equal profiles."""
@@ -112,7 +112,7 @@ class Profiles:
             body = codec.dump(profile)
             key = digest(body)
             rows.append({"digest": key, "body": zlib.compress(body.encode(), 1)})
-            self._known[key] = profile
+            self._cache[key] = profile
         self._database.add_missing(schema.profiles, rows)
         return [str(row["digest"]) for row in rows]
 
@@ -123,9 +123,9 @@ class Profiles:
         return [key for key in keys if key in found]
 
     def get(self, keys: Sequence[str]) -> list[Profile]:
-        if missing := [key for key in keys if key not in self._known]:
+        if missing := [key for key in keys if key not in self._cache]:
             for row in self._database.rows(
                 sa.select(schema.profiles).where(schema.profiles.c.digest.in_(missing))
             ):
-                self._known[row.digest] = codec.load(Profile, zlib.decompress(row.body))
-        return [self._known[key] for key in keys]
+                self._cache[row.digest] = codec.load(Profile, zlib.decompress(row.body))
+        return [self._cache[key] for key in keys]

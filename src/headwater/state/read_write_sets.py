@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
+from headwater.project.days import OPEN_END, OPEN_START
+
 Span = tuple[date, date]  # both ends included, and the days that were absent too
 Spans = dict[str, tuple[Span, ...]]  # by table, in order, none touching another
 
-EVERY_DAY: Span = (date.min, date.max)
+EVERY_DAY: Span = (OPEN_START, OPEN_END)
 # The span that stands for a table's existence, columns and SQL. It lies before every real day, so a write of
 # EVERY_DAY overlaps it and a write of some days does not. Stored read sets hold this value.
-ITS_SHAPE: Span = (date.min, date.min)
+SCHEMA_SPAN: Span = (OPEN_START, OPEN_START)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class ReadWriteSet:
         """Return whether this run read what the other writes, and so cannot commit after it. It is not symmetric."""
         if self.reads_all:
             return bool(other.writes)
-        return any(_meet(self.reads.get(table, ()), spans) for table, spans in other.writes.items())
+        return any(_overlap(self.reads.get(table, ()), spans) for table, spans in other.writes.items())
 
 
 def joined(*groups: Mapping[str, Iterable[Span]]) -> Spans:
@@ -44,5 +46,5 @@ def _join(spans: Iterable[Span]) -> tuple[Span, ...]:
     return tuple(found)
 
 
-def _meet(ours: Iterable[Span], theirs: tuple[Span, ...]) -> bool:
+def _overlap(ours: Iterable[Span], theirs: tuple[Span, ...]) -> bool:
     return any(first <= end and start <= last for first, last in ours for start, end in theirs)

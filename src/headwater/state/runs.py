@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from headwater.project.days import OPEN_START
 from headwater.state import codec, schema
 from headwater.state.database import Database
 
@@ -77,9 +78,9 @@ def first_start(database: Database, pipeline: str) -> float:
 
 
 def first_day(database: Database, pipeline: str) -> date:
-    """The earliest day that any run of a pipeline was asked for."""
+    """Return the earliest day that any run of a pipeline was asked for, or OPEN_START if it has had none."""
     found = database.records(Run, sa.select(schema.runs.c.body).where(schema.runs.c.pipeline == pipeline))
-    return min((day for run in found for day in run.days[:1]), default=date.min)
+    return min((day for run in found for day in run.days[:1]), default=OPEN_START)
 
 
 def later_releases(database: Database, run: Run) -> set[int]:

@@ -24,12 +24,12 @@ releases = Table(
     "releases",
     metadata,
     Column("number", Integer, primary_key=True, autoincrement=False),
-    # Unique, so that a commit that landed unacknowledged cannot land twice.
+    # Unique, so that a commit whose acknowledgement was lost cannot be made twice.
     Column("run_id", String(36), nullable=False, unique=True),
     Column("body", Text, nullable=False),
     Column("published", Float, nullable=False, index=True),  # seconds since 1970
     Column("expired", Boolean, nullable=False),  # its line stays in the log, but its state is gone
-    Column("footprint", Text),  # the table-days that its run read and wrote
+    Column("footprint", Text),  # its run's ReadWriteSet
 )
 
 tags = Table(
@@ -39,12 +39,12 @@ tags = Table(
     Column("release", Integer, nullable=False),
 )
 
-# Runs that wait to publish, and those that were turned back and will try again.
+# The commit queue: the requests that wait, and those of runs that had a conflict and will try again.
 proposals = Table(
     "proposals",
     metadata,
     Column("run_id", String(36), primary_key=True),
-    Column("ticket", Integer, nullable=False),  # its place in line
+    Column("ticket", Integer, nullable=False),  # its position in the queue
     Column("state", String(16), nullable=False),
     Column("body", Text, nullable=False),
 )
@@ -105,7 +105,7 @@ runs = Table(
     Index("runs_by_start", "pipeline", "started"),
 )
 
-# What an unfinished run has built and judged so far.
+# The build cache: what an unfinished run has built and checked so far.
 staged = Table(
     "staged",
     metadata,
@@ -142,7 +142,7 @@ erasures = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("source", String(255), nullable=False),
     Column("body", Text, nullable=False),
-    Column("marks", Text, nullable=False),  # salted hashes, by which the person's records are told
+    Column("marks", Text, nullable=False),  # salted hashes, by which the person's records are recognised
 )
 
 # Kept deliveries that have been searched for forgotten people. It only saves searching them again.
@@ -163,7 +163,7 @@ breakers = Table(
     Column("body", Text, nullable=False),
 )
 
-# What was worked out from a file and need not be again, by a digest of all that went into it.
+# A cache of computed values, each under a digest of all that went into it.
 known = Table(
     "known",
     metadata,
@@ -308,7 +308,7 @@ push_segments = Table(
     Column("size", BigInteger, nullable=False),
 )
 
-# How far each thing that follows the releases has come.
+# The last release that each follower, such as the online store, has caught up with.
 followers = Table(
     "followers",
     metadata,

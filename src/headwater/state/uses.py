@@ -56,13 +56,13 @@ def first_day(database: Database) -> date | None:
 def record(database: Database, tables: Collection[str], day: date) -> None:
     """Count one read of each table. The count is dropped if the database is busy, so that no query waits for it."""
     if tables:
-        with suppress(HeadwaterError), database.transaction() as connection, _in_passing(connection):
+        with suppress(HeadwaterError), database.transaction() as connection, _without_waiting(connection):
             # In order, so that two counts cannot deadlock.
             connection.execute(_COUNT, [{"name": name, "day": day} for name in sorted(tables)])
 
 
 @contextmanager
-def _in_passing(connection: sa.Connection) -> Iterator[None]:
+def _without_waiting(connection: sa.Connection) -> Iterator[None]:
     """Make a transaction wait neither for other writers nor for the disk."""
     run = connection.exec_driver_sql
     if connection.dialect.name == "postgresql":

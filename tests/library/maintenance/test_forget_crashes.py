@@ -51,7 +51,7 @@ def assert_can_be_finished(shop):
     "after",
     [
         ("headwater.state.erasures", "add"),
-        ("headwater.ingest.delivery_store:Keeper", "screen"),
+        ("headwater.ingest.delivery_store:DeliveryStore", "screen"),
         ("headwater.lake.publish", "swap_pointer"),
         ("headwater.maintenance.erasure.forget", "commit"),
         ("headwater.maintenance.erasure.remains", "remove_files"),

@@ -29,7 +29,7 @@ def commit(lake: Lake, request: CommitRequest, listener: CommitListener) -> Rele
 
     Its run must have begun, and this process must hold that run's lock.
     """
-    if not _Waiter(lake, request, listener).take():
+    if not _Waiter(lake, request, listener).submit():
         raise CommitConflict
     release = request.release and releases.of_run(lake.database, request.run.id)
     if request.release and not release:
@@ -46,10 +46,10 @@ class _Waiter:
         self._lake, self._request, self._listener = lake, request, listener
         self._database, self._locks, self._id = lake.database, lake.database.locks, request.run.id
 
-    def take(self) -> bool:
+    def submit(self) -> bool:
         """Queue the request and wait. Return True if it was committed, and False if it had a conflict."""
-        parts = (part for change in self._request.changes for part in change.written)
-        self._lake.storage.make_durable(file.path for part in parts for file in part.files)
+        partitions = (partition for change in self._request.changes for partition in change.written)
+        self._lake.storage.make_durable(file.path for partition in partitions for file in partition.files)
         requests.enqueue(self._database, self._request)
         try:
             self._wait()
@@ -61,22 +61,22 @@ class _Waiter:
             return True
         if self._request.restarts + 1 >= RESTARTS_BEFORE_A_CLAIM and self._rival():
             requests.set_state(self._database, self._id, QueueState.YIELDING)
-            self._let_claims_pass()  # or their commits would conflict with its rebuild
+            self._wait_for_claims()  # or their commits would conflict with its rebuild
             requests.set_state(self._database, self._id, QueueState.REBUILDING)
         return False
 
     def _wait(self) -> None:
         while self._is_waiting():
-            with self._locks.attempt(PUBLISHING) as leads:
-                if leads:
+            with self._locks.attempt(PUBLISHING) as is_leader:
+                if is_leader:
                     self._lead()
             self._listener.committed()
-            if not leads:
+            if not is_leader:
                 # Wait for the leader. The lock is shared, so that all the runs in its batch go on at once.
                 with self._locks.hold(PUBLISHING, shared=True):
                     pass
             elif self._is_waiting():
-                self._let_claims_pass()
+                self._wait_for_claims()
 
     def _is_waiting(self) -> bool:
         return requests.is_waiting(self._database, self._id)
@@ -108,16 +108,16 @@ class _Waiter:
         A request that just misses a batch cannot be ordered before it, and so is more likely to conflict.
         """
         opened = last_came = time.monotonic()
-        known = 0
+        seen = 0
         while (now := time.monotonic()) < min(opened + _GATHER_AT_MOST, last_came + _GATHER_GAP):
-            waiting, unfinished = requests.turnout(self._database)
+            waiting, unfinished = requests.count_runs(self._database)
             if waiting >= unfinished or not waiting:
                 return
-            if waiting > known:
-                known, last_came = waiting, now
+            if waiting > seen:
+                seen, last_came = waiting, now
             time.sleep(_GATHER_GAP / 10)
 
-    def _let_claims_pass(self) -> None:
+    def _wait_for_claims(self) -> None:
         """Wait until no conflicting run has a claim ahead of this one. Ranks change, so this polls."""
         while rival := self._rival():
             with self._locks.attempt(rival, shared=True, seconds=1):
@@ -135,8 +135,8 @@ class _Waiter:
             for entry in ahead
             if entry.has_a_claim
             and (
-                own.conflicts_with(entry.proposal.read_write_set)
-                or entry.proposal.read_write_set.conflicts_with(own)
+                own.conflicts_with(entry.request.read_write_set)
+                or entry.request.read_write_set.conflicts_with(own)
             )
         )
         return next(filter(self._locks.is_held, rivals), None)

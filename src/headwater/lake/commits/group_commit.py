@@ -31,55 +31,55 @@ class CommitListener(Protocol):
 
 
 @dataclass
-class Verdicts:
+class ValidatedBatch:
     """The outcome of validating a batch: the runs to commit, and the runs to retry.
 
     A run in neither list stays in the queue, behind one that has a claim.
     """
 
     passed: list[CommitRequest] = field(default_factory=list)  # in their serial order
-    turned_back: list[Queued] = field(default_factory=list)
+    conflicting: list[Queued] = field(default_factory=list)
 
 
-def validate(lake: Lake, queue: Sequence[Queued]) -> Verdicts:
+def validate(lake: Lake, queue: Sequence[Queued]) -> ValidatedBatch:
     """Decide which waiting requests can be committed, and in what order. `queue` must be sorted by rank."""
-    log = releases.read_write_sets_after(lake.database, min(entry.proposal.base for entry in queue))
-    verdicts, claims, valid = Verdicts(), list[Queued](), list[Queued]()
+    log = releases.read_write_sets_after(lake.database, min(entry.request.base for entry in queue))
+    batch, claims, valid = ValidatedBatch(), list[Queued](), list[Queued]()
     for entry in queue:
-        own, base = entry.proposal.read_write_set, entry.proposal.base
+        own, base = entry.request.read_write_set, entry.request.base
         if entry.state is QueueState.WAITING:
             if any(number > base and own.conflicts_with(other) for number, other in log.items()):
-                verdicts.turned_back.append(entry)
-            elif not any(claim.proposal.read_write_set.conflicts_with(own) for claim in claims):
+                batch.conflicting.append(entry)
+            elif not any(claim.request.read_write_set.conflicts_with(own) for claim in claims):
                 valid.append(entry)
                 continue
         if entry.has_a_claim:
             claims.append(entry)
     order = serial_order(
-        [entry.proposal.read_write_set for entry in valid],
-        [entry.proposal.restarts for entry in valid],
+        [entry.request.read_write_set for entry in valid],
+        [entry.request.restarts for entry in valid],
         spared=0 if valid and valid[0].has_a_claim else None,
     )
-    verdicts.passed = [valid[position].proposal for position in order]
-    verdicts.turned_back += (entry for position, entry in enumerate(valid) if position not in order)
-    return verdicts
+    batch.passed = [valid[position].request for position in order]
+    batch.conflicting += (entry for position, entry in enumerate(valid) if position not in order)
+    return batch
 
 
-def commit(lake: Lake, verdicts: Verdicts, listener: CommitListener) -> None:
+def commit(lake: Lake, batch: ValidatedBatch, listener: CommitListener) -> None:
     """Commit the valid requests, and send those with a conflict back to rebuild, in one transaction."""
-    base = Published(lake, only={change.table for passed in verdicts.passed for change in passed.changes})
+    base = Published(lake, only={change.table for request in batch.passed for change in request.changes})
     commits = list[tuple[Run, Commit]]()
-    for passed in verdicts.passed:
-        if passed.release:
+    for request in batch.passed:
+        if request.release:
             number = base.release + len(commits) + 1
-            release = replace(passed.release, number=number, published_at=datetime.now(UTC))
-            commits.append((passed.run, Commit(release, passed.changes, passed.read_write_set)))
+            release = replace(request.release, number=number, published_at=datetime.now(UTC))
+            commits.append((request.run, Commit(release, request.changes, request.read_write_set)))
     listener.prepare(base, commits)
     with publishing(base, [each for _, each in commits]) as connection:
-        for passed in verdicts.passed:
-            approvals.lapse(connection, passed.lapsing)
-            approvals.record(connection, passed.decisions)
-            outcomes.record(connection, passed.run.id, passed.outcomes)
-        runs.finish(connection, [passed.run.id for passed in verdicts.passed])
-        requests.turn_back(connection, verdicts.turned_back)
+        for request in batch.passed:
+            approvals.lapse(connection, request.lapsing)
+            approvals.record(connection, request.decisions)
+            outcomes.record(connection, request.run.id, request.outcomes)
+        runs.finish(connection, [request.run.id for request in batch.passed])
+        requests.mark_rebuilding(connection, batch.conflicting)
         listener.record(connection)

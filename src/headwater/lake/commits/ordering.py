@@ -24,16 +24,16 @@ def serial_order(
         n: {m for m in runs if m != n and read_write_sets[m].conflicts_with(read_write_sets[n])} for n in runs
     }
     before = {n: {m for m in runs if n in after[m]} for n in runs}
-    kept, tangled = set(runs), set(runs)
+    kept, in_cycles = set(runs), set(runs)
 
-    def blame(run: int) -> int:
-        return len(after[run] & tangled) * len(before[run] & tangled)
+    def conflicts(run: int) -> int:
+        return len(after[run] & in_cycles) * len(before[run] & in_cycles)
 
-    while tangled:
-        if loose := {run for run in tangled if not blame(run)}:
-            tangled -= loose
+    while in_cycles:
+        if acyclic := {run for run in in_cycles if not conflicts(run)}:
+            in_cycles -= acyclic
         else:
-            worst = max(tangled - {spared}, key=lambda run: (blame(run) / 2 ** restarts[run], run))
-            tangled.remove(worst)
+            worst = max(in_cycles - {spared}, key=lambda run: (conflicts(run) / 2 ** restarts[run], run))
+            in_cycles.remove(worst)
             kept.remove(worst)
     return list(TopologicalSorter({run: sorted(after[run] & kept) for run in sorted(kept)}).static_order())

@@ -31,24 +31,22 @@ class QueueState(StrEnum):
     YIELDING = "yielding"  # it will rebuild once the runs with an older claim have committed
 
 
-_PROPOSALS = schema.proposals.c
+_QUEUE = schema.proposals.c  # the table keeps its stored name
 _NEXT_TICKET = sa.select(
     sa.func.coalesce(sa.func.max(schema.proposals.alias().c.ticket), 0) + 1
 ).scalar_subquery()
 _OF_UNFINISHED_RUNS = sa.select(schema.proposals).where(
-    _PROPOSALS.run_id == schema.runs.c.id, ~schema.runs.c.finished
+    _QUEUE.run_id == schema.runs.c.id, ~schema.runs.c.finished
 )
-_WAITING = _OF_UNFINISHED_RUNS.with_only_columns(_PROPOSALS.run_id).where(
-    _PROPOSALS.state == QueueState.WAITING
-)
-_IS_WAITING = _WAITING.where(_PROPOSALS.run_id == sa.bindparam("id"))
-_TURNOUT = sa.select(
+_WAITING = _OF_UNFINISHED_RUNS.with_only_columns(_QUEUE.run_id).where(_QUEUE.state == QueueState.WAITING)
+_IS_WAITING = _WAITING.where(_QUEUE.run_id == sa.bindparam("id"))
+_COUNT_RUNS = sa.select(
     _OF_UNFINISHED_RUNS.with_only_columns(sa.func.count())
-    .where(_PROPOSALS.state != QueueState.REBUILDING)
+    .where(_QUEUE.state != QueueState.REBUILDING)
     .scalar_subquery(),
     sa.select(sa.func.count()).where(schema.runs.c.finished == sa.false()).scalar_subquery(),
 )
-_JOIN_THE_LINE = sa.insert(schema.proposals).values(ticket=_NEXT_TICKET)
+_ENQUEUE = sa.insert(schema.proposals).values(ticket=_NEXT_TICKET)
 
 
 @with_config(serialize_by_alias=True)
@@ -76,16 +74,16 @@ class Queued:
 
     ticket: int  # its position: a lower ticket is further ahead
     state: QueueState
-    proposal: CommitRequest
+    request: CommitRequest
 
     @property
     def id(self) -> str:
-        return self.proposal.run.id
+        return self.request.run.id
 
     @property
     def has_a_claim(self) -> bool:
         """Whether the run has had enough conflicts to hold back others, counting one that it is rebuilding after."""
-        return self.proposal.restarts + (self.state is not QueueState.WAITING) >= RESTARTS_BEFORE_A_CLAIM
+        return self.request.restarts + (self.state is not QueueState.WAITING) >= RESTARTS_BEFORE_A_CLAIM
 
     @property
     def rank(self) -> tuple[bool, int, str]:
@@ -99,19 +97,17 @@ def table_change(draft: Draft, table: str, code: str = "") -> TableChange:
     head, rows = change.head, None
     if head is None or head.view_sql is None:
         shown = change.written if head is None or head.kind is TableKind.DAILY else draft.read(table)
-        rows = sum(part.rows for part in shown)
-    engines = tuple(sorted({part.engine for part in change.written} - {""}))
+        rows = sum(partition.rows for partition in shown)
+    engines = tuple(sorted({partition.engine for partition in change.written} - {""}))
     return TableChange(table, len(change.days), rows, code, engines)
 
 
-def enqueue(database: Database, proposal: CommitRequest) -> None:
+def enqueue(database: Database, request: CommitRequest) -> None:
     """Add a request to the queue. A run that comes again after a conflict keeps its ticket."""
-    row = {"state": QueueState.WAITING, "body": codec.dump(proposal)}
+    row = {"state": QueueState.WAITING, "body": codec.dump(request)}
     with database.transaction() as connection:
-        if not connection.execute(
-            sa.update(schema.proposals).filter_by(run_id=proposal.run.id), row
-        ).rowcount:
-            connection.execute(_JOIN_THE_LINE, {**row, "run_id": proposal.run.id})
+        if not connection.execute(sa.update(schema.proposals).filter_by(run_id=request.run.id), row).rowcount:
+            connection.execute(_ENQUEUE, {**row, "run_id": request.run.id})
 
 
 def queued(database: Database) -> list[Queued]:
@@ -127,13 +123,13 @@ def is_waiting(database: Database, run_id: str) -> bool:
     return bool(database.rows(_IS_WAITING, id=run_id))
 
 
-def turnout(database: Database) -> tuple[int, int]:
+def count_runs(database: Database) -> tuple[int, int]:
     """Return how many queued runs are not rebuilding, and how many runs are unfinished in all."""
-    ((waiting, unfinished),) = database.rows(_TURNOUT)
+    ((waiting, unfinished),) = database.rows(_COUNT_RUNS)
     return waiting, unfinished
 
 
-def turn_back(connection: sa.Connection, entries: Iterable[Queued]) -> None:
+def mark_rebuilding(connection: sa.Connection, entries: Iterable[Queued]) -> None:
     """Mark runs that had a conflict as rebuilding.
 
     One with no claim yet moves to the end of the queue, so that a new claim never outranks an older one.
@@ -152,4 +148,4 @@ def withdraw(database: Database, ids: Collection[str]) -> None:
     """Remove these runs' requests from the queue."""
     if ids:
         with database.transaction() as connection:
-            connection.execute(sa.delete(schema.proposals).where(_PROPOSALS.run_id.in_(ids)))
+            connection.execute(sa.delete(schema.proposals).where(_QUEUE.run_id.in_(ids)))

@@ -26,21 +26,21 @@ class RunLock(ExitStack):
 
     def __init__(self, database: Database) -> None:
         super().__init__()
-        self._database, self._is_in, self._joined = database, False, set[str]()
+        self._database, self._holds_lake, self._joined = database, False, set[str]()
 
     def arrive(self) -> None:
         """Take the shared lock on the lake, waiting for any process that has it exclusively."""
-        if not self._is_in:
+        if not self._holds_lake:
             self.enter_context(self._database.locks.hold(_WORK, shared=True))
-            self._is_in = True
+            self._holds_lake = True
 
     def take_alone(self, seconds: float) -> bool:
         """Try for `seconds` to lock the lake exclusively, and return whether that worked.
 
         New work then waits until this is closed. Call it before any other method.
         """
-        self._is_in = self.enter_context(self._database.locks.attempt(_WORK, seconds=seconds))
-        return self._is_in
+        self._holds_lake = self.enter_context(self._database.locks.attempt(_WORK, seconds=seconds))
+        return self._holds_lake
 
     def join(self, run: Run) -> Run:
         """Lock a run and return it. If it has finished meanwhile, return a copy with a new id."""

@@ -25,11 +25,11 @@ def require_no_new_failure(
 
 
 def _failing(
-    context: RunContext, state: ScrubbedRelease, table: Table, parts: Sequence[Partition]
+    context: RunContext, state: ScrubbedRelease, table: Table, partitions: Sequence[Partition]
 ) -> set[tuple[Check, date | None]]:
     schema, by_day = (
-        context.lake.schema(parts[0].schema),
-        {part.day: part for part in parts if not part.absent},
+        context.lake.schema(partitions[0].schema),
+        {partition.day: partition for partition in partitions if not partition.absent},
     )
 
     def rows_of(days: Sequence[date]) -> str:
@@ -37,7 +37,7 @@ def _failing(
 
     rules, found = context.definitions.rules.get(table.name), set[tuple[Check, date | None]]()
     if rules and by_day:
-        findings = context.gate.check(table, rules, rows_of, list(by_day)).findings
+        findings = context.engines.gate.check(table, rules, rows_of, list(by_day)).findings
         # Removing the person's rows may rightly leave none.
         found.update((f.check, f.day) for f in findings if f.holds and f.check.name != "not_empty")
     for test in (t for t in context.definitions.tests.get(table.name, ()) if set(t.tables) == {table.name}):
@@ -48,7 +48,7 @@ def _failing(
             else []
         )
         relations = {table.name: context.lake.select([*others, *by_day.values()], schema)}
-        finding = context.tester.run(
+        finding = context.engines.tester.run(
             test, relations, list(by_day) if table.kind is TableKind.DAILY else (), None
         )
         if finding and finding.holds:

@@ -9,8 +9,8 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, Commit, publishing
 from headwater.lineage.emitter import Emitter
 from headwater.lineage.release_events import ReleaseEvents
-from headwater.maintenance.chores import proposal_of
-from headwater.maintenance.erasure.history import ReleaseHistory, Stored
+from headwater.maintenance.chores import commit_request
+from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition
 from headwater.maintenance.erasure.rewrite import Rewrite
 from headwater.state import erasures, schema
 from headwater.state.erasures import Erasure
@@ -20,7 +20,11 @@ from headwater.state.runs import Run
 
 
 def commit(
-    context: RunContext, run: Run, history: ReleaseHistory, erasure: Erasure, given_up: Sequence[Stored]
+    context: RunContext,
+    run: Run,
+    history: ReleaseHistory,
+    erasure: Erasure,
+    given_up: Sequence[StoredPartition],
 ) -> Erasure:
     """Commit an erasure and return its updated record.
 
@@ -31,22 +35,22 @@ def commit(
     with lake.database.locks.hold(PUBLISHING):
         draft = Draft(Published(lake))
         for stored in (stored for stored in rewrite.moved if stored.until == schema.STILL_CURRENT):
-            draft.apply(Change(stored.part.table, stored.head, (scrubbed.of(stored.part),)))
-        proposal, landings = proposal_of(context, run, draft, ReleaseKind.ERASURE), []
-        if proposal.release:
+            draft.apply(Change(stored.partition.table, stored.head, (scrubbed.of(stored.partition),)))
+        request, commits = commit_request(run, draft, ReleaseKind.ERASURE, context.parent), []
+        if request.release:
             erasure = replace(erasure, release=draft.base.release + 1)
             release = replace(
-                proposal.release,
+                request.release,
                 number=draft.base.release + 1,
                 published_at=datetime.now(UTC),
                 user=erasure.user,
                 reason=erasure.reason,
             )
-            landings.append(Commit(release, proposal.changes, proposal.read_write_set))
+            commits.append(Commit(release, request.changes, request.read_write_set))
         emitter = Emitter(context.settings, lake.database, run, context.parent)
         events = ReleaseEvents(emitter)
-        events.prepare(draft.base, [(run, landing) for landing in landings])
-        with publishing(draft.base, landings) as connection:
+        events.prepare(draft.base, [(run, each) for each in commits])
+        with publishing(draft.base, commits) as connection:
             rewrite.apply(connection)
             erasures.update(connection, erasure)
             events.record(connection)

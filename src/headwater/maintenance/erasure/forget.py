@@ -9,6 +9,7 @@ from headwater.ingest.connectors import open_connector
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.lake.commits.run_lock import INTAKE
+from headwater.lake.store import Lake
 from headwater.maintenance.chores import chore
 from headwater.maintenance.erasure import ONLINE_STORE, remains, texts
 from headwater.maintenance.erasure.commit import commit
@@ -18,9 +19,10 @@ from headwater.maintenance.erasure.plan import ErasurePlan, Loss, describe_relea
 from headwater.maintenance.erasure.profiling import profile_again
 from headwater.maintenance.erasure.reach import downstream
 from headwater.maintenance.erasure.rebuild import Rebuilding
-from headwater.maintenance.erasure.survey import ErasureSurvey
+from headwater.maintenance.erasure.survey import survey_lake
 from headwater.project.contracts import Source
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
+from headwater.project.settings import Settings
 from headwater.state import deliveries, erasures, followers, pushes, runs
 from headwater.state.erasures import Erasure
 
@@ -61,11 +63,12 @@ class Forgetting:
                 "Runs are still at work, and an erasure needs the lake alone. Nothing was changed. "
                 "Pause the schedules or let them end, and run it again."
             )
-        _seal(context, source)
-        self._survey = ErasureSurvey(context, source, condition, progress)
+        _seal(context.settings, context.lake, source)
+        self._survey = survey_lake(context, source, condition, progress)
+        plan = self._survey.plan()
         # After an earlier name, the same command goes on to the present one.
-        others = tuple(name for name in self._survey.plan.shared_with if name != named.table.name)
-        self.plan, self._accepts_loss = replace(self._survey.plan, shared_with=others), accept_loss
+        others = tuple(name for name in plan.shared_with if name != named.table.name)
+        self.plan, self._accepts_loss = replace(plan, shared_with=others), accept_loss
         _refuse(() if accept_loss or dry_run else self.plan.losses)
 
     def carry_out(self, user: str, reason: str) -> Forgotten:
@@ -82,7 +85,9 @@ class Forgetting:
             profile_again(context, history.scrubbed, survey.reached)
             erasure = self._record(user, mask(reason), mask)
             self._redact()
-            _seal(context, survey.source)  # what was pushed meanwhile, which is screened on its way in
+            _seal(
+                context.settings, context.lake, survey.source
+            )  # what was pushed meanwhile, which is screened on its way in
             self._progress("publishing")
             erasure = commit(context, run, history, erasure, rebuilding.given_up)
         self._progress("sweeping")
@@ -109,8 +114,8 @@ class Forgetting:
             runs.finish(connection, survey.unfinished_runs)
             # Mask now, because once the rows are gone a second attempt may not know the values.
             texts.mask_values(connection, mask)
-            if survey.cut_short and not plan.keeps_out_by:
-                return survey.cut_short[-1]
+            if survey.interrupted and not plan.keeps_out_by:
+                return survey.interrupted[-1]
             erasures.add(connection, erasure, marks)
         return erasure
 
@@ -139,11 +144,11 @@ def source_named(context: RunContext, wanted: str) -> Source:
     raise UsageError(f"There is no source '{wanted}'.{hint if sources else ''}")
 
 
-def _seal(context: RunContext, source: Source) -> None:
+def _seal(settings: Settings, lake: Lake, source: Source) -> None:
     """Turn waiting pushed rows into deliveries, so that they are searched and redacted like any other."""
     if source.contract.push:
-        with context.lake.database.locks.hold(INTAKE, shared=True):
-            open_connector(context.settings, context.lake, source).fetch(None)
+        with lake.database.locks.hold(INTAKE, shared=True):
+            open_connector(settings, lake, source).fetch(None)
 
 
 def _refuse(losses: Sequence[Loss]) -> None:

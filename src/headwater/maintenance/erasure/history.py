@@ -12,14 +12,15 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.tables import TableKind
 from headwater.state import codec, history, outcomes, schema
+from headwater.state.outcomes import Outcome
 from headwater.state.partitions import Partition, TableHead
 
 Version = tuple[str, date, str, str, tuple[int, ...]]
 
 
-def version_of(part: Partition) -> Version:
+def version_of(partition: Partition) -> Version:
     """Return a key that is equal for the same rows, even after a rollback or a compaction."""
-    return part.table, part.day, part.version, part.schema, part.deliveries
+    return partition.table, partition.day, partition.version, partition.schema, partition.deliveries
 
 
 class Scrubbed(dict[Version, Partition]):
@@ -28,10 +29,10 @@ class Scrubbed(dict[Version, Partition]):
     They keep their versions, so nothing that read them goes stale, and approvals and rollbacks stand.
     """
 
-    def of(self, part: Partition) -> Partition:
+    def of(self, partition: Partition) -> Partition:
         """Return a partition's replacement, or the partition itself if it has none."""
-        new = self.get(version_of(part))
-        return replace(new, release=part.release) if new else part
+        new = self.get(version_of(partition))
+        return replace(new, release=partition.release) if new else partition
 
 
 class ScrubbedRelease(Draft):
@@ -46,10 +47,10 @@ class ScrubbedRelease(Draft):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredPartition:
     """A partition of a kept release or a held day, with a state of the lake that contains it."""
 
-    part: Partition
+    partition: Partition
     state: ScrubbedRelease
     # it is in the releases from `since` up to, but not including, `until`. Both are 0 if it is held.
     since: int = 0
@@ -57,37 +58,49 @@ class Stored:
 
     @property
     def head(self) -> TableHead:
-        return self.state.heads[self.part.table]
+        return self.state.heads[self.partition.table]
 
     def inputs(self) -> dict[str, list[Partition]]:
         """Return the partitions that its reads cover in `state`, by table."""
-        found = {r.table: self.state.read(r.table, r.first, r.last) for r in self.part.reads}
-        if self.head.kind is TableKind.CUMULATIVE and self.part.table in found:
-            found[self.part.table] = [p for p in found[self.part.table] if p.day < self.part.day]
+        found = {r.table: self.state.read(r.table, r.first, r.last) for r in self.partition.reads}
+        if self.head.kind is TableKind.CUMULATIVE and self.partition.table in found:
+            found[self.partition.table] = [
+                p for p in found[self.partition.table] if p.day < self.partition.day
+            ]
         return found
 
 
+@dataclass(frozen=True, eq=False)
 class ReleaseHistory:
-    """All the partitions of the kept releases and the held days, as read from the database at one moment."""
+    """All the partitions of the kept releases and the held days, as `load_history` read them."""
 
-    def __init__(self, lake: Lake, scrubbed: Scrubbed | None = None) -> None:
-        self.lake, self.scrubbed = lake, Scrubbed() if scrubbed is None else scrubbed
-        self.kept, self.held = list(history.kept(lake.database)), outcomes.unsettled(lake.database)
-        self.latest = Published(lake)
-        self.stored: list[Stored] = []  # those of held days, and then the published ones, the latest last
-        for outcome in self.held:
-            state = ScrubbedRelease(self.latest, self.scrubbed)
-            for change in as_held(self.latest, [outcome])[0].changes():
-                state.apply(change)
-            self.stored += (Stored(part, state) for part in outcome.staged)
-        states: dict[int, ScrubbedRelease] = {}
-        for row in lake.database.rows(sa.select(schema.table_days).order_by(schema.table_days.c.until)):
-            # The last release that has it, so that most days share one and can be built together.
-            release = max([row.since, *self.releases_in(row.since, row.until)[-1:]])
-            if release not in states:
-                states[release] = ScrubbedRelease(Published(lake, release), self.scrubbed)
-            self.stored.append(Stored(codec.load(Partition, row.body), states[release], row.since, row.until))
+    lake: Lake
+    scrubbed: Scrubbed  # the replacements made so far, which every partition's `state` shows
+    kept: list[int]  # the numbers of the kept releases, in order
+    held: list[Outcome]  # the days that are held or waiting
+    latest: Published
+    stored: list[StoredPartition]  # those of held days, and then the published ones, the latest last
 
     def releases_in(self, since: int, until: int) -> list[int]:
         """Return the kept releases from `since` up to, but not including, `until`."""
         return self.kept[bisect_left(self.kept, since) : bisect_left(self.kept, until)]
+
+
+def load_history(lake: Lake, scrubbed: Scrubbed) -> ReleaseHistory:
+    """Read every partition that a kept release or a held day has."""
+    kept, held = list(history.kept(lake.database)), outcomes.unsettled(lake.database)
+    found = ReleaseHistory(lake, scrubbed, kept, held, Published(lake), [])
+    for outcome in held:
+        state = ScrubbedRelease(found.latest, scrubbed)
+        for change in as_held(found.latest, [outcome])[0].changes():
+            state.apply(change)
+        found.stored.extend(StoredPartition(partition, state) for partition in outcome.staged)
+    states: dict[int, ScrubbedRelease] = {}
+    for row in lake.database.rows(sa.select(schema.table_days).order_by(schema.table_days.c.until)):
+        # The last release that has it, so that most days share one and can be built together.
+        release = max([row.since, *found.releases_in(row.since, row.until)[-1:]])
+        if release not in states:
+            states[release] = ScrubbedRelease(Published(lake, release), scrubbed)
+        partition = codec.load(Partition, row.body)
+        found.stored.append(StoredPartition(partition, states[release], row.since, row.until))
+    return found

@@ -36,6 +36,9 @@ class DataSubject:
         self._by_key = Mark(tuple(map(quote, self.key)), key_columns, self._salt, timezone=timezone)
         self.columns = {n: c for clause in self._clauses for n, c in clause.columns.items()} | key_columns
         self.values: set[str] = set()  # in the clear, to be masked wherever free text has them
+
+    def learn_from_condition(self) -> None:
+        """Add the values that the condition names outright, whether or not any record has them."""
         for at, clause in enumerate(self._clauses):
             for values in clause.spelled_out:
                 self._learn(at, values, "(select 1)")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.maintenance.erasure.history import ReleaseHistory, Stored, version_of
-from headwater.project.days import ALL_DAYS
+from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition, version_of
+from headwater.project.days import is_day
 from headwater.project.graph import Graph
 
 
@@ -57,41 +57,49 @@ class ErasurePlan:
     unfinished_runs: int  # their staged work is discarded
     resumes: tuple[int, ...]  # the numbers of interrupted erasures that it finishes
     deleted: tuple[str, ...]  # files in the project that have copies of tables
-    keeps_out_by: tuple[
-        str, ...
-    ]  # what later records are told by; nothing if all of them are kept out already
+    # The keys by which later records will be recognised. There are none if all are kept out already.
+    keeps_out_by: tuple[str, ...]
 
     @property
     def has_work(self) -> bool:
         return bool(self.files or self.tables or self.resumes or self.keeps_out_by)
 
 
-def table_plans(graph: Graph, own: Sequence[Stored], derived: Sequence[Stored]) -> tuple[TablePlan, ...]:
+def table_plans(
+    graph: Graph, own: Sequence[StoredPartition], derived: Sequence[StoredPartition]
+) -> tuple[TablePlan, ...]:
     groups, order = defaultdict(list), {name: at for at, name in enumerate(graph.tables)}
     for stored in own:
-        groups[stored.part.table, "filter"].append(stored.part)
-    for stored in sorted(derived, key=lambda s: (order.get(s.part.table, len(order)), s.part.table)):
-        groups[stored.part.table, "profile" if stored.head.view_sql else "rebuild"].append(stored.part)
+        groups[stored.partition.table, "filter"].append(stored.partition)
+    for stored in sorted(
+        derived, key=lambda s: (order.get(s.partition.table, len(order)), s.partition.table)
+    ):
+        groups[stored.partition.table, "profile" if stored.head.view_sql else "rebuild"].append(
+            stored.partition
+        )
     return tuple(
         TablePlan(
             name,
             action,
-            tuple(sorted({part.day for part in parts} - {date.min, ALL_DAYS})),
-            len(parts),
-            sum(action == "rebuild" and name in order and part.code != graph.code(name) for part in parts),
+            tuple(sorted({partition.day for partition in partitions if is_day(partition.day)})),
+            len(partitions),
+            sum(
+                action == "rebuild" and name in order and partition.code != graph.code(name)
+                for partition in partitions
+            ),
         )
-        for (name, action), parts in groups.items()
+        for (name, action), partitions in groups.items()
     )
 
 
-def releases_with(history: ReleaseHistory, some: Iterable[Stored]) -> tuple[int, ...]:
+def releases_with(history: ReleaseHistory, some: Iterable[StoredPartition]) -> tuple[int, ...]:
     """Return the kept releases that have any of these partitions' versions."""
-    versions = {version_of(stored.part) for stored in some}
-    spans = {(s.since, s.until) for s in history.stored if version_of(s.part) in versions}
+    versions = {version_of(stored.partition) for stored in some}
+    spans = {(s.since, s.until) for s in history.stored if version_of(s.partition) in versions}
     return tuple(sorted({number for span in spans for number in history.releases_in(*span)}))
 
 
-def losses_of(history: ReleaseHistory, lost: Mapping[str, Sequence[Stored]]) -> tuple[Loss, ...]:
+def losses_of(history: ReleaseHistory, lost: Mapping[str, Sequence[StoredPartition]]) -> tuple[Loss, ...]:
     """Return the losses that affect a kept release. A held day loses nothing, since its next run rebuilds it."""
     found = (Loss(what, releases_with(history, some)) for what, some in lost.items())
     return tuple(loss for loss in found if loss.releases)

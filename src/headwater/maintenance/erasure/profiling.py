@@ -10,42 +10,44 @@ import duckdb
 from headwater.checks.learned.profiling import profile_days
 from headwater.execute.context import RunContext
 from headwater.lake import duck
-from headwater.maintenance.erasure.history import Scrubbed, Stored, version_of
+from headwater.maintenance.erasure.history import Scrubbed, StoredPartition, version_of
 from headwater.project.errors import TransientError
 from headwater.project.tables import DAY, TableKind
 from headwater.state.profiles import Profile, Profiles
 
 
-def profile_again(context: RunContext, scrubbed: Scrubbed, reached: Iterable[Stored]) -> None:
+def profile_again(context: RunContext, scrubbed: Scrubbed, reached: Iterable[StoredPartition]) -> None:
     groups = defaultdict(list)
     for stored in reached:
-        if (part := scrubbed.of(stored.part)).profile:
-            alone = None if stored.head.kind is TableKind.DAILY else part.day
-            groups[stored.state, part.table, part.schema, part.private, alone].append(
-                replace(stored, part=part)
+        if (partition := scrubbed.of(stored.partition)).profile:
+            alone = None if stored.head.kind is TableKind.DAILY else partition.day
+            groups[stored.state, partition.table, partition.schema, partition.private, alone].append(
+                replace(stored, partition=partition)
             )
     for group in groups.values():
         try:
-            made = profiles_of(context, {stored.part.day: stored for stored in group})
+            made = profiles_of(context, {stored.partition.day: stored for stored in group})
             keys = dict(zip(made, Profiles(context.lake.database).keep(made.values()), strict=True))
         except duckdb.Error as error:
             if isinstance(duck.explain(error), TransientError):
                 raise
             keys = {}  # a view that no longer fits its tables
-        for part in (stored.part for stored in group):
-            scrubbed[version_of(part)] = replace(part, profile=keys.get(part.day, ""))
+        for partition in (stored.partition for stored in group):
+            scrubbed[version_of(partition)] = replace(partition, profile=keys.get(partition.day, ""))
 
 
-def profiles_of(context: RunContext, group: dict[date, Stored]) -> dict[date, Profile]:
+def profiles_of(context: RunContext, group: dict[date, StoredPartition]) -> dict[date, Profile]:
     """Profile some days of one table, which share a schema and have been profiled before."""
     first, profiles = next(iter(group.values())), Profiles(context.lake.database)
     head, state = first.head, first.state
-    before = dict(zip(group, profiles.get([stored.part.profile for stored in group.values()]), strict=True))
+    before = dict(
+        zip(group, profiles.get([stored.partition.profile for stored in group.values()]), strict=True)
+    )
 
     def rows_of(days: Sequence[date]) -> str:
         if head.view_sql is None:
             rows = context.lake.select(
-                [group[day].part for day in days], context.lake.schema(first.part.schema)
+                [group[day].partition for day in days], context.lake.schema(first.partition.schema)
             )
         else:
             read = [group[day].inputs() for day in days]
@@ -71,7 +73,7 @@ def profiles_of(context: RunContext, group: dict[date, Stored]) -> dict[date, Pr
             rows_of,
             sizes,
             context.settings.timezone,
-            first.part.private,
+            first.partition.private,
             by_segment=head.materialization == "source",
         )
     }

@@ -3,7 +3,13 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, Stored, Version, version_of
+from headwater.maintenance.erasure.history import (
+    ReleaseHistory,
+    ScrubbedRelease,
+    StoredPartition,
+    Version,
+    version_of,
+)
 from headwater.plan.task_factory import TaskFactory
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, quarantine_name
@@ -17,7 +23,9 @@ def planner_of(graph: Graph, state: ScrubbedRelease) -> TaskFactory:
 
 def downstream(history: ReleaseHistory, source: str) -> set[str]:
     """Return the source, the tables that have ever read from it however indirectly, and their quarantines."""
-    edges = {(read.table, stored.part.table) for stored in history.stored for read in stored.part.reads}
+    edges = {
+        (read.table, stored.partition.table) for stored in history.stored for read in stored.partition.reads
+    }
     found = {source}
     while more := {reader for read, reader in edges if read in found} - found:
         found |= more
@@ -26,17 +34,21 @@ def downstream(history: ReleaseHistory, source: str) -> set[str]:
 
 def reached(
     history: ReleaseHistory, graph: Graph, source: str, files: Collection[DataFile]
-) -> dict[Version, Stored]:
+) -> dict[Version, StoredPartition]:
     """Return the latest copy of each version that may hold the person.
 
     `files` are the files of the source's own tables that hold them.
     """
     tables = downstream(history, source) - {source, quarantine_name(source)}
-    found = {version_of(s.part) for s in history.stored if any(file in files for file in s.part.files)}
-    derived = sorted((s for s in history.stored if s.part.table in tables), key=lambda s: s.part.day)
-    found |= {version_of(s.part) for s in derived if _read_what_is_gone(graph, s)}
+    found = {
+        version_of(s.partition) for s in history.stored if any(file in files for file in s.partition.files)
+    }
+    derived = sorted(
+        (s for s in history.stored if s.partition.table in tables), key=lambda s: s.partition.day
+    )
+    found |= {version_of(s.partition) for s in derived if _read_what_is_gone(graph, s)}
     pending = [
-        (version_of(s.part), {version_of(p) for ps in s.inputs().values() for p in ps}) for s in derived
+        (version_of(s.partition), {version_of(p) for ps in s.inputs().values() for p in ps}) for s in derived
     ]
     size = -1
     while size != len(found):
@@ -46,14 +58,16 @@ def reached(
                 found.add(version)
     beside = {(quarantine_name(table), day, version) for table, day, version, *_ in found if table in tables}
     found |= {version for version, _ in pending if version[:3] in beside}
-    return {version_of(s.part): s for s in history.stored if version_of(s.part) in found}
+    return {version_of(s.partition): s for s in history.stored if version_of(s.partition) in found}
 
 
-def _read_what_is_gone(graph: Graph, stored: Stored) -> bool:
+def _read_what_is_gone(graph: Graph, stored: StoredPartition) -> bool:
     """Return whether a partition was built from inputs that have since been replaced.
 
     Nothing can then show that the person is not in it. Only held days and abandoned tables are left like this.
     """
-    part, head = stored.part, stored.head
+    partition, head = stored.partition, stored.head
     table = Table(head.name, Stage.DBT, head.kind, head.materialization, "", {})
-    return bool(part.files or part.profile) and planner_of(graph, stored.state).is_stale(table, part.day)
+    return bool(partition.files or partition.profile) and planner_of(graph, stored.state).is_stale(
+        table, partition.day
+    )

@@ -11,7 +11,7 @@ from headwater.execute.producers import Output, produce
 from headwater.execute.table_builder import write_provenance, write_rows
 from headwater.lake import duck
 from headwater.maintenance.erasure.checking import require_no_new_failure
-from headwater.maintenance.erasure.history import ReleaseHistory, Stored, version_of
+from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition, version_of
 from headwater.maintenance.erasure.reach import planner_of
 from headwater.maintenance.erasure.search import ERASED_ROWS, Search
 from headwater.plan.tasks import Task, parents_of
@@ -22,9 +22,9 @@ from headwater.project.tables import Table, quarantine_name
 from headwater.state.partitions import DataFile, Partition
 
 
-def obstacle(graph: Graph, stored: Stored) -> str | None:
+def obstacle(graph: Graph, stored: StoredPartition) -> str | None:
     """Return why today's code cannot build a derived partition, or None if no reason shows without trying."""
-    table = graph.tables.get(stored.part.table)
+    table = graph.tables.get(stored.partition.table)
     if stored.head.view_sql is not None or stored.head.materialization == "quarantine":
         return None
     if table is None:
@@ -35,15 +35,15 @@ def obstacle(graph: Graph, stored: Stored) -> str | None:
     return f"it now reads {lacking[0]}, which was not there then" if lacking else None
 
 
-def emptying(stored: Stored, why: str) -> str:
+def emptying(stored: StoredPartition, why: str) -> str:
     """Return the description of the loss of a partition that cannot be rebuilt."""
-    return f"{stored.part.table} would be emptied, because {why}"
+    return f"{stored.partition.table} would be emptied, because {why}"
 
 
-def quarantine_schema(stored: Stored) -> str | None:
+def quarantine_schema(stored: StoredPartition) -> str | None:
     """Return the key of the schema of a partition's quarantine, or None if it had none."""
-    beside = stored.state.partition(quarantine_name(stored.part.table), stored.part.day)
-    return beside.schema if beside and beside.version == stored.part.version else None
+    beside = stored.state.partition(quarantine_name(stored.partition.table), stored.partition.day)
+    return beside.schema if beside and beside.version == stored.partition.version else None
 
 
 class Rebuilding:
@@ -58,59 +58,66 @@ class Rebuilding:
         )
         self._graph = context.definitions.graph
         self._set_aside: dict[tuple[object, ...], Partition] = {}
-        self.losses: dict[str, list[Stored]] = defaultdict(list)  # by what is lost and why
-        self.given_up: list[Stored] = []
+        self.losses: dict[str, list[StoredPartition]] = defaultdict(list)  # by what is lost and why
+        self.given_up: list[StoredPartition] = []
 
-    def filter(self, search: Search, reached: Iterable[Stored]) -> None:
+    def filter(self, search: Search, reached: Iterable[StoredPartition]) -> None:
         """Rewrite the source's own files without the person's row ids."""
         filtered: dict[DataFile, tuple[DataFile, ...]] = {}
         for stored in reached:
-            part = stored.part
-            self._progress(f"{part.table}, {part.day}")
-            for file in (file for file in part.files if file in search.files and file not in filtered):
+            partition = stored.partition
+            self._progress(f"{partition.table}, {partition.day}")
+            for file in (file for file in partition.files if file in search.files and file not in filtered):
                 self._lake.storage.check([file])  # or the new file would vouch for damaged rows
-                rows = self._lake.select([replace(part, files=(file,))], self._lake.schema(part.schema))
+                rows = self._lake.select(
+                    [replace(partition, files=(file,))], self._lake.schema(partition.schema)
+                )
                 others = f"from ({rows}) where {ROW_ID} not in (from {ERASED_ROWS}) order by {ROW_ID}"
                 written = self._lake.write(
-                    self._context.connection, others, part.table, part.schema, [part.day], stored.head.kind
+                    self._context.connection,
+                    others,
+                    partition.table,
+                    partition.schema,
+                    [partition.day],
+                    stored.head.kind,
                 )
-                filtered[file] = written.get(part.day, ())
-            files = tuple(new for file in part.files for new in filtered.get(file, (file,)))
-            self._scrubbed[version_of(part)] = replace(part, files=files)
+                filtered[file] = written.get(partition.day, ())
+            files = tuple(new for file in partition.files for new in filtered.get(file, (file,)))
+            self._scrubbed[version_of(partition)] = replace(partition, files=files)
 
-    def derive(self, reached: Iterable[Stored]) -> None:
+    def derive(self, reached: Iterable[StoredPartition]) -> None:
         """Rebuild the derived partitions. A filter would not do: a sum, a list or upper(email) carries the person
         too.
         """
-        by_table, quarantined = defaultdict[str, list[Stored]](list), list[Stored]()
-        for stored in sorted(reached, key=lambda stored: stored.part.day):
+        by_table, quarantined = defaultdict[str, list[StoredPartition]](list), list[StoredPartition]()
+        for stored in sorted(reached, key=lambda stored: stored.partition.day):
             if stored.head.materialization == "quarantine":
                 quarantined.append(stored)
             elif stored.head.view_sql is not None:
-                self._scrubbed[version_of(stored.part)] = stored.part
+                self._scrubbed[version_of(stored.partition)] = stored.partition
             elif why := obstacle(self._graph, stored):
                 self._give_up(stored, why)
             else:
-                by_table[stored.part.table].append(stored)
+                by_table[stored.partition.table].append(stored)
         for table in (table for table in self._graph.tables.values() if table.name in by_table):
             groups = defaultdict(list)
             for at, stored in enumerate(by_table[table.name]):
                 groups[
                     at
                     if table.reads_itself
-                    else (stored.state, stored.part.schema, quarantine_schema(stored))
+                    else (stored.state, stored.partition.schema, quarantine_schema(stored))
                 ].append(stored)
             for group in groups.values():
                 planner = planner_of(self._graph, group[0].state)
-                by_day = {stored.part.day: stored for stored in group}
+                by_day = {stored.partition.day: stored for stored in group}
                 wanted = [planner.build(table, day) for day in by_day]
                 for tasks in batches(self._context, group[0].state, table, wanted):
                     self._attempt(table, tasks, [by_day[task.day] for task in tasks])
-        for part in (stored.part for stored in quarantined):
-            new = self._set_aside.get(version_of(part)[:3]) or replace(part, files=())
-            self._scrubbed[version_of(part)] = replace(part, files=new.files, schema=new.schema)
+        for partition in (stored.partition for stored in quarantined):
+            new = self._set_aside.get(version_of(partition)[:3]) or replace(partition, files=())
+            self._scrubbed[version_of(partition)] = replace(partition, files=new.files, schema=new.schema)
 
-    def _attempt(self, table: Table, tasks: Sequence[Task], group: Sequence[Stored]) -> None:
+    def _attempt(self, table: Table, tasks: Sequence[Task], group: Sequence[StoredPartition]) -> None:
         try:
             self._build(table, tasks, group)
         except StepError as error:
@@ -120,24 +127,24 @@ class Rebuilding:
                 else:
                     self._attempt(table, [task], [stored])
 
-    def _build(self, table: Table, tasks: Sequence[Task], group: Sequence[Stored]) -> None:
-        state, key = group[0].state, group[0].part.schema
+    def _build(self, table: Table, tasks: Sequence[Task], group: Sequence[StoredPartition]) -> None:
+        state, key = group[0].state, group[0].partition.schema
         self._progress(f"{table.name}, as of release {state.base.release}")
         with produce(self._context, state, table, tasks) as output:
-            is_other_code = any(stored.part.code != tasks[0].code for stored in group)
+            is_other_code = any(stored.partition.code != tasks[0].code for stored in group)
             lost = self._leave_out_misfits(output, key) if is_other_code else []
             files = write_rows(state, table, tasks, output, key)
             provenance = write_provenance(state, output, key)
-        parts = {}
+        partitions = {}
         for task, stored in zip(tasks, group, strict=True):
             # Rows made by other code or inputs than the record says lose their fingerprint, so that neither they
             # nor their readers pass for unchanged.
-            is_as_recorded = task.fingerprint == stored.part.fingerprint and all(
-                part.fingerprint for read in task.inputs.values() for part in read
+            is_as_recorded = task.fingerprint == stored.partition.fingerprint and all(
+                partition.fingerprint for read in task.inputs.values() for partition in read
             )
-            fingerprint = stored.part.fingerprint if is_as_recorded else ""
-            parts[task.day] = replace(
-                stored.part,
+            fingerprint = stored.partition.fingerprint if is_as_recorded else ""
+            partitions[task.day] = replace(
+                stored.partition,
                 files=files[task.day],
                 reads=task.reads,
                 fingerprint=fingerprint,
@@ -145,12 +152,18 @@ class Rebuilding:
             )
         if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
             # The checks run only to quarantine rows. One that fails without the person does not stop an erasure.
-            gating = Gating(self._context, state, table, tasks, parts, output)
+            gating = Gating(self._context, state, table, tasks, partitions, output)
             gating.judge(lambda _: aside)
-            self._set_aside.update((version_of(part)[:3], part) for part in gating.quarantined.values())
+            self._set_aside.update(
+                (version_of(partition)[:3], partition) for partition in gating.quarantined.values()
+            )
         if is_other_code and not lost:
-            require_no_new_failure(self._context, state, table, [s.part for s in group], list(parts.values()))
-        self._scrubbed.update((version_of(stored.part), parts[stored.part.day]) for stored in group)
+            require_no_new_failure(
+                self._context, state, table, [s.partition for s in group], list(partitions.values())
+            )
+        self._scrubbed.update(
+            (version_of(stored.partition), partitions[stored.partition.day]) for stored in group
+        )
         if lost:
             why = (
                 f"would lose the values of {', '.join(lost)}, which today's code does not make with that type"
@@ -167,10 +180,10 @@ class Rebuilding:
         usable = {name.lower() for name in made if name not in retyped}
         return [name for name in schema.names if name.lower() not in usable]
 
-    def _give_up(self, stored: Stored, why: str) -> None:
-        self._scrubbed[version_of(stored.part)] = replace(
-            stored.part, files=(), profile="", fingerprint="", provenance=""
+    def _give_up(self, stored: StoredPartition, why: str) -> None:
+        self._scrubbed[version_of(stored.partition)] = replace(
+            stored.partition, files=(), profile="", fingerprint="", provenance=""
         )
         self.given_up.append(stored)
-        if stored.part.files:
+        if stored.partition.files:
             self.losses[emptying(stored, why)].append(stored)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from headwater.lake.drafts import Published
 from headwater.lake.iceberg import write_metadata
-from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, Stored, version_of
+from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, StoredPartition, version_of
 from headwater.state import codec, outcomes, partitions, schema
 from headwater.state.outcomes import Outcome
 from headwater.state.partitions import Change, TableHead
@@ -20,31 +20,36 @@ class Rewrite:
     """The database rows to update so that a history's scrubbed partitions replace the old ones."""
 
     history: ReleaseHistory
-    given_up: Sequence[Stored]  # the partitions that could not be rebuilt
-    rows: list[Stored]  # the published partitions that change
-    moved: list[Stored]  # those of the rows whose files change
+    given_up: Sequence[StoredPartition]  # the partitions that could not be rebuilt
+    rows: list[StoredPartition]  # the published partitions that change
+    moved: list[StoredPartition]  # those of the rows whose files change
     heads: list[tuple[Span, TableHead]]  # the heads that have new Iceberg metadata
 
     @classmethod
     def prepare(
-        cls, history: ReleaseHistory, given_up: Sequence[Stored], also: Mapping[str, Collection[Span]] = {}
+        cls,
+        history: ReleaseHistory,
+        given_up: Sequence[StoredPartition],
+        also: Mapping[str, Collection[Span]] = {},
     ) -> "Rewrite":
         """Write new Iceberg metadata where files change and for the releases in `also`, and return the updates."""
         scrubbed = history.scrubbed
-        changed = [s for s in history.stored if scrubbed.of(s.part) != s.part]
-        history.lake.storage.make_durable({file.path for s in changed for file in scrubbed.of(s.part).files})
+        changed = [s for s in history.stored if scrubbed.of(s.partition) != s.partition]
+        history.lake.storage.make_durable(
+            {file.path for s in changed for file in scrubbed.of(s.partition).files}
+        )
         rows = [s for s in changed if s.since]
-        moved = [s for s in rows if scrubbed.of(s.part).files != s.part.files]
+        moved = [s for s in rows if scrubbed.of(s.partition).files != s.partition.files]
         spans = {name: set(own) for name, own in also.items()}
         for stored in moved:
-            spans.setdefault(stored.part.table, set()).add((stored.since, stored.until))
-        heads = [row for name in sorted(spans) for row in _described_again(history, name, spans[name])]
+            spans.setdefault(stored.partition.table, set()).add((stored.since, stored.until))
+        heads = [row for name in sorted(spans) for row in _rewrite_metadata(history, name, spans[name])]
         return cls(history, given_up, rows, moved, heads)
 
     def apply(self, connection: sa.Connection) -> None:
         for stored in self.rows:
-            own = {"name": stored.part.table, "day": stored.part.day, "since": stored.since}
-            body = codec.dump(self.history.scrubbed.of(stored.part))
+            own = {"name": stored.partition.table, "day": stored.partition.day, "since": stored.since}
+            body = codec.dump(self.history.scrubbed.of(stored.partition))
             connection.execute(sa.update(schema.table_days).filter_by(**own), {"body": body})
         for (since, _), head in self.heads:
             own_head = sa.update(schema.table_heads).filter_by(name=head.name, since=since)
@@ -52,19 +57,23 @@ class Rewrite:
         _scrub_held_days(connection, self.history, self.given_up)
 
 
-def _scrub_held_days(connection: sa.Connection, history: ReleaseHistory, given_up: Sequence[Stored]) -> None:
+def _scrub_held_days(
+    connection: sa.Connection, history: ReleaseHistory, given_up: Sequence[StoredPartition]
+) -> None:
     """Update the held days' partitions. They are only for inspection, so one that could not be rebuilt is dropped."""
-    table, dropped = schema.outcomes, {version_of(stored.part) for stored in given_up}
+    table, dropped = schema.outcomes, {version_of(stored.partition) for stored in given_up}
     for row in connection.execute(sa.select(table.c.id, table.c.body).where(outcomes.is_unsettled())).all():
         outcome = codec.load(Outcome, row.body)
         staged = tuple(history.scrubbed.of(p) for p in outcome.staged if version_of(p) not in dropped)
         if staged != outcome.staged:
-            heads = tuple(head for head in outcome.heads if any(part.table == head.name for part in staged))
+            heads = tuple(
+                head for head in outcome.heads if any(partition.table == head.name for partition in staged)
+            )
             body = codec.dump(replace(outcome, staged=staged, heads=heads))
             connection.execute(sa.update(table).filter_by(id=row.id), {"body": body})
 
 
-def _described_again(
+def _rewrite_metadata(
     history: ReleaseHistory, name: str, spans: set[Span]
 ) -> Iterator[tuple[Span, TableHead]]:
     """Write a table's Iceberg metadata again for these releases, each on top of the one before, and yield the heads."""
@@ -92,7 +101,7 @@ def _step(
     base = Published(lake, previous[0], [name])
     base.heads[name] = previous[1]
     written = partitions.only_in(lake.database, release, base.release, name)
-    gone = {part.day for part in partitions.only_in(lake.database, base.release, release, name)}
+    gone = {partition.day for partition in partitions.only_in(lake.database, base.release, release, name)}
     state = ScrubbedRelease(base, history.scrubbed)
-    state.apply(Change(name, head, tuple(written), tuple(gone - {part.day for part in written})))
+    state.apply(Change(name, head, tuple(written), tuple(gone - {partition.day for partition in written})))
     return state

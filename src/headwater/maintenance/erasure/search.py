@@ -53,22 +53,28 @@ class Search:
         self._lake, self._connection, self._progress = context.lake, context.connection, progress
         self._source, self._person = source, person
         self._scanner = Scanner(source, context.settings.timezone, context.connection, context.lake.scratch)
-        self._deliveries = self._deliveries_by_hash(history)
+        self._history = history
+        self._deliveries: dict[str, list[Delivery]] = {}  # by hash
         self._tables: dict[str, dict[DataFile, None]] = defaultdict(dict)  # files by schema
+        self.searched: dict[str, Searched] = {}  # by hash
+        self.files: set[DataFile] = set()  # those of the source's tables that hold the person's rows
+
+    def run(self) -> None:
+        """Collect the person's identifiers, and then find the deliveries and files that have them."""
+        source, history = self._source, self._history
+        self._deliveries = self._deliveries_by_hash(history)
         for stored in history.stored:
             if (
-                stored.part.table in (source.table.name, quarantine_name(source.table.name))
-                and stored.part.files
+                stored.partition.table in (source.table.name, quarantine_name(source.table.name))
+                and stored.partition.files
             ):
-                self._tables[stored.part.schema].update(dict.fromkeys(stored.part.files))
+                self._tables[stored.partition.schema].update(dict.fromkeys(stored.partition.files))
         try:
             self._learn()
         except duckdb.Error as error:
             fault = duck.explain(error)
             raise (fault if isinstance(fault, TransientError) else unusable(source, error)) from None
-        self.searched: dict[str, Searched] = {}
-        self.row_ids = self._find()
-        self.files = set(self._files_with_the_rows())
+        self.files = set(self._files_with(self._find()))
 
     def _learn(self) -> None:
         person = self._person
@@ -103,8 +109,8 @@ class Search:
             )
         return row_ids
 
-    def _files_with_the_rows(self) -> Iterator[DataFile]:
-        self._connection.register(ERASED_ROWS, pa.table({ROW_ID: pa.array(list(self.row_ids), pa.int64())}))
+    def _files_with(self, row_ids: set[int]) -> Iterator[DataFile]:
+        self._connection.register(ERASED_ROWS, pa.table({ROW_ID: pa.array(list(row_ids), pa.int64())}))
         for key, files in self._tables.items():
             theirs = f"where {ROW_ID} in (from {ERASED_ROWS})"
             yield from files_where(self._lake, self._connection, list(files), self._lake.schema(key), theirs)

@@ -2,12 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from headwater.execute.context import RunContext
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.maintenance.erasure.condition import ErasureCondition
-from headwater.maintenance.erasure.history import ReleaseHistory, Stored, version_of
+from headwater.maintenance.erasure.history import (
+    ReleaseHistory,
+    Scrubbed,
+    StoredPartition,
+    load_history,
+    version_of,
+)
 from headwater.maintenance.erasure.person import DataSubject
 from headwater.maintenance.erasure.plan import (
     ErasurePlan,
@@ -23,68 +31,100 @@ from headwater.maintenance.erasure.remains import dev_files
 from headwater.maintenance.erasure.search import Search, Searched
 from headwater.project.contracts import Source
 from headwater.project.errors import DamagedFile
+from headwater.project.settings import Settings
 from headwater.project.tables import quarantine_name
 from headwater.state import deliveries, erasures, runs
+from headwater.state.erasures import Erasure
 
 
+def survey_lake(
+    context: RunContext, source: Source, condition: ErasureCondition, progress: Callable[[str], None]
+) -> "ErasureSurvey":
+    """Search a source for the person, and follow their rows into the tables downstream."""
+    lake, name = context.lake, source.table.name
+    earlier = Scopes(lake).marks_of(source, note=False)
+    person = DataSubject(context.connection, source, condition, earlier, context.settings.timezone)
+    person.learn_from_condition()
+    history = load_history(lake, Scrubbed())
+    _check_deliveries(context.settings, history, source)
+    search = Search(context, history, source, person, progress)
+    search.run()
+    return ErasureSurvey(
+        context,
+        source,
+        condition,
+        person,
+        history,
+        search,
+        reached=list(reached(history, context.definitions.graph, name, search.files).values()),
+        interrupted=[e for e in erasures.listed(lake.database) if e.source == name and not e.finished],
+        unfinished_runs=[run.id for run, _ in runs.in_progress(lake.database)],
+    )
+
+
+def _check_deliveries(settings: Settings, history: ReleaseHistory, source: Source) -> None:
+    """Refuse to go on if a kept delivery is damaged.
+
+    The damage may hide the person from the search, and redacting the file would pass it off as whole.
+    """
+    lake, name = history.lake, source.table.name
+    delivery_store = DeliveryStore(settings, lake, source)
+    held = (file for outcome in history.held for file in outcome.deliveries.get(name, ()))
+    files = {lake.delivery_path(f.sha256): f for f in (*deliveries.of_table(lake.database, name), *held)}
+    for path in (stored.path for stored in lake.storage.files("deliveries") if stored.path in files):
+        with lake.storage.workspace() as workspace:
+            try:
+                delivery_store.fetch(files[path], workspace)
+            except DamagedFile as error:
+                raise DamagedFile(
+                    f"Nothing was erased. {error} To go on without it, delete {path}."
+                ) from None
+
+
+@dataclass(frozen=True, eq=False)
 class ErasureSurvey:
-    def __init__(
-        self,
-        context: RunContext,
-        source: Source,
-        condition: ErasureCondition,
-        progress: Callable[[str], None],
-    ) -> None:
-        self._context, self.source = context, source
-        name, database = source.table.name, context.lake.database
-        earlier = Scopes(context.lake).marks_of(source, note=False)
-        self.person = DataSubject(context.connection, source, condition, earlier, context.settings.timezone)
-        self.history = ReleaseHistory(context.lake)
-        self._check_deliveries()
-        self.search = Search(context, self.history, source, self.person, progress)
-        self.reached = list(
-            reached(self.history, context.definitions.graph, name, self.search.files).values()
-        )
-        self.own = [s for s in self.reached if s.part.table in (name, quarantine_name(name))]
-        self.derived = [s for s in self.reached if s.part.table not in (name, quarantine_name(name))]
-        self.cut_short = [e for e in erasures.listed(database) if e.source == name and not e.finished]
-        self.unfinished_runs = [run.id for run, _ in runs.in_progress(database)]
-        self.dropped_files = tuple(self._dropped_files())
-        self.plan = self._plan(condition)
+    """All that an erasure must change, as `survey_lake` found it."""
 
-    def _check_deliveries(self) -> None:
-        """Refuse to go on if a kept delivery is damaged.
+    _context: RunContext
+    source: Source
+    condition: ErasureCondition
+    person: DataSubject
+    history: ReleaseHistory
+    search: Search
+    reached: list[StoredPartition]  # the partitions that may hold the person
+    interrupted: list[Erasure]  # the source's unfinished erasures
+    unfinished_runs: list[str]
 
-        The damage may hide the person from the search, and redacting the file would pass it off as whole.
-        """
-        lake, name = self._context.lake, self.source.table.name
-        delivery_store, there = (
-            DeliveryStore(self._context.settings, lake, self.source),
-            lake.storage.files("deliveries"),
-        )
-        held = (file for outcome in self.history.held for file in outcome.deliveries.get(name, ()))
-        files = {lake.delivery_path(f.sha256): f for f in (*deliveries.of_table(lake.database, name), *held)}
-        for path in (stored.path for stored in there if stored.path in files):
-            with lake.storage.workspace() as workspace:
-                try:
-                    delivery_store.fetch(files[path], workspace)
-                except DamagedFile as error:
-                    raise DamagedFile(
-                        f"Nothing was erased. {error} To go on without it, delete {path}."
-                    ) from None
+    @property
+    def own(self) -> list[StoredPartition]:
+        """The reached partitions of the source and its quarantine, which are filtered."""
+        return [stored for stored in self.reached if self._is_own(stored)]
 
-    def _plan(self, condition: ErasureCondition) -> ErasurePlan:
+    @property
+    def derived(self) -> list[StoredPartition]:
+        """The other reached partitions, which are rebuilt."""
+        return [stored for stored in self.reached if not self._is_own(stored)]
+
+    @cached_property
+    def dropped_files(self) -> tuple[Loss, ...]:
+        return tuple(self._dropped_files())
+
+    def _is_own(self, stored: StoredPartition) -> bool:
+        return stored.partition.table in (self.source.table.name, quarantine_name(self.source.table.name))
+
+    def plan(self) -> ErasurePlan:
+        """Return the summary that is shown before anything is changed."""
         history, graph, settings = self.history, self._context.definitions.graph, self._context.settings
         delivery_store = DeliveryStore(settings, history.lake, self.source)
         affected = {h: s for h, s in self.search.searched.items() if s.found.needs_redacting}
         sharers = {
             o.table.name for h, s in affected.items() for o in delivery_store.sharers(s.deliveries[0].file, h)
         }
-        hopeless = defaultdict[str, list[Stored]](list)
+        hopeless = defaultdict[str, list[StoredPartition]](list)
         for stored in self.derived:
-            if stored.part.files and (why := obstacle(graph, stored)):
+            if stored.partition.files and (why := obstacle(graph, stored)):
                 hopeless[emptying(stored, why)].append(stored)
-        versions = {version_of(stored.part) for stored in self.reached}
+        versions = {version_of(stored.partition) for stored in self.reached}
         held = {
             outcome.day
             for outcome in history.held
@@ -93,7 +133,7 @@ class ErasureSurvey:
         }
         return ErasurePlan(
             source=self.source.table.name,
-            condition=condition.masked,
+            condition=self.condition.masked,
             records=sum(len(searched.found.records) for searched in affected.values()),
             by_key=self.person.key,
             files=tuple(plan for searched in affected.values() for plan in self._file_plans(searched)),
@@ -103,7 +143,7 @@ class ErasureSurvey:
             shared_with=tuple(sorted(sharers)),
             losses=(*self.dropped_files, *losses_of(history, hopeless)),
             unfinished_runs=len(self.unfinished_runs),
-            resumes=tuple(erasure.number for erasure in self.cut_short),
+            resumes=tuple(erasure.number for erasure in self.interrupted),
             deleted=tuple(path.relative_to(settings.root).as_posix() for path in dev_files(settings)),
             keeps_out_by=self.person.new_keys,
         )
@@ -119,7 +159,9 @@ class ErasureSurvey:
         """Yield a loss for each unreadable file that must be dropped, since its days can no longer be replayed."""
         for searched in (s for s in self.search.searched.values() if s.found.is_suspect):
             ids, name = {delivery.id for delivery in searched.deliveries}, searched.deliveries[0].file
-            loaded = [stored for stored in self.history.stored if not ids.isdisjoint(stored.part.deliveries)]
+            loaded = [
+                stored for stored in self.history.stored if not ids.isdisjoint(stored.partition.deliveries)
+            ]
             what = (
                 f"the kept {name} would be dropped, because by today's contract it {searched.found.problem}"
             )

@@ -121,7 +121,7 @@ def _drop_unused_profiles(connection: sa.Connection, tables: Collection[str]) ->
             p if number in current or p.table not in tables else replace(p, profile="")
             for p in outcome.staged
         )
-        used.update(part.profile for part in staged)
+        used.update(partition.profile for partition in staged)
         return replace(outcome, staged=staged)
 
     _rewrite(connection, schema.outcomes, Outcome, note)

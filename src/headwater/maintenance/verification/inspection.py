@@ -15,10 +15,10 @@ from headwater.execute.context import RunContext
 from headwater.ingest import kept
 from headwater.lake.checksums import crc32_of
 from headwater.lake.iceberg import MetadataChecker
-from headwater.maintenance.erasure.history import ReleaseHistory, Stored
+from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition
 from headwater.maintenance.verification.profiles import unlike_their_profiles
 from headwater.maintenance.verification.report import Damage, Fault, FileKind, Verification
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import is_day
 from headwater.project.errors import DamagedFile
 from headwater.state import codec, deliveries, pushes, schema
 from headwater.state.deliveries import Delivery
@@ -43,9 +43,7 @@ class Inspection:
         self._needs: dict[str, _Need] = {}
         self._faulty: set[str] = set()
         self.deliveries: dict[str, list[Delivery]] = defaultdict(list)  # by path
-        self.broken_heads: dict[str, set[tuple[int, int]]] = defaultdict(
-            set
-        )  # each table's spans of releases
+        self.broken_heads = defaultdict[str, set[tuple[int, int]]](set)  # each table's spans of releases
 
     def run(self, only: Collection[str] | None = None) -> Verification:
         """Check the files and report the damage. `only` limits which data files and deliveries are read."""
@@ -65,20 +63,20 @@ class Inspection:
     def _list_table_files(self) -> tuple[dict[str, DataFile], dict[str, Callable[[Path], object]]]:
         files, checks = dict[str, DataFile](), dict[str, Callable[[Path], object]]()
         for stored in self._history.stored:
-            for file in stored.part.files:
+            for file in stored.partition.files:
                 self._need(file.path, FileKind.ROWS, stored)
                 files[file.path] = file
-                checks[file.path] = partial(self._has_its_rows, file, stored.part.schema)
-            if path := stored.part.provenance:
+                checks[file.path] = partial(self._has_its_rows, file, stored.partition.schema)
+            if path := stored.partition.provenance:
                 self._need(path, FileKind.PROVENANCE, stored)
                 checks[path] = partial(self._is_whole_zip, path)
         return files, checks
 
     def _list_deliveries(self) -> dict[str, Callable[[Path], object]]:
         lake, history = self._lake, self._history
-        known = deliveries.lookup(lake.database, {n for s in history.stored for n in s.part.deliveries})
+        known = deliveries.lookup(lake.database, {n for s in history.stored for n in s.partition.deliveries})
         for stored in history.stored:
-            for number in stored.part.deliveries:
+            for number in stored.partition.deliveries:
                 self._need(lake.delivery_path(known[number].sha256), FileKind.DELIVERY, stored)
         held = (file for outcome in history.held for files in outcome.deliveries.values() for file in files)
         pushed = (segment.delivery for segment in pushes.segments(lake.database))
@@ -100,9 +98,9 @@ class Inspection:
                 self.broken_heads[row.name].add((row.since, row.until))
         return len(checker.seen)
 
-    def _need(self, path: str, kind: FileKind, stored: Stored) -> None:
-        need = self._needs.setdefault(path, _Need(kind, stored.part.table))
-        need.days.add(stored.part.day)
+    def _need(self, path: str, kind: FileKind, stored: StoredPartition) -> None:
+        need = self._needs.setdefault(path, _Need(kind, stored.partition.table))
+        need.days.add(stored.partition.day)
         need.spans.add((stored.since, stored.until))
 
     def _passes(self, check: Callable[[Path], object]) -> bool:
@@ -130,7 +128,7 @@ class Inspection:
             need.kind,
             Fault.DAMAGED if self._lake.storage.exists(path) else Fault.LOST,
             need.table,
-            tuple(sorted(need.days - {date.min, ALL_DAYS})),
+            tuple(sorted(filter(is_day, need.days))),
             tuple(sorted({number for span in need.spans for number in self._history.releases_in(*span)})),
             self.deliveries[path][0].file if path in self.deliveries else None,
         )

@@ -11,15 +11,16 @@ from headwater.ingest.delivery_store import DeliveryStore
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, swap_pointer
 from headwater.maintenance.chores import chore
-from headwater.maintenance.erasure.history import ReleaseHistory
+from headwater.maintenance.erasure.history import Scrubbed, load_history
 from headwater.maintenance.erasure.rewrite import Rewrite
 from headwater.maintenance.maintain import MAINTAINING
 from headwater.maintenance.verification.inspection import Inspection
 from headwater.maintenance.verification.report import Damage, FileKind, Verification
 from headwater.maintenance.verification.restoring import NewFiles, Restoring
 from headwater.plan.availability import delivered_days
-from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.days import describe_days, is_day
 from headwater.project.errors import DamagedFile, TransientError, UsageError
+from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, TableKind, quarantine_name
 from headwater.state import schema
 from headwater.state.deliveries import Delivery
@@ -34,7 +35,7 @@ def verify(context: RunContext, progress: Progress) -> Verification:
     """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
     context.run_lock.arrive()
     with context.lake.database.locks.hold(MAINTAINING):
-        return Inspection(context, ReleaseHistory(context.lake), progress).run()
+        return Inspection(context, load_history(context.lake, Scrubbed()), progress).run()
 
 
 def mend(context: RunContext, found: Verification, progress: Progress) -> Verification:
@@ -44,7 +45,7 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
             "Runs are still at work, and mending needs the lake alone. Nothing was changed. "
             "Pause the schedules or let them end, and run it again."
         )
-    history = ReleaseHistory(context.lake, new := NewFiles())
+    history = load_history(context.lake, new := NewFiles())
     inspection, restoring = Inspection(context, history, progress), Restoring(context, history, new, progress)
     damage = {each.path: each for each in inspection.run(only={d.path for d in found.damage}).damage}
     of_tables = [path for path, each in damage.items() if each.kind in (FileKind.ROWS, FileKind.PROVENANCE)]
@@ -52,15 +53,15 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
         for path in (path for path, each in damage.items() if each.kind is FileKind.DELIVERY):
             damage[path] = _restore_delivery(context, damage[path], inspection.deliveries[path])
         restoring.restore(of_tables)
-        left = [stored for stored in history.stored if restoring.faults_of(stored.part)]
+        left = [stored for stored in history.stored if restoring.faults_of(stored.partition)]
         rewrite = Rewrite.prepare(history, given_up=left, also=inspection.broken_heads)
         with context.lake.database.locks.hold(PUBLISHING), context.lake.database.transaction() as connection:
             rewrite.apply(connection)
             for head in (head for (_, until), head in rewrite.heads if until == schema.STILL_CURRENT):
                 before = history.latest.heads[head.name].metadata_location
                 swap_pointer(connection, head.name, before, head.metadata_location)
-    lacking = {path for stored in left for path in restoring.faults_of(stored.part)}
-    published = {path for stored in left if stored.since for path in restoring.faults_of(stored.part)}
+    lacking = {path for stored in left for path in restoring.faults_of(stored.partition)}
+    published = {path for stored in left if stored.since for path in restoring.faults_of(stored.partition)}
     for path, each in damage.items():
         if each.kind is FileKind.METADATA:
             damage[path] = replace(each, mended=True, note="written again")
@@ -74,17 +75,19 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
             damage[path] = replace(each, mended=True, note="rebuilt by the same code from the same inputs")
         elif each.kind is not FileKind.DELIVERY:
             damage[path] = replace(each, mended=True, note="rebuilt, byte for byte")
-    current = [stored.part for stored in left if stored.until == schema.STILL_CURRENT]
+    current = [stored.partition for stored in left if stored.until == schema.STILL_CURRENT]
     for table in context.definitions.graph.tables.values() if current else ():
-        own = [part for part in current if part.table in (table.name, quarantine_name(table.name))]
-        _replace(context, table, [new.of(part) for part in own], damage, progress)
+        own = [
+            partition for partition in current if partition.table in (table.name, quarantine_name(table.name))
+        ]
+        _replace(context, table, [new.of(partition) for partition in own], damage, progress)
     return replace(found, damage=tuple(damage.values()))
 
 
 def put_back(context: RunContext, paths: Iterable[str], progress: Progress) -> None:
     """Restore those of these files that come out byte for byte, which is safe while other runs go on."""
     with chore(context):
-        Restoring(context, ReleaseHistory(context.lake, new := NewFiles()), new, progress).restore(paths)
+        Restoring(context, load_history(context.lake, new := NewFiles()), new, progress).restore(paths)
 
 
 def _restore_delivery(context: RunContext, damage: Damage, deliveries: Sequence[Delivery]) -> Damage:
@@ -100,7 +103,7 @@ def _restore_delivery(context: RunContext, damage: Damage, deliveries: Sequence[
 def _replace(
     context: RunContext,
     table: Table,
-    parts: Sequence[Partition],
+    partitions: Sequence[Partition],
     damage: dict[str, Damage],
     progress: Progress,
 ) -> None:
@@ -109,42 +112,40 @@ def _replace(
 
     def still_published() -> list[Partition]:
         latest = Draft(Published(lake))
-        now = ((part, latest.partition(part.table, part.day)) for part in parts)
+        now = ((partition, latest.partition(partition.table, partition.day)) for partition in partitions)
         return [old for old, new in now if new and not damage.keys().isdisjoint(_paths(old) & _paths(new))]
 
     why = ""
-    if parts and (needed := still_published()):  # the repair of a table upstream may have rebuilt them
+    if partitions and (needed := still_published()):  # the repair of a table upstream may have rebuilt them
         published = Draft(Published(lake))
         try:
             run = repair_run(
-                graph, published, table.name, _days_of(context, published, table, needed), force=True
+                graph, published, table.name, _days_of(graph, published, table, needed), force=True
             )
             result = Runner(context, replace(run, from_kept=True, whole_days=()), progress).run()
             if not result.settled:
                 why = f"; with today's code, {describe_days([day.day for day in result.days])} is held"
         except (DamagedFile, UsageError):
             pass  # its note says what it lacks
-    left = {path for part in (still_published() if parts else ()) for path in _paths(part)}
-    for part in parts:
-        for path in (path for path in _paths(part) if path in damage and not damage[path].mended):
+    left = {path for partition in (still_published() if partitions else ()) for path in _paths(partition)}
+    for partition in partitions:
+        for path in (path for path in _paths(partition) if path in damage and not damage[path].mended):
             if path not in left:
-                replacement = Draft(Published(lake)).partition(part.table, part.day)
+                replacement = Draft(Published(lake)).partition(partition.table, partition.day)
                 damage[path] = replace(damage[path], replaced_in=replacement.release if replacement else None)
             elif not damage[path].note.endswith(why):
                 damage[path] = replace(damage[path], note=damage[path].note + why)
 
 
-def _days_of(context: RunContext, published: Draft, table: Table, parts: Sequence[Partition]) -> list[date]:
+def _days_of(graph: Graph, published: Draft, table: Table, partitions: Sequence[Partition]) -> list[date]:
     """Return the days whose repair builds these versions of a table."""
-    graph, days = context.definitions.graph, sorted({part.day for part in parts})
+    days = sorted({partition.day for partition in partitions})
     if table.kind is TableKind.DAILY or table.stage is Stage.INGEST:
         return days
-    run = [day for day in delivered_days(graph, published, table) if day not in (date.min, ALL_DAYS)]
-    run = run or sorted(
-        {day for head in published.heads for day in published.days(head)} - {date.min, ALL_DAYS}
-    )
+    run = [day for day in delivered_days(graph, published, table) if is_day(day)]
+    run = run or sorted({day for head in published.heads for day in published.days(head) if is_day(day)})
     return sorted({next((later for later in run if later >= day), run[-1]) for day in days})
 
 
-def _paths(part: Partition) -> set[str]:
-    return {part.provenance, *(file.path for file in part.files)}
+def _paths(partition: Partition) -> set[str]:
+    return {partition.provenance, *(file.path for file in partition.files)}

@@ -33,9 +33,8 @@ class Damage:
     releases: tuple[int, ...]  # the kept ones that need it
     delivered_as: str | None = None
     mended: bool = False  # no kept release or held day suffers from it any more
-    replaced_in: int | None = (
-        None  # the release that has newly built rows in its place, which may be other rows
-    )
+    # The release that has newly built rows in its place, which may be other rows.
+    replaced_in: int | None = None
     note: str = ""  # how it was mended, or why it was not
 
 

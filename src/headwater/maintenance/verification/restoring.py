@@ -13,7 +13,7 @@ from headwater.execute.table_builder import write_provenance, write_rows
 from headwater.ingest.merge import merge
 from headwater.intake.feeds import Arrival
 from headwater.lake.drafts import Published
-from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, ScrubbedRelease, Stored
+from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, ScrubbedRelease, StoredPartition
 from headwater.maintenance.erasure.reach import planner_of
 from headwater.maintenance.erasure.rebuild import obstacle, quarantine_schema
 from headwater.maintenance.verification.profiles import differing
@@ -35,8 +35,12 @@ class NewFiles(Scrubbed):
         super().__init__()
         self.files: dict[tuple[DataFile, ...], tuple[DataFile, ...]] = {}
 
-    def of(self, part: Partition) -> Partition:
-        return replace(part, files=self.files[part.files]) if part.files in self.files else part
+    def of(self, partition: Partition) -> Partition:
+        return (
+            replace(partition, files=self.files[partition.files])
+            if partition.files in self.files
+            else partition
+        )
 
 
 class Restoring:
@@ -53,37 +57,41 @@ class Restoring:
         self._progress = progress
         self._damaged: set[str] = set()
         self.equivalent: set[str] = set()  # the paths of those mended with other bytes
-        self.obstacles: dict[str, str] = {}  # by path, why a table-day that has it could not be made again
+        self.obstacles: dict[str, str] = {}  # by path, why a partition that has it could not be made again
 
     def restore(self, paths: Iterable[str]) -> None:
         self._damaged = set(paths)
-        if not (reached := [stored for stored in self._history.stored if self.faults_of(stored.part)]):
+        if not (reached := [stored for stored in self._history.stored if self.faults_of(stored.partition)]):
             return
         tables = self._context.definitions.graph.tables.values()
         makers = {name: table for table in tables for name in (table.name, quarantine_name(table.name))}
         order = {name: at for at, name in enumerate(makers)}
         # Published days first, since a held day's may read them.
-        for stored in sorted(reached, key=lambda s: (not s.since, order.get(s.part.table, 0), s.part.day)):
-            if faults := self.faults_of(stored.part):
-                self._progress(f"{stored.part.table}, {stored.part.day}")
+        for stored in sorted(
+            reached, key=lambda s: (not s.since, order.get(s.partition.table, 0), s.partition.day)
+        ):
+            if faults := self.faults_of(stored.partition):
+                self._progress(f"{stored.partition.table}, {stored.partition.day}")
                 try:
-                    self._restore(makers.get(stored.part.table), stored)
+                    self._restore(makers.get(stored.partition.table), stored)
                 except NotTheSame as why:
                     # The first version to lack a file is the one that wrote it.
                     self.obstacles = dict.fromkeys(faults, str(why)) | self.obstacles
 
-    def faults_of(self, part: Partition) -> list[str]:
+    def faults_of(self, partition: Partition) -> list[str]:
         """Return the files of a partition that are still lost or damaged."""
-        paths = (*(file.path for file in self._new.of(part).files), part.provenance)
+        paths = (*(file.path for file in self._new.of(partition).files), partition.provenance)
         return [path for path in paths if path in self._damaged]
 
-    def _restore(self, table: Table | None, stored: Stored) -> None:
-        old = stored.part
+    def _restore(self, table: Table | None, stored: StoredPartition) -> None:
+        old = stored.partition
         if table is None or not (beside := stored.state.partition(table.name, old.day)):
             raise NotTheSame("nothing builds the table now")
-        own, task = self._as_built(table, replace(stored, part=old if old.table == table.name else beside))
-        is_as_built = task.fingerprint == own.part.fingerprint
-        change = "its code has changed" if task.code != own.part.code else "what it read has changed"
+        own, task = self._as_built(
+            table, replace(stored, partition=old if old.table == table.name else beside)
+        )
+        is_as_built = task.fingerprint == own.partition.fingerprint
+        change = "its code has changed" if task.code != own.partition.code else "what it read has changed"
         try:
             built = self._build(table, task, own).get(old.table) or replace(old, files=())
         except DamagedFile as error:
@@ -100,7 +108,7 @@ class Restoring:
         if not is_as_built:
             raise NotTheSame(f"{change} since it was built")
         if built.rows != old.rows or any(
-            differing(self._context, [replace(stored, part=built)], with_times=True)
+            differing(self._context, [replace(stored, partition=built)], with_times=True)
         ):
             raise NotTheSame("the same code and inputs now give other rows")
         self.equivalent.update(self.faults_of(old))
@@ -109,15 +117,15 @@ class Restoring:
         if not is_identical:
             self._new.files[old.files] = built.files
 
-    def _as_built(self, table: Table, stored: Stored) -> tuple[Stored, Task]:
+    def _as_built(self, table: Table, stored: StoredPartition) -> tuple[StoredPartition, Task]:
         """Return the task that built a partition, in the release that it was built on if a later one has other
         inputs.
         """
-        graph, history, part = self._context.definitions.graph, self._history, stored.part
+        graph, history, partition = self._context.definitions.graph, self._history, stored.partition
         if why := obstacle(graph, stored):
             raise NotTheSame(why)
         task = self._task(table, stored)
-        if task.code == part.code and task.fingerprint != part.fingerprint:
+        if task.code == partition.code and task.fingerprint != partition.fingerprint:
             # A held day has no record of the release under it.
             for release in history.releases_in(stored.since, stored.until)[:1] or history.kept[::-1]:
                 then = replace(stored, state=ScrubbedRelease(Published(self._lake, release), self._new))
@@ -125,30 +133,34 @@ class Restoring:
                     then.state.apply(change)
                 if (
                     not obstacle(graph, then)
-                    and (same := self._task(table, then)).fingerprint == part.fingerprint
+                    and (same := self._task(table, then)).fingerprint == partition.fingerprint
                 ):
                     return then, same
         return stored, task
 
-    def _task(self, table: Table, stored: Stored) -> Task:
-        planner, part = planner_of(self._context.definitions.graph, stored.state), stored.part
+    def _task(self, table: Table, stored: StoredPartition) -> Task:
+        planner, partition = planner_of(self._context.definitions.graph, stored.state), stored.partition
         if table.stage is not Stage.INGEST:
-            return planner.build(table, part.day)
-        known = deliveries.lookup(self._lake.database, part.deliveries)
-        files = tuple(known[number] for number in part.deliveries)
-        return planner.load(table, Arrival(part.day, files, part.content, may_lack=part.may_lack))
+            return planner.build(table, partition.day)
+        known = deliveries.lookup(self._lake.database, partition.deliveries)
+        files = tuple(known[number] for number in partition.deliveries)
+        return planner.load(
+            table, Arrival(partition.day, files, partition.content, may_lack=partition.may_lack)
+        )
 
-    def _build(self, table: Table, task: Task, stored: Stored) -> dict[str, Partition]:
-        """Return the table-day and its quarantine, by name, under the schemas that they had."""
-        context, state, part = self._context, stored.state, stored.part
-        for read in (read for parts in task.inputs.values() for read in parts):
+    def _build(self, table: Table, task: Task, stored: StoredPartition) -> dict[str, Partition]:
+        """Return the partition and its quarantine, by name, under the schemas that they had."""
+        context, state, partition = self._context, stored.state, stored.partition
+        for read in (read for partitions in task.inputs.values() for read in partitions):
             if not self._damaged.isdisjoint(file.path for file in read.files):
                 raise NotTheSame(f"it is built from {read.table}, which could not be made as it was")
         # A merge source's delivery is loaded like any day's, and only then merged.
         loading = replace(table, kind=TableKind.DAILY, inputs=()) if table.is_merge else table
         with produce(context, state, loading, [task]) as output:
-            files = write_rows(state, loading, [task], output, part.schema)[task.day]
-            built = replace(part, files=files, provenance=write_provenance(state, output, part.schema))
+            files = write_rows(state, loading, [task], output, partition.schema)[task.day]
+            built = replace(
+                partition, files=files, provenance=write_provenance(state, output, partition.schema)
+            )
         found = {}
         if aside := quarantine_schema(stored):
             gating = Gating(context, state, loading, [task], {task.day: built}, output)
