@@ -192,7 +192,7 @@ class Differ:
 
 
 def _comparable(pair: Pair, side: int) -> str:
-    """A column that was retyped is compared as a number or a time if it stayed one, and otherwise as text."""
+    """Return SQL for one side's value. A retyped column is compared as text, unless it stayed a number or a time."""
     types, name = {field.type for field in pair}, duck.quote(pair[side].name)
     are_times = all(parse_type(kind).id.startswith(("date", "timestamp")) for kind in types)
     return name if len(types) == 1 or are_times or all(map(is_number, types)) else f"{name}::varchar"

@@ -95,7 +95,7 @@ def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[
 
 
 def _days_behind_view(view: str, a: Draft, b: Draft, by_day: bool) -> list[date] | None:
-    """The only days on which a view can differ, or None if any of its rows can."""
+    """Return the only days on which a view can differ, or None if any of its rows can."""
     days, pending = set[date](), [view]
     while pending:
         one, other = a.heads.get(name := pending.pop()), b.heads.get(name)

@@ -135,7 +135,7 @@ def _manifests_in(file: PyArrowFile) -> list[manifest.ManifestFile]:
 
 
 def _files_in(file: PyArrowFile) -> list[tuple[str, int, int]]:
-    """The address, the rows and the size of each file that a manifest lists."""
+    """Return the address, the rows and the size of each file that a manifest lists."""
     listed = manifest.ManifestFile.from_args(
         manifest_path=file.location, added_snapshot_id=0, sequence_number=0
     )

@@ -59,7 +59,7 @@ def reading(lake: Lake) -> Iterator[duck.Connection]:
 def open_query(
     draft: Draft, sql: str, partitions: Mapping[str, Sequence[Partition]] = {}
 ) -> Iterator[duck.Connection]:
-    """Yields a connection on which `sql` can run, and explains the errors that it raises there."""
+    """Yield a connection on which `sql` can run, and explain the errors that it raises there."""
     with prepare(draft, sql, partitions) as query:
         yield query.connection
 

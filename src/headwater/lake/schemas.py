@@ -103,17 +103,17 @@ class Schema:
         return Schema((*fields, *(existing.values() if keep_missing else ())), last_id)
 
     def retyped_since(self, earlier: "Schema", renames: Mapping[str, str] = {}) -> list[str]:
-        """The columns whose values in files of the earlier schema cannot be read under this one."""
+        """Return the columns whose values in files of the earlier schema cannot be read under this one."""
         ids = {renames.get(field.name, field.name).lower(): field.id for field in earlier.fields}
         return [field.name for field in self.fields if ids.get(field.name.lower(), field.id) != field.id]
 
     def reencoded_since(self, earlier: "Schema") -> list[str]:
-        """The columns that have kept their type, and that files now hold in another way."""
+        """Return the columns that have kept their type, and that files now hold in another way."""
         before = {(field.name, field.type): field.encoding for field in earlier.fields}
         return [f.name for f in self.fields if before.get((f.name, f.type), f.encoding) is not f.encoding]
 
     def field_ids(self) -> str:
-        """The FIELD_IDS option of DuckDB's COPY."""
+        """Return the FIELD_IDS option of DuckDB's COPY."""
         entries = (f"{quote(f.name)}: {_ids(parse_type(f.stored_type), count(f.id))}" for f in self.fields)
         return "{" + ", ".join(entries) + "}"
 
@@ -137,7 +137,7 @@ _NESTING = ("list", "array", "struct", "map")
 
 
 def leaves(kind: DuckDBPyType) -> set[str]:
-    """The ids of the types at the bottom of a nested type, or that of any other."""
+    """Return the ids of the types at the bottom of a nested type, or that of any other."""
     return set[str]().union(*(leaves(child) for _, child in nested(kind))) or {kind.id}
 
 

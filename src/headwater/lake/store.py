@@ -123,7 +123,7 @@ class Lake:
         return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
 
     def listed(self, files: Iterable[DataFile]) -> str:
-        """The files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""
+        """Return the files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""
         files = list(files)
         if len(files) <= _FILES_CHECKED and sum(file.size for file in files) <= _BYTES_CHECKED:
             self.storage.check_cheaply(files)

@@ -36,7 +36,7 @@ def relations_at(draft: Draft, table: str) -> duck.Relations:
 def with_versions(
     lake: Lake, connection: duck.Connection, sql: str, resolve: Callable[[str], int]
 ) -> tuple[str, duck.Relations]:
-    """The query without its AT clauses, and the relations that it now reads in their place."""
+    """Return the query without its AT clauses, and the relations that it now reads in their place."""
     tokens, edits, relations = tokenize(sql), list[Edit](), dict[str, str]()
     draft_of = cache(lambda version: Draft(Published(lake, resolve(version))))
     for at, end in _clauses(tokens):

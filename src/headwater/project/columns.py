@@ -151,7 +151,7 @@ class Column(Document, frozen=True):
         return self.type in ("date", "timestamp", "timestamp_ntz")
 
     def is_expected_on(self, day: date) -> bool:
-        """Whether a delivery that lacks this column is at fault."""
+        """Return whether a delivery that lacks this column is at fault."""
         return not self.optional and (self.since is None or day >= self.since)
 
 

@@ -33,7 +33,7 @@ def parse_day(value: date | str) -> date:
 
 
 def day_range(first: date | str, last: date | str | None = None) -> list[date]:
-    """Every day from `first` to `last`, both included."""
+    """Return every day from `first` to `last`, both included."""
     start, end = parse_day(first), parse_day(first if last is None else last)
     count = (end - start).days + 1
     if count < 1:
@@ -44,12 +44,12 @@ def day_range(first: date | str, last: date | str | None = None) -> list[date]:
 
 
 def shift(day: date, days: int) -> date:
-    """`day` moved by `days`, stopping at the calendar's ends."""
+    """Return `day` moved by `days`, stopping at the calendar's ends."""
     return date.fromordinal(min(max(day.toordinal() + days, 1), ALL_DAYS.toordinal()))
 
 
 def as_of(versions: Sequence[date], day: date) -> date | None:
-    """Of dated versions in order, the latest on or before `day`, else the earliest."""
+    """Return the latest of the sorted versions on or before `day`, or else the earliest, or None if there is none."""
     return versions[max(bisect_right(versions, day) - 1, 0)] if versions else None
 
 
@@ -77,5 +77,5 @@ def day_spans(days: Iterable[date]) -> list[tuple[date, date]]:
 
 
 def describe_days(days: Iterable[date]) -> str:
-    """'2013-01-01 to 2013-01-03, 2013-01-07'."""
+    """Return days as text, such as '2013-01-01 to 2013-01-03, 2013-01-07'."""
     return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in day_spans(days))

@@ -42,7 +42,7 @@ class PathPattern:
         return [match[1] or "%Y-%m-%d" for match in _DATE.finditer(self.text)]
 
     def glob(self, day: date | None = None) -> str:
-        """The glob for one day's files, or for those of any day."""
+        """Return the glob for one day's files, or for those of any day."""
         if day is None:
             return re.sub(r"\0[\0*]*|\*\0[\0*]*", "*", self._fill(lambda f: re.sub("%.", "\0", f)))
         return self._fill(lambda f: glob.escape(day.strftime(f)))
@@ -52,7 +52,7 @@ class PathPattern:
         return self._fill(day.strftime)
 
     def day_of(self, path: str) -> date | None:
-        """The day in a path that `glob()` found, if it has one."""
+        """Return the day in a path that `glob()` found, if it has one."""
         match = self._regex.fullmatch(path)
         return self.day_of_parts(list(match.groups())) if match else None
 
@@ -80,7 +80,7 @@ class PathPattern:
 
 @cache
 def _fields(form: str) -> re.Pattern[str]:
-    """A regular expression for a date format, with a group for each directive."""
+    """Return a regular expression for a date format, with a group for each directive."""
     return re.compile(_translate(form, "%.", {name: f"({digits})" for name, digits in _DIRECTIVES.items()}))
 
 

@@ -16,7 +16,7 @@ _IF_MARKED = sa.select(_LATEST.scalar_subquery()).where(_FOLLOWERS.c.name == sa.
 
 
 def is_blank(database: Database) -> bool:
-    """Whether no entry was ever supplied."""
+    """Return whether no entry was ever supplied."""
     return not database.rows(_LATEST)[0][0]
 
 

@@ -27,5 +27,5 @@ def load(kind: type[T], body: str | bytes) -> T:
 
 
 def plain(record: object) -> Any:
-    """The record as dictionaries, lists and scalars."""
+    """Return the record as dictionaries, lists and scalars."""
     return _adapter(record.__class__).dump_python(record, mode="json")

@@ -48,7 +48,7 @@ def unsettled_counts(database: Database) -> dict[str, Counter[Status]]:
 def unsettled(
     database: Database, pipeline: str, limit: int, first: date = OPEN_START, last: date = OPEN_END
 ) -> list[Attempt]:
-    """The latest days that are held or waiting, latest first."""
+    """Return the latest days that are held or waiting, latest first."""
     query = _attempts(pipeline).where(is_unsettled(), _OUTCOMES.day.between(first, last))
     return _read(database, query.order_by(_OUTCOMES.day.desc()).limit(limit))
 
@@ -61,7 +61,7 @@ def statuses(database: Database, pipeline: str, first: date, last: date) -> dict
 
 
 def span(database: Database, pipeline: str) -> tuple[date, date] | None:
-    """The first and the last day that were run."""
+    """Return the first and the last day that were run."""
     ends = (
         sa.select(end(_OUTCOMES.day)).where(_OUTCOMES.pipeline == pipeline).scalar_subquery()
         for end in (sa.func.min, sa.func.max)

@@ -57,7 +57,7 @@ def of_table(database: Database, table: str) -> list[Delivery]:
 
 
 def with_hash(database: Database, sha256: str) -> list[Delivery]:
-    """Every delivery of these bytes, to any source."""
+    """Return every delivery of these bytes, to any source."""
     body = schema.deliveries.c.body
     return database.records(Delivery, sa.select(body).where(body.contains(sha256)))
 

@@ -91,7 +91,7 @@ def supply(database: Database, origin: str, entries: Iterable[Entry]) -> int:
 
 @contextmanager
 def writing(database: Database) -> Iterator[sa.Connection]:
-    """A transaction in which nobody else changes an entry, so that changes are numbered as they commit."""
+    """Open a transaction in which nobody else changes an entry, so that changes are numbered as they commit."""
     with database.transaction() as connection:
         take_turns(connection, "entries")
         connection.execute(_FIRST_WRITE)  # in SQLite, a write is what takes the lock
@@ -141,7 +141,7 @@ def named(database: Database, keys: Iterable[str]) -> dict[str, Entry]:
 
 
 def counts(database: Database) -> dict[EntryKind, int]:
-    """How many entries there are of each kind that has any."""
+    """Return how many entries there are of each kind that has any."""
     found = Counter(
         row.key.partition(":")[0] for row in database.rows(sa.select(_ENTRIES.c.key).where(_LIVE))
     )
@@ -149,7 +149,7 @@ def counts(database: Database) -> dict[EntryKind, int]:
 
 
 def rows_under(connection: sa.Connection, table: sa.Table, keys: Iterable[str]) -> Iterator[Any]:
-    """The rows that have these values in the column `key`, however many they are."""
+    """Return the rows that have these values in the column `key`, however many they are."""
     listed = list(keys)
     for start in range(0, len(listed), _AT_ONCE):
         yield from connection.execute(

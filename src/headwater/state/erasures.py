@@ -72,12 +72,12 @@ class Screening:
 
 
 def listed(database: Database) -> list[Erasure]:
-    """Oldest first."""
+    """Return all erasures, oldest first."""
     return database.records(Erasure, sa.select(_ERASURES.body).order_by(_ERASURES.number))
 
 
 def with_marks(database: Database, number: int | None = None) -> dict[int, tuple[Erasure, Marks]]:
-    """Every erasure, oldest first, or just one."""
+    """Return every erasure, oldest first, or just one."""
     query = sa.select(schema.erasures).order_by(_ERASURES.number)
     rows = database.rows(query if number is None else query.filter_by(number=number))
     return {row.number: (codec.load(Erasure, row.body), codec.load(Marks, row.marks)) for row in rows}
@@ -108,7 +108,7 @@ def screenings(database: Database, sha256: str) -> dict[str, Screening]:
 
 
 def redacted_for(database: Database, source: str) -> set[str]:
-    """The hashes of a source's deliveries that have been redacted."""
+    """Return the hashes of a source's deliveries that have been redacted."""
     query = sa.select(_SCREENINGS.sha256).where(_SCREENINGS.source == source, _SCREENINGS.redacted)
     return {sha256 for (sha256,) in database.rows(query)}
 

@@ -61,7 +61,7 @@ def record(connection: sa.Connection, run_id: str, outcomes: Iterable[Outcome]) 
 
 
 def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
-    """The days that are held or waiting now."""
+    """Return the days that are held or waiting now."""
     table = schema.outcomes
     query = sa.select(table.c.body).where(is_unsettled()).order_by(table.c.pipeline, table.c.day)
     return database.records(Outcome, query if pipeline is None else query.where(table.c.pipeline == pipeline))
@@ -73,17 +73,17 @@ def is_unsettled() -> sa.ColumnElement[bool]:
 
 
 def first_settled_day(database: Database, pipeline: str) -> date | None:
-    """The earliest day of a pipeline that is published."""
+    """Return the earliest day of a pipeline that is published."""
     return _settled_day(database, pipeline, schema.outcomes.c.day.asc())
 
 
 def last_settled_day(database: Database, pipeline: str) -> date | None:
-    """The latest day of a pipeline that is published."""
+    """Return the latest day of a pipeline that is published."""
     return _settled_day(database, pipeline, schema.outcomes.c.day.desc())
 
 
 def settled_days(database: Database, pipeline: str) -> list[date]:
-    """All the days of a pipeline that are published, in order."""
+    """Return all the days of a pipeline that are published, in order."""
     own = schema.outcomes.c
     query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))
     return sorted(day for (day,) in database.rows(query))

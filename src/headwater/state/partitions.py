@@ -164,7 +164,7 @@ def between(database: Database, release: int, name: str, first: date, last: date
 def history(
     database: Database, release: int, name: str, first: date, last: date, limit: int | None = None
 ) -> list[Partition]:
-    """The last few versions that these days have had up to a release, replaced ones included, oldest first."""
+    """Return the last few versions that these days have had up to a release, replaced ones included, oldest first."""
     table = schema.table_days
     query = sa.select(table.c.body).where(
         table.c.name == name, table.c.day.between(first, last), table.c.since <= release

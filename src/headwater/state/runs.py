@@ -84,7 +84,7 @@ def first_day(database: Database, pipeline: str) -> date:
 
 
 def later_releases(database: Database, run: Run) -> set[int]:
-    """The releases of the pipeline's runs that started after this one."""
+    """Return the releases of the pipeline's runs that started after this one."""
     runs, releases = schema.runs.c, schema.releases.c
     later = (runs.pipeline == run.pipeline) & (runs.started > run.started_at.timestamp())
     return {

@@ -99,7 +99,7 @@ def store(database: Database, monitor: str, new: Sequence[MonitorVerdict], dropp
 
 
 def signalled(database: Database, monitor: str) -> dict[date, str]:
-    """The periods whose episode has been signalled, and by whom."""
+    """Return the periods whose episode has been signalled, and by whom."""
     query = sa.select(_SIGNALS.c.day, _SIGNALS.c.sender).where(_SIGNALS.c.monitor == monitor)
     return {row.day: row.sender for row in database.rows(query)}
 

@@ -116,7 +116,7 @@ class Search:
             yield from files_where(self._lake, self._connection, list(files), self._lake.schema(key), theirs)
 
     def _rows(self, key: str, columns: Mapping[str, Column]) -> str:
-        """A query for the rows stored under one schema, which may be of an earlier contract."""
+        """Return a query for the rows stored under one schema, which may be of an earlier contract."""
         known = spellings(self._source.contract.columns)
         stored = {known.get(header_key(name)): duck.quote(name) for name in self._lake.schema(key).names}
         typed = (

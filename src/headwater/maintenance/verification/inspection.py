@@ -135,7 +135,7 @@ class Inspection:
 
 
 def _decodes(local: Path, rows: int, columns: Iterable[str]) -> bool:
-    """Whether a Parquet file can be read to its end, and has these columns and so many rows."""
+    """Return whether a Parquet file can be read to its end, and has these columns and so many rows."""
     with local.open("rb") as stream:
         try:
             file, found = pq.ParquetFile(stream), 0
