@@ -1,5 +1,7 @@
 BIN := .venv/bin
 UPSTREAM ?= upstream/main
+# Once a fork has removed the example, the library's tests run only when named: make test TESTS=tests/library
+TESTS ?= tests/pipeline $(if $(wildcard infra/example_deliveries.py),tests/library)
 
 .PHONY: install demo test lint bench lock remove-example merge-upstream
 
@@ -12,7 +14,7 @@ demo: install
 
 # With SLOW=1, also the tests that take several seconds each.
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(if $(SLOW),,-m "not slow") $(TEST_OPTIONS)
+	$(BIN)/pytest $(TESTS) --numprocesses auto --maxprocesses 4 --dist worksteal $(if $(SLOW),,-m "not slow") $(TEST_OPTIONS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -28,17 +30,20 @@ remove-example:
 	[ ! -d examples/late_arrival ] || (cd examples/late_arrival && find . -type f) | xargs rm -f
 	rm -rf examples/late_arrival
 	rm -f spark_jobs/flights.py spark_jobs/weather.py queries/punctual_airlines.sql
+	cd tests/pipeline && rm -f test_flights_job.py test_weather_job.py test_flights_pipeline.py
 	cd expectations && rm -f raw/flights.json raw/weather.json clean/flights.json clean/weather.json \
 		marts/carrier_daily.json marts/route_performance.json
 	cd dbt_project && rm -f macros/flight_outcomes.sql seeds/_seeds.yml seeds/territory_airports.csv \
 		tests/routes_account_for_every_flight.sql models/staging/_staging.yml models/marts/_marts.yml \
+		models/marts/_unit_tests.yml \
 		$(patsubst %,models/staging/stg_%.sql,airlines airports planes) \
 		$(patsubst %,models/marts/%.sql,airport_daily carrier_daily dim_airports fct_flights route_performance weather_impact)
 
 # Upstream, these paths hold only the example, so a fork keeps its own side of them.
-OWN := headwater.yml sources spark_jobs expectations dbt_project dags queries monitors examples \
+OWN := headwater.yml sources spark_jobs expectations dbt_project dags queries monitors examples tests/pipeline \
 	infra/example_deliveries.py ':!dags/maintenance.py' ':!dbt_project/dbt_project.yml' \
-	':!dbt_project/profiles.yml' ':!dbt_project/macros/generate_schema_name.sql'
+	':!dbt_project/profiles.yml' ':!dbt_project/macros/generate_schema_name.sql' \
+	':!tests/pipeline/conftest.py' ':!tests/pipeline/test_project.py'
 
 # Without no-renames, git takes a fork's DAG for the example's under a new name, and edits it.
 merge-upstream:

@@ -1,4 +1,4 @@
-"""Writes a new project from the folders that the repository and the wheel both carry."""
+"""Writes a new project for `headwater init`. Its template is the repository's own folders, which the wheel carries."""
 
 import json
 import re
@@ -13,13 +13,15 @@ from headwater.dbt.sources import GENERATED
 from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.settings import PROJECT_FILE
 
-_FOLDERS = ("sources", "spark_jobs", "dbt_project", "expectations", "dags", "infra", "examples")
-# What every project needs, besides infra/. All else in those folders is the example.
+_FOLDERS = ("sources", "spark_jobs", "dbt_project", "expectations", "dags", "infra", "examples", "tests/pipeline")
+# The files that every project gets, along with infra/. The other files in those folders belong to the example.
 _BASE = (
     "dags/maintenance.py",
     "dbt_project/dbt_project.yml",
     "dbt_project/profiles.yml",
     "dbt_project/macros/generate_schema_name.sql",
+    "tests/pipeline/conftest.py",
+    "tests/pipeline/test_project.py",
 )
 _EMPTY_FOLDERS = ("sources", "spark_jobs", "dbt_project/models", "expectations")
 _BY_PRODUCTS = re.compile(rf"(^|/)(__pycache__|target|logs|\..*|.*\.duckdb.*|{GENERATED})(/|$)")
@@ -28,6 +30,7 @@ _OWN_FILES = Path(__file__).with_name("new_project")
 
 
 def write_project(target: Path, *, example: bool) -> None:
+    """Write a project into `target`, empty or with the example and its deliveries. No file is overwritten."""
     source = _template_root()
     if example and not (source / _EXAMPLE_SCRIPT).is_file():
         raise HeadwaterError(f"This copy of Headwater has no example: {_EXAMPLE_SCRIPT} was removed.")
@@ -59,10 +62,12 @@ def write_project(target: Path, *, example: bool) -> None:
 
 
 def deliver_example(project: Path) -> None:
+    """Write the example's daily files into the project's landing folder."""
     runpy.run_path(str(project / _EXAMPLE_SCRIPT))["deliver"](project)
 
 
 def _template_root() -> Path:
+    """Return the folder that holds the template: one inside an installed wheel, or else the repository."""
     package = Path(headwater.__file__).parent
     return package / "template" if (package / "template").is_dir() else package.parents[1]
 
@@ -76,7 +81,7 @@ def _template_files(source: Path, folders: Iterable[str]) -> Iterator[str]:
 
 
 def _installed_from() -> str:
-    """Where pip found Headwater. Its bare name would find a stranger's package."""
+    """Return the URL that Headwater was installed from. Its bare name would install someone else's package."""
     recorded = distribution("headwater").read_text("direct_url.json")
     if recorded is None:
         raise HeadwaterError(

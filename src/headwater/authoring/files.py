@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import yaml
 
 from headwater.project.errors import UsageError
 from headwater.project.tables import NAME
+
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def add_files(root: Path, files: Mapping[str, str]) -> list[str]:
@@ -20,6 +23,11 @@ def add_files(root: Path, files: Mapping[str, str]) -> list[str]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
     return list(files)
+
+
+def template(file: str, **values: str) -> str:
+    """Return the text of one of the templates, with its $names filled in."""
+    return Template((_TEMPLATES / f"{file}.txt").read_text(encoding="utf-8")).substitute(values)
 
 
 def require_name(name: str) -> str:

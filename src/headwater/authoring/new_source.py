@@ -3,13 +3,12 @@
 import json
 from datetime import date
 from pathlib import Path
-from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
-from headwater.authoring.files import add_files, column_lines, comment, inline, require_name
+from headwater.authoring.files import add_files, column_lines, comment, inline, require_name, template
 from headwater.authoring.landing import Landing, calendar_of, days_without_file, find_landing
 from headwater.authoring.proposal import ContractProposal, propose
 from headwater.authoring.web_source import WebRequest, sample_address
@@ -21,7 +20,6 @@ from headwater.project.errors import UsageError
 from headwater.project.phrases import count, some
 from headwater.project.settings import Settings
 
-_TEMPLATES = Path(__file__).with_name("templates")
 # These can mean nothing but null where a number or a date is due. A dash or "None" may mean zero.
 _SURE_NULLS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "\\N"]
 _UNREADABLE_NAMED = 5
@@ -77,10 +75,6 @@ def dag_file(settings: Settings, pipeline: str, day: date | None) -> dict[str, s
     start = shift(day, 1) if day else date(2000, 1, 1)
     when = f"{start.year}, {start.month}, {start.day}"
     return {path: template("dag.py", pipeline=pipeline, start=when, timezone=settings.timezone)}
-
-
-def template(file: str, **values: str) -> str:
-    return Template((_TEMPLATES / f"{file}.txt").read_text(encoding="utf-8")).substitute(values)
 
 
 def _contract(place: str, landing: Landing, surveyed: SurveyedFeed, proposal: ContractProposal) -> str:

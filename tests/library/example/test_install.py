@@ -89,6 +89,7 @@ def test_init_then_run(checkout, tmp_path, origin):
     assert len(list(project.glob("landing/flights/flights/*.csv"))) == 365
     assert (project / "examples/late_arrival/monitors/late_arrival.yml").is_file()
     assert "published 1 day" in call(headwater, "run", "flights", "--date", "2013-01-01", cwd=project)
+    assert "4 passed" in call(python, "-m", "pytest", "-k", "_job", cwd=project)
     (dependency,) = tomllib.loads((project / "pyproject.toml").read_text())["project"]["dependencies"]
     assert dependency.startswith(f"headwater[airflow] @ {requirement}")
 
@@ -134,9 +135,14 @@ def test_a_fork_removes_the_example_adds_its_own_and_merges_upstream(checkout, t
         *("stg_orders.sql", "profiles.yml", "orders.json", "orders.yml"),
     ]
 
+    own_tests = ["tests/pipeline/conftest.py", "tests/pipeline/test_project.py"]
+    assert call("git", "ls-files", "tests/pipeline", cwd=fork).split() == own_tests
+    assert re.findall(r"tests/\w+", call("make", "-n", "test", cwd=fork)) == ["tests/pipeline"]
+    assert "tests/pipeline tests/library" in call("make", "-n", "test", cwd=checkout)
+
     shared = ["dags/maintenance.py", "docs/gates.md", "src/headwater/cli/up.py"]
     example = ["dags/flights.py", "spark_jobs/flights.py", "sources/flights/gates.yml"]
-    example += ["dbt_project/models/staging/_staging.yml"]
+    example += ["dbt_project/models/staging/_staging.yml", "tests/pipeline/test_flights_job.py"]
     commit(checkout, dict.fromkeys([*shared, *example], "# newer\n"))
     before = call("git", "rev-parse", "HEAD", cwd=fork).strip()
     follow("git fetch upstream", fork)

@@ -1,0 +1,1 @@
+from headwater.testing import lake, run_job  # noqa: F401
