@@ -1,1 +1,1 @@
-"""Help with writing a project: new files, checks without a run, and contracts in other forms."""
+"""Tools for writing a project: scaffolds for sources and jobs, `headwater check`, and contract import and export."""

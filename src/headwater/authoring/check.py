@@ -1,4 +1,4 @@
-"""Validates a project without building anything."""
+"""Validates a project without building anything, for `headwater check`."""
 
 import ast
 import importlib.util
@@ -39,6 +39,8 @@ for path in sys.argv[1:]:
 
 @dataclass(frozen=True)
 class Problem:
+    """A mistake in the project, with its file and line where they are known."""
+
     file: str | None
     line: int | None
     message: str
@@ -49,6 +51,8 @@ class Problem:
 
 @dataclass(frozen=True)
 class Checked:
+    """The result of checking a project: how many tables it has, its mistakes, and each job's engine."""
+
     tables: int
     problems: tuple[Problem, ...]
     engines: tuple[JobEngine, ...] = ()
@@ -56,7 +60,10 @@ class Checked:
 
 
 def check_project(context: RunContext, also: Sequence[Callable[[RunContext], object]] = ()) -> Checked:
-    """`also` are further checks of a project that loads, which raise ProjectError."""
+    """Check the contracts, jobs, dbt models, suites and DAGs, and return all the mistakes found.
+
+    `also` holds further checks, which raise ProjectError. They run only if the project's definitions load.
+    """
     root = context.settings.root
     dags = sorted((root / "dags").rglob("*.py"))
     loading = _start_loading(root, dags)
@@ -93,6 +100,7 @@ def check_project(context: RunContext, also: Sequence[Callable[[RunContext], obj
 
 
 def _parse(text: str) -> Iterator[Problem]:
+    """Split an error's text into problems. Each begins with `file:` or `file:line:`."""
     for part in re.split(r"\n(?=[\w./-]+\.\w+:)", text):
         match = re.fullmatch(r"([\w./-]+\.\w+):(?:(\d+):)? (.*)", part, re.DOTALL)
         yield Problem(match[1], int(match[2] or 1), match[3]) if match else Problem(None, None, part)
@@ -104,6 +112,7 @@ def _import_jobs(context: RunContext, jobs: Sequence[Table]) -> None:
 
 
 def _import_job(root: Path, job: Table) -> None:
+    """Import a job's module. A failure is reported at the last line of the project's own code that ran."""
     try:
         module = import_module(job.file.removesuffix(".py").replace("/", "."))
     except (Exception, SystemExit) as error:
@@ -118,6 +127,7 @@ def _import_job(root: Path, job: Table) -> None:
 
 
 def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> None:
+    """Check that each expectation can be built, and that it fits its table's columns where those are known."""
     rules = [
         (table, rule) for table, found in definitions.rules.items() for rule in found if rule.name is None
     ]
@@ -136,7 +146,7 @@ def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> 
                 )
         try:
             if names:
-                plan_for(expectation, names, "UTC")  # no zone changes whether it fits
+                plan_for(expectation, names, "UTC")  # whether it fits does not depend on the time zone
         except StepError as error:
             raise ProjectError(f"{rule.file}: {expectation.kind}: {error.summary}") from None
 
@@ -145,6 +155,7 @@ def _check_suites(root: Path, definitions: Definitions, known: KnownColumns) -> 
 
 
 def _known_before_jobs(definitions: Definitions, published: Draft) -> KnownColumns:
+    """Return the columns that are known without planning a job: the contracts', and the published tables'."""
     graph, heads = definitions.graph, published.heads
     columns = {name: published.schema(name, ()).types for name in graph.tables if name in heads}
     same = {name for name in columns if heads[name].code == graph.code(name)}
@@ -166,6 +177,7 @@ def _bind_models(context: RunContext, known: KnownColumns) -> tuple[list[str], l
 
 
 def _check_dag(root: Path, path: Path, pipelines: list[str]) -> None:
+    """Check that each pipeline that a DAG file names exists."""
     for node in ast.walk(parse_module(root, path)):
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("pipeline_tasks") and node.args:
             named = node.args[0]
@@ -177,6 +189,7 @@ def _check_dag(root: Path, path: Path, pipelines: list[str]) -> None:
 
 
 def _start_loading(root: Path, dags: list[Path]) -> "subprocess.Popen[str] | None":
+    """Start a process that loads the DAG files and prints their errors. Return None with no DAGs or no Airflow."""
     if not dags or importlib.util.find_spec("airflow") is None:
         return None
     command = [sys.executable, "-c", _LOAD_DAGS, *(path.relative_to(root).as_posix() for path in dags)]

@@ -28,7 +28,7 @@ from headwater.project.errors import UsageError
 from headwater.project.phrases import some
 from headwater.project.settings import Settings
 
-# How DuckDB reads SQLite's columns, by the first of these patterns that the declared type has.
+# The type that DuckDB gives a SQLite column. The first pattern that matches the declared type decides.
 _SQLITE_TYPES = {
     "INT": "BIGINT",
     "REAL|FLOA|DOUB|DEC|NUM": "DOUBLE",
@@ -39,11 +39,14 @@ _SQLITE_TYPES = {
 
 @dataclass(frozen=True)
 class WrittenContracts:
+    """The contracts written for a dbt project's sources, and what the user must still do."""
+
     files: list[str]
-    to_do: list[str]  # what is left for a person, each after the file that it is about
+    to_do: list[str]  # each starts with the name of the file that it is about
 
 
 def write_contracts(settings: Settings, pipeline: str) -> WrittenContracts:
+    """Write a contract in `pipeline` for each dbt source that has none, and a DAG if the pipeline is new."""
     require_name(pipeline)
     if not has_dbt(settings):
         raise UsageError("There is no dbt_project/dbt_project.yml to take sources from.")
@@ -54,49 +57,49 @@ def write_contracts(settings: Settings, pipeline: str) -> WrittenContracts:
     for source in sources:
         name = next(iter(source.names), None) or _spare_name(source, taken)
         try:
-            reading = _read(settings, source, f"landing/{pipeline}/{name}")
+            described = _describe(settings, source, f"landing/{pipeline}/{name}")
             if not source.names:
-                reading.to_do.append(f"Give {source.label} `meta: {{table: raw.{name}}}` in {source.file}.")
-            files[file := f"sources/{pipeline}/{name}.yml"] = _contract(source, reading)
+                described.to_do.append(f"Give {source.label} `meta: {{table: raw.{name}}}` in {source.file}.")
+            files[file := f"sources/{pipeline}/{name}.yml"] = _contract(source, described)
         except NoContract as reason:
             to_do.append(f"{source.file}: {source.label} was given no contract, since {reason}.")
             continue
         taken.add(name)
-        to_do += (f"{file}: {note}" for note in reading.to_do)
+        to_do += (f"{file}: {note}" for note in described.to_do)
     return WrittenContracts(
         add_files(settings.root, files | dag_file(settings, pipeline, None) if files else {}), to_do
     )
 
 
 def _spare_name(source: UnmappedSource, taken: set[str]) -> str:
-    """Return a name for a source whose usual ones are another's too."""
+    """Return an unused table name for a source whose usual names are taken."""
     stem = "source_" + re.sub("[^a-z0-9]+", "_", source.label.lower())
     return next(name for n in range(1, len(taken) + 2) if (name := f"{stem}_{n}") not in taken)
 
 
-def _read(settings: Settings, source: UnmappedSource, landing: str) -> TableDescription:
+def _describe(settings: Settings, source: UnmappedSource, landing: str) -> TableDescription:
+    """Describe a source from its files or its database table, or else from the columns that dbt declares."""
     if source.location:
         with TemporaryDirectory() as scratch:
-            reading = read_location(settings, source.location, Path(scratch))
-    elif source.table and (queried := _read_table(settings, source.table)):
-        reading = queried
+            described = read_location(settings, source.location, Path(scratch))
+    elif source.table and (queried := _describe_table(settings, source.table)):
+        described = queried
     else:
-        reading = TableDescription({"path": f"{landing}.csv"})
-        reading.to_do.append(f"Put its file at {landing}.csv, or say where it is with path, sql or http.")
-    if not reading.columns:
-        _add_declared_columns(reading, source)
-    elif absent := [name for name in source.types if name.lower() not in map(str.lower, reading.columns)]:
-        reading.to_do.append(f"dbt declares {some(absent)}, which the table does not have.")
-    return reading
+        described = TableDescription({"path": f"{landing}.csv"})
+        described.to_do.append(f"Put its file at {landing}.csv, or say where it is with path, sql or http.")
+    if not described.columns:
+        _add_declared_columns(described, source)
+    elif absent := [name for name in source.types if name.lower() not in map(str.lower, described.columns)]:
+        described.to_do.append(f"dbt declares {some(absent)}, which the table does not have.")
+    return described
 
 
-def _read_table(settings: Settings, table: DatabaseTable) -> TableDescription | None:
-    """Return None if the database is a file that is missing, or that lacks the table."""
+def _describe_table(settings: Settings, table: DatabaseTable) -> TableDescription | None:
+    """Describe a table of a database. Return None if the database's file is missing, or lacks the table."""
     name = quote(table.name) if table.engine == "sqlite" else f"{quote(table.schema)}.{quote(table.name)}"
     if table.engine not in ("duckdb", "sqlite") or re.match(r"\w{2,}:", table.path):
-        variable = (
-            f"{plain_name(table.database).upper()}_URL"  # the profile's own address may hold a password
-        )
+        # The contract names a variable, since the profile's own address may hold a password.
+        variable = f"{plain_name(table.database).upper()}_URL"
         query = f"select * from {name.replace(chr(34), '`') if table.engine == 'mysql' else name}"
         to_do = [f"Set {variable} to the SQLAlchemy URL of the database {table.database}."]
         return TableDescription({"sql": {"url": f"${{{variable}}}", "query": query}}, to_do=to_do)
@@ -116,9 +119,9 @@ def _read_table(settings: Settings, table: DatabaseTable) -> TableDescription | 
     except (duckdb.Error, sa.exc.SQLAlchemyError) as error:
         raise NoContract(f"its database could not be read: {str(error).splitlines()[0]}") from None
     url = f"{table.engine}:///{from_root(settings, table.path)}"
-    reading = TableDescription({"sql": {"url": url, "query": f"select * from {name}"}})
-    reading.add_columns(types)
-    return reading
+    described = TableDescription({"sql": {"url": url, "query": f"select * from {name}"}})
+    described.add_columns(types)
+    return described
 
 
 def _sqlite_types(file: Path, table: str) -> dict[str, str]:
@@ -134,7 +137,7 @@ def _sqlite_types(file: Path, table: str) -> dict[str, str]:
     }
 
 
-def _add_declared_columns(reading: TableDescription, source: UnmappedSource) -> None:
+def _add_declared_columns(described: TableDescription, source: UnmappedSource) -> None:
     if not source.types:
         raise NoContract(
             "neither its table nor its files could be read, and it declares no columns. List them, "
@@ -142,14 +145,14 @@ def _add_declared_columns(reading: TableDescription, source: UnmappedSource) -> 
             + (f" under the name PIPELINE.{source.names[0]}" if source.names else "")
         )
     types = {name: declared and _duckdb_type(declared) for name, declared in source.types.items()}
-    reading.add_columns({name: kind or "VARCHAR" for name, kind in types.items()})
-    reading.to_do.append("It has only the columns that dbt declares. Add any others that the table has.")
+    described.add_columns({name: kind or "VARCHAR" for name, kind in types.items()})
+    described.to_do.append("It has only the columns that dbt declares. Add any others that the table has.")
     if untyped := [name for name, kind in types.items() if not kind]:
-        reading.to_do.append(f"Give a type to {some(untyped)}, where text is a guess.")
+        described.to_do.append(f"Give a type to {some(untyped)}, where text is a guess.")
 
 
 def _duckdb_type(declared: str) -> str | None:
-    """A data_type may have been written for another database."""
+    """Return the DuckDB type for a dbt `data_type`, which may be Snowflake's or BigQuery's, or None if unknown."""
     for dialect in (None, "snowflake", "bigquery"):
         try:
             return str(
@@ -160,9 +163,10 @@ def _duckdb_type(declared: str) -> str | None:
     return None
 
 
-def _contract(source: UnmappedSource, reading: TableDescription) -> str:
+def _contract(source: UnmappedSource, described: TableDescription) -> str:
+    """Return the text of a source's contract. Raise NoContract if it would not be valid."""
     about = {"description": source.description, "owner": source.owner, "tags": list(source.tags)}
-    settings: dict[str, Any] = {name: value for name, value in about.items() if value} | reading.settings
+    settings: dict[str, Any] = {name: value for name, value in about.items() if value} | described.settings
     settings |= {"load": "snapshot", "allow_empty": True} | ({} if source.is_read else {"optional": True})
     if source.fresh_within:
         settings["fresh_within"] = _duration(source.fresh_within)
@@ -170,7 +174,7 @@ def _contract(source: UnmappedSource, reading: TableDescription) -> str:
         name.lower(): n.model_dump(mode="json", exclude_defaults=True) for name, n in source.notes.items()
     }
     columns = with_allowed_names(
-        {name: c | notes.get(name.lower(), {}) for name, c in reading.columns.items()}
+        {name: c | notes.get(name.lower(), {}) for name, c in described.columns.items()}
     )
     try:
         Contract.model_validate(settings | {"columns": columns})
@@ -182,7 +186,7 @@ def _contract(source: UnmappedSource, reading: TableDescription) -> str:
     }
     lines = [
         comment(f"The dbt source {source.label}, which {source.file} declares."),
-        *(comment(f"To do: {note}") for note in reading.to_do),
+        *(comment(f"To do: {note}") for note in described.to_do),
         *(f"{name}: {inline(value)}{remarks.get(name, '')}" for name, value in settings.items()),
         "columns:",
         *column_lines(columns, {}),

@@ -1,4 +1,4 @@
-"""Turns columns as DuckDB has them into a contract's."""
+"""Converts DuckDB's column types to a contract's columns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from headwater.lake.schemas import nested, parse_type
 from headwater.project.columns import SQL_TYPES, Column, header_key
 
 _SAME = {kind: name for name, kind in SQL_TYPES.items()}
-# The nearest that holds every value. Any other type arrives as text.
+# For a type that contracts lack, the nearest one that holds all its values. Any other type is loaded as text.
 _NEAREST = {
     **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint"), "integer"),
     **dict.fromkeys(("hugeint", "uhugeint"), "decimal(38,0)"),
@@ -28,9 +28,10 @@ class TableDescription:
 
     settings: dict[str, Any]
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the name that dbt knows
-    to_do: list[str] = field(default_factory=list)  # what a person must still settle
+    to_do: list[str] = field(default_factory=list)  # what the user must still decide
 
     def add_columns(self, types: Mapping[str, str]) -> None:
+        """Add columns, given their DuckDB types, with a note for each that a contract loads as another type."""
         for name, kind in types.items():
             self.columns[name] = _column(parse_type(kind))
             loaded = parse_type(Column.model_validate(self.columns[name]).sql_type)
@@ -41,7 +42,10 @@ class TableDescription:
 
 
 def with_allowed_names(columns: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Rename each column that starts with _, which a contract's may not. Its alias gives dbt the name back."""
+    """Return the columns, with those that start with _ renamed, since a contract reserves such names.
+
+    The original name becomes an alias, so dbt still sees it.
+    """
     taken, renamed = set(map(header_key, columns)), {}
     for name, column in columns.items():
         own = name

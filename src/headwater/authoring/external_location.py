@@ -30,8 +30,8 @@ _FORMATS = {
     "jsonl": "json",
     "ndjson": "json",
 }
-# The options that a contract can follow, or that change no row.
-_FOLLOWED = {
+# The reader options that a contract has an equivalent for, or that change no row.
+_SUPPORTED_OPTIONS = {
     *("header", "delim", "sep", "quote", "escape", "skip", "nullstr", "dateformat", "timestampformat"),
     *(
         "columns",
@@ -55,11 +55,11 @@ _FOLLOWED = {
 }
 _OFF_BY_DEFAULT = ("filename", "ignore_errors", "file_row_number", "hive_partitioning")
 _QUOTING = {'"': "standard", "": "standard", "\\": "backslash"}
-_NONE = "(empty)"  # as sniff_csv spells it
+_NONE = "(empty)"  # what sniff_csv returns for a setting that has no value
 
 
 class NoContract(Exception):
-    """No contract reads this location as DuckDB does. The message says why."""
+    """Raised when no contract can read a source as DuckDB does. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ class _Reader:
 
 
 def read_location(settings: Settings, location: str, scratch: Path) -> TableDescription:
-    """Return its settings and columns. The columns are left empty if its files cannot be read."""
+    """Return the contract settings and columns for a location. There are no columns if its files cannot be read."""
     with chdir(settings.dbt_project), duck.connect(scratch) as connection:
         reader = _parse(location)
         options = {name: _value(connection, sql) for name, sql in reader.options.items()}
-        for name in (n for n in options if n not in _FOLLOWED and (options[n] or n not in _OFF_BY_DEFAULT)):
+        for name in (
+            n for n in options if n not in _SUPPORTED_OPTIONS and (options[n] or n not in _OFF_BY_DEFAULT)
+        ):
             raise NoContract(f"a contract has nothing like the option {name}")
         is_url = "://" in reader.path
         found = [] if is_url else files_matching(settings.dbt_project, reader.path)
@@ -89,24 +91,27 @@ def read_location(settings: Settings, location: str, scratch: Path) -> TableDesc
         ):
             raise NoContract("a contract takes no columns from the names of folders")
         path = reader.path if is_url else from_root(settings, reader.path)
-        reading = TableDescription({"path": path, "format": reader.format})
+        description = TableDescription({"path": path, "format": reader.format})
         try:
             local = str(_download(reader.path, scratch)) if is_url else reader.path
             described = connection.execute(f"describe from {reader.call(local)}").fetchall()
-            reading.add_columns({name: kind for name, kind, *_ in described})
+            description.add_columns({name: kind for name, kind, *_ in described})
             if reader.format == "csv":
-                _add_dialect(reading, connection, reader, local, options)
+                _add_dialect(description, connection, reader, local, options)
         except (duckdb.Error, OSError, ImportError, ValueError, RequestRefused, Unavailable) as error:
-            reading.columns.clear()
-            reading.to_do.append(
+            description.columns.clear()
+            description.to_do.append(
                 f"Its files could not be read ({type(error).__name__}), so its settings are a guess."
             )
     if reader.format == "json" or options.get("union_by_name"):
-        reading.columns = {name: column | {"optional": True} for name, column in reading.columns.items()}
-    return reading
+        description.columns = {
+            name: column | {"optional": True} for name, column in description.columns.items()
+        }
+    return description
 
 
 def _parse(location: str) -> _Reader:
+    """Parse a location, which is a path or a call such as `read_csv(...)`. Raise NoContract for anything else."""
     try:
         table = sqlglot.parse_one(f"select * from {location}", "duckdb").args["from_"].this
     except sqlglot.errors.SqlglotError:
@@ -133,6 +138,7 @@ def _parse(location: str) -> _Reader:
 
 
 def _value(connection: duck.Connection, sql: str) -> Any:
+    """Return the value of an option's SQL."""
     try:
         return connection.execute(f"select {sql}").fetchall()[0][0]
     except duckdb.Error:
@@ -146,7 +152,7 @@ def _has_partitions(pattern: str, file: Path) -> bool:
 
 
 def from_root(settings: Settings, path: str) -> str:
-    """Return a path that starts at the dbt project as one that starts at the project."""
+    """Convert a path that is relative to the dbt project into one that is relative to the project's root."""
     full = Path(os.path.normpath(settings.dbt_project / Path(path).expanduser()))
     is_outside = Path(path).expanduser().is_absolute() and not full.is_relative_to(settings.root)
     return (full if is_outside else Path(os.path.relpath(full, settings.root))).as_posix()
@@ -166,13 +172,16 @@ def _download(url: str, scratch: Path) -> Path:
 
 
 def _add_dialect(
-    reading: TableDescription,
+    description: TableDescription,
     connection: duck.Connection,
     reader: _Reader,
     path: str,
     options: dict[str, Any],
 ) -> None:
-    """Spell out how DuckDB reads a CSV file, and turn off the guesses that it does not make."""
+    """Add the CSV settings that match how DuckDB reads the file.
+
+    Headwater's own guesses that DuckDB does not make, such as finding a footer, are turned off.
+    """
     told = {name: sql for name, sql in reader.options.items() if name not in ("auto_detect", "union_by_name")}
     sniffing = _Reader("csv", path, told | {"force_match": "false"}).call(path, "sniff_csv")
     asked = "Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat"
@@ -183,7 +192,7 @@ def _add_dialect(
     if remark or quote not in ('"', "") or escape not in _QUOTING or len(separator) != 1:
         raise NoContract("a contract cannot take its files' quotes, comments or separator")
     has_header = options.get("header", has_header and options.get("auto_detect", True))
-    settings = reading.settings
+    settings = description.settings
     settings |= {
         "separator": separator,
         "quoting": "none" if options.get("quote") == "" else _QUOTING[escape],
@@ -195,7 +204,9 @@ def _add_dialect(
     )
     titles = next(iter(connection.execute(first_row).fetchall()), ())
     # DuckDB takes given names by position, and makes up those that are missing or repeated.
-    if has_header and [header_key(title or "") for title in titles] == list(map(header_key, reading.columns)):
+    if has_header and [header_key(title or "") for title in titles] == list(
+        map(header_key, description.columns)
+    ):
         settings |= {"skip_rows": skip, "header_rows": 1}
     else:
         settings |= {"header": False, "skip_rows": int(skip) + bool(has_header)}
@@ -204,6 +215,6 @@ def _add_dialect(
     settings |= {"null_values": listed(options["nullstr"])} if "nullstr" in options else {}
     settings |= {"short_rows": "pad"} if options.get("null_padding") else {}
     formats = {"date": dates} | dict.fromkeys(("timestamp", "timestamp_ntz"), times)
-    for column in reading.columns.values():
+    for column in description.columns.values():
         if (form := formats.get(column["type"])) and not form.startswith("%Y-%m-%d"):
             column["format"] = form

@@ -1,4 +1,4 @@
-"""Writes new files for the user, all of them or none."""
+"""Helpers for writing a project's files: templates, YAML text, and adding files without overwriting any."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +14,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def add_files(root: Path, files: Mapping[str, str]) -> list[str]:
+    """Write new files, given their text by path, and return the paths. If one already exists, none is written."""
     for name in files:
         if (root / name).exists():
             raise UsageError(
@@ -31,6 +32,7 @@ def template(file: str, **values: str) -> str:
 
 
 def require_name(name: str) -> str:
+    """Return `name`, or raise UsageError if it cannot name a pipeline or a table."""
     if not NAME.fullmatch(name):
         raise UsageError(
             f"'{name}' will not do as a name. Use lower-case letters, digits and _, a letter first."
@@ -39,7 +41,7 @@ def require_name(name: str) -> str:
 
 
 def inline(value: Any) -> str:
-    """A value as YAML on one line."""
+    """Return a value as one line of YAML."""
     text = yaml.safe_dump(
         [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30, default_style=None
     )
@@ -58,6 +60,7 @@ def comment(text: str) -> str:
 def column_lines(
     columns: Mapping[str, Mapping[str, Any]], notes: Mapping[str, str], indent: str = "  "
 ) -> list[str]:
+    """Return the YAML lines for a contract's columns, with each column's note as a comment."""
     lines = []
     for name, column in columns.items():
         note = f"  {comment(notes[name])}" if notes.get(name) else ""
@@ -76,6 +79,7 @@ def column_lines(
 
 
 def _brief(column: Mapping[str, Any]) -> Any:
+    """Return a column in its shortest form, which is the bare type if it has no other setting."""
     if list(column) == ["type"]:
         return column["type"]
     return {setting: _brief(value) if setting == "items" else value for setting, value in column.items()}

@@ -1,4 +1,4 @@
-"""Works out from a sample's path where a feed lands, which other files are its own, and on what days it comes."""
+"""Works out from a sample file's path the contract's `path`, the feed's other files, and its delivery calendar."""
 
 import glob
 import re
@@ -11,36 +11,37 @@ from pathlib import Path
 
 from headwater.ingest.sampling import Sample
 from headwater.project.calendars import is_due
-from headwater.project.days import shift
+from headwater.project.days import OPEN_END, shift
 from headwater.project.errors import UsageError
 from headwater.project.paths import PathPattern
 from headwater.project.phrases import some
 
 _YEAR = r"(?:19|20)\d\d"
-# Each is a date in a path, with the formats that it may be in.
+# Patterns for a date in a path, each with its possible formats. {0} stands for the separator.
 _DATES_IN_PATHS = (
     (rf"{_YEAR}([-_./]?)\d\d\1\d\d", ("%Y{0}%m{0}%d",)),
     (rf"\d\d([-_.])\d\d\1{_YEAR}", ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y")),
     (rf"year={_YEAR}(/)month=\d\d/day=\d\d", ("year=%Y/month=%m/day=%d",)),
 )
-_MOSTLY = 0.75  # the share of a calendar's days that must have a file for it to be the feed's
+_MIN_SHARE_DELIVERED = 0.75  # a calendar is proposed only if this share of its days have a file
 
 
 @dataclass(frozen=True)
 class Landing:
-    """A feed's files."""
+    """A feed's files, and the `path` pattern that matches them."""
 
-    path: str  # as its contract gives it
-    samples: list[
-        Sample
-    ]  # the one named, and then the others, so that any first few are spread over all days
+    path: str
+    # The file that the user named comes first. The others follow in the order of `_spread`.
+    samples: list[Sample]
 
     @property
     def day(self) -> date | None:
+        """The day of the file that the user named, or None if its path has no date."""
         return self.samples[0].day
 
     @property
     def days(self) -> list[date]:
+        """The days that have a file, in order."""
         return sorted({sample.day for sample in self.samples if sample.day})
 
 
@@ -59,14 +60,14 @@ def calendar_of(days: Sequence[date]) -> str:
     weekdays = {day.isoweekday() % 7 for day in days}  # as cron numbers them
     gaps = Counter(day.isoweekday() % 7 for day in days_without_file("daily", days))
     closed = gaps.keys() - weekdays
-    # One weekend is a pattern. Any other day must have been missed twice, or it may be a file that is late.
+    # One missed weekend is evidence enough. Any other weekday must be missed twice, since a file may be late.
     if closed == {0, 6} and len(weekdays) == 5:
         calendar = "weekdays"
     elif closed and len(closed | weekdays) == 7 and min(gaps[weekday] for weekday in closed) >= 2:
         calendar = f"0 0 * * {','.join(map(str, sorted(weekdays)))}"
     else:
         return "daily"
-    is_kept = len(days) >= max(3, _MOSTLY * (len(days) + len(days_without_file(calendar, days))))
+    is_kept = len(days) >= max(3, _MIN_SHARE_DELIVERED * (len(days) + len(days_without_file(calendar, days))))
     return calendar if is_kept else "daily"
 
 
@@ -78,6 +79,7 @@ def days_without_file(calendar: str, days: Collection[date]) -> list[date]:
 
 
 def _first_of_feed(root: Path, given: Path) -> Path:
+    """Return the earliest file in a folder or a glob. Raise UsageError unless it holds exactly one feed."""
     wanted = f"{glob.escape(str(given))}/**" if given.is_dir() else str(given)
     names = glob.glob(wanted, recursive=True)
     files = [path for path in map(Path, sorted(names)) if _is_delivery(path) and path.stat().st_size]
@@ -92,7 +94,7 @@ def _first_of_feed(root: Path, given: Path) -> Path:
                 own = {sample.path.resolve(): sample.day for sample in _dated_files(root, path)}
                 taken.update(own)
                 among = (Sample(other, own[other.resolve()]) for other in files if other.resolve() in own)
-                feeds[path] = min(among, key=lambda sample: sample.day or date.max, default=Sample(file))
+                feeds[path] = min(among, key=lambda sample: sample.day or OPEN_END, default=Sample(file))
             if len(feeds) > 1:
                 raise UsageError(f"{given} has the files of several feeds ({some(feeds)}). Name one file.")
     if not feeds and len(files) > 1:
@@ -109,12 +111,15 @@ def _dated_files(root: Path, path: str) -> list[Sample]:
 
 
 def _is_delivery(path: Path) -> bool:
-    """Excel leaves a ~$ file beside a workbook while it is open."""
+    """Return whether a path is a data file, and not the ~$ lock file that Excel keeps beside an open workbook."""
     return path.is_file() and not path.name.startswith("~$")
 
 
 def _spread(samples: Sequence[Sample]) -> list[Sample]:
-    """Return the last, the first, the middle one, and then the middle of each half, and so on."""
+    """Reorder samples so that the first few cover the whole range of days.
+
+    The order is the last, the first, the middle one, then the middle of each half, and so on.
+    """
     order = list(dict.fromkeys((len(samples) - 1, 0))) if samples else []
     spans = deque([(0, len(samples) - 1)])
     while spans:
@@ -126,8 +131,9 @@ def _spread(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _path_pattern(root: Path, sample: Path) -> tuple[str, date | None]:
+    """Return the contract's `path` for a file, and the day that its path names, if any."""
     absolute = sample.parent.resolve() / sample.name
-    # Above the project, or more than a few folders up, a date is not the delivery's.
+    # Look for a date only inside the project or, for a file outside it, in the nearest few folders.
     kept = root if absolute.is_relative_to(root) else absolute.parents[min(3, len(absolute.parents) - 1)]
     text = absolute.relative_to(kept).as_posix()
     if re.search("[{}]", absolute.as_posix()):
@@ -135,18 +141,18 @@ def _path_pattern(root: Path, sample: Path) -> tuple[str, date | None]:
     prefix = "" if kept == root else glob.escape(kept.as_posix().rstrip("/")) + "/"
     for pattern, forms in _DATES_IN_PATHS:
         for match in reversed(list(re.finditer(rf"(?<!\d){pattern}(?=\d{{4}}(\d\d)?\D|\D|$)", text))):
-            readings = _readings([match[0]], [form.format(match[1]) for form in forms])
-            if len(readings) > 1:
-                # The date may be in a folder's name, and its like are then beside that folder.
+            dates = _dates_by_format([match[0]], [form.format(match[1]) for form in forms])
+            if len(dates) > 1:
+                # Other days' names can settle the format. If the date names a folder, they are beside that folder.
                 dated = kept / (text[: match.end()] + text[match.end() :].partition("/")[0])
                 named = (re.search(pattern, other.name) for other in dated.parent.iterdir())
-                readings = _readings([match[0], *(found[0] for found in named if found)], list(readings))
-            if len(readings) > 1:
+                dates = _dates_by_format([match[0], *(found[0] for found in named if found)], list(dates))
+            if len(dates) > 1:
                 raise UsageError(
                     f"The date in {sample.name} could be day-first or month-first, and no file beside it shows "
                     "which. Give a file from after the 12th of a month."
                 )
-            for form, day in readings.items():
+            for form, day in dates.items():
                 placeholder = "{date}" if form == "%Y-%m-%d" else f"{{date:{form}}}"
                 # A time of day, or a part's number, differs from one delivery to the next.
                 stem, dot, suffix = glob.escape(text[match.end() :]).partition(".")
@@ -157,10 +163,10 @@ def _path_pattern(root: Path, sample: Path) -> tuple[str, date | None]:
     return prefix + glob.escape(text), None
 
 
-def _readings(texts: list[str], forms: list[str]) -> dict[str, date]:
-    """The first text's date under each format that fits them all."""
-    readings = {}
+def _dates_by_format(texts: list[str], forms: list[str]) -> dict[str, date]:
+    """Return the first text's date under each format that can parse all the texts."""
+    dates = {}
     for form in forms:
         with suppress(ValueError):
-            readings[form] = min((n, datetime.strptime(text, form).date()) for n, text in enumerate(texts))[1]  # noqa: DTZ007
-    return readings
+            dates[form] = min((n, datetime.strptime(text, form).date()) for n, text in enumerate(texts))[1]  # noqa: DTZ007
+    return dates

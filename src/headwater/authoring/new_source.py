@@ -1,4 +1,4 @@
-"""From a feed's files or address to a pipeline that runs: contract, suite, staging model and DAG."""
+"""Writes a new source from a feed's files or address: its contract, suite, staging model and DAG."""
 
 import json
 from datetime import date
@@ -20,9 +20,9 @@ from headwater.project.errors import UsageError
 from headwater.project.phrases import count, some
 from headwater.project.settings import Settings
 
-# These can mean nothing but null where a number or a date is due. A dash or "None" may mean zero.
+# In a column of numbers or dates, these can only mean null. A dash or "None" is left out, as it may mean zero.
 _SURE_NULLS = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "\\N"]
-_UNREADABLE_NAMED = 5
+_MAX_UNREADABLE_LISTED = 5
 
 
 def new_source(
@@ -32,7 +32,7 @@ def new_source(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> tuple[list[str], date | None]:
-    """Return the files written, and the sample's day if its path has one.
+    """Write the files of the source PIPELINE.NAME. Return their paths, and the sample's day if it has one.
 
     `sample` is one of the feed's files, a folder or a glob of them, or an HTTP address.
     """
@@ -52,14 +52,14 @@ def new_source(
     with TemporaryDirectory() as scratch:
         if isinstance(sample, WebRequest):
             fetched = sample_address(sample, settings, Path(scratch))
-            landing, place = Landing(sample.url, [fetched.sample]), fetched.settings
+            landing, connector = Landing(sample.url, [fetched.sample]), fetched.settings
         else:
             landing = find_landing(settings.root, sample)
-            place = f"path: {inline(landing.path)}"
+            connector = f"path: {inline(landing.path)}"
         surveyed = survey_files(landing.samples, settings.timezone, sheet, encoding)
     proposal, day = propose(surveyed), landing.day
     files = {
-        f"sources/{pipeline}/{source}.yml": _contract(place, landing, surveyed, proposal),
+        f"sources/{pipeline}/{source}.yml": _contract(connector, landing, surveyed, proposal),
         f"expectations/raw/{source}.json": _suite(source, proposal, daily=bool(day)),
     }
     if (settings.dbt_project / "dbt_project.yml").exists():
@@ -68,7 +68,7 @@ def new_source(
 
 
 def dag_file(settings: Settings, pipeline: str, day: date | None) -> dict[str, str]:
-    """Return the DAG of a pipeline that is new, by its path. It starts after `day`."""
+    """Return the text of a new pipeline's DAG by its path, or nothing if the pipeline exists. It starts after `day`."""
     path = f"dags/{pipeline}.py"
     if (settings.root / path).exists() or any((settings.root / "sources" / pipeline).glob("*.y*ml")):
         return {}
@@ -77,7 +77,7 @@ def dag_file(settings: Settings, pipeline: str, day: date | None) -> dict[str, s
     return {path: template("dag.py", pipeline=pipeline, start=when, timezone=settings.timezone)}
 
 
-def _contract(place: str, landing: Landing, surveyed: SurveyedFeed, proposal: ContractProposal) -> str:
+def _contract(connector: str, landing: Landing, surveyed: SurveyedFeed, proposal: ContractProposal) -> str:
     columns, notes = proposal.columns, proposal.notes
     timed = [
         name for name, column in columns.items() if column["type"] in ("date", "timestamp", "timestamp_ntz")
@@ -100,7 +100,7 @@ def _contract(place: str, landing: Landing, surveyed: SurveyedFeed, proposal: Co
         settings.append("allow_empty: true  # several of its files have no rows")
     return template(
         "contract.yml",
-        place=place,
+        connector=connector,
         load=load,
         reading="\n".join(settings),
         key=inline([proposal.key or "COLUMN"]),
@@ -111,6 +111,7 @@ def _contract(place: str, landing: Landing, surveyed: SurveyedFeed, proposal: Co
 
 
 def _delivered(days: list[date]) -> str:
+    """Return the contract's lines about its calendar: the one that these days show, or else a hint."""
     calendar = calendar_of(days) if days else "daily"
     lines = [
         "# delivered: weekdays  # or a cron line; other days never wait for a file"
@@ -132,8 +133,8 @@ def _evidence(landing: Landing, surveyed: SurveyedFeed) -> list[str]:
     span = f", from {days[0]} to {days[-1]}" if len(days) > 1 else ""
     unreadable = list(surveyed.unreadable.items())
     lines = [f"Types are proposed from {rows} in {files}{span}."]
-    lines += [f"Left out: {sample.path.name} {why}." for sample, why in unreadable[:_UNREADABLE_NAMED]]
-    if len(unreadable) > _UNREADABLE_NAMED:
+    lines += [f"Left out: {sample.path.name} {why}." for sample, why in unreadable[:_MAX_UNREADABLE_LISTED]]
+    if len(unreadable) > _MAX_UNREADABLE_LISTED:
         lines.append(f"In all, {len(unreadable):,} files could not be read.")
     return lines
 
@@ -143,7 +144,7 @@ def _suite(source: str, proposal: ContractProposal, *, daily: bool) -> str:
     checks = [
         ("expect_column_values_to_not_be_null", {"column": name, "mostly": 0.9}) for name in proposal.filled
     ]
-    # A file with no date may yet be split into days by `day_from`, so its size says nothing of theirs.
+    # An undated file may later be split into days with `day_from`, so its size is no guide to a day's.
     least = proposal.fewest_rows // 10 if daily else 1
     checks.append(("expect_table_row_count_to_be_between", {"min_value": least}))
     listed = ",\n".join(

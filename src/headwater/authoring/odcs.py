@@ -1,7 +1,7 @@
-"""Contracts to and from the Open Data Contract Standard, version 3.
+"""Converts contracts to and from the Open Data Contract Standard (ODCS), version 3.
 
-Settings that the standard has no place for travel in its `customProperties`, so an export comes
-back whole. Each direction also says what the other side's tools will not act on.
+Settings that the standard lacks are kept in its `customProperties`, so importing an export loses nothing.
+Each direction also lists what the receiving tools will ignore.
 """
 
 import re
@@ -19,7 +19,7 @@ from headwater.project.contracts import Contract, load_sources
 from headwater.project.errors import HeadwaterError, UsageError, suggest
 from headwater.project.settings import Settings
 
-_OWN = "headwater"
+_CUSTOM_PROPERTY = "headwater"
 _LOGICAL = {"text": "string", "json": "string", "integer": "integer", "bigint": "integer", "double": "number"}
 _LOGICAL |= {
     "boolean": "boolean",
@@ -76,7 +76,7 @@ _READ_AT_TOP = {
 
 @dataclass
 class Carried:
-    """What was made, and what could not be carried over."""
+    """The result of an import or an export: the files or the document, and in `left` what was not converted."""
 
     files: dict[str, str] = field(default_factory=dict)
     document: dict[str, Any] = field(default_factory=dict)
@@ -84,6 +84,7 @@ class Carried:
 
 
 def export_source(project: Settings, wanted: str) -> Carried:
+    """Return a source's contract as an ODCS document."""
     sources = {source.table.name.partition(".")[2]: source for source in load_sources(project)}
     name = wanted.rpartition(".")[2]
     if name not in sources:
@@ -116,6 +117,7 @@ def export_source(project: Settings, wanted: str) -> Carried:
 
 
 def _property(title: str | None, path: str, column: Mapping[str, Any], result: Carried) -> dict[str, Any]:
+    """Return a column as an ODCS property. A list's items have no `title`."""
     kind = column["type"]
     entry: dict[str, Any] = {"name": title} if title else {}
     entry |= {"logicalType": _LOGICAL.get(kind, "number"), "physicalType": kind}
@@ -132,7 +134,7 @@ def _property(title: str | None, path: str, column: Mapping[str, Any], result: C
 
 
 def _custom(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {"customProperties": [{"property": _OWN, "value": dict(settings)}]} if settings else {}
+    return {"customProperties": [{"property": _CUSTOM_PROPERTY, "value": dict(settings)}]} if settings else {}
 
 
 def import_file(project: Settings, path: Path, pipeline: str | None) -> Carried:
@@ -151,10 +153,10 @@ def import_file(project: Settings, path: Path, pipeline: str | None) -> Carried:
         pipeline = (
             require_name(pipeline)
             if pipeline
-            else _plain(document.get("domain") or document.get("name") or "imported")
+            else _valid_name(document.get("domain") or document.get("name") or "imported")
         )
         for table in document.get("schema") or ():
-            name = _plain(table.get("physicalName") or table["name"])
+            name = _valid_name(table.get("physicalName") or table["name"])
             if (file := f"sources/{pipeline}/{name}.yml") in result.files:
                 raise HeadwaterError(f"Two objects in the schema would both be {file}.")
             result.files[file] = _contract_text(document, table, pipeline, name, result)
@@ -171,6 +173,7 @@ def import_file(project: Settings, path: Path, pipeline: str | None) -> Carried:
 def _contract_text(
     document: Mapping[str, Any], table: Mapping[str, Any], pipeline: str, name: str, result: Carried
 ) -> str:
+    """Return the text of the contract for one object of an ODCS schema."""
     team = document.get("team") or {}
     members = team if isinstance(team, list) else team.get("members") or []
     owners = (member["username"] for member in members if "owner" in str(member.get("role")).lower())
@@ -183,7 +186,9 @@ def _contract_text(
         "owner": (isinstance(team, dict) and team.get("name")) or next(owners, None),
         "key": [_title(entry) for entry in keyed],
     }
-    settings = {setting: value for setting, value in settings.items() if value} | _own(table, name, result)
+    settings = {setting: value for setting, value in settings.items() if value} | _headwater_settings(
+        table, name, result
+    )
     if not {"path", "sql", "http"} & settings.keys():
         settings["path"] = f"landing/{pipeline}/{name}/{{date}}*.csv"
         result.left.append(f"servers: not imported. Check where {name} lands; its path is {settings['path']}")
@@ -210,6 +215,7 @@ def _columns(
 
 
 def _column(entry: Mapping[str, Any], path: str, result: Carried, *, top: bool) -> dict[str, Any]:
+    """Return an ODCS property as a contract's column. `top` is false for one that is nested."""
     logical, physical = entry.get("logicalType"), re.sub(r"\s", "", str(entry.get("physicalType")).lower())
     kind = _FROM_LOGICAL.get(logical or "")
     if digits := re.fullmatch(r"(?:decimal|numeric|number)\((\d+)(?:,(\d+))?\)", physical):
@@ -237,19 +243,23 @@ def _column(entry: Mapping[str, Any], path: str, result: Carried, *, top: bool) 
     ]
     unread += ["required"] if not top and column.pop("required", False) else []
     result.left += (f"{path}.{key}: not imported" for key in unread)
-    return column | _own(entry, path, result)
+    return column | _headwater_settings(entry, path, result)
 
 
-def _own(entry: Mapping[str, Any], path: str, result: Carried) -> dict[str, Any]:
+def _headwater_settings(entry: Mapping[str, Any], path: str, result: Carried) -> dict[str, Any]:
+    """Return the Headwater settings in an entry's `customProperties`, and note any others as not imported."""
     custom = {item["property"]: item["value"] for item in entry.get("customProperties") or ()}
-    result.left += (f"{path}.customProperties.{name}: not imported" for name in custom if name != _OWN)
-    return dict(custom.get(_OWN, {}))
+    result.left += (
+        f"{path}.customProperties.{name}: not imported" for name in custom if name != _CUSTOM_PROPERTY
+    )
+    return dict(custom.get(_CUSTOM_PROPERTY, {}))
 
 
 def _title(entry: Mapping[str, Any]) -> str:
     return str(entry["name"]).lstrip("_")
 
 
-def _plain(name: str) -> str:
+def _valid_name(name: str) -> str:
+    """Return a name as a valid name for a table or a pipeline."""
     plain = re.sub(r"[^a-z0-9]+", "_", str(name).lower()).strip("_")
     return plain if plain[:1].isalpha() else f"t_{plain}"

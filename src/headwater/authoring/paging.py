@@ -1,4 +1,4 @@
-"""Works out where an API keeps its records and how it pages, by trying what its first answer suggests."""
+"""Works out where an API keeps its records and how it paginates, by trying what its first response suggests."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -35,7 +35,7 @@ _LAST_IDS = ("starting_after", "after", "after_id", "since_id")
 
 @dataclass(frozen=True)
 class Paged:
-    """A way to page, and the records that it gave."""
+    """A pagination method, and the pages of records that it fetched."""
 
     paging: Pages
     pages: list[list[Any]]
@@ -68,18 +68,18 @@ def find_records(page: Page) -> str | None:
 
 
 def find_paging(get: Get, request: Request, records_path: str | None) -> Paged:
-    """Return the first way to page that reaches a second page, or else one under which one page is all."""
-    attempt = _Trial(get, request, records_path)
+    """Return the first pagination method that reaches a second page, or else one for which one page is complete."""
+    attempt = _Attempt(get, request, records_path)
     suggested = list(_suggested(attempt.signs))
     if paged := attempt.first_tested(suggested):
         return paged
-    # A sample of one page may show its paging when it is asked for in smaller pages.
+    # If all the records fit on one page, asking for smaller pages may reveal the method.
     if (small := attempt.in_small_pages()) and (
         found := small.first_tested([*_suggested(small.signs), *_usual(small.signs, small.first)], pages=2)
     ):
         with suppress(RequestRefused):
             return replace(attempt.read(found.paging), is_tested=True)
-    usual = [] if attempt.is_all else list(_usual(attempt.signs, attempt.first))
+    usual = [] if attempt.is_only_page else list(_usual(attempt.signs, attempt.first))
     if paged := attempt.first_tested(usual):
         return paged
     # An empty second page shows that the API heeds the parameter.
@@ -92,12 +92,12 @@ def find_paging(get: Get, request: Request, records_path: str | None) -> Paged:
         ) from None
 
 
-class _Trial:
-    """Attempts to page from one request."""
+class _Attempt:
+    """Tries pagination methods on one request."""
 
     def __init__(self, get: Get, request: Request, records_path: str | None) -> None:
         self._get, self._request, self._records_path = get, request, records_path
-        self.untested: list[Paged] = []  # the ways that gave all there is on one page
+        self.untested: list[Paged] = []  # the methods that worked, but fetched only one page
 
     @cached_property
     def signs(self) -> Signs:
@@ -109,8 +109,8 @@ class _Trial:
         return self.read(Pages(), pages=1).pages[0]
 
     @property
-    def is_all(self) -> bool:
-        """Whether the first page says that there is no other."""
+    def is_only_page(self) -> bool:
+        """Whether the first page says that it is the only one."""
         total = self.signs.total
         return (
             self.signs.says_last
@@ -119,14 +119,15 @@ class _Trial:
         )
 
     def read(self, paging: Pages, pages: int = MAX_PAGES_SAMPLED) -> Paged:
+        """Fetch up to `pages` pages with one method."""
         walk = PageWalk(self._get, paging, self._records_path)
         found = list(islice(walk.pages(*self._request), pages))
         return Paged(paging, found, is_tested=sum(map(bool, found)) > 1)
 
-    def first_tested(self, ways: Iterable[Pages], pages: int = MAX_PAGES_SAMPLED) -> Paged | None:
-        """Return the first of these ways that reaches a second page."""
+    def first_tested(self, methods: Iterable[Pages], pages: int = MAX_PAGES_SAMPLED) -> Paged | None:
+        """Return the first of these methods that reaches a second page, or None."""
         first = _ids(self.first)
-        for paging in dict.fromkeys(ways):
+        for paging in dict.fromkeys(methods):
             with suppress(RequestRefused):
                 paged = self.read(paging, pages)
                 # Pages that are numbered from 0 would lose their first to `first_page: 1`.
@@ -136,18 +137,18 @@ class _Trial:
                     self.untested.append(paged)
         return None
 
-    def in_small_pages(self) -> "_Trial | None":
-        """Return a trial of the same request with one record a page, if a usual parameter gives that."""
+    def in_small_pages(self) -> "_Attempt | None":
+        """Return an attempt at the same request with one record a page, or None if no common parameter gives that."""
         for name in _PAGE_SIZES if len(self.first) > 1 else ():
             with suppress(RequestRefused):
-                small = _Trial(self._get, with_parameter(self._request, name, 1), self._records_path)
+                small = _Attempt(self._get, with_parameter(self._request, name, 1), self._records_path)
                 if len(small.first) == 1:
                     return small
         return None
 
 
 def _suggested(signs: Signs) -> Iterator[Pages]:
-    """Yield the ways that a first page's own fields point to, the likeliest first."""
+    """Yield the methods that the first page's own fields suggest, the likeliest first."""
     if signs.page.at(NEXT_LINK):
         yield Pages(link_header=True)
     pointers = signs.pointers or signs.next_fields
@@ -169,14 +170,16 @@ def _suggested(signs: Signs) -> Iterator[Pages]:
 
 
 def _usual(signs: Signs, records: list[Any]) -> Iterator[Pages]:
-    """Yield the ways that many APIs have without saying so, less any whose parameter is in other use."""
-    ways = [
+    """Yield the methods that many APIs support without saying so, except those whose parameter is already in use."""
+    methods = [
         *(Pages(first_page=first, parameter=name) for name in _PAGE_NUMBERS for first in (1, 0)),
         *(Pages(offset=True, parameter=name) for name in _OFFSETS),
     ]
     if records and isinstance(records[-1], dict) and "id" in records[-1]:
-        ways += [Pages(last_record="id", parameter=name) for name in _LAST_IDS]
-    yield from (way for way in ways if signs.page.query.get(str(way.parameter), "0") in ("0", "1"))
+        methods += [Pages(last_record="id", parameter=name) for name in _LAST_IDS]
+    yield from (
+        method for method in methods if signs.page.query.get(str(method.parameter), "0") in ("0", "1")
+    )
 
 
 def _is_link(field: AnswerField) -> bool:
@@ -194,5 +197,5 @@ def _parameters_for(field: AnswerField) -> list[str]:
 
 
 def _ids(records: list[Any]) -> list[Any]:
-    """Return what tells records apart. Their other fields may change between two requests."""
+    """Return each record's id, or the record if it has none. Other fields may change between two requests."""
     return [record.get("id", record) if isinstance(record, dict) else record for record in records]

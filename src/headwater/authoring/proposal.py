@@ -1,4 +1,4 @@
-"""Turns a survey of a feed's files into columns that the files still to come are likely to fit."""
+"""Proposes a contract's columns from a survey of a feed's files, so that later files are likely to fit too."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from headwater.ingest.names import names_a_measure, names_whole_numbers, plain_n
 from headwater.ingest.numbers import RATIO_SIGNS
 from headwater.ingest.sampling import SampledFile, SurveyedFeed
 from headwater.ingest.survey import ColumnSurvey, make_text
+from headwater.project.days import UNDATED
 from headwater.project.phrases import count
 
 _ENOUGH_DAYS = 7  # with files for fewer days, whole numbers and midnights may be chance
@@ -19,17 +20,18 @@ _ENOUGH_DAYS = 7  # with files for fewer days, whole numbers and midnights may b
 
 @dataclass(frozen=True)
 class ContractProposal:
-    """What a new contract and its suite say."""
+    """The proposed columns of a new contract, and the facts from which its suite is written."""
 
     columns: dict[str, dict[str, Any]]
-    notes: dict[str, str]  # on some columns, for whoever reads the contract
+    notes: dict[str, str]  # comments for the contract, by column
     filled: list[str]  # the columns that have a value in every row
     key: str | None  # a column that is filled and unique in each file
-    fewest_rows: int  # in a file that is not at fault for having none
+    fewest_rows: int  # in any file; empty files count only with allow_empty
     allow_empty: bool
 
 
 def propose(surveyed: SurveyedFeed) -> ContractProposal:
+    """Return the proposal for a feed, allowing for columns that appear, disappear or are renamed between its files."""
     table = surveyed.table
     columns, notes = table.columns()
     names = dict(zip(table.fields, columns, strict=True))
@@ -41,7 +43,8 @@ def propose(surveyed: SurveyedFeed) -> ContractProposal:
             _widen(columns[name], name, table.fields[title], is_young=is_young)
         if note := _allow_absence(columns[name], title, files):
             notes[name] = f"{notes.get(name, '')} {note}".strip()
-    # Two columns, each null for half the days, would make totals wrong with no sign. So a run stops there.
+    # Keep only one of a renamed column's two names, so that a run stops at the rename. Two columns, each null
+    # for some of the days, would silently make totals wrong.
     for old, new, day in _renames(files):
         kept, other = (old, new) if old in surveyed.files[0].titles else (new, old)
         if (column := columns.get(names[kept])) and columns.pop(names[other], None):
@@ -69,11 +72,14 @@ def propose(surveyed: SurveyedFeed) -> ContractProposal:
 
 
 def _day(file: SampledFile) -> date:
-    return file.sample.day or date.min
+    return file.sample.day or UNDATED
 
 
 def _widen(column: dict[str, Any], name: str, seen: ColumnSurvey, *, is_young: bool) -> None:
-    """Give a column, and what it nests, a wider type where the values so far may fit a narrow one by chance."""
+    """Widen the type of a column, and of those nested in it, where the values so far may fit a narrow type by chance.
+
+    `is_young` says that the feed has too few days for its values to be trusted.
+    """
     if seen.item and "items" in column:
         _widen(column["items"], name, seen.item, is_young=is_young)
     for (inner, settings), values in zip(
@@ -94,7 +100,7 @@ def _widen(column: dict[str, Any], name: str, seen: ColumnSurvey, *, is_young: b
 
 
 def _allow_absence(column: dict[str, Any], title: str, files: Sequence[SampledFile]) -> str:
-    """Let files lack a column as those seen do, and return a note on it."""
+    """Mark a column that some files lack as `optional`, or give it `since`. Return a note for the contract, or ''."""
     lacking = [file for file in files if title not in file.titles]
     if not lacking:
         return ""
@@ -109,7 +115,7 @@ def _allow_absence(column: dict[str, Any], title: str, files: Sequence[SampledFi
 
 
 def _renames(files: Sequence[SampledFile]) -> Iterator[tuple[str, str, date]]:
-    """Yield each column that ends for good just as a likely successor begins, with that one and the day."""
+    """Yield the likely renames as (old title, new title, day): one column ends for good as a similar one begins."""
     first = {title: n for n, file in reversed(list(enumerate(files))) for title in file.titles}
     last = {title: n for n, file in enumerate(files) for title in file.titles}
     for n, (before, after) in enumerate(pairwise(files)):

@@ -30,7 +30,7 @@ from headwater.project.settings import Settings
 
 _ISO_DATE = re.compile(r"(?:(?<!\d)|(?<=%[0-9A-Fa-f]{2}))(?:19|20)\d\d-\d\d-\d\d(?!\d)")
 _VERSION = re.compile(r"(?i)(version[=/]|/api/)$")  # some APIs name their versions by date
-# Wider than what a contract refuses, since here the text is about to be written for the user.
+# Stricter than a contract's own check for secrets, since here Headwater is the one that writes the file.
 _MAY_BE_SECRET = re.compile(
     r"(?i)auth(?!or(?!iz))|(^|[-_]|api)key$|token|secret|passw|session|credential|^appid$"
 )
@@ -38,7 +38,7 @@ _MAY_BE_SECRET = re.compile(
 
 @dataclass(frozen=True)
 class WebRequest:
-    """What `new source` is told of an address."""
+    """The address that `new source` is given, with its options."""
 
     url: str
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -48,13 +48,14 @@ class WebRequest:
 
 @dataclass(frozen=True)
 class WebSample:
-    """What an address gave, and the lines of a contract that fetch it."""
+    """The sample that an address returned, and the contract's lines that fetch it."""
 
     sample: Sample
     settings: str
 
 
 def is_address(text: str) -> bool:
+    """Return whether `--from` names an HTTP address, or a variable that holds one, and not a file."""
     return text.lower().startswith(("http://", "https://", "${"))
 
 
@@ -86,7 +87,8 @@ def sample_address(given: WebRequest, settings: Settings, scratch: Path) -> WebS
 def _sample_api(
     client: WebClient, http: Http, request: Request, records: str | None, scratch: Path
 ) -> tuple[Path, list[str]]:
-    answers: dict[str, Page] = {}  # many of the ways tried begin with the same request
+    """Save an API's records. Return the file, and the contract's lines for the API."""
+    answers: dict[str, Page] = {}  # many of the pagination methods begin with the same request
 
     def get(url: str, params: dict[str, Any]) -> Page:
         if (key := repr((url, params))) not in answers:
@@ -110,6 +112,7 @@ def _sample_api(
 
 
 def _sample_file(client: WebClient, http: Http, request: Request, scratch: Path) -> tuple[Path, list[str]]:
+    """Download a file. Return it, and the contract's lines for its address."""
     if "{next_date" in http.url or not http.url.startswith(("http://", "https://")):
         raise RequestRefused(
             "its answer is not JSON, and a file's address starts with http and has only {date} in it"
@@ -128,7 +131,7 @@ def _sample_file(client: WebClient, http: Http, request: Request, scratch: Path)
 
 
 def _with_placeholders(url: str) -> tuple[str, date | None]:
-    """Return an address with {date} and {next_date} for the day that it names, and that day."""
+    """Replace the dates in an address with {date} and {next_date}. Return it, and the day that it named."""
     found: dict[tuple[int, int], date] = {}
     for match in () if "{date" in url else _ISO_DATE.finditer(url):
         with suppress(ValueError):
