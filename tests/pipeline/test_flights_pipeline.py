@@ -1,10 +1,10 @@
 DAY = "2013-01-01"
 FLIGHT = {
-    **{"year": 2013, "month": 1, "day": 1, "hour": 9, "minute": 0, "time_hour": "2013-01-01 14:00:00Z"},
-    **{"carrier": "AA", "flight": 1, "tailnum": "N1", "origin": "JFK", "dest": "LAX", "distance": 2475},
-    **{"sched_dep_time": 900, "dep_time": 900, "dep_delay": 0},
-    **{"sched_arr_time": 1200, "arr_time": 1200, "arr_delay": 0, "air_time": 330},
-}
+    "year": 2013, "month": 1, "day": 1, "hour": 9, "minute": 0, "time_hour": "2013-01-01 14:00:00Z",
+    "carrier": "AA", "flight": 1, "tailnum": "N1", "origin": "JFK", "dest": "LAX", "distance": 2475,
+    "sched_dep_time": 900, "dep_time": 900, "dep_delay": 0,
+    "sched_arr_time": 1200, "arr_time": 1200, "arr_delay": 0, "air_time": 330,
+}  # fmt: skip
 
 
 def test_a_bad_file_is_held_and_its_correction_reaches_the_marts(lake):

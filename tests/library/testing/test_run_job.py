@@ -37,8 +37,11 @@ def test_inputs_have_the_contracts_types_in_the_projects_zone(shop, call):
         "clean.same", raw_orders=[{"at": "2024-01-01 09:00", "lines": [{"n": 1}], "extra": {"a": 1}}]
     )
     assert row == {
-        **{"at": datetime(2024, 1, 1, tzinfo=UTC), "lines": [{"n": 1}], "extra": '{"a":1}'},
-        **{"_day": date(2000, 1, 1), "_row_id": 1},
+        "at": datetime(2024, 1, 1, tzinfo=UTC),
+        "lines": [{"n": 1}],
+        "extra": '{"a":1}',
+        "_day": date(2000, 1, 1),
+        "_row_id": 1,
     }
 
 
