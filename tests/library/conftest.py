@@ -45,7 +45,9 @@ os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # The workers fill the cores, and idle BLAS threads spin.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-if not Path(__file__).parents[2].joinpath("infra/example_deliveries.py").exists():  # a fork has removed the example
+if (
+    not Path(__file__).parents[2].joinpath("infra/example_deliveries.py").exists()
+):  # a fork has removed the example
     collect_ignore = ["example", "airflow/test_live.py", "scale/test_example.py"]
 
 

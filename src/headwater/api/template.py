@@ -13,7 +13,16 @@ from headwater.dbt.sources import GENERATED
 from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.settings import PROJECT_FILE
 
-_FOLDERS = ("sources", "spark_jobs", "dbt_project", "expectations", "dags", "infra", "examples", "tests/pipeline")
+_FOLDERS = (
+    "sources",
+    "spark_jobs",
+    "dbt_project",
+    "expectations",
+    "dags",
+    "infra",
+    "examples",
+    "tests/pipeline",
+)
 # The files that every project gets, along with infra/. The other files in those folders belong to the example.
 _BASE = (
     "dags/maintenance.py",

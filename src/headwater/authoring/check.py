@@ -107,7 +107,7 @@ def _parse(text: str) -> Iterator[Problem]:
 
 
 def _import_jobs(context: RunContext, jobs: Sequence[Table]) -> None:
-    with context.jobs.importing():
+    with context.engines.jobs.importing():
         each(lambda job: _import_job(context.settings.root, job), {job.file: job for job in jobs}.values())
 
 
@@ -172,7 +172,9 @@ def _bind_models(context: RunContext, known: KnownColumns) -> tuple[list[str], l
         return [], []
     from headwater.dbt.binding import bind_project
 
-    bound = bind_project(context.invocation, context.lake, definitions.outline, definitions.graph, known)
+    bound = bind_project(
+        context.engines.dbt.invocation, context.lake, definitions.outline, definitions.graph, known
+    )
     return bound.mistakes, bound.unchecked
 
 
