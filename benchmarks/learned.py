@@ -12,10 +12,10 @@ from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS
 TABLES = ("raw.flights", "raw.weather", "clean.flights", "marts.fct_flights", "marts.carrier_daily")
 WITH = "from headwater.cli import main; main()"
 WITHOUT = f"""
-from headwater.run.learned_gate import LearnedGate
-from headwater.run.learning import Learning
-Learning.profiled = lambda self, draft, table, tasks, parts, *_: parts
-Learning.estimates = LearnedGate.judge = lambda *_: {{}}
+from headwater.execute.checkers.learned import LearnedChecker
+from headwater.execute.profiling import Profiler
+Profiler.profile = lambda self, connection, batch, personal: dict(batch.partitions)
+LearnedChecker.check = lambda *_: []
 {WITH}
 """
 

@@ -11,6 +11,7 @@ from headwater.checks.expectations import Expectation, build_expectation, import
 from headwater.checks.faults import reading_rows
 from headwater.checks.frames import POSITION
 from headwater.checks.judge import Judge, RowsOf, Verdict
+from headwater.checks.row_split import RowSplit
 from headwater.checks.suites import Rule
 from headwater.lake import duck
 from headwater.project.phrases import count
@@ -20,19 +21,10 @@ from headwater.state.findings import MAX_MARKS, OBSERVED, SAMPLE_SIZE, Check, Fi
 
 
 @dataclass(frozen=True)
-class Sorting:
-    """The rows of some days, parted into those that pass and those that fail an error-level row check."""
-
-    days: list[date]
-    passing: str
-    failing: str  # with a REASON
-
-
-@dataclass(frozen=True)
-class Report:
+class SuiteResult:
     checks: list[Check]
     findings: list[Finding] = field(default_factory=list)
-    sorting: Sorting | None = None  # its queries hold until the gate is next used
+    split: RowSplit | None = None
 
 
 class Gate:
@@ -42,7 +34,7 @@ class Gate:
         self._judge = Judge(connection, zone)
         self._expectations: dict[str, list[Expectation]] = {}
 
-    def check(self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]) -> Report:
+    def check(self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]) -> SuiteResult:
         """A table that is not daily is judged one version at a time."""
         if table.name not in self._expectations:
             self._expectations[table.name] = [build_expectation(table.name, rule) for rule in rules]
@@ -57,8 +49,8 @@ class Gate:
                     findings.append(_on_table(expectation, verdict, day))
         checks = [expectation.check for expectation in expectations]
         if not on_rows:
-            return Report(checks, findings)
-        suspects = _Suspects(
+            return SuiteResult(checks, findings)
+        suspects = _FailingDays(
             self._connection, table, rows_of, sorted({d for ds in on_rows.values() for d in ds})
         )
         for expectation, failed_on in on_rows.items():
@@ -68,7 +60,7 @@ class Gate:
         errors = {
             d for e, failed_on in on_rows.items() if e.check.severity is Severity.ERROR for d in failed_on
         }
-        return Report(checks, findings, suspects.sorting(sorted(errors)) if errors else None)
+        return SuiteResult(checks, findings, suspects.split(sorted(errors)) if errors else None)
 
 
 def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
@@ -81,7 +73,7 @@ def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
     )
 
 
-class _Suspects:
+class _FailingDays:
     """The rows of the days that have failing rows, numbered, with what each one failed."""
 
     def __init__(self, connection: duck.Connection, table: Table, rows_of: RowsOf, days: list[date]) -> None:
@@ -119,10 +111,10 @@ class _Suspects:
         """).fetchall()
         return [self._finding(expectation, *row) for row in by_day]
 
-    def sorting(self, days: list[date]) -> Sorting:
+    def split(self, days: list[date]) -> RowSplit:
         rows = f"({self.rows_of(days)})"
         reasons = "select position, string_agg(distinct reason, '; ' order by reason) as reason from failures group by 1"
-        return Sorting(
+        return RowSplit(
             days,
             f"select * exclude ({POSITION}) from {rows} where {POSITION} not in (select position from failures) "
             f"order by {POSITION}",

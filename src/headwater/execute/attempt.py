@@ -1,43 +1,47 @@
 """One attempt to add a set of days to the lake: it builds a plan into a draft, and checks the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from headwater.checks.learned.baseline import ENOUGH_DAYS
-from headwater.execute.blame import Blame
+from headwater.execute.blame import Blame, Readers
+from headwater.execute.checkers.checker import (
+    FinishedDraft,
+    FinishedTable,
+    Report,
+    StagedStep,
+    Subject,
+    checkers_for,
+)
 from headwater.execute.checkout import Checkout
-from headwater.execute.dbt_tests import DbtTests
-from headwater.execute.dbt_unit_tests import failed_unit_tests
-from headwater.execute.learned_gate import LearnedVerdict
 from headwater.execute.same_rows import keep_versions
 from headwater.execute.staging import stage
 from headwater.execute.table_builder import BuildResult, TableBuilder
 from headwater.lake.drafts import Draft
-from headwater.plan.availability import has_daily_root
 from headwater.plan.planner import steps_of
 from headwater.plan.scope import Scope
 from headwater.plan.source_strategies import loaded_together
 from headwater.plan.tasks import Plan, Step, Task
 from headwater.project.days import ALL_DAYS
 from headwater.project.tables import Stage, Table, TableKind
-
-Readers = Mapping[date, Sequence[date]]  # of a source: by partition, the run's days that read it
+from headwater.state.runs import Run
 
 
 class Attempt:
     """Builds and checks the days of `scope`. Those that are not `pending` passed an earlier attempt."""
 
-    def __init__(self, builder: TableBuilder, base: Checkout, scope: Scope, pending: Sequence[date]) -> None:
+    def __init__(
+        self, run: Run, builder: TableBuilder, base: Checkout, scope: Scope, pending: Sequence[date]
+    ) -> None:
         self._builder, self._base, self._scope, self._pending = builder, base, scope, pending
-        self._context, self._graph = builder.context, scope.graph
+        self._run, self._context, self._graph = run, builder.context, scope.graph
         self.days, self.draft = scope.days, scope.draft
         self.blame = Blame(scope, base.waivers, pending)
-        self.learning: dict[str, int] = {}  # tables with too little history to judge by, and their days
+        self.reports: list[Report] = []
         self._goes_to_plan = True
 
     def run(self, plan: Plan, *, with_tests: bool = True) -> None:
-        """Build a plan's tables in order, gating each, and then run dbt's tests on them."""
+        """Build a plan's tables in order, checking each. `with_tests` adds the checks of the finished draft."""
         for name, steps in plan.steps.items():
             table = self._graph[name]
             if self._can_wait(table):
@@ -46,8 +50,8 @@ class Attempt:
             else:
                 self._build_table(table, steps)
         if with_tests:
-            self._run_dbt_tests()
-        self.blame.conclude(self._builder.run.pipeline)
+            self._check_finished()
+        self.blame.conclude(self._run.pipeline)
 
     @property
     def _will_be_repeated(self) -> bool:
@@ -76,36 +80,43 @@ class Attempt:
         """Build tasks of one table, stage those that could be built, and report what the checks found."""
         if not tasks:
             return
-        for task in tasks if readers is not None else ():
-            self.blame.report(task.arrival.findings, (readers or {}).get(task.day, ()))
+        if readers is not None:
+            for task in tasks:
+                self.blame.report(task.arrival.findings, readers.get(task.day, ()))
         results = self._builder.build(self.draft, table, tasks)
         built = [result for result in results.values() if result.part]
         if built and table.stage is Stage.INGEST:
             built = self._as_loaded(table, built, tasks[0])
         if built:
-            stage(self._context, self._builder.shapes, self.draft, table, built)
+            stage(self._context, self._builder.schemas, self.draft, table, built)
         versions = [(result.part.version, result.part.origin) for result in built if result.part]
         self._goes_to_plan &= versions == [(task.version, task.origin) for task in tasks]
         self._scope.mark_unbuilt(table.name, [day for day, result in results.items() if not result.part])
         for task in tasks:
             self.blame.note_inputs(table, task)
             if findings := results[task.day].findings:
-                owners = self.blame.owners(table, task.day) if readers is None else readers.get(task.day, ())
-                self.blame.report(findings, owners)
+                self.blame.report(findings, self.blame.owners(table, task.day, readers))
         days = [day for day, result in results.items() if result.part and (readers is None or day in readers)]
-        self._run_learned_checks(table, days, readers)
+        # A published day that is rebuilt only because it reads the run's days is not checked as a new one.
+        new = tuple(day for day in days if day in self.days or not table.has_rows_by_day)
+        self._check(
+            StagedStep(self.draft, table, new, frozenset(self.blame.failing_days), self._base.waivers),
+            readers,
+        )
 
     def _as_loaded(self, table: Table, built: Sequence[BuildResult], task: Task) -> list[BuildResult]:
         """Return a source's results, where a day that a new contract loads to the same rows keeps its version."""
         partitions = [replace(each.part, may_lack=task.arrival.may_lack) for each in built if each.part]
         is_replayed = self._base.intake.replays.get(table.name) and table.name not in self.draft.full_refresh
-        if is_replayed and not self._builder.run.force:
-            partitions = keep_versions(self._context, self._builder.cache, Draft(self.draft.base), partitions)
+        if is_replayed and not self._run.force:
+            partitions = keep_versions(
+                self._context.connection, self._builder.cache, Draft(self.draft.base), partitions
+            )
         return [replace(each, part=partition) for each, partition in zip(built, partitions, strict=True)]
 
     def _fill_new_columns(self, table: Table) -> None:
         """Rebuild the published partitions that lack a column which the table now has. No plan can foresee this."""
-        scope, schemas = self._scope, self._builder.shapes
+        scope, schemas = self._scope, self._builder.schemas
         if not (lacking := schemas.days_to_fill(self.draft, self._graph, table)):
             return
         self._goes_to_plan = False
@@ -125,38 +136,16 @@ class Attempt:
         for group in loaded_together([task for task in tasks if not scope.lacks_input(table, task)]):
             self._build(table, group, readers={})
 
-    def _run_learned_checks(self, table: Table, days: Sequence[date], readers: Readers | None) -> None:
-        """Judge new partitions by their history. Published days that are rebuilt only as readers are not judged."""
+    def _check_finished(self) -> None:
+        members = self._scope.members
+        incomplete = frozenset(name for name, days in self._scope.unbuilt.items() if days)
+        self._check(FinishedDraft(self.draft, members))
+        for table in self._graph.tables.values():
+            self._check(FinishedTable(self.draft, table, members, incomplete, self._will_be_repeated))
 
-        def set_aside(day: date, verdict: LearnedVerdict) -> bool:
-            errors = self.blame.report(verdict.findings, [])
-            own = [day] if day in self._pending and table.has_rows_by_day else []
-            self.blame.suspect(table, day, errors, readers.get(day, ()) if readers else own, verdict.baseline)
-            self.learning.pop(table.name, None)
-            if len(verdict.baseline) < ENOUGH_DAYS and table.has_rows_by_day:
-                self.learning[table.name] = len(verdict.baseline) + 1
-            return bool(errors)
-
-        asked = [day for day in days if day in self.days or not table.has_rows_by_day]
-        in_force = self._base.waivers.in_force
-        self._builder.learning.judge(self.draft, table, asked, in_force, set_aside, self.blame.failing_days)
-
-    def _run_dbt_tests(self) -> None:
-        builder, members, unbuilt = self._builder, self._scope.members, self._scope.unbuilt
-        needed = members.union(self.draft.staged)
-        self.blame.report(failed_unit_tests(self._context, builder.cache, self.draft, needed), [])
-        runner = DbtTests(self._context, builder.cache, builder.lineage_reporter, self.draft, members)
-        for name, table in self._graph.tables.items():
-            tests = self._context.definitions.tests.get(name, ())
-            runnable = [
-                t for t in tests if not any(unbuilt.get(n) for n in t.tables if n != name or not t.builtin)
-            ]
-            for test, finding in runner.run(name, runnable, across_days=not self._will_be_repeated):
-                alone = not any(has_daily_root(self._graph, self._graph[n]) for n in test.tables if n != name)
-                on_history = test.builtin == "unique" or (
-                    test.builtin == "relationships" and len(test.tables) == 1
-                )
-                alone &= not (on_history and table.kind is TableKind.DAILY)
-                self.blame.report(
-                    [finding], self.blame.owners(table, finding.day) if finding.day and alone else []
-                )
+    def _check(self, subject: Subject, readers: Readers | None = None) -> None:
+        """Run the checkers that are due on a subject, and blame days for what they find."""
+        for checker in checkers_for(self._builder.checkers, subject):
+            for report in checker.check(subject):
+                self.reports.append(report)
+                self.blame.add_report(report, readers)

@@ -1,9 +1,10 @@
 """Collects the findings of an attempt, and works out which day each error belongs to."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 
+from headwater.execute.checkers.checker import Report
 from headwater.execute.waivers import Waivers
 from headwater.holds.decisions import rejection, revival
 from headwater.plan.availability import has_daily_root
@@ -13,6 +14,8 @@ from headwater.project.days import ALL_DAYS, as_of
 from headwater.project.tables import Table, TableKind
 from headwater.state.findings import Finding
 from headwater.state.partitions import Partition
+
+Readers = Mapping[date, Sequence[date]]  # for a source: by partition, the run's days that read it
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,8 @@ class Blame:
         self.blamed: dict[date, list[Finding]] = {}
         self.waivers_used: set[int] = set()
         self._suspects: list[_Suspect] = []
-        self._mixed: set[tuple[str, date]] = (
-            set()
-        )  # partitions that were built from the new rows of another day
+        # The partitions that were built from the new rows of another day.
+        self._mixed: set[tuple[str, date]] = set()
 
     @property
     def errors(self) -> list[Finding]:
@@ -51,26 +53,31 @@ class Blame:
         """Add findings, and blame `owners` for those that hold. Returns the errors that no approval waives."""
         errors = []
         for found in findings:
-            day = None if found.day == ALL_DAYS else found.day
-            finding = replace(found, day=day, code=self._graph.full_code(found.check.table))
-            if finding.holds and finding.approvable and (waivers := self._waivers.covering(finding)):
-                finding = replace(finding, approved=True)
-                self.waivers_used.update(waivers)
+            finding, used = self._waivers.apply(found)
+            self.waivers_used.update(used)
             self.findings.append(finding)
             errors += [finding] if finding.holds else []
         for owner in owners if errors else ():
             self.blamed.setdefault(owner, []).extend(errors)
         return errors
 
-    def suspect(
-        self,
-        table: Table,
-        day: date,
-        errors: Sequence[Finding],
-        owners: Sequence[date],
-        baseline: Sequence[date],
-    ) -> None:
-        """Note the errors of a partition that was judged against the days of `baseline`."""
+    def add_report(self, report: Report, readers: Readers | None) -> None:
+        """Add a checker's findings. Errors that rest on a baseline are only suspects until `conclude`."""
+        if report.partition is None:
+            self.report(report.findings, [])
+            return
+        table, day, baseline = self._graph[report.partition[0]], report.partition[1], report.baseline
+        if baseline is None:
+            self.report(report.findings, self.owners(table, day, readers))
+            return
+        errors = self.report(report.findings, [])
+        owners = (
+            readers.get(day, ())
+            if readers
+            else [day]
+            if day in self._pending and table.has_rows_by_day
+            else []
+        )
         # A window that reads a failing day fails with it, and may not without it.
         read = [other for other in self._days if other < day] if (table.name, day) in self._mixed else []
         self._suspects += (_Suspect(owner, error, (*baseline, *read)) for owner in owners for error in errors)
@@ -80,8 +87,10 @@ class Blame:
         if any(self._is_of_another_day(task.day, each) for read in task.inputs.values() for each in read):
             self._mixed.add((table.name, task.day))
 
-    def owners(self, table: Table, day: date) -> list[date]:
+    def owners(self, table: Table, day: date, readers: Readers | None = None) -> Sequence[date]:
         """Return the days that a partition would fail for, whichever other days were published with them."""
+        if readers is not None:
+            return readers.get(day, ())
         if (table.name, day) in self._mixed:
             return []
         if table.kind is TableKind.DAILY or has_daily_root(self._graph, table):

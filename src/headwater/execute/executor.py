@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 
 from headwater.execute import after_release
 from headwater.execute.attempt import Attempt
+from headwater.execute.checkers.learned import short_histories
 from headwater.execute.checkout import Checkout
 from headwater.execute.day_outcomes import day_outcomes, to_show
 from headwater.execute.isolation import isolate_failures
@@ -20,6 +21,7 @@ from headwater.plan.tasks import Plan
 from headwater.state.findings import Finding, Severity
 from headwater.state.outcomes import Outcome, Status
 from headwater.state.releases import Note, Release
+from headwater.state.runs import Run
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,16 @@ class Changes:
 class Executor:
     """Carries out plans over one checkout. Nothing that it writes is seen until its changes are committed."""
 
-    def __init__(self, builder: TableBuilder, base: Checkout, planner: Planner) -> None:
+    def __init__(self, run: Run, builder: TableBuilder, base: Checkout, planner: Planner) -> None:
         self._builder, self._base, self._planner = builder, base, planner
-        self._context, self._run = builder.context, builder.run
+        self._context, self._run = builder.context, run
 
     def run(self, plan: Plan) -> Changes:
         """Build and check a plan. If days fail, they are held, and the others are planned again without them."""
 
         def attempt_days(passed: Sequence[date], pending: Sequence[date]) -> Attempt:
             days = (*passed, *pending)
-            attempt = Attempt(self._builder, self._base, self._planner.scope(days), pending)
+            attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(days), pending)
             attempt.run(plan if days == plan.days else self._planner.plan(days))
             return attempt
 
@@ -53,7 +55,7 @@ class Executor:
 
     def build(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
         """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
-        attempt = Attempt(self._builder, self._base, self._planner.scope(plan.days), plan.days)
+        attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(plan.days), plan.days)
         attempt.run(plan, with_tests=with_tests)
         return [to_show(self._context, finding) for finding in attempt.blame.findings]
 
@@ -76,7 +78,7 @@ class Executor:
             run.pipeline,
             release,
             outcomes,
-            learning=passed.learning if passed else {},
+            learning=short_histories(self._context.definitions.graph, passed.reports) if passed else {},
             changes=compared,
             left_out=base.intake.left_out,
             without_delivery=base.intake.without_delivery,

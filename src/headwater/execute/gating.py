@@ -52,8 +52,8 @@ class Gating:
             gate, connection = self._context.engines.gate, self._context.connection
             report = gate.check(self._table, self._rules, self.rows_of, days)
             self.checks, found = report.checks, report.findings
-            if report.sorting and self._table.quarantine_up_to:
-                sorting = report.sorting
+            if report.split and self._table.quarantine_up_to:
+                sorting = report.split
                 set_aside += [f for f in found if f.rows and f.holds]
                 connection.execute(f"create or replace temp table failed_gate as {sorting.failing}")
                 rejected.append("from failed_gate")

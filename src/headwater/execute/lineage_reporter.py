@@ -44,7 +44,7 @@ class StepReport:
         self.step.outputs = [self.datasets.made(self.table, parts, build, lineage, self.step.inputs)]
         self.step.sql = sql
 
-    def judged(
+    def checked(
         self,
         parts: Sequence[Partition],
         checks: Sequence[Check],
@@ -66,7 +66,6 @@ class LineageReporter:
     def __init__(self, context: RunContext, run: Run) -> None:
         self._context, self._pipeline = context, run.pipeline
         self.emitter = Emitter(context.settings, context.lake.database, run, context.parent)
-        context.callback(self.emitter.close)
 
     @contextmanager
     def building(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[StepReport]:
@@ -94,7 +93,7 @@ class LineageReporter:
             yield StepReport(step, datasets, table.name, build, traced)
 
     @contextmanager
-    def gating(self, draft: Draft, table: str, kind: str) -> Iterator[StepReport]:
+    def checking(self, draft: Draft, table: str, kind: str) -> Iterator[StepReport]:
         datasets = self._datasets(draft)
         tool = "dbt" if kind == "test" else "great_expectations"
         with self.emitter.step(JobRun(f"{kind}.{table}", tool, inputs=[datasets.input(table, [])])) as step:

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import count
 
 from headwater.execute import after_release
+from headwater.execute.checkers.registry import checkers_of
 from headwater.execute.checkout import Checkout, check_out
 from headwater.execute.context import RunContext
 from headwater.execute.day_outcomes import day_outcomes, to_show
@@ -24,6 +25,7 @@ from headwater.project.errors import HeadwaterError
 from headwater.project.tables import Stage
 from headwater.state import outcomes, runs
 from headwater.state.outcomes import Status
+from headwater.state.profiles import Profiles
 from headwater.state.runs import BuildCache, Run
 
 Progress = Callable[[str], None]
@@ -33,10 +35,8 @@ class Runner:
     """One run of a pipeline. It holds the run's lock until `context` is closed."""
 
     def __init__(self, context: RunContext, run: Run, progress: Progress) -> None:
-        self._context, self._run, self._progress = context, context.run_lock.join(run), progress
+        self._context, self._requested, self._progress = context, run, progress
         self._database = context.lake.database
-        self._cache = BuildCache(self._database, self._run)
-        self._reporter = LineageReporter(context, self._run)
 
     def run(self) -> RunResult:
         """Build the run's days, publish those that pass as one release, and hold the rest."""
@@ -46,7 +46,7 @@ class Runner:
             base = check_out(self._context, self._run, self._cache)
             planner = self._planner(base)
             plan = planner.plan(base.intake.ready)
-            changes = Executor(self._builder, base, planner).run(plan)
+            changes = Executor(self._run, self._builder, base, planner).run(plan)
             try:
                 release = commit(self._context.lake, replace(changes.request, restarts=restarts), events)
                 break
@@ -70,21 +70,39 @@ class Runner:
         self._begin()
         planner = self._planner(base)
         plan = planner.plan(base.intake.ready, through)
-        found = Executor(self._builder, base, planner).build(plan, with_tests=through is Stage.DBT)
+        found = Executor(self._run, self._builder, base, planner).build(plan, with_tests=through is Stage.DBT)
         return StageResult(self._run.id, (*(to_show(self._context, each) for each in waiting), *found))
 
     def _planner(self, base: Checkout) -> Planner:
         return Planner(self._context.definitions.graph, self._run, base.release, base.intake)
 
     @cached_property
+    def _run(self) -> Run:
+        """The run, once it has joined the run lock."""
+        return self._context.run_lock.join(self._requested)
+
+    @cached_property
+    def _cache(self) -> BuildCache:
+        return BuildCache(self._database, self._run)
+
+    @cached_property
+    def _reporter(self) -> LineageReporter:
+        reporter = LineageReporter(self._context, self._run)
+        self._context.callback(reporter.emitter.close)
+        return reporter
+
+    @cached_property
     def _builder(self) -> TableBuilder:
-        return TableBuilder(self._context, self._run, self._cache, self._reporter, self._progress)
+        profiles = Profiles(self._database)
+        checkers = checkers_of(self._context, self._run, self._cache, self._reporter, profiles)
+        return TableBuilder(self._context, self._cache, self._reporter, checkers, profiles, self._progress)
 
     def _begin(self) -> None:
+        emitter = self._reporter.emitter  # made before `_on_exit` is pushed, so that it is closed after it
         self._context.definitions.graph.sources(self._run.pipeline)  # refuses a pipeline that does not exist
         if runs.unfinished(self._database, self._run.id) is None:
             runs.begin(self._database, self._run)
-            self._reporter.emitter.run_started()
+            emitter.run_started()
         self._context.push(self._on_exit)
         self._context.dbt_log.begin(self._run, self._cache)
 
@@ -98,7 +116,7 @@ class Runner:
         return replace(result, incidents=touching(incidents, held), failed_hooks=failed_hooks)
 
     def _end_as_waiting(self, base: Checkout) -> None:
-        """End a run whose days all wait, so that the next looks at every source afresh.
+        """End a run whose days all wait, so that the next looks at every source again.
 
         A scheduler asks often, so the run is recorded only if it has news.
         """

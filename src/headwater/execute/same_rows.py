@@ -3,39 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from headwater.execute.context import RunContext
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
+from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.state.partitions import Partition
 from headwater.state.runs import BuildCache
 
 
 def keep_versions(
-    context: RunContext, cache: BuildCache, base: Draft, parts: Sequence[Partition]
+    connection: duck.Connection, cache: BuildCache, base: Draft, parts: Sequence[Partition]
 ) -> list[Partition]:
     """The parts under the versions that they had if their rows are the same, and otherwise under a new origin."""
-    settled, learned = [], {}
+    kept, compared = [], {}
     for part in parts:
         if (published := base.partition(part.table, part.day)) is None:
-            settled.append(part)
+            kept.append(part)
             continue
         key = digest("same rows", published.version, part.version, part.schema)
         if (same := cache.get(bool, key)) is None:
-            same = learned[key] = _has_same_rows(context, published, part)
+            same = compared[key] = _has_same_rows(base.lake, connection, published, part)
         if same:
-            settled.append(replace(part, version=published.version, origin=published.origin))
+            kept.append(replace(part, version=published.version, origin=published.origin))
         else:
-            settled.append(replace(part, origin=part.version))
-    cache.put(learned)
-    return settled
+            kept.append(replace(part, origin=part.version))
+    cache.put(compared)
+    return kept
 
 
-def _has_same_rows(context: RunContext, published: Partition, new: Partition) -> bool:
+def _has_same_rows(lake: Lake, connection: duck.Connection, published: Partition, new: Partition) -> bool:
     """A new column makes no difference to a day on which it is empty."""
-    lake, schema = context.lake, context.lake.schema(new.schema)
+    schema = lake.schema(new.schema)
     if published.rows != new.rows or not set(lake.schema(published.schema).fields) <= set(schema.fields):
         return False
     checksum = duck.checksum(map(duck.quote, schema.names))
     before, after = (f"(select {checksum} from ({lake.select([part], schema)}))" for part in (published, new))
-    return bool(context.connection.execute(f"select {before} is not distinct from {after}").fetchall()[0][0])
+    return bool(connection.execute(f"select {before} is not distinct from {after}").fetchall()[0][0])

@@ -26,20 +26,23 @@ class SchemaEvolution:
         published = published_schema(draft, table)
         return self._latest.get((table, published), (0, published))
 
-    def notice(self, draft: Draft, table: str, made: int, key: str) -> None:
+    def record(self, draft: Draft, table: str, made: int, key: str) -> None:
         self._latest[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
 
     def evolve(
         self,
         draft: Draft,
+        owner: Table,
         table: str,
-        columns: Mapping[str, str],
         code: str,
-        *,
-        by_day: bool,
-        encodings: Mapping[str, Encoding] = {},
+        encodings: Mapping[str, Encoding],
+        columns: Mapping[str, str],
     ) -> str:
-        """`by_day` is for a table whose days share one schema, so the same code may only add to it."""
+        """Return the key of the schema under which to write `columns` to `table`, which is `owner` or its quarantine.
+
+        The stored days of a daily table share one schema, so unchanged code may only add to it.
+        """
+        by_day = owner.kind is TableKind.DAILY and not owner.is_view
         made, key = self.latest(draft, table)
         old = draft.lake.schema(key) if key else Schema()
         same_code = by_day and bool(key) and (bool(made) or draft.base.heads[table].code == code)
@@ -56,7 +59,7 @@ class SchemaEvolution:
                 f"{retyped[0]} is {columns[retyped[0]]} here, but has another type on other days; cast it"
             )
         key = draft.lake.documents.keep(new)
-        self.notice(draft, table, max(time.time_ns(), made + 1), key)
+        self.record(draft, table, max(time.time_ns(), made + 1), key)
         return key
 
     def days_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:

@@ -1,84 +1,93 @@
-"""Builds and gates table-days, without publishing anything."""
+"""Takes a table's tasks to finished partitions: builds them in batches, checks and profiles them, and caches them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any
 
 from headwater.dbt.secrets import inlines_values
+from headwater.execute.batch_checks import CheckedBatch, check_batch
 from headwater.execute.batching import batches
+from headwater.execute.builders.builder import BuildOutput, OutputColumns, Target
+from headwater.execute.builders.stages import BUILDERS, as_built
+from headwater.execute.checkers.checker import Checker, WrittenBatch, checkers_for
 from headwater.execute.context import RunContext
-from headwater.execute.gating import Gating
 from headwater.execute.lineage_reporter import LineageReporter
-from headwater.execute.producers import Output, produce
+from headwater.execute.personal_columns import PersonalColumns
+from headwater.execute.producers import Output
 from headwater.execute.profiling import Profiler
+from headwater.execute.quarantine import Quarantine, remove_files
+from headwater.execute.row_estimates import with_expected_rows
 from headwater.execute.schema_evolution import SchemaEvolution, published_schema
-from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import Task
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.days import describe_days, is_day
 from headwater.project.errors import StepError
 from headwater.project.phrases import count
 from headwater.project.tables import DAY, Stage, Table, TableKind, quarantine_name
 from headwater.state.dbt_results import NodeResult
 from headwater.state.findings import Check, Finding, Severity, crashed, without_statistic
 from headwater.state.partitions import DataFile, Partition
-from headwater.state.runs import BuildCache, Run
+from headwater.state.profiles import Profiles
+from headwater.state.runs import BuildCache
 
 
 @dataclass(frozen=True)
 class BuildResult:
+    """The result of one task. It is kept in the build cache, so its fields are a stored format."""
+
     part: Partition | None  # None if it could not be built
     findings: tuple[Finding, ...] = ()
     quarantined: Partition | None = None
     view_sql: str | None = None
-    made: int = 0
-    result: NodeResult | None = None  # of a dbt node
+    made: int = 0  # when its schema was made, which orders the schemas of a run that is resumed
+    result: NodeResult | None = None  # what dbt reports of the node
 
 
 class TableBuilder:
+    """Builds the tasks of a run, each at most once. It stages and publishes nothing."""
+
     def __init__(
         self,
         context: RunContext,
-        run: Run,
         cache: BuildCache,
-        lineage_reporter: LineageReporter,
+        reporter: LineageReporter,
+        checkers: Sequence[Checker[Any]],
+        profiles: Profiles,
         progress: Callable[[str], None],
     ) -> None:
-        self.context, self.cache, self.lineage_reporter, self.progress = (
-            context,
-            cache,
-            lineage_reporter,
-            progress,
-        )
-        self.run = run
-        self.learning = Profiler(context, cache, lineage_reporter, repairing=bool(run.repairs))
-        self.shapes = SchemaEvolution(context.definitions.sources)
+        self.context, self.cache, self.checkers, self.progress = context, cache, checkers, progress
+        self._reporter, self._profiles, self._graph = reporter, profiles, context.definitions.graph
+        self.schemas = SchemaEvolution(context.definitions.sources)
+        self._personal = PersonalColumns(self._graph)
+        self._profiler = Profiler(self._graph, profiles, context.settings.timezone)
 
     def build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
+        """Return each task's result, by day, building those that are not in the build cache."""
         keys = {task.day: digest(task.version, published_schema(draft, table.name)) for task in tasks}
-        done = {day: staged for day, key in keys.items() if (staged := self.cache.get(BuildResult, key))}
-        for staged in done.values():
-            for part in filter(None, (staged.part, staged.quarantined)):
-                self.shapes.notice(draft, part.table, staged.made, part.schema)
+        done = {day: cached for day, key in keys.items() if (cached := self.cache.get(BuildResult, key))}
+        for cached in done.values():
+            for partition in filter(None, (cached.part, cached.quarantined)):
+                self.schemas.record(draft, partition.table, cached.made, partition.schema)
         pending = [task for task in tasks if task.day not in done]
         if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
-            estimates = self.learning.estimates(draft, table, pending)
-            pending = [replace(task, expected_rows=estimates.get(task.day, 0)) for task in pending]
+            pending = with_expected_rows(self._graph, self._profiles, draft, table, pending)
         for batch in batches(self.context, draft, table, pending):
-            built = self._attempt(draft, table, batch)
-            self.cache.put({keys[day]: staged for day, staged in built.items()})
+            built = self._build_or_split(draft, table, batch)
+            self.cache.put({keys[day]: each for day, each in built.items()})
             done |= built
-        for day, staged in done.items():
-            if staged.result:
-                self.context.dbt_log.add_build(table.name, day, staged.result)
+        for day, each in done.items():
+            if each.result:
+                self.context.dbt_log.add_build(table.name, day, each.result)
         return {task.day: done[task.day] for task in tasks}
 
-    def _attempt(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
-        """A batch that crashes is halved until the days responsible stand alone."""
+    def _build_or_split(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
+        """Build a batch. If it crashes, halve it until the days responsible stand alone."""
         started = datetime.now(UTC)
         try:
-            return self._build(draft, table, tasks, started)
+            return self._build_batch(draft, table, tasks, started)
         except StepError as error:
             result = self.context.dbt_log.of_build(table, started, error.summary)
             if len(tasks) == 1 or error.structural:
@@ -88,136 +97,130 @@ class TableBuilder:
                     for task in tasks
                 }
         half = len(tasks) // 2
-        return self._attempt(draft, table, tasks[:half]) | self._attempt(draft, table, tasks[half:])
-
-    def _build(
-        self, draft: Draft, table: Table, tasks: Sequence[Task], started: datetime
-    ) -> dict[date, BuildResult]:
-        days = [task.day for task in tasks]
-        merging = table.is_merge
-        if merging:  # its delivery is loaded and gated like any day's, and only then merged
-            table = replace(table, kind=TableKind.DAILY, inputs=())
-        expected = sum(task.expected_rows for task in tasks)
-        size = f", about {float(f'{expected:.2g}'):,.0f} rows" if expected else ""
-        self.progress(
-            table.name if days in ([ALL_DAYS], [date.min]) else f"{table.name}, {_brief(days)}{size}"
+        return self._build_or_split(draft, table, tasks[:half]) | self._build_or_split(
+            draft, table, tasks[half:]
         )
-        with self.lineage_reporter.building(draft, table, tasks) as entry:
-            with produce(self.context, draft, table, tasks) as output:
-                parts = self._write(draft, table, tasks, output)
-            result = self.context.dbt_log.of_build(table, started)
+
+    def _build_batch(
+        self, draft: Draft, declared: Table, tasks: Sequence[Task], started: datetime
+    ) -> dict[date, BuildResult]:
+        context, table, by_day = self.context, as_built(declared), {task.day: task for task in tasks}
+        self.progress(_describe(table, tasks))
+        with self._reporter.building(draft, table, tasks) as step:
+            builder = BUILDERS[table.stage](context, draft, table)
+            output = builder.build(tasks, partial(self._choose_target, draft, table, tasks))
+            node_result = context.dbt_log.of_build(table, started)
             unreadable = {finding.day for finding in output.findings if not finding.approvable}
-            parts = {day: part for day, part in parts.items() if day not in unreadable}
-            entry.built(
-                list(parts.values()),
-                output.lineage,
-                None if inlines_values(table.code) else output.sql,
+            written = {
+                day: _partition(table, task, output) for day, task in by_day.items() if day not in unreadable
+            }
+            step.built(
+                list(written.values()), output.lineage, None if inlines_values(table.code) else output.sql
             )
-        gating = Gating(self.context, draft, table, tasks, parts, output)
-        if gating.has_work:
-            with self.lineage_reporter.gating(draft, table.name, "gate") as verdict:
-                gating.judge(
-                    lambda columns: self._schema(
-                        draft, table, quarantine_name(table.name), columns, tasks, output
-                    )
-                )
-                verdict.judged(
-                    list(gating.parts.values()), gating.checks, gating.findings, gating.quarantined.values()
-                )
-        private = self.learning.private_columns(draft, table, gating.parts, output.lineage)
-        gating.parts = self.learning.profiled(draft, table, tasks, gating.parts, gating.rows_of, private)
-        if merging:
-            self._merge(table, tasks[0], gating)
-        made = self.shapes.latest(draft, table.name)[0]
-        view_sql = output.sql if table.is_view else None
-        findings: dict[date | None, list[Finding]] = {day: [] for day in days}
-        versions: dict[date | None, str] = {task.day: task.version for task in tasks}
-        for finding in gating.findings:
-            findings[finding.day].append(
-                replace(without_statistic(finding, private), inputs=versions[finding.day])
-            )
-        brief = result and replace(result, compiled_code=None)  # one copy serves all the days
+        checked = self._check(WrittenBatch(draft, table, by_day, written, output.sql), output)
+        personal = self._personal.of(draft, table, checked.batch.partitions, output.lineage)
+        partitions, findings = (
+            self._profiler.profile(context.connection, checked.batch, personal),
+            checked.findings,
+        )
+        if declared.is_merge:
+            partitions = merged(context, replace(checked.batch, partitions=partitions))
+            key = context.definitions.sources[table.name].contract.key
+            findings = tuple(replace(f, approvable=False) if _prevents_merge(f, key) else f for f in findings)
+        found: dict[date | None, list[Finding]] = {day: [] for day in by_day}
+        for finding in findings:
+            found[finding.day].append(without_statistic(finding, personal))
+        without_sql = node_result and replace(node_result, compiled_code=None)  # one copy serves all the days
         return {
             day: BuildResult(
-                gating.parts.get(day),
-                tuple(findings[day]),
-                gating.quarantined.get(day),
-                view_sql,
-                made,
-                result if day == days[-1] else brief,
+                partitions.get(day),
+                tuple(replace(finding, inputs=task.version) for finding in found[day]),
+                checked.quarantined.get(day),
+                output.sql if table.is_view else None,
+                self.schemas.latest(draft, table.name)[0],
+                node_result if task is tasks[-1] else without_sql,
             )
-            for day in days
+            for day, task in by_day.items()
         }
 
-    def _merge(self, table: Table, task: Task, gating: Gating) -> None:
-        from headwater.ingest.merge import merge
-
-        context, key = self.context, self.context.definitions.sources[table.name].contract.key
-        if task.day in gating.parts and (before := task.inputs[table.name]):
-            gating.parts[task.day] = merge(
-                context.lake, context.connection, key, before[0], gating.parts[task.day]
-            )
-        # Rows with no key of their own cannot be merged, whoever approves.
-        gating.findings = [
-            replace(f, approvable=False)
-            if f.holds
-            and not f.remark
-            and (f.check.name == "key" or (f.check.name == "required" and f.check.column in key))
-            else f
-            for f in gating.findings
-        ]
-
-    def _write(
-        self, draft: Draft, table: Table, tasks: Sequence[Task], output: Output
-    ) -> dict[date, Partition]:
-        columns = duck.columns_of(output.connection, output.query)
-        if table.kind is TableKind.DAILY and columns.get(DAY) != "DATE":
+    def _choose_target(
+        self, draft: Draft, table: Table, tasks: Sequence[Task], columns: OutputColumns
+    ) -> Target:
+        """Refuse columns that the table may not have, and evolve its schema to take the rest."""
+        if table.kind is TableKind.DAILY and columns.types.get(DAY) != "DATE":
             raise StepError(
                 f"{table.file}: with event_time '{DAY}', it must select that date column", structural=True
             )
-        if table.features and (misfit := table.features.misfit(columns)):
+        if table.features and (misfit := table.features.misfit(columns.types)):
             raise StepError(f"{table.file}: features: {misfit}", structural=True)
-        self.learning.refuse_private_names(draft, table, [task.day for task in tasks], output.lineage)
-        key = self._schema(draft, table, table.name, columns, tasks, output)
-        files: dict[date, tuple[DataFile, ...]] = {}
-        if not table.is_view:
-            files = write_rows(draft, table, tasks, output, key)
-        provenance = write_provenance(draft, output, key)
-        return {
-            task.day: Partition(
-                table=table.name,
-                day=task.day,
-                schema=key,
-                files=files.get(task.day, ()),
-                code=task.code,
-                fingerprint=task.fingerprint,
-                version=task.version,
-                origin=task.origin,
-                reads=task.reads,
-                deliveries=tuple(delivery.id for delivery in task.arrival.files),
-                content=task.arrival.content,
-                provenance=provenance,
-                engine=output.engine,
-                timezone=task.timezone,
-                clock=task.clock,
-                absent=output.is_blank or (task.absent and not files.get(task.day)),
-            )
-            for task in tasks
-        }
-
-    def _schema(
-        self,
-        draft: Draft,
-        table: Table,
-        name: str,
-        columns: dict[str, str],
-        tasks: Sequence[Task],
-        output: Output,
-    ) -> str:
-        by_day = table.kind is TableKind.DAILY and not table.is_view
-        return self.shapes.evolve(
-            draft, name, columns, tasks[0].code, by_day=by_day, encodings=output.encodings
+        self._personal.refuse_pivot(draft, table, [task.day for task in tasks], columns.lineage)
+        return Target(
+            self.schemas.evolve(draft, table, table.name, tasks[0].code, columns.encodings, columns.types)
         )
+
+    def _check(self, batch: WrittenBatch, output: BuildOutput) -> CheckedBatch:
+        draft, table, checkers = batch.draft, batch.table, checkers_for(self.checkers, batch)
+        checked, code = CheckedBatch(batch), next(iter(batch.tasks.values())).code
+        if checkers or output.findings or table.quarantine_up_to:
+            schema_for = partial(
+                self.schemas.evolve, draft, table, quarantine_name(table.name), code, output.encodings
+            )
+            with self._reporter.checking(draft, table.name, "gate") as step:
+                quarantine = Quarantine(draft.lake, self.context.connection, table, schema_for)
+                checked = check_batch(checkers, batch, output, quarantine)
+                partitions = list(checked.batch.partitions.values())
+                step.checked(partitions, checked.checks, checked.findings, checked.quarantined.values())
+        remove_files(draft.lake, output.rejected)
+        return checked
+
+
+def merged(context: RunContext, batch: WrittenBatch) -> dict[date, Partition]:
+    """Return a merge source's new version: its loaded delivery, merged by key into the version before."""
+    from headwater.ingest.merge import merge
+
+    name, partitions = batch.table.name, dict(batch.partitions)
+    key = context.definitions.sources[name].contract.key
+    for day, loaded in batch.partitions.items():
+        if before := batch.tasks[day].inputs[name]:
+            partitions[day] = merge(context.lake, context.connection, key, before[0], loaded)
+    return partitions
+
+
+def _prevents_merge(finding: Finding, key: Sequence[str]) -> bool:
+    """Return whether a finding is of rows with a missing or repeated key, which no approval can make mergeable."""
+    check = finding.check
+    is_on_key = check.name == "key" or (check.name == "required" and check.column in key)
+    return is_on_key and finding.holds and not finding.remark
+
+
+def _partition(table: Table, task: Task, output: BuildOutput) -> Partition:
+    return Partition(
+        table=table.name,
+        day=task.day,
+        schema=output.schema,
+        files=output.files[task.day],
+        code=task.code,
+        fingerprint=task.fingerprint,
+        version=task.version,
+        origin=task.origin,
+        reads=task.reads,
+        deliveries=tuple(delivery.id for delivery in task.arrival.files),
+        content=task.arrival.content,
+        provenance=output.provenance,
+        engine=output.metrics.engine,
+        timezone=task.timezone,
+        clock=task.clock,
+        absent=output.is_blank or (task.absent and not output.files[task.day]),
+    )
+
+
+def _describe(table: Table, tasks: Sequence[Task]) -> str:
+    """Return the line of progress for a batch, such as "raw.orders, 3 days, about 1,200 rows"."""
+    if len(tasks) == 1 and not is_day(tasks[0].day):
+        return table.name
+    days, expected = describe_days(task.day for task in tasks), sum(task.expected_rows for task in tasks)
+    size = f", about {float(f'{expected:.2g}'):,.0f} rows" if expected else ""
+    return f"{table.name}, {count(len(tasks), 'day') if ',' in days else days}{size}"
 
 
 def write_rows(
@@ -234,8 +237,3 @@ def write_rows(
 
 def write_provenance(draft: Draft, output: Output, schema: str) -> str:
     return output.tracked.store(draft.lake, output.connection, schema) if output.tracked else ""
-
-
-def _brief(days: Sequence[date]) -> str:
-    listed = describe_days(days)
-    return count(len(days), "day") if "," in listed else listed

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import reduce
 from operator import or_
 
 from headwater.intake.intake import Intake
 from headwater.lake.drafts import Draft
+from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, TableKind
 from headwater.state.approvals import Approval
@@ -75,7 +77,15 @@ class Waivers:
             )
         return record.finding.code == graph.full_code(record.finding.check.table)
 
-    def covering(self, finding: Finding) -> list[int]:
+    def apply(self, found: Finding) -> tuple[Finding, list[int]]:
+        """Return a finding as it is recorded, marked if it is approved, and the numbers of the approvals used."""
+        day = None if found.day == ALL_DAYS else found.day
+        finding = replace(found, day=day, code=self._graph.full_code(found.check.table))
+        if finding.holds and finding.approvable and (used := self._covering(finding)):
+            return replace(finding, approved=True), used
+        return finding, []
+
+    def _covering(self, finding: Finding) -> list[int]:
         """The approvals that between them waive the finding; none if it is new in any way."""
         lasting = self._lasts(finding)
         same = {

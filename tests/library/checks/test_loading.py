@@ -5,7 +5,7 @@ import pytest
 
 CHECK = """
 import sys
-from headwater.gates.loading import import_gx
+from headwater.checks.loading import import_gx
 import_gx()
 assert not {"scipy.stats", "altair", "boto3"} & sys.modules.keys()
 from great_expectations.expectations.core import expect_column_kl_divergence_to_be_less_than as kl

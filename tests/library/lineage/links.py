@@ -1,8 +1,6 @@
 """A short way to write links down: `t.a t.b:T` is t.a copied and t.b transformed."""
 
-from contextlib import contextmanager
-
-from headwater.execute import table_builder
+from headwater.execute.builders.builder import Builder
 from headwater.lineage.columns import Use
 
 MARKS = {use: f":{use.name[0]}" for use in Use} | {Use.IDENTITY: "", Use.OPAQUE: ":?"}
@@ -22,13 +20,12 @@ def described(lineage):
 
 def capture(monkeypatch):
     """The latest lineage of each table, as later runs produce them."""
-    lineages, produce = {}, table_builder.produce
+    lineages, build = {}, Builder.build
 
-    @contextmanager
-    def noting(context, draft, table, tasks):
-        with produce(context, draft, table, tasks) as output:
-            lineages[table.name] = output.lineage
-            yield output
+    def noting(builder, *arguments):
+        output = build(builder, *arguments)
+        lineages[builder.table.name] = output.lineage
+        return output
 
-    monkeypatch.setattr(table_builder, "produce", noting)
+    monkeypatch.setattr(Builder, "build", noting)
     return lineages

@@ -1,20 +1,29 @@
 """Sets each day that a run builds beside the right baseline, and has the learned checks judge it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
-from headwater.checks.learned.baseline import BASELINE_DAYS, ENOUGH_DAYS_FOR_SHAPES, CheckContext, Rulings
-from headwater.execute.context import RunContext
+from headwater.checks.learned.baseline import (
+    BASELINE_DAYS,
+    ENOUGH_DAYS,
+    ENOUGH_DAYS_FOR_SHAPES,
+    CheckContext,
+    Rulings,
+)
+from headwater.execute.checkers.checker import Checker, Report, StagedStep
+from headwater.execute.engines import Engines
 from headwater.execute.lineage_reporter import LineageReporter
+from headwater.execute.profiling import published_whole
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import parents_of
 from headwater.project.code import digest
 from headwater.project.collector import loading
 from headwater.project.days import ALL_DAYS
+from headwater.project.graph import Graph
 from headwater.project.learning import CHECKS, Tuning
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.approvals import Approval
@@ -35,12 +44,6 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class LearnedVerdict:
-    findings: tuple[Finding, ...]
-    baseline: tuple[date, ...]
-
-
-@dataclass(frozen=True)
 class BuildHistory:
     """How a job or a model came to build a day, which says where a change in it can have begun."""
 
@@ -49,42 +52,41 @@ class BuildHistory:
     is_suspect: bool  # its code is new, and its inputs show nothing odd
 
 
-class LearnedGate:
-    """Judges a run's tables, each after those that it reads, so that a change is reported where it first shows."""
+class LearnedChecker(Checker[StagedStep]):
+    """Compares each new partition's profile with those of the days before it.
+
+    Tables are checked after those that they read, so a change is reported only where it first shows.
+    """
+
+    when = StagedStep
 
     def __init__(
         self,
-        context: RunContext,
+        graph: Graph,
+        engines: Engines,
         cache: BuildCache,
-        lineage_reporter: LineageReporter,
+        reporter: LineageReporter,
         profiles: Profiles,
+        country: str | None,
         *,
         repairing: bool,
     ) -> None:
-        self._context, self._cache, self._lineage_reporter, self._repairing = (
-            context,
-            cache,
-            lineage_reporter,
-            repairing,
-        )
-        self._graph, self._profiles = context.definitions.graph, profiles
+        self._graph, self._engines, self._cache, self._reporter = graph, engines, cache, reporter
+        self._profiles, self._country, self._repairing = profiles, country, repairing
         self._found: dict[str, dict[date, tuple[Finding, ...]]] = defaultdict(dict)
 
-    def judge(
-        self,
-        draft: Draft,
-        table: Table,
-        days: Sequence[date],
-        approvals: Collection[Approval],
-        set_aside: Callable[[date, LearnedVerdict], bool],
-        failing: set[date],
-    ) -> None:
-        """Hand each staged day's verdict to `set_aside`, in order. One that it refuses joins no later baseline, nor do `failing` days."""
-        rulings, failing, country = _rulings(table, approvals), set(failing), self._context.settings.country
+    def check(self, subject: StagedStep) -> list[Report]:
+        """Return a report for each day that is checked, in order. A failing day is left out of later baselines."""
+        draft, table, days, waivers = subject.draft, subject.table, subject.days, subject.waivers
+        rulings, failing, country = (
+            _rulings(table, waivers.in_force),
+            set(subject.failing_days),
+            self._country,
+        )
         context = CheckContext(table.learned, rulings, country, texts=partial(self._texts, draft, table))
         settings = digest("learned", table.name, rulings, table.learned, country)
         new: dict[str, Judged] = {}
-        reported: list[Finding] = []
+        reports = []
         for day in days:
             part = draft.staged[table.name][day]
             if (
@@ -95,7 +97,7 @@ class LearnedGate:
                 continue
             baseline = self._baseline(draft, table, day, failing)
             above = self._found_above(table, day)
-            step = self._step(draft, table, part, baseline, above)
+            step = self._build_history(draft, table, part, baseline, above)
             key = digest(settings, part.profile, part.code, step, *(p.profile for p in baseline))
             judged = self._cache.get(Judged, key)
             if judged is None and len(baseline) < ENOUGH_DAYS_FOR_SHAPES:
@@ -104,15 +106,17 @@ class LearnedGate:
                 judged = new[key] = Judged(self._findings(table, part, baseline, context, step))
             findings = _unreported(judged.findings, above) if step and step.has_old_code else judged.findings
             self._found[table.name][day] = findings
-            reported += findings
-            if set_aside(day, LearnedVerdict(findings, tuple(p.day for p in baseline))):
+            reports.append(Report(findings, (table.name, day), tuple(p.day for p in baseline)))
+            if any(waivers.apply(finding)[0].holds for finding in findings):
                 failing.add(day)
         if new:
             from headwater.checks.learned.checks import checks_of
 
-            with self._lineage_reporter.gating(draft, table.name, "learned") as entry:
-                entry.judged(draft.partitions(table.name, days), checks_of(table.name), reported)
+            with self._reporter.checking(draft, table.name, "learned") as entry:
+                reported = [finding for report in reports for finding in report.findings]
+                entry.checked(draft.partitions(table.name, days), checks_of(table.name), reported)
             self._cache.put(new)
+        return reports
 
     def _found_above(self, table: Table, day: date) -> list[Finding]:
         """Return what this run has found on that day in the tables that a table is built from."""
@@ -121,7 +125,7 @@ class LearnedGate:
             f for found in by_day for on in (found if day == ALL_DAYS else [day]) for f in found.get(on, ())
         ]
 
-    def _step(
+    def _build_history(
         self, draft: Draft, table: Table, part: Partition, baseline: Sequence[Partition], above: list[Finding]
     ) -> BuildHistory | None:
         if table.stage is Stage.INGEST or not baseline:
@@ -161,7 +165,7 @@ class LearnedGate:
             passed_through = {name for name, column in today.columns.items() if column in read}
             today = replace(today, duplicates=0, sketch=b"")
             warn_only = set(_MOVE_WITH_THE_INPUTS if 2 * today.rows < today.rows_read else ())
-        found = _judge_day()(table.name, today, earlier, context, names, passed_through)
+        found = _load_judge_day()(table.name, today, earlier, context, names, passed_through)
         return tuple(
             replace(f, check=replace(f.check, severity=Severity.WARNING)) if f.check.name in warn_only else f
             for f in found
@@ -169,13 +173,13 @@ class LearnedGate:
 
     def _texts(self, draft: Draft, table: Table, column: str, day: date) -> list[str]:
         """Return the texts that a stored column had on a day, unless they are personal."""
-        lake, name = self._context.lake, duck.quote(column)
+        lake, name = draft.lake, duck.quote(column)
         parts = draft.partitions(table.name, [day]) if day in draft.days(table.name) else []
         schemas = [lake.schema(part.schema) for part in parts]
         if not parts or column not in schemas[0].types or column in parts[0].private:
             return []
         query = f"select distinct {name}::varchar from ({lake.select(parts, schemas[0])}) where {name} is not null"
-        return [text for (text,) in self._context.connection.execute(query).fetchall()]
+        return [text for (text,) in self._engines.connection.execute(query).fetchall()]
 
     def _without_history(self, table: Table, part: Partition) -> tuple[Finding, ...]:
         """Only delivered codes can show a fault on their own, and most tables have none that might."""
@@ -183,7 +187,7 @@ class LearnedGate:
         has_codes = any(next(iter(column.patterns), "").isdigit() for column in today.columns.values())
         if table.stage is not Stage.INGEST or not has_codes:
             return ()
-        return tuple(_judge_day()(table.name, today, [], CheckContext(table.learned), ["format"]))
+        return tuple(_load_judge_day()(table.name, today, [], CheckContext(table.learned), ["format"]))
 
     def _baseline(self, draft: Draft, table: Table, day: date, failing: Collection[date]) -> list[Partition]:
         if table.kind is TableKind.WHOLE:
@@ -236,12 +240,6 @@ def _unreported(findings: tuple[Finding, ...], above: list[Finding]) -> tuple[Fi
     )
 
 
-def published_whole(draft: Draft, table: Table) -> list[Partition]:
-    """Return a whole table's published version, which carries the profiles of those before it."""
-    is_known = table.kind is TableKind.WHOLE and table.name not in draft.full_refresh
-    return Draft(draft.base).read(table.name) if is_known else []
-
-
 def _has_grown(table: Table, today: Profile, last: Profile) -> bool:
     return table.stage is not Stage.INGEST and today.days_read > 1.1 * last.days_read
 
@@ -258,8 +256,21 @@ def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
     return Rulings(*({day: sorted(c, key=str) for day, c in by_kind[kind].items()} for kind in (False, True)))
 
 
-def _judge_day() -> Callable[..., list[Finding]]:
+def _load_judge_day() -> Callable[..., list[Finding]]:
+    """Import the checks, which load Great Expectations, only once a day needs them."""
     with loading():
         from headwater.checks.learned.checks import judge_day
 
     return judge_day
+
+
+def short_histories(graph: Graph, reports: Iterable[Report]) -> dict[str, int]:
+    """Return the daily tables that have too few days for the learned checks, and how many each has."""
+    found: dict[str, int] = {}
+    for report in reports:
+        if report.partition and report.baseline is not None:
+            name = report.partition[0]
+            found.pop(name, None)
+            if len(report.baseline) < ENOUGH_DAYS and graph[name].has_rows_by_day:
+                found[name] = len(report.baseline) + 1
+    return found

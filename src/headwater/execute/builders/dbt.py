@@ -1,0 +1,61 @@
+"""The builder of dbt models."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from headwater.dbt.lineage import model_lineage
+from headwater.dbt.regression.lineage import through_training
+from headwater.execute.builders.builder import Builder, Rows, own_days
+from headwater.execute.independence import check_model
+from headwater.lake import duck
+from headwater.lake.encodings import encodings_for
+from headwater.plan.tasks import Task, inputs_of, parents_of
+from headwater.project.tables import TableKind
+from headwater.state.findings import Check, Finding, Severity
+
+
+class DbtBuilder(Builder):
+    """Builds a dbt model, seed or snapshot in the run's dbt session."""
+
+    @contextmanager
+    def rows(self, tasks: Sequence[Task]) -> Iterator[Rows]:
+        from headwater.dbt.builder import Earlier
+
+        context, draft, table = self.context, self.draft, self.table
+        inputs, earlier = inputs_of(tasks), None
+        if table.name in draft.heads and (own := inputs.get(table.name)):
+            files = [file for part in own for file in part.files]
+            earlier = Earlier(context.lake.select(own, draft.schema(table.name, own)), files)
+        relations = draft.relations(parents_of(table), inputs)
+        with context.engines.models.build(table, [task.day for task in tasks], relations, earlier) as built:
+            query = built.query
+            check_model(context, draft, table, inputs, built.sql)
+            if table.is_view:
+                # Readers will run its SQL with nothing of dbt's session, such as a hook's macros.
+                duck.bind(context.connection, {**relations, table.name: built.sql})
+            elif table.kind is TableKind.DAILY:
+                query = own_days(context.definitions.graph, built.connection, query, table, tasks)
+            read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
+            schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
+            columns = list(duck.columns_of(built.connection, built.sql if built.model else query))
+            lineage = model_lineage(context.lake.database, table, built.sql, schemas, columns, built.tracked)
+            rows = Rows(
+                built.connection, query, lineage, sql=built.sql, changes=built.changes, tracked=built.tracked
+            )
+            if not table.is_view:
+                rows.encodings = encodings_for(
+                    built.connection, query, duck.columns_of(built.connection, query)
+                )
+            early = Check(table.name, None, "begin", Severity.WARNING)
+            rows.findings += [
+                Finding(early, f"it has no rows before its begin, {table.begin}", task.day)
+                for task in tasks
+                if task.day < table.begin
+            ]
+            if built.model:
+                rows.lineage = through_training(lineage, built.model.roles)
+                rows.is_blank = not built.model.is_trained
+            if built.model and built.model.warning:
+                check = Check(table.name, None, "training", Severity.WARNING)
+                rows.findings.append(Finding(check, built.model.warning, tasks[0].day))
+            yield rows

@@ -1,0 +1,66 @@
+"""Runs the dbt unit tests that have not yet passed with today's code and column types.
+
+A pass is remembered in the database, and is no part of any table's code. So an edit to a unit test
+rebuilds nothing, and a run in which nothing was edited starts none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from headwater.dbt.outline import UnitTest
+from headwater.execute.checkers.checker import Checker, FinishedDraft, Report
+from headwater.execute.dbt_log import DbtLog
+from headwater.execute.engines import Engines
+from headwater.lake import duck
+from headwater.lake.drafts import Draft
+from headwater.project.code import digest
+from headwater.state.documents import recall_many, remember
+from headwater.state.findings import Finding
+from headwater.state.runs import BuildCache
+
+
+class DbtUnitTestChecker(Checker[FinishedDraft]):
+    """Runs the unit tests of the models that a run answers for or has rebuilt."""
+
+    when = FinishedDraft
+
+    def __init__(
+        self, tests: Sequence[UnitTest], engines: Engines, cache: BuildCache, log: DbtLog, timezone: str
+    ) -> None:
+        self._tests, self._engines, self._cache, self._log, self._zone = tests, engines, cache, log, timezone
+
+    def check(self, subject: FinishedDraft) -> list[Report]:
+        draft, tables = subject.draft, {*subject.members, *subject.draft.staged}
+        tests = {
+            digest(test.id, test.code, self._zone, *(draft.heads[name].schema for name in test.inputs)): test
+            for test in self._tests
+            if any(name in tables for name in test.answering) and all(map(draft.has, test.inputs))
+        }
+        passed = recall_many(draft.lake.database, str, tests) if tests else {}
+        reports = []
+        for key, test in tests.items():
+            if key in passed:
+                continue
+            if finding := self._cache.get(Finding, key) or self._run(draft, test):
+                self._cache.put({key: finding})
+                reports.append(Report((finding,)))
+            else:
+                remember(draft.lake.database, {key: test.id})
+        return reports
+
+    def _run(self, draft: Draft, test: UnitTest) -> Finding | None:
+        started = datetime.now(UTC)
+        finding = self._engines.tester.run_unit_test(test, _empty_inputs(draft, test))
+        self._log.add_test(test, started, [finding])
+        return finding
+
+
+def _empty_inputs(draft: Draft, test: UnitTest) -> duck.Relations:
+    """A test that was written for plain dbt does not expect Headwater's own columns to come through `select *`."""
+    relations = {}
+    for name in test.inputs:
+        schema = draft.schema(name, ())
+        fields = tuple(field for field in schema.fields if field.name not in test.unnamed)
+        relations[name] = draft.lake.select([], replace(schema, fields=fields or schema.fields))
+    return relations
