@@ -46,24 +46,26 @@ class Datasets:
         )
         return [dataset]
 
-    def input(self, table: str, parts: Sequence[Partition]) -> InputDataset:
+    def input(self, table: str, partitions: Sequence[Partition]) -> InputDataset:
         extra: dict[str, InputDatasetFacet] = {}
-        if days := _partitions([part.day for part in parts]):
+        if days := _day_subset([partition.day for partition in partitions]):
             extra["subset"] = subset.InputSubsetInputDatasetFacet(days, producer=PRODUCER)
-        return InputDataset(self.namespace, table, facets=self._facets(table, parts), inputFacets=extra)
+        return InputDataset(self.namespace, table, facets=self._facets(table, partitions), inputFacets=extra)
 
-    def output(self, table: str, parts: Sequence[Partition], release: int | None = None) -> OutputDataset:
+    def output(
+        self, table: str, partitions: Sequence[Partition], release: int | None = None
+    ) -> OutputDataset:
         extra: dict[str, OutputDatasetFacet] = {}
-        if days := _partitions([part.day for part in parts]):
+        if days := _day_subset([partition.day for partition in partitions]):
             extra["subset"] = subset.OutputSubsetOutputDatasetFacet(days, producer=PRODUCER)
-        if files := {file for part in parts for file in part.files}:
+        if files := {file for partition in partitions for file in partition.files}:
             statistics = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
             rows, size = sum(file.rows for file in files), sum(file.size for file in files)
             extra["outputStatistics"] = statistics(rows, size, len(files), producer=PRODUCER)
-        described = self._facets(table, parts)
+        described = self._facets(table, partitions)
         if release is not None:
             described["version"] = _version([str(release)])
-            versions = {str(part.day): part.version for part in parts}
+            versions = {str(partition.day): partition.version for partition in partitions}
             full_refresh = table in self._draft.full_refresh
             extra["headwater_release"] = Released(versions, release, full_refresh, producer=PRODUCER)
         return OutputDataset(self.namespace, table, facets=described, outputFacets=extra)
@@ -71,13 +73,13 @@ class Datasets:
     def made(
         self,
         table: str,
-        parts: Sequence[Partition],
+        partitions: Sequence[Partition],
         build: BuildFacet,
         lineage: ColumnLineage | None = None,
         inputs: Sequence[InputDataset] = (),
     ) -> OutputDataset:
         """Return a step's output dataset, with the facets that say how it was built."""
-        dataset = self.output(table, parts)
+        dataset = self.output(table, partitions)
         assert dataset.facets is not None and dataset.outputFacets is not None
         dataset.outputFacets["headwater_build"] = build
         if lineage:
@@ -95,11 +97,15 @@ class Datasets:
             )
         return dataset
 
-    def columns(self, part: Partition) -> list[str]:
-        return self._draft.lake.schema(part.schema).names
+    def columns(self, partition: Partition) -> list[str]:
+        return self._draft.lake.schema(partition.schema).names
 
     def judged(
-        self, table: str, parts: Sequence[Partition], checks: Sequence[Check], findings: Sequence[Finding]
+        self,
+        table: str,
+        partitions: Sequence[Partition],
+        checks: Sequence[Check],
+        findings: Sequence[Finding],
     ) -> InputDataset:
         """Return a gate's input dataset, with the result of every check."""
         quality = facets.data_quality_assertions_dataset
@@ -121,27 +127,27 @@ class Datasets:
             )
             for (name, column, rule), failures in failed.items()
         ]
-        dataset = self.input(table, parts)
+        dataset = self.input(table, partitions)
         assert dataset.inputFacets is not None
         dataset.inputFacets["dataQualityAssertions"] = quality.DataQualityAssertionsDatasetFacet(
             assertions, producer=PRODUCER
         )
-        if any(part.files for part in parts):
+        if any(partition.files for partition in partitions):
             metrics = facets.data_quality_metrics_input_dataset.DataQualityMetricsInputDatasetFacet
-            rows = sum(part.rows for part in parts)
+            rows = sum(partition.rows for partition in partitions)
             dataset.inputFacets["dataQualityMetrics"] = metrics({}, rowCount=rows, producer=PRODUCER)
         return dataset
 
-    def _facets(self, table: str, parts: Sequence[Partition]) -> dict[str, DatasetFacet]:
+    def _facets(self, table: str, partitions: Sequence[Partition]) -> dict[str, DatasetFacet]:
         described: dict[str, DatasetFacet] = {}
         head = self._draft.heads.get(table)
-        if key := (parts[-1].schema if parts else head and head.schema):
+        if key := (partitions[-1].schema if partitions else head and head.schema):
             column = facets.schema_dataset.SchemaDatasetFacetFields
             fields = [column(field.name, field.type) for field in self._draft.lake.schema(key).fields]
             described["schema"] = facets.schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
-        if parts:
-            described["version"] = _version([part.version for part in parts])
-        if any(part.files for part in parts):
+        if partitions:
+            described["version"] = _version([partition.version for partition in partitions])
+        if any(partition.files for partition in partitions):
             lake = self._draft.lake
             stored = Origin.at(f"{lake.storage.url}/{lake.table_folder(table)}")
             folder = facets.symlinks_dataset.Identifier(stored.namespace, stored.names[0], "LOCATION")
@@ -154,7 +160,7 @@ def _version(versions: Sequence[str]) -> DatasetFacet:
     return facets.dataset_version_dataset.DatasetVersionDatasetFacet(version, producer=PRODUCER)
 
 
-def _partitions(days: Sequence[date]) -> subset.PartitionSubsetCondition | None:
+def _day_subset(days: Sequence[date]) -> subset.PartitionSubsetCondition | None:
     listed = [subset.Partition({DAY: str(day)}) for day in days if day != ALL_DAYS]
     return subset.PartitionSubsetCondition(listed) if listed else None
 

@@ -18,10 +18,12 @@ from headwater.project.tables import TableKind
 _LONGEST_NAME = 1200  # two of them make a key, which PostgreSQL limits to 2,704 bytes
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')  # in JSON
 Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
-Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+Timestamp = Annotated[
+    datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))
+]
 
 
-class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
+class _Model(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
     """The base of the models of an event and its facets."""
 
     @model_validator(mode="before")
@@ -34,7 +36,7 @@ class _Part(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
         return {key: value[key] for key in value.keys() - set(blank)}
 
 
-class Name(_Part, frozen=True):
+class Name(_Model, frozen=True):
     """The namespace and name that identify a dataset or a job."""
 
     namespace: Text
@@ -47,7 +49,7 @@ class Name(_Part, frozen=True):
         return self
 
 
-class Transformation(_Part, frozen=True):
+class Transformation(_Model, frozen=True):
     """How an input field is used."""
 
     type: str
@@ -62,39 +64,39 @@ class InputField(Name, frozen=True):
     transformations: tuple[Transformation, ...] = ()
 
 
-class OutputField(_Part, frozen=True):
+class OutputField(_Model, frozen=True):
     """An output column in a column lineage facet."""
 
     input_fields: tuple[InputField, ...] = ()
     transformation_type: str = ""
 
 
-class ColumnLineageFacet(_Part, frozen=True):
+class ColumnLineageFacet(_Model, frozen=True):
     """The inputs of each column of a dataset, and of the dataset as a whole."""
 
     fields: dict[str, OutputField] = {}
     dataset: tuple[InputField, ...] = ()
 
 
-class SchemaField(_Part, frozen=True):
+class SchemaField(_Model, frozen=True):
     """A column in a schema facet."""
 
     name: str
 
 
-class SchemaFacet(_Part, frozen=True):
+class SchemaFacet(_Model, frozen=True):
     """A dataset's columns."""
 
     fields: tuple[SchemaField, ...] = ()
 
 
-class SymlinksFacet(_Part, frozen=True):
+class SymlinksFacet(_Model, frozen=True):
     """A dataset's other names."""
 
     identifiers: tuple[Name, ...] = ()
 
 
-class BuildFacet(_Part, frozen=True):
+class BuildFacet(_Model, frozen=True):
     """Headwater's facet for staged versions and how they were built. They count only once a release names them."""
 
     versions: dict[date, Text]
@@ -110,7 +112,7 @@ class BuildFacet(_Part, frozen=True):
     conditions: tuple[str, ...] = ()
 
 
-class ReleaseFacet(_Part, frozen=True):
+class ReleaseFacet(_Model, frozen=True):
     """Headwater's facet for the versions that a release published."""
 
     versions: dict[date, Text]
@@ -118,7 +120,7 @@ class ReleaseFacet(_Part, frozen=True):
     full_refresh: bool = Field(default=False, alias="afresh")
 
 
-class DatasetFacets(_Part, frozen=True):
+class DatasetFacets(_Model, frozen=True):
     """The facets that describe a dataset itself."""
 
     columns: SchemaFacet | None = Field(default=None, alias="schema")
@@ -126,7 +128,7 @@ class DatasetFacets(_Part, frozen=True):
     symlinks: SymlinksFacet | None = None
 
 
-class OutputFacets(_Part, frozen=True):
+class OutputFacets(_Model, frozen=True):
     """The facets that describe one write of a dataset."""
 
     build: BuildFacet | None = Field(default=None, alias="headwater_build")
@@ -140,29 +142,29 @@ class Dataset(Name, frozen=True):
     output_facets: OutputFacets | None = None
 
 
-class NominalTime(_Part, frozen=True):
+class NominalTime(_Model, frozen=True):
     """The time that a run was scheduled for."""
 
-    nominal_start_time: Moment | None = None
+    nominal_start_time: Timestamp | None = None
 
 
-class RunFacets(_Part, frozen=True):
+class RunFacets(_Model, frozen=True):
     """The facets of a run."""
 
     nominal_time: NominalTime | None = None
 
 
-class EventRun(_Part, frozen=True):
+class EventRun(_Model, frozen=True):
     """The run that an event belongs to."""
 
     run_id: Annotated[Text, Field(max_length=36)]
     facets: RunFacets | None = None
 
 
-class Event(_Part, frozen=True):
+class Event(_Model, frozen=True):
     """A run event, or a job or dataset event. The last two have no run."""
 
-    event_time: Moment
+    event_time: Timestamp
     event_type: Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] = "OTHER"
     run: EventRun | None = None
     job: Name | None = None
@@ -200,7 +202,6 @@ class Received:
 
 class BadEvent(HeadwaterError):
     """The input is not a valid OpenLineage event."""
-
 
 
 def receive(document: object, where: str = "The event") -> Received:

@@ -6,7 +6,7 @@ from datetime import date
 import sqlalchemy as sa
 
 from headwater.lineage.derivations import Derivation, is_own
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import ALL_DAYS, OPEN_END
 from headwater.project.errors import UsageError, suggest
 from headwater.state import schema
 from headwater.state.database import Database
@@ -84,7 +84,7 @@ class LineageGraph:
             )
             versions = (versions.where(_VERSIONS.time >= since) if since else versions).limit(1)
             newest = (_VERSIONS.release.desc(), _VERSIONS.time.desc())
-            before = versions.where(_VERSIONS.day <= (day or ALL_DAYS)).order_by(
+            before = versions.where(_VERSIONS.day <= (day or OPEN_END)).order_by(
                 _VERSIONS.day.desc(), *newest
             )
             rows = self._database.rows(before) or self._database.rows(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain
 
@@ -14,7 +13,7 @@ from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, contract_files, contract_of
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.policies import has_tag
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.settings import Settings
@@ -23,9 +22,9 @@ from headwater.state import declared_tags, releases, schema
 from headwater.state.database import Database
 from headwater.state.declared_tags import DeclaredTags
 
-Found = frozenset[str]
-_REMEMBERED = 20_000  # tables
-_NONE: Found = frozenset()
+TagSet = frozenset[str]
+_CACHED = 20_000  # tables
+_NONE: TagSet = frozenset()
 _HEADWATERS_OWN = (DAY, REASON, *ID_COLUMNS, "_file", "_record")
 # Lineage has a snapshot's key as a condition of these, but they tell nothing of it.
 _SNAPSHOT_STAMPS = ("dbt_valid_from", "dbt_valid_to", "dbt_updated_at", "dbt_is_deleted")
@@ -56,19 +55,19 @@ class Tags:
 
     def __init__(self, settings: Settings | None, database: Database) -> None:
         self._settings, self._database, self._graph = settings, database, LineageGraph(database)
-        self._flow = lru_cache(_REMEMBERED)(self._find_flow)
-        self.builds = lru_cache(_REMEMBERED)(self._builds)
-        self.contract = lru_cache(_REMEMBERED)(
+        self._flow = lru_cache(_CACHED)(self._find_flow)
+        self.builds = lru_cache(_CACHED)(self._builds)
+        self.contract = lru_cache(_CACHED)(
             lambda table: contract_of(settings.root, table) if settings else None
         )
-        self._solved: dict[str, dict[str, Found]] = {}
+        self._solved: dict[str, dict[str, TagSet]] = {}
 
-    def of_columns(self, table: str, columns: Iterable[str]) -> dict[str, Found]:
+    def of_columns(self, table: str, columns: Iterable[str]) -> dict[str, TagSet]:
         """Return the tags of each of these columns."""
         found = self._solve(self.subject(table))
         return {name: _of(found, ANY_COLUMN if name == UNPARSED else name.lower()) for name in columns}
 
-    def of_table(self, table: str) -> Found:
+    def of_table(self, table: str) -> TagSet:
         """Return a table's own tags, with those of all its columns."""
         table = self.subject(table)
         return _of(self._solve(table), ANY_COLUMN).union(self._declaration(table).tags)
@@ -82,13 +81,15 @@ class Tags:
     def inputs(self, table: str) -> set[str]:
         """Return the datasets that a table, or the table of a quarantine, has ever been made from."""
         return {
-            self._graph.canonical(name) for made in self.builds(self.subject(table)) for name in made.inputs
+            self._graph.canonical(name)
+            for derivation in self.builds(self.subject(table))
+            for name in derivation.inputs
         }
 
     def columns(self, table: str) -> set[str]:
         """Return the names of all the columns that a table has ever been built with, or is declared with."""
         subject = self.subject(table)
-        built = {name for made in self.builds(subject) for name in made.lineage.columns}
+        built = {name for derivation in self.builds(subject) for name in derivation.lineage.columns}
         return built.union(contract.columns if (contract := self.contract(subject)) else ()) - {UNPARSED}
 
     def sources(self, table: str, column: str) -> set[tuple[str, str]]:
@@ -98,7 +99,7 @@ class Tags:
 
     def _builds(self, table: str) -> list[Derivation]:
         keys = [table] if is_own(table) else self._graph.aliases(table)
-        return [made for key in keys for made in self._graph.attempts(key, date.min, ALL_DAYS)]
+        return [derivation for key in keys for derivation in self._graph.attempts(key, OPEN_START, OPEN_END)]
 
     @cached_property
     def _declared(self) -> dict[str, DeclaredTags]:
@@ -111,7 +112,7 @@ class Tags:
         kept, contract = self._declared.get(table, DeclaredTags()), self.contract(table)
         return declared_tags.updated(kept, contract.tags, _with_aliases(contract)) if contract else kept
 
-    def _solve(self, table: str) -> dict[str, Found]:
+    def _solve(self, table: str) -> dict[str, TagSet]:
         """Return the tags of a table's columns, resolving everything upstream of it.
 
         Tables can read themselves and, over their history, each other. So tags are spread until nothing
@@ -123,7 +124,7 @@ class Tags:
             if (name := pending.pop()) not in flows and name not in self._solved:
                 flows[name] = self._flow(name)
                 pending += (source for links in flows[name].inputs.values() for source, _ in links)
-        found: dict[str, dict[str, Found]] = {name: {} for name in flows}
+        found: dict[str, dict[str, TagSet]] = {name: {} for name in flows}
         self._spread(flows, found)
         # Where a table is tagged pii and none of its columns is, any of them may be meant.
         if vague := [name for name, flow in flows.items() if self._is_vague(name, flow, found[name])]:
@@ -133,7 +134,7 @@ class Tags:
         self._solved.update(found)
         return self._solved[table]
 
-    def _spread(self, flows: dict[str, _Flow], found: dict[str, dict[str, Found]]) -> None:
+    def _spread(self, flows: dict[str, _Flow], found: dict[str, dict[str, TagSet]]) -> None:
         is_settled = False
         while not is_settled:
             is_settled = True
@@ -147,7 +148,7 @@ class Tags:
                 is_settled &= now == found[name]
                 found[name] = now
 
-    def _is_vague(self, table: str, flow: _Flow, found: dict[str, Found]) -> bool:
+    def _is_vague(self, table: str, flow: _Flow, found: dict[str, TagSet]) -> bool:
         """Return whether a table is tagged pii without any of its columns having, or dropping, that tag."""
         dropped = (tag for note in flow.notes.values() for tag in note.drop_tags)
         return has_tag(self._declaration(table).tags, PII) and not has_tag(
@@ -156,11 +157,11 @@ class Tags:
 
     def _find_flow(self, table: str) -> _Flow:
         inputs: dict[str, set[tuple[str, str]]] = {}
-        for made in self.builds(table):
-            if made.materialization == "source" or _has_crashed(made):
+        for derivation in self.builds(table):
+            if derivation.materialization == "source" or _has_crashed(derivation):
                 continue
             # An opaque step may list its inputs only once, for the rows.
-            for column, links in (*made.lineage.columns.items(), (ANY_COLUMN, made.lineage.rows)):
+            for column, links in (*derivation.lineage.columns.items(), (ANY_COLUMN, derivation.lineage.rows)):
                 inputs.setdefault(column.lower(), set()).update(
                     (self._graph.canonical(link.table), link.column.lower())
                     for link in revealed(links, table, column)
@@ -192,16 +193,16 @@ def tags_stamp(settings: Settings, database: Database) -> str:
     )
 
 
-def _of(found: dict[str, Found], column: str) -> Found:
+def _of(found: dict[str, TagSet], column: str) -> TagSet:
     if column == ANY_COLUMN:
         return _NONE.union(*found.values())
     return _NONE if column in _HEADWATERS_OWN else found.get(column, found.get(ANY_COLUMN, _NONE))
 
 
-def _has_crashed(made: Derivation) -> bool:
+def _has_crashed(derivation: Derivation) -> bool:
     """Return whether one of the project's steps failed. Only a finished step names its inputs' columns."""
-    links = chain(made.lineage.rows, *made.lineage.columns.values())
-    return bool(made.pipeline) and all(link.column == ANY_COLUMN for link in links)
+    links = chain(derivation.lineage.rows, *derivation.lineage.columns.values())
+    return bool(derivation.pipeline) and all(link.column == ANY_COLUMN for link in links)
 
 
 def _by_column(notes: dict[str, ColumnNote]) -> dict[str, ColumnNote]:

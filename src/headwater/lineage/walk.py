@@ -81,16 +81,17 @@ class _Steps:
         self._rows = cache(lambda table: [e for d in self.writers(table) for e in self._row_edges(table, d)])
 
     def up_by_table(self, node: ColumnNode) -> Iterator[Edge]:
-        for made in self.writers(node.table):
+        for derivation in self.writers(node.table):
             yield from (
-                Edge(ColumnNode(self._graph.canonical(name)), node, (), made.job) for name in made.inputs
+                Edge(ColumnNode(self._graph.canonical(name)), node, (), derivation.job)
+                for name in derivation.inputs
             )
 
     def up(self, node: ColumnNode) -> Iterator[Edge]:
-        for made in self.writers(node.table):
-            columns = made.lineage.columns
+        for derivation in self.writers(node.table):
+            columns = derivation.lineage.columns
             for name in columns if node.column == ANY_COLUMN else filter(None, [node.column]):
-                yield from self._edges(columns.get(name, ()), node, made)
+                yield from self._edges(columns.get(name, ()), node, derivation)
         yield from self._rows(node.table)
 
     def down(self, node: ColumnNode) -> Iterator[Edge]:
@@ -104,23 +105,23 @@ class _Steps:
 
     def _uses_of(self, reader: str) -> defaultdict[ColumnNode, list[Edge]]:
         found = defaultdict(list)
-        for made in self.writers(reader):
-            for column, links in (*made.lineage.columns.items(), (None, made.lineage.rows)):
-                for edge in self._edges(links, ColumnNode(reader, column), made):
+        for derivation in self.writers(reader):
+            for column, links in (*derivation.lineage.columns.items(), (None, derivation.lineage.rows)):
+                for edge in self._edges(links, ColumnNode(reader, column), derivation):
                     found[edge.source].append(edge)
         return found
 
-    def _row_edges(self, table: str, made: Derivation) -> Iterator[Edge]:
+    def _row_edges(self, table: str, derivation: Derivation) -> Iterator[Edge]:
         """Yield the edges into a table's rows. Every input gets one, since its number of rows may matter."""
-        yield from self._edges(made.lineage.rows, ColumnNode(table), made)
-        steering = {self._graph.canonical(link.table) for link in made.lineage.rows}
-        for name in map(self._graph.canonical, made.inputs):
+        yield from self._edges(derivation.lineage.rows, ColumnNode(table), derivation)
+        steering = {self._graph.canonical(link.table) for link in derivation.lineage.rows}
+        for name in map(self._graph.canonical, derivation.inputs):
             if name not in steering:
-                yield Edge(ColumnNode(name), ColumnNode(table), (), made.job)
+                yield Edge(ColumnNode(name), ColumnNode(table), (), derivation.job)
 
-    def _edges(self, links: Iterable[Link], target: ColumnNode, made: Derivation) -> Iterator[Edge]:
+    def _edges(self, links: Iterable[Link], target: ColumnNode, derivation: Derivation) -> Iterator[Edge]:
         uses: dict[ColumnNode, set[Use]] = defaultdict(set)
         for link in links:
             uses[ColumnNode(self._graph.canonical(link.table), link.column)].add(link.use)
         for source, found in uses.items():
-            yield Edge(source, target, tuple(use for use in Use if use in found), made.job)
+            yield Edge(source, target, tuple(use for use in Use if use in found), derivation.job)

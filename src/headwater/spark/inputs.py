@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 
+from headwater._compat.pyspark.protocol import spark_schema
 from headwater.lake import duck
 from headwater.lake.encodings import encoded
 from headwater.lake.schemas import Schema
@@ -35,24 +35,25 @@ class InputReader:
             raise out_of_reach(job.file, f"It sees {seen:,} of the {rows:,} rows of {name}.")
 
     def paths(
-        self, name: str, schema: Schema, parts: Sequence[Partition], exchange: Exchange
+        self, name: str, schema: Schema, partitions: Sequence[Partition], exchange: Exchange
     ) -> tuple[str, ...]:
         """Return the paths of Parquet files that hold an input's partitions in its current schema."""
-        paths = [file.path for part in parts for file in part.files]
-        if paths and all(self._lake.schema(part.schema) == schema for part in parts if part.files):
+        paths = [file.path for partition in partitions for file in partition.files]
+        if paths and all(
+            self._lake.schema(partition.schema) == schema for partition in partitions if partition.files
+        ):
             return exchange.stored(paths)
         # Sail matches columns by name alone, so files of an earlier schema are rewritten for it.
         copy = exchange.workspace / f"{name}.parquet"
-        self._connection.execute(f"copy ({self._stored(schema, parts)}) to {duck.literal(copy)}")
+        self._connection.execute(f"copy ({self._stored(schema, partitions)}) to {duck.literal(copy)}")
         return exchange.offer(copy)
 
     def frame(self, spark: SparkSession, schema: Schema, paths: Sequence[str]) -> DataFrame:
         empty = self._connection.sql(self._stored(schema, [])).to_arrow_table()
-        declared = from_arrow_schema(empty.schema, prefer_timestamp_ntz=True)
-        return spark.read.schema(declared).parquet(*paths)
+        return spark.read.schema(spark_schema(empty.schema)).parquet(*paths)
 
-    def _stored(self, schema: Schema, parts: Sequence[Partition]) -> str:
+    def _stored(self, schema: Schema, partitions: Sequence[Partition]) -> str:
         columns = ", ".join(
             f"{encoded(f, duck.quote(f.name))} as {duck.quote(f.name)}" for f in schema.fields
         )
-        return f"select {columns} from ({self._lake.select(parts, schema)})"
+        return f"select {columns} from ({self._lake.select(partitions, schema)})"

@@ -7,9 +7,9 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect.readwriter import DataFrameReader
 
+from headwater._compat.pyspark.patching import replaced
 from headwater.project.errors import StepError
 from headwater.spark.discovery import parameter_name
-from headwater.spark.recorder import replaced
 
 _SCHEMAS = ("raw", "clean")
 

@@ -25,7 +25,6 @@ class MissingIds(ValueError):
     """A row id helper was given a frame whose ids are missing or ambiguous."""
 
 
-
 def ids(frame: DataFrame) -> Column:
     """Return the frame's id column, to keep in a select: `orders.select("amount", ids(orders))`."""
     names = _required(frame, "ids")

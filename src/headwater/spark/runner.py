@@ -13,8 +13,10 @@ from typing import TypeVar
 
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_schema
 
+from headwater._compat.pyspark.protocol import arrow_schema, plan_of
+from headwater._compat.pyspark.recording import RecordedRequest, recording
+from headwater._compat.pyspark.sessions import lent
 from headwater.lake import duck
 from headwater.lake.schemas import Schema, is_number
 from headwater.lake.store import Lake
@@ -31,15 +33,13 @@ from headwater.spark.exchange import Exchange, exchanging
 from headwater.spark.inputs import InputReader
 from headwater.spark.job_errors import job_errors, without_a_second_opinion
 from headwater.spark.job_settings import check_applied
-from headwater.spark.lineage import job_lineage, job_verdict
 from headwater.spark.named_inputs import named_inputs
-from headwater.spark.plan_context import Job
-from headwater.spark.recorder import RecordedRequest, plan_of, recording
 from headwater.spark.results import frame_of
 from headwater.spark.sail.guard import FailedOnSail, SailGuard
 from headwater.spark.sail.values import NeedsSpark
-from headwater.spark.session import lent
 from headwater.spark.session_pool import SessionPool
+from headwater.spark.tracing.context import TracedJob
+from headwater.spark.tracing.jobs import job_lineage, job_verdict
 from headwater.state.partitions import Partition
 
 Inputs = Mapping[str, tuple[Schema, Sequence[Partition]]]
@@ -51,7 +51,7 @@ _HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
 
 
 @dataclass(frozen=True)
-class Ran:
+class JobOutput:
     """The result of running a job."""
 
     query: str  # for the job's rows
@@ -76,7 +76,7 @@ class _Planned:
     """A job's result before it is computed, with the requests that the job has sent so far."""
 
     result: DataFrame
-    traced: Job
+    traced: TracedJob
     requests: list[RecordedRequest]
     guard: SailGuard | None  # on Sail
 
@@ -101,7 +101,9 @@ class JobRunner:
         """Return whether the job's plan keeps days apart. Its function is called, but its result is not computed."""
         return self._on_its_engine(_Call(job, inputs, daily, day, exchange), lambda planned: planned.verdict)
 
-    def run(self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange) -> Ran:
+    def run(
+        self, job: Table, inputs: Inputs, daily: Mapping[str, int], day: date, exchange: Exchange
+    ) -> JobOutput:
         """Run a job and write its output. `daily` is how many earlier days each daily input holds."""
         return self._on_its_engine(
             _Call(job, inputs, daily, day, exchange), partial(self._write, job, exchange)
@@ -176,7 +178,7 @@ class JobRunner:
         with self._planned(call, engine) as planned:
             return work(planned)
 
-    def _write(self, job: Table, exchange: Exchange, planned: _Planned) -> Ran:
+    def _write(self, job: Table, exchange: Exchange, planned: _Planned) -> JobOutput:
         verdict = planned.verdict
         with job_errors(self._root, job, planning=False):
             planned.result.write.options(**_HANDOVER).parquet(exchange.output)
@@ -195,7 +197,7 @@ class JobRunner:
             f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
         )
         lineage = job_lineage(planned.traced, planned.requests, list(columns))
-        return Ran(f"select {typed} from {rows}", lineage, verdict, SAIL if planned.guard else SPARK)
+        return JobOutput(f"select {typed} from {rows}", lineage, verdict, SAIL if planned.guard else SPARK)
 
     def _call(
         self, spark: SparkSession, call: _Call, frames: Mapping[str, DataFrame]
@@ -212,7 +214,7 @@ class JobRunner:
             offered |= {SESSION_PARAMETER: spark, DAY_PARAMETER: call.day}
             taken = {name: offered[name] for name in inspect.signature(function).parameters}
             result = frame_of(job, function(**taken))
-            self._connection.register("job_output", to_arrow_schema(result.schema).empty_table())
+            self._connection.register("job_output", arrow_schema(result.schema).empty_table())
         return result, DAY_PARAMETER in taken
 
     @contextmanager
@@ -224,8 +226,10 @@ class JobRunner:
         frames = {name: self._inputs.frame(spark, inputs[name][0], paths[name]) for name in inputs}
         IS_DAILY.update({frame: name in call.daily for name, frame in frames.items()})
         if engine.startswith("sc://"):
-            for name, (_, parts) in inputs.items():
-                self._inputs.require_rows(job, name, frames[name], sum(part.rows for part in parts))
+            for name, (_, partitions) in inputs.items():
+                self._inputs.require_rows(
+                    job, name, frames[name], sum(partition.rows for partition in partitions)
+                )
         files = {self._root / file: file for file in job.code if file.endswith(".py")}
         zone = self._settings.timezone
         guard = (
@@ -238,7 +242,7 @@ class JobRunner:
             stack.enter_context(lent(spark))
             requests = stack.enter_context(recording(spark))
             result, takes_day = self._call(spark, call, frames)
-            traced = Job(
+            traced = TracedJob(
                 schemas={name: schema.types for name, (schema, _) in inputs.items()},
                 paths={given: name for name, given in paths.items()},
                 packages=_packages(job),

@@ -2,21 +2,16 @@
 
 import os
 import socket
-import subprocess
 import sys
 import warnings
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
 
 from pyspark.sql import SparkSession
-from pyspark.sql.connect.client.retries import DefaultPolicy
-from pyspark.sql.connect.session import SparkSession as ConnectSession
 
+from headwater._compat.pyspark.sessions import activate, connect, start_jvm
 from headwater.project.errors import HeadwaterError
 from headwater.spark.engines import has_java, how_to_get_java
-from headwater.spark.recorder import replaced
 
 _LOOPBACK = "127.0.0.1"
 # Set alike on every engine, so that a job gives the same rows on each.
@@ -32,31 +27,11 @@ _SETTINGS = {
 def open_session(engine: str, timezone: str = "UTC") -> SparkSession:
     """Open a session on `engine`: "sail", an sc:// address, or the master of a local Apache Spark."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # makes pyspark.sql.functions build Connect plans
     address = engine if engine.startswith("sc://") else _sail() if engine == "sail" else _local_spark(engine)
-    session = ConnectSession(address)
-    # By default an unreachable server is retried for ten minutes.
-    session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
-    restore(session, [_ZONE, *_SETTINGS], timezone)  # type: ignore[arg-type]
-    activate(session)  # type: ignore[arg-type]
-    return session  # type: ignore[return-value]
-
-
-def activate(session: SparkSession) -> None:
-    """Make it the session that UDFs and MLlib find."""
-    ConnectSession._default_session = ConnectSession._active_session.session = session  # type: ignore[assignment]
-
-
-def lent(session: SparkSession) -> AbstractContextManager[None]:
-    """Within it, `SparkSession.builder.getOrCreate()` gives this session, with any SQL settings that it asks for."""
-
-    def get(builder: SparkSession.Builder) -> SparkSession:
-        for name, value in builder._options.items():
-            if name.startswith("spark.sql."):
-                session.conf.set(name, value)
-        return session
-
-    return replaced(SparkSession.Builder, "getOrCreate", get)
+    session = connect(address, retries=4)  # by default an unreachable server is retried for ten minutes
+    restore(session, [_ZONE, *_SETTINGS], timezone)
+    activate(session)
+    return session
 
 
 def restore(session: SparkSession, settings: Iterable[str], timezone: str) -> None:
@@ -82,8 +57,6 @@ def _sail() -> str:
 @cache
 def _local_spark(master: str) -> str:
     """Start Apache Spark with a Connect server, and return its address."""
-    from pyspark import SparkConf, SparkContext, java_gateway
-
     if not has_java():
         raise HeadwaterError(f"HEADWATER_SPARK is {master}. {how_to_get_java()}")
     with socket.create_server((_LOOPBACK, 0)) as probe:
@@ -102,21 +75,8 @@ def _local_spark(master: str) -> str:
         "spark.log.level": "FATAL",
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     }
-    del os.environ["SPARK_CONNECT_MODE_ENABLED"]
-    try:
-        with replaced(java_gateway, "Popen", _without_forking):
-            _servers.append(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
-    finally:
-        os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+    _servers.append(start_jvm(settings))
     return f"sc://{_LOOPBACK}:{port}"
-
-
-def _without_forking(command: list[str], preexec_fn: object, **options: Any) -> subprocess.Popen[bytes]:
-    """PySpark forks to keep Ctrl-C from the JVM, and gRPC can abort such a fork once Sail has been used.
-
-    A process group of its own does the same with no fork. The JVM still ends with this process, as its input closes.
-    """
-    return subprocess.Popen(command, process_group=0, **options)
 
 
 _servers: list[object] = []  # each stops when it is collected

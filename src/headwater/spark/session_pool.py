@@ -7,11 +7,12 @@ from contextlib import suppress
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from headwater._compat.pyspark.recording import RecordedRequest
+from headwater._compat.pyspark.sessions import activate
 from headwater.project.errors import TransientError
 from headwater.spark.engines import how_to_get_java
 from headwater.spark.faults import summary_of
-from headwater.spark.recorder import RecordedRequest
-from headwater.spark.session import activate, open_session, restore
+from headwater.spark.session import open_session, restore
 
 _SHUFFLE = "spark.sql.shuffle.partitions"
 _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000

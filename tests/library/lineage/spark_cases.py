@@ -15,11 +15,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 import headwater.spark
+from headwater._compat.pyspark.recording import recording
 from headwater.project.code import digest
-from headwater.spark.lineage import job_lineage
-from headwater.spark.plan_context import Job
-from headwater.spark.recorder import recording
 from headwater.spark.session import open_session
+from headwater.spark.tracing.context import TracedJob
+from headwater.spark.tracing.jobs import job_lineage
 from tests.library.lineage.links import described
 from tests.library.lineage.sample_tables import SCHEMAS, rows_of
 
@@ -145,7 +145,7 @@ class Bench:
             exec("\n".join([*steps, f"result = {last}"]), names)
             outputs = names["result"].columns
             names["result"].write.parquet(str(path := self._new_path()))
-        job = Job({table: schemas[table] for table in tables}, paths, day=day, code=digest(code))
+        job = TracedJob({table: schemas[table] for table in tables}, paths, day=day, code=digest(code))
         rows = [row for file in sorted(path.glob("*.parquet")) for row in pq.read_table(file).to_pylist()]
         return job_lineage(job, requests, outputs), rows
 

@@ -14,12 +14,13 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
+from headwater._compat.pyspark.protocol import plan_of
+from headwater._compat.pyspark.recording import recording
 from headwater.dbt.independence import sql_verdict
 from headwater.lineage.tracing.reach import Independence
-from headwater.spark.lineage import job_verdict
-from headwater.spark.plan_context import Job
-from headwater.spark.recorder import plan_of, recording
 from headwater.spark.session import open_session
+from headwater.spark.tracing.context import TracedJob
+from headwater.spark.tracing.jobs import job_verdict
 from tests.library.lineage import day_programs
 from tests.library.lineage.day_programs import DAILY, DAYS, SCHEMAS
 
@@ -80,7 +81,7 @@ def plan(tmp_path_factory):
         *steps, result = code.splitlines()
         with recording(spark) as requests:
             exec("\n".join([*steps, f"result = {result}"]), names)
-        job = Job(SCHEMAS, paths, daily=dict.fromkeys(DAILY, lookback))
+        job = TracedJob(SCHEMAS, paths, daily=dict.fromkeys(DAILY, lookback))
         return names["result"], job_verdict(job, requests, plan_of(names["result"])).independence
 
     yield planned

@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from headwater._compat.pyspark.sessions import activate
 from headwater.spark.sail.guard import FailedOnSail, SailGuard
 from headwater.spark.sail.values import NeedsSpark
-from headwater.spark.session import activate, open_session
+from headwater.spark.session import open_session
 
 FAILED, UNLISTED = "failed", "unlisted"
 

@@ -23,9 +23,8 @@ class SqlContext:
     # Traces a subquery. It is passed in to avoid an import cycle, since queries and expressions nest.
     query: Callable[["SqlContext", "exp.Expr", Scope | None], Relation]
     functions: Mapping[str, UserFunction] = field(default_factory=dict)
-    parameters: Mapping[str, TracedValue] = field(
-        default_factory=dict
-    )  # those without names are all under "?"
+    # Parameters without names are all under "?".
+    parameters: Mapping[str, TracedValue] = field(default_factory=dict)
     ctes: Mapping[str, Relation] = field(default_factory=dict)
 
     @property

@@ -34,9 +34,8 @@ class TracedValue:
     reach: Reach = NOWHERE
     # For the rules in days.py. Whatever is derived from a value starts without these too.
     day: object = None  # the token of the relation whose day it equals
-    same_days: frozenset[frozenset[object]] = (
-        frozenset()
-    )  # of a condition: pairs that it requires to be equal
+    # Of a condition, the pairs of day tokens that it requires to be equal.
+    same_days: frozenset[frozenset[object]] = frozenset()
 
     def used(self, use: Use) -> "TracedValue":
         """Return this value as the input of an operation that uses it in the given way."""

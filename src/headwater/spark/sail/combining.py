@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pyspark.errors import AnalysisException
 from pyspark.sql.connect import proto
 
-from headwater.spark.recorder import Message
+from headwater._compat.pyspark.protocol import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.frames import Frame, TypedColumn, expression, relation
 from headwater.spark.sail.values import NULL, NeedsSpark, TypedValue

@@ -7,10 +7,9 @@ from difflib import get_close_matches
 
 from pyspark.errors import AnalysisException
 from pyspark.sql.connect import proto
-from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 
+from headwater._compat.pyspark.protocol import Message, type_name
 from headwater.project.row_ids import ROW_ID
-from headwater.spark.recorder import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.frames import Frame, TypedColumn
 from headwater.spark.sail.operations import Operations, listing
@@ -259,7 +258,7 @@ def _frame(window: Message) -> str:
 
 def _type_of(cast: Message) -> str:
     if cast.HasField("type"):
-        return str(proto_schema_to_pyspark_data_type(cast.type).simpleString())
+        return type_name(cast.type)
     name = re.sub(r"\s", "", cast.type_str.lower())
     name = _TYPE_NAMES.get(name, re.sub(r"^(decimal\(\d+)\)$", r"\1,0)", name))
     if types.family(name) == "decimal" and not max(types.digits(name)[1], 1) <= types.digits(name)[0] <= 38:

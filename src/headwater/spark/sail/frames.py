@@ -6,7 +6,7 @@ from typing import Any
 
 from pyspark.sql.connect import proto
 
-from headwater.spark.recorder import Message
+from headwater._compat.pyspark.protocol import Message
 from headwater.spark.sail.operations import listing
 from headwater.spark.sail.types import family
 from headwater.spark.sail.values import TypedValue
@@ -64,9 +64,8 @@ class Frame:
         Sail would compute later columns before the filter, and fail on rows that it drops. A `rand` prevents
         that.
         """
-        if (
-            self.plan.join.join_type != proto.Join.JOIN_TYPE_CROSS
-        ):  # or it could not become the join's condition
+        # A filter on a cross join stays plain, so that it can become the join's condition.
+        if self.plan.join.join_type != proto.Join.JOIN_TYPE_CROSS:
             condition = f"case when {condition} then true when rand() > 2 then true else false end"
         return replace(self, plan=relation("filter", input=self.plan, condition=expression(condition)))
 

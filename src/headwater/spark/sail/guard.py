@@ -2,18 +2,17 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType, SimpleNamespace
-from typing import Any, NoReturn, cast
+from types import FrameType
+from typing import Any, NoReturn
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
-from pyspark.sql.connect import expressions, proto
-from pyspark.sql.connect.plan import LogicalPlan
 
+from headwater._compat.pyspark.intercepting import intercepting, noting_call_sites
+from headwater._compat.pyspark.protocol import Message
 from headwater.spark.faults import transient
-from headwater.spark.recorder import Message, replaced
 from headwater.spark.sail.frames import Frame
 from headwater.spark.sail.operations import SupportedOperation
 from headwater.spark.sail.relations import Translation
@@ -56,26 +55,14 @@ class SailGuard:
     @contextmanager
     def watching(self, spark: SparkSession) -> Iterator[None]:
         """Guard the session within the block. A refusal is raised again at the end, even if the job caught it."""
-        client = cast(Any, spark).client
-        fresh_plan_id = LogicalPlan._fresh_plan_id
-
-        def placed_plan_id() -> int:
-            plan_id = fresh_plan_id()
-            self._places[plan_id] = self._line()
-            return plan_id
-
-        wrappers = {
-            "_analyze": self._analyzing,
-            "_execute": self._executing,
-            "_execute_and_fetch_as_iterator": self._fetching,
-            "config": self._configuring,
-        }
-        with ExitStack() as patches:
-            for method, wrap in wrappers.items():
-                patches.enter_context(replaced(client, method, wrap(getattr(client, method))))
-            patches.enter_context(replaced(client, "_try_compress_and_set_plan", _set_plan))
-            patches.enter_context(replaced(LogicalPlan, "_fresh_plan_id", staticmethod(placed_plan_id)))
-            patches.enter_context(replaced(expressions, "current_origin", self._origin))
+        requests = intercepting(
+            spark,
+            analyze=self._analyzing,
+            execute=self._executing,
+            fetch=self._fetching,
+            configure=self._configuring,
+        )
+        with requests, noting_call_sites(self._line, self._places):
             try:
                 yield
             except Exception:
@@ -176,17 +163,9 @@ class SailGuard:
             self.refuse(_COMMANDS.get(command, command))
         relation.CopyFrom(self.translate(relation).plan)
 
-    def _origin(self) -> SimpleNamespace:
-        return SimpleNamespace(fragment="", call_site=self._line())
-
     def _line(self) -> str:
         """Return the file and line of the job's own code that is running, or an empty string."""
         frame: FrameType | None = sys._getframe(1)
         while frame and frame.f_code.co_filename not in self._files:
             frame = frame.f_back
         return f"{self._files[frame.f_code.co_filename]}:{frame.f_lineno}" if frame else ""
-
-
-def _set_plan(plan: Message, message: Message, op_type: int) -> None:
-    """A plan is never compressed here, since it has yet to be read."""
-    (plan.root if isinstance(message, proto.Relation) else plan.command).CopyFrom(message)

@@ -7,8 +7,8 @@ from itertools import count
 
 from pyspark.sql.connect import proto
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.project.row_ids import ROW_ID
-from headwater.spark.recorder import Message
 from headwater.spark.sail import combining, types
 from headwater.spark.sail.expressions import ExpressionTranslator
 from headwater.spark.sail.frames import Frame, TypedColumn, expression, named, relation, renamed
@@ -22,18 +22,8 @@ _JOIN_HINTS = ("broadcast", "broadcastjoin", "mapjoin", "merge", "shuffle_hash")
 _NULL_TEST = re.compile(r"is(not)?null\(|<=>")  # Spark may put these off until after later filters
 STEPS = (
     *("read", "local_relation", "range", "project", "with_columns", "drop", "to_df", "with_columns_renamed"),
-    *(
-        "subquery_alias",
-        "filter",
-        "fill_na",
-        "drop_na",
-        "aggregate",
-        "deduplicate",
-        "sort",
-        "limit",
-        "join",
-        "set_op",
-    ),
+    *("subquery_alias", "filter", "fill_na", "drop_na", "aggregate", "deduplicate", "sort", "limit"),
+    *("join", "set_op"),
     *_ADVICE,
 )
 

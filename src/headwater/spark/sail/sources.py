@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pyspark.sql.types import StructType
 
-from headwater.spark.recorder import Message
+from headwater._compat.pyspark.protocol import Message
 from headwater.spark.sail import types
 from headwater.spark.sail.operations import listing
 from headwater.spark.sail.values import NeedsSpark

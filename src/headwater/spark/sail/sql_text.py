@@ -1,15 +1,15 @@
 """Parses simple SQL expressions, as in `filter("amount > 0")`, into Spark Connect's protocol."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 from pyspark.sql.connect import proto
 from sqlglot import exp
-from sqlglot.dialects.spark import Spark
 from sqlglot.errors import SqlglotError
 
-from headwater.spark.recorder import Message
+from headwater._compat.pyspark.protocol import Message
+from headwater._compat.sqlglot import parse_plain_spark
 from headwater.spark.sail.values import NeedsSpark
 
 _Expression = proto.Expression
@@ -41,26 +41,13 @@ _PREDICATES = (exp.Predicate, exp.Not)
 _DOUBTFUL = re.compile(r"""[\\"$;!](?!=)|\\|--|/\*|''""")
 
 
-class _Parser(Spark.parser_class):  # type: ignore[valid-type,misc]
-    """Leaves each function under its own name, with its arguments as they were written."""
-
-    STRICT_CAST = True
-    FUNCTIONS: ClassVar[dict[str, Callable[..., Any]]] = {}
-    FUNCTION_PARSERS: ClassVar[dict[str, Callable[..., Any]]] = {
-        "CAST": Spark.parser_class.FUNCTION_PARSERS["CAST"]
-    }
-    NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Callable[..., Any]]] = {
-        "CASE": Spark.parser_class.NO_PAREN_FUNCTION_PARSERS["CASE"]
-    }
-
-
 def parse_expression(text: str) -> Message:
     """Parse a SQL expression, or raise NeedsSpark if sqlglot and Spark might read it differently."""
-    refusal, dialect = NeedsSpark(f"the SQL text {text[:60]!r}"), Spark()
+    refusal = NeedsSpark(f"the SQL text {text[:60]!r}")
     try:
         if _DOUBTFUL.search(re.sub(r"(?<=[ (,=])''(?=[ ),]|$)", "", text)):
             raise refusal
-        (tree,) = _Parser(dialect=dialect).parse(dialect.tokenize(text), text)
+        (tree,) = parse_plain_spark(text)
         if isinstance(tree, exp.Alias):
             return _Expression(alias=_Expression.Alias(expr=_read(tree.this), name=[tree.alias]))
         return _read(tree)

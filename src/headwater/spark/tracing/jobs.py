@@ -5,24 +5,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from headwater._compat.pyspark.protocol import Message
+from headwater._compat.pyspark.recording import RecordedRequest
 from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.inputs import Inputs, final_rows
 from headwater.lineage.tracing.reach import CROSSES, Independence, IndependenceVerdict, days_read
 from headwater.lineage.tracing.relations import Relation, unknown
 from headwater.lineage.tracing.values import TracedValue, constant, merge, obscure
-from headwater.spark.plan_context import Job, PlanContext
-from headwater.spark.plan_relations import trace_plan
-from headwater.spark.plan_trail import UNTRACED, trail_of
-from headwater.spark.provenance import with_provenance
-from headwater.spark.recorder import Message, RecordedRequest
+from headwater.spark.tracing.context import PlanContext, TracedJob
+from headwater.spark.tracing.id_trails import UNTRACED, trail_of
+from headwater.spark.tracing.provenance import with_provenance
+from headwater.spark.tracing.steps import trace_plan
 
 _QUERY = re.compile(r"(\s|--.*\n|/\*[\s\S]*?\*/|\()*(select|with|from|values|table)\b", re.IGNORECASE)
 _VIEW = re.compile(r"\s*create\s+(?:or\s+replace\s+)?temp(?:orary)?\s+view\s+(\w+)\s+as\b", re.IGNORECASE)
 _GIVES_NO_VALUES = ("show_string", "html_string", "catalog")
 
 
-def job_lineage(job: Job, requests: Sequence[RecordedRequest], outputs: Sequence[str]) -> ColumnLineage:
+def job_lineage(job: TracedJob, requests: Sequence[RecordedRequest], outputs: Sequence[str]) -> ColumnLineage:
     """Return a job's column lineage. The last write among the requests must be that of its result."""
     try:
         return _Replay(job).lineage(requests, outputs)
@@ -30,7 +31,7 @@ def job_lineage(job: Job, requests: Sequence[RecordedRequest], outputs: Sequence
         return replace(opaque(job.schemas, outputs), ids_lost=dict.fromkeys(job.schemas, UNTRACED))
 
 
-def job_verdict(job: Job, requests: Sequence[RecordedRequest], result: Message) -> IndependenceVerdict:
+def job_verdict(job: TracedJob, requests: Sequence[RecordedRequest], result: Message) -> IndependenceVerdict:
     """Return whether a job keeps days apart. `result` is the plan that it returned after these requests."""
     try:
         return _Replay(job).verdict(requests, result)
@@ -41,7 +42,7 @@ def job_verdict(job: Job, requests: Sequence[RecordedRequest], result: Message) 
 class _Replay:
     """Replays a job's requests to trace its views, functions and fetched rows, and then traces its result."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TracedJob) -> None:
         self._inputs = Inputs(job.schemas, job.daily)
         self._context = PlanContext(job, self._inputs, trace_plan)
         # What reached the driver can come back as a literal, as local data, or as a choice of plan.

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.tracing.relations import Relation
-from headwater.spark.plan_context import PlanContext
-from headwater.spark.plan_expressions import PlanExpressions
-from headwater.spark.plan_text import MASK, column_name, cut, typed
-from headwater.spark.recorder import Message
+from headwater.spark.tracing.context import PlanContext
+from headwater.spark.tracing.expressions import PlanExpressions
+from headwater.spark.tracing.text import MASK, column_name, cut, typed
 
 _DROPS_ROWS = re.compile(
     r"\b(where|join|having|qualify|limit|offset|except|intersect|explode)\b", re.IGNORECASE

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, operators
 from headwater.lineage.tracing.reach import OPAQUE
@@ -13,12 +14,11 @@ from headwater.lineage.tracing.scope import Scope
 from headwater.lineage.tracing.trail import IdTrail
 from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, obscure
 from headwater.project.tables import DAY
-from headwater.spark import plan_columns, plan_trail
-from headwater.spark.plan_conditions import join_condition
-from headwater.spark.plan_context import PlanContext
-from headwater.spark.plan_expressions import PlanExpressions, name_parts
-from headwater.spark.plan_text import column_name
-from headwater.spark.recorder import Message
+from headwater.spark.tracing import id_trails, projections
+from headwater.spark.tracing.conditions import join_condition
+from headwater.spark.tracing.context import PlanContext
+from headwater.spark.tracing.expressions import PlanExpressions, name_parts
+from headwater.spark.tracing.text import column_name
 
 _JOIN_KIND = re.compile(r"SEMI|ANTI|FULL|RIGHT|LEFT(?=_OUTER)")
 # Steps that are not traced, but use nothing besides their inputs' columns.
@@ -78,7 +78,7 @@ def _traced(context: PlanContext, plan: Message, given: Sequence[Relation], oute
     around = context.consulted, context.windows
     context.consulted, context.windows = [], 0
     made = _step(context, plan, given, outer)
-    made = plan_trail.settled(context, made, context.consulted, bool(context.windows))
+    made = id_trails.settled(context, made, context.consulted, bool(context.windows))
     context.consulted, context.windows = around
     return made
 
@@ -90,31 +90,29 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
         if kind == "with_relations":
             return _with_views(context, node, given) if node.root.HasField("sql") else given[0]
         if kind in ("join", "lateral_join"):
-            return _join(context, node, plan_trail.apart(context, given), outer)
+            return _join(context, node, id_trails.apart(context, given), outer)
         if kind == "set_op":
             name = node.SetOpType.Name(node.set_op_type).rpartition("_")[2].lower()
-            top, bottom = plan_trail.apart(context, given)
+            top, bottom = id_trails.apart(context, given)
             made = operators.set_operation(top, bottom, name, distinct=not node.is_all, by_name=node.by_name)
-            return plan_trail.combined(context, name, node.by_name, (top, bottom), made)
+            return id_trails.combined(context, name, node.by_name, (top, bottom), made)
         if kind in _SELF_CONTAINED:
             made = _opaque(context, kind, node, given)
-            return replace(made, trail=plan_trail.mixed(context, given, plan_trail.UNTRACED))
+            return replace(made, trail=id_trails.mixed(context, given, id_trails.UNTRACED))
         expressions = PlanExpressions(context, Scope(given[0] if given else Relation(), outer))
         if kind == "collect_metrics":
             context.observed += map(expressions.value, node.metrics)
         if not given:
             relation = _leaf(context, kind, node, expressions)
             if kind == "sql":
-                relation = replace(relation, trail=plan_trail.queried(context, node.query, context.consulted))
+                relation = replace(relation, trail=id_trails.queried(context, node.query, context.consulted))
             elif kind not in ("read", "cached_remote_relation"):
                 relation = replace(relation, trail=IdTrail())
             if kind in ("sql", "read"):
                 context.consulted = []  # they are its input, and not subqueries
         else:
-            relation = plan_columns.reshape(context, kind, node, expressions) or _rows(
-                kind, node, expressions
-            )
-            relation = plan_trail.stepped(context, kind, node, expressions, relation)
+            relation = projections.reshape(context, kind, node, expressions) or _rows(kind, node, expressions)
+            relation = id_trails.stepped(context, kind, node, expressions, relation)
         generators = expressions.scope.generators
         return relation.decided_by("generate", *generators) if generators else relation
     except Untraceable:
@@ -125,7 +123,7 @@ def _leaf(context: PlanContext, kind: str, node: Message, expressions: PlanExpre
     """Trace a step that has no input."""
     match kind:
         case "read" if table := context.job.paths.get(tuple(node.data_source.paths)):
-            return plan_trail.scanned(context, table)
+            return id_trails.scanned(context, table)
         case "read" if view := context.view(
             ".".join(name_parts(node.named_table.unparsed_identifier)).lower()
         ):
@@ -213,7 +211,7 @@ def _join(context: PlanContext, node: Message, given: Sequence[Relation], outer:
         expressions = PlanExpressions(context, Scope(operators.beside(left, right), outer))
         condition, on = expressions.value(node.join_condition), expressions.text.of(node.join_condition)
     made = operators.keys_first(operators.join(left, right, kind, condition, using), using)
-    trail = plan_trail.joined(context, kind, left, right, join_condition(kind, right, on))
+    trail = id_trails.joined(context, kind, left, right, join_condition(kind, right, on))
     return replace(made, trail=trail if given[1:] else trail.losing(trail.tables, "a lateral join reads it"))
 
 

@@ -7,18 +7,15 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 
-from pyspark.util import PythonEvalType
-
+from headwater._compat.pyspark.protocol import AGGREGATING_UDFS, Message
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs
 from headwater.lineage.tracing.relations import Relation, TracedColumn
 from headwater.lineage.tracing.scope import Scope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.values import TracedValue, constant, merge, string
-from headwater.spark.recorder import Message
-from headwater.spark.udf_logic import udf_logic
+from headwater.spark.tracing.udf_logic import udf_logic
 
-_AGGREGATING = {kind for name, kind in vars(PythonEvalType).items() if "_AGG_" in name}
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 WORD = re.compile(r"[^\W_]+")
 EPOCH = date(1970, 1, 1)
@@ -26,7 +23,7 @@ _WINDOW = re.compile(r"\bover\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Job:
+class TracedJob:
     """What the tracer knows about a job besides its plans."""
 
     schemas: Mapping[str, Mapping[str, str]]  # DuckDB's type for each column of each input
@@ -42,14 +39,13 @@ class Job:
 class PlanContext:
     """The state of one job's trace: its views, functions and the plans traced so far."""
 
-    job: Job
+    job: TracedJob
     inputs: Inputs
     # Traces a subquery within an outer scope. It is passed in to avoid an import cycle.
     plan: Callable[["PlanContext", Message, Scope | None], Relation]
     views: dict[str, Relation] = field(default_factory=dict)
-    replaced_at: dict[str, int] = field(
-        default_factory=dict
-    )  # the next plan id, when a view was last replaced
+    # By view, the next plan id at the time when it was last replaced.
+    replaced_at: dict[str, int] = field(default_factory=dict)
     checkpoints: dict[str, Relation] = field(default_factory=dict)
     functions: dict[str, UserFunction] = field(default_factory=dict)
     references: dict[int, Message] = field(default_factory=dict)
@@ -95,7 +91,7 @@ class PlanContext:
             return UserFunction(TracedValue(logic=None), node.java_udf.aggregate)
         udf = node.python_udf
         body = TracedValue(logic=udf_logic(udf.command, self.job.packages))
-        return UserFunction(merge(str(udf.eval_type), [body]), udf.eval_type in _AGGREGATING)
+        return UserFunction(merge(str(udf.eval_type), [body]), udf.eval_type in AGGREGATING_UDFS)
 
     def literal(self, node: Message) -> TracedValue:
         """Trace a literal, so that its logic digest is the same on every day."""

@@ -4,35 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.tracing.values import TracedValue
-from headwater.spark.plan_context import DATE, EPOCH, WORD, PlanContext
-from headwater.spark.recorder import Message
+from headwater.spark.tracing.context import DATE, EPOCH, WORD, PlanContext
 
 MASK = "?"
 _LONGEST = 240
 _SHORT_NUMBER = 5  # characters. A longer one may be somebody's id.
-_INFIX = {
-    name: name
-    for name in [
-        "+",
-        "-",
-        "*",
-        "/",
-        "%",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "!=",
-        "<=>",
-        "and",
-        "or",
-        "like",
-        "ilike",
-        "rlike",
-    ]
-}
-_INFIX |= {"==": "=", "=": "="}
+_SYMBOLS = ("+", "-", "*", "/", "%", "<", "<=", ">", ">=", "=", "!=", "<=>")
+_INFIX = {name: name for name in (*_SYMBOLS, "and", "or", "like", "ilike", "rlike")} | {"==": "="}
 _AFFIXES = {
     "isnull": "{} is null",
     "isnotnull": "{} is not null",
@@ -41,6 +21,7 @@ _AFFIXES = {
     "negative": "-{}",
 }
 _NUMBERS = ("byte", "short", "integer", "long", "float", "double")
+_PYTHON_DATES = range((date.min - EPOCH).days, (date.max - EPOCH).days + 1)  # Spark's go further
 _NESTED = re.compile(r"'[^']*'|\([^()']*\)")
 _TRAILING_ALIAS = re.compile(r"\s+as\s+(\w+|`[^`]*`)$", re.IGNORECASE)
 
@@ -81,12 +62,12 @@ def literal_text(context: PlanContext, node: Message) -> str:
         return typed(context, str(node.decimal.value))
     if kind == "string":
         return f"'{cut(typed(context, node.string)) or node.string[:1]}'".replace("\0", " ")
-    if kind == "date" and (date.min - EPOCH).days <= node.date <= (date.max - EPOCH).days:
+    if kind == "date" and node.date in _PYTHON_DATES:
         return typed(context, str(EPOCH + timedelta(node.date)))
     return MASK
 
 
-class PlanText:
+class ExpressionText:
     """Renders expressions as SQL-like text, with values that may come from rows masked."""
 
     def __init__(self, context: PlanContext, resolve: Callable[[Message], TracedValue]) -> None:

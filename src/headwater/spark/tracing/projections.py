@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.tracing import operators
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.values import Untraceable, constant, derive, merge
-from headwater.spark.plan_context import PlanContext
-from headwater.spark.plan_expressions import PlanExpressions, name_parts
-from headwater.spark.plan_text import cut, literal_text
-from headwater.spark.recorder import Message
+from headwater.spark.tracing.context import PlanContext
+from headwater.spark.tracing.expressions import PlanExpressions, name_parts
+from headwater.spark.tracing.text import cut, literal_text
 
 _NUMBERS = r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL[^\[]*"
 _TYPES_OF_LITERAL = {"string": r"VARCHAR|UUID|JSON|ENUM.*\)", "boolean": "BOOLEAN"}

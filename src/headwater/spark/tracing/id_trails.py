@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
 from headwater.lineage.tracing.trail import IdOrigin, Ids, IdTrail, on_side, pooled
 from headwater.lineage.tracing.values import TracedValue
 from headwater.project.row_ids import ID_COLUMNS
-from headwater.spark.plan_conditions import row_condition, sql_condition, tables_of
-from headwater.spark.plan_context import PlanContext
-from headwater.spark.plan_expressions import PlanExpressions
-from headwater.spark.plan_ids import NULL
-from headwater.spark.plan_text import cut
-from headwater.spark.recorder import Message
+from headwater.spark.tracing.conditions import row_condition, sql_condition, tables_of
+from headwater.spark.tracing.context import PlanContext
+from headwater.spark.tracing.expressions import PlanExpressions
+from headwater.spark.tracing.ids import NULL
+from headwater.spark.tracing.text import cut
 
 UNTRACED = "it passes through code that cannot be traced"
 DROPPED = "the job drops or overwrites its ids"

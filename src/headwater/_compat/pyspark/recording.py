@@ -1,4 +1,4 @@
-"""Notes the plans that a job sends to Spark. All of lineage's use of PySpark's internals is here.
+"""Records the requests that a session sends to Spark.
 
 The plans are those that the client builds anyway, so tracing costs no request of its own.
 """
@@ -8,33 +8,32 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql.connect.plan import LogicalPlan
 
-Message = Any  # of Spark Connect's protocol
+from headwater._compat.pyspark.patching import replaced
+from headwater._compat.pyspark.protocol import Message
 
 
 @dataclass(frozen=True)
 class RecordedRequest:
+    """A request that a session sent, or tried to send."""
+
     kind: str  # "command", "fetch" or "config"
     message: Message
     next_plan_id: int  # plans with lower ids were made before it
     checkpoint_id: str | None = None
 
 
-def plan_of(frame: DataFrame) -> Message:
-    """The plan that running the frame would send."""
-    return cast(Any, frame)._plan.plan(cast(Any, frame.sparkSession).client)
-
-
 @contextmanager
 def recording(spark: SparkSession) -> Iterator[list[RecordedRequest]]:
+    """Yield a list to which each request that the session sends within the block is added."""
     client = cast(Any, spark).client
     requests: list[RecordedRequest] = []
 
     def noting(kind: str, send: Callable[..., Any]) -> Callable[..., Any]:
         def noted(message: Message, *arguments: Any, **options: Any) -> Any:
-            # Noted beforehand, because a job may catch a failure and act on it.
+            # Recorded first, because a job may catch a failure and act on it.
             place = len(requests)
             requests.append(RecordedRequest(kind, message, LogicalPlan._nextPlanId))
             answer = send(message, *arguments, **options)
@@ -51,14 +50,3 @@ def recording(spark: SparkSession) -> Iterator[list[RecordedRequest]]:
         for method, kind in kinds.items():
             stack.enter_context(replaced(client, method, noting(kind, getattr(client, method))))
         yield requests
-
-
-@contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Give an object, a class or a module another attribute for a while."""
-    own = vars(owner).get(name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        delattr(owner, name) if own is None else setattr(owner, name, own)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.tracing.trail import Ids, pooled
 from headwater.lineage.tracing.values import TracedValue
-from headwater.spark.recorder import Message
 from headwater.spark.row_ids import GATHERED
 
 NULL = Ids(frozenset(), None)

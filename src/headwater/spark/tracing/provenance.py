@@ -7,8 +7,8 @@ from headwater.lineage.columns import ColumnLineage, Use
 from headwater.lineage.tracing.trail import Ids, IdTrail, pooled
 from headwater.lineage.tracing.values import TracedValue
 from headwater.project.row_ids import ID_COLUMNS, ROW_ID, ROW_IDS
-from headwater.spark.plan_text import cut
-from headwater.spark.plan_trail import UNTRACED
+from headwater.spark.tracing.id_trails import UNTRACED
+from headwater.spark.tracing.text import cut
 
 
 def with_provenance(

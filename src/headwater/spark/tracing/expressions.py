@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 
+from headwater._compat.pyspark.protocol import Message
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions
 from headwater.lineage.tracing.inputs import final_rows
 from headwater.lineage.tracing.relations import NameCertainty, TracedColumn, one_of
 from headwater.lineage.tracing.scope import Scope
 from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, with_field
-from headwater.spark.plan_context import PlanContext
-from headwater.spark.plan_ids import held_ids
-from headwater.spark.plan_text import PlanText
-from headwater.spark.recorder import Message
+from headwater.spark.tracing.context import PlanContext
+from headwater.spark.tracing.ids import held_ids
+from headwater.spark.tracing.text import ExpressionText
 
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 _COPYING = ("unresolved_attribute", "unresolved_star", "unresolved_regex")
@@ -31,7 +31,7 @@ class PlanExpressions:
 
     def __init__(self, context: PlanContext, scope: Scope) -> None:
         self._context, self.scope = context, scope
-        self.text = PlanText(context, self._resolved)
+        self.text = ExpressionText(context, self._resolved)
 
     def select(self, expressions: Iterable[Message]) -> list[TracedColumn]:
         """Return the columns of a select list, in which each entry may use the aliases before it."""
