@@ -70,7 +70,7 @@ def cause_of(lake: Lake, held: Outcome) -> Cause | None:
     if all(finding.check.name == REJECTED for finding in held.findings if finding.holds):
         return None  # a person held it, and gave the reason
     if all(finding.check.rule == UNIT_TEST for finding in held.errors):
-        return None  # no row of the lake had a part in it
+        return None  # no row of the lake had a partition in it
 
     def find() -> _Found:
         from headwater.diagnose.diagnosis import top_cause

@@ -59,21 +59,23 @@ def find_changes(
     lasts = np.where(lasting, positions, 0).max(axis=1)
     strengths = series.strengths(starts, moved, offsets, lasting)
     # A held day joins no baseline, so each later day of the same change would look like a new start.
-    eves = np.where(is_known & (positions < starts[:, None]), positions, 0).max(axis=1)
-    is_new = ~is_off[each, eves] & ~series.keeps_going(starts, moved)
+    previous_days = np.where(is_known & (positions < starts[:, None]), positions, 0).max(axis=1)
+    is_new = ~is_off[each, previous_days] & ~series.keeps_going(starts, moved)
     found: list[MeasureChange] = []
-    earlier: dict[
-        int, list[tuple[int, float]]
-    ] = {}  # by measure, each change's place in `found`, and its step
-    for start, eve, last, at, step, strength in zip(
-        *(figures[is_new].tolist() for figures in (starts, eves, lasts, moved, steps, strengths)), strict=True
+    # By measure, the position in `found` and the step of each of its changes.
+    earlier: dict[int, list[tuple[int, float]]] = {}
+    for start, previous, last, at, step, strength in zip(
+        *(figures[is_new].tolist() for figures in (starts, previous_days, lasts, moved, steps, strengths)),
+        strict=True,
     ):
-        recent = [(n, other / step) for n, other in earlier.setdefault(at, []) if found[n].last >= eve - 1]
+        recent = [
+            (n, other / step) for n, other in earlier.setdefault(at, []) if found[n].last >= previous - 1
+        ]
         if any(found[n].last <= start and ratio < -0.5 for n, ratio in recent):
             continue  # it is going back to what it was
         for n, ratio in recent:
             if 0 < ratio < 0.5 and strength > UNCONVINCING:  # a far larger step is a change of its own
-                found[n] = replace(found[n], last=min(found[n].last, eve))
+                found[n] = replace(found[n], last=min(found[n].last, previous))
         earlier[at].append((len(found), step))
         before, after = series.usual(start, at), float(measures[at].values[start])
         found.append(MeasureChange(measures[at], start, last, strength, before, after))
@@ -113,8 +115,8 @@ class _Series:
         self._known = (~np.isnan(known)).sum(axis=1)
         self._trust = np.minimum(self._known / _SETTLED_AFTER, 1) ** 0.75 if daily else np.sign(self._known)
         # After a day a hundred times too large, the steps from day to day are a hundred times larger too.
-        eve = take(noise, self._found.baseline[:, -1])
-        swollen = np.where(eve > 5 * floor, 4 * eve, floor)
+        previous = take(noise, self._found.baseline[:, -1])
+        swollen = np.where(previous > 5 * floor, 4 * previous, floor)
         self._width = 1.2 * self._found.spread + np.where(self.logs, np.fmax(floor, noise), swollen)
         errors = damp_falls(self._values - self._found.expected, self.logs)
         self.onsets = self._beyond(np.abs(errors), (slice(None), slice(None)))
@@ -160,7 +162,7 @@ class _Series:
         clipped = np.clip(np.nan_to_num(distances), 0, 1.5 * self.onsets[where])
         mean = np.where(lasting, clipped, 0).sum(axis=1) / lengths
         # A random walk stays wherever it got to, so for such a measure length is no evidence.
-        is_steady = ~self._found.follows_eve[starts, moved]
+        is_steady = ~self._found.follows_previous[starts, moved]
         strengths = mean * (1 + is_steady * np.log2(np.minimum(lengths, 8)) / 8)
         return np.asarray(np.minimum(strengths, self._most[starts, moved]))
 

@@ -9,17 +9,17 @@ import numpy as np
 
 from headwater.diagnose.causes import Cause
 from headwater.diagnose.changes import FEWEST_DAYS
-from headwater.diagnose.closer_look import look_closer
-from headwater.diagnose.evidence import compare_segments, make_case
+from headwater.diagnose.evidence import compare_segments, to_cause
 from headwater.diagnose.holds import for_the_hold, has_failure
 from headwater.diagnose.ranking import CONVINCING, WEAK, Suspect, rank
+from headwater.diagnose.segment_search import search_segments
 from headwater.diagnose.timelines import MeasureTimelines
 from headwater.diagnose.upstream import Upstream
 from headwater.lake.store import Lake
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import column_named
 from headwater.lineage.walk import ColumnNode
-from headwater.project.days import describe_days, shift
+from headwater.project.days import OPEN_START, describe_days, shift
 from headwater.project.errors import UsageError
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, TableKind
@@ -29,7 +29,7 @@ from headwater.state.outcomes import Outcome
 
 DAYS = 56
 MOST_DAYS = 1000
-_MOST_CAUSES, _TOLD_IN_FULL = 5, 2
+_MOST_CAUSES, _REPORTED_IN_FULL = 5, 2
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,21 @@ def diagnose(
     timelines.start_from(table)
     symptoms = _symptoms(timelines, table, column)
     upstream = Upstream(timelines, symptoms)
-    moments = [moment for signals in upstream.signals.values() for moment in signals.moments]
-    held = next((moment.held for moment in moments if moment.held and moment.held.day == day), None)
+    observations = [
+        observation for signals in upstream.signals.values() for observation in signals.observations
+    ]
+    held = next(
+        (
+            observation.held
+            for observation in observations
+            if observation.held and observation.held.day == day
+        ),
+        None,
+    )
     own = timelines.of(table)[-1]
-    if own.made.grain is TableKind.DAILY and own.day != day and not held:
+    if own.derivation.grain is TableKind.DAILY and own.day != day and not held:
         raise _no_such_day(timelines, table)
-    causes = _cases(timelines, upstream, _suspects(timelines, upstream))
+    causes = _to_causes(timelines, upstream, _suspects(timelines, upstream))
     if not held and not (causes and causes[0].score >= CONVINCING):
         causes = sorted(
             [*causes, *_restatements(timelines, upstream, causes)], key=lambda cause: -cause.score
@@ -77,7 +86,7 @@ def diagnose(
         others = (
             replace(c, score=min(c.score, WEAK), convincing=False) for c in causes if c not in own_faults
         )
-        causes = [*own_faults, *_cases(timelines, behind, _suspects(timelines, behind)[:1]), *others]
+        causes = [*own_faults, *_to_causes(timelines, behind, _suspects(timelines, behind)[:1]), *others]
         tables |= behind.signals.keys()
     compared = [s for s in upstream.signals.values() if s.daily] or list(upstream.signals.values())
     history = max(sum(signals.ordinary[:-1]) for signals in compared)
@@ -100,10 +109,11 @@ def top_cause(lake: Lake, held: Outcome) -> Cause | None:
     timelines = MeasureTimelines(lake, shift(held.day, -DAYS), held.day)
     if not (behind := _behind_the_hold(timelines, held)):
         return None
-    for cause in _cases(timelines, behind, _suspects(timelines, behind)[:1]):
+    for suspect in _suspects(timelines, behind)[:1]:
         # A crash with no change behind it would only be named as its own cause.
         crashed = (f.check.table for f in held.findings if f.holds and f.check.name == "build")
-        return None if cause.kind == "data" and cause.table in crashed else cause
+        if suspect.kind == "code" or suspect.node.table not in crashed:
+            return to_cause(timelines, behind, suspect, with_examples=True)
     return None
 
 
@@ -125,9 +135,11 @@ def _symptoms(timelines: MeasureTimelines, table: str, column: str | None) -> li
         raise UsageError(
             f"{table} is not built by this project, so it has no profiles. Try `headwater lineage`."
         )
-    if not (moments := timelines.of(table)):
+    if not (observations := timelines.of(table)):
         raise _no_such_day(timelines, table)
-    names = dict.fromkeys(name for moment in reversed(moments) for name in moment.made.lineage.columns)
+    names = dict.fromkeys(
+        name for observation in reversed(observations) for name in observation.derivation.lineage.columns
+    )
     if column:
         return [ColumnNode(table, column_named(table, column, names))]
     return [ColumnNode(table), *(ColumnNode(table, name) for name in names if name not in (DAY, *ID_COLUMNS))]
@@ -149,15 +161,17 @@ def _suspects(timelines: MeasureTimelines, upstream: Upstream) -> list[Suspect]:
     nodes = upstream.direct_inputs()
     if suspects and (best := suspects[0]).score >= CONVINCING:
         # The segment that moved the mean need not be the one that moved a percentile.
-        spell = best.spell
-        is_placed = (spell.segment or spell.is_broad) and spell.change and spell.change.measure.depth is None
+        anomaly = best.anomaly
+        is_placed = (
+            (anomaly.segment or anomaly.is_broad) and anomaly.change and anomaly.change.measure.depth is None
+        )
         if best.kind == "code" or is_placed:
             return suspects
         # A segment that goes missing shows in profiles as a change in the column that names it.
         nodes = [best.node if best.node in nodes else ColumnNode(best.node.table)]
     for table in dict.fromkeys(node.table for node in nodes):
         columns = [node.column for node in nodes if node.table == table]
-        look_closer(timelines.lake, upstream.signals[table], columns, upstream.columns_of(table))
+        search_segments(timelines.lake, upstream.signals[table], columns, upstream.columns_of(table))
     return _with_segments(timelines, upstream, ranked(), suspects)
 
 
@@ -168,15 +182,15 @@ def _with_segments(
     known: Sequence[Suspect] = (),
 ) -> list[Suspect]:
     """Return the suspects, with segments found for the first few. Those in `known` are not searched again."""
-    segments = {(s.node, s.since): s.spell.segment for s in known[:_TOLD_IN_FULL]}
+    segments = {(s.node, s.since): s.anomaly.segment for s in known[:_REPORTED_IN_FULL]}
     found = list(suspects)
-    for at, suspect in enumerate(suspects[:_TOLD_IN_FULL]):
-        if suspect.spell.change and not suspect.spell.segment:
+    for at, suspect in enumerate(suspects[:_REPORTED_IN_FULL]):
+        if suspect.anomaly.change and not suspect.anomaly.segment:
             if (key := (suspect.node, suspect.since)) not in segments:
                 segments[key] = compare_segments(
-                    timelines.lake, upstream, suspect.node.table, suspect.spell.change
+                    timelines.lake, upstream, suspect.node.table, suspect.anomaly.change
                 )
-            found[at] = replace(suspect, spell=replace(suspect.spell, segment=segments[key]))
+            found[at] = replace(suspect, anomaly=replace(suspect.anomaly, segment=segments[key]))
     return found
 
 
@@ -186,9 +200,10 @@ def _recent(timelines: MeasureTimelines, suspects: Sequence[Suspect]) -> list[Su
     return [suspect for suspect in recent if suspect.score >= recent[0].score / 2][:_MOST_CAUSES]
 
 
-def _cases(timelines: MeasureTimelines, upstream: Upstream, suspects: Sequence[Suspect]) -> list[Cause]:
+def _to_causes(timelines: MeasureTimelines, upstream: Upstream, suspects: Sequence[Suspect]) -> list[Cause]:
     return [
-        make_case(timelines, upstream, s, with_examples=at < _TOLD_IN_FULL) for at, s in enumerate(suspects)
+        to_cause(timelines, upstream, s, with_examples=at < _REPORTED_IN_FULL)
+        for at, s in enumerate(suspects)
     ]
 
 
@@ -216,10 +231,10 @@ def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequen
     against = Upstream(mixed, upstream.symptoms)
     suspects = [s for s in _recent(mixed, rank(against, day)) if s.since == day and s.node not in told]
     found = []
-    suspects = _with_segments(mixed, against, [suspect for suspect in suspects if suspect.spell.strength])
-    for cause in _cases(mixed, against, suspects):
-        parts = partitions.between(database, timelines.release, cause.table, date.min, day)
-        since = min((part.day for part in parts if part.release == release), default=day)
+    suspects = _with_segments(mixed, against, [suspect for suspect in suspects if suspect.anomaly.strength])
+    for cause in _to_causes(mixed, against, suspects):
+        stored = partitions.between(database, timelines.release, cause.table, OPEN_START, day)
+        since = min((partition.day for partition in stored if partition.release == release), default=day)
         evidence = cause.evidence.replace(" that day", "") + f"; release {release} rewrote the day"
         found.append(replace(cause, since=since, evidence=evidence))
     return found

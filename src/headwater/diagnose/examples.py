@@ -5,8 +5,8 @@ from contextlib import suppress
 import duckdb
 
 from headwater.diagnose.causes import Segment
-from headwater.diagnose.signals import Spell
-from headwater.diagnose.timelines import Moment
+from headwater.diagnose.signals import Anomaly
+from headwater.diagnose.timelines import Observation
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.row_ids import ROW_ID
@@ -15,14 +15,14 @@ from headwater.state.deliveries import describe_records
 from headwater.state.findings import SAMPLE_SIZE
 
 
-def examples(lake: Lake, moment: Moment, spell: Spell, segment: Segment | None) -> str:
+def examples(lake: Lake, observation: Observation, anomaly: Anomaly, segment: Segment | None) -> str:
     """Return a text that names example records. It is empty if the table has no row ids, or if rows went missing."""
-    if spell.finding and spell.finding.row_ids:
-        return describe_records(lake.database, spell.finding.row_ids)
-    part, change = moment.part, spell.change
-    if not (part and part.files and change and change.measure.sql):
+    if anomaly.finding and anomaly.finding.row_ids:
+        return describe_records(lake.database, anomaly.finding.row_ids)
+    partition, change = observation.partition, anomaly.change
+    if not (partition and partition.files and change and change.measure.sql):
         return ""
-    schema, rose = lake.schema(part.schema), change.after > change.before
+    schema, rose = lake.schema(partition.schema), change.after > change.before
     if ROW_ID not in schema.names or (change.measure.form == "count" and not rose):
         return ""
     value = f"({change.measure.sql})::double"
@@ -30,9 +30,9 @@ def examples(lake: Lake, moment: Moment, spell: Spell, segment: Segment | None) 
     conditions += (
         [f"{duck.quote(segment.column)}::varchar = {duck.literal(segment.value)}"] if segment else []
     )
-    conditions += [f"{DAY} = '{moment.day}'"] if moment.made.has_rows_by_day else []
+    conditions += [f"{DAY} = '{observation.day}'"] if observation.derivation.has_rows_by_day else []
     query = (
-        f"select {ROW_ID} from ({lake.select([part], schema)}) where {' and '.join(conditions)} "
+        f"select {ROW_ID} from ({lake.select([partition], schema)}) where {' and '.join(conditions)} "
         f"order by {value} {'desc' if rose else 'asc'}, 1 limit {SAMPLE_SIZE}"
     )
     with lake.connect() as connection, suppress(duckdb.Error):

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from headwater.diagnose.signals import SURE, Signals
-from headwater.diagnose.timelines import MeasureTimelines, Moment
+from headwater.diagnose.timelines import MeasureTimelines, Observation
 from headwater.lake.store import Lake
 from headwater.project.days import as_of, shift
 from headwater.project.tables import TableKind
@@ -35,16 +35,16 @@ def faulty_version(lake: Lake, table: str, column: str | None, days: Sequence[da
     """
     latest = releases.latest_number(lake.database)
 
-    def moments(release: int | None) -> list[Moment]:
+    def observations(release: int | None) -> list[Observation]:
         return MeasureTimelines(lake, shift(days[0], -_DAYS_BEFORE), days[-1], release).of(table)
 
     held, rewrite = _held_days(lake, table, days), _last_rewrite(lake, latest, table, days)
     if not (held or rewrite):
         return FaultyVersion(latest)
-    off = _days_off(moments(latest), column, days)
+    off = _days_off(observations(latest), column, days)
     if off or held or not rewrite:
         return FaultyVersion(latest, tuple(day for day in held if day not in off))
-    if _is_repair(lake, rewrite) or _days_off(moments(rewrite - 1), column, days):
+    if _is_repair(lake, rewrite) or _days_off(observations(rewrite - 1), column, days):
         return FaultyVersion(rewrite - 1, mended_in=rewrite)
     return FaultyVersion(latest)
 
@@ -52,11 +52,11 @@ def faulty_version(lake: Lake, table: str, column: str | None, days: Sequence[da
 def _held_days(lake: Lake, table: str, days: Sequence[date]) -> list[date]:
     """Return the held days on which the table failed, or on which it differs from the published version."""
     timelines = MeasureTimelines(lake, days[0], days[-1])
-    parts = partitions.between(lake.database, timelines.release, table, days[0], days[-1])
-    published = {part.day: part.profile or part.version for part in parts}
+    stored = partitions.between(lake.database, timelines.release, table, days[0], days[-1])
+    published = {partition.day: partition.profile or partition.version for partition in stored}
     found = []
     for outcome in timelines.held(
-        {made.pipeline for made in timelines.graph.attempts(table, days[0], days[-1])}
+        {derivation.pipeline for derivation in timelines.graph.attempts(table, days[0], days[-1])}
     ):
         staged = [p.profile or p.version for p in outcome.staged if (p.table, p.day) == (table, outcome.day)]
         failed = any(finding.holds and finding.check.table == table for finding in outcome.findings)
@@ -74,9 +74,9 @@ def _last_rewrite(lake: Lake, latest: int, table: str, days: Sequence[date]) -> 
     first, last = ((day if is_daily else as_of(own, day) or day) for day in (days[0], days[-1]))
 
     def contents(release: int) -> set[tuple[date, str, str]]:
-        parts = partitions.between(database, release, table, first, last)
+        stored = partitions.between(database, release, table, first, last)
         return {
-            (p.day, p.profile, "") if is_daily and p.profile else (p.day, p.content, p.code) for p in parts
+            (p.day, p.profile, "") if is_daily and p.profile else (p.day, p.content, p.code) for p in stored
         }
 
     ends = sa.select(rows.until).where(
@@ -94,11 +94,17 @@ def _is_repair(lake: Lake, number: int) -> bool:
     return release.kind is releases.ReleaseKind.ROLLBACK or any(run.repairs for run in runs)
 
 
-def _days_off(moments: Sequence[Moment], column: str | None, days: Collection[date]) -> set[date]:
+def _days_off(observations: Sequence[Observation], column: str | None, days: Collection[date]) -> set[date]:
     """Return those of `days` that failed a check, or clearly differ from the days before."""
-    if not moments:
+    if not observations:
         return set()
-    names = [column] if column else list(moments[-1].made.lineage.columns)
-    signals = Signals(moments, names)
-    spells = (spell for name in (None, *names) for spell in signals.spells(name) if spell.strength >= SURE)
-    return {moment.day for spell in spells for moment in moments[spell.first : spell.last + 1]} & set(days)
+    names = [column] if column else list(observations[-1].derivation.lineage.columns)
+    signals = Signals(observations, names)
+    anomalies = (
+        anomaly for name in (None, *names) for anomaly in signals.anomalies(name) if anomaly.strength >= SURE
+    )
+    return {
+        observation.day
+        for anomaly in anomalies
+        for observation in observations[anomaly.first : anomaly.last + 1]
+    } & set(days)

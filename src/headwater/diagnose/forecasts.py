@@ -16,7 +16,7 @@ BASELINE_DAYS = 28
 LEVEL, LATEST, WEEKDAY, WEEKDAY_MOVED = range(4)
 _WEEKS = 4
 _FEWEST_ERRORS = 5  # before another forecast is trusted over the median
-_FREAK = 6  # an error of this many typical ones may be a fault, so it widens the range no further
+_OUTLIER = 6  # an error of this many typical ones may be a fault, so it widens the range no further
 _COLLAPSE = 8  # a storm or a holiday may divide a number by up to about this
 
 
@@ -32,7 +32,7 @@ class Forecasts:
     baseline: Positions  # by day, the positions of the days in its baseline, with -1 where there are too few
 
     @property
-    def follows_eve(self) -> NDArray[np.bool_]:
+    def follows_previous(self) -> NDArray[np.bool_]:
         """Mark the forecasts that start from the previous day's value."""
         return np.isin(self.method, (LATEST, WEEKDAY_MOVED))
 
@@ -50,12 +50,12 @@ def forecast(
     baseline = _last(earlier, BASELINE_DAYS)
     # Each measure's last known day, which skips a day with no delivery.
     known = np.where(np.asarray(ordinary)[:, None] & ~np.isnan(values), np.arange(len(days))[:, None], -1)
-    eve = np.vstack((np.full_like(known[:1], -1), np.maximum.accumulate(known)[:-1]))
+    previous = np.vstack((np.full_like(known[:1], -1), np.maximum.accumulate(known)[:-1]))
 
-    def on_the_eve(figures: Floats) -> Floats:
-        return np.where(eve < 0, np.nan, np.take_along_axis(figures, eve, 0))
+    def previous_of(figures: Floats) -> Floats:
+        return np.where(previous < 0, np.nan, np.take_along_axis(figures, previous, 0))
 
-    latest, gap = on_the_eve(values), days[:, None] - days[eve]
+    latest, gap = previous_of(values), days[:, None] - days[previous]
     trend = np.nan_to_num(median(take((values - latest) / gap, baseline[:, -7:]))) if daily else 0 * values
     # Of an even number of weekdays, half may have been faulty, so either middle one will do.
     alike = take(values, _last(earlier & ((days[:, None] - days) % 7 == 0), _WEEKS))
@@ -63,7 +63,7 @@ def forecast(
     weekday = (low + high) / 2
     options = [median(take(values, baseline)), latest + trend * gap]
     if daily:
-        options += [weekday, weekday + on_the_eve(values - weekday)]
+        options += [weekday, weekday + previous_of(values - weekday)]
     expected = np.stack(options)
     errors = np.abs(damp_falls(values - expected, logs))
     spreads = np.stack([_spread(take(error, baseline), floor, at) for at, error in enumerate(errors)])
@@ -107,7 +107,7 @@ def _spread(errors: Floats, floor: Floats, method: int) -> Floats:
     ordered, known = np.sort(errors, axis=1), (~np.isnan(errors)).sum(axis=1)
     typical, worst = _at(ordered, 3 * (known - 1) // 4), _at(ordered, known - 1)
     # An error that has occurred three times is not treated as an outlier.
-    worst = np.minimum(worst, np.maximum(_FREAK * (typical + floor), 2 * _at(ordered, known - 3)))
+    worst = np.minimum(worst, np.maximum(_OUTLIER * (typical + floor), 2 * _at(ordered, known - 3)))
     spread = typical + worst / 2
     return np.nan_to_num(spread) if method == LEVEL else np.where(known < _FEWEST_ERRORS, np.inf, spread)
 

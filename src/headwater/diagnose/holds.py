@@ -35,7 +35,7 @@ def for_the_hold(upstream: Upstream, suspects: Sequence[Suspect], day: date) -> 
             if not _was_approved(upstream, s)
             or (
                 (s.node, s.since) in failing
-                and upstream.signals[s.node.table].made.materialization == "source"
+                and upstream.signals[s.node.table].derivation.materialization == "source"
             )
         ]
     ranked = []
@@ -52,14 +52,16 @@ def for_the_hold(upstream: Upstream, suspects: Sequence[Suspect], day: date) -> 
 def _failures(upstream: Upstream, day: date) -> Iterator[_Failure]:
     for node in upstream.inputs:
         signals = upstream.signals[node.table]
-        latest = signals.moments[-1]
+        latest = signals.observations[-1]
         if latest.held and latest.held.day == day and any(error.holds for error in latest.errors):
-            spells = [
-                s for s in signals.spells(node.column) if s.finding and s.last == len(signals.moments) - 1
+            anomalies = [
+                s
+                for s in signals.anomalies(node.column)
+                if s.finding and s.last == len(signals.observations) - 1
             ]
-            if spells:
-                since = signals.moments[max(spell.first for spell in spells)].day
-                yield _Failure(node, since, latest.part is None)
+            if anomalies:
+                since = signals.observations[max(anomaly.first for anomaly in anomalies)].day
+                yield _Failure(node, since, latest.partition is None)
 
 
 def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure, day: date) -> bool:
@@ -77,5 +79,5 @@ def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure, day: 
 
 
 def _was_approved(upstream: Upstream, suspect: Suspect) -> bool:
-    first = upstream.signals[suspect.node.table].moments[suspect.spell.first]
+    first = upstream.signals[suspect.node.table].observations[suspect.anomaly.first]
     return any(error.approved for error in first.errors)

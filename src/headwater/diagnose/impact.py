@@ -15,7 +15,7 @@ from headwater.lineage.columns import Link
 from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph, column_named
 from headwater.plan.definitions import Definitions
-from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, UNDATED, UNTRAINED, as_of, shift
 from headwater.project.errors import UsageError
 from headwater.project.regression import REGRESSION
 from headwater.project.tables import QUARANTINE, TableKind
@@ -73,7 +73,9 @@ def impact(
         )
     writers = [*graph.writers(table, days[0]), *graph.writers(table, days[-1])]
     if column:
-        column = column_named(table, column, (name for made in writers for name in made.lineage.columns))
+        column = column_named(
+            table, column, (name for derivation in writers for name in derivation.lineage.columns)
+        )
     version = FaultyVersion(release) if release else faulty_version(lake, table, column, days)
     release, shown = version.release, [day for day in days if day not in version.held]
     spread = _Spread(
@@ -87,18 +89,21 @@ def impact(
     told: dict[str, tuple[str, ...]] = {}
     for owner, name in (*((r.owner, r.table) for r in reached), *((e.owner, e.name) for e in exposures)):
         told |= {owner: (*told.get(owner, ()), name)} if owner else {}
-    first = min((_first_shown(lake, release, part) for part in faulty), default=release + 1)
+    first = min((_first_shown(lake, release, partition) for partition in faulty), default=release + 1)
     showing = tuple(range(first, release + 1))
     return Impact(
         table, column, tuple(days), reached, showing, exposures, told, version.held, version.mended_in
     )
 
 
-def _first_shown(lake: Lake, release: int, part: Partition) -> int:
+def _first_shown(lake: Lake, release: int, partition: Partition) -> int:
     """Return the first release with this partition's rows, which may have been rebuilt unchanged since."""
-    versions = partitions.history(lake.database, release, part.table, part.day, part.day, _VERSIONS_SEARCHED)
+    versions = partitions.history(
+        lake.database, release, partition.table, partition.day, partition.day, _VERSIONS_SEARCHED
+    )
     same = takewhile(
-        lambda version: (version.profile or version.code) == (part.profile or part.code), reversed(versions)
+        lambda version: (version.profile or version.code) == (partition.profile or partition.code),
+        reversed(versions),
     )
     return min(version.release for version in same)
 
@@ -131,14 +136,14 @@ class _Spread:
         if name not in self._heads:
             return []
         head, own = self._heads[name], self._days[name]
-        self._calendar = sorted(asked.union(*self._days.values(), [ALL_DAYS]) - {date.min})
+        self._calendar = sorted(asked.union(*self._days.values(), [ALL_DAYS]) - {UNDATED})
         faulty = (
             asked.intersection(own)
             if head.kind is TableKind.DAILY
             else {as_of(own, day) or day for day in asked}
         )
-        parts = partitions.between(
-            self._database, self._release, name, as_of(own, days[0]) or days[0], ALL_DAYS
+        stored = partitions.between(
+            self._database, self._release, name, as_of(own, days[0]) or days[0], OPEN_END
         )
         if head.kind is TableKind.DAILY:
             hit = faulty
@@ -149,11 +154,15 @@ class _Spread:
         else:
             hit = {*asked, ALL_DAYS}  # its code was wrong, and new code reaches only the days that are run
             if ALL_DAYS in own:  # any other versions are what models were trained on
-                wrong = {part.code for part in parts if part.day in faulty}
-                hit.update(part.day for part in parts if part.day >= days[0] and part.code in wrong)
+                wrong = {partition.code for partition in stored if partition.day in faulty}
+                hit.update(
+                    partition.day
+                    for partition in stored
+                    if partition.day >= days[0] and partition.code in wrong
+                )
         self._set(name, [taint if day in hit else _CLEAN for day in self._calendar])
-        self._made(name, days[0])
-        return [part for part in parts if part.day in faulty]
+        self._derivations(name, days[0])
+        return [partition for partition in stored if partition.day in faulty]
 
     def follow(self) -> list[str]:
         """Propagate the taint, and return the tables reached, each after those that it was reached through."""
@@ -193,41 +202,49 @@ class _Spread:
         self._taints[name] = so_far if keeps_the_past else taints
         self._so_far[name] = so_far if self._is_daily(name) else self._taints[name]
 
-    def _made(self, name: str, first: date) -> Mapping[date, Sequence[Derivation]]:
+    def _derivations(self, name: str, first: date) -> Mapping[date, Sequence[Derivation]]:
         """Return the derivations of each of a table's days from `first` on, and note the table's columns."""
         found: dict[date, Sequence[Derivation]]
         if self._is_daily(name):
-            parts = partitions.between(self._database, self._release, name, first, ALL_DAYS)
-            built = self._graph.built(name, (part.version for part in parts))
-            found = {part.day: [built[part.version]] for part in parts if part.version in built}
+            stored = partitions.between(self._database, self._release, name, first, OPEN_END)
+            built = self._graph.built(name, (partition.version for partition in stored))
+            found = {
+                partition.day: [built[partition.version]]
+                for partition in stored
+                if partition.version in built
+            }
         else:
             writers = [*self._graph.writers(name, first), *self._graph.writers(name)]
             found = dict.fromkeys((day for day in self._calendar if day >= first), writers)
-        distinct = {id(made): made for writers in found.values() for made in writers}.values()
-        self._columns[name] = dict.fromkeys(column for made in distinct for column in made.lineage.columns)
+        distinct = {
+            id(derivation): derivation for writers in found.values() for derivation in writers
+        }.values()
+        self._columns[name] = dict.fromkeys(
+            column for derivation in distinct for column in derivation.lineage.columns
+        )
         return found
 
     def _derive(self, name: str) -> list[Taint]:
         """Return a table's taint on each day, from the taints of its inputs."""
         first = min(at for taints in self._taints.values() for at, taint in enumerate(taints) if taint)
-        made, known = self._made(name, self._calendar[first]), dict[object, Taint]()
+        by_day, cache = self._derivations(name, self._calendar[first]), dict[object, Taint]()
         taints = [_CLEAN] * len(self._calendar)
         for at, day in enumerate(self._calendar):
-            for writer in made.get(day, ()):
+            for writer in by_day.get(day, ()):
                 seen = {table: self._seen(writer, table, at) for table in writer.inputs}
-                if (key := (id(writer), *seen.values())) not in known:
-                    known[key] = _through(writer, seen)
-                taints[at] |= known[key]
+                if (key := (id(writer), *seen.values())) not in cache:
+                    cache[key] = _through(writer, seen)
+                taints[at] |= cache[key]
         if self._is_model(name) and self._heads[name].kind is TableKind.DATED:
             return self._as_trained(name, dict(zip(self._calendar, taints, strict=True)))
         return taints
 
     def _as_trained(self, name: str, taints: Mapping[date, Taint]) -> list[Taint]:
         """Return a model's taint by day. A version is tainted only by training, and a day uses the one before it."""
-        parts = partitions.between(self._database, self._release, name, date.min, ALL_DAYS)
-        trained = {part.day: taints[part.day] for part in parts if not part.absent}
+        stored = partitions.between(self._database, self._release, name, OPEN_START, OPEN_END)
+        trained = {partition.day: taints[partition.day] for partition in stored if not partition.absent}
         self._versions[name] = tuple(day for day, taint in trained.items() if taint)
-        used = (as_of(self._days[name], shift(day, -1)) or date.min for day in self._calendar)
+        used = (as_of(self._days[name], shift(day, -1)) or UNTRAINED for day in self._calendar)
         return [trained.get(version, _CLEAN) for version in used]
 
     def _seen(self, reader: Derivation, table: str, at: int) -> Taint:
@@ -241,13 +258,15 @@ class _Spread:
         return _CLEAN.union(*self._taints[name][start : at + 1])
 
 
-def _through(made: Derivation, inputs: Mapping[str, Taint]) -> Taint:
+def _through(derivation: Derivation, inputs: Mapping[str, Taint]) -> Taint:
     """Return the taint of a step's output, given the taints of its inputs."""
 
     def is_tainted(link: Link) -> bool:
         taint = inputs[link.table]
         return link.column in taint or (link.column == ANY_COLUMN and bool(taint))
 
-    if any(None in taint for taint in inputs.values()) or any(map(is_tainted, made.lineage.rows)):
+    if any(None in taint for taint in inputs.values()) or any(map(is_tainted, derivation.lineage.rows)):
         return frozenset([None])
-    return frozenset(name for name, links in made.lineage.columns.items() if any(map(is_tainted, links)))
+    return frozenset(
+        name for name, links in derivation.lineage.columns.items() if any(map(is_tainted, links))
+    )

@@ -139,8 +139,8 @@ def _of_numbers(
     mean, is_exact = means(columns, counts)
     chance = _as_seen(2 * quantiles[:, 1:-1].std(axis=1) / np.sqrt(sizes), mean)
     # One outlier can move a mean. That is treated as noise here, since the minimum and maximum report it.
-    freak = np.abs(quantiles[:, [0, -1]] - quantiles[:, [1, -2]]).max(axis=1) / sizes
-    noise = 0.02 * np.abs(mean) + (chance + freak) * daily
+    outlier = np.abs(quantiles[:, [0, -1]] - quantiles[:, [1, -2]]).max(axis=1) / sizes
+    noise = 0.02 * np.abs(mean) + (chance + outlier) * daily
     yield Measure(
         name, "the mean" if is_exact else "the estimated mean", "number", mean, noise, value, is_size
     )
@@ -154,14 +154,14 @@ def _of_numbers(
             name, label, "number", values, noise, value, is_size, depth=min(level, 100 - level) / 100
         )
     if daily:
-        yield from _marks_of_a_unit(name, columns, sizes * (1 - zeros))
+        yield from _signs_of_a_new_unit(name, columns, sizes * (1 - zeros))
     for label, end, near in (("the maximum", 100, 95), ("the minimum", 0, 5)):
         values = quantiles[:, end]
         noise = np.abs(values - quantiles[:, near]) / 4 * daily + 0.05 * np.abs(values) + step
         yield Measure(name, label, "number", values, noise, value, is_size or end == 100, depth=0)
 
 
-def _marks_of_a_unit(name: str, columns: Sequence[ColumnProfile], sizes: Floats) -> Iterator[Measure]:
+def _signs_of_a_new_unit(name: str, columns: Sequence[ColumnProfile], sizes: Floats) -> Iterator[Measure]:
     """Yield the measures that show a new unit or sign, where a column is too noisy or skewed for its mean to."""
     value = f"nullif({quote(name)}::double, 0)"
     levels = np.array([column.levels or [np.nan] * len(LEVELS) for column in columns])

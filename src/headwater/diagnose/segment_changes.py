@@ -10,14 +10,14 @@ from headwater.diagnose.causes import Segment
 from headwater.diagnose.changes import MeasureChange, find_changes
 from headwater.diagnose.forecasts import median
 from headwater.diagnose.measures import Floats, Form, Measure
-from headwater.diagnose.segment_measures import Followed, Tallies, of_segment_rows, of_segment_values
+from headwater.diagnose.segment_measures import SegmentMeasure, Tallies, of_segment_rows, of_segment_values
 from headwater.diagnose.signals import Signals
 
 FEWEST_DAYS = 8
 _MOST_FOLLOWED, _ROWS_TO_REPEAT = 10, 5
 _FACTOR, _SHARE = 1.3, 0.3  # among hundreds of segments some stray by chance, so only a large step counts
 _STRENGTH = 0.75
-_BEYOND_THE_WORLD = np.log(8)  # a sale or a festival may move a store's trade by up to this factor
+_LARGEST_REAL_STEP = np.log(8)  # a sale or a festival may move a store's trade by up to this factor
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SegmentChange:
     kind: tuple[str, Form]  # the same for any segment's measure of the same thing
     weight: float  # the rows that moved, by the square of how far
     effect: float  # about how far it moves the whole table's sum, as a share
-    is_mark: bool  # whether it is a clear sign of a fault, and unlikely to be a real event
+    is_clear_fault: bool  # whether it is a clear sign of a fault, and unlikely to be a real event
 
 
 def segment_changes(
@@ -37,7 +37,9 @@ def segment_changes(
 ) -> Iterator[SegmentChange]:
     """Yield the changes in a column, or with None in the rows, of every segment or of `only` one."""
     families = (f for t in tallies for f in (of_segment_values(t, column) if column else of_segment_rows(t)))
-    candidates = [(family, at, measure) for family in families for at, measure in _jumpy(family, only)]
+    candidates = [
+        (family, at, measure) for family in families for at, measure in _with_large_steps(family, only)
+    ]
     places = {id(measure): (family, at) for family, at, measure in candidates}
     measures = [measure for _, _, measure in candidates]
     for change in find_changes(measures, signals.days, signals.ordinary, daily=True) if measures else ():
@@ -46,7 +48,7 @@ def segment_changes(
             yield found
 
 
-def _jumpy(family: Followed, only: str | None = None) -> Iterator[tuple[int, Measure]]:
+def _with_large_steps(family: SegmentMeasure, only: str | None = None) -> Iterator[tuple[int, Measure]]:
     """Yield the measures of the segments with the largest steps, relative to the other segments on each day."""
     is_size = family.form != "share"
     if not is_size and not (family.judged > _SHARE).any():
@@ -75,7 +77,7 @@ def _median_of_others(moves: Floats) -> Floats:
 
 
 def _is_at_fault(
-    family: Followed, first: int, at: int, step: float, usual: Callable[[Floats], float]
+    family: SegmentMeasure, first: int, at: int, step: float, usual: Callable[[Floats], float]
 ) -> bool:
     """Return whether a segment's step is a fault of its own, and not a side effect of another change."""
     tallies, rows = family.tallies, family.tallies.rows[first]
@@ -93,7 +95,7 @@ def _is_at_fault(
     return not (is_split or mean / step < 1 / 3)
 
 
-def _in_own_terms(family: Followed, at: int, change: MeasureChange) -> SegmentChange | None:
+def _in_own_terms(family: SegmentMeasure, at: int, change: MeasureChange) -> SegmentChange | None:
     """Return a relative change restated in the segment's own figures, or None if it is small or shared."""
     first, tallies, is_share = change.first, family.tallies, family.form == "share"
     step = change.after - change.before if is_share else np.log(change.after / change.before)
@@ -108,8 +110,8 @@ def _in_own_terms(family: Followed, at: int, change: MeasureChange) -> SegmentCh
     own = now - was if is_share else np.log(now / was)
     earlier = family.judged[:first, at]
     is_unseen = not np.nanmin(earlier) / 2 < now < 2 * np.nanmax(earlier)
-    is_mark = family.sql is not None and (is_share or (is_unseen and abs(step) > _BEYOND_THE_WORLD))
-    if not 0.4 <= own / step <= (np.inf if is_mark else 1.5):
+    is_clear_fault = family.sql is not None and (is_share or (is_unseen and abs(step) > _LARGEST_REAL_STEP))
+    if not 0.4 <= own / step <= (np.inf if is_clear_fault else 1.5):
         return None  # it was the other segments that moved, or they moved with it
     if (
         family.column
@@ -135,5 +137,5 @@ def _in_own_terms(family: Followed, at: int, change: MeasureChange) -> SegmentCh
     # A segment that is all 0, or missing, weighs about as much as one that is a hundred times off.
     weight = rows * (min(abs(step), abs(own)) * (5 if is_share else 1)) ** 2
     return SegmentChange(
-        told, segment, (family.label, family.form), float(weight), float(effect), bool(is_mark)
+        told, segment, (family.label, family.form), float(weight), float(effect), bool(is_clear_fault)
     )

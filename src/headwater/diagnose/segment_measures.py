@@ -41,7 +41,7 @@ class Tallies:
 
 
 @dataclass(frozen=True)
-class Followed:
+class SegmentMeasure:
     """One measure of every segment, as arrays by day and value."""
 
     tallies: Tallies
@@ -93,7 +93,7 @@ def tally(
     return found
 
 
-def of_segment_rows(tallies: Tallies) -> Iterator[Followed]:
+def of_segment_rows(tallies: Tallies) -> Iterator[SegmentMeasure]:
     """Yield two measures of each segment's rows: whether there are none, and how many there are."""
     rows, label = tallies.rows, "the number of rows"
     is_missing = np.where(np.isnan(rows), np.nan, rows == 0)
@@ -101,12 +101,12 @@ def of_segment_rows(tallies: Tallies) -> Iterator[Followed]:
     usual = median(rows[None])
     is_fixed = median(np.abs(rows - usual)[None]) == 0
     chance = np.where(is_fixed, 0, 2 * np.exp(-usual / 4)) + 0.15 + 0 * rows
-    yield Followed(tallies, None, label, "share", is_missing, chance, "count", rows)
+    yield SegmentMeasure(tallies, None, label, "share", is_missing, chance, "count", rows)
     counts = np.where(rows > 0, rows, np.nan)
-    yield Followed(tallies, None, label, "count", counts, 0.1 + 2 / np.sqrt(counts), "count", rows)
+    yield SegmentMeasure(tallies, None, label, "count", counts, 0.1 + 2 / np.sqrt(counts), "count", rows)
 
 
-def of_segment_values(tallies: Tallies, column: str) -> Iterator[Followed]:
+def of_segment_values(tallies: Tallies, column: str) -> Iterator[SegmentMeasure]:
     """Yield each segment's measures of a number column: its mean, and its shares of suspicious values."""
     counted, total, zeros, negative, logs, squares = (tallies.sums[column, name] for name in _SUMS)
     rows, value, nonzero = tallies.rows, f"{duck.quote(column)}::double", counted - zeros
@@ -116,7 +116,7 @@ def of_segment_values(tallies: Tallies, column: str) -> Iterator[Followed]:
     if (total % 1 == 0).sum() > np.isfinite(total).sum() / 2:
         noise = noise + 0.7 / np.sqrt(np.abs(total) + 1)  # a small count moves by large factors
     size = np.exp(logs / nonzero)
-    yield Followed(tallies, column, "the mean", "number", size, noise, "number", total / counted, value)
+    yield SegmentMeasure(tallies, column, "the mean", "number", size, noise, "number", total / counted, value)
     is_same = (np.diff(total, axis=0) == 0) & (np.diff(counted, axis=0) == 0) & (total[1:] != 0)
     repeated = np.vstack((np.nan * rows[:1], is_same * rows[1:]))
     for what, counts, condition in (
@@ -131,6 +131,6 @@ def of_segment_values(tallies: Tallies, column: str) -> Iterator[Followed]:
             2.5 / np.sqrt(rows) if condition else np.full_like(rows, 6)
         )
         sql = condition and f"({condition})::integer"
-        yield Followed(
+        yield SegmentMeasure(
             tallies, column, f"the share that {what}", "share", shares, noise, "share", shares, sql
         )

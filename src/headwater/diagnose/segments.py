@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from headwater.diagnose.causes import Segment
 from headwater.diagnose.changes import MeasureChange
-from headwater.diagnose.timelines import Moment
+from headwater.diagnose.timelines import Observation
 from headwater.lake import duck
 from headwater.state.profiles import NAMED_FROM, ColumnProfile
 
@@ -20,13 +20,22 @@ class _Tally:
     total: float = 0
 
 
-def segment_columns(moments: Sequence[Moment], used: Collection[str]) -> list[str]:
+def segment_columns(observations: Sequence[Observation], used: Collection[str]) -> list[str]:
     """Return the columns that may tell segments apart: texts and whole-number ids, none of them private.
 
     Those that are `used` downstream come first, and then those with the fewest values.
     """
-    private = {name.lower() for moment in moments if moment.part for name in moment.part.private}
-    profiles = [moment.profile for moment in moments if moment.profile and moment.profile.rows]
+    private = {
+        name.lower()
+        for observation in observations
+        if observation.partition
+        for name in observation.partition.private
+    }
+    profiles = [
+        observation.profile
+        for observation in observations
+        if observation.profile and observation.profile.rows
+    ]
     found = []
     for name in profiles[-1].columns if profiles else ():
         days = [profile.columns[name] for profile in profiles if name in profile.columns]

@@ -8,7 +8,7 @@ from functools import cache, partial
 from headwater.lake.store import Lake
 from headwater.lineage.derivations import Derivation
 from headwater.lineage.graph import LineageGraph
-from headwater.project.days import ALL_DAYS, as_of, shift
+from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, as_of, shift
 from headwater.state import outcomes, partitions, releases
 from headwater.state.findings import LEARNED, REJECTED, Finding, Severity
 from headwater.state.outcomes import Outcome, Status
@@ -18,12 +18,12 @@ from headwater.state.releases import Release
 
 
 @dataclass(frozen=True)
-class Moment:
+class Observation:
     """One version of a table in its timeline, with what was recorded about it."""
 
     day: date  # the first day that it affected
-    part: Partition | None  # None if it could not be built
-    made: Derivation
+    partition: Partition | None  # None if it could not be built
+    derivation: Derivation
     profile: Profile | None
     errors: tuple[Finding, ...]  # both those that hold the day and those that were approved
     release: Release | None
@@ -34,7 +34,7 @@ class Moment:
 @dataclass(frozen=True)
 class _Version:
     day: date
-    part: Partition | None
+    partition: Partition | None
     held: Outcome | None = None
 
 
@@ -62,7 +62,7 @@ class MeasureTimelines:
         A view's new SQL applies to all days at once. A stored table shows it only on the days run since.
         """
         self._views_are_live = any(
-            made.materialization == "view" for made in self.graph.writers(symptom, self.day)
+            derivation.materialization == "view" for derivation in self.graph.writers(symptom, self.day)
         )
 
     def at(self, release: int, earlier_days_at: int) -> "MeasureTimelines":
@@ -85,20 +85,23 @@ class MeasureTimelines:
         held = (o for o in latest.values() if o.status is Status.HELD and self._sees_held)
         return sorted(held, key=lambda outcome: outcome.day)
 
-    def _timeline(self, table: str) -> list[Moment]:
+    def _timeline(self, table: str) -> list[Observation]:
         attempts = self.graph.attempts(table, self.first, self.day)
-        known = [*attempts, *(made for made in self.graph.writers(table, self.day) if made.grain)]
+        known = [
+            *attempts,
+            *(derivation for derivation in self.graph.writers(table, self.day) if derivation.grain),
+        ]
         if not known:
             return []
-        pipelines = sorted({made.pipeline for made in known})
+        pipelines = sorted({derivation.pipeline for derivation in known})
         recorded, held = [found for name in pipelines for found in self._outcomes(name)], self.held(pipelines)
         daily, is_view = known[-1].has_rows_by_day, known[-1].materialization == "view"
         versions = self._days(table, held, is_view=is_view) if daily else self._versions(table, held)
-        parts = [version.part for version in versions if version.part]
-        built = self.graph.built(table, (part.version for part in parts))
-        keys = [part.profile for part in parts if part.profile]
+        stored = [version.partition for version in versions if version.partition]
+        built = self.graph.built(table, (partition.version for partition in stored))
+        keys = [partition.profile for partition in stored if partition.profile]
         profiles = dict(zip(keys, self._profiles.get(keys), strict=True))
-        self._load_releases(parts)
+        self._load_releases(stored)
         approved: dict[str, list[Finding]] = {}
         for run_id, outcome in recorded:
             approved.setdefault(run_id, []).extend(f for f in _errors(outcome, table) if f.approved)
@@ -107,20 +110,29 @@ class MeasureTimelines:
             for _, outcome in recorded
             if outcome.status is Status.PUBLISHED
         }
-        moments = []
+        observations = []
         for version in versions:
-            part = version.part
-            release = self._releases.get(part.release) if part else None
+            partition = version.partition
+            release = self._releases.get(partition.release) if partition else None
             errors = _errors(version.held, table) if version.held else []
-            if part and release:
-                errors += (f for f in approved.get(release.run_id, ()) if f.day in (None, part.day))
-            made = built.get(part.version, known[-1]) if part else (attempts or known)[-1]
-            profile = profiles.get(part.profile) if part else None
+            if partition and release:
+                errors += (f for f in approved.get(release.run_id, ()) if f.day in (None, partition.day))
+            derivation = built.get(partition.version, known[-1]) if partition else (attempts or known)[-1]
+            profile = profiles.get(partition.profile) if partition else None
             warnings = warned.get(version.day, ()) if self._sees_held and not version.held else ()
-            moments.append(
-                Moment(version.day, part, made, profile, tuple(errors), release, version.held, warnings)
+            observations.append(
+                Observation(
+                    version.day,
+                    partition,
+                    derivation,
+                    profile,
+                    tuple(errors),
+                    release,
+                    version.held,
+                    warnings,
+                )
             )
-        return moments
+        return observations
 
     def _days(self, table: str, held: Sequence[Outcome], *, is_view: bool) -> list[_Version]:
         """Return one version of a daily table for each day."""
@@ -129,15 +141,17 @@ class MeasureTimelines:
             if is_view and not self._views_are_live
             else partial(partitions.between, self.lake.database)
         )
-        parts = fetch(self._earlier_days_at, table, self.first, shift(self.day, -1))
-        parts += fetch(self.release, table, self.day, self.day)
-        found = {part.day: _Version(part.day, part) for part in parts}
+        stored = fetch(self._earlier_days_at, table, self.first, shift(self.day, -1))
+        stored += fetch(self.release, table, self.day, self.day)
+        found = {partition.day: _Version(partition.day, partition) for partition in stored}
         # Days that were sent again and held are seen as published, unless they lead up to a day that is held too.
         leading = {outcome.day for outcome in self._leading_up(held)}
         for outcome in held:
-            part = next((p for p in outcome.staged if (p.table, p.day) == (table, outcome.day)), None)
-            if (part or _errors(outcome, table)) and (outcome.day in leading or outcome.day not in found):
-                found[outcome.day] = _Version(outcome.day, part, outcome)
+            partition = next((p for p in outcome.staged if (p.table, p.day) == (table, outcome.day)), None)
+            if (partition or _errors(outcome, table)) and (
+                outcome.day in leading or outcome.day not in found
+            ):
+                found[outcome.day] = _Version(outcome.day, partition, outcome)
         return [found[day] for day in sorted(found)]
 
     def _leading_up(self, held: Sequence[Outcome]) -> list[Outcome]:
@@ -146,12 +160,12 @@ class MeasureTimelines:
 
     def _as_read(self, release: int, view: str, first: date, last: date) -> list[Partition]:
         """Return each partition of a view as it was when its day was last run."""
-        parts = partitions.history(self.lake.database, release, view, first, last)
-        self._load_releases(parts)
+        stored = partitions.history(self.lake.database, release, view, first, last)
+        self._load_releases(stored)
         found: dict[date, Partition] = {}
-        for part in parts:
-            if part.day not in found or part.day in self._releases[part.release].days:
-                found[part.day] = part
+        for partition in stored:
+            if partition.day not in found or partition.day in self._releases[partition.release].days:
+                found[partition.day] = partition
         return list(found.values())
 
     def _versions(self, table: str, held: Sequence[Outcome]) -> list[_Version]:
@@ -160,9 +174,11 @@ class MeasureTimelines:
         # Add each distinct version that was staged by the held days leading up to this one.
         staged: dict[str, _Version] = {}
         for outcome in self._leading_up(held):
-            part = next((part for part in outcome.staged if part.table == table), None)
-            if part or _errors(outcome, table):
-                staged.setdefault(part.version if part else "", _Version(outcome.day, part, outcome))
+            partition = next((partition for partition in outcome.staged if partition.table == table), None)
+            if partition or _errors(outcome, table):
+                staged.setdefault(
+                    partition.version if partition else "", _Version(outcome.day, partition, outcome)
+                )
             else:
                 staged.clear()
         return [*found, *staged.values()]
@@ -171,41 +187,45 @@ class MeasureTimelines:
         database = self.lake.database
         last = as_of(partitions.days(database, self.release, table), self.day)
         limit = (self.day - self.first).days + 1
-        parts = partitions.history(database, self.release, table, date.min, last, limit) if last else []
-        self._load_releases(parts)
-        for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
+        stored = partitions.history(database, self.release, table, OPEN_START, last, limit) if last else []
+        self._load_releases(stored)
+        for before, partition, after in zip([None, *stored], stored, [*stored[1:], None], strict=False):
             # Skip a version that was rebuilt with the same code: its successor shows the same.
-            if after and part.day == after.day != last and part.code == after.code:
+            if after and partition.day == after.day != last and partition.code == after.code:
                 continue
-            day, asked = part.day, min(self._releases[part.release].days, default=self.day)
+            day, asked = partition.day, min(self._releases[partition.release].days, default=self.day)
             if (
-                part.day == ALL_DAYS
+                partition.day == ALL_DAYS
                 and before
-                and before.code == part.code
-                and part.profile
-                and not part.files
+                and before.code == partition.code
+                and partition.profile
+                and not partition.files
             ):
                 # A view of snapshots, which each day reads as of itself.
-                day = self._first_snapshot(part) or asked
+                day = self._first_snapshot(partition) or asked
                 if day > self.day:
                     continue
-            elif part.day == ALL_DAYS:
+            elif partition.day == ALL_DAYS:
                 day = asked
-            elif before and before.day == part.day and (before.code != part.code or part.day == last):
+            elif (
+                before
+                and before.day == partition.day
+                and (before.code != partition.code or partition.day == last)
+            ):
                 day = max(day, asked)
-            yield _Version(day, part)
+            yield _Version(day, partition)
 
     def _first_snapshot(self, view: Partition) -> date | None:
         """Return the day of the earliest snapshot that a view was rebuilt for."""
         read = (
-            partitions.history(self.lake.database, view.release, r.table, date.min, ALL_DAYS, 10)
+            partitions.history(self.lake.database, view.release, r.table, OPEN_START, OPEN_END, 10)
             for r in view.reads
         )
-        days = (part.day for parts in read for part in parts if part.release == view.release)
+        days = (partition.day for stored in read for partition in stored if partition.release == view.release)
         return min((day for day in days if self.first <= day < ALL_DAYS), default=None)
 
-    def _load_releases(self, parts: Sequence[Partition]) -> None:
-        missing = {part.release for part in parts if part.release} - self._releases.keys()
+    def _load_releases(self, stored: Sequence[Partition]) -> None:
+        missing = {partition.release for partition in stored if partition.release} - self._releases.keys()
         self._releases |= releases.numbered(self.lake.database, missing)
 
 

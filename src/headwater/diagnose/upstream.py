@@ -47,7 +47,7 @@ class Upstream:
         self.reach = self._reach()
         self._of_all_days: set[str] = set()
         for table in (node.table for node in reversed(self._order) if not self.signals[node.table].daily):
-            read = self.signals.keys() & self.signals[table].made.inputs
+            read = self.signals.keys() & self.signals[table].derivation.inputs
             if any(self.signals[name].daily or name in self._of_all_days for name in read):
                 self._of_all_days.add(table)
 
@@ -57,8 +57,8 @@ class Upstream:
         # A table that aggregates all days changes with each of them, so one day hardly shows.
         if node.table in self._of_all_days:
             return None
-        spell = signals.starting(node.column, day)
-        return spell.strength if spell else 0 if signals.is_profiled else None
+        anomaly = signals.starting(node.column, day)
+        return anomaly.strength if anomaly else 0 if signals.is_profiled else None
 
     def columns_of(self, table: str) -> list[str]:
         """Return the table's columns that bear on a symptom."""
@@ -87,19 +87,19 @@ class Upstream:
 
     def _links(self, node: ColumnNode) -> Iterator[tuple[ColumnNode, tuple[float, float]]]:
         """Yield the nodes that a node depends on, each with the weights of its link."""
-        made = self._timelines.of(node.table)[-1].made
-        own = made.lineage.columns.get(node.column, ()) if node.column else ()
-        for link in (*own, *made.lineage.rows):
+        derivation = self._timelines.of(node.table)[-1].derivation
+        own = derivation.lineage.columns.get(node.column, ()) if node.column else ()
+        for link in (*own, *derivation.lineage.rows):
             loose = link.use in (Use.OPAQUE, Use.CONDITIONAL)
             weights = _LOOSE if loose else _DIRECT if link.use.is_direct else _STEERING
             if self._is_followed(link.table, node) and link.column not in (DAY, *ID_COLUMNS):
-                known = self._timelines.of(link.table)[-1].made.lineage.columns
+                known = self._timelines.of(link.table)[-1].derivation.lineage.columns
                 names = known.keys() - {DAY, *ID_COLUMNS} if link.column == ANY_COLUMN else [link.column]
                 yield from ((ColumnNode(link.table, name), weights) for name in sorted(names))
         counts_rows = node.column is None or not any(
             link.use in (Use.IDENTITY, Use.TRANSFORMATION) for link in own
         )
-        for table in made.inputs:
+        for table in derivation.inputs:
             if self._is_followed(table, node):
                 yield ColumnNode(table), _DIRECT if counts_rows else _STEERING
         if node.column is not None:
@@ -118,12 +118,12 @@ class Upstream:
         """Return how many earlier days of each table the symptom's day depends on. None means all of them."""
         reach: dict[str, int | None] = {node.table: 0 for node in self.symptoms}
         for node in self._order:
-            made, own = self.signals[node.table].made, reach.get(node.table, 0)
+            derivation, own = self.signals[node.table].derivation, reach.get(node.table, 0)
             for table in {source.table for source in self.inputs[node]} - {node.table}:
                 # A cumulative table keeps every day. Of any other that is not daily, one version is read.
-                by_grain = {TableKind.DAILY: made.lookback_days.get(table), TableKind.CUMULATIVE: None}
+                by_grain = {TableKind.DAILY: derivation.lookback_days.get(table), TableKind.CUMULATIVE: None}
                 days, seen = (
-                    by_grain.get(self.signals[table].made.grain or TableKind.WHOLE, 0),
+                    by_grain.get(self.signals[table].derivation.grain or TableKind.WHOLE, 0),
                     reach.get(table, 0),
                 )
                 reach[table] = None if own is None or days is None or seen is None else max(seen, own + days)

@@ -19,7 +19,7 @@ from headwater.diagnose.segment_changes import FEWEST_DAYS, SegmentChange, segme
 from headwater.diagnose.segment_measures import Tallies, tally
 from headwater.diagnose.segments import segment_columns
 from headwater.diagnose.signals import Signals
-from headwater.diagnose.timelines import Moment
+from headwater.diagnose.timelines import Observation
 from headwater.lake.store import Lake
 from headwater.project.tables import TableKind
 
@@ -31,20 +31,25 @@ _NOTICEABLE = 0.01  # the least effect to report, if nothing downstream uses the
 _WITH_ONE_PRECEDENT = 1.9
 
 
-def look_closer(lake: Lake, signals: Signals, columns: Sequence[str | None], used: Collection[str]) -> None:
+def search_segments(
+    lake: Lake, signals: Signals, columns: Sequence[str | None], used: Collection[str]
+) -> None:
     """Add the changes in single segments to a daily source's signals. In `columns`, None stands for its rows.
 
     Where several columns define the same segments, one that is `used` downstream is preferred.
     """
-    moments = _readable(signals)
+    observations = _readable(signals)
     kinds = {
-        name: c.kind for moment in moments if moment.profile for name, c in moment.profile.columns.items()
+        name: c.kind
+        for observation in observations
+        if observation.profile
+        for name, c in observation.profile.columns.items()
     }
     numbers = [name for name in columns if name and kinds.get(name) == "number"]
     numbers = numbers if len(numbers) <= _MOST_COLUMNS else []
     if not (followed := [*numbers, *([None] if None in columns else [])]):
         return
-    tallies = _tallies(lake, signals, segment_columns(moments, used), numbers)
+    tallies = _tallies(lake, signals, segment_columns(observations, used), numbers)
     # Keep numeric columns only if their values recur day after day, as ids do and quantities do not.
     tallies = [
         t for t in tallies if kinds[t.name] == "text" or np.nansum(t.rows[:, -1]) < np.nansum(t.rows) / 7
@@ -65,21 +70,25 @@ def follow_segment(lake: Lake, signals: Signals, change: MeasureChange, segment:
     return max(same, default=change.last)
 
 
-def _readable(signals: Signals) -> list[Moment]:
+def _readable(signals: Signals) -> list[Observation]:
     """Return the latest days of a daily source that are quick to read, if there are enough to compare."""
-    if signals.made.grain is not TableKind.DAILY or signals.made.materialization != "source":
+    if signals.derivation.grain is not TableKind.DAILY or signals.derivation.materialization != "source":
         return []
-    newest = [moment for moment in reversed(signals.moments) if moment.profile]
-    sizes = accumulate(moment.part.rows for moment in newest if moment.part)
-    moments = [moment for moment, rows in zip(newest, sizes, strict=True) if rows <= MOST_ROWS][::-1]
-    return moments if len(moments) > FEWEST_DAYS else []
+    newest = [observation for observation in reversed(signals.observations) if observation.profile]
+    sizes = accumulate(observation.partition.rows for observation in newest if observation.partition)
+    observations = [
+        observation for observation, rows in zip(newest, sizes, strict=True) if rows <= MOST_ROWS
+    ][::-1]
+    return observations if len(observations) > FEWEST_DAYS else []
 
 
 def _tallies(lake: Lake, signals: Signals, names: Sequence[str], numbers: Sequence[str]) -> list[Tallies]:
-    if names and (moments := _readable(signals)):
+    if names and (observations := _readable(signals)):
         # A column may have been dropped since, or the files expired.
         with lake.connect() as connection, suppress(duckdb.Error):
-            return tally(connection, rows_of(lake, connection, moments, ()), names, numbers, signals.days)
+            return tally(
+                connection, rows_of(lake, connection, observations, ()), names, numbers, signals.days
+            )
     return []
 
 
@@ -104,6 +113,6 @@ def _best_of_each_day(changes: Sequence[SegmentChange]) -> Iterator[SegmentChang
             if found.kind == best.kind and found.weight > best.weight / 2 and found.change.strength >= least
         } - {day}
         most = _WITH_ONE_PRECEDENT / len(precedents) ** 0.6 if precedents else np.inf
-        if not best.is_mark:
+        if not best.is_clear_fault:
             most = min(most, max(UNCONVINCING, best.change.strength / 2 if best.effect >= _MATERIAL else 0))
         yield replace(best, change=replace(best.change, strength=min(best.change.strength, most)))
