@@ -4,12 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from headwater.lake.store import Lake
-from headwater.project.code import digest
-from headwater.state import codec
-from headwater.state.documents import remembered
-from headwater.state.findings import REJECTED, UNIT_TEST
-from headwater.state.outcomes import Outcome
 from headwater.state.releases import Note
 
 
@@ -58,23 +52,3 @@ class Cause:
     def __str__(self) -> str:
         subject = f"{self.table}.{self.column}" if self.column else f"the rows of {self.table}"
         return f"{subject}, since {self.since} ({self.kind}): {self.evidence}"
-
-
-@dataclass(frozen=True)
-class _Found:
-    cause: Cause | None
-
-
-def cause_of(lake: Lake, held: Outcome) -> Cause | None:
-    """Worked out once for each hold, since every list of held days shows it."""
-    if all(finding.check.name == REJECTED for finding in held.findings if finding.holds):
-        return None  # a person held it, and gave the reason
-    if all(finding.check.rule == UNIT_TEST for finding in held.errors):
-        return None  # no row of the lake had a partition in it
-
-    def find() -> _Found:
-        from headwater.diagnose.diagnosis import top_cause
-
-        return _Found(top_cause(lake, held))
-
-    return remembered(lake.database, _Found, digest("top cause", codec.dump(held)), find).cause
