@@ -10,10 +10,10 @@ from dbt.config.project import load_raw_project
 from dbt.config.renderer import DbtProjectYamlRenderer
 from dbt_common.utils.encoding import JSONEncoder
 
+from headwater._compat.dbt.process_state import unnamed_locks
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.run_results import is_dbts
 from headwater.dbt.secrets import without_secret_values
-from headwater.dbt.shortcuts import unnamed_locks
 from headwater.project.files import written_whole
 
 _COMPILED = ("compiled", "compiled_code", "extra_ctes", "extra_ctes_injected")

@@ -14,6 +14,7 @@ from dbt_common.exceptions import CompilationError, DbtBaseException
 from headwater.dbt.building.narrowing import Excluded, is_hidden
 from headwater.dbt.checking.dry_run import DryRun, NeedsRows, dry_run
 from headwater.dbt.checking.hook_check import refused_hooks
+from headwater.dbt.files_read import paths_in_sql
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of
 from headwater.dbt.outline import DataTest, Outline
@@ -195,6 +196,7 @@ class _Binder:
         try:
             sql = self._dry.compile(node)
             self._dry.parse(sql)
+            self._require_files(node, sql)
             if None in inputs.values():
                 raise NeedsRows
             return then(sql, self._dry.columns_of(sql))
@@ -208,6 +210,14 @@ class _Binder:
             raise ProjectError(
                 locate_in_sql(self._config.project_root, node, complaint, sql, names)
             ) from None
+
+    def _require_files(self, node: Any, sql: str) -> None:
+        for path in paths_in_sql(file_of(node), sql, with_listed=False):
+            if not self._dry.finds_files(path):
+                raise ProjectError(
+                    f"{file_of(node)}: it reads '{path}', and no such file exists. "
+                    "A relative path starts at dbt_project/."
+                )
 
     def _ephemeral_parents(self, node: Any) -> Iterator[Any]:
         return (parent for parent in self._nodes.parents(node) if parent.is_ephemeral)

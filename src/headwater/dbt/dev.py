@@ -17,6 +17,7 @@ from dbt.flags import get_flags
 from dbt_common.events.base_types import EventMsg
 from dbt_common.events.event_manager_client import add_callback_to_manager
 
+from headwater._compat.dbt.process_state import set_flag
 from headwater.dbt.developing.sources import map_for_development
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
@@ -113,8 +114,8 @@ def _default_batches(draft: Draft, timezone: str) -> None:
         for day in (first, shift(days[-1], 1))
         for zone in ("UTC", timezone)
     ]
-    object.__setattr__(flags, "EVENT_TIME_START", min(bounds))
-    object.__setattr__(flags, "EVENT_TIME_END", max(bounds))
+    set_flag("EVENT_TIME_START", min(bounds))
+    set_flag("EVENT_TIME_END", max(bounds))
 
 
 def _count_previews(draft: Draft) -> None:

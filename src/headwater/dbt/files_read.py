@@ -22,15 +22,17 @@ _URL = re.compile(r"(?!file:)[a-z][a-z0-9+]+://", re.IGNORECASE)
 _ADVICE = "Give it a contract under sources/, and read it with source('raw', ...)."
 
 
-def paths_in_sql(file: str, sql: str) -> list[str]:
-    """Return the paths and patterns of the files that a query reads."""
+def paths_in_sql(file: str, sql: str, *, with_listed: bool = True) -> list[str]:
+    """Return the paths and patterns of the files that a query reads, and of those that it only lists with glob()."""
     tokens = _tokens(sql)
     paths: list[str] = []
     for n, token in enumerate(tokens[:-1]):
         following = tokens[n + 1]
         if token.lower() in ("from", "join", "pivot", "unpivot"):
             paths += re.findall(rf"""^['"](.+{_SUFFIX})['"]$""", following, re.IGNORECASE)
-        elif re.fullmatch(_READER, token + following, re.IGNORECASE):
+        elif re.fullmatch(_READER, token + following, re.IGNORECASE) and (
+            with_listed or token.lower() != "glob"
+        ):
             paths += _evaluate(file, token, " ".join(_first_argument(tokens[n + 2 :])))
     for path in filter(_URL.match, paths):
         host = re.sub(r"(?<=//)[^/]*@|\?.*", "", path)

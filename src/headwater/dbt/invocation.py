@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from click import ClickException
-from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
-from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.factory import adapter_management, get_adapter
 from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.flags import Flags
@@ -28,13 +26,19 @@ from dbt_common.events.event_manager_client import cleanup_event_logger, get_eve
 from dbt_common.exceptions import DbtBaseException
 from dbt_common.invocation import reset_invocation_id
 
+from headwater._compat.dbt.connections import close_database
+from headwater._compat.dbt.process_state import restoring_behavior_flags, unnamed_locks
+from headwater._compat.dbt.runners import RunHooks
 from headwater.dbt.adapter import install
+from headwater.dbt.building.snapshots import stamp_with_the_day
+from headwater.dbt.parsing.caches import startup_caches
 from headwater.dbt.parsing.declared_sources import map_sources
 from headwater.dbt.parsing.mistakes import locate
+from headwater.dbt.parsing.plugins import plugin_modules
 from headwater.dbt.parsing.profile import TARGET, keep_in_memory, run_profile
 from headwater.dbt.parsing.refused_settings import refuse_nodes, refuse_variables
 from headwater.dbt.parsing.selection import apply_default_selector
-from headwater.dbt.shortcuts import shortcuts, unnamed_locks
+from headwater.project.code import project_imports
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings
 
@@ -50,15 +54,19 @@ class Invocation:
     manifest: Manifest
     adapter: Any
 
+    @property
+    def hooks(self) -> RunHooks:
+        return RunHooks(self.flags, self.config, self.manifest)
+
 
 @contextmanager
 def invoked(settings: Settings) -> Iterator[Invocation]:
     """Parse the project, and keep dbt's global state for it until the block ends."""
     with ExitStack() as stack:
         stack.enter_context(_ONE_AT_A_TIME)
-        stack.enter_context(shortcuts(settings.state))
+        stack.enter_context(startup_caches(settings.state))
         stack.enter_context(adapter_management())
-        stack.callback(DuckDBConnectionManager.close_all_connections)
+        stack.callback(close_database)
         try:
             with unnamed_locks():
                 invocation = _parse(settings, stack)
@@ -99,16 +107,15 @@ def _parse(settings: Settings, stack: ExitStack) -> Invocation:
     install()
     config = RuntimeConfig.from_parts(load_project(project, True, profile, {}), profile, flags)
     stack.enter_context(task_contextvars(project_root=project))
-    # Each new adapter adds its flags to this list for good, so a long-lived process would grow ever slower.
-    stack.callback(DEFAULT_BASE_BEHAVIOR_FLAGS.__setitem__, slice(None), list(DEFAULT_BASE_BEHAVIOR_FLAGS))
+    stack.enter_context(restoring_behavior_flags())
     manifest = parse_manifest(config, False, False, False, [])
     adapter: Any = get_adapter(config)
     adapter.set_macro_context_generator(generate_runtime_macro_context)
     apply_default_selector(manifest, config)
     refuse_nodes(manifest)
     keep_in_memory(config.credentials, manifest, settings.dbt_project)
+    for folder, modules in plugin_modules(config.credentials).items():
+        stack.enter_context(project_imports(folder, modules))
     map_sources(manifest, config, adapter)
-    # Snapshots are stamped with the day, not the clock.
-    stamp = manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
-    stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"
+    stamp_with_the_day(manifest)
     return Invocation(flags, config, manifest, adapter)

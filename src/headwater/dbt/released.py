@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from dbt.artifacts.resources.types import ModelLanguage, RunHookType
+from dbt.artifacts.resources.types import RunHookType
 from dbt.artifacts.schemas.results import NodeStatus, TimingInfo
 from dbt.artifacts.schemas.run import RunResult
 from dbt.context.providers import generate_runtime_model_context
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
-from dbt.task.run import ModelRunner, RunTask
 
+from headwater._compat.dbt.connections import commit_if_open
+from headwater._compat.dbt.runners import node_runner
 from headwater.dbt.building.dropped import existing
-from headwater.dbt.effects.external import EXTERNAL
+from headwater.dbt.building.narrowing import Excluded, as_narrowed, excluded_columns
+from headwater.dbt.effects.external import EXTERNAL, writing_published_rows
 from headwater.dbt.effects.guard import StatementGuard, refuse_lost
 from headwater.dbt.nodes import table_name
 from headwater.dbt.outline import PACKAGE_NAME
@@ -40,15 +42,18 @@ class ReleasedSession(Session):
     def _published(self) -> Draft:
         return Draft(Published(self._lake))
 
-    def carry_out(self, effect: Effect) -> None:
-        """Run a node's code again, except for what builds its table. on-run-start runs first, once."""
+    def carry_out(self, effect: Effect, hidden: Excluded) -> None:
+        """Run a node's code again, except for what builds its table. on-run-start runs first, once.
+
+        `hidden` has the columns of its inputs that its build was not shown.
+        """
         self.start()
         if effect.node == ON_RUN_START or self._definition(effect.node) is None:
             return
         if effect.node in self._manifest.unit_tests or self._node(effect.node).resource_type == "test":
             self.run_test(effect.node)
         elif table_name(self._node(effect.node)) in self._published.heads:
-            self._run_again(effect)
+            self._run_again(effect, hidden)
 
     def end_run(self, results: Sequence[NodeResult]) -> None:
         """Run the on-run-end hooks of the project and its packages."""
@@ -61,10 +66,10 @@ class ReleasedSession(Session):
             "database_schemas": schemas,
             "schemas": list(dict.fromkeys(s for _, s in schemas)),
         }
-        task = RunTask(self._flags, self._config, self._manifest)
+        hooks = self.invocation.hooks
         with self._outside_nodes("dbt_project.yml: on-run-end") as activity:
-            for index, hook in enumerate(task.get_hooks_by_type(RunHookType.End), 1):
-                sql = task.get_hook_sql(self._adapter, self._node(hook.unique_id), index, index, context)
+            for index, hook in enumerate(hooks.at(RunHookType.End), 1):
+                sql = hooks.render(self._adapter, self._node(hook.unique_id), index, context)
                 if sql.strip():
                     self._adapter.execute(sql)
             refuse_lost(activity.side_tables.lost)
@@ -83,9 +88,9 @@ class ReleasedSession(Session):
                 table = duck.quote_table(name)
                 connection.execute(f"drop view {table}; create table {table} as {query}")
 
-    def _run_again(self, effect: Effect) -> None:
+    def _run_again(self, effect: Effect, hidden: Excluded) -> None:
         node = self._node(effect.node)
-        runner = ModelRunner(self._config, self._adapter, node, 1, 1)
+        runner = node_runner(self._config, self._adapter, node)
         if effect.batch:
             runner = self._batch_runner(effect.node, effect.batch)
         with self._working_on(runner.node):
@@ -95,9 +100,13 @@ class ReleasedSession(Session):
                 self._config.project_name, materialized, self._adapter.type()
             )
             if materialized == EXTERNAL:
-                node.compiled_code = f"select * from {duck.quote_table(table_name(node))}"
-                node.language = ModelLanguage.sql
-            if materialized == EXTERNAL or macro.package_name not in _STOCK_PACKAGES:
+                if node.language == "sql":
+                    shown = {name: hidden[name] for name in hidden if name in self._published.heads}
+                    excluded = excluded_columns(self.connection, shown)
+                    node.compiled_code = as_narrowed(self._without_catalog(node.compiled_code), excluded)
+                with writing_published_rows(node, self.invocation, self._guard, self._lake.scratch):
+                    runner.execute(node, self._manifest)
+            elif macro.package_name not in _STOCK_PACKAGES:
                 runner.execute(node, self._manifest)
             else:
                 self._run_hooks(node, is_batch=bool(effect.batch))
@@ -113,8 +122,7 @@ class ReleasedSession(Session):
         if header := node.config.get("sql_header"):
             self._adapter.execute(header, auto_begin=True)
         run_hooks(context["post_hooks"], inside_transaction=True)
-        if self._adapter.connections.get_thread_connection().transaction_open:
-            self._adapter.connections.commit()
+        commit_if_open(self._adapter)
         run_hooks(context["post_hooks"], inside_transaction=False)
 
     def _exists(self, node: Any) -> bool:

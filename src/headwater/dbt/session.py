@@ -12,20 +12,17 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import duckdb
-from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.artifacts.resources.types import RunHookType
-from dbt.artifacts.schemas.results import RunStatus
-from dbt.materializations.incremental.microbatch import MicrobatchBuilder
-from dbt.task.run import MicrobatchBatchRunner, ModelRunner, RunTask
-from dbt.task.seed import SeedRunner
-from dbt.task.snapshot import SnapshotRunner
-from dbt.task.test import TestRunner
+from dbt.compilation import Compiler
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
+from headwater._compat.dbt.connections import new_cursor
+from headwater._compat.dbt.runners import batch_runner, node_runner
 from headwater.dbt.artifacts import target_path
 from headwater.dbt.building import microbatch
 from headwater.dbt.building.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.building.clock import clock_after
+from headwater.dbt.building.snapshots import set_stamp
 from headwater.dbt.effects.external import EXTERNAL, redirected
 from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
 from headwater.dbt.effects.side_tables import unnamed_by_models
@@ -42,13 +39,6 @@ from headwater.project.settings import Settings
 from headwater.state.dbt_results import ON_RUN_START, Effect, NodeResult, Timing, distinct
 
 
-class _BatchRunner(MicrobatchBatchRunner):
-    def _execute_model(self, hook_ctx: Any, context_config: Any, model: Any, context: Any, macro: Any) -> Any:
-        # dbt's own swallows the error of a failed batch.
-        context.update(MicrobatchBuilder.build_jinja_context_for_batch(model, self.incremental_batch))
-        return ModelRunner._execute_model(self, hook_ctx, context_config, model, context, macro)
-
-
 def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
     wanted = getattr(node.config, "persist_docs", {})
     own = [("", node.description)] if wanted.get("relation") else []
@@ -62,8 +52,11 @@ class Session:
         with ExitStack() as stack:
             self.invocation = invocation = stack.enter_context(invoked(settings))
             self._stack = stack.pop_all()
-        self._flags, self._config = invocation.flags, invocation.config
-        self._manifest, self._adapter = invocation.manifest, invocation.adapter
+        self._config, self._manifest, self._adapter = (
+            invocation.config,
+            invocation.manifest,
+            invocation.adapter,
+        )
         self._connection: duck.Connection | None = None
         self._views: set[str] = set()
         self._epilogue = ""
@@ -88,17 +81,15 @@ class Session:
         if self._connection is None:
             with self.in_project(), self._errors("profiles.yml"), self._adapter.connection_named("master"):
                 self._adapter.execute("select 1")
-                handle = DuckDBConnectionManager.env().handle()
-                self._stack.callback(handle.close)
-                self._prepare_database(handle.cursor())
+                connection = self._stack.enter_context(new_cursor())
+                self._prepare_database(connection)
             with self._outside_nodes("dbt_project.yml: on-run-start") as activity:
-                task = RunTask(self._flags, self._config, self._manifest)
-                if task.safe_run_hooks(self._adapter, RunHookType.Start, {}) != RunStatus.Success:
-                    raise ProjectError(f"dbt_project: {task.node_results[-1].message}")
+                if failure := self.invocation.hooks.run_at_start(self._adapter):
+                    raise ProjectError(f"dbt_project: {failure}")
                 if lost := unnamed_by_models(activity.side_tables.added_to, self._manifest):
                     raise ProjectError(f"dbt_project/dbt_project.yml: on-run-start: {describe_lost(lost)}.")
             self._start_effects = (Effect(ON_RUN_START),) if activity.has_effects else ()
-            self._connection = handle.cursor()
+            self._connection = connection
         return self._connection
 
     def show_only(self, relations: duck.Relations, *, building: str | None = None) -> None:
@@ -134,9 +125,8 @@ class Session:
         node = self._node(node_id)
         if microbatch.is_microbatch(node):
             return self._run_batches(node, day)
-        self.connection.execute(f"create or replace macro headwater_day() as timestamp '{day} 00:00:00'")
-        runner = {"seed": SeedRunner, "snapshot": SnapshotRunner}.get(node.resource_type, ModelRunner)
-        return self._execute(runner(self._config, self._adapter, node, 1, 1))
+        set_stamp(self.connection, node, day)
+        return self._execute(node_runner(self._config, self._adapter, node))
 
     def run_as_of(self, node_id: str, day: date) -> str:
         """Run a model that has a version for each day, with the clock as it stood after `day`."""
@@ -159,7 +149,7 @@ class Session:
         """Run a unit test or a data test with dbt's own runner, storing no failures. Returns dbt's result."""
         is_unit = test_id in self._manifest.unit_tests
         test: Any = copy.deepcopy(self._manifest.unit_tests[test_id]) if is_unit else self._node(test_id)
-        runner = TestRunner(self._config, self._adapter, test, 1, 1)
+        runner = node_runner(self._config, self._adapter, test)
         with self._working_on(test) as activity, self._tracing(test, activity) as compiled:
             if not is_unit:
                 test.config.store_failures = False
@@ -169,9 +159,8 @@ class Session:
     def compile(self, node_id: str) -> tuple[str, Any]:
         """A node's SQL, and its config."""
         node = self._node(node_id)
-        runner = ModelRunner(self._config, self._adapter, node, 1, 1)
         with self._working_on(node) as activity, self._tracing(node, activity) as note:
-            compiled = note(runner.compiler.compile_node(node, self._manifest, {}, write=False))
+            compiled = note(Compiler(self._config).compile_node(node, self._manifest, {}, write=False))
         return self._without_catalog(compiled.compiled_code or ""), node.config
 
     def compile_day(self, node_id: str, day: date) -> str:
@@ -221,18 +210,17 @@ class Session:
                 sql = run(batch)
         return sql
 
-    def _compile_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
+    def _compile_batch(self, node_id: str, batch: Batch) -> str:
         runner = self._batch_runner(node_id, batch)
         with self._working_on(runner.node):
             return self._without_catalog(runner.compile(self._manifest).compiled_code or "")
 
-    def _run_batch(self, node_id: str, batch: tuple[datetime, datetime]) -> str:
+    def _run_batch(self, node_id: str, batch: Batch) -> str:
         return self._execute(self._batch_runner(node_id, batch), batch)
 
-    def _batch_runner(self, node_id: str, batch: tuple[datetime, datetime]) -> Any:
+    def _batch_runner(self, node_id: str, batch: Batch) -> Any:
         node = self._node(node_id)
-        exists = self._exists(node)
-        return _BatchRunner(self._config, self._adapter, node, 1, 1, 0, {0: batch}, exists, exists)
+        return batch_runner(self._config, self._adapter, node, batch, exists=self._exists(node))
 
     @contextmanager
     def _working_on(self, node: Any) -> Iterator[Activity]:

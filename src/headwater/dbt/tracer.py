@@ -1,10 +1,14 @@
 """Traces a model's SQL, and adds what its materialization does with the rows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+import duckdb
+
+from headwater.lake.tokens import calls, tokenize
 from headwater.lineage.columns import ColumnLineage, Use, opaque
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs, final_rows
@@ -37,6 +41,8 @@ def trace_model(
     earlier = inputs.scan(table.name) if table.name in schemas else Relation()
     context = context_of(table.code, inputs)
     relation = trace_query(context, sql)
+    for name in _only_depended_on(sql, schemas):
+        inputs.scan(name)  # or, as an input that the trace never met, it would count as opaque
     columns, rows = inputs.match(relation, outputs), final_rows(relation)
     if table.kind is TableKind.CUMULATIVE:
         history = _History(context, config, relation, earlier)
@@ -71,6 +77,31 @@ def context_of(code: Mapping[str, str], inputs: Inputs) -> SqlContext:
         query,
         functions={name.lower(): UserFunction(inputs.everything) for name in macros},
     )
+
+
+def _only_depended_on(sql: str, tables: Iterable[str]) -> list[str]:
+    """Return the inputs that a query cannot read, such as one that is named only in a `-- depends_on:` comment.
+
+    There are none if it calls a function that is not DuckDB's own, since a macro can read any table.
+    """
+    tokens = tokenize(sql)
+    text = " ".join(token.text for token in tokens)
+    unnamed = [
+        name for name in tables if not re.search(rf"(?<!\w){re.escape(name.partition('.')[2])}(?!\w)", text)
+    ]
+    words = {name for name in calls(tokens) if name.isidentifier()}
+    return unnamed if unnamed and words <= _builtin_words() else []
+
+
+@cache
+def _builtin_words() -> frozenset[str]:
+    """Return the names of DuckDB's functions, types and keywords, apart from those that run SQL from a string."""
+    with duckdb.connect() as connection:
+        found = connection.execute(
+            "select function_name from duckdb_functions() union select keyword_name from duckdb_keywords() "
+            "union select type_name from duckdb_types()"
+        ).fetchall()
+    return frozenset(word.lower() for (word,) in found) - {"query", "query_table"} | {"ifnull", "if", "date"}
 
 
 class _History:

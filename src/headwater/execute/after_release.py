@@ -92,12 +92,14 @@ def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str
         return True
 
     progress("dbt's hooks")
+    outline = context.definitions.outline
+    hidden = {outline.node_ids[table.name]: table.dbt.hidden_columns for table in outline.tables}
     with context.released_dbt(database.locks.hold(_LOCK)) as session:
         due = dbt_results.due(database)
         if not due or not succeeds(session.start):
             return tuple(failures)
         for effect in distinct(effect for pending in due for effect in pending.effects):
-            if succeeds(partial(session.carry_out, effect)):
+            if succeeds(partial(session.carry_out, effect, hidden.get(effect.node, {}))):
                 due = _strike_off(context, due, effect)
         for pending in (pending for pending in due if pending.results):
             if not succeeds(partial(session.end_run, pending.results)):

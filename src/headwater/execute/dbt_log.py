@@ -89,7 +89,8 @@ class DbtLog:
         if not (results := self.results()):
             return
         settings, outline = self._context.settings, self._context.definitions.outline
-        folder = settings.dbt_project / (environment_value("DBT_TARGET_PATH") or outline.target_path)
+        chosen = environment_value("DBT_ENGINE_TARGET_PATH") or environment_value("DBT_TARGET_PATH")
+        folder = settings.dbt_project / (chosen or outline.target_path)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._write_manifest(folder / "manifest.json")

@@ -150,6 +150,59 @@ def test_a_missing_file_fails_its_own_model(shop):
     assert 'No files found that match the pattern "data/lost.csv"' in finding.message
 
 
+def test_check_names_a_missing_file(shop):
+    located = "sources: [{name: shop, tables: [{name: orders, meta: {external_location: data/orders.csv}}]}]"
+    models = {
+        "models/lost.sql": "from read_csv('data/lost/*.csv')",
+        "models/listing.sql": "from glob('data/*.csv')",
+    }
+    drop_in(shop, {**READER, **models, "models/sources.yml": located})
+    checked = shop.cli("check")
+    assert checked.exit_code
+    assert "models/lost.sql:1: it reads 'data/lost/*.csv', and no such file exists" in checked.output
+    assert "models/sources.yml:1: it reads 'data/orders.csv'" in checked.output
+    assert "listing.sql" not in checked.output
+
+
+@pytest.mark.slow
+def test_a_snapshot_keeps_every_change_of_one_day(shop):
+    config = "{{ config(unique_key='id', strategy='check', check_cols='all', hard_deletes='invalidate') }}"
+    snapshot = "{% snapshot history %}" + config + "select * from {{ ref('people') }}{% endsnapshot %}"
+    folder = drop_in(shop, {"snapshots/history.sql": snapshot, "seeds/people.csv": ""})
+    for n, row in ((1, "1,a"), (1, "1,b"), (1, "1,c"), (1, "2,d"), (2, "2,e")):
+        (folder / "seeds/people.csv").write_text(f"id,email\n{row}\n")
+        assert statuses(run(shop, n)) == "p"
+    times = "strftime(dbt_valid_from, '%d %M:%S'), strftime(dbt_valid_to, '%d %M:%S')"
+    assert shop.rows(f"select email, {times} from main.history") == [
+        ("a", "01 00:00", "01 00:01"),
+        ("b", "01 00:01", "01 00:02"),
+        ("c", "01 00:02", "01 00:03"),
+        ("d", "01 00:03", "02 00:00"),
+        ("e", "02 00:00", None),
+    ]
+    assert shop.column("select count(distinct dbt_scd_id) from main.history") == [5]
+    assert "headwater run" not in shop.cli("status").output
+
+
+def test_a_table_that_is_only_depended_on_is_in_no_columns_lineage(shop):
+    after = "-- depends_on: {{ ref('dates') }}\n"
+    drop_in(
+        shop,
+        {
+            "models/dates.sql": TABLE
+            + "{{ config(post_hook='create macro latest() as (from {{ this }})') }} select 1 as d",
+            "models/paid.sql": TABLE + "select 5 as amount",
+            "models/facts.sql": TABLE + after + "select round(amount) as amount from {{ ref('paid') }}",
+            "models/hidden.sql": TABLE + after + "select latest() as amount",
+        },
+    )
+    assert statuses(run(shop)) == "p"
+    facts, hidden = (shop.cli("lineage", f"main.{name}.amount").output for name in ("facts", "hidden"))
+    assert "main.paid.amount" in facts
+    assert "main.dates" not in facts
+    assert "main.dates.d  opaque" in hidden
+
+
 READER = {"models/reader.sql": "from {{ source('shop', 'orders') }}"}
 DECLARED = "sources: [{name: shop, tables: [{name: orders, meta: {%s}}]}]"
 ATTACHED = "theirs: {target: dev, outputs: {dev: {type: duckdb, attach: [{path: other.duckdb}]}}}"

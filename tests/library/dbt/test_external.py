@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.library.dbt.dropping_in import drop_in
 from tests.library.dbt.test_hooks import read, with_a_bad_day, written
 from tests.library.workspace import statuses
 
@@ -37,3 +38,52 @@ def test_an_external_model_is_a_gated_table_whose_file_follows_the_releases(shop
 
     shop.project.rollback(first.release.number, reason="wrong", user="ada")
     assert read(shop, "out.csv") == [(1,)]
+
+
+CODES = """
+    select * from (values
+        (1, '1.10', 'T', '03/04/2026', 12345678901234567.89::decimal(20, 2)),
+        (2, '1.1', 'F', '04/04/2026', 2.50),
+        (1, '1.10', 'T', '03/04/2026', 12345678901234567.89)
+    ) t(id, version, flag, sold, big)
+"""
+LINES = ["1,1.10,T,03/04/2026,12345678901234567.89", "2,1.1,F,04/04/2026,2.50"]
+
+
+@pytest.mark.slow
+def test_the_file_has_the_models_own_values_in_the_rows_that_were_gated(shop):
+    def external(location, sql, more=""):
+        return f"{{{{ config(materialized='external', location='{location}', {more}) }}}} {sql}"
+
+    listed = "csv_read_options={'columns': {'n': 'double'}}"
+    folder = drop_in(
+        shop,
+        {
+            "models/codes.sql": external("codes.csv", CODES),
+            "models/as_json.sql": external("codes.json", f"select sold, big from ({CODES}) where id = 2"),
+            "models/parted.sql": external("parts", CODES, "format='csv', options={'partition_by': 'id'}"),
+            "models/by_chance.sql": external("chance.csv", f"select *, random() as luck from ({CODES})"),
+            "models/nothing.sql": external("nothing.csv", "select 1 as a, 2 as b where false"),
+            "models/listed.sql": external("listed.csv", "select '1.50' as n", listed),
+            "models/by_python.py": """
+                def model(dbt, session):
+                    dbt.config(materialized="external", location="python.csv")
+                    return session.sql("select '1.10' as version")
+                """,
+        },
+    )
+    result = shop.run(1, pipeline="theirs")
+
+    def lines(name):
+        return (folder / name).read_text().splitlines()
+
+    assert (statuses(result), result.failed_hooks) == ("p", ())
+    assert lines("codes.csv") == ["id,version,flag,sold,big", *LINES, LINES[0]]
+    assert lines("codes.json") == ['{"sold":"04/04/2026","big":2.50}']
+    assert lines("parts/id=2/data_0.csv") == ["version,flag,sold,big", LINES[1][2:]]
+    assert lines("nothing.csv") == ["a,b", ","]
+    assert lines("listed.csv") == ["n", "1.50"]
+    assert lines("python.csv") == ["version", "1.10"]
+    rows, luck = zip(*(line.rsplit(",", 1) for line in lines("chance.csv")[1:]), strict=True)
+    assert list(rows) == [*LINES, LINES[0]]
+    assert sorted(map(float, luck)) == shop.column("select luck from main.by_chance")

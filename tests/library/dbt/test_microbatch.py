@@ -19,15 +19,15 @@ def microbatch(**settings):
 @pytest.fixture
 def batches(monkeypatch):
     """The name of the model of each batch that is run."""
-    from headwater.dbt.session import _BatchRunner
+    from headwater._compat.dbt.runners import BatchRunner
 
-    names, execute = [], _BatchRunner.execute
+    names, execute = [], BatchRunner.execute
 
     def noting(self, model, manifest):
         names.append(model.name)
         return execute(self, model, manifest)
 
-    monkeypatch.setattr(_BatchRunner, "execute", noting)
+    monkeypatch.setattr(BatchRunner, "execute", noting)
     return names
 
 

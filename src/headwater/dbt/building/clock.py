@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
-from unittest.mock import patch
 
-from dbt import tracking
-from dbt.context import base
-
+from headwater._compat.dbt.process_state import template_clock
 from headwater.lake.duck import Connection, quote
-from headwater.project.days import ALL_DAYS, shift, start_of
+from headwater.project.days import is_day, shift, start_of
 
 # DuckDB's clock functions and their types. Keywords such as `current_timestamp` are bound to these.
 _CLOCKS = {
@@ -34,22 +31,18 @@ _AGE = (
 @contextmanager
 def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[None]:
     """Have SQL, `run_started_at` and `modules.datetime` read the end of `day`, unless the day is being built on time."""
-    if day in (date.min, ALL_DAYS) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
+    if not is_day(day) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
         yield
         return
     midnight = start_of(shift(day, 1), timezone)
-    moment, stopped = midnight.astimezone(UTC), base.get_datetime_module_context() | _stopped_at(midnight)
-    user = tracking.active_user
-    assert user is not None
-    started, user.run_started_at = user.run_started_at, moment
+    moment = midnight.astimezone(UTC)
     try:
         for name, kind in _CLOCKS.items():
             connection.execute(f"create macro main.{quote(name)}() as timestamptz '{moment}'::{kind}")
         connection.execute(_AGE)
-        with patch.object(base, "get_datetime_module_context", stopped.copy):
+        with template_clock(moment, _stopped_at(midnight)):
             yield
     finally:
-        user.run_started_at = started
         for name in (*_CLOCKS, "age"):
             connection.execute(f"drop macro if exists main.{quote(name)}")
 

@@ -9,6 +9,7 @@ from dbt.adapters.base.meta import available
 from dbt.adapters.duckdb import impl
 from dbt_common.exceptions import DbtRuntimeError
 
+from headwater._compat.dbt.connections import thread_cursor
 from headwater.lake import duck
 from headwater.project.errors import StepError
 
@@ -28,7 +29,7 @@ class Widening(impl.DuckDBAdapter):
         mode = _on_schema_change.get()
         if mode == "fail":  # dbt is about to refuse any change of type
             return
-        connection = self.connections.get_thread_connection().handle.cursor()
+        connection = thread_cursor(self)
         try:
             widen(connection, from_relation.render(), to_relation.render(), syncs=mode == "sync_all_columns")
         except (StepError, duckdb.Error) as error:

@@ -3,24 +3,25 @@
 import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 from unittest.mock import patch
 
 import duckdb
-from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.artifacts.resources.types import RunHookType
 from dbt.clients.jinja import get_rendered
 from dbt.compilation import Compiler
 from dbt.context.providers import generate_runtime_model_context
-from dbt.contracts.graph.nodes import BatchContext
 from dbt.hooks import get_hook_dict
-from dbt.task.run import RunTask
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
+from headwater._compat.dbt.connections import close_database, new_cursor, wrapping_method, wrapping_queries
+from headwater._compat.dbt.runners import set_batch
 from headwater.dbt.building.dropped import existing
+from headwater.dbt.files_read import files_matching
 from headwater.dbt.invocation import Invocation
 from headwater.lake import duck
 from headwater.lake.store import Lake
@@ -61,15 +62,11 @@ class DryRun:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Stop the queries that templates send, as through `run_query`."""
-        connections = self._adapter.connections
         with ExitStack() as stack:
-            stack.enter_context(
-                patch.object(connections, "add_query", partial(self._query, connections.add_query))
-            )
-            stack.enter_context(patch.object(self._adapter, "describe_model", _needs_rows))
+            stack.enter_context(wrapping_queries(self._adapter, self._query))
+            stack.enter_context(wrapping_method(self._adapter, "describe_model", _needs_rows))
             for name in _DESCRIBING:
-                describing = partial(self._describe, getattr(self._adapter, name))
-                stack.enter_context(patch.object(self._adapter, name, describing))
+                stack.enter_context(wrapping_method(self._adapter, name, self._describe))
             yield
 
     def show_only(self, views: Mapping[str, Columns | None], tables: Mapping[str, Columns] = {}) -> None:
@@ -90,9 +87,7 @@ class DryRun:
         """Return a node's SQL. For a microbatch model, it is that of one batch."""
         node = copy.deepcopy(node)
         if getattr(node.config, "incremental_strategy", None) == "microbatch":
-            node.batch = BatchContext("20000101", _ANY_DAY, _ANY_DAY + timedelta(1))
-            node.config["__dbt_internal_microbatch_event_time_start"] = node.batch.event_time_start
-            node.config["__dbt_internal_microbatch_event_time_end"] = node.batch.event_time_end
+            set_batch(node, _ANY_DAY, _ANY_DAY + timedelta(1))
         with self._working_on(node):
             compiled = Compiler(self._invocation.config).compile_node(
                 node, self._manifest, dict(context), write=False
@@ -111,6 +106,12 @@ class DryRun:
     def parse(self, sql: str) -> None:
         self._connection.extract_statements(sql)
 
+    def finds_files(self, pattern: str) -> bool:
+        """Return whether a path or pattern names any file, in the project or along DuckDB's `file_search_path`."""
+        if files_matching(Path(self._invocation.config.project_root), pattern):
+            return True
+        return bool(self._connection.execute("from glob(?) limit 1", [pattern]).fetchall())
+
     def seed_columns(self, node: Any) -> dict[str, str]:
         """Return the columns that dbt gives a seed, from its file and its `column_types`."""
         with self._working_on(node):
@@ -123,15 +124,11 @@ class DryRun:
 
     def define_at_start(self) -> bool:
         """Make the definitions in the `on-run-start` hooks. Returns whether that is all that bears on names."""
-        invocation = self._invocation
-        hooks = RunTask(invocation.flags, invocation.config, self._manifest).get_hooks_by_type(
-            RunHookType.Start
-        )
 
         def render(hook: Any) -> str:
             return str(get_hook_dict(self.compile(hook)).get("sql") or "")
 
-        done = [self._define(partial(render, hook)) for hook in hooks]
+        done = [self._define(partial(render, hook)) for hook in self._invocation.hooks.at(RunHookType.Start)]
         return all(done)
 
     def define_for(self, node: Any, hooks: list[str]) -> bool:
@@ -185,13 +182,13 @@ def dry_run(invocation: Invocation, lake: Lake) -> Iterator[DryRun]:
     credentials: Any = invocation.config.credentials
     in_memory = [database for database in credentials.attach or () if database.path == ":memory:"]
     lacks_databases = len(in_memory) < len(credentials.attach or ())
-    DuckDBConnectionManager.close_all_connections()  # reading the project may have opened it with them
+    close_database()  # reading the project may have opened it with them
     with chdir(invocation.config.project_root), patch.object(credentials, "attach", in_memory):
         with invocation.adapter.connection_named("master"):
             invocation.adapter.execute("select 1")
-        with closing(DuckDBConnectionManager.env().handle()) as handle:
-            lake.adopt(handle.cursor())
-            with (dry := DryRun(invocation, handle.cursor(), lacks_databases=lacks_databases)).guarded():
+        with new_cursor() as connection:
+            lake.adopt(connection)
+            with (dry := DryRun(invocation, connection, lacks_databases=lacks_databases)).guarded():
                 yield dry
 
 

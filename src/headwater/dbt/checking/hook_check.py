@@ -8,7 +8,6 @@ from typing import Any
 import duckdb
 from dbt.artifacts.resources.types import RunHookType
 from dbt.hooks import get_hook_dict
-from dbt.task.run import RunTask
 from dbt_common.exceptions import DbtBaseException
 
 from headwater.dbt.checking.dry_run import DryRun, NeedsRows
@@ -25,10 +24,10 @@ _UNKNOWN = (NeedsRows, DbtBaseException, duckdb.Error)
 def refused_hooks(invocation: Invocation, dry: DryRun) -> list[str]:
     """Return a message for each. From a hook that only a run can render, the rest of its node is left to the run."""
     with closing(duckdb.connect(config={"enable_external_access": False})) as connection:
-        return list(_Rehearsal(invocation, dry, connection).refusals())
+        return list(_HookReview(invocation, dry, connection).refusals())
 
 
-class _Rehearsal:
+class _HookReview:
     """Shows hooks to the guard, over a database that has only the names that it needs to tell where they write."""
 
     def __init__(self, invocation: Invocation, dry: DryRun, connection: duck.Connection) -> None:
@@ -54,10 +53,9 @@ class _Rehearsal:
 
     def _run(self, end: Any) -> None:
         invocation = self._invocation
-        hooks = RunTask(invocation.flags, invocation.config, invocation.manifest).get_hooks_by_type(end)
         context: dict[str, list[Any]] = {"results": [], "schemas": [], "database_schemas": []}
         with self._guard.watching(None) as activity:
-            for hook in hooks:
+            for hook in invocation.hooks.at(end):
                 self._show(str(get_hook_dict(self._dry.compile(hook, context)).get("sql") or ""))
         tables = activity.side_tables
         is_start = end is RunHookType.Start

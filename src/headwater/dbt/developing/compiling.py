@@ -15,6 +15,7 @@ from dbt.compilation import Compiler
 from dbt.flags import get_flags
 from dbt_common.exceptions import DbtBaseException
 
+from headwater._compat.dbt.runners import compile_node, replace_compile_node
 from headwater.dbt.adapter import DuckDBAdapter
 from headwater.dbt.building.microbatch import is_microbatch, with_late_rows
 from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden
@@ -26,13 +27,13 @@ from headwater.dbt.reading.node_code import NodeCode
 from headwater.project.errors import StepError
 from headwater.project.settings import load_settings
 
-_compile_node, _get_columns = Compiler.compile_node, DuckDBAdapter.get_columns_in_relation
+_get_columns = DuckDBAdapter.get_columns_in_relation
 _hidden: ContextVar[Excluded] = ContextVar("hidden")  # from the node that this thread is compiling
 _ONE_AT_A_TIME = threading.Lock()  # lifting a filter changes the manifest that all threads read
 
 
 def install() -> None:
-    Compiler.compile_node = _compile  # type: ignore[method-assign,assignment]
+    replace_compile_node(_compile)
     DuckDBAdapter.get_columns_in_relation = _visible_columns  # type: ignore[method-assign,assignment]
 
 
@@ -40,7 +41,7 @@ def _compile(compiler: Compiler, node: Any, manifest: Any, *others: Any, **optio
     plugins = getattr(compiler.config.credentials, "plugins", None) or ()
     is_dev = any(plugin.module == "headwater.dbt.dev" for plugin in plugins)
     if not is_dev or node.unique_id not in manifest.nodes or node.resource_type == "operation":
-        return _compile_node(compiler, node, manifest, *others, **options)
+        return compile_node(compiler, node, manifest, *others, **options)
     adapter = get_adapter(compiler.config)
     with _ONE_AT_A_TIME:
         nodes, by_node = _analysis(compiler, manifest)
@@ -48,7 +49,7 @@ def _compile(compiler: Compiler, node: Any, manifest: Any, *others: Any, **optio
         token = _hidden.set(hidden)
         try:
             with with_late_rows(nodes, node) if is_microbatch(node) else nullcontext():
-                compiled: Any = _compile_node(compiler, node, manifest, *others, **options)
+                compiled: Any = compile_node(compiler, node, manifest, *others, **options)
         finally:
             _hidden.reset(token)
     database = compiler.config.credentials.database
@@ -81,7 +82,7 @@ def _analysis(compiler: Compiler, manifest: Any) -> tuple[Nodes, dict[str, Hidde
 
     def compile_sql(node_id: str) -> str:
         try:
-            node: Any = _compile_node(
+            node: Any = compile_node(
                 compiler, copy.deepcopy(manifest.nodes[node_id]), manifest, {}, write=False
             )
         except DbtBaseException as error:

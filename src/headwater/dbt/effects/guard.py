@@ -4,17 +4,12 @@ In a build, a statement that writes outside is withheld, and its node is run aga
 is the node's writes to its own table that are left out. What can neither wait nor be kept is refused.
 """
 
-import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
-from dbt.adapters.duckdb.environments.local import DuckDBCursorWrapper
-
+from headwater._compat.dbt.connections import rewriting_sql
 from headwater.dbt.effects.attachments import Attachments
 from headwater.dbt.effects.side_tables import SideTables
 from headwater.dbt.effects.statements import Statement, split
@@ -27,7 +22,6 @@ from headwater.lake.tokens import calls, edited
 from headwater.project.code import digest
 from headwater.project.errors import StepError
 
-_EXECUTE: Any = DuckDBCursorWrapper.execute
 _NOTHING = "select 0::bigint as Count"  # what a statement that is left out answers
 _REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
 
@@ -68,26 +62,15 @@ class StatementGuard:
         self._activity: Activity | None = None
         self._scratch: str | None = None
         self._withheld = Withheld(folder)
+        self._before_export: Callable[[duck.Connection, str], None] | None = None
 
     @contextmanager
     def watching(self, own: str | None) -> Iterator[Activity]:
         """Review the statements that dbt runs meanwhile. `own` is the table that they are there to build."""
         outer = self._activity
-
-        def reviewed(wrapper: Any, sql: str, bindings: Any = None) -> Any:
-            return _EXECUTE(wrapper, self._all_but_last(wrapper._cursor, sql), bindings)
-
-        def relation(wrapper: Any, query: str, **options: Any) -> Any:
-            call = partial(wrapper._cursor.sql, self._all_but_last(wrapper._cursor, query), **options)
-            # DuckDB looks for the DataFrames that a query names among its caller's variables.
-            caller = sys._getframe(1)
-            return eval("_call()", caller.f_globals, {**caller.f_locals, "_call": call})
-
         self._activity = Activity(own)
         try:
-            with patch.multiple(
-                DuckDBCursorWrapper, create=True, execute=reviewed, sql=relation, query=relation
-            ):
+            with rewriting_sql(self._all_but_last):
                 yield self._activity
         finally:
             self._activity = outer
@@ -101,6 +84,15 @@ class StatementGuard:
         finally:
             self._scratch = None
         self._withheld.add_file(location)
+
+    @contextmanager
+    def before_exporting(self, prepare: Callable[[duck.Connection, str], None]) -> Iterator[None]:
+        """Call `prepare` with the name of dbt's intermediate table, just before that table is copied to a file."""
+        self._before_export = prepare
+        try:
+            yield
+        finally:
+            self._before_export = None
 
     def _all_but_last(self, connection: duck.Connection, sql: str) -> str:
         """Run all the statements but the last, and return the SQL to run for that one.
@@ -165,6 +157,8 @@ class StatementGuard:
         if self._load_tables:
             if statement.copies_database:
                 self._load_tables(connection)
+            if self._before_export and "".join(statement.exported).endswith("__dbt_tmp"):
+                self._before_export(connection, ".".join(map(duck.quote, statement.exported)))
             return statement.sql
         if self._adapter.runs_python:
             raise Refusal(

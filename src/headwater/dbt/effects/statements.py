@@ -99,6 +99,11 @@ class Statement:
         return self.words[direction + 1].strip("'\"") if self.words[direction] == "to" else None
 
     @property
+    def exported(self) -> tuple[str, ...]:
+        """The parts of the name of the table that a COPY writes to a file, or none."""
+        return self._name_at(1) if self.written_path else ()
+
+    @property
     def copies_database(self) -> bool:
         return self.kind == "EXPORT" or self.words[:3] == ["copy", "from", "database"]
 

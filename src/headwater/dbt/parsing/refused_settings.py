@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from headwater.dbt.nodes import file_of
+from headwater.dbt.parsing.python_writes import writes_of_rows
 from headwater.project.errors import ProjectError
 from headwater.project.settings import environment_value
 
@@ -61,6 +62,11 @@ def _unbuildable(manifest: Any) -> Iterator[str]:
             yield (
                 f"{file_of(node)}: the read option '{option}' adds a column that describes a file which is "
                 "written only after the release. Remove the option."
+            )
+        for line, function in writes_of_rows(node.raw_code) if node.language == "python" else ():
+            yield (
+                f"{file_of(node)}:{line}: {function}() writes the model's rows before they are checked, even on a "
+                "held day. Return them from a model with materialized='external', whose file follows the release."
             )
         is_microbatch = kind == "incremental" and node.config.incremental_strategy == "microbatch"
         if is_microbatch and not manifest.use_microbatch_batches(project):

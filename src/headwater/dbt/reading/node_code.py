@@ -10,6 +10,7 @@ from headwater.dbt.files_read import MAY_READ_FILES, digest_of_files, paths_in_s
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of
 from headwater.dbt.parsing.profile import TARGET, settings_for_rows
+from headwater.dbt.reading.project_code import dispatched_overrides, plugin_files, project_settings
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import StepError
 from headwater.project.regression import REGRESSION
@@ -40,11 +41,15 @@ class NodeCode:
         # dbt finds these by name while it runs, so no node lists them.
         found_late = (m for m in own if m.name in stock or re.search("__|^materialization_", m.name))
         self._overrides = [macro.unique_id for macro in found_late if not macro.name.startswith("generate_")]
+        self._overrides += dispatched_overrides(manifest, config)
+        plugins = plugin_files(self._credentials, settings.root)
+        self.modules.update(plugins)
+        self._project_settings = project_settings(config, settings.root, plugins)
         self._hooks = {n.name: n for n in manifest.nodes.values() if "on-run-start" in n.tags}
 
     def of(self, node: Any) -> dict[str, str]:
         """A node's code, by file, macro or variable, with that of the session in which it runs."""
-        code = self._own(node) | self.of_session()
+        code = self._own(node) | self.of_session() | self._project_settings
         if self.settings_for_rows:
             code["profile settings"] = digest(self.settings_for_rows)
         if _TARGET.search(text := "".join(code.values())):

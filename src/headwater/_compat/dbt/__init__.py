@@ -1,0 +1,1 @@
+"""Patches and private calls of dbt-core, dbt-common and dbt-duckdb. Importing any module here loads dbt."""
