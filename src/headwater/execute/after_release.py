@@ -94,7 +94,7 @@ def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str
     progress("dbt's hooks")
     outline = context.definitions.outline
     hidden = {outline.node_ids[table.name]: table.dbt.hidden_columns for table in outline.tables}
-    with context.released_dbt(database.locks.hold(_LOCK)) as session:
+    with context.engines.released_dbt(database.locks.hold(_LOCK)) as session:
         due = dbt_results.due(database)
         if not due or not succeeds(session.start):
             return tuple(failures)

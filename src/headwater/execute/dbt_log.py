@@ -51,7 +51,7 @@ class DbtLog:
         """Return the result of the build that has just ended, if it was of a dbt node."""
         if (node := self._context.definitions.outline.node_ids.get(table.name)) is None:
             return None
-        result = self._traced(self._context.traces.pop(node, None), node, table.code, started)
+        result = self._traced(self._context.engines.dbt.traces.pop(node, None), node, table.code, started)
         return replace(result, status="error" if error else "success", message=error or "OK")
 
     def add_build(self, table: str, day: date, result: NodeResult) -> None:
@@ -64,7 +64,7 @@ class DbtLog:
         if isinstance(test, DataTest) and test.sql:
             return  # it stands for a constraint, and is no node of dbt's
         code = test.code if isinstance(test, DataTest) else {}
-        trace = self._traced(self._context.traces.get(test.id), test.id, code, started)
+        trace = self._traced(self._context.engines.dbt.traces.get(test.id), test.id, code, started)
         tests = _Tests(tuple(dict.fromkeys(_verdict(trace, finding) for finding in findings)))
         if self._cache:
             self._cache.put({self._next_key(): tests})
@@ -119,7 +119,7 @@ class DbtLog:
         with suppress(FileNotFoundError):
             if note.read_text(encoding="utf-8") == stamp():
                 return
-        invocation = self._context.invocation
+        invocation = self._context.engines.dbt.invocation
         from headwater.dbt.artifacts import write_manifest
 
         write_manifest(invocation, path, outline.environment)
