@@ -13,7 +13,7 @@ MEMORY_LIMIT = "80MB"
 
 
 def ours(file, kind, limit=None):
-    from headwater.dbt.regression.training import MODEL, train
+    from headwater.extensions.models.training import MODEL, train
     from headwater.lake import duck
     from headwater.project.regression import ModelSpec
 

@@ -5,7 +5,7 @@ They join dbt as its own macros do, so a project holds no copy of them and needs
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -15,18 +15,14 @@ from dbt.adapters.contracts.relation import RelationType
 from dbt.adapters.duckdb import Plugin
 from dbt.adapters.duckdb.credentials import DuckDBCredentials
 from dbt.adapters.factory import FACTORY
-from dbt.flags import get_flags
-from dbt_common.exceptions import CompilationError, DbtRuntimeError
+from dbt_common.exceptions import DbtRuntimeError
 
 from headwater.dbt.building.widening import Widening
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
-from headwater.dbt.point_in_time import PointInTime
-from headwater.dbt.regression.roles import Roles
-from headwater.dbt.regression.stored import describe
 from headwater.lake import duck
 from headwater.project.contracts import contract_of
 from headwater.project.errors import StepError
-from headwater.project.regression import parse_model
+from headwater.project.extension_points import registered
 from headwater.project.settings import load_settings
 from headwater.project.tables import DAY
 
@@ -38,10 +34,9 @@ select schema_name, name, kind from (
 """
 
 
-class DuckDBAdapter(PointInTime, Widening):
+class DuckDBAdapter(Widening):
     """dbt finds an adapter's package by the name of its class."""
 
-    version: date | None = None  # in a run, that of the model being trained, if it has versions
     runs_python = False  # whether a Python model's own code is running
     stored: frozenset[str] = frozenset()  # views of the lake's files that dbt is to take for tables
 
@@ -53,29 +48,6 @@ class DuckDBAdapter(PointInTime, Widening):
         finally:
             self.runs_python = False
 
-    @available.parse_none
-    def train_model(self, query: str, settings: Any, earlier: Any) -> str | None:
-        from headwater.dbt.regression.training import train
-
-        try:
-            spec = parse_model(settings)
-        except ValueError as error:
-            raise DbtRuntimeError(str(error)) from None
-        version = date.min if getattr(get_flags(), "EMPTY", False) else self.version
-        with self._engine() as connection:
-            return train(connection, query, spec, earlier and earlier.render(), version)
-
-    @available.parse_none
-    def describe_model(self, model: Any) -> Roles | None:
-        """None if it is not built, so that a project still compiles."""
-        if not isinstance(model, self.Relation):
-            raise CompilationError(f"Name the model with ref(), as in ref('{model}')")
-        with self._engine() as connection:
-            try:
-                return describe(connection, model.render()).roles
-            except duckdb.CatalogException:
-                return None
-
     @available
     def event_time_of(self, table: str) -> str | None:
         contract = contract_of(load_settings(self.config.project_root).root, table)
@@ -84,7 +56,7 @@ class DuckDBAdapter(PointInTime, Widening):
     def list_relations_without_caching(self, schema_relation: Any) -> list[Any]:
         """A run asks before each model, and dbt's macro for it costs as much as a small model does."""
         database, quoted = schema_relation.database, dict.fromkeys(("database", "schema", "identifier"), True)
-        with self._engine() as connection:
+        with self._cursor() as connection:
             found = connection.execute(_RELATIONS, [database, schema_relation.schema]).fetchall()
         return [
             self.Relation.create(
@@ -114,7 +86,7 @@ class DuckDBAdapter(PointInTime, Widening):
         ]
 
     @contextmanager
-    def _engine(self) -> Iterator[duck.Connection]:
+    def _cursor(self) -> Iterator[duck.Connection]:
         try:
             yield self.connections.get_thread_connection().handle.cursor()
         except (StepError, duckdb.Error) as error:
@@ -123,7 +95,7 @@ class DuckDBAdapter(PointInTime, Widening):
 
 def install() -> None:
     """Call it after dbt has loaded its profile, which puts the stock adapter back."""
-    adapter: Any = DuckDBAdapter
+    adapter = _combined(*registered().adapters(), DuckDBAdapter)
     FACTORY.packages[PACKAGE_NAME] = PACKAGE
     FACTORY.plugins[PACKAGE_NAME] = AdapterPlugin(
         adapter, DuckDBCredentials, str(PACKAGE), project_name=PACKAGE_NAME
@@ -131,3 +103,9 @@ def install() -> None:
     FACTORY.plugins["duckdb"] = AdapterPlugin(
         adapter, DuckDBCredentials, Plugin.include_path, [PACKAGE_NAME], Plugin.project_name
     )
+
+
+@cache
+def _combined(*adapters: type[DuckDBAdapter]) -> Any:
+    """Return one adapter class with the methods of all these."""
+    return type(DuckDBAdapter.__name__, adapters, {})

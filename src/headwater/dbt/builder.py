@@ -8,11 +8,10 @@ from datetime import date
 from headwater.dbt.building.clock import clock_after
 from headwater.dbt.building.dropped import existing, mark_if_dropped
 from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden, narrow, without
+from headwater.dbt.model_build import ModelBuild, build_class
 from headwater.dbt.outline import Outline
-from headwater.dbt.regression.stored import Description, describe
 from headwater.dbt.session import Session
 from headwater.dbt.testing.stored_failures import store_failures
-from headwater.dbt.tracked import EPILOGUE, TrackedModel, watching
 from headwater.lake import duck, reuse
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.graph import Graph
@@ -33,10 +32,9 @@ class Built:
     connection: duck.Connection
     sql: str
     query: str
+    build: ModelBuild
     # Of a cumulative table: earlier files that still hold, and a query for the rows that they lack.
     changes: tuple[tuple[DataFile, ...], str] | None = None
-    tracked: TrackedModel | None = None
-    model: Description | None = None
 
 
 class ModelBuilder:
@@ -49,7 +47,7 @@ class ModelBuilder:
     ) -> Iterator[Built]:
         connection, name = self._session.connection, duck.quote_table(table.name)
         node = self._outline.node_ids[table.name]
-        excluded = self._show(table, inputs)
+        excluded, build = self._show(table, inputs), build_class(table)(table, days[0])
         try:
             loaded = None
             # A real table, because over a view dbt would quietly do a full refresh.
@@ -58,15 +56,13 @@ class ModelBuilder:
                 _restore_unique_indexes(connection, table)
                 if table.kind is TableKind.CUMULATIVE:
                     loaded = reuse.note_loaded(connection, table.name, earlier.files)
-            with watching(table) as recording, self._session.appending(EPILOGUE if recording else ""):
+            with build.running(), self._session.appending(build.epilogue):
                 if node.startswith("test."):
                     sql = store_failures(connection, table, *self._session.compile(node))
                 elif table.kind is TableKind.DAILY and not table.is_view:
                     set_back = clock_after(connection, days[0], table.timezone)
                     with set_back if sees_clock(self._graph, table) else nullcontext():
                         sql = self._session.run_days(node, min(days), max(days))
-                elif table.is_retrained:
-                    sql = self._session.train(node, days[0])
                 elif stands_for_its_day(self._graph, table):
                     sql = self._session.run_as_of(node, days[0])
                 else:
@@ -75,12 +71,8 @@ class ModelBuilder:
             if mark_if_dropped(connection, table.name):
                 loaded = None
             changes = reuse.split_changes(connection, loaded) if loaded else None
-            tracked = None
-            if recording and recording.last and recording.inputs:
-                tracked = TrackedModel(table, recording)
-            model = describe(connection, name) if table.model else None
             with self._session.in_project():  # a stored view reads its files only now
-                yield Built(connection, sql, f"from {name}", changes, tracked, model)
+                yield Built(connection, sql, f"from {name}", build, changes)
         finally:
             if duck.has_table(connection, table.name):
                 connection.execute(f"drop table {name}")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.dbt.lineage import BATCH_FILTER, is_untraceable
-from headwater.dbt.point_in_time import HELD
 from headwater.dbt.tracer import context_of
 from headwater.lake.duck import quote
 from headwater.lineage.tracing import days
@@ -18,6 +17,7 @@ from headwater.lineage.tracing.sql_parser import parse
 from headwater.lineage.tracing.sql_queries import query
 from headwater.lineage.tracing.sql_tables import distinctly_named
 from headwater.lineage.tracing.values import Untraceable, constant
+from headwater.project.features import TIMELINE_ALIAS
 from headwater.project.tables import DAY
 
 # dbt's filter to the days being built is traced as a join to this table of them.
@@ -87,7 +87,7 @@ def keeps_event_times_apart(sql: str, event_time: str, schemas: Mapping[str, Map
     return days.verdict(result, dict.fromkeys(timed, 0)).independence is Independence.PROVED
 
 
-def feature_views(sql: str) -> set[str]:
+def joined_as_of(sql: str) -> set[str]:
     """The tables that a model joins with the macro point_in_time."""
     try:
         timelines = _timelines(parse(sql, "duckdb"))
@@ -97,7 +97,7 @@ def feature_views(sql: str) -> set[str]:
 
 
 def _timelines(tree: exp.Expr) -> list[exp.Subquery]:
-    return [node for node in tree.find_all(exp.Subquery) if node.alias == HELD]
+    return [node for node in tree.find_all(exp.Subquery) if node.alias == TIMELINE_ALIAS]
 
 
 def _as_join(batch: re.Match[str]) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from headwater.dbt.tracked import TrackedModel
 from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest
@@ -36,20 +35,14 @@ def model_lineage(
     sql: str,
     inputs: Mapping[str, Mapping[str, str]],
     outputs: Sequence[str],
-    tracked: TrackedModel | None = None,
 ) -> ColumnLineage:
     """`inputs` has the columns and types of each table that the model reads, itself included."""
     code = digest(*sorted(table.code.items()))
     if table.materialization == "seed":
         return ColumnLineage(dict.fromkeys(outputs, ()), (), dict.fromkeys(outputs, code), code)
     config = config_of(table.file, table.code)
-    is_python = table.file.endswith(".py")
-    if is_untraceable(table.file, table.code) or (
-        is_python and not (tracked and table.materialization == "table")
-    ):
+    if is_untraceable(table.file, table.code) or table.file.endswith(".py"):
         return opaque(inputs, outputs)
-    if tracked:
-        return tracked.lineage(inputs, outputs)
     if config.get("incremental_strategy") == "microbatch":
         sql = BATCH_FILTER.sub(_without_dates, sql)
         if table.dbt.uses_batch:

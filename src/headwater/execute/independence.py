@@ -6,8 +6,7 @@ from pathlib import Path
 import duckdb
 
 from headwater import dbt
-from headwater.dbt.outline import PACKAGE_NAME
-from headwater.dbt.tracked import is_tracked
+from headwater.dbt.model_build import build_class
 from headwater.execute.context import RunContext
 from headwater.lake.drafts import Draft
 from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
@@ -15,6 +14,7 @@ from headwater.lineage.tracing.version import tracer_version
 from headwater.plan.tasks import Task
 from headwater.project.code import digest
 from headwater.project.errors import StepError
+from headwater.project.extension_points import registered
 from headwater.project.graph import Graph
 from headwater.project.phrases import count
 from headwater.project.tables import Stage, Table, TableKind
@@ -27,8 +27,9 @@ Parts = Mapping[str, Sequence[Partition]]
 
 def runs_in_batches(context: RunContext, draft: Draft, table: Table, task: Task) -> bool:
     """Whether several of a table's days may be built at once. `task` is any one of them."""
-    # Days that shared a file of provenance could not be forgotten one by one.
-    if table.kind is not TableKind.DAILY or is_tracked(table):
+    if table.kind is not TableKind.DAILY or (
+        table.stage is Stage.DBT and not build_class(table).allows_batches
+    ):
         return False
     if table.stage is Stage.INGEST or table.is_view:
         return True
@@ -82,20 +83,8 @@ def check_model(context: RunContext, draft: Draft, table: Table, inputs: Parts, 
             f"Remove {fix}",
             structural=True,
         )
-    if f"macro.{PACKAGE_NAME}.point_in_time" in table.code:
-        _check_ttls(graph, table, given, sql)
-
-
-def _check_ttls(graph: Graph, table: Table, given: Mapping[str, int], sql: str) -> None:
-    """The macro checks a feature view that is a daily model. This also checks one that is a view of daily rows."""
-    from headwater.dbt.point_in_time import uncovered_ttl
-
-    for name, days in given.items():
-        if (spec := graph[name].features) and (complaint := uncovered_ttl(spec, days)):
-            from headwater.dbt.independence import feature_views
-
-            if name in feature_views(sql):
-                raise StepError(f"{table.file}: {complaint}", structural=True)
+    for check in registered().look_back_checks:
+        check(graph, table, given, sql)
 
 
 def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) -> IndependenceVerdict:

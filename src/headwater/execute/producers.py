@@ -8,9 +8,7 @@ from datetime import date
 
 import duckdb
 
-from headwater.dbt.lineage import model_lineage
-from headwater.dbt.regression.lineage import through_training
-from headwater.dbt.tracked import TrackedModel
+from headwater.dbt.model_build import RecordedProvenance
 from headwater.execute.context import RunContext
 from headwater.execute.independence import check_look_back, check_model, days_given
 from headwater.ingest.answers import latest_rows
@@ -38,7 +36,7 @@ class Output:
     lineage: ColumnLineage
     sql: str | None = None
     changes: tuple[tuple[DataFile, ...], str] | None = None
-    tracked: TrackedModel | None = None
+    tracked: RecordedProvenance | None = None
     findings: list[Finding] = field(default_factory=list)
     rejected: str | None = None
     erased: Counter[date] = field(default_factory=Counter)  # delivered records that `forget` took out
@@ -143,9 +141,9 @@ def _dbt(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task])
             query = _own_days(context.definitions.graph, built.connection, query, table, tasks)
         read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
         schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
-        columns = list(duck.columns_of(built.connection, built.sql if built.model else query))
-        lineage = model_lineage(context.lake.database, table, built.sql, schemas, columns, built.tracked)
-        output = Output(built.connection, query, lineage, built.sql, built.changes, built.tracked)
+        report = built.build.report(context.lake.database, built.connection, built.sql, schemas)
+        output = Output(built.connection, query, report.lineage, built.sql, built.changes, report.provenance)
+        output.findings, output.is_blank = list(report.findings), report.is_blank
         if not table.is_view:
             output.encodings = encodings_for(
                 built.connection, query, duck.columns_of(built.connection, query)
@@ -156,10 +154,4 @@ def _dbt(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task])
             for task in tasks
             if task.day < table.begin
         ]
-        if built.model:
-            output.lineage = through_training(lineage, built.model.roles)
-            output.is_blank = not built.model.is_trained
-        if built.model and built.model.warning:
-            check = Check(table.name, None, "training", Severity.WARNING)
-            output.findings.append(Finding(check, built.model.warning, tasks[0].day))
         yield output

@@ -7,8 +7,8 @@ from headwater.execute.context import RunContext
 from headwater.execute.schema_evolution import SchemaEvolution
 from headwater.execute.table_builder import BuildResult
 from headwater.lake.drafts import Draft
-from headwater.plan.recipes import as_released
 from headwater.plan.tasks import parents_of
+from headwater.project.extension_points import registered
 from headwater.project.tables import Table, TableKind, quarantine_name
 from headwater.state.partitions import Partition, TableHead
 
@@ -26,9 +26,10 @@ def stage(
         partitions[0].code,
         last.view_sql,
         view_inputs=tuple(dict.fromkeys(parents_of(table))) if table.is_view else (),
-        features=as_released(context, draft, table),
         comments=last.result.comments if last.result else (),
     )
+    for add in registered().head_additions:
+        head = add(context, draft, table, head)
     _stage(schemas, draft, head, partitions)
     name = quarantine_name(table.name)
     quarantined = [result.quarantined for result in built if result.quarantined]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from headwater.lake.drafts import Draft
-from headwater.plan.schedule import training_days
+from headwater.plan.custom_kinds import custom_kind
 from headwater.project.calendars import is_due
 from headwater.project.clock import advances_with_clock
 from headwater.project.days import ALL_DAYS
@@ -24,11 +24,11 @@ def possible_days(
     draft: Draft,
     table: Table,
     within: Span = EVERY_DAY,
-    ordered: Mapping[str, Sequence[date]] = {},
+    requested: Mapping[str, Sequence[date]] = {},
 ) -> list[date]:
     """Return the days for which a table's sources have all delivered.
 
-    `ordered` has, by model, the versions that `retrain` asks for.
+    `requested` has, by table, the versions that a run asks for outside the table's own schedule.
     """
     roots = graph.roots(table.name)
     if table.stage is Stage.INGEST:
@@ -39,12 +39,8 @@ def possible_days(
         return [ALL_DAYS]
     if not roots:
         return draft.days(table.name)[-1:]
-    if table.dated_by:
-        # A model's first version has seen nothing. What it is trained on also has a version of all days.
-        versions = {date.min if table.is_retrained else ALL_DAYS}
-        for model in (graph[name] for name in table.dated_by):
-            kept = {*draft.days(model.name), *ordered.get(model.name, ())} - {date.min, ALL_DAYS}
-            versions.update(training_days(model, delivered_days(graph, draft, model), kept))
+    if kind := custom_kind(table):
+        versions = kind.possible_days(graph, draft, table, requested)
         return sorted(day for day in versions if within[0] <= day <= within[1])
     daily = [
         (set(draft.days_between(root.name, *within)), root.delivered)

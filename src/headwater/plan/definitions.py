@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from headwater.checks.suites import Rule, contract_rules, custom_modules, load_suites
 from headwater.dbt.outline import DataTest, Outline, cached_outline
 from headwater.dbt.sources import write_sources
-from headwater.plan.recipes import check_fresh
 from headwater.project.clock import reads_clock
 from headwater.project.code import python_code
 from headwater.project.contracts import Source, load_sources
+from headwater.project.extension_points import registered
 from headwater.project.graph import Graph
 from headwater.project.settings import Settings
 from headwater.project.tables import Stage, Table
@@ -65,7 +65,8 @@ def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> De
         tests[test.check.table].append(test)
         checks[test.check.table] |= test.code
     graph = Graph((replace(table, code=table.code | checks[table.name]) for table in tables), outline.name)
-    check_fresh(graph, sources)
+    for check in registered().definition_checks:
+        check(graph, sources)
     modules = {file for table in tables for file in table.code if file.endswith(".py")}
     modules.update(*(python_code(settings.root, path) for path in custom_modules(settings.root)))
     return Definitions(graph, sources, rules, dict(tests), outline, modules)

@@ -5,21 +5,26 @@ from dataclasses import dataclass
 from datetime import date
 
 from headwater.lake.drafts import Draft, Published
+from headwater.plan.custom_kinds import custom_kind
 from headwater.plan.derived_strategies import Cumulative, Daily, DailyView, Unsourced, Versioned
 from headwater.plan.scope import Deliveries, Scope
 from headwater.plan.source_strategies import LoadedSource, MergedSource
 from headwater.plan.strategy import Strategy
 from headwater.plan.tasks import Plan, Step
-from headwater.plan.training_strategies import TrainedModel, TrainingInput
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table
 from headwater.state.partitions import Partition, TableHead
 from headwater.state.runs import Run
 
-# A table is planned by the first of these that fits it.
+# A table is planned by the first of these that fits it, unless it is of a kind that an extension adds.
 STRATEGIES: list[type[Strategy]] = [
-    *(MergedSource, LoadedSource, TrainedModel, TrainingInput),
-    *(DailyView, Daily, Unsourced, Cumulative, Versioned),
+    MergedSource,
+    LoadedSource,
+    DailyView,
+    Daily,
+    Unsourced,
+    Cumulative,
+    Versioned,
 ]
 
 
@@ -45,7 +50,8 @@ class Planner:
 
 def steps_of(table: Table, scope: Scope, after: date | None = None) -> Iterator[Step]:
     """Yield a table's steps, each planned on the scope as it then stands."""
-    strategy = next(strategy for strategy in STRATEGIES if strategy.fits(table, scope))
+    kind = custom_kind(table)
+    strategy = kind.strategy(table) if kind else next(each for each in STRATEGIES if each.fits(table, scope))
     return strategy(table, scope).steps(after)
 
 

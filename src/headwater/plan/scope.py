@@ -38,7 +38,8 @@ class Scope:
         self.graph, self.draft, self.deliveries, self.days = graph, draft, deliveries, days
         self.tasks = TaskFactory(graph, run, draft, days)
         self.unbuilt: dict[str, set[date]] = {}  # partitions that failed, or that lack an input
-        self.retrained = {run.repairs: days} if run.repairs and run.retrains else {}
+        # By table, the versions that are asked for outside its own schedule.
+        self.requested = {run.repairs: days} if run.repairs and run.retrains else {}
         self._whole_days = list(filter(run.takes_whole, days))
         self._repaired = (
             {run.repairs, *(t.name for t in graph.descendants(run.repairs))} if run.repairs else set()

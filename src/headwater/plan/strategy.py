@@ -96,7 +96,7 @@ class DerivedStrategy(Strategy):
 
     def possible(self, within: Span = EVERY_DAY) -> list[date]:
         """Return the partitions that the table can have."""
-        return possible_days(self.graph, self.draft, self.table, within, self.scope.retrained)
+        return possible_days(self.graph, self.draft, self.table, within, self.scope.requested)
 
     def has_new_code(self, name: str | None = None) -> bool:
         """Return whether this table, or the one named, is not yet built with its present code."""

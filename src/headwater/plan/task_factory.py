@@ -6,10 +6,11 @@ from datetime import date
 
 from headwater.intake.feeds import Arrival
 from headwater.lake.drafts import Draft
+from headwater.plan.custom_kinds import custom_kind
 from headwater.plan.tasks import Task, parents_of
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, local_day, shift
+from headwater.project.days import ALL_DAYS, OPEN_START, local_day, shift
 from headwater.project.graph import Graph
 from headwater.project.tables import Input, Stage, Table, TableKind
 from headwater.state.partitions import Clock, Partition, Read, fingerprint
@@ -71,11 +72,18 @@ class TaskFactory:
         """Return how many later days of an input a day sees, as it does once dbt's `lookback` has rebuilt it."""
         read = self._graph[source.table]
         is_own_day = read.kind is TableKind.DAILY and source.lookback_days == 0
-        return 0 if is_own_day or read.name == table.name or read.is_retrained else table.restated_for_days
+        return (
+            0 if is_own_day or read.name == table.name or read.has_own_schedule else table.restated_for_days
+        )
 
     def _task(self, table: Table, arrival: Arrival) -> Task:
+        if kind := custom_kind(table):
+            return kind.adjust(table, self._usual_task(table, kind.inputs(table, arrival.day), arrival))
+        return self._usual_task(table, table.inputs, arrival)
+
+    def _usual_task(self, table: Table, sources: Sequence[Input], arrival: Arrival) -> Task:
         day, code = arrival.day, self._graph.code(table.name)
-        reads, inputs = self._reading(table, day)
+        reads, inputs = self._reading(table, sources, day)
         absent = self._is_absent(table, arrival, inputs)
         identity = fingerprint(table.name, day, code, arrival.content, inputs)
         clock = self._clock(table, day) if sees_clock(self._graph, table) else None
@@ -86,8 +94,6 @@ class TaskFactory:
         if table.kind in (TableKind.DAILY, TableKind.CUMULATIVE):
             # A forced build may give other rows from the same inputs.
             return self.with_new_version(task) if self._run.force else task
-        if table.is_retrained and day == date.min:
-            return replace(task, origin=digest(day))  # it has seen nothing, whatever it was shown
         fed = [read.origins for read in reads if self._graph.roots(read.table)]
         zone = [] if table.timezone == "UTC" else [table.timezone]
         return replace(task, origin=digest(day, arrival.content, *fed, *zone))
@@ -97,25 +103,28 @@ class TaskFactory:
         today = local_day(self._run.started_at, table.timezone)
         if stands_for_its_day(self._graph, table) and day != ALL_DAYS:
             return Clock(today, day) if today <= day else None  # from then on, it reads the next day's date
-        if table.kind is TableKind.DAILY or table.is_retrained:
+        if table.kind is TableKind.DAILY:
             return None
         built = self._draft.partition(table.name, day)
-        return Clock(today, max([built.clock.newest_day if built and built.clock else date.min, *self._days]))
+        return Clock(
+            today, max([built.clock.newest_day if built and built.clock else OPEN_START, *self._days])
+        )
 
-    def _reading(self, table: Table, day: date) -> tuple[tuple[Read, ...], dict[str, list[Partition]]]:
+    def _reading(
+        self, table: Table, sources: Sequence[Input], day: date
+    ) -> tuple[tuple[Read, ...], dict[str, list[Partition]]]:
         """Return the spans that a day reads, and the partitions in them.
 
-        A day reads neither its own rows of the table being built, nor a model that was trained on it.
+        A day reads neither its own rows of the table being built, nor its own version of a table on a schedule.
         """
         spans = [
             span(
                 source,
                 day,
-                before=source.table == table.name or self._graph[source.table].is_retrained,
+                before=source.table == table.name or self._graph[source.table].has_own_schedule,
                 ahead=self.days_ahead(table, source),
             )
-            for source in self._graph.stored_inputs(table.inputs)
-            if source.table != table.name or day != date.min or not table.is_retrained
+            for source in self._graph.stored_inputs(sources)
         ]
         inputs = {read.table: self._seen(table, read) for read in spans}
         return tuple(replace(read, origins=_origins(inputs[read.table])) for read in spans), inputs
@@ -148,7 +157,9 @@ class TaskFactory:
 
 def span(source: Input, day: date, *, before: bool = False, ahead: int = 0) -> Read:
     """Return the days of an input that `day` reads: its look-back, through `ahead` days later or the day `before`."""
-    first = date.min if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
+    first = (
+        OPEN_START if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
+    )
     return Read(source.table, first, shift(day, -1 if before else ahead))
 
 

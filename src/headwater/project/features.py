@@ -11,6 +11,9 @@ from headwater.project.calendars import parse_duration
 from headwater.project.documents import Document, Names, listed
 from headwater.project.errors import suggest
 
+# What `point_in_time` calls the view that it joins. DuckDB's error for a clash of column names shows it.
+TIMELINE_ALIAS = "_features_that_need_a_prefix"
+
 
 def is_time(kind: str) -> bool:
     """Of one of DuckDB's types."""

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Literal
 
 from headwater.project.code import digest
 from headwater.project.errors import ProjectError, UsageError, suggest
+from headwater.project.extension_points import registered
 from headwater.project.learning import Tuning
 from headwater.project.tables import Input, Stage, Table, TableKind
 
@@ -30,10 +32,12 @@ class Graph:
             for name, above in self.ancestors.items()
         }
         self._check_daily_tables()
-        self._schedule_models()
+        for kind in registered().table_kinds:
+            kind.prepare(self)
         self._date_what_days_read()
         for name in (name for name in self.tables if not self.roots(name)):
-            self._only_warn(self[name])  # its rows change only when someone edits a seed, a file or its code
+            # Its rows change only when someone edits a seed, a file or its code.
+            self.default_learned_checks(name, "warn")
 
     def __getitem__(self, name: str) -> Table:
         return self.tables[name]
@@ -91,6 +95,12 @@ class Graph:
         """How many earlier days are read of each daily table behind `inputs`. None means all of them."""
         return [s.lookback_days for s in self.stored_inputs(inputs) if self[s.table].kind is TableKind.DAILY]
 
+    def default_learned_checks(self, name: str, setting: Literal["warn", "off"]) -> None:
+        """Give this setting to each learned check of a table that does not have a setting yet."""
+        table, usual = self[name], Tuning.model_validate(setting).checks
+        learned = table.learned.model_copy(update={"checks": usual | table.learned.checks})
+        self.tables[name] = replace(table, learned=learned)
+
     def _is_code(self, name: str) -> bool:
         """Whether an edit to this table makes its readers older code, rather than stale."""
         return self[name].is_view or self[name].kind in (TableKind.DATED, TableKind.WHOLE)
@@ -124,22 +134,6 @@ class Graph:
         stored = self.stored_inputs(view.inputs)
         if any(self[s.table].kind is not TableKind.DAILY or s.lookback_days is None for s in stored):
             self.tables[view.name] = replace(view, kind=TableKind.WHOLE)
-
-    def _schedule_models(self) -> None:
-        """A model that learns from days has versions. A new one may rightly change all that it predicts."""
-        for name in [name for name, table in self.tables.items() if table.model]:
-            table = self[name]
-            if table.model and any(root.has_rows_by_day for root in self.roots(name)):
-                inputs = (*table.inputs, Input(name)) if table.model.warm_start else table.inputs
-                self.tables[name] = replace(table, kind=TableKind.DATED, dated_by=(name,), inputs=inputs)
-            for changing in (self[name], *self.descendants(name)):
-                self._only_warn(changing)
-
-    def _only_warn(self, table: Table) -> None:
-        """Have a table's learned checks warn, unless it sets them itself. A trained model has none."""
-        usual = Tuning.model_validate("off" if table.model else "warn").checks
-        learned = table.learned.model_copy(update={"checks": usual | table.learned.checks})
-        self.tables[table.name] = replace(table, learned=learned)
 
     def _date_what_days_read(self) -> None:
         """A whole table that is read day by day must exist as of each day, as it would under plain dbt.

@@ -89,9 +89,11 @@ class Table:
         return self.materialization == "view"
 
     @property
-    def is_retrained(self) -> bool:
-        """Whether it is a model with versions, and a schedule, of its own."""
+    def has_own_schedule(self) -> bool:
+        """Whether its versions follow a schedule of its own, as a trained model's do. Only later days read each."""
         return self.name in self.dated_by
+
+    is_retrained = has_own_schedule
 
     @property
     def is_merge(self) -> bool:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from headwater import extensions
 from headwater.project.errors import ProjectError, UsageError
 from headwater.project.graph import Graph
 from headwater.project.learning import Tuning
@@ -151,6 +152,7 @@ def test_learned_checks_only_warn_of_what_a_new_version_may_change():
     def table(name, *inputs, **others):
         return Table(name, Stage.DBT, TableKind.WHOLE, "table", "", {}, tuple(map(Input, inputs)), **others)
 
+    extensions.register()
     graph = Graph(
         [
             Table("rows", Stage.INGEST, TableKind.DATED, "source", "", {}),

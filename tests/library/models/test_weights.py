@@ -10,8 +10,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from headwater.dbt.regression.rows import ROWS
-from headwater.dbt.regression.training import MODEL, train
+from headwater.extensions.models.rows import ROWS
+from headwater.extensions.models.training import MODEL, train
 from headwater.project.errors import StepError
 from headwater.project.regression import ModelSpec, parse_model
 

@@ -19,7 +19,7 @@ def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) 
         known = f" The models are: {', '.join(models)}." if models else ""
         raise UsageError(f"'{name}' is not a regression model.{suggest(name, models) or known}")
     table = graph[named[0]]
-    if not table.is_retrained:
+    if not table.has_own_schedule:
         raise UsageError(f"{table.name} reads no daily source, so any run that changes its rows trains it.")
     days = delivered_days(graph, published, table)
     if not days or (day and day not in days):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -12,10 +13,10 @@ from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.contracts import Source
 from headwater.project.errors import ProjectError, StepError
-from headwater.project.features import FeatureSpec
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.documents import remembered
+from headwater.state.partitions import TableHead
 from headwater.state.recipes import ANY_DAY, Recipe, RecipeStep
 
 if TYPE_CHECKING:
@@ -46,10 +47,10 @@ def check_fresh(graph: Graph, sources: Mapping[str, Source]) -> None:
                 )
 
 
-def as_released(context: "RunContext", draft: Draft, view: Table) -> FeatureSpec | None:
+def with_features(context: "RunContext", draft: Draft, view: Table, head: TableHead) -> TableHead:
     """A table's features, with their recipe if they are fresh. The draft has all that it reads."""
     if not (view.features and view.features.fresh):
-        return view.features
+        return replace(head, features=view.features)
     graph = context.definitions.graph
     path = _path(graph, context.definitions.sources, view)
     built = [t for t in path if t.stage is Stage.DBT and (t.name == view.name or not t.is_view)]
@@ -57,7 +58,8 @@ def as_released(context: "RunContext", draft: Draft, view: Table) -> FeatureSpec
         {table.name: table.pipeline for table in path if table.pipeline},
         tuple(_step(context, draft, table) for table in built),
     )
-    return view.features.model_copy(update={"recipe": context.lake.documents.keep(recipe)})
+    features = view.features.model_copy(update={"recipe": context.lake.documents.keep(recipe)})
+    return replace(head, features=features)
 
 
 def _path(graph: Graph, sources: Mapping[str, Source], view: Table) -> list[Table]:
@@ -96,7 +98,7 @@ def _is_its_own(name: str) -> bool:
 def _step(context: "RunContext", draft: Draft, table: Table) -> RecipeStep:
     graph = context.definitions.graph
     reads = tuple(graph.stored_inputs(table.inputs))
-    models = tuple(read.table for read in reads if graph[read.table].is_retrained)
+    models = tuple(read.table for read in reads if graph[read.table].has_own_schedule)
     if table.is_view:
         return RecipeStep(
             table.name, f"from {duck.quote_table(table.name)}", False, (table.name,), reads, models

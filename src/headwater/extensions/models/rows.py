@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from headwater.dbt.regression.roles import Roles, TooLittleData
+from headwater.extensions.models.roles import Roles, TooLittleData
 from headwater.lake import duck
 from headwater.project.errors import StepError
 from headwater.project.regression import ModelSpec

@@ -2,43 +2,61 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from headwater.dbt.lineage import is_untraceable
+from headwater.dbt.model_build import BuildReport, InputColumns, ModelBuild
 from headwater.lake import duck
 from headwater.lake.schemas import stored_type
 from headwater.lake.store import Lake
 from headwater.lineage.columns import ColumnLineage, Link, Use, opaque
 from headwater.project.tables import Table
+from headwater.state.database import Database
 
 if TYPE_CHECKING:
     from headwater.tracking.graph import Node
     from headwater.tracking.inputs import Recording
 
-# dbt offers no way to see what a model returns, so this follows its code.
-EPILOGUE = "\nfrom headwater.tracking.inputs import recorded as _recorded\nmodel = _recorded(model)\n"
 _IMPORTS_THE_TRACKER = re.compile(r"^\s*(from|import)\s+headwater(\.|\s+import\s.*)tracking\b", re.MULTILINE)
 _FRAME, _PLACE = "headwater_tracked", "_headwater_place"
 
 
-def is_tracked(table: Table) -> bool:
-    return table.file.endswith(".py") and bool(_IMPORTS_THE_TRACKER.search(table.code.get(table.file, "")))
+class TrackedBuild(ModelBuild):
+    """The build of a Python model that imports the tracker, during which its pandas operations are recorded."""
 
+    allows_batches = False  # days that shared a file of provenance could not be forgotten one by one
+    # dbt offers no way to see what a model returns, so its function is wrapped.
+    epilogue = "\nfrom headwater.tracking.inputs import recorded as _recorded\nmodel = _recorded(model)\n"
+    _tracked: "TrackedModel | None" = None
 
-@contextmanager
-def watching(table: Table) -> Iterator["Recording | None"]:
-    if not is_tracked(table):
-        yield None
-        return
-    from headwater.tracking.inputs import recording
+    @staticmethod
+    def fits(table: Table) -> bool:
+        return table.file.endswith(".py") and bool(
+            _IMPORTS_THE_TRACKER.search(table.code.get(table.file, ""))
+        )
 
-    with recording() as found:
-        yield found
-    sealed = _read_only_by_the_tracker(table.code[table.file])
-    found.inputs = [each for each in found.inputs if each.table.partition(".")[2] in sealed]
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        from headwater.tracking.inputs import recording
+
+        with recording() as found:
+            yield
+        sealed = _read_only_by_the_tracker(self.table.code[self.table.file])
+        found.inputs = [each for each in found.inputs if each.table.partition(".")[2] in sealed]
+        if found.last and found.inputs:
+            self._tracked = TrackedModel(self.table, found)
+
+    def report(
+        self, database: Database, connection: duck.Connection, sql: str, inputs: InputColumns
+    ) -> BuildReport:
+        table, tracked, columns = self.table, self._tracked, self.columns(connection)
+        if tracked and table.materialization == "table" and not is_untraceable(table.file, table.code):
+            return BuildReport(tracked.lineage(inputs, columns), provenance=tracked)
+        return BuildReport(opaque(inputs, columns), provenance=tracked)
 
 
 def _read_only_by_the_tracker(code: str) -> set[str]:
@@ -113,7 +131,7 @@ class TrackedModel:
         lake.storage.make_durable([path])
         return path
 
-    def lineage(self, inputs: Mapping[str, Mapping[str, str]], outputs: Sequence[str]) -> ColumnLineage:
+    def lineage(self, inputs: InputColumns, outputs: Sequence[str]) -> ColumnLineage:
         """An input that was read without tracking bears on everything."""
         from headwater.tracking import walks
         from headwater.tracking.graph import ColumnVersion, OperationKind, Role

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from headwater.dbt.regression.roles import Roles
+from headwater.extensions.models.roles import Roles
 from headwater.lake import duck
 from headwater.project.errors import StepError
 

@@ -10,9 +10,9 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.dbt.regression.roles import Roles
-from headwater.dbt.regression.rows import ROWS, TrainingSplit
-from headwater.dbt.regression.sums import exact_sum, number
+from headwater.extensions.models.roles import Roles
+from headwater.extensions.models.rows import ROWS, TrainingSplit
+from headwater.extensions.models.sums import exact_sum, number
 from headwater.lake import duck
 from headwater.project.errors import StepError
 

@@ -6,12 +6,12 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from headwater.dbt.regression.design import CODES, DESIGN, Design, Vector, encode
-from headwater.dbt.regression.roles import Roles, TooLittleData, roles_of
-from headwater.dbt.regression.rows import ROWS, stage_rows
-from headwater.dbt.regression.solvers import Fit, solve
-from headwater.dbt.regression.stored import COLUMNS, INTERCEPT, settings_of
-from headwater.dbt.regression.sums import numbers
+from headwater.extensions.models.design import CODES, DESIGN, Design, Vector, encode
+from headwater.extensions.models.roles import Roles, TooLittleData, roles_of
+from headwater.extensions.models.rows import ROWS, stage_rows
+from headwater.extensions.models.solvers import Fit, solve
+from headwater.extensions.models.stored import COLUMNS, INTERCEPT, settings_of
+from headwater.extensions.models.sums import numbers
 from headwater.lake import duck
 from headwater.project.regression import ModelSpec
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from headwater.dbt.regression.design import Design, Vector
-from headwater.dbt.regression.passes import loss_and_gradient, products, watched_loss
+from headwater.extensions.models.design import Design, Vector
+from headwater.extensions.models.passes import loss_and_gradient, products, watched_loss
 from headwater.lake import duck
 from headwater.project.regression import ModelSpec
 

@@ -6,8 +6,8 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from headwater.dbt.regression.design import DESIGN, Design, Vector
-from headwater.dbt.regression.sums import exact_sum, number, numbers, total
+from headwater.extensions.models.design import DESIGN, Design, Vector
+from headwater.extensions.models.sums import exact_sum, number, numbers, total
 from headwater.lake import duck
 
 _TRAINING = f"{DESIGN} where not held_out"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from headwater.dbt.regression.roles import Roles
-from headwater.dbt.regression.stored import COLUMNS
+from headwater.extensions.models.roles import Roles
+from headwater.extensions.models.stored import COLUMNS
 from headwater.lineage.columns import ColumnLineage, Link, Use
 
 
