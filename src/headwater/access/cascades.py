@@ -1,4 +1,4 @@
-"""Diagnoses and impacts, without what someone may not see."""
+"""Screens diagnoses of a fault's cause, and reports of its impact."""
 
 from __future__ import annotations
 
@@ -20,12 +20,16 @@ _OF_A_SEGMENT = re.compile(r"the (?:mean|number of rows|share that [a-z0 ]+?) wh
 
 
 def screen_diagnosis(access: Access, found: Diagnosis) -> Diagnosis:
+    """Return a diagnosis with its causes screened. Raises Refused unless all rows of its tables may be seen."""
     access.must_see_whole(found.tables, "A diagnosis")
     return replace(found, causes=tuple(screen_cause(access, cause) for cause in found.causes))
 
 
 def screen_cause(access: Access, cause: Cause) -> Cause:
-    """Profiles may hold the values of a column that was renamed, or tagged since."""
+    """Return a cause without the evidence that quotes masked columns.
+
+    Profiles may hold the values of a column that has since been renamed or tagged.
+    """
 
     def is_masked(table: str, column: str | None) -> bool:
         return column is not None and bool(access.masked(table, column.split(", ")))
@@ -46,12 +50,13 @@ def screen_cause(access: Access, cause: Cause) -> Cause:
 
 
 def _segmented_by(measure: str | None) -> str | None:
-    """A measure of one segment quotes a value of another column."""
+    """Return the column by which a measure is segmented, if any. The measure's text quotes one of its values."""
     found = _OF_A_SEGMENT.match(measure or "")
     return found[1] if found else None
 
 
 def screen_impact(access: Access, found: Impact) -> Impact:
+    """Return an impact without the hidden tables, the exposures that read them, and owners left with nothing."""
     tables = tuple(reached for reached in found.tables if access.sees(reached.table))
     exposures = tuple(
         e for e in found.exposures if access.sees(e.name, e.tags) and all(map(access.sees, e.tables))

@@ -1,4 +1,4 @@
-"""A policy's condition on rows, as SQL."""
+"""Parses a policy's condition on rows, and renders it as SQL."""
 
 from collections.abc import Collection
 
@@ -10,6 +10,7 @@ from headwater.project.policies import ACCESS_FILE
 
 
 def parsed(rows: str) -> exp.Expr:
+    """Return a condition's syntax tree. Raises ProjectError unless it is exactly one SQL condition."""
     try:
         found = parse(rows, "duckdb")
     except SqlglotError:

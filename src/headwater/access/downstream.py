@@ -17,19 +17,20 @@ class Restriction(Generic[Node]):
         self, sources: Callable[[Node], Iterable[Node]], rule: Callable[[Node], bool | None]
     ) -> None:
         self._sources, self._rule = sources, rule
-        self._known: dict[Node, bool] = {}
+        self._cache: dict[Node, bool] = {}
 
     def reaches(self, start: Node) -> bool:
+        """Return whether the restriction holds for a node."""
         visited, pending = {start}, [start]
         while pending:
             node = pending.pop()
-            verdict = self._known[node] if node in self._known else self._rule(node)
+            verdict = self._cache[node] if node in self._cache else self._rule(node)
             if verdict:
-                self._known[start] = True
+                self._cache[start] = True
                 return True
             if verdict is None:
                 new = set(self._sources(node)) - visited
                 visited |= new
                 pending += new
-        self._known |= dict.fromkeys(visited, False)
+        self._cache |= dict.fromkeys(visited, False)
         return False

@@ -1,4 +1,4 @@
-"""An engine's errors, which can quote a row."""
+"""Screens DuckDB's errors, whose messages can quote a row."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,16 @@ from headwater.project.policies import SHOW_PII
 
 @contextmanager
 def screening_errors(access: Access, table: str) -> Iterator[None]:
-    """For the commands that read a table's rows, or work them out again from what it is made of."""
+    """Withhold the message of an error about a value, if the table or anything upstream has masked columns.
+
+    Use it around commands that read a table's rows, or that compute them again from its inputs.
+    """
     try:
         yield
     except (HeadwaterError, duckdb.Error) as error:
         cause = error if isinstance(error, duckdb.Error) else error.__context__
         is_about_rows = isinstance(cause, duckdb.DataError | duckdb.InvalidInputException)
-        if not is_about_rows or not any(map(access.masks_any, _with_sources(access, table))):
+        if not is_about_rows or not any(map(access.masks_any, _with_ancestors(access, table))):
             raise
         kind = type(error) if isinstance(error, HeadwaterError) else HeadwaterError
         raise kind(
@@ -27,7 +30,7 @@ def screening_errors(access: Access, table: str) -> Iterator[None]:
         ) from None
 
 
-def _with_sources(access: Access, table: str) -> set[str]:
+def _with_ancestors(access: Access, table: str) -> set[str]:
     found, pending = set[str](), [table]
     while pending:
         if (name := pending.pop()) not in found:

@@ -1,4 +1,4 @@
-"""Findings, days and releases, without what someone may not see."""
+"""Screens findings, the outcomes of days, and releases."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,10 @@ _DOTTED = re.compile(r'"?\w+"?(?:\."?\w+"?)+')
 
 
 def screen_text(access: Access, text: str) -> str:
-    """For Headwater's own messages. In text that the reader wrote, it would tell which names are hidden."""
+    """Return one of Headwater's own messages with the names of hidden tables replaced.
+
+    Never use it on text that the reader wrote, since that would tell them which names are hidden.
+    """
 
     def shown(found: re.Match[str]) -> str:
         parts = found[0].replace('"', "").split(".")
@@ -29,7 +32,10 @@ def screen_text(access: Access, text: str) -> str:
 
 
 def screen_finding(access: Access, finding: Finding) -> Finding:
-    """A message may be older than the tag or the policy that now covers its values."""
+    """Return a finding without the details or values that may not be seen.
+
+    Its message is screened when shown, since it may be older than the tag or policy that now covers its values.
+    """
     check = finding.check
     may_quote = finding.observed is not None or (check.rule == LEARNED and check.name not in _VALUE_FREE)
     if not access.grant(check.table).is_whole and check.name != REJECTED:
@@ -48,7 +54,10 @@ def screen_finding(access: Access, finding: Finding) -> Finding:
 
 
 def screen_outcome(access: Access, outcome: Outcome) -> Outcome:
-    """If only hidden tables hold a day or keep it waiting, one finding stands for them all."""
+    """Return a day's outcome without the findings on hidden tables.
+
+    If only those hold the day or keep it waiting, one finding says that the reason is withheld.
+    """
     seen = [screen_finding(access, f) for f in outcome.findings if access.sees(f.check.table)]
     is_unexplained = any(f.holds for f in outcome.findings) and not any(f.holds for f in seen)
     if is_unexplained or (outcome.status == "waiting" and outcome.findings and not seen):
@@ -59,6 +68,7 @@ def screen_outcome(access: Access, outcome: Outcome) -> Outcome:
 
 
 def screen_release(access: Access, release: Release) -> Release:
+    """Return a release without its hidden tables, and without the row counts of restricted ones."""
     tables = (
         change if access.grant(change.table).is_whole else replace(change, rows=None)
         for change in release.tables

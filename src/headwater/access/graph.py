@@ -1,4 +1,4 @@
-"""The lineage graph, as if the datasets that are hidden from someone had never been."""
+"""The lineage graph as one person may see it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +11,8 @@ from headwater.state.database import Database
 
 
 class VisibleGraph(LineageGraph):
+    """A lineage graph without the datasets that are hidden from a person, or any link to them."""
+
     def __init__(self, database: Database, access: Access) -> None:
         super().__init__(database)
         self._access = access

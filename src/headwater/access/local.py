@@ -8,6 +8,9 @@ from headwater.state.database import Database
 
 
 def local_access(settings: Settings, database: Database) -> Access:
-    """What is shown unasked may end in a log, so it has no personal values unless they say so."""
+    """Return full access, except that personal values are masked unless the environment asks for them.
+
+    What a command shows without being asked may end up in a log.
+    """
     policies = Policies(policies=(Policy(unmask=(f"tag:{PII}",)),) if shows_pii() else ())
     return Access(settings, database, policies, Person(""))

@@ -1,4 +1,4 @@
-"""What may be written where anyone can read it."""
+"""Access for output that anyone can read."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,10 @@ from headwater.state.database import Database
 
 
 class PublicAccess:
-    """Every restriction holds, whichever role or hour it is for. Personal values are never shown."""
+    """The strictest reading of the policies: every restriction holds, whichever role or hour it is for.
+
+    Personal values are never shown.
+    """
 
     def __init__(self, settings: Settings, database: Database) -> None:
         strictest = Policies(policies=tuple(map(_for_everyone, load_policies(settings.root).policies)))
@@ -19,9 +22,11 @@ class PublicAccess:
         return self._access.sees(table)
 
     def shows_counts(self, table: str) -> bool:
+        """Return whether figures about all of a table's rows may be shown."""
         return self._access.grant(table).is_whole
 
     def masks(self, table: str, columns: Collection[str]) -> bool:
+        """Return whether the values of any of these columns must be left out."""
         return not self.shows_counts(table) or bool(self._access.masked(table, columns))
 
     def masks_any(self, table: str) -> bool:
@@ -29,7 +34,7 @@ class PublicAccess:
 
 
 def _for_everyone(policy: Policy) -> Policy:
-    """Return a policy that binds everyone, and lifts nothing but a table's restriction that is lifted for all."""
+    """Return a policy as it binds everyone. It unmasks nothing, and opens a table only if it does so for all."""
     changes: dict[str, object] = {"roles": None, "during": None, "unmask": None}
     if policy.roles or policy.during:
         # `metadata` could lift another role's `hidden`, so it is imposed as a filter on rows, which shows no more here.

@@ -1,4 +1,4 @@
-"""Checks access.yml against the project, and shows what it comes to for one person."""
+"""Checks access.yml against the project, and lists what it lets one person see."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ _AIRFLOWS_ROLES = ("admin", "op", "user", "viewer", "public")
 
 @dataclass(frozen=True)
 class Seen:
+    """What one person may see of one table."""
+
     table: str
     access: Level
     masked: tuple[str, ...]
@@ -42,6 +44,7 @@ class Seen:
 
 
 def seen_by(access: Access, policies: Policies, lake: Lake, pattern: str) -> list[Seen]:
+    """Return what a person may see of each published table that matches the pattern."""
     found = []
     for name, head in sorted(Published(lake).heads.items()):
         if matches(pattern, name):
@@ -55,7 +58,10 @@ def seen_by(access: Access, policies: Policies, lake: Lake, pattern: str) -> lis
 
 
 def check_policies(context: RunContext) -> None:
-    """A misspelt name would leave open what it was meant to close."""
+    """Raise ProjectError for names in access.yml that match nothing, and for row filters that do not run.
+
+    A misspelt name would leave open what it was meant to close.
+    """
     root, tags = context.settings.root, Tags(context.settings, context.lake.database)
     if (path := policy_file(root)) is None:
         return
@@ -69,7 +75,7 @@ def check_policies(context: RunContext) -> None:
 
 
 def _mistakes(policies: Policies, graph: Graph, lake: Lake, tags: Tags) -> Iterator[tuple[int, str, str]]:
-    """Each with its policy's place in the list, and the setting that it is in."""
+    """Yield each mistake as the index of its policy, the setting that it is in, and a message."""
     draft = Draft(Published(lake))
     columns = {name: list(table.notes) for name, table in graph.tables.items()}
     for name, head in draft.heads.items():
@@ -111,6 +117,7 @@ def _mistakes(policies: Policies, graph: Graph, lake: Lake, tags: Tags) -> Itera
 
 
 def _unfit(draft: Draft, rows: str, tables: list[str]) -> Iterator[str]:
+    """Yield a message if a row filter is not valid SQL, or one for each published table on which it fails."""
     try:
         sql = condition(rows, "")
     except ProjectError as error:

@@ -1,4 +1,4 @@
-"""The rows behind a finding, without the values that someone may not see."""
+"""Sample rows of a finding, without the values that someone may not see."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,22 +17,25 @@ MASK = "***"
 
 
 @dataclass(frozen=True)
-class SampleMasking:
+class ScreenedSamples:
+    """A finding's sample rows, and the names of the columns that are masked in them."""
+
     rows: list[dict[str, Any]]
     masked: set[str]
 
 
-def screened_samples(access: Access, lake: Lake, outcome: Outcome, finding: Finding) -> SampleMasking:
+def screened_samples(access: Access, lake: Lake, outcome: Outcome, finding: Finding) -> ScreenedSamples:
+    """Return a finding's sample rows. There are none unless all rows of every table involved may be seen."""
     if finding.sample_query is None:
-        return SampleMasking([], set())
+        return ScreenedSamples([], set())
     draft, _ = as_held(Published(lake), [outcome])
     read = {name for name, _ in mentions(tokenize(finding.sample_query), draft.heads)} | {finding.check.table}
     if not all(access.grant(table).is_whole for table in read):
-        return SampleMasking([], set())
+        return ScreenedSamples([], set())
     rows = samples(lake, outcome, finding)
     has_masks = rows and any(map(access.masks_any, read))
     masked = _masked(access, draft, finding.sample_query, read, list(rows[0])) if has_masks else set()
-    return SampleMasking([mask_row(row, masked) for row in rows], masked)
+    return ScreenedSamples([mask_row(row, masked) for row in rows], masked)
 
 
 def mask_row(row: dict[str, Any], masked: set[str]) -> dict[str, Any]:
@@ -40,7 +43,10 @@ def mask_row(row: dict[str, Any], masked: set[str]) -> dict[str, Any]:
 
 
 def _masked(access: Access, draft: Draft, query: str, read: set[str], outputs: list[str]) -> set[str]:
-    """A dbt test can select anything under any name, so the query is traced as a model is."""
+    """Return the query's output columns that would reveal a masked column.
+
+    A dbt test can select anything under any name, so the query is traced as a model is.
+    """
     from headwater.dbt.tracer import trace_select
 
     schemas = {name: draft.schema(name, ()).types for name in read if name in draft.heads}

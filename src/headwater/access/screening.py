@@ -1,4 +1,4 @@
-"""Takes what someone may not see out of any record, however deep in it that lies."""
+"""Screens any value, however deep in it the core's records lie. An extension screens its own records."""
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
@@ -30,7 +30,10 @@ _SCREENS: dict[type, Callable[[Access, Any], Any]] = {
 
 
 def screen(access: Access, value: T) -> T:
-    """A record in a list goes altogether if its `table` is hidden. What needs no change is returned as it is."""
+    """Return a value without what the person may not see, or the same object if nothing needs to change.
+
+    A record in a list is dropped altogether if its `table` is hidden.
+    """
     found: Any = value
     if own := _SCREENS.get(type(value)):
         found = own(access, value)
@@ -42,8 +45,8 @@ def screen(access: Access, value: T) -> T:
         found = {key: screen(access, item) for key, item in value.items()}
         found = value if all(map(is_, found.values(), value.values())) else found
     elif is_dataclass(value):
-        parts = ((f.name, getattr(value, f.name)) for f in fields(value) if f.init)
-        changed = {name: now for name, was in parts if (now := screen(access, was)) is not was}
+        members = ((f.name, getattr(value, f.name)) for f in fields(value) if f.init)
+        changed = {name: now for name, was in members if (now := screen(access, was)) is not was}
         found = replace(found, **changed) if changed else value
     return cast(T, found)
 
