@@ -1,6 +1,6 @@
-"""Gives a project Headwater's macros, and the adapter that they call.
+"""Gives a dbt project Headwater's macros, and the adapter that they call.
 
-They join dbt as its own macros do, so a project holds no copy of them and needs no `dbt deps`.
+They are installed as dbt's own macros are, so a project holds no copy of them and needs no `dbt deps`.
 """
 
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ select schema_name, name, kind from (
 
 
 class DuckDBAdapter(Widening):
-    """dbt finds an adapter's package by the name of its class."""
+    """dbt-duckdb's adapter, fitted to the lake. It keeps that name because dbt finds an adapter's package by it."""
 
     runs_python = False  # whether a Python model's own code is running
     stored: frozenset[str] = frozenset()  # views of the lake's files that dbt is to take for tables
@@ -50,11 +50,15 @@ class DuckDBAdapter(Widening):
 
     @available
     def event_time_of(self, table: str) -> str | None:
+        """Return the `event_time` of a raw table: `_day` if it is loaded daily, or else None."""
         contract = contract_of(load_settings(self.config.project_root).root, table)
         return DAY if contract and contract.load == "daily" else None
 
     def list_relations_without_caching(self, schema_relation: Any) -> list[Any]:
-        """A run asks before each model, and dbt's macro for it costs as much as a small model does."""
+        """List a schema's relations with one query.
+
+        A run asks before each model, and dbt's macro for it takes as long as a small model does.
+        """
         database, quoted = schema_relation.database, dict.fromkeys(("database", "schema", "identifier"), True)
         with self._cursor() as connection:
             found = connection.execute(_RELATIONS, [database, schema_relation.schema]).fetchall()
@@ -72,7 +76,7 @@ class DuckDBAdapter(Widening):
     def _make_match(
         self, relations_list: list[Any], database: str, schema: str, identifier: str
     ) -> list[Any]:
-        """The lake's names are in lower case, whatever a model's file is called. DuckDB ignores case anyway."""
+        """Match relations whatever their case. The lake's names are in lower case, and a model's file may not be."""
         wanted = [part and part.lower() for part in (database, schema, identifier)]
         return [
             relation
@@ -87,6 +91,7 @@ class DuckDBAdapter(Widening):
 
     @contextmanager
     def _cursor(self) -> Iterator[duck.Connection]:
+        """Yield a cursor on this thread's connection, and turn its errors into dbt's."""
         try:
             yield self.connections.get_thread_connection().handle.cursor()
         except (StepError, duckdb.Error) as error:
@@ -94,7 +99,7 @@ class DuckDBAdapter(Widening):
 
 
 def install() -> None:
-    """Call it after dbt has loaded its profile, which puts the stock adapter back."""
+    """Install the macros and the adapter. Call it after dbt loads its profile, which restores the stock adapter."""
     adapter = _combined(*registered().adapters(), DuckDBAdapter)
     FACTORY.packages[PACKAGE_NAME] = PACKAGE
     FACTORY.plugins[PACKAGE_NAME] = AdapterPlugin(

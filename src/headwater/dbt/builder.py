@@ -21,7 +21,7 @@ from headwater.state.partitions import DataFile
 
 @dataclass(frozen=True)
 class Earlier:
-    """The rows that a model finds in `{{ this }}`."""
+    """A model's earlier rows, which it finds in `{{ this }}`."""
 
     query: str
     files: Sequence[DataFile]
@@ -29,6 +29,8 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Built:
+    """A model that dbt has just built. Its rows are there only until `ModelBuilder.build` exits."""
+
     connection: duck.Connection
     sql: str
     query: str
@@ -38,6 +40,8 @@ class Built:
 
 
 class ModelBuilder:
+    """Builds models, seeds and snapshots one at a time, in an open dbt session."""
+
     def __init__(self, session: Session, outline: Outline, graph: Graph) -> None:
         self._session, self._outline, self._graph = session, outline, graph
 
@@ -45,6 +49,7 @@ class ModelBuilder:
     def build(
         self, table: Table, days: Sequence[date], inputs: duck.Relations, earlier: Earlier | None
     ) -> Iterator[Built]:
+        """Build a model for these days over `inputs`, yield it, and drop it afterwards."""
         connection, name = self._session.connection, duck.quote_table(table.name)
         node = self._outline.node_ids[table.name]
         excluded, build = self._show(table, inputs), build_class(table)(table, days[0])
@@ -78,7 +83,7 @@ class ModelBuilder:
                 connection.execute(f"drop table {name}")
 
     def compile_day(self, table: Table, day: date, inputs: duck.Relations) -> str:
-        """A daily model's SQL. Its macros may ask for their inputs' columns."""
+        """Return a daily model's SQL for one day. The inputs are bound, since macros may ask for their columns."""
         excluded = self._show(table, inputs)
         return as_narrowed(self._session.compile_day(self._outline.node_ids[table.name], day), excluded)
 
@@ -89,12 +94,14 @@ class ModelBuilder:
         return narrow(self._session.connection, inputs, table.dbt.hidden_columns)
 
     def _without_hidden(self, table: Table, query: str) -> str:
+        """Return a query for the earlier rows without the columns that are hidden from the model."""
         hidden = table.dbt.hidden_columns.get(table.name)
         columns = duck.columns_of(self._session.connection, query) if hidden else {}
         gone = [column for column in columns if is_hidden(column, hidden or ())]
         return without(f"({query})", gone) if gone else query
 
     def _restore(self, node: str, name: str, earlier: str) -> None:
+        """Create the model's table from its earlier rows, with its constraints if its contract is enforced."""
         connection = self._session.connection
         if (enforced := self._session.enforced_columns(node)) is None:
             connection.execute(f"create table {name} as {earlier}")
@@ -109,12 +116,12 @@ class ModelBuilder:
 
 
 def _starts_anew(table: Table) -> bool:
-    """Whether it is a microbatch model with `full_refresh: true`, which dbt builds from its `begin` on each run."""
+    """Return whether it is a microbatch model with `full_refresh: true`, which dbt always builds from `begin`."""
     return table.kind is TableKind.CUMULATIVE and table.dbt.is_microbatch and bool(table.dbt.full_refresh)
 
 
 def _restore_unique_indexes(connection: duck.Connection, table: Table) -> None:
-    """dbt creates indexes only with a table, and the lake keeps none."""
+    """Create a model's unique indexes again. dbt does so only for a new table, and the lake keeps none."""
     for number, index in enumerate(table.dbt.unique_indexes):
         name, columns = duck.quote(f"{table.name} {number}"), ", ".join(index)
         connection.execute(f"create unique index {name} on {duck.quote_table(table.name)} ({columns})")

@@ -33,7 +33,10 @@ def sql_verdict(
     given: Mapping[str, int],
     partly_known: Collection[str] = (),
 ) -> IndependenceVerdict:
-    """`given` is how many earlier days each daily input holds. Those `partly_known` have further columns."""
+    """Return whether a model's SQL is proved to keep days apart, combines them, or cannot be traced.
+
+    `given` is how many earlier days each daily input holds. Inputs in `partly_known` have columns beyond `schemas`.
+    """
     inputs = Inputs({**schemas, _BATCH: {DAY: "DATE"}}, [*given, _BATCH])
 
     def scan(name: str) -> Relation | None:
@@ -60,9 +63,9 @@ def sql_verdict(
 
 
 def keeps_event_times_apart(sql: str, event_time: str, schemas: Mapping[str, Mapping[str, str]]) -> bool:
-    """Whether each row of a microbatch model comes only from filtered rows of the same event time as its own.
+    """Return whether each row of a microbatch model comes only from filtered rows with its own event time.
 
-    The rules for days answer this, once each filtered input has its event time for a day.
+    It reuses the analysis of days, with each filtered input's event time standing in for its day.
     """
     timed: dict[str, dict[str, str]] = {}
 
@@ -88,7 +91,7 @@ def keeps_event_times_apart(sql: str, event_time: str, schemas: Mapping[str, Map
 
 
 def joined_as_of(sql: str) -> set[str]:
-    """The tables that a model joins with the macro point_in_time."""
+    """Return the tables that a model joins with the macro `point_in_time`."""
     try:
         timelines = _timelines(parse(sql, "duckdb"))
     except Untraceable:
@@ -101,6 +104,7 @@ def _timelines(tree: exp.Expr) -> list[exp.Subquery]:
 
 
 def _as_join(batch: re.Match[str]) -> str:
+    """Return dbt's filter on a batch as a join to the table of the days being built."""
     relation, event_time, alias = batch[1], batch[2], batch[3] or ""
     return (
         f"(select * from {relation} semi join {_BATCH} as {_BATCH}({_BATCH_DAY}) "

@@ -36,7 +36,10 @@ def model_lineage(
     inputs: Mapping[str, Mapping[str, str]],
     outputs: Sequence[str],
 ) -> ColumnLineage:
-    """`inputs` has the columns and types of each table that the model reads, itself included."""
+    """Return a model's column lineage, traced from its compiled SQL, or opaque where that cannot be done.
+
+    `inputs` has the columns and types of each table that the model reads, itself included.
+    """
     code = digest(*sorted(table.code.items()))
     if table.materialization == "seed":
         return ColumnLineage(dict.fromkeys(outputs, ()), (), dict.fromkeys(outputs, code), code)
@@ -69,7 +72,7 @@ def config_of(file: str, code: Mapping[str, str]) -> dict[str, Any]:
 
 
 def is_untraceable(file: str, code: Mapping[str, str]) -> bool:
-    """Whether more than its compiled code decides a model's rows, as a hook does."""
+    """Return whether anything besides its compiled code, such as a hook, decides a model's rows."""
     config = config_of(file, code)
     return bool(
         config["materialized"] not in _TRACED_KINDS
@@ -81,6 +84,9 @@ def is_untraceable(file: str, code: Mapping[str, str]) -> bool:
 
 
 def _without_dates(batch: re.Match[str]) -> str:
-    """Only an event time of the user's own decides which rows there are."""
+    """Return dbt's filter on a batch without its dates, so that every batch has the same lineage.
+
+    A filter on `_day` is dropped. One on the user's own event time stays, since it decides which rows there are.
+    """
     relation, event_time = batch[1], batch[2]
     return relation if event_time == DAY else f"(select * from {relation} where {event_time} is not null)"

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from headwater.dbt.testing.data_tests import data_tests
 from headwater.dbt.testing.stored_failures import failures_table, storing_tests
 from headwater.dbt.testing.unit_tests import unit_tests
 from headwater.project.code import digest
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import explain
 from headwater.project.errors import ProjectError
@@ -51,7 +51,7 @@ _THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 
 
 def outline_of(settings: Settings, invocation: Invocation, compile_sql: Callable[[str], str]) -> Outline:
-    """`compile_sql` gives the SQL of a node, by its id."""
+    """Return the tables, tests and exposures of a parsed project. `compile_sql` gives a node's SQL by its id."""
     return _Reader(settings, invocation, compile_sql).outline()
 
 
@@ -133,7 +133,7 @@ class _Reader:
             inputs=tuple(dict.fromkeys(inputs)),
             independent_days=kind is TableKind.DAILY and independent,
             restated_for_days=_restated_for_days(self._nodes, node) if is_daily_model else 0,
-            begin=config.begin.date() if is_daily_model else date.min,
+            begin=config.begin.date() if is_daily_model else OPEN_START,
             quarantine_up_to=quarantine,
             learned=learned,
             description=node.description,
@@ -174,7 +174,7 @@ class _Reader:
         )
 
     def _reads(self, node: Any) -> Iterator[tuple[Any, bool]]:
-        """The tables that a node reads, through ephemeral models, and whether dbt narrows each by day."""
+        """Yield the tables that a node reads, through ephemeral models, and whether dbt filters each by day."""
         for parent in self._nodes.parents(node):
             by_day = parent.config.event_time == DAY
             if parent.is_ephemeral:
@@ -191,7 +191,7 @@ class _Reader:
                 yield parent, by_day
 
     def _is_by_day(self, node: Any) -> bool:
-        """Whether a table with event_time '_day' has each day's rows once that day's deliveries are read."""
+        """Return whether a table with event_time '_day' has a day's rows as soon as that day's deliveries are read."""
         if node.resource_type == "source":
             return True
         if node.config.materialized not in ("view", "ephemeral"):
@@ -211,7 +211,7 @@ class _Reader:
 
 
 def _declared_days(node: Any) -> tuple[int | None, bool]:
-    """A model's lookback_days and independent_days."""
+    """Return a model's `lookback_days` and `independent_days`."""
     lookback, independent = meta_of(node).get("lookback_days"), meta_of(node).get("independent_days", False)
     if not isinstance(lookback, int | None) or (lookback or 0) < 0 or not isinstance(independent, bool):
         raise ProjectError(
@@ -221,13 +221,13 @@ def _declared_days(node: Any) -> tuple[int | None, bool]:
 
 
 def _restated_for_days(nodes: Nodes, node: Any) -> int:
-    """For how many later days a daily model builds a day again.
+    """Return for how many later days a daily model builds a day again.
 
-    A run names its days, as dbt's --event-time-start does, so dbt's default `lookback` counts only where rows
-    would be lost without it: where an input is filtered by a time in the data, and not by the day of delivery.
+    A run names its days, as dbt's --event-time-start does. So dbt's default `lookback` counts only where rows would
+    be lost without it: where an input is filtered by a time in the data, and not by the day of delivery.
     """
     if node.config.full_refresh:
-        return date.max.toordinal()
+        return OPEN_END.toordinal()  # every later day
     is_written = "lookback" in {*node.unrendered_config, *node.config_call_dict} or node.config.lookback != 1
     may_be_late = any(parent.config.event_time not in (None, DAY) for parent in nodes.parents(node))
     return max(node.config.lookback, 0) if is_written or may_be_late else 0

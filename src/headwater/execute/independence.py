@@ -1,4 +1,4 @@
-"""Asks a job's plan or a model's SQL how it treats days, and holds its declarations against the answer."""
+"""Works out whether a job or a model treats each day on its own, and checks its declarations against that."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from headwater.execute.context import RunContext
 from headwater.lake.drafts import Draft
 from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
 from headwater.lineage.tracing.version import tracer_version
-from headwater.plan.tasks import Task
+from headwater.plan.tasks import Task, parents_of
 from headwater.project.code import digest
 from headwater.project.errors import StepError
 from headwater.project.extension_points import registered
@@ -22,11 +22,11 @@ from headwater.spark.exchange import exchanging
 from headwater.state.documents import remembered
 from headwater.state.partitions import Partition
 
-Parts = Mapping[str, Sequence[Partition]]
+PartitionsByTable = Mapping[str, Sequence[Partition]]
 
 
 def runs_in_batches(context: RunContext, draft: Draft, table: Table, task: Task) -> bool:
-    """Whether several of a table's days may be built at once. `task` is any one of them."""
+    """Return whether several of a table's days may be built at once. `task` is any one of them."""
     if table.kind is not TableKind.DAILY or (
         table.stage is Stage.DBT and not build_class(table).allows_batches
     ):
@@ -46,7 +46,7 @@ def runs_in_batches(context: RunContext, draft: Draft, table: Table, task: Task)
 
 
 def days_given(graph: Graph, table: Table) -> dict[str, int]:
-    """How many earlier days each daily input holds. Any other input is the same for every day of a batch."""
+    """Return how many earlier days each daily input holds. Other inputs are the same for every day of a batch."""
     if table.stage is Stage.SPARK and table.kind is not TableKind.DAILY:  # it has them all, and no batches
         return {source.table: 0 for source in table.inputs if graph[source.table].kind is TableKind.DAILY}
     given = {}
@@ -58,7 +58,7 @@ def days_given(graph: Graph, table: Table) -> dict[str, int]:
 
 
 def check_look_back(table: Table, given: Mapping[str, int], verdict: IndependenceVerdict) -> None:
-    """Refuses a declared look-back that would cut a window short."""
+    """Raise StepError if a declared look-back is shorter than a window that the code reads."""
     for name, days in verdict.beyond.items():
         if given[name]:
             raise StepError(
@@ -68,8 +68,8 @@ def check_look_back(table: Table, given: Mapping[str, int], verdict: Independenc
             )
 
 
-def check_model(context: RunContext, draft: Draft, table: Table, inputs: Parts, sql: str) -> None:
-    """Refuses a model whose SQL needs more days than it is given."""
+def check_model(context: RunContext, draft: Draft, table: Table, inputs: PartitionsByTable, sql: str) -> None:
+    """Raise StepError if a model's SQL needs more days than it is given."""
     graph = context.definitions.graph
     given = days_given(graph, table)
     if not (given and table.is_view) and not any(given.values()):
@@ -88,9 +88,9 @@ def check_model(context: RunContext, draft: Draft, table: Table, inputs: Parts, 
 
 
 def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) -> IndependenceVerdict:
-    """Plans the job for one day, and runs nothing. Each batch's own plan is checked again when it is built."""
+    """Analyse a job's plan for one day, without running it. Each batch's own plan is checked again when built."""
     given = days_given(context.definitions.graph, table)
-    inputs = {name: (draft.schema(name, parts), parts) for name, parts in task.inputs.items()}
+    inputs = {name: (draft.schema(name, partitions), partitions) for name, partitions in task.inputs.items()}
 
     def plan() -> IndependenceVerdict:
         with exchanging(context.lake.storage, context.settings.spark_is_remote) as exchange:
@@ -102,8 +102,9 @@ def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) ->
 
 
 def _model_verdict(
-    context: RunContext, draft: Draft, table: Table, inputs: Parts, sql: Callable[[], str]
+    context: RunContext, draft: Draft, table: Table, inputs: PartitionsByTable, sql: Callable[[], str]
 ) -> IndependenceVerdict:
+    """Analyse a model's SQL. `sql` is called only if the verdict is not cached."""
     if table.file.endswith(".py"):
         return IndependenceVerdict(Independence.OPAQUE)
     given = days_given(context.definitions.graph, table)
@@ -123,5 +124,6 @@ def _model_verdict(
 
 
 def _compiled(context: RunContext, draft: Draft, table: Table, task: Task) -> str:
-    parents = [source.table for source in table.inputs if source.table != table.name]
-    return context.engines.models.compile_day(table, task.day, draft.relations(parents, task.inputs))
+    return context.engines.models.compile_day(
+        table, task.day, draft.relations(parents_of(table), task.inputs)
+    )

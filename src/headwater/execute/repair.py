@@ -1,4 +1,4 @@
-"""A repair is a run narrowed to one table and what lies downstream of it."""
+"""Repairs: runs that are narrowed to one table and those downstream of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,10 @@ from headwater.state.runs import Run
 
 
 def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], *, force: bool) -> Run:
-    """Days that were never run are left out. Those that are held or waiting are run whole."""
+    """Return the run that repairs a table on these days.
+
+    Days that were never run are left out. On days that are held or waiting, the whole pipeline is run.
+    """
     if name not in graph.tables:
         table = ".".join(name.split(".")[:2])
         hint = (
@@ -47,15 +50,15 @@ def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], 
 def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str]:
     """Return the paths of the lost or damaged files in those days of a table and of its quarantine."""
     first, last, found = min(days), max(days), []
-    parts = [
-        part
+    partitions = [
+        partition
         for table in (name, quarantine_name(name))
-        for part in (
+        for partition in (
             *published.read(table, first, first),
             *published.partitions(table, published.days_between(table, first, last)),
         )
     ]
-    for file in dict.fromkeys(file for part in parts for file in part.files):
+    for file in dict.fromkeys(file for partition in partitions for file in partition.files):
         try:
             published.lake.storage.check([file])
         except DamagedFile:
@@ -64,7 +67,7 @@ def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str
 
 
 def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Comparison, ...]:
-    """Compare each rebuilt table with its published self. A day that came out the same keeps its files."""
+    """Compare each rebuilt table with its published rows. A partition that came out the same keeps its files."""
     published, found = Draft(draft.base), []
     for name, staged in draft.staged.items():
         head = draft.heads[name]
@@ -78,7 +81,9 @@ def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Co
         elif daily:
             before = published.partitions(name, [day for day in published.days(name) if day in staged])
         else:
-            before = [replace(part, day=after[0].day) for part in published.read(name, last=after[0].day)]
+            before = [
+                replace(partition, day=after[0].day) for partition in published.read(name, last=after[0].day)
+            ]
         try:
             comparison = compare(draft.lake, connection, before, after)
         except (DamagedFile, duckdb.Error) as error:

@@ -34,7 +34,7 @@ def stage(
     name = quarantine_name(table.name)
     quarantined = [result.quarantined for result in built if result.quarantined]
     if earlier := draft.heads.get(name):
-        # What an earlier version of the day set aside goes with that version.
+        # A rebuilt day with no bad rows gets an empty partition, which replaces what it quarantined before.
         clean = [result.part for result in built if result.part and not result.quarantined]
         quarantined += [Partition(name, p.day, earlier.schema, code=p.code, version=p.version) for p in clean]
     if quarantined:
@@ -43,7 +43,7 @@ def stage(
 
 
 def _stage(schemas: SchemaEvolution, draft: Draft, head: TableHead, partitions: Sequence[Partition]) -> None:
-    """A daily table takes the newest schema of the run, and any other that of its latest version."""
+    """Stage partitions under a head. A daily table takes the run's newest schema, any other its latest version's."""
     if head.kind is TableKind.DAILY:
         schema = schemas.latest(draft, head.name)[1]
     else:

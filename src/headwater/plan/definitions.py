@@ -19,6 +19,8 @@ from headwater.spark.discovery import load_jobs
 
 @dataclass(frozen=True)
 class Definitions:
+    """A loaded project: its tables, with the contracts, GX rules and dbt tests of each."""
+
     graph: Graph
     sources: dict[str, Source]
     rules: dict[str, tuple[Rule, ...]]
@@ -28,7 +30,7 @@ class Definitions:
 
 
 def declare_sources(settings: Settings) -> tuple[dict[str, Source], list[Table]]:
-    """The sources, and with them the jobs: the tables that dbt starts from."""
+    """Load the sources and the jobs, and declare their tables to dbt. Returns the sources, and all those tables."""
     loaded = load_sources(settings)
     sources = {source.table.name: source for source in loaded}
     tables = [source.table for source in loaded]
@@ -51,6 +53,7 @@ def _in_time(table: Table, timezone: str) -> Table:
 
 
 def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> Definitions:
+    """Load and check a project's files. `parse_dbt` is called only if the cached outline is out of date."""
     sources, tables = declare_sources(settings)
     outline = cached_outline(settings, parse_dbt) if has_dbt(settings) else Outline()
     tables = [_in_time(table, settings.timezone) for table in (*tables, *outline.tables)]

@@ -152,5 +152,4 @@ def _asked_by_day(strategy: DerivedStrategy) -> set[date]:
 
 def _possible_of(strategy: DerivedStrategy, days: Collection[date]) -> set[date]:
     """Return those of the days that a table can have, looking at no others."""
-    within = (min(days, default=date.max), max(days, default=date.min))
-    return set(strategy.possible(within)).intersection(days)
+    return set(strategy.possible((min(days), max(days)))).intersection(days) if days else set()

@@ -7,7 +7,7 @@ from datetime import date
 from headwater.plan.availability import possible_days
 from headwater.plan.scope import Scope
 from headwater.plan.tasks import Step, Task
-from headwater.project.days import ALL_DAYS, shift
+from headwater.project.days import OPEN_END, OPEN_START, shift
 from headwater.project.tables import Table, TableKind
 from headwater.state.read_write_sets import EVERY_DAY, Span
 
@@ -83,7 +83,7 @@ class DerivedStrategy(Strategy):
         if self.scope.is_needed(self.table) and self.must_be_complete():
             others |= set(self.possible()).difference(self.draft.days(name))
         if self.table.reads_itself and (asked or others):
-            others.update(self.draft.days_between(name, min(asked | others), ALL_DAYS))
+            others.update(self.draft.days_between(name, min(asked | others), OPEN_END))
         return {day: day in asked for day in sorted(asked | others)}
 
     def widen(self, asked: set[date], others: set[date]) -> tuple[set[date], set[date]]:
@@ -120,10 +120,10 @@ class DerivedStrategy(Strategy):
             if self.graph[source.table].kind is not TableKind.DAILY:
                 is_earliest = min(staged) == self.draft.days(source.table)[0]
                 yield from self.draft.days_between(
-                    self.table.name, date.min if is_earliest else shift(min(staged), -ahead), ALL_DAYS
+                    self.table.name, OPEN_START if is_earliest else shift(min(staged), -ahead), OPEN_END
                 )
             elif source.lookback_days is None:
-                yield from self.draft.days_between(self.table.name, shift(min(staged), -ahead), ALL_DAYS)
+                yield from self.draft.days_between(self.table.name, shift(min(staged), -ahead), OPEN_END)
             else:
                 for day in staged:
                     yield from self.draft.days_between(

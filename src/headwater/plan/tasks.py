@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from headwater.intake.feeds import Arrival
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import is_day
 from headwater.project.tables import Table
 from headwater.state.partitions import Clock, Partition, Read
 
@@ -88,5 +88,5 @@ def parents_of(table: Table) -> list[str]:
 
 
 def _line(table: str, tasks: Sequence[Task]) -> PlannedTable:
-    days = tuple(task.day for task in tasks if task.day not in (date.min, ALL_DAYS))
+    days = tuple(task.day for task in tasks if is_day(task.day))
     return PlannedTable(table, days, " and ".join(dict.fromkeys(task.reason for task in tasks)))

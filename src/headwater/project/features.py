@@ -1,4 +1,4 @@
-"""What makes a model a feature view."""
+"""The settings that make a model a feature view."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -16,11 +16,13 @@ TIMELINE_ALIAS = "_features_that_need_a_prefix"
 
 
 def is_time(kind: str) -> bool:
-    """Of one of DuckDB's types."""
+    """Return whether a DuckDB type is a date or a timestamp."""
     return kind.startswith(("DATE", "TIMESTAMP")) and "[" not in kind
 
 
 class FeatureSpec(Document, frozen=True):
+    """The settings under a model's `meta.features`."""
+
     entity: Names
     event_time: str
     known_at: str | None = None
@@ -28,7 +30,7 @@ class FeatureSpec(Document, frozen=True):
     fresh: StrictBool = Field(default=False, exclude_if=not_)
     # The features tagged pii that the online store may hold and serve.
     serve_pii: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(default=(), exclude_if=not_)
-    # Of a fresh view in a release: the key of its Recipe. A run sets it.
+    # The key of a fresh view's Recipe. A run sets it in the table's head, and users may not.
     recipe: str = Field(default="", exclude_if=not_)
 
     @model_validator(mode="after")
@@ -41,18 +43,21 @@ class FeatureSpec(Document, frozen=True):
 
     @property
     def lifetime(self) -> timedelta | None:
+        """The ttl as a duration, or None if values never expire."""
         return parse_duration(self.ttl) if self.ttl else None
 
     @property
     def times(self) -> tuple[str, ...]:
+        """The names of the time columns."""
         return (self.event_time, self.known_at) if self.known_at else (self.event_time,)
 
     def features(self, columns: Mapping[str, str]) -> dict[str, str]:
-        """Of a table's columns and their types, those that are served."""
+        """Return the columns that are served, with their types: all but the entity, the times and `_` columns."""
         roles = {name.lower() for name in (*self.entity, *self.times)}
         return {n: kind for n, kind in columns.items() if n.lower() not in roles and not n.startswith("_")}
 
     def misfit(self, columns: Mapping[str, str]) -> str | None:
+        """Return why a table with these columns cannot be this feature view, or None if it can."""
         types = {name.lower(): kind for name, kind in columns.items()}
         for name in (*self.entity, *self.times, *self.serve_pii):
             if name.lower() not in types:

@@ -14,6 +14,11 @@ from headwater.project.tables import Input, Stage, Table, TableKind
 
 
 class Graph:
+    """All of a project's tables, in build order, with the kinds that follow from what reads them.
+
+    Making one raises ProjectError for a missing input, a cycle, or a daily table that cannot have days.
+    """
+
     def __init__(self, tables: Iterable[Table], dbt_project: str = "") -> None:
         """`dbt_project` is the name of the dbt project, which is a pipeline too if no source feeds it."""
         self._dbt_project = dbt_project
@@ -43,11 +48,11 @@ class Graph:
         return self.tables[name]
 
     def code(self, name: str) -> str:
-        """A digest of the table's code, with that of the views, seeds and dimensions it reads."""
+        """Return a digest of the table's code, with that of the views, seeds and dimensions that it reads."""
         return self._code[name]
 
     def full_code(self, name: str) -> str:
-        """A digest of all code between the delivered files and this table."""
+        """Return a digest of all code between the delivered files and this table."""
         return self._full_code[name]
 
     @cached_property
@@ -59,6 +64,7 @@ class Graph:
         return sorted(names)
 
     def sources(self, pipeline: str) -> list[Table]:
+        """Return a pipeline's sources. Raises UsageError if there is no such pipeline."""
         if pipeline not in self.pipelines:
             known = f" The pipelines are: {', '.join(self.pipelines)}." if self.pipelines else ""
             hint = suggest(pipeline, self.pipelines) or known
@@ -66,21 +72,24 @@ class Graph:
         return [table for table in self.tables.values() if table.pipeline == pipeline]
 
     def roots(self, name: str) -> list[Table]:
-        """The sources that feed a table."""
+        """Return the sources that feed a table."""
         return self._roots[name]
 
     def descendants(self, name: str) -> list[Table]:
         return [table for table in self.tables.values() if name in self.ancestors[table.name]]
 
     def members(self, pipeline: str) -> set[str]:
-        """What a pipeline builds: all that it feeds, and the sourceless tables that no other needs."""
+        """Return the tables that a pipeline builds.
+
+        Those are all that its sources feed, and the tables with no source that it reads or that no pipeline reads.
+        """
         fed = {n for n in self.tables if any(root.pipeline == pipeline for root in self.roots(n))}
         needed = set[str]().union(*(self.ancestors[name] for name in fed))
         needed_by_any = set[str]().union(*(self.ancestors[n] for n in self.tables if self.roots(n)))
         return fed | {n for n in self.tables if not self.roots(n) and (n in needed or n not in needed_by_any)}
 
     def stored_inputs(self, inputs: Iterable[Input]) -> list[Input]:
-        """`inputs` with each view replaced by the stored tables behind it."""
+        """Return `inputs` with each view replaced by the stored tables behind it, adding up their look-backs."""
         found: dict[str, int | None] = {}
         for source in inputs:
             table = self[source.table]
@@ -92,7 +101,7 @@ class Graph:
         return [Input(name, days) for name, days in sorted(found.items())]
 
     def daily_windows(self, inputs: Iterable[Input]) -> list[int | None]:
-        """How many earlier days are read of each daily table behind `inputs`. None means all of them."""
+        """Return how many earlier days are read of each daily table behind `inputs`. None means all of them."""
         return [s.lookback_days for s in self.stored_inputs(inputs) if self[s.table].kind is TableKind.DAILY]
 
     def default_learned_checks(self, name: str, setting: Literal["warn", "off"]) -> None:
@@ -102,7 +111,7 @@ class Graph:
         self.tables[name] = replace(table, learned=learned)
 
     def _is_code(self, name: str) -> bool:
-        """Whether an edit to this table makes its readers older code, rather than stale."""
+        """Return whether this table's code counts as part of its readers' code, so that an edit is one to them too."""
         return self[name].is_view or self[name].kind in (TableKind.DATED, TableKind.WHOLE)
 
     def _check_daily_tables(self) -> None:
@@ -120,7 +129,10 @@ class Graph:
                 self._check_daily_view(table)
 
     def _check_daily_view(self, view: Table) -> None:
-        """A view is gated on all its rows if a new day, or a new version of a dimension, can change old ones."""
+        """Refuse a daily view that would hide rows of a merged source from a daily model.
+
+        If a new day or a new version of a dimension can change its old rows, make it whole, so all rows are gated.
+        """
         if not any(
             self[name].kind is TableKind.DAILY and not self[name].is_view
             for name in self.ancestors[view.name]
@@ -136,9 +148,10 @@ class Graph:
             self.tables[view.name] = replace(view, kind=TableKind.WHOLE)
 
     def _date_what_days_read(self) -> None:
-        """A whole table that is read day by day must exist as of each day, as it would under plain dbt.
+        """Give dated versions to each whole table that is read day by day.
 
-        One that only models read need exist only as of the days on which they are trained.
+        Each day must see it as it then was, as under plain dbt. One that only tables on a schedule read needs a
+        version only on their days.
         """
         whole = {
             name for name, table in self.tables.items() if table.kind is TableKind.WHOLE and self.roots(name)
@@ -159,6 +172,7 @@ def _parents(table: Table) -> set[str]:
 
 
 def _in_build_order(tables: Iterable[Table]) -> dict[str, Table]:
+    """Return the tables by name, ordered by stage and with each after its inputs."""
     named: dict[str, Table] = {}
     for table in tables:
         if table.name in named:

@@ -12,7 +12,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class ModelSpec(Document, frozen=True):
-    """Named as BigQuery ML's options are, where it has them."""
+    """The settings under a regression's `meta.model`. They are named as BigQuery ML's options, where it has them."""
 
     model_type: Literal["linear_reg", "logistic_reg"]
     label: str
@@ -35,7 +35,7 @@ class ModelSpec(Document, frozen=True):
     @field_validator("class_weights", mode="before")
     @classmethod
     def _keyed_by_text(cls, weights: Any) -> Any:
-        """dbt cannot log a model whose meta has any other key."""
+        """Refuse a key that is not text, since dbt cannot log a model whose meta has one."""
         if isinstance(weights, dict) and not all(isinstance(key, str) for key in weights):
             raise ValueError("put each class in quotes, as in {'true': 5}.")
         return weights
@@ -65,12 +65,12 @@ class ModelSpec(Document, frozen=True):
 
     @property
     def l2(self) -> float:
-        """Unpenalised, a category that has only one class would get an infinite weight."""
+        """The L2 penalty. A logistic model defaults to 1, or a category with one class would get an infinite weight."""
         return float(self.is_logistic) if self.l2_reg is None else self.l2_reg
 
 
 def parse_model(settings: Any) -> ModelSpec:
-    """Raises ValueError, with a message for the user."""
+    """Return the validated settings. Raises ValueError with a message for the user."""
     if not isinstance(settings, dict):
         raise ValueError("a regression needs meta={'model': {'model_type': ..., 'label': ...}}.")
     try:

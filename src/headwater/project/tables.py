@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer
 
+from headwater.project.days import OPEN_START
 from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import Document
 from headwater.project.features import FeatureSpec
@@ -25,13 +26,15 @@ NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
 class Stage(StrEnum):
+    """The tool that builds a table. Stages run in this order."""
+
     INGEST = "ingest"
     SPARK = "spark"
     DBT = "dbt"
 
 
 class TableKind(StrEnum):
-    """How a table relates to days."""
+    """How a table is partitioned by day."""
 
     DAILY = "daily"  # each day holds its own rows, and the table is all of them
     DATED = "dated"  # each version is the whole table as of a day, and the latest is shown
@@ -41,21 +44,25 @@ class TableKind(StrEnum):
 
 @dataclass(frozen=True)
 class Input:
+    """A table that another reads, and how much of its history."""
+
     table: str
     # How many earlier days of a daily input are read. None means all of them.
     lookback_days: int | None = None
 
 
 class ColumnNote(Document, frozen=True):
-    """What its table's owner says of a column."""
+    """A column's declared description and tags."""
 
     description: str = ""
     tags: tuple[str, ...] = ()
-    drop_tags: tuple[str, ...] = ()  # those of its inputs that do not hold for it
+    drop_tags: tuple[str, ...] = ()  # tags of its inputs that it does not inherit
 
 
 @dataclass(frozen=True)
 class Table:
+    """The definition of a source, a Spark job or a dbt model."""
+
     name: str
     stage: Stage
     kind: TableKind
@@ -69,7 +76,7 @@ class Table:
     independent_days: bool = False  # as declared, which counts only where its plan is opaque
     # Of a daily model: for how many later days a day is built again (dbt's `lookback`), and its first day.
     restated_for_days: int = 0
-    begin: date = date.min
+    begin: date = OPEN_START
     quarantine_up_to: float = 0
     learned: Tuning = field(default_factory=Tuning)
     description: str = ""
@@ -78,10 +85,10 @@ class Table:
     notes: dict[str, ColumnNote] = field(default_factory=dict)  # by column, for those that are declared
     features: FeatureSpec | None = None
     model: ModelSpec | None = None
-    # Of a dated table that needs no version for each day: the models on whose training days it has one.
+    # Of a dated table that needs no version for each day: the scheduled tables on whose days it has one.
     dated_by: tuple[str, ...] = ()
     timezone: str = "UTC"  # in which a job or a model is built
-    reads_clock: bool = False  # its own code does, whatever its inputs and its tests do
+    reads_clock: bool = False  # in its own code, not counting its inputs or its tests
     dbt: DbtConfig = field(default_factory=DbtConfig)
 
     @property
@@ -97,6 +104,7 @@ class Table:
 
     @property
     def is_merge(self) -> bool:
+        """Whether it is a source with `load: merge`."""
         return self.stage is Stage.INGEST and self.kind is TableKind.CUMULATIVE
 
     @property
@@ -110,11 +118,12 @@ class Table:
 
 
 def quarantine_name(table: str) -> str:
+    """Return the name of the table that holds a table's quarantined rows."""
     return f"{QUARANTINE}.{table.replace('.', '_')}"
 
 
 def parse_share(value: object) -> float:
-    """'0.5%' as 0.005. A bare number could mean either, so only 0 may go without its sign."""
+    """Return a percentage such as '0.5%' as a fraction. A bare number is ambiguous, so only 0 may lack the sign."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?%|0", str(value))
     if match is None or float(match[1] or 0) > 100:
         raise ValueError(f"'{value}' is not a share. Write a percentage, such as 0.5%.")

@@ -15,10 +15,13 @@ from headwater.project.settings import load_settings
 
 
 class PointInTimeAdapter(DuckDBAdapter):
+    """Lets a macro join features as they stood at a given moment."""
+
     @available.parse(lambda requests, *_: f"select * from {requests}")
     def point_in_time(
         self, requests: str, relation: str, settings: Any, at: str, prefix: str, lookback_days: int | None
     ) -> str:
+        """Return SQL for the rows of `requests`, each with the view's features as of the time in its column `at`."""
         cursor = self.connections.get_thread_connection().handle.cursor()
         try:
             columns = {name: kind for name, kind, *_ in cursor.execute(f"describe {relation}").fetchall()}

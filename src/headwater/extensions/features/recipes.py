@@ -1,4 +1,4 @@
-"""Checks that fresh feature views can be worked out by SQL alone, and keeps that SQL for their release."""
+"""Checks that fresh feature views can be computed by SQL alone, and stores that SQL, the recipe, with each release."""
 
 import re
 from collections.abc import Mapping
@@ -29,6 +29,7 @@ _NOT_FOR_KEEPING = re.compile(
 
 
 def check_fresh(graph: Graph, sources: Mapping[str, Source]) -> None:
+    """Raise ProjectError for a fresh feature view that pushed rows cannot reach by SQL alone."""
     for view in graph.tables.values():
         if view.features and view.features.recipe:
             raise ProjectError(f"{view.file}: features: 'recipe' is Headwater's own. Leave it out.")
@@ -48,7 +49,10 @@ def check_fresh(graph: Graph, sources: Mapping[str, Source]) -> None:
 
 
 def with_features(context: "RunContext", draft: Draft, view: Table, head: TableHead) -> TableHead:
-    """A table's features, with their recipe if they are fresh. The draft has all that it reads."""
+    """Return a table's head with its feature settings, and with its recipe if it is a fresh view.
+
+    The draft must already have every table that it reads.
+    """
     if not (view.features and view.features.fresh):
         return replace(head, features=view.features)
     graph = context.definitions.graph
@@ -63,7 +67,7 @@ def with_features(context: "RunContext", draft: Draft, view: Table, head: TableH
 
 
 def _path(graph: Graph, sources: Mapping[str, Source], view: Table) -> list[Table]:
-    """The pushed sources, the view, and all between, in order."""
+    """Return the pushed sources, the view, and the tables between them, in build order."""
     return [
         table
         for name, table in graph.tables.items()
@@ -73,6 +77,7 @@ def _path(graph: Graph, sources: Mapping[str, Source], view: Table) -> list[Tabl
 
 
 def _obstacle(table: Table) -> str | None:
+    """Return why a table cannot be computed from stored SQL, or None if it can."""
     if table.stage is Stage.INGEST or table.is_view:
         return None
     if table.stage is Stage.SPARK:
@@ -91,11 +96,12 @@ def _obstacle(table: Table) -> str | None:
 
 
 def _is_its_own(name: str) -> bool:
-    """Of a table's code, leave out its tests, its suite and Headwater's macros."""
+    """Return whether an entry of a table's code is its SQL or a user's macro, and not a test, a suite or ours."""
     return ": " not in name and not name.startswith(("expectations/", f"macro.{PACKAGE_NAME}."))
 
 
 def _step(context: "RunContext", draft: Draft, table: Table) -> RecipeStep:
+    """Return the step of a recipe that computes one table."""
     graph = context.definitions.graph
     reads = tuple(graph.stored_inputs(table.inputs))
     models = tuple(read.table for read in reads if graph[read.table].has_own_schedule)
@@ -111,7 +117,7 @@ def _step(context: "RunContext", draft: Draft, table: Table) -> RecipeStep:
 
 
 def _compiled(context: "RunContext", table: Table, empty: duck.Relations) -> str:
-    """Macros may ask for their inputs' columns, so the model is built, from no rows."""
+    """Return a model's compiled SQL. Macros may ask for their inputs' columns, so it is built on empty inputs."""
     where = f"{table.file}: a fresh feature view rests on it, so its SQL must run"
     try:
         with context.engines.models.build(table, [ANY_DAY], empty, None) as built:

@@ -1,6 +1,7 @@
-"""Imputes, standardises and encodes the rows, by what the training rows alone show.
+"""Builds the design matrix: imputes, standardises and encodes the rows, by statistics of the training rows alone.
 
-Weights are one vector: the intercept, the numeric features, then every category of every other.
+The weights are one vector: the intercept, the numeric features, then each category of each categorical feature.
+A `place` is an index into that vector.
 """
 
 from collections.abc import Sequence
@@ -18,24 +19,30 @@ from headwater.project.errors import StepError
 
 Vector = NDArray[np.float64]
 
-# z0 (always 1), z1...; c0..., each a place in the weights, or null if unknown; y; its weight w; held_out
+# A temporary table. Its columns are z0 (always 1), the numeric features z1..., the categorical features c0...
+# (each the category's place, or null if training never saw it), the label y, the row's weight w, and held_out.
 DESIGN = "headwater_design"
-CODES = "headwater_codes"  # name, category, place, n
+CODES = "headwater_codes"  # a temporary table: each category's feature, value, place and count of rows
 MAX_CATEGORIES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Scaling:
+    """How one numeric column is standardised."""
+
     mean: float = 0
     scale: float = 1
-    bound: float = 1  # of the standardised values in the training rows
+    bound: float = 1  # the largest absolute standardised value in the training rows
 
     def apply(self, name: str) -> str:
+        """Return SQL for the standardised column. A null becomes the mean, which is 0."""
         return f"coalesce(({duck.quote(name)} - {number(self.mean)}) / {number(self.scale)}, 0)"
 
 
 @dataclass(frozen=True)
 class Design:
+    """What a solver needs to know of the design matrix, whose rows are in the table DESIGN."""
+
     rows: TrainingSplit
     is_logistic: bool
     numeric: tuple[Scaling, ...]
@@ -45,15 +52,17 @@ class Design:
 
     @property
     def size(self) -> int:
+        """The number of weights."""
         return len(self.counts)
 
     @property
     def bounds(self) -> list[float]:
-        """Of z0, z1..."""
+        """The largest absolute value of each of the columns z0, z1 and so on."""
         return [1, *(scaling.bound for scaling in self.numeric)]
 
 
 def encode(connection: duck.Connection, roles: Roles, rows: TrainingSplit) -> Design:
+    """Create the tables DESIGN and CODES from the staged rows, and describe them."""
     scaled = [*roles.numeric, *([] if roles.is_logistic else [roles.label])]
     scalings = dict(zip(scaled, _scalings(connection, scaled, rows.training), strict=True))
     first = 1 + len(roles.numeric)
@@ -92,7 +101,7 @@ def encode(connection: duck.Connection, roles: Roles, rows: TrainingSplit) -> De
 
 
 def _scalings(connection: duck.Connection, names: Sequence[str], rows: int) -> list[Scaling]:
-    """The deviation is that of the column once its gaps are filled with its mean."""
+    """Return each column's scaling. The standard deviation is that after nulls are filled with the mean."""
     if not names:
         return []
     columns = list(map(duck.quote, names))
@@ -128,6 +137,7 @@ def _scalings(connection: duck.Connection, names: Sequence[str], rows: int) -> l
 
 
 def _number_categories(connection: duck.Connection, names: Sequence[str], first: int) -> tuple[slice, ...]:
+    """Give each category a place in CODES, from `first` on, and return the places of each feature."""
     connection.execute(
         f"create or replace temp table {CODES} (name varchar, category varchar, place integer, n bigint)"
     )

@@ -9,7 +9,10 @@ from headwater.lineage.columns import ColumnLineage, Link, Use
 
 
 def through_training(query: ColumnLineage, roles: Roles) -> ColumnLineage:
-    """Every column that is trained on bears on all of the model. Values, and so tags, reach only part of it."""
+    """Return the lineage of a model's table.
+
+    Every column that is trained on influences all the weights. Values, and so tags, reach only some columns.
+    """
 
     def links(names: Iterable[str], use: Use) -> tuple[Link, ...]:
         found = (link for name in names for link in query.columns[name])

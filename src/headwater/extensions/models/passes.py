@@ -1,4 +1,4 @@
-"""The two questions that a solver may put to the rows."""
+"""The passes that a solver makes over the rows. Each is SQL that returns only sums."""
 
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
@@ -22,6 +22,7 @@ class Products:
 
 
 def products(connection: duck.Connection, design: Design) -> Products:
+    """Return X'X and X'y over the training rows."""
     dense, size = len(design.bounds), design.size
     # The label goes as one more column, after all the others.
     columns = [(at, f"z{at}", bound) for at, bound in enumerate(design.bounds)]
@@ -49,7 +50,7 @@ def products(connection: duck.Connection, design: Design) -> Products:
 
 
 def loss_and_gradient(connection: duck.Connection, design: Design, weights: Vector) -> tuple[float, Vector]:
-    """Summed over the training rows, without penalties."""
+    """Return the loss and its gradient, summed over the training rows, without penalties."""
     errors = _Errors(design, weights)
     sums = [exact_sum(f"r * z{at}", errors.residual_bound * z) for at, z in enumerate(design.bounds)]
     # The loss goes in the place after the last weight's.
@@ -70,8 +71,8 @@ def loss_and_gradient(connection: duck.Connection, design: Design, weights: Vect
     return float(totals[-1]), totals[:-1]
 
 
-def watched_loss(connection: duck.Connection, design: Design, weights: Vector) -> float:
-    """That of the rows held out, if there are any."""
+def validation_loss(connection: duck.Connection, design: Design, weights: Vector) -> float:
+    """Return the summed loss of the held-out rows, or of all rows if none is held out."""
     errors = _Errors(design, weights)
     rows = errors.rows("held_out" if design.rows.held_out else "true")
     [(worst,)] = connection.execute(f"select max({errors.loss}) from {rows}").fetchall()
@@ -79,6 +80,8 @@ def watched_loss(connection: duck.Connection, design: Design, weights: Vector) -
 
 
 class _Errors:
+    """SQL for each row's residual and loss under some weights, with the bounds that `exact_sum` needs."""
+
     def __init__(self, design: Design, weights: Vector) -> None:
         terms = [f"{number(weights[at])} * z{at}" for at in range(len(design.bounds))]
         terms += (

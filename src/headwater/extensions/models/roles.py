@@ -12,11 +12,13 @@ _CATEGORY = re.compile(r"VARCHAR|BOOLEAN|UUID|ENUM\(.*\)", re.DOTALL)
 
 
 class TooLittleData(StepError):
-    """Nothing is wrong that more rows could not mend."""
+    """Training failed only for want of rows, so a later day may succeed."""
 
 
 @dataclass(frozen=True)
 class Roles:
+    """The label, the features and the split column of a training query."""
+
     is_logistic: bool
     label: str
     label_type: str
@@ -30,6 +32,7 @@ class Roles:
 
 
 def roles_of(spec: ModelSpec, columns: Mapping[str, str]) -> Roles:
+    """Return the role of each of a query's columns. Raises StepError if a type does not suit its role."""
     label = _named("label", spec.label, columns)
     split = _named("data_split_col", spec.data_split_col, columns) if spec.data_split_col else None
     label_type = "VARCHAR" if columns[label].startswith("ENUM") else columns[label]

@@ -15,18 +15,23 @@ _AUTO_HELD_OUT_AT_MOST = 10_000
 
 @dataclass(frozen=True)
 class Class:
+    """One of the two values of a logistic model's label, and the weight of its rows."""
+
     text: str
     weight: float
 
 
 @dataclass(frozen=True)
 class TrainingSplit:
+    """How many rows are trained on and how many are held out, with the label's classes if it has any."""
+
     training: int
     held_out: int
     classes: tuple[Class, ...]  # the negative, then the positive
 
 
 def stage_rows(connection: duck.Connection, query: str, spec: ModelSpec, roles: Roles) -> TrainingSplit:
+    """Fill the temporary table ROWS with the query's labelled rows. Raises TooLittleData if too few are left."""
     label = duck.quote(roles.label)
     columns = [
         f"{label}::varchar as {label}" if roles.is_logistic else f"{label}::double as {label}",
@@ -55,7 +60,7 @@ def stage_rows(connection: duck.Connection, query: str, spec: ModelSpec, roles: 
 
 
 def _held_out(spec: ModelSpec, roles: Roles, total: int) -> str:
-    """Depends on the rows' values alone, never on their order."""
+    """Return the SQL condition for a row to be held out. It depends on the rows' values, never on their order."""
     method, share = spec.data_split_method, spec.data_split_eval_fraction
     if method == "no_split" or (method == "auto_split" and total < _SPLIT_FROM):
         return "false"
@@ -69,7 +74,7 @@ def _held_out(spec: ModelSpec, roles: Roles, total: int) -> str:
     if method == "auto_split":
         share = min(share, _AUTO_HELD_OUT_AT_MOST / total)
     values = f"hash({', '.join(map(duck.quote, (roles.label, *roles.features)))})"
-    # Equal rows are numbered, or with few distinct rows whole kinds of them would be held out.
+    # Identical rows are numbered. Otherwise all copies of a row would fall on the same side of the split.
     key = (
         "_split::varchar"
         if roles.split
@@ -79,7 +84,7 @@ def _held_out(spec: ModelSpec, roles: Roles, total: int) -> str:
 
 
 def _classes(connection: duck.Connection, spec: ModelSpec, roles: Roles) -> tuple[Class, ...]:
-    """No message names a value from the rows, which may be personal."""
+    """Return the negative and the positive class. No error quotes a value from the rows, which may be personal."""
     label, kind = duck.quote(roles.label), roles.label_type
     counts = dict(
         connection.execute(

@@ -7,9 +7,10 @@ from headwater.project.tables import Table
 
 
 def training_days(table: Table, delivered: Iterable[date], kept: Set[date]) -> list[date]:
-    """Those `kept`, and those that fall due. Each follows from the days before it, so a range equals its days.
+    """Return a model's training days: those in `kept`, and those of the `delivered` days that fall due.
 
-    A young model is due whenever its history has doubled, so that a poor first day does not stand for long.
+    Whether a day is due depends only on earlier days, so a range gives the same as its days run one by one.
+    A young model is due whenever its history has doubled, so that a poor first version does not last long.
     """
     every = table.model.retrain_every_days if table.model else "never"
     if isinstance(every, str):

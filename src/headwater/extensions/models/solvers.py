@@ -7,7 +7,7 @@ from scipy import linalg, optimize, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from headwater.extensions.models.design import Design, Vector
-from headwater.extensions.models.passes import loss_and_gradient, products, watched_loss
+from headwater.extensions.models.passes import loss_and_gradient, products, validation_loss
 from headwater.lake import duck
 from headwater.project.regression import ModelSpec
 
@@ -15,13 +15,15 @@ NORMAL_EQUATION, DESCENT = "normal_equation", "batch_gradient_descent"
 _MOST_FEATURES = 10_000
 _FEWEST_ROWS_PER_FEATURE = 10
 _MOST_COLUMNS = 100  # each pair of them is a sum of its own
-_DENSE_UP_TO = 1_000  # weights
-_SINGULAR = 1e-12  # of the largest eigenvalue
+_DENSE_UP_TO = 1_000  # weights, beyond which matrices stay sparse
+_SINGULAR = 1e-12  # an eigenvalue below this share of the largest counts as zero
 _FLAT = 1e-8  # the gradient of the mean loss, at which descent has converged
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The weights that a solver found, in standardised units, and how it found them."""
+
     weights: Vector
     strategy: str
     iterations: int = 1
@@ -29,6 +31,7 @@ class Fit:
 
 
 def solve(connection: duck.Connection, design: Design, spec: ModelSpec, start: Vector) -> Fit:
+    """Fit the weights, by the normal equation where that is asked for or suits, or else by descent from `start`."""
     features = design.size - 1
     suits = (
         not spec.needs_descent
@@ -46,7 +49,10 @@ def _is_narrow(design: Design) -> bool:
 
 
 def _normal_equation(connection: duck.Connection, design: Design, l2: float) -> Vector:
-    """Where features are collinear, as a full set of categories always is, the smallest of the best weights."""
+    """Return the least-squares weights.
+
+    Collinear features, which a full set of categories always is, have many solutions. The smallest is taken.
+    """
     found, rows = products(connection, design), design.rows.training
     xx, means = found.xx[1:, 1:], found.xx[[0], 1:].toarray()[0] / rows
     target = found.xy[1:] - means * found.xy[0]
@@ -60,7 +66,7 @@ def _normal_equation(connection: duck.Connection, design: Design, l2: float) -> 
 
 
 class _Descent:
-    """L-BFGS, in coordinates in which the loss is about equally steep every way, so that it needs few passes."""
+    """Gradient descent by L-BFGS. It is preconditioned, so that it needs few passes over the rows."""
 
     def __init__(self, connection: duck.Connection, design: Design, spec: ModelSpec) -> None:
         self._connection, self._design, self._spec = connection, design, spec
@@ -98,7 +104,9 @@ class _Descent:
             jac=True,
             method="L-BFGS-B",
             bounds=optimize.Bounds(0, np.inf) if l1 else None,
-            callback=(lambda point: self._watch(offset + basis @ point)) if self._spec.early_stop else None,
+            callback=(lambda point: self._stop_early(offset + basis @ point))
+            if self._spec.early_stop
+            else None,
             options={"maxiter": self._spec.max_iterations, "gtol": _FLAT, "ftol": 1e-14, "maxcor": 20},
         )
         weights = self._best[1] if self._best else offset + basis @ found.x
@@ -109,8 +117,9 @@ class _Descent:
                 weights[places] -= weights[places].mean()
         return Fit(weights, DESCENT, found.nit, self._stopped or found.status != 1)
 
-    def _watch(self, weights: Vector) -> None:
-        loss = watched_loss(self._connection, self._design, weights)
+    def _stop_early(self, weights: Vector) -> None:
+        """Keep the best weights so far, and stop early once the loss no longer falls enough."""
+        loss = validation_loss(self._connection, self._design, weights)
         before = self._best[0] if self._best else np.inf
         if loss < before:
             self._best = (loss, weights)

@@ -1,4 +1,4 @@
-"""A model as a table. Of its columns, only `category` and `label_value` hold values from the rows."""
+"""The table in which a model is stored. Only `category` and `label_value` hold values from the training rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,12 +24,15 @@ INTERCEPT = "__INTERCEPT__"
 
 @dataclass(frozen=True)
 class Description:
+    """What a stored model says about itself."""
+
     roles: Roles
     is_trained: bool
     warning: str | None  # why it is untrained, or not to be trusted
 
 
 def settings_of(roles: Roles, others: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the settings to store with a model, leaving out those that are empty."""
     found = {
         "model_type": "logistic_reg" if roles.is_logistic else "linear_reg",
         "label": roles.label,
@@ -41,6 +44,7 @@ def settings_of(roles: Roles, others: Mapping[str, str | None]) -> dict[str, str
 
 
 def describe(connection: duck.Connection, table: str) -> Description:
+    """Read a stored model's description. Raises StepError if the table is not a model."""
     if not COLUMNS.keys() <= duck.columns_of(connection, f"from {table}").keys():
         name = table.replace('"', "").split(".")[-1]
         raise StepError(f"{name} is not a model. Name one that is materialized='regression'", structural=True)

@@ -1,4 +1,4 @@
-"""Trains a model on a query, into a table."""
+"""Trains a model on a query's rows, and writes the result as a table."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -13,6 +13,7 @@ from headwater.extensions.models.solvers import Fit, solve
 from headwater.extensions.models.stored import COLUMNS, INTERCEPT, settings_of
 from headwater.extensions.models.sums import numbers
 from headwater.lake import duck
+from headwater.project.days import UNTRAINED
 from headwater.project.regression import ModelSpec
 
 MODEL = "headwater_model"
@@ -26,15 +27,16 @@ def train(
     earlier: str | None = None,
     version: date | None = None,
 ) -> str | None:
-    """Leaves the model in the temporary table MODEL, and returns a query for the rows to evaluate it on.
+    """Train a model into the temporary table MODEL, and return a query for the rows to evaluate it on.
 
-    A dated `version` with too little data is left untrained, with no such rows. That of `date.min` always is.
+    `earlier` is the table of the model to warm-start from. The UNTRAINED version is not trained, and neither is a
+    dated one with too little data. For those it returns None.
     """
     query = f"(\n{query.strip().removesuffix(';')}\n)"
     roles = roles_of(spec, duck.columns_of(connection, f"from {query}"))
     columns = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
     connection.execute(f"create or replace temp table {MODEL} ({columns})")
-    if version == date.min:
+    if version == UNTRAINED:
         _insert(connection, _untrained(roles, None))
         return None
     try:
@@ -45,7 +47,9 @@ def train(
         _insert(connection, _untrained(roles, f"Not trained, so its predictions are null: {error}"))
         return None
     start = (
-        _warm(connection, roles, design, earlier) if spec.warm_start and earlier else np.zeros(design.size)
+        _warm_start(connection, roles, design, earlier)
+        if spec.warm_start and earlier
+        else np.zeros(design.size)
     )
     fit = solve(connection, design, spec, start)
     _insert(connection, _trained(roles, design, fit))
@@ -59,8 +63,8 @@ def train(
     return f"from {ROWS} where _held_out" if design.rows.held_out else f"from {ROWS}"
 
 
-def _warm(connection: duck.Connection, roles: Roles, design: Design, earlier: str) -> Vector:
-    """The weights that predict as the earlier model does, for the features that the two share."""
+def _warm_start(connection: duck.Connection, roles: Roles, design: Design, earlier: str) -> Vector:
+    """Return starting weights that predict as the earlier model does, for the features that the two share."""
     start, label = np.zeros(design.size), design.label
     if not COLUMNS.keys() <= duck.columns_of(connection, f"from {earlier}").keys():
         return start
@@ -82,6 +86,7 @@ def _warm(connection: duck.Connection, roles: Roles, design: Design, earlier: st
 
 
 def _untrained(roles: Roles, warning: str | None) -> list[Row]:
+    """Return the rows of a model that has its features and settings, but no weights."""
     return [
         *_settings(roles, {"warning": warning}),
         {"part": "intercept", "name": INTERCEPT},
@@ -91,6 +96,7 @@ def _untrained(roles: Roles, warning: str | None) -> list[Row]:
 
 
 def _trained(roles: Roles, design: Design, fit: Fit) -> list[Row]:
+    """Return the rows of a fitted model, except those of its categories, which are inserted by SQL."""
     standardized = fit.weights[: 1 + len(roles.numeric)] * design.label.scale
     standardized[0] += design.label.mean
     means = np.array([scaling.mean for scaling in design.numeric])

@@ -1,4 +1,4 @@
-"""What the tracker learns of a Python model: its provenance, and its column lineage."""
+"""Builds a Python model under the pandas tracker, which gives its provenance and its column lineage."""
 
 import ast
 import re
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from headwater.tracking.inputs import Recording
 
 _IMPORTS_THE_TRACKER = re.compile(r"^\s*(from|import)\s+headwater(\.|\s+import\s.*)tracking\b", re.MULTILINE)
-_FRAME, _PLACE = "headwater_tracked", "_headwater_place"
+_FRAME, _POSITION = "headwater_tracked", "_headwater_position"
 
 
 class TrackedBuild(ModelBuild):
@@ -60,7 +60,7 @@ class TrackedBuild(ModelBuild):
 
 
 def _read_only_by_the_tracker(code: str) -> set[str]:
-    """The names given to `ref` and `source` whose rows have no other way into the model."""
+    """Return the names given to `ref` and `source` whose rows enter the model only through `track`."""
     tree = ast.parse(code)
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     model = next(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "model")
@@ -94,11 +94,13 @@ def _read_only_by_the_tracker(code: str) -> set[str]:
 
 @dataclass(frozen=True)
 class TrackedModel:
+    """A Python model, with what the tracker recorded while it ran."""
+
     table: Table
     recording: "Recording"
 
     def store(self, lake: Lake, connection: duck.Connection, schema: str) -> str:
-        """Writes its provenance for rows stored under `schema`, and returns the path."""
+        """Write the provenance of rows that are stored under `schema`, and return the file's path."""
         import numpy as np
 
         from headwater.tracking.storing import KEY_PROBE, ROW_KEY, Keyed, save
@@ -106,7 +108,7 @@ class TrackedModel:
         frame, last, inputs = self.recording.frame, self.recording.last, self.recording.inputs
         assert last
         types = lake.schema(schema).types
-        connection.register(_FRAME, frame.assign(**{_PLACE: np.arange(len(frame))}))
+        connection.register(_FRAME, frame.assign(**{_POSITION: np.arange(len(frame))}))
         try:
             present = {name.lower() for name in duck.columns_of(connection, f"from {_FRAME}")}
             values = ", ".join(
@@ -115,11 +117,11 @@ class TrackedModel:
                 for name, kind in types.items()
             )
             key = ROW_KEY.replace("*columns(*)", values)
-            found = connection.sql(f"select {key} as key, {_PLACE} from {_FRAME}").fetchnumpy()
+            found = connection.sql(f"select {key} as key, {_POSITION} from {_FRAME}").fetchnumpy()
         finally:
             connection.unregister(_FRAME)
         keys = np.empty(len(frame), np.uint64)
-        keys[np.asarray(found[_PLACE])] = found["key"]
+        keys[np.asarray(found[_POSITION])] = found["key"]
         ((probe,),) = connection.sql(KEY_PROBE).fetchall()
         public = {*re.findall(r"\w+", self.table.code[self.table.file]), *types}
         public.update(name for each in inputs for name in each.types)
@@ -132,7 +134,7 @@ class TrackedModel:
         return path
 
     def lineage(self, inputs: InputColumns, outputs: Sequence[str]) -> ColumnLineage:
-        """An input that was read without tracking bears on everything."""
+        """Return the column lineage. An input that was read without tracking is taken to affect every column."""
         from headwater.tracking import walks
         from headwater.tracking.graph import ColumnVersion, OperationKind, Role
 
