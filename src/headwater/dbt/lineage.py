@@ -46,7 +46,7 @@ def model_lineage(
     config = config_of(table.file, table.code)
     if is_untraceable(table.file, table.code) or table.file.endswith(".py"):
         return opaque(inputs, outputs)
-    if config.get("incremental_strategy") == "microbatch":
+    if table.dbt.is_microbatch:
         sql = BATCH_FILTER.sub(_without_dates, sql)
         if table.dbt.uses_batch:
             # There is no telling which dates come from the batch, so any edit counts as touching them.
