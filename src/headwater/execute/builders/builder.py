@@ -8,7 +8,7 @@ from datetime import date
 
 import duckdb
 
-from headwater.dbt.tracked import TrackedModel
+from headwater.dbt.model_build import RecordedProvenance
 from headwater.execute.context import RunContext
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
@@ -82,7 +82,7 @@ class Rows:
     rejected: tuple[Partition, ...] = ()
     # For an incremental model: the earlier files that it leaves as they are, and a query for its other rows.
     changes: tuple[tuple[DataFile, ...], str] | None = None
-    tracked: TrackedModel | None = None
+    tracked: RecordedProvenance | None = None
 
 
 class Builder(ABC):

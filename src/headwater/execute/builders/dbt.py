@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from headwater.dbt.lineage import model_lineage
-from headwater.dbt.regression.lineage import through_training
 from headwater.execute.builders.builder import Builder, Rows, own_days
 from headwater.execute.independence import check_model
 from headwater.lake import duck
@@ -37,10 +35,12 @@ class DbtBuilder(Builder):
                 query = own_days(context.definitions.graph, built.connection, query, table, tasks)
             read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
             schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
-            columns = list(duck.columns_of(built.connection, built.sql if built.model else query))
-            lineage = model_lineage(context.lake.database, table, built.sql, schemas, columns, built.tracked)
-            rows = Rows(
-                built.connection, query, lineage, sql=built.sql, changes=built.changes, tracked=built.tracked
+            report = built.build.report(context.lake.database, built.connection, built.sql, schemas)
+            rows = Rows(built.connection, query, report.lineage, sql=built.sql, changes=built.changes)
+            rows.findings, rows.is_blank, rows.tracked = (
+                list(report.findings),
+                report.is_blank,
+                report.provenance,
             )
             if not table.is_view:
                 rows.encodings = encodings_for(
@@ -52,10 +52,4 @@ class DbtBuilder(Builder):
                 for task in tasks
                 if task.day < table.begin
             ]
-            if built.model:
-                rows.lineage = through_training(lineage, built.model.roles)
-                rows.is_blank = not built.model.is_trained
-            if built.model and built.model.warning:
-                check = Check(table.name, None, "training", Severity.WARNING)
-                rows.findings.append(Finding(check, built.model.warning, tasks[0].day))
             yield rows
