@@ -8,7 +8,7 @@ from headwater.project.tables import Input
 
 # A daily model is compiled once, for this date, and `sql_for` replaces its text with the real day's. The year is
 # one that no model's own SQL would mention. Stored recipes hold this value.
-ANY_DAY = date(7777, 7, 7)
+PLACEHOLDER_DAY = date(7777, 7, 7)
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class RecipeStep:
             return self.sql
         sql = self.sql
         for ahead in (0, 1):
-            stand_in, real = shift(ANY_DAY, ahead), shift(day, ahead)
+            placeholder, real = shift(PLACEHOLDER_DAY, ahead), shift(day, ahead)
             # The batch's bounds go first, since their offsets change with the season.
-            sql = sql.replace(str(start_of(stand_in, self.timezone)), str(start_of(real, self.timezone)))
-            sql = sql.replace(str(stand_in), str(real))
+            sql = sql.replace(str(start_of(placeholder, self.timezone)), str(start_of(real, self.timezone)))
+            sql = sql.replace(str(placeholder), str(real))
         return sql
 
 

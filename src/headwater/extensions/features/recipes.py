@@ -17,7 +17,7 @@ from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.documents import remembered
 from headwater.state.partitions import TableHead
-from headwater.state.recipes import ANY_DAY, Recipe, RecipeStep
+from headwater.state.recipes import PLACEHOLDER_DAY, Recipe, RecipeStep
 
 if TYPE_CHECKING:
     from headwater.execute.context import RunContext
@@ -120,7 +120,7 @@ def _compiled(context: "RunContext", table: Table, empty: duck.Relations) -> str
     """Return a model's compiled SQL. Macros may ask for their inputs' columns, so it is built on empty inputs."""
     where = f"{table.file}: a fresh feature view rests on it, so its SQL must run"
     try:
-        with context.engines.models.build(table, [ANY_DAY], empty, None) as built:
+        with context.engines.models.build(table, [PLACEHOLDER_DAY], empty, None) as built:
             sql = built.sql.rstrip().removesuffix(";")
         with context.lake.connect() as plain:
             duck.bind(plain, {**empty, table.name: sql})
