@@ -38,7 +38,7 @@ class MeasureChange:
     after: float  # on the first day
 
     def is_beyond(self, factor: float) -> bool:
-        """Whether a number changed its sign, or grew or shrank by more than this factor."""
+        """Return whether a number changed its sign, or grew or shrank by more than this factor."""
         return (
             self.measure.form == "number" and not 1 / factor <= np.divide(self.after, self.before) <= factor
         )

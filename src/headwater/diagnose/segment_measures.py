@@ -33,7 +33,7 @@ class Tallies:
     sums: dict[tuple[str, str], Floats]  # by column and the name of the sum
 
     def moved_elsewhere(self, day: int, at: int) -> bool:
-        """Whether the rows that a segment lost turned up under another value, as when it is renamed."""
+        """Return whether the rows that a segment lost turned up under another value, as when it is renamed."""
         rows = self.rows
         usual = median(rows[None, max(day - 7, 0) : day])[0]
         gained = np.where(rows[day] > 1.5 * usual, rows[day] - usual, 0)

@@ -166,7 +166,7 @@ class Signals:
 
 
 def _may_explain(change: MeasureChange, segment: Segment, anomaly: Anomaly) -> bool:
-    """Whether a change in one segment could be what a whole column shows, or merely falls on the same day."""
+    """Return whether a change in one segment could be what a whole column shows, or merely falls on the same day."""
     if not (whole := anomaly.change) or anomaly.strength < (SURE if whole.measure.column else CLEAR):
         return True
     step, needed = change.after - change.before, abs(whole.after - whole.before) / 3

@@ -45,7 +45,6 @@ class MeasureTimelines:
     """
 
     def __init__(self, lake: Lake, first: date, day: date, release: int | None = None) -> None:
-        """With no `release`, it is the latest, and held days are seen as they were staged."""
         self.lake, self.first, self.day = lake, first, day
         self.graph = LineageGraph(lake.database, release)
         self.release = release or releases.latest_number(lake.database)
