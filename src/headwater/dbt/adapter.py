@@ -10,13 +10,10 @@ from typing import Any
 
 import duckdb
 from dbt.adapters.base.meta import available
-from dbt.adapters.base.plugin import AdapterPlugin
 from dbt.adapters.contracts.relation import RelationType
-from dbt.adapters.duckdb import Plugin
-from dbt.adapters.duckdb.credentials import DuckDBCredentials
-from dbt.adapters.factory import FACTORY
 from dbt_common.exceptions import DbtRuntimeError
 
+from headwater._compat.dbt.adapters import CaseInsensitiveAdapter, install_adapter
 from headwater.dbt.building.widening import Widening
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.lake import duck
@@ -34,7 +31,7 @@ select schema_name, name, kind from (
 """
 
 
-class DuckDBAdapter(Widening):
+class DuckDBAdapter(CaseInsensitiveAdapter, Widening):
     """dbt-duckdb's adapter, fitted to the lake. It keeps that name because dbt finds an adapter's package by it."""
 
     runs_python = False  # whether a Python model's own code is running
@@ -73,22 +70,6 @@ class DuckDBAdapter(Widening):
             for schema, name, kind in found
         ]
 
-    def _make_match(
-        self, relations_list: list[Any], database: str, schema: str, identifier: str
-    ) -> list[Any]:
-        """Match relations whatever their case. The lake's names are in lower case, and a model's file may not be."""
-        wanted = [part and part.lower() for part in (database, schema, identifier)]
-        return [
-            relation
-            for relation in relations_list
-            if all(
-                part is None or part == (own or "").lower()
-                for part, own in zip(
-                    wanted, (relation.database, relation.schema, relation.identifier), strict=True
-                )
-            )
-        ]
-
     @contextmanager
     def _cursor(self) -> Iterator[duck.Connection]:
         """Yield a cursor on this thread's connection, and turn its errors into dbt's."""
@@ -100,14 +81,7 @@ class DuckDBAdapter(Widening):
 
 def install() -> None:
     """Install the macros and the adapter. Call it after dbt loads its profile, which restores the stock adapter."""
-    adapter = _combined(*registered().adapters(), DuckDBAdapter)
-    FACTORY.packages[PACKAGE_NAME] = PACKAGE
-    FACTORY.plugins[PACKAGE_NAME] = AdapterPlugin(
-        adapter, DuckDBCredentials, str(PACKAGE), project_name=PACKAGE_NAME
-    )
-    FACTORY.plugins["duckdb"] = AdapterPlugin(
-        adapter, DuckDBCredentials, Plugin.include_path, [PACKAGE_NAME], Plugin.project_name
-    )
+    install_adapter(_combined(*registered().adapters(), DuckDBAdapter), PACKAGE_NAME, PACKAGE)
 
 
 @cache
