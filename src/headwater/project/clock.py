@@ -53,7 +53,7 @@ def stands_for_its_day(graph: Graph, table: Table) -> bool:
 
     A dated table that reads only snapshots is not, since its version may be current long after its date.
     """
-    if table.stage is not Stage.DBT or table.is_view or table.is_retrained:
+    if table.stage is not Stage.DBT or table.is_view or table.has_own_schedule:
         return False
     if table.kind is TableKind.DATED:
         return any(root.has_rows_by_day for root in graph.roots(table.name))

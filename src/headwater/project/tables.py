@@ -100,8 +100,6 @@ class Table:
         """Whether its versions follow a schedule of its own, as a trained model's do. Only later days read each."""
         return self.name in self.dated_by
 
-    is_retrained = has_own_schedule
-
     @property
     def is_merge(self) -> bool:
         """Whether it is a source with `load: merge`."""
