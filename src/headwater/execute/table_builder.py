@@ -15,7 +15,6 @@ from headwater.execute.checkers.checker import Checker, WrittenBatch, checkers_f
 from headwater.execute.context import RunContext
 from headwater.execute.lineage_reporter import LineageReporter
 from headwater.execute.personal_columns import PersonalColumns
-from headwater.execute.producers import Output
 from headwater.execute.profiling import Profiler
 from headwater.execute.quarantine import Quarantine, remove_files
 from headwater.execute.row_estimates import with_expected_rows
@@ -29,7 +28,7 @@ from headwater.project.phrases import count
 from headwater.project.tables import DAY, Stage, Table, TableKind, quarantine_name
 from headwater.state.dbt_results import NodeResult
 from headwater.state.findings import Check, Finding, Severity, crashed, without_statistic
-from headwater.state.partitions import DataFile, Partition
+from headwater.state.partitions import Partition
 from headwater.state.profiles import Profiles
 from headwater.state.runs import BuildCache
 
@@ -221,19 +220,3 @@ def _describe(table: Table, tasks: Sequence[Task]) -> str:
     days, expected = describe_days(task.day for task in tasks), sum(task.expected_rows for task in tasks)
     size = f", about {float(f'{expected:.2g}'):,.0f} rows" if expected else ""
     return f"{table.name}, {count(len(tasks), 'day') if ',' in days else days}{size}"
-
-
-def write_rows(
-    draft: Draft, table: Table, tasks: Sequence[Task], output: Output, schema: str
-) -> dict[date, tuple[DataFile, ...]]:
-    kept: tuple[DataFile, ...] = ()
-    query = output.query
-    if output.changes and tasks[0].inputs[table.name][0].schema == schema:
-        kept, query = output.changes
-    days = [task.day for task in tasks]
-    written = draft.lake.write(output.connection, query, table.name, schema, days, table.kind)
-    return {day: kept + written.get(day, ()) for day in days}
-
-
-def write_provenance(draft: Draft, output: Output, schema: str) -> str:
-    return output.tracked.store(draft.lake, output.connection, schema) if output.tracked else ""

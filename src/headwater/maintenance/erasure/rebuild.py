@@ -6,10 +6,7 @@ from dataclasses import replace
 
 from headwater.execute.batching import batches
 from headwater.execute.context import RunContext
-from headwater.execute.gating import Gating
-from headwater.execute.producers import Output, produce
-from headwater.execute.table_builder import write_provenance, write_rows
-from headwater.lake import duck
+from headwater.execute.rebuilding import rebuild
 from headwater.maintenance.erasure.checking import require_no_new_failure
 from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition, version_of
 from headwater.maintenance.erasure.reach import planner_of
@@ -128,13 +125,13 @@ class Rebuilding:
                     self._attempt(table, [task], [stored])
 
     def _build(self, table: Table, tasks: Sequence[Task], group: Sequence[StoredPartition]) -> None:
-        state, key = group[0].state, group[0].partition.schema
+        state, old = group[0].state, [stored.partition for stored in group]
         self._progress(f"{table.name}, as of release {state.base.release}")
-        with produce(self._context, state, table, tasks) as output:
-            is_other_code = any(stored.partition.code != tasks[0].code for stored in group)
-            lost = self._leave_out_misfits(output, key) if is_other_code else []
-            files = write_rows(state, table, tasks, output, key)
-            provenance = write_provenance(state, output, key)
+        is_other_code = any(partition.code != tasks[0].code for partition in old)
+        # The checks run only to quarantine rows. One that fails without the person does not stop an erasure.
+        aside = quarantine_schema(group[0]) if table.quarantine_up_to else None
+        built = rebuild(self._context, state, table, tasks, old, aside, leave_out_misfits=is_other_code)
+        lost = built.lost_columns
         partitions = {}
         for task, stored in zip(tasks, group, strict=True):
             # Rows made by other code or inputs than the record says lose their fingerprint, so that neither they
@@ -144,23 +141,13 @@ class Rebuilding:
             )
             fingerprint = stored.partition.fingerprint if is_as_recorded else ""
             partitions[task.day] = replace(
-                stored.partition,
-                files=files[task.day],
-                reads=task.reads,
-                fingerprint=fingerprint,
-                provenance=provenance,
+                built.partitions[task.day], reads=task.reads, fingerprint=fingerprint
             )
-        if table.quarantine_up_to and (aside := quarantine_schema(group[0])):
-            # The checks run only to quarantine rows. One that fails without the person does not stop an erasure.
-            gating = Gating(self._context, state, table, tasks, partitions, output)
-            gating.judge(lambda _: aside)
-            self._set_aside.update(
-                (version_of(partition)[:3], partition) for partition in gating.quarantined.values()
-            )
+        self._set_aside.update(
+            (version_of(partition)[:3], partition) for partition in built.quarantined.values()
+        )
         if is_other_code and not lost:
-            require_no_new_failure(
-                self._context, state, table, [s.partition for s in group], list(partitions.values())
-            )
+            require_no_new_failure(self._context, state, table, old, list(partitions.values()))
         self._scrubbed.update(
             (version_of(stored.partition), partitions[stored.partition.day]) for stored in group
         )
@@ -169,16 +156,6 @@ class Rebuilding:
                 f"would lose the values of {', '.join(lost)}, which today's code does not make with that type"
             )
             self.losses[f"{table.name} {why}"] += group
-
-    def _leave_out_misfits(self, output: Output, key: str) -> list[str]:
-        """Drop the output's columns whose type no longer fits, and return the stored columns that it cannot fill."""
-        schema, made = self._lake.schema(key), duck.columns_of(output.connection, output.query)
-        retyped = schema.evolve(made, keep_wider=True).retyped_since(schema)
-        if retyped:
-            output.query = f"select * exclude ({', '.join(map(duck.quote, retyped))}) from ({output.query})"
-            output.changes = None
-        usable = {name.lower() for name in made if name not in retyped}
-        return [name for name in schema.names if name.lower() not in usable]
 
     def _give_up(self, stored: StoredPartition, why: str) -> None:
         self._scrubbed[version_of(stored.partition)] = replace(

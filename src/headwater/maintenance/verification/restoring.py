@@ -7,10 +7,7 @@ from dataclasses import replace
 import duckdb
 
 from headwater.execute.context import RunContext
-from headwater.execute.gating import Gating
-from headwater.execute.producers import produce
-from headwater.execute.table_builder import write_provenance, write_rows
-from headwater.ingest.merge import merge
+from headwater.execute.rebuilding import rebuild
 from headwater.intake.feeds import Arrival
 from headwater.lake.drafts import Published
 from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, ScrubbedRelease, StoredPartition
@@ -19,7 +16,7 @@ from headwater.maintenance.erasure.rebuild import obstacle, quarantine_schema
 from headwater.maintenance.verification.profiles import differing
 from headwater.plan.tasks import Task
 from headwater.project.errors import DamagedFile, ProjectError, StepError
-from headwater.project.tables import Stage, Table, TableKind, quarantine_name
+from headwater.project.tables import Stage, Table, quarantine_name
 from headwater.state import deliveries
 from headwater.state.partitions import DataFile, Partition
 
@@ -150,26 +147,13 @@ class Restoring:
 
     def _build(self, table: Table, task: Task, stored: StoredPartition) -> dict[str, Partition]:
         """Return the partition and its quarantine, by name, under the schemas that they had."""
-        context, state, partition = self._context, stored.state, stored.partition
         for read in (read for partitions in task.inputs.values() for read in partitions):
             if not self._damaged.isdisjoint(file.path for file in read.files):
                 raise NotTheSame(f"it is built from {read.table}, which could not be made as it was")
-        # A merge source's delivery is loaded like any day's, and only then merged.
-        loading = replace(table, kind=TableKind.DAILY, inputs=()) if table.is_merge else table
-        with produce(context, state, loading, [task]) as output:
-            files = write_rows(state, loading, [task], output, partition.schema)[task.day]
-            built = replace(
-                partition, files=files, provenance=write_provenance(state, output, partition.schema)
-            )
-        found = {}
-        if aside := quarantine_schema(stored):
-            gating = Gating(context, state, loading, [task], {task.day: built}, output)
-            gating.judge(lambda _: aside)
-            built, found = gating.parts[task.day], {p.table: p for p in gating.quarantined.values()}
-        if table.is_merge and (before := task.inputs[table.name]):
-            key = context.definitions.sources[table.name].contract.key
-            built = merge(context.lake, context.connection, key, before[0], built)
-        return found | {table.name: built}
+        built = rebuild(
+            self._context, stored.state, table, [task], [stored.partition], quarantine_schema(stored)
+        )
+        return {each.table: each for each in (*built.quarantined.values(), *built.partitions.values())}
 
     def _put_back_identical(self, old: Partition, built: Partition) -> None:
         made = {replace(file, path=""): file.path for file in built.files}
