@@ -11,8 +11,6 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 
 import pendulum
-from airflow.serialization.decoders import decode_timetable
-from airflow.serialization.encoders import encode_timetable
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 from pendulum import DateTime
 
@@ -34,11 +32,15 @@ class PreviousDayTimetable(Timetable):
         self._schedule.validate()
 
     def serialize(self) -> dict[str, Any]:
-        return {"schedule": encode_timetable(self._schedule), "timezone": self._timezone}
+        from headwater._compat.airflow.timetables import encode
+
+        return {"schedule": encode(self._schedule), "timezone": self._timezone}
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> PreviousDayTimetable:
-        return cls(decode_timetable(data["schedule"]), data["timezone"])
+        from headwater._compat.airflow.timetables import decode
+
+        return cls(decode(data["schedule"]), data["timezone"])
 
     def infer_manual_data_interval(self, *, run_after: DateTime) -> DataInterval:
         return self._schedule.infer_manual_data_interval(run_after=run_after)

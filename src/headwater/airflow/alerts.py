@@ -1,4 +1,4 @@
-"""Tells people of held days and late sources, through Airflow's notifiers."""
+"""Sends alerts about held days and late sources, through Airflow's notifiers."""
 
 import logging
 from collections.abc import Callable, Sequence

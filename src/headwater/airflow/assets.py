@@ -14,17 +14,18 @@ if TYPE_CHECKING:
 
 
 def asset(name: str, project: str | PathLike[str]) -> Asset:
-    """The asset of a pipeline, or of a table such as 'marts.revenue'. `project` is any path in the project."""
+    """Return the Asset of a pipeline, or of a table such as 'marts.revenue'. `project` is any path in the project."""
     return Asset(f"headwater://{load_settings(project).name}/{name}")
 
 
 def outlets(pipeline: str, project: str | PathLike[str]) -> tuple[Asset, AssetAlias]:
-    """Which tables a release changes is known only once it is made, so they go through an alias."""
+    """Return a pipeline's Asset, and an alias for its tables, since which of them change is known only after a run."""
     whole = asset(pipeline, project)
     return whole, AssetAlias(f"{whole.name}/tables")
 
 
 def announce(events: Any, pipeline: str, project: str | PathLike[str], releases: Sequence["Release"]) -> None:
+    """Update the Assets of a pipeline, and of the tables that its releases changed."""
     whole, tables = outlets(pipeline, project)
     events[whole].extra = _extra(releases)
     announce_tables(events[tables], project, releases)

@@ -1,4 +1,4 @@
-"""Which days an Airflow run means."""
+"""Works out which days an Airflow run is for."""
 
 from collections.abc import Mapping
 from datetime import date, datetime

@@ -14,7 +14,7 @@ IN_FULL = 5
 
 
 def explain_held(project: "Project", pipeline: str, days: Sequence["Outcome"]) -> str:
-    """Say why those of a run's days that are held are so. It is empty if none is."""
+    """Return why a run's held days are held, or an empty string if none is."""
     held = [outcome.day for outcome in days if outcome.status == "held"]
     return explain_incidents(project, project.incidents(pipeline, held), days) if held else ""
 
@@ -37,7 +37,7 @@ def explain_incidents(project: "Project", incidents: Sequence["Incident"], days:
 
 
 def explain_waiting(days: Sequence["Outcome"]) -> str:
-    """Say what those of a run's days that wait are waiting for. It is empty if none is."""
+    """Return what a run's waiting days are waiting for, or an empty string if none is."""
     waiting = [outcome for outcome in days if outcome.status == "waiting"]
     lines = [f"{day.day} is waiting: {finding}" for day in waiting[:IN_FULL] for finding in day.findings]
     if rest := waiting[IN_FULL:]:

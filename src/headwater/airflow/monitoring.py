@@ -11,7 +11,7 @@ from headwater.airflow.requests import log, opened
 
 
 def retraining_asset(monitor: str, project: str | PathLike[str]) -> Asset:
-    """Updated once in each episode of drift. `project` is any path in the project."""
+    """Return the Asset that a monitor updates once in each episode of drift. `project` is any path in the project."""
     return asset(f"monitors/{monitor}/retrain", project)
 
 

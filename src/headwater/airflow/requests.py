@@ -1,4 +1,4 @@
-"""What an Airflow run asks of Headwater."""
+"""Opens the project inside an Airflow task, and reads what the DAG run asks for."""
 
 import logging
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ log = logging.getLogger("airflow.task.headwater")
 
 
 def run_parameters() -> dict[str, Param]:
-    """The DAG's `params`: the fields of its trigger form."""
+    """Return the DAG's `params`, which are the fields of its trigger form."""
     day: dict[str, Any] = {"type": ["null", "string"], "format": "date"}
     unset = "Left empty, it is the last complete day, or the day of an earlier logical date."
     return {
@@ -43,6 +43,8 @@ def run_parameters() -> dict[str, Param]:
 
 @dataclass(frozen=True)
 class DagRequest:
+    """What a DAG run asks for: its days and its options, with the open project."""
+
     project: "Project"
     first: date
     last: date
@@ -54,13 +56,16 @@ class DagRequest:
 
     @property
     def has_stages(self) -> bool:
-        """Approvals and repairs are small, and have no files to wait for, so one task does all."""
+        """Whether the work is split among the stages' tasks.
+
+        Approvals and repairs are small, and have no files to wait for, so one task does all.
+        """
         return not (self.repair or self.approved)
 
 
 @contextmanager
 def opened(path: str | PathLike[str]) -> Iterator["Project"]:
-    """Within it, only a fault of the machine or of a service is retried."""
+    """Open the project for a task. Of Headwater's errors, only a `TransientError` lets Airflow retry."""
     try:
         with seldom():
             from headwater.api import Project
@@ -74,6 +79,7 @@ def opened(path: str | PathLike[str]) -> Iterator["Project"]:
 
 @contextmanager
 def request(path: str | PathLike[str]) -> Iterator[DagRequest]:
+    """Open the project, and yield what the current DAG run asks for."""
     context = get_current_context()
     run = context["dag_run"]
     given = {**(run.conf or {}), **context["params"]}
@@ -91,7 +97,7 @@ def request(path: str | PathLike[str]) -> Iterator[DagRequest]:
 
 
 def _parent(run: Any) -> "Parent":
-    """The run under the id that Airflow's OpenLineage provider gives it, whether or not that is installed."""
+    """Return the DAG run under the id that Airflow's OpenLineage provider gives it, even if that is not installed."""
     from openlineage.client.uuid import generate_static_uuid
 
     from headwater.state.runs import Parent

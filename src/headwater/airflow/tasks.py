@@ -14,7 +14,7 @@ from headwater.airflow.assets import announce, outlets
 from headwater.airflow.messages import IN_FULL, explain_held, explain_waiting
 from headwater.airflow.requests import DagRequest, log, request
 from headwater.airflow.schedules import date_runs_by_their_day
-from headwater.project.days import day_spans, describe_days, parse_day
+from headwater.project.days import OPEN_END, day_spans, describe_days, parse_day
 
 if TYPE_CHECKING:
     from headwater.execute.results import RunResult, StageResult
@@ -45,7 +45,7 @@ def pipeline_tasks(
     last_day: for a feed that has ended. A scheduled run for a later day is skipped, and any other fails at once.
     """
     notifiers = notify if isinstance(notify, Sequence) else [notify]
-    ends = parse_day(last_day) if last_day else date.max
+    ends = parse_day(last_day) if last_day else OPEN_END
 
     # A sensor frees its worker between two looks. These give up by themselves, so that they can say what is missing.
     sensor = partial(task.sensor, mode="reschedule", poke_interval=look_every.total_seconds(), timeout=_NEVER)
@@ -127,7 +127,10 @@ def pipeline_tasks(
 
 
 def _stage(asked: DagRequest, pipeline: str, through: str, resume: str | None) -> "StageResult | None":
-    """A failed gate does not stop the stages, so that a held day shows all its findings at once."""
+    """Run one stage and log its findings, or return None if the request has no stages.
+
+    A failed check does not stop the later stages, so that a held day shows all its findings at once.
+    """
     if not asked.has_stages:
         return None
     staged = asked.project.stage(
@@ -139,6 +142,7 @@ def _stage(asked: DagRequest, pipeline: str, through: str, resume: str | None) -
 
 
 def _finish(asked: DagRequest, pipeline: str, resume: str) -> list["RunResult"]:
+    """Carry out the repair, approval or run that was asked for, and publish it."""
     project, days = asked.project, (asked.first, asked.last)
     if asked.repair:
         result = project.repair(

@@ -1,4 +1,7 @@
-"""Gathers suites and their stored results for Data Docs, without what anyone at all may not see."""
+"""Builds GX's Data Docs from the suites and their stored results.
+
+The site has no login, so it holds only what the access policies let everyone see.
+"""
 
 import json
 from collections import defaultdict
@@ -23,6 +26,7 @@ _StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, Entry]]]
 
 
 def build_site(context: RunContext, folder: Path, first: date, last: date) -> Path:
+    """Write the site with the results from `first` to `last`, and return its index page."""
     rules, database = context.definitions.rules, context.lake.database
     import_custom_expectations(context.settings.root)
     access = PublicAccess(context.settings, database)
@@ -48,7 +52,7 @@ def build_site(context: RunContext, folder: Path, first: date, last: date) -> Pa
 
 
 def _stored_suite(access: PublicAccess, table: str, code: dict[str, str]) -> _StoredSuite:
-    """Return the expectations of a suite as it once was, in order, by their name and columns."""
+    """Return the expectations of a suite as it was stored with a result, in order, by their name and columns."""
     found: _StoredSuite = defaultdict(list)
     for file, text in code.items():
         for config in json.loads(text) if file.startswith(f"{FOLDER}/") and not file.endswith(".py") else ():
@@ -67,6 +71,7 @@ def _stored_suite(access: PublicAccess, table: str, code: dict[str, str]) -> _St
 def _judged(
     access: PublicAccess, validation: Validation, suite: _StoredSuite, observed: dict[str, float]
 ) -> Iterator[Entry]:
+    """Yield the entries of one stored validation, each with its verdict and what was observed."""
     remaining = {key: iter(alike) for key, alike in suite.items()}
     for assertion in validation.assertions:
         expectation, entry = next(remaining.get((assertion.name, assertion.column), iter(())), (None, None))
@@ -80,6 +85,7 @@ def _judged(
 
 
 def _entry(access: PublicAccess, expectation: Expectation, rule: Rule) -> Entry:
+    """Return an expectation as the site shows it. One that could quote a masked value is only named."""
     if rule.name:
         return _described(rule.name, expectation.check.column)
     if _is_masked(access, expectation):
@@ -99,7 +105,7 @@ def _described(text: str, column: str | None) -> Entry:
 
 
 def _is_masked(access: PublicAccess, expectation: Expectation) -> bool:
-    """A query or a custom expectation could quote a value of any column."""
+    """Return whether an expectation could quote a masked value. A query or a custom one could read any column."""
     table = expectation.check.table
     if not expectation.is_core or hasattr(expectation.gx, "unexpected_rows_query"):
         return access.masks_any(table)

@@ -1,4 +1,4 @@
-"""The example, in a project of its own that is made anew each time."""
+"""The script of `headwater demo`, which runs the example in a project that is made anew each time."""
 
 import os
 import shlex
@@ -23,6 +23,8 @@ _LOOK = (
 
 @dataclass(frozen=True)
 class Scene:
+    """One step of the demo: something `happens` to the files, and then the commands are run."""
+
     title: str
     commands: tuple[str, ...]
     happens: Callable[[Path], object] = lambda root: None
@@ -77,6 +79,7 @@ SCENES = (
 
 
 def fresh_demo(start: Path) -> Project:
+    """Write the example to .headwater/demo, in place of any earlier one, and open it with a lake of its own."""
     folder = (find_root(start) or start) / ".headwater" / "demo"
     if folder.exists():
         shutil.rmtree(folder)
@@ -87,6 +90,7 @@ def fresh_demo(start: Path) -> Project:
 
 
 def tour(project: Project) -> str:
+    """Return the closing text, which suggests commands to try."""
     programs = Path(sys.executable).parent
     on_path = shutil.which("headwater") == str(programs / "headwater")
     lines = [] if on_path else [f". {shlex.quote(os.path.relpath(programs / 'activate'))}"]

@@ -1,4 +1,4 @@
-"""How a table differs between two releases."""
+"""Compares a table between two releases."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,20 +20,23 @@ from headwater.project.settings import Settings
 
 @dataclass(frozen=True)
 class Diff:
+    """How a table differs between the releases `before` and `after`: its columns, counts of rows, and samples."""
+
     table: str
     before: int
     after: int
     missing_from: int | None  # the release that lacks the table
     schema: tuple[SchemaChange, ...]
     key: tuple[str, ...]  # empty when whole rows are compared
-    key_from: str | None
-    days: tuple[date, ...] | None  # those that were compared, if it went by day
+    key_from: str | None  # what gave the key, such as "the contract"
+    days: tuple[date, ...] | None  # the days that were compared, or None if the whole table was
     counts: Counts
     samples: DiffSamples
     rows: Rows = field(repr=False, compare=False)  # all that differ, masked as the samples are
 
 
 def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str], samples: int) -> Diff:
+    """Compare a table in `a` and `b`. A column is masked if it is personal under its old name or its new one."""
     differ = Differ(table, a, b)
     columns, origin = (differ.key_of(key), "the request") if key else _declared(differ, table, b, a)
     access = local_access(settings, a.lake.database)
@@ -74,6 +77,7 @@ def _masked(samples: DiffSamples, masked: set[str]) -> DiffSamples:
 
 
 def _declared(differ: Differ, table: str, *drafts: Draft) -> tuple[tuple[str, ...], str | None]:
+    """Return the first declared key that both sides have, and what declares it."""
     for draft in drafts:
         for columns, origin in declared_keys(draft, table):
             with suppress(UsageError):  # it is an expression, or one side lacks it

@@ -22,6 +22,8 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 @dataclass(frozen=True)
 class Imported:
+    """How many imported events were new, and how many were already stored."""
+
     new: int
     repeated: int
 
@@ -50,6 +52,7 @@ def import_events(
 
 
 def _events_in(path: Path) -> Iterator[Received]:
+    """Yield the events of a file, or of all the event files under a folder."""
     found = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
     for file in filter(Path.is_file, found) if path.is_dir() else [path]:
         try:

@@ -1,4 +1,7 @@
-"""What follows the releases. Each follower keeps its place in the log, so it catches up after any failure."""
+"""Updates the followers, which are the stores derived from releases: the search catalog and the online store.
+
+Each follower records the last release that it has taken in, so it catches up after any failure.
+"""
 
 from __future__ import annotations
 
@@ -27,10 +30,12 @@ log = logging.getLogger("headwater")
 
 @dataclass(frozen=True)
 class Follower:
+    """A store that is updated after each release."""
+
     name: str
-    # Keeps what it needs of the project's files, since `advance` may run where they cannot be loaded.
+    # Stores what it needs from the project's files, since `advance` may run where they cannot be loaded.
     prepare: Callable[[RunContext], None]
-    # After a failure it is given the same releases again. Only one runs at a time.
+    # Takes in new releases. After a failure it is given the same releases again. Only one runs at a time.
     advance: Callable[[Settings, Lake, Lag], None]
 
 
@@ -40,15 +45,18 @@ FOLLOWERS = [CATALOG, ONLINE]
 
 
 def announce(context: RunContext) -> None:
-    """Show the followers the project, before a verb publishes from it."""
-    record_tags(context, declared_tags.updated)  # a mistake in the project is the verb's own error
+    """Let the followers read the project's files, before a command publishes from them."""
+    record_tags(context, declared_tags.updated)  # a mistake in the project fails the command itself
     for follower in FOLLOWERS:
         with _reported(follower.name):
             follower.prepare(context)
 
 
 def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
-    """Make the project's tags hold for everyone. They decide what the online store may have."""
+    """Store the tags that the project declares, so that they apply to every reader.
+
+    Tags decide what the online store may hold, so a change marks it as behind.
+    """
     database, tables = context.lake.database, context.definitions.graph.tables.values()
     if declared_tags.keep(database, tables, merge):
         checkout_tags.note(context.settings, database, tables)
@@ -61,6 +69,7 @@ def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
 
 
 def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> None:
+    """Advance each follower that is behind, except `but`. A failure is logged, not raised."""
     with _reported("followers"):
         late = followers.behind(lake.database, [each.name for each in FOLLOWERS if each is not but])
         for follower in (follower for follower in FOLLOWERS if follower.name in late):
@@ -81,6 +90,7 @@ def rewrite_exports(context: RunContext, since: int) -> None:
 
 
 def advance(follower: Follower, settings: Settings, lake: Lake) -> None:
+    """Bring one follower up to the latest release, under its lock."""
     with followers.turn(lake.database, follower.name):
         for lag in followers.behind(lake.database, [follower.name]).values():
             follower.advance(settings, lake, lag)
@@ -89,7 +99,7 @@ def advance(follower: Follower, settings: Settings, lake: Lake) -> None:
 
 @contextmanager
 def _reported(name: str) -> Iterator[None]:
-    """A release stands whatever becomes of its followers."""
+    """Log an error and go on, since a release stands even if its followers fail."""
     try:
         yield
     except Exception as error:

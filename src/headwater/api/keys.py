@@ -1,4 +1,7 @@
-"""A table's key, from the code that was recorded when it was built. So no engine loads, and later edits do not matter."""
+"""Finds a table's declared key, in the code that was recorded when it was built.
+
+So no engine is loaded, and later edits to the project do not matter.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,8 +16,8 @@ _UNIQUE = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_u
 
 
 def declared_keys(draft: Draft, table: str) -> Iterator[Key]:
-    """The firmest first."""
-    versions = [part.version for part in draft.partitions(table, draft.list_untracked(table)[-1:])]
+    """Yield the keys that are declared for a table: a contract's and dbt's first, and then a suite's."""
+    versions = [partition.version for partition in draft.partitions(table, draft.list_untracked(table)[-1:])]
     for made in LineageGraph(draft.lake.database, draft.base.release).built(table, versions).values():
         code = draft.lake.documents.get(dict, made.code) if made.code else {}
         yield from ((columns, origin) for columns, origin in _keys_in(code) if columns)
@@ -34,6 +37,7 @@ def _keys_in(code: Mapping[str, str]) -> Iterator[Key]:
 
 
 def _dbt_key(config: Mapping[str, Any], sql: str) -> Key:
+    """Return the key that a dbt node declares. Its list of columns is empty if there is none."""
     if config.get("materialized") == "snapshot":  # its unique_key has a row for each version
         return [
             config.get("snapshot_meta_column_names", {}).get("dbt_scd_id") or "dbt_scd_id"

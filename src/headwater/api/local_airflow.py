@@ -1,4 +1,4 @@
-"""Real Airflow for one project, on this machine's loopback address, started and stopped as a whole."""
+"""Starts and stops Airflow for one project, on this machine's loopback address. It is behind `headwater up`."""
 
 import json
 import os
@@ -41,12 +41,16 @@ _SECONDS_TO_START, _SECONDS_TO_PARSE, _SECONDS_TO_SETTLE, _SECONDS_TO_STOP = 300
 
 @dataclass(frozen=True)
 class Login:
+    """The address of Airflow's pages, and the credentials for them."""
+
     url: str
     user: str
     password: str
 
 
 class LocalAirflow:
+    """Airflow's components, run as child processes with their home folder in the project."""
+
     def __init__(self, settings: Settings, port: int, progress: Callable[[str], None]) -> None:
         self._settings, self._port, self._progress = settings, port, progress
         self.home = settings.airflow_home
@@ -56,6 +60,7 @@ class LocalAirflow:
 
     @contextmanager
     def running(self) -> Iterator[Login]:
+        """Start the components, yield once they are ready, and stop them all on exit."""
         if find_spec("airflow") is None:
             raise HeadwaterError("Airflow is not installed. Install Headwater with its `airflow` extra.")
         self.home.mkdir(parents=True, exist_ok=True)
@@ -81,7 +86,7 @@ class LocalAirflow:
                 self._stop()
 
     def watch(self) -> None:
-        """Start again any part that dies, as a service manager would, unless it dies as soon as it starts."""
+        """Restart any component that dies, until interrupted. It is an error if one dies again soon after."""
         restarted: dict[str, float] = {}
         while True:
             time.sleep(0.5)
@@ -102,11 +107,11 @@ class LocalAirflow:
             ) from None
 
     def _password(self) -> str:
-        known = json.loads(self._passwords.read_bytes()) if self._passwords.exists() else {}
-        if USER not in known:
-            known[USER] = secrets.token_urlsafe(12)
-            self._passwords.write_text(json.dumps(known), encoding="utf-8")
-        return str(known[USER])
+        passwords = json.loads(self._passwords.read_bytes()) if self._passwords.exists() else {}
+        if USER not in passwords:
+            passwords[USER] = secrets.token_urlsafe(12)
+            self._passwords.write_text(json.dumps(passwords), encoding="utf-8")
+        return str(passwords[USER])
 
     def _environment(self) -> dict[str, str]:
         defaults = (
@@ -163,7 +168,7 @@ class LocalAirflow:
                 token = session.post(f"{self._url}/auth/token", json=credentials, timeout=30)
                 token.raise_for_status()
                 session.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
-                return all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor"))
+                return all(health[name]["status"] == "healthy" for name in ("scheduler", "dag_processor"))
 
             def has_dags() -> bool:
                 texts = (file.read_bytes() for file in (self._settings.root / "dags").rglob("*.py"))
@@ -201,7 +206,7 @@ class LocalAirflow:
         return self.home / f"{name}.log"
 
     def _stop(self) -> None:
-        """The API server goes last, since tasks report their end to it."""
+        """Stop all the components. The API server goes last, since tasks report their end to it."""
         self._progress("stopping Airflow")
         server = [self._processes.pop("api-server")] if "api-server" in self._processes else []
         for group in (list(self._processes.values()), server):
@@ -210,7 +215,11 @@ class LocalAirflow:
 
 
 def _end_all(leaders: list[subprocess.Popen[bytes]]) -> None:
-    """Tasks start sessions of their own, and a leader that has died leaves orphans, so both are looked for."""
+    """End these processes and all that they started, and kill those that do not end in time.
+
+    A task starts a session of its own, and a leader that has died leaves orphans. So processes are found both by
+    session and by descent.
+    """
     import psutil
 
     sessions, found = {leader.pid for leader in leaders}, set[psutil.Process]()

@@ -1,4 +1,4 @@
-"""A repair, from its plan to its release."""
+"""Plans a repair, and runs it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ from headwater.project.errors import UsageError
 
 @dataclass(frozen=True)
 class Repair:
+    """A repair's plan, and the result of its run."""
+
     table: str
     pipeline: str
     plan: tuple[PlannedTable, ...]
@@ -33,6 +35,7 @@ def repair(
     force: bool,
     refetch: bool,
 ) -> Repair:
+    """Plan the rebuilding of a table's days, show the plan to `planned`, and run it unless `dry_run`."""
     graph = context.definitions.graph
     published = Draft(Published(context.lake))
     run = replace(repair_run(graph, published, table, days, force=force), refetch=refetch)

@@ -1,4 +1,4 @@
-"""A result, in whichever form is asked for."""
+"""`Rows`, the result of a query, which can be fetched or saved in several forms."""
 
 from __future__ import annotations
 
@@ -26,27 +26,33 @@ log = logging.getLogger("headwater")
 
 
 class Rows:
-    """Each method runs the query anew, on the release that was chosen when this was made."""
+    """A query's rows, to fetch, stream or save.
+
+    Each method runs the query anew, on the release that was chosen when this was made.
+    """
 
     def __init__(self, settings: Settings, prepare: Callable[[], AbstractContextManager[Query]]) -> None:
         self._settings, self._prepare = settings, prepare
 
     @contextmanager
     def cursor(self) -> Iterator[duck.Connection]:
+        """Open a DuckDB cursor over the rows. Use it in a `with` block."""
         with self._prepare() as query:
             yield query.connection.execute(query.sql)
 
     def to_arrow(self) -> pa.Table:
+        """Return all the rows as an Arrow table."""
         with self._prepare() as query:
             return query.connection.sql(query.sql).to_arrow_table()
 
     def to_pandas(self) -> pd.DataFrame:
-        """With Arrow's types. NumPy's would make floats of decimals, and of integers among nulls."""
+        """Return a pandas frame with Arrow's types. NumPy's would make floats of decimals, and of integers among nulls."""
         import pandas as pd
 
         return self.to_arrow().to_pandas(types_mapper=pd.ArrowDtype)
 
     def to_polars(self) -> pl.DataFrame:
+        """Return a Polars frame. It needs Headwater's `polars` extra."""
         try:
             import polars as pl
         except ImportError:
@@ -61,7 +67,7 @@ class Rows:
 
     @contextmanager
     def batches(self, rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatchReader]:
-        """A stream of Arrow batches, of which only a few are in memory at a time."""
+        """Open a stream of Arrow batches, of which only a few are in memory at a time. Use it in a `with` block."""
         import pyarrow as pa
 
         # Through a relation: a cursor's reader would first take all rows into memory.
@@ -70,7 +76,7 @@ class Rows:
             yield pa.RecordBatchReader.from_batches(reader.schema, _explained(reader))
 
     def write(self, path: str | PathLike[str], format: str | None = None, *, exact: bool = False) -> int:
-        """Save as csv, json or parquet: by the file's suffix, unless told. Returns the number of rows.
+        """Save the rows as csv, json or parquet, and return their number. `format` defaults to the file's suffix.
 
         Unless `exact`, a CSV's cells that a spreadsheet would run as formulas are given a leading apostrophe.
         """
@@ -85,6 +91,7 @@ class Rows:
             return export.to_file(query, target, form, exact=exact)
 
     def _target(self, path: str | PathLike[str]) -> Path:
+        """Return the absolute path to save to. A path among the lake's own files is refused."""
         target = Path(path).resolve()
         own = (self._settings.lake, self._settings.state)
         if any(isinstance(folder, Path) and target.is_relative_to(folder.resolve()) for folder in own):
@@ -94,16 +101,18 @@ class Rows:
         return target
 
     def write_to(self, stream: BinaryIO, format: str) -> int:
-        """As `write`, to a file that is open for bytes. It is always exact."""
+        """Write the rows, always exactly, to a file that is open for bytes, and return their number."""
         with self._prepare() as query:
             return export.to_stream(query, stream, _known(format))
 
 
 def guard_notice(written: export.Written) -> str:
+    """Return the sentence that says how many cells were changed so as not to run as formulas."""
     return f"Put a ' before {count(written.guarded, 'cell')} that a spreadsheet would run as a formula."
 
 
 def _explained(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Yield the batches, and turn an error that comes while streaming into one of Headwater's."""
     try:
         yield from reader
     except OSError as error:  # Arrow's wrapping for any error of DuckDB's

@@ -1,4 +1,4 @@
-"""A training set's rows, in whichever form is asked for."""
+"""`TrainingRows`, the rows of a training set."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,12 @@ from headwater.project.settings import Settings
 
 
 class TrainingRows(Rows):
+    """A training set's rows, with the methods of `Rows`.
+
+    `name` and `release` identify the set, and `record` is its `TrainingSet`. `matched` counts, for each view, the
+    requests that had values. `is_exact` is false if a rebuilt set differs because a person has been erased.
+    """
+
     def __init__(self, settings: Settings, lake: Lake, made: Made, requests_file: str | None) -> None:
         super().__init__(settings, self._query)
         self._lake, self._table, self._requests_file = lake, made.table, requests_file
@@ -24,10 +30,11 @@ class TrainingRows(Rows):
         self.name, self.release = made.record.name, made.record.release
 
     def to_arrow(self) -> pa.Table:
+        """Return all the rows as an Arrow table."""
         return self._table
 
     def write(self, path: str | PathLike[str], format: str | None = None, *, exact: bool = True) -> int:
-        """Save the set, which can also be as arrow. A model reads the file, so it is exact by default."""
+        """Save the set as parquet, csv, arrow or json. A model reads the file, so it is exact by default."""
         if str(Path(path).resolve()) == self._requests_file:
             raise UsageError(
                 f"{path} holds the requests, which a rebuild needs. Write the set somewhere else."

@@ -1,6 +1,7 @@
-"""Airflow's command line, with the engines already imported. The scheduler's tasks are forks of it, and so start at once.
+"""Runs Airflow's command line with the engines already imported.
 
-None of the project's files is imported, so an edit to one shows in the next task.
+The scheduler's tasks are forks of this process, and so start at once. None of the project's files is imported, so
+an edit to one shows in the next task.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""The command line."""
+"""The command line. A command parses its options, calls `Project`, and prints the result as text or JSON.
+
+Every command's module is imported for `--help`, so each imports anything slow inside its functions.
+"""
 
 import sys
 from io import TextIOWrapper
@@ -43,13 +46,13 @@ _SECTIONS = {
     ),
     "Keep the lake in order": (*upkeep.COMMANDS, verify.verify, *erasure.COMMANDS),
     "Catalog": (
-        *searching.COMMANDS,
-        *crawling.COMMANDS,
-        *debts.COMMANDS,
+        searching.search,
+        crawling.crawl,
+        debts.debt,
         policies.access,
         data_docs.data_docs,
     ),
-    "Features and models": (features.features, *serving.COMMANDS, running.retrain, *monitoring.COMMANDS),
+    "Features and models": (features.features, serving.serve, running.retrain, monitoring.monitor),
 }
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable
 from headwater.project.phrases import count, some
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from headwater.cli.terminal import CONTROLS, escaped_output, unescaped
+from headwater.cli.terminal import CONTROLS, escaped_output, printable, unescaped
 from headwater.project.errors import HeadwaterError, UsageError
 
 if TYPE_CHECKING:
@@ -26,12 +26,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 
 class Commands(click.Group):
+    """A group of commands that lists them in sections, and turns Headwater's errors into exit statuses."""
+
     def __init__(self, *, sections: Mapping[str, Sequence[click.Command]], **settings: Any) -> None:
         super().__init__(commands=list(chain.from_iterable(sections.values())), **settings)
         self.sections = sections
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Under headings, and with each summary whole: Click would cut it to one line."""
+        """List the commands under headings, each with its whole summary, which Click would cut to one line."""
         width = max(map(len, self.commands))
         for title, commands in self.sections.items():
             with formatter.section(title):
@@ -56,11 +58,17 @@ def date_options(command: F) -> F:
 
 
 def chosen_days(day: str | None, first: str | None, last: str | None) -> tuple[str, str]:
+    """Return the first and last day that the date options name."""
     if day and not (first or last):
         return day, day
     if first and last and not day:
         return first, last
     raise click.UsageError("Give --date D, or --from D and --to D.")
+
+
+def target_name(table: str, column: str | None) -> str:
+    """Return TABLE[.COLUMN], as it is typed on the command line."""
+    return printable(f"{table}.{column}" if column else table)
 
 
 def open_project() -> Project:
@@ -87,7 +95,7 @@ def working(project: Project) -> Iterator[None]:
 
 
 def _line_printer() -> Callable[[str], None]:
-    """One line for each table, and for one that is built day by day, a line every few seconds."""
+    """Return a progress callback for logs. It prints a line for each table, and then one every few seconds."""
     start = time.monotonic()
     shown: dict[str, float] = {}
 
@@ -98,11 +106,6 @@ def _line_printer() -> Callable[[str], None]:
             click.echo(f"[{now - start:5.1f} s] {message}", err=True)
 
     return show
-
-
-def printable(text: str) -> str:
-    """Spell out every character that cannot be seen, such as a tab or a zero-width space."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def print_json(document: object) -> None:

@@ -1,8 +1,9 @@
-"""Brings the catalog up to date."""
+"""The command that brings the search catalog up to date."""
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable
 
 _NOUNS = {"dag": ("DAG", "DAGs"), "query": ("saved query", "saved queries")}
 
@@ -29,6 +30,3 @@ def crawl(no_databases: bool, as_json: bool) -> None:
 
 def _counted(kind: str, number: int) -> str:
     return f"{number:,} {_NOUNS.get(kind, (kind, f'{kind}s'))[number != 1]}"
-
-
-COMMANDS: tuple[click.Command, ...] = (crawl,)

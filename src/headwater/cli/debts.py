@@ -1,4 +1,4 @@
-"""Data debt."""
+"""The command that reports data debt."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
-from headwater.cli.terminal import style
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable, style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
@@ -86,6 +86,3 @@ def _table_lines(table: TableDebt) -> Iterator[str]:
         yield f"  {style(f'{item.kind:<13}', fg='red' if item.points >= 5 else None)}  {printable(item.message)}"
         yield style(f"  {'':<13}  {printable(item.action)}", dim=True)
     yield ""
-
-
-COMMANDS = (debt,)

@@ -1,4 +1,4 @@
-"""The commands that debug a cascade."""
+"""The commands that trace a fault and repair it: lineage, diagnose, impact and repair."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ def impact(
     target: str, day: str | None, first: str | None, last: str | None, release: int | None, as_json: bool
 ) -> None:
     """List the tables, days, releases, exposures and owners that a fault reached."""
-    from headwater.cli.cascades import impact_lines
+    from headwater.cli.impact_report import impact_lines
     from headwater.state import codec
 
     found = open_project().impact(target, *chosen_days(day, first, last), release=release)
@@ -149,8 +149,8 @@ def report_repair(
     refetch: bool = False,
     as_json: bool = False,
 ) -> bool:
-    """Returns whether every day is settled."""
-    from headwater.cli.cascades import plan_lines
+    """Run a repair, print its plan and its result, and return whether no day is held or waiting."""
+    from headwater.cli.repair_report import plan_lines
     from headwater.cli.reports import run_document, run_lines
     from headwater.state import codec
 

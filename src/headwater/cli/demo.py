@@ -1,4 +1,4 @@
-"""The demo: the story of a cascade, told with the commands that a user would type."""
+"""The command that plays the demo, by running the commands that a user would type."""
 
 import shlex
 import sys

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable
 from headwater.cli.upkeep import dry_run_option
 from headwater.project.days import describe_days
 from headwater.project.errors import HeadwaterError, UsageError
@@ -157,7 +158,7 @@ def _has_terminal() -> bool:
 
 
 def _echo(lines: Iterable[str], *, err: bool = False) -> None:
-    """A file's name may hold a line break, which must not pass for a line of the plan."""
+    """Print lines with their own line breaks spelt out, so that a file's name cannot pass for a line of the plan."""
     click.echo("\n".join(printable(line).replace("\n", "\\n") for line in lines), err=err)
 
 

@@ -1,13 +1,12 @@
-"""Held and waiting days, for people. Held days are shown by incident."""
+"""Held and waiting days as text. Held days are grouped by incident."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from headwater.cli.common import printable
 from headwater.cli.results import table_lines
-from headwater.cli.terminal import style
+from headwater.cli.terminal import printable, style
 from headwater.holds.incidents import Incident
 from headwater.holds.review import days_to_review, review_id
 from headwater.project.days import describe_days
@@ -29,7 +28,7 @@ _SAMPLE_COLUMNS = 7
 def unsettled_lines(
     project: Project, incidents: Sequence[Incident], days: Sequence[Outcome]
 ) -> Iterator[str]:
-    """`days` are the ones asked about. Their incidents may have others."""
+    """Yield the incidents, and then the waiting days. `days` are those asked about, and an incident may have others."""
     held = {day.day: day for day in days if day.status is Status.HELD}
     for incident in incidents[:_IN_FULL]:
         # A run's own outcome has its engines' messages, which are not stored.
@@ -62,13 +61,13 @@ def _incident_lines(project: Project, incident: Incident, asked: Sequence[Outcom
         heading += f": one incident of {len(incident.days):,} days"
     yield style(heading, fg=COLOURS[Status.HELD], bold=True)
     yield from _day_lines(project, first)
-    for place, day in enumerate(later, 1):
+    for position, day in enumerate(later, 1):
         if day in asked[:1]:
             yield from _day_lines(project, day)
         elif not incident.is_learned:
             for finding in day.errors:
                 yield f"  error {'' if finding.day == day.day else f'on {day.day}, '}{printable(str(finding))}"
-                if place < _IN_FULL:
+                if position < _IN_FULL:
                     yield from (f"    {line}" for line in _sample_lines(project, day, finding))
     if cause := project.cause(first):
         yield f"  {style('Likely cause:', bold=True)} {printable(str(cause))}"
@@ -77,19 +76,19 @@ def _incident_lines(project: Project, incident: Incident, asked: Sequence[Outcom
 
 def _day_lines(project: Project, day: Outcome) -> Iterator[str]:
     unshown = [finding for finding in day.findings if not finding.holds][WARNINGS_IN_FULL:]
-    for finding, *echoes in _with_echoes([f for f in day.findings if f not in unshown]):
+    for finding, *copies in _grouped([f for f in day.findings if f not in unshown]):
         label = "error" if finding.holds else "approved" if finding.approved else "warning"
         yield f"  {label} {printable(str(finding))}"
-        if echoes:
-            yield f"    Also in {', '.join(echo.check.table for echo in echoes)}"
+        if copies:
+            yield f"    Also in {', '.join(copy.check.table for copy in copies)}"
         yield from (f"    {line}" for line in printable(finding.detail).splitlines()[-12:])
         yield from (f"    {line}" for line in _sample_lines(project, day, finding) if finding.holds)
     if unshown:
         yield f"  {more_warnings(len(unshown))}"
 
 
-def _with_echoes(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """A column that is copied from table to table fails the same learned check in each."""
+def _grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group the findings that say the same: a column copied from table to table fails one learned check in each."""
     groups: dict[object, list[Finding]] = {}
     for at, finding in enumerate(findings):
         said = (finding.day, finding.message, finding.remark, finding.holds)
@@ -123,6 +122,7 @@ def _next_steps(incident: Incident) -> Iterator[str]:
 
 
 def _arguments(days: Sequence[Outcome]) -> str:
+    """Return the pipeline and date options that name these days on the command line."""
     first, last = days[0], days[-1]
     return f"{first.pipeline} " + (
         f"--from {first.day} --to {last.day}" if days[1:] else f"--date {first.day}"

@@ -1,12 +1,12 @@
-"""Words for the files, rows and days that a pipeline's tables lack."""
+"""Text about the files, rows and days that a pipeline's tables lack."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
 from typing import TYPE_CHECKING
 
-from headwater.cli.common import printable
-from headwater.cli.terminal import style
+from headwater.cli.terminal import printable, style
 from headwater.project.days import describe_days
 from headwater.project.phrases import count, some
 
@@ -19,17 +19,32 @@ _SENTENCES = {
     "skipped": "never run: {days}",
     "no_day": "{source} cannot tell the days of {details}",
     "new_snapshot": "{source} has changed: {details}. The next new day takes it; --refetch gives it to published days",
-    "not_asked": "{source} was not asked again, as it is with --refetch, for {days}",
     "unreachable": "{source} could not be looked at: {details}",
 }
 
 
 def left_out_lines(pipeline: str, found: Sequence[LeftOut]) -> Iterator[str]:
-    for item in found:
-        days = f"{count(len(item.days), 'day')}: {some(describe_days(item.days).split(', '), 20)}"
-        sentence = _SENTENCES[item.cause].format(source=item.source, days=days, details=some(item.details))
+    reused = [item for item in found if item.cause == "not_asked"]
+    missing = [item for item in found if item not in reused]
+    if reused:
+        yield style(f"  {printable(_reuse_sentence(reused))}", fg="yellow")
+    for item in missing:
+        sentence = _SENTENCES[item.cause].format(
+            source=item.source, days=_days(item.days), details=some(item.details)
+        )
         yield style(f"  {printable(sentence)}", fg="yellow")
-    if days_left := sorted({day for item in found if item.cause != "not_asked" for day in item.days}):
+    if days_left := sorted({day for item in missing for day in item.days}):
         first, last = days_left[0], days_left[-1]
         dates = f"--date {first}" if first == last else f"--from {first} --to {last}"
         yield f"  To take them: headwater run {pipeline} {dates}"
+
+
+def _reuse_sentence(reused: Sequence[LeftOut]) -> str:
+    """Say, once for all databases and APIs, that the run read their kept deliveries."""
+    sources = some(item.source for item in reused)
+    days = _days({day for item in reused for day in item.days})
+    return f"Used the data fetched earlier for {sources} ({days}). To fetch it again, add --refetch."
+
+
+def _days(days: Collection[date]) -> str:
+    return f"{count(len(days), 'day')}: {some(describe_days(days).split(', '), 20)}"

@@ -1,4 +1,4 @@
-"""The watch over models."""
+"""The command that reports models' drift."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable
 
 if TYPE_CHECKING:
     from headwater.extensions.features.monitoring.reports import MonitorReport
@@ -71,6 +72,3 @@ def _lines(report: MonitorReport, last: int) -> list[str]:
         told = " Airflow has been told." if episode.signalled else ""
         lines.append(f"Retraining is due: {episode.drift} drift since {episode.first}.{told}")
     return lines
-
-
-COMMANDS: tuple[click.Command, ...] = (monitor,)

@@ -1,4 +1,4 @@
-"""The command that follows rows."""
+"""The command that traces rows to their delivered records."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable
-from headwater.cli.terminal import style
+from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.terminal import printable, style
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Runs, held days and releases, for people and as JSON."""
+"""The result of a run, and the lake's status, as text and as JSON."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from headwater.checks.learned.baseline import ENOUGH_DAYS
-from headwater.cli.cascades import change_lines
-from headwater.cli.common import printable
 from headwater.cli.held_days import COLOURS, WARNINGS_IN_FULL, more_warnings, unsettled_lines
 from headwater.cli.left_out import left_out_lines
-from headwater.cli.terminal import style
+from headwater.cli.repair_report import change_lines
+from headwater.cli.terminal import printable, style
 from headwater.holds.review import days_to_review, review_id
-from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.days import describe_days, is_day
 from headwater.project.phrases import count
 from headwater.state import codec
 from headwater.state.findings import LEARNED, Finding
@@ -183,7 +182,7 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
             yield from _unproved_lines(job, pipeline.published)
         if pipeline.older_code:
             behind = set().union(*pipeline.older_code.values())
-            yield f"  on older code, or not yet built: {count(len(behind), 'day')}. Run them again to rebuild:"
+            yield f"  not yet built from the project's present files: {count(len(behind), 'day')}. Run them to rebuild:"
             yield from (
                 f"    {t}: {describe_days(ds) or 'the whole table'}" for t, ds in pipeline.older_code.items()
             )
@@ -203,7 +202,7 @@ def _days_line(status: Status, days: Sequence[date], without_delivery: Iterable[
 
 def _unproved_lines(job: Unproved, published: Sequence[date]) -> Iterator[str]:
     # A whole table has no day of its own, and is rebuilt with any.
-    days = [day for day in job.days if day not in (date.min, ALL_DAYS)] or published[-1:]
+    days = [day for day in job.days if is_day(day)] or published[-1:]
     what = f"  {job.table} was built on Sail with {printable(job.operation)}, which may not be Apache Spark's answer"
     yield style(what, fg="yellow")
     if days:
@@ -211,7 +210,7 @@ def _unproved_lines(job: Unproved, published: Sequence[date]) -> Iterator[str]:
 
 
 def _warning_lines(findings: Iterable[Finding]) -> Iterator[str]:
-    """A warning that recurs is shown once, with its number of days."""
+    """Yield the warnings. One that recurs is shown once, with its number of days."""
     found = sorted(findings, key=lambda finding: (finding.check.rule == LEARNED, repr(finding.check)))
     groups = [list(group) for _, group in groupby(found, key=lambda finding: finding.check)]
     for first, *others in groups[:WARNINGS_IN_FULL]:

@@ -1,4 +1,4 @@
-"""Values as a table for the terminal, or made fit for JSON."""
+"""Formats values as a table for the terminal, or for JSON."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from typing import Any
 import click
 from rich.cells import cell_len
 
-from headwater.cli.common import printable
+from headwater.cli.terminal import printable
 
 TABLE_ROWS = 1000
 _CELL_WIDTH = 100
@@ -32,6 +32,7 @@ def table_lines(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str
 
 
 def jsonable(value: Any) -> Any:
+    """Return a value with all that JSON cannot hold, such as dates, bytes and NaN, turned into text."""
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -46,6 +47,7 @@ def jsonable(value: Any) -> Any:
 
 
 def _column(name: str, values: Sequence[Any]) -> list[str]:
+    """Return a column's heading, rule and cells, padded to one width. Numbers are aligned to the right."""
     kinds = set(map(type, values))
     if kinds <= {int, float, type(None)}:
         cells = [_cell(name), *["NULL" if value is None else str(value) for value in values]]

@@ -55,7 +55,7 @@ def run(
 
 
 def _show_plan(plan: Plan, *, as_json: bool) -> None:
-    from headwater.cli.cascades import plan_table
+    from headwater.cli.repair_report import plan_table
     from headwater.state import codec
 
     lines = list(plan.by_reason())
@@ -74,7 +74,7 @@ def _show_plan(plan: Plan, *, as_json: bool) -> None:
 @click.option("--date", "day", metavar="D", help="Show only this day: its incident, or its warnings.")
 @json_option
 def status(pipeline: str | None, day: str | None, as_json: bool) -> None:
-    """Show published, held and waiting days, and those on older code."""
+    """Show published, held and waiting days, and those that are out of date."""
     from headwater.cli.reports import status_document, status_lines
 
     project = open_project()
@@ -97,7 +97,7 @@ def retrain(model: str, day: str | None, as_json: bool) -> None:
 
 
 def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool) -> bool:
-    """Returns whether every day is settled."""
+    """Call `work` while showing progress, print its result, and return whether no day is held or waiting."""
     from headwater.cli.reports import run_document, run_lines
 
     start = time.monotonic()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable, working
-from headwater.cli.terminal import style
+from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.terminal import printable, style
 
 if TYPE_CHECKING:
     from headwater.extensions.search.results import SearchResult
@@ -70,6 +70,3 @@ def _lines(result: SearchResult, *, explain: bool) -> Iterator[str]:
         for factor in result.explanation:
             yield f"    {factor.value:5.2f} for {factor.name}: {printable('; '.join(factor.reasons))}"
         yield ""
-
-
-COMMANDS: tuple[click.Command, ...] = (search,)

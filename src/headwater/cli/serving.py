@@ -1,4 +1,4 @@
-"""The commands of online values."""
+"""The commands that serve online feature values, show them and check them for skew."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, printable
+from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.terminal import printable
 
 if TYPE_CHECKING:
     from headwater.api import Project
@@ -128,7 +129,7 @@ def _is_masked(project: Project, view: str, feature: str) -> bool:
 
 
 def _screened(project: Project, found: Skew) -> Skew:
-    """A column may have been tagged since its values were logged."""
+    """Leave out the examples of masked features. A column may have been tagged since its values were logged."""
     features = (
         replace(each, example=None) if each.example and _is_masked(project, each.view, each.feature) else each
         for each in found.features
@@ -161,5 +162,4 @@ def _skew_lines(found: Skew) -> list[str]:
     return lines + [f"{reason}: {_ADVICE[reason]}." for reason in reasons]
 
 
-COMMANDS = (serve,)
 FEATURE_COMMANDS = (get, skew)

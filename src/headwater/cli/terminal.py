@@ -51,3 +51,8 @@ def style(text: str, *, fg: str | None = None, bold: bool | None = None, dim: bo
     """Colour text for the terminal. Use it in place of `click.style`, whose codes would be spelt out."""
     signed = click.style("{}", fg=fg, bold=bold, dim=dim).replace("m", f"{_SIGNATURE}m")
     return signed.format(text)
+
+
+def printable(text: str) -> str:
+    """Spell out every character that cannot be seen, such as a tab or a zero-width space."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

@@ -1,4 +1,4 @@
-"""The commands of training sets."""
+"""The commands that list feature views, and make, rebuild and drop training sets."""
 
 from __future__ import annotations
 

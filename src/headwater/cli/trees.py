@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from headwater.cli.common import printable
-from headwater.cli.terminal import style
+from headwater.cli.terminal import printable, style
 from headwater.lineage.columns import Use
 from headwater.lineage.walk import ColumnNode, Edge, Lineage
 
@@ -57,7 +56,7 @@ def tree_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
 
 
 def mermaid_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
-    """Indirect inputs are dotted."""
+    """Yield a Mermaid flowchart, in which indirect inputs are dotted."""
     branches = _Branches(lineage, everything)
     ids, edges, pending = {lineage.start: "n0"}, dict[Edge, None](), [lineage.start]
     while pending:
@@ -84,7 +83,11 @@ def mermaid_lines(lineage: Lineage, *, everything: bool) -> Iterator[str]:
 
 
 class _Branches:
-    """What decides a table's rows bears on all of its columns, and upstream would bury them if followed."""
+    """Chooses the edges to follow from each node of a lineage.
+
+    Join keys, filters and groupings decide a table's rows, and so bear on all of its columns. Following them
+    upstream would bury the direct inputs, so they become notes unless `everything` is asked for.
+    """
 
     def __init__(self, lineage: Lineage, everything: bool) -> None:
         self._follows_rows = everything and not lineage.down
@@ -133,5 +136,5 @@ def _listed(tables: dict[str, list[str]]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Mermaid reads markup in labels, so all but plain characters go as entity codes."""
+    """Return a Mermaid label. Mermaid reads markup in labels, so all but plain characters go as entity codes."""
     return '"' + "".join(c if c.isalnum() or c in " ._,/-()" else f"#{ord(c)};" for c in text) + '"'

@@ -37,7 +37,7 @@ def up(port: int, as_json: bool) -> None:
 
 
 def _interrupt_once(number: int, frame: FrameType | None) -> None:
-    """A second signal must not cut the stopping short, which would leave processes behind."""
+    """Stop on the first signal and ignore later ones, which would cut the shutdown short and leave processes behind."""
     for stop in _STOPS:
         signal.signal(stop, signal.SIG_IGN)
     raise KeyboardInterrupt

@@ -1,4 +1,4 @@
-"""The commands of the lake's history and upkeep."""
+"""The commands that list, tag and roll back releases, drop tables and maintain the lake."""
 
 from collections.abc import Iterable
 

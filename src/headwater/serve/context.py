@@ -1,4 +1,4 @@
-"""What every route module is given."""
+"""The state that the server's routes share."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from headwater.extensions.features.online.service import Service
 
 @dataclass(frozen=True)
 class ServerContext:
+    """The project and the online store, which each route module is given."""
+
     project: Project
     online: Service
     log: float  # the share of requests whose values are logged

@@ -1,4 +1,4 @@
-"""Requests' bodies, and responses."""
+"""Reads a request's body within limits, and writes a JSON response."""
 
 import asyncio
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ _SECONDS_FOR_A_BODY = 30
 
 
 async def body_of(request: Request, limit: int) -> bytes:
-    """One that declares too great a length is refused unread."""
+    """Return a request's body, of at most `limit` bytes. One that declares a greater length is refused unread."""
     too_large = HTTPException(413, f"A request may be up to {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

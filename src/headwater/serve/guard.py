@@ -19,7 +19,7 @@ log = logging.getLogger("headwater.serve")
 
 
 class TokenGuard:
-    """A new route is closed without its author doing anything."""
+    """Middleware that requires the bearer token on every path but the `public` ones, so a new route is closed."""
 
     def __init__(self, app: ASGIApp, token: str, public: Collection[str]) -> None:
         # Digests are compared, so that the time tells nothing of the token's length either.
@@ -40,7 +40,7 @@ class TokenGuard:
             message = f"The server failed with {type(error).__name__}."
             log.error(message)
             await answer({"error": message}, 500)(scope, receive, sending)
-        # The route, and never the path or the query that was sent, in which a caller may have put a key.
+        # The route's pattern is logged, never the path or the query, in which a caller may have put a key.
         if (route := getattr(scope.get("route"), "path", "-")) not in self._public:
             log.info("%s %s %d %.1f ms", scope["method"], route, status, (time.perf_counter() - began) * 1000)
 

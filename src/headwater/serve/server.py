@@ -1,4 +1,4 @@
-"""Puts the routes together, and runs them."""
+"""Builds the application of `headwater serve`, and runs it with Uvicorn."""
 
 import logging
 import re
@@ -22,7 +22,7 @@ MODULES = (health, features, sources)
 
 
 def run(project: Project, host: str, port: int, log: float, ready: Callable[[str], None]) -> None:
-    """Until a signal stops it. `ready` is given its address."""
+    """Serve until a signal stops it. `ready` is called with the server's URL once it listens."""
     token = _token()
 
     with _listening(host, port) as listener, closing(project.online_service()) as online:

@@ -1,4 +1,4 @@
-"""The pages' application: its routes, what guards them all, and how failures are told."""
+"""The FastAPI application of the pages: its routes, security headers and error pages."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -20,15 +20,17 @@ from headwater.project.errors import (
 from headwater.web.forgery import guard_forms
 from headwater.web.rendering import Links, render
 from headwater.web.routes import (
-    cascades,
     days,
     debt,
+    diagnose,
     events,
     features,
+    impact,
     lineage,
     models,
     overview,
     releases,
+    repair,
     runs,
     search,
     static,
@@ -53,7 +55,9 @@ for pages in (
     runs,
     tables,
     lineage,
-    cascades,
+    diagnose,
+    impact,
+    repair,
     releases,
     search,
     debt,
@@ -99,7 +103,7 @@ def _malformed(request: Request, error: RequestValidationError) -> Response:
 
 @app.exception_handler(Exception)
 def _crashed(request: Request, error: Exception) -> Response:
-    """Starlette raises the error again afterwards, so that it is logged."""
+    """Show a page for an unexpected error. Starlette raises the error again afterwards, so it is logged."""
     return _failure(request, 500, "The page could not be made. The API server's log has the error.")
 
 

@@ -13,6 +13,8 @@ _MARGIN = 6
 
 @dataclass(frozen=True)
 class Plot:
+    """A line chart, as SVG paths and axis labels."""
+
     line: str
     band: str
     dots: str
@@ -25,7 +27,7 @@ class Plot:
 
 
 def plot(series: ChartSeries, daily: bool, marked: tuple[date, date] | None) -> Plot:
-    """Days are placed by date, so that a missing one is a gap. Versions are spaced evenly."""
+    """Lay out a series. Days are placed by date, so that a missing one is a gap. Versions are spaced evenly."""
     points = series.points
     write, label = (share, share) if series.form == "share" else (number, short_number)
     places = [point.day.toordinal() for point in points] if daily else list(range(len(points)))
@@ -69,7 +71,7 @@ def plot(series: ChartSeries, daily: bool, marked: tuple[date, date] | None) -> 
 
 
 def bars(counts: Sequence[int]) -> str:
-    """A histogram's outline. A bin that has anything in it is never too low to see."""
+    """Return the SVG path of a histogram. A bin that has anything in it is never too low to see."""
     step, most = 100 / len(counts), max(counts)
     return "".join(
         f"M{at * step:.1f} 100v-{max(8, 100 * count / most):.0f}h{step * 0.8:.1f}V100Z"
@@ -79,15 +81,18 @@ def bars(counts: Sequence[int]) -> str:
 
 
 def height(value: float, least: float, most: float) -> float:
+    """Return a value's vertical position in the box, where 0 is the top."""
     return round(100 - _MARGIN - scaled(value, least, most) * (100 - 2 * _MARGIN), 2)
 
 
 def scaled(value: float, least: float, most: float) -> float:
+    """Return where a value lies between `least` and `most`, from 0 to 1."""
     # Halved first, since the distance between two doubles may not fit in one.
     return (value / 2 - least / 2) / (most / 2 - least / 2) if most / 2 != least / 2 else 0.5
 
 
 def _unbroken(points: Sequence[Point], places: Sequence[int]) -> Iterator[list[int]]:
+    """Yield the indexes of each stretch of published points that has no gap."""
     published = [at for at, point in enumerate(points) if point.release]
     for _, run in groupby(enumerate(published), lambda pair: places[pair[1]] - pair[0]):
         yield [at for _, at in run]

@@ -1,4 +1,4 @@
-"""The geometry of a monitor's charts, in the same box as the others."""
+"""The geometry of a monitor's charts, in a box of 100 by 100 that the page stretches."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _SHADES = {"covariate": "warned", "label": "marked", "concept": "marked"}
 
 @dataclass(frozen=True)
 class Track:
-    """One measure, period by period."""
+    """The chart of one measure, period by period, as SVG paths and axis labels."""
 
     title: str
     note: str
@@ -28,6 +28,8 @@ class Track:
 
 @dataclass(frozen=True)
 class Scatter:
+    """A scatter plot with a point for each period."""
+
     points: list[tuple[float, float, str, str]]  # across, down, class, and what it is
     top: str
     bottom: str
@@ -39,6 +41,7 @@ def metric_name(name: str) -> str:
 
 
 def charted_metric(periods: Sequence[MonitorVerdict]) -> str | None:
+    """Return the metric to chart: AUC or RMSE if there is one, or else the first."""
     return next((name for p in periods for name in p.metrics if name in ("auc", "rmse")), None) or next(
         (name for p in periods for name in p.metrics), None
     )
@@ -63,7 +66,7 @@ def tracks(periods: Sequence[MonitorVerdict], tolerance: float) -> list[Track]:
 
 
 def scatter(periods: Sequence[MonitorVerdict]) -> Scatter | None:
-    """Accuracy against the shift that the verdict rests on, or against the inputs' if there is no drift."""
+    """Plot the metric against the shift that each verdict rests on, or against the inputs' if there is no drift."""
     metric, pairs = charted_metric(periods), []
     for period in periods:
         found = period.judgement
@@ -93,7 +96,7 @@ def _track(
     levels: Sequence[float | None],
     only: str | None,
 ) -> Track:
-    """With `only`, it is a shift: it starts at 0, and is shaded for that drift alone."""
+    """Lay out one measure. With `only`, a kind of drift, the axis starts at 0 and only that drift is shaded."""
     known = [value for value in (*values, *levels) if value is not None]
     least, most = 0 if only else min(known), max(known)
     start, days = periods[0].first, (periods[-1].last - periods[0].first).days + 1

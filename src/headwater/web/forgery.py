@@ -1,20 +1,21 @@
-"""Refuses requests that another site makes in a user's name."""
+"""Guards against cross-site request forgery."""
 
 import hmac
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
-from headwater.web import airflow_server
-from headwater.web.airflow_server import User
+from headwater._compat.airflow import api_server
+from headwater._compat.airflow.api_server import User
 
 
 def token_for(user: User) -> str:
-    return hmac.new(airflow_server.secret(), f"headwater form {user.get_id()}".encode(), "sha256").hexdigest()
+    """Return the token that each of this user's forms must carry."""
+    return hmac.new(api_server.secret(), f"headwater form {user.get_id()}".encode(), "sha256").hexdigest()
 
 
 def refuse_other_sites(request: Request) -> None:
-    """A sibling subdomain or another port counts as another site, though its requests carry the cookie."""
+    """Refuse a request from another site. A sibling subdomain or port counts as one, though it sends the cookie."""
     if site := request.headers.get("sec-fetch-site"):
         is_own = site == "same-origin"
     else:
@@ -25,6 +26,7 @@ def refuse_other_sites(request: Request) -> None:
 
 
 async def guard_forms(request: Request, user: User) -> None:
+    """Require that any request but a GET comes from this site and carries the user's token."""
     if request.method != "GET":
         refuse_other_sites(request)
         given = str((await request.form()).get("token", ""))

@@ -1,4 +1,4 @@
-"""How numbers, days and names are written on a page."""
+"""Template filters that format numbers, days and names."""
 
 from calendar import Calendar
 from collections.abc import Callable, Iterable
@@ -52,13 +52,13 @@ def cell(value: object) -> str:
 
 
 def month_days(year: int, month: int) -> list[date | None]:
-    """From the Monday of its first week, with None before the month begins."""
+    """Return a month's days for a calendar, after a None for each day of its first week that is not in it."""
     days = list(Calendar().itermonthdays(year, month))
     return [None] * days.index(1) + [date(year, month, day) for day in days if day]
 
 
 def subject(table: str, column: str | None) -> str:
-    """A check on several columns is followed by its first."""
+    """Return a check's target, as TABLE[.COLUMN]. A check on several columns gives its first."""
     return f"{table}.{column.partition(', ')[0]}" if column else table
 
 

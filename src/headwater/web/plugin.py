@@ -1,4 +1,4 @@
-"""What Airflow loads, in every one of its processes. The pages themselves load at their first request."""
+"""The Airflow plugin. Every Airflow process loads it, so the pages themselves load only at their first request."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from urllib.parse import quote
 from airflow.plugins_manager import AirflowPlugin
 
 from headwater.timetable import PreviousDayTimetable
+from headwater.web import PREFIX
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
-PREFIX = "/headwater"
 # A blue that shows on Airflow's menu in both modes, whether or not the entry is selected.
 _ICON = "data:image/svg+xml," + quote(
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#4ba3f5" '
@@ -22,6 +22,8 @@ _ICON = "data:image/svg+xml," + quote(
 
 
 class PagesApp:
+    """An ASGI application that imports the real one when it is first called."""
+
     def __init__(self) -> None:
         self._app: ASGIApp | None = None
 
@@ -41,6 +43,8 @@ def _load() -> ASGIApp:
 
 
 class HeadwaterPlugin(AirflowPlugin):
+    """Registers Headwater's timetable, its pages, and their entries in Airflow's menus."""
+
     name = "headwater"
     timetables = [PreviousDayTimetable]
     fastapi_apps = [{"name": "Headwater", "app": PagesApp(), "url_prefix": PREFIX}]

@@ -1,4 +1,4 @@
-"""Templates, and the addresses that they link to."""
+"""Renders templates, and builds the URLs that they link to."""
 
 from functools import cache
 from pathlib import Path
@@ -10,13 +10,14 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from headwater.project.code import digest, file_digest
-from headwater.web import charts, drift_charts, formats
-from headwater.web.plugin import PREFIX
+from headwater.web import PREFIX, charts, drift_charts, formats
 
 STATIC = {path.name: path for path in sorted(Path(__file__).with_name("static").iterdir())}
 
 
 class Links:
+    """Builds URLs of Headwater's pages, Airflow's pages and static files, under the server's base path."""
+
     def __init__(self, request: Request) -> None:
         self._root: str = request.scope["root_path"]
 

@@ -7,36 +7,43 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy.exc import OperationalError
 
+from headwater._compat.airflow import api_server
+from headwater._compat.airflow.api_server import Dag, User
 from headwater.access.screening import screen
 from headwater.api.views.overview import Standing, standings
 from headwater.api.views.reader import Reader, open_reader
+from headwater.project.errors import TransientError, UsageError
+from headwater.project.policies import Person
 from headwater.project.settings import environment_value
-from headwater.web import airflow_server
-from headwater.web.airflow_server import TAG, Dag, User
 from headwater.web.forgery import token_for
 from headwater.web.rendering import Links, render
 
+_TAG = "headwater:"  # followed by the pipeline's name, on each DAG that runs one
+
 
 def project_reader() -> Reader:
-    return open_reader(Path(environment_value("HEADWATER_PROJECT") or airflow_server.dags_folder()))
+    return open_reader(Path(environment_value("HEADWATER_PROJECT") or api_server.dags_folder()))
 
 
 class _Visit:
+    """A logged-in user's request. A route that takes a `Visit` is given one by FastAPI."""
+
     def __init__(self, request: Request, user: User) -> None:
-        if not airflow_server.may_read(user, None):
+        if not api_server.may_read(user, None):
             raise HTTPException(403, "Headwater's pages need the right to read DAGs.")
         self.request, self.user, self.links = request, user, Links(request)
-        self.reader = project_reader().seen_by(airflow_server.person(user))
+        self.reader = project_reader().seen_by(Person(user.get_name(), api_server.roles(user)))
         self.access = self.reader.access
 
     @cached_property
     def dags(self) -> dict[str, list[Dag]]:
-        return airflow_server.dags_by_pipeline()
+        return api_server.dags_by_tag(_TAG)
 
     @cached_property
     def pipelines(self) -> list[Standing]:
-        """Those that the user may read."""
+        """The pipelines that the user may read."""
         scheduled = (name for name, dags in self.dags.items() if not all(dag.broken for dag in dags))
         return [found for found in standings(self.reader, scheduled) if self.may_read(found.name)]
 
@@ -45,10 +52,10 @@ class _Visit:
         return self.access.sees(name, tags)
 
     def may_read(self, pipeline: str) -> bool:
-        return any(airflow_server.may_read(self.user, dag) for dag in self._deciding(pipeline))
+        return any(api_server.may_read(self.user, dag) for dag in self._governing_dags(pipeline))
 
     def may_edit(self, pipeline: str) -> bool:
-        return any(airflow_server.may_edit(self.user, dag) for dag in self._deciding(pipeline))
+        return any(api_server.may_edit(self.user, dag) for dag in self._governing_dags(pipeline))
 
     def must_read(self, *pipelines: str) -> None:
         for pipeline in pipelines:
@@ -58,17 +65,24 @@ class _Visit:
     def must_read_tables(self, tables: Iterable[str]) -> None:
         self.must_read(*{pipeline for table in tables for pipeline in self.reader.pipelines_of(table)})
 
+    def must_read_target(self, target: str) -> set[str]:
+        """Require the right to read the pipelines that build a table or `table.column`, and return them."""
+        pipelines = self.reader.pipelines_of(self.reader.graph.find(target)[0])
+        self.must_read(*pipelines)
+        return pipelines
+
     def must_edit(self, pipeline: str) -> None:
         if not self.may_edit(pipeline):
             raise HTTPException(403, f"This needs the right to edit the DAG of the pipeline {pipeline}.")
 
     def dag(self, pipeline: str) -> Dag | None:
-        """The DAG to run it by, and the user's to edit if any is."""
+        """Return the DAG that runs a pipeline. One that the user may edit, and that works, is preferred."""
         dags = self.dags.get(pipeline, [])
-        dags = [dag for dag in dags if airflow_server.may_edit(self.user, dag)] or dags
+        dags = [dag for dag in dags if api_server.may_edit(self.user, dag)] or dags
         return min(dags, key=lambda dag: (dag.broken, dag.paused, dag.id != pipeline, dag.id), default=None)
 
     def runnable(self, pipeline: str) -> Dag:
+        """Return the pipeline's DAG, or refuse the request if the user cannot start it."""
         self.must_edit(pipeline)
         dag = self.dag(pipeline)
         if dag is None or dag.broken:
@@ -78,18 +92,28 @@ class _Visit:
     def start(self, pipeline: str, settings: dict[str, Any]) -> RedirectResponse:
         """Trigger the pipeline's DAG, and go to the page that follows the run."""
         dag = self.runnable(pipeline)
-        run_id = airflow_server.trigger(dag, self.user, settings)
+        try:
+            run_id = api_server.trigger(dag, self.user, settings)
+        except api_server.NotStarted as error:
+            raise UsageError(f"Airflow did not start {dag.id}: {error}") from None
+        except OperationalError:
+            raise TransientError(
+                f"Airflow's database was busy, so {dag.id} was not started. Try again."
+            ) from None
         return RedirectResponse(self.links.page("pipelines", pipeline, "runs", dag.id, run_id), 303)
 
     def show(self, template: str, **values: Any) -> HTMLResponse:
-        """Every page goes through here, so none can forget the policies."""
+        """Render a page. Its values are screened by the access policies here, so that no route can forget to."""
         settings, values = self.reader.settings, screen(self.access, values)
         common = {"project": settings.name, "zone": settings.timezone, "token": token_for(self.user)}
         return render(self.request, template, 200, visit=self, **common, **values)
 
-    def _deciding(self, pipeline: str) -> list[Dag]:
-        """With no DAG of its own, a pipeline takes a name that no DAG can have, so only rights to all DAGs count."""
-        return self.dags.get(pipeline) or [Dag(TAG + pipeline)]
+    def _governing_dags(self, pipeline: str) -> list[Dag]:
+        """Return the DAGs whose rights apply to a pipeline.
+
+        A pipeline without one gets a name that no DAG can have, so only rights to all DAGs count.
+        """
+        return self.dags.get(pipeline) or [Dag(_TAG + pipeline)]
 
 
 Visit = Annotated[_Visit, Depends(_Visit)]

@@ -119,7 +119,7 @@ def test_an_old_day_that_was_held_is_not_asked_for_again_either(shop):
     assert statuses(shop.run(1, 2)) == "hh"
     shop.suite("raw.orders")
     result = shop.cli("run", "shop", "--from", day(1), "--to", day(2))
-    assert "raw.orders was not asked again, as it is with --refetch, for 2 days" in result.output
+    assert "Used the data fetched earlier for raw.orders (2 days" in result.output
     assert orders(shop)[:2] == [(1, 5), (2, 200)]
 
 

@@ -13,7 +13,7 @@ def test_the_page_comes_first_and_then_keeps_its_survey_until_an_edit(copy, clie
     assert f"All debt {copy.project.debt().score} " in report
     assert "headwater status shop --date 2024-01-07" in report and EMAIL not in report
     with monkeypatch.context() as patch:
-        patch.setattr(views, "apart", lambda *_: pytest.fail("It was surveyed again"))
+        patch.setattr(views, "in_child_process", lambda *_: pytest.fail("It was surveyed again"))
         assert report in admin.text("debt")
         filtered = admin.text("debt?owner=finance&kind=quality")
     assert "raw.orders" in filtered and "raw.bills" not in filtered and "Has no description" not in filtered

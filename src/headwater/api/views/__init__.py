@@ -1,1 +1,1 @@
-"""What Headwater's pages show. Each view reads only the records that it needs, and loads no engine."""
+"""The data that Headwater's pages show. Each view reads only the records that it needs, and loads no engine."""

@@ -1,4 +1,4 @@
-"""Diagnosis, impact and repair. What needs the project's definitions is worked out apart from the server."""
+"""The data for the pages of diagnosis, impact and repair."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -6,7 +6,7 @@ from datetime import date
 from headwater.access.cascades import screen_diagnosis
 from headwater.api.project import Project
 from headwater.api.repairs import Repair
-from headwater.api.views.apart import apart
+from headwater.api.views.child_process import in_child_process
 from headwater.api.views.neighbourhood import Neighbourhood, Surroundings
 from headwater.api.views.profiles import ChartSeries, measured
 from headwater.api.views.reader import Reader
@@ -24,6 +24,8 @@ from headwater.project.tables import TableKind
 
 @dataclass(frozen=True)
 class Case:
+    """One cause from a diagnosis, with the lineage graph and the chart that its page shows."""
+
     cause: Cause | None
     graph: Neighbourhood
     chart: ChartSeries | None  # of what moved, over the days compared
@@ -31,13 +33,13 @@ class Case:
 
 
 def diagnose(reader: Reader, target: str, day: date) -> Diagnosis:
-    """The right to the target is asked first, since an error would tell of its days."""
+    """Diagnose a table or column on a day. Access is checked first, since even an error would reveal its days."""
     reader.access.must_see_whole([reader.graph.find(target)[0]], "A diagnosis")
     return screen_diagnosis(reader.access, find_causes(reader.lake, target, day))
 
 
 def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> Case:
-    """One of a diagnosis's causes, laid out."""
+    """Return the cause at position `rank` of a diagnosis, ready to be shown."""
     cause = next(iter(diagnosis.causes[rank:]), None)
     path = [step.table for step in cause.path] if cause else []
     graph = Surroundings(reader, diagnosis.day).around(diagnosis.table, path)
@@ -56,15 +58,15 @@ def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> Case:
 
 
 def reach(reader: Reader, target: str, first: date, last: date) -> Impact:
-    """Without owners or exposures."""
+    """Return what a fault reached, without owners or exposures, which need the project's definitions."""
     nothing = Definitions(Graph(()), {}, {}, {}, Outline(), set())
     return impact(reader.lake, nothing, target, day_range(first, last))
 
 
 def audience(reader: Reader, target: str, first: date, last: date) -> Impact:
-    """With owners and exposures."""
-    return apart(reader.project, Project.impact, target, first, last)
+    """Return what a fault reached, with owners and exposures. It is slower than `reach`."""
+    return in_child_process(reader.project, Project.impact, target, first, last)
 
 
 def repair_plan(reader: Reader, table: str, first: date, last: date, force: bool) -> Repair:
-    return apart(reader.project, Project.repair, table, first, last, dry_run=True, force=force)
+    return in_child_process(reader.project, Project.repair, table, first, last, dry_run=True, force=force)

@@ -1,4 +1,4 @@
-"""One day of a pipeline: its findings, every check's result, and what people decided."""
+"""The data for the page of one day of a pipeline: its findings, every check's result, and what people decided."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +9,8 @@ from typing import Any, Literal
 from headwater.access.findings import screen_finding, screen_outcome
 from headwater.access.samples import screened_samples
 from headwater.api.project import Project
-from headwater.api.views.apart import apart
 from headwater.api.views.cascades import diagnose
+from headwater.api.views.child_process import in_child_process
 from headwater.api.views.reader import Reader
 from headwater.diagnose.diagnosis import Diagnosis
 from headwater.holds.decisions import Decision
@@ -31,6 +31,8 @@ _CHANGED = "The day has changed since this page was loaded. Look at it again bef
 
 @dataclass(frozen=True)
 class TableChecks:
+    """The results of one table's gates on a day."""
+
     table: str
     gates: list[GateResult]
 
@@ -41,13 +43,17 @@ class TableChecks:
 
 @dataclass(frozen=True)
 class DayView:
+    """All that a day's page shows."""
+
     attempts: list[Attempt]  # newest first
     shown: Attempt  # the newest that did anything
     tables: list[TableChecks]
     decisions: list[Decision]
     incident: Incident | None  # of a held day
     newest: int  # the id of the pipeline's latest attempt when the page was made
-    release: int | None  # that readers get the day from; a held rerun leaves the earlier version published
+    release: (
+        int | None
+    )  # the one that readers get the day from; a held rerun leaves the earlier version published
 
     @property
     def status(self) -> Status:
@@ -56,7 +62,7 @@ class DayView:
 
     @property
     def findings(self) -> list[tuple[int, Finding]]:
-        """Each with its place among the day's findings. The day's own rejection is shown as a decision instead."""
+        """The findings, each with its position. The day's own rejection is left out, and shown as a decision."""
         is_decided = any(decision.rejects for decision in self.decisions)
         return [
             (n, f)
@@ -75,6 +81,8 @@ class DayView:
 
 @dataclass(frozen=True)
 class SampleRows:
+    """A few of the rows behind a finding."""
+
     rows: list[dict[str, Any]]
     columns: list[str]  # with those of the check first
     checked: set[str]
@@ -82,9 +90,10 @@ class SampleRows:
 
 
 def day_view(reader: Reader, pipeline: str, day: date) -> DayView | None:
+    """Return a day's page, or None if the day has never been run."""
     newest = day_states.latest_attempt(
         reader.database, pipeline
-    )  # read first, so that it vouches for no later one
+    )  # read first, so that an attempt made while the page is built counts as unseen
     attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
     if not attempts:
         return None
@@ -109,25 +118,26 @@ def day_view(reader: Reader, pipeline: str, day: date) -> DayView | None:
 
 
 def _still_standing(reader: Reader, numbers: list[int], day: date) -> list[int]:
-    """Of the releases that published a day, those that built something of it that readers get now."""
+    """Return those of a day's releases that built a partition of it that readers still get."""
     tables = {
         change.table
         for made in releases.numbered(reader.database, numbers).values()
         for change in made.tables
     }
     now = Draft(Published(reader.lake, only=tables))
-    standing = {part.release for table in tables if (part := now.partition(table, day))}
+    standing = {partition.release for table in tables if (partition := now.partition(table, day))}
     return [number for number in numbers if number in standing]
 
 
-def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) -> SampleRows:
+def samples(reader: Reader, pipeline: str, day: date, attempt: int, position: int) -> SampleRows:
+    """Return sample rows for the finding at `position` in one attempt at a day."""
     attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
     outcome = next(
         (screen_outcome(reader.access, found.outcome) for found in attempts if found.id == attempt), None
     )
-    if outcome is None or not 0 <= place < len(outcome.findings):
+    if outcome is None or not 0 <= position < len(outcome.findings):
         raise UsageError(f"{day} has no such finding.")
-    finding = outcome.findings[place]
+    finding = outcome.findings[position]
     found = screened_samples(reader.access, reader.lake, outcome, finding)
     names, checked = list(found.rows[0]) if found.rows else [], set(finding.check.columns)
     in_order = sorted(names, key=lambda name: (name not in checked, name.startswith("_")))
@@ -135,7 +145,11 @@ def samples(reader: Reader, pipeline: str, day: date, attempt: int, place: int) 
 
 
 def held_cause(reader: Reader, pipeline: str, day: date) -> Diagnosis | None:
-    """A held day's first error names the cause. Its last error with the same cause shows how far that got."""
+    """Return the diagnosis of a held day, or None if no cause is found.
+
+    The first error names the cause. If the last error has the same cause, its diagnosis is returned, since its path
+    shows how far the fault got.
+    """
     held = day_states.unsettled(reader.database, pipeline, 1, day, day)
     checks = [f.check for a in held for f in a.outcome.findings if f.holds and f.check.name != REJECTED]
     checks = [check for check in checks if reader.access.sees(check.table)]
@@ -156,7 +170,8 @@ def decide(
 ) -> list[date]:
     """Record a decision, unless one of its days has changed since the attempt numbered `seen` was shown.
 
-    It is on the day, on its incident's days from there through `last`, or on them all. Returns the days to run.
+    It covers the day alone, or its incident's days from there through `last`, or all of them. Returns the days to
+    run.
     """
     incident = _incident(reader, pipeline, day)
     if incident is None:
@@ -171,13 +186,13 @@ def decide(
     project, which = reader.project, (pipeline, days[0], days[-1])
     reason, user, reviewed = decision.reason, decision.user, review_id(named)
     if decision.rejects:
-        return apart(project, Project.reject, *which, reason=reason, user=user, reviewed=reviewed)
+        return in_child_process(project, Project.reject, *which, reason=reason, user=user, reviewed=reviewed)
     for outcome in named:
         for finding in (f for f in outcome.errors if not f.approvable):
             raise UsageError(
                 f"{outcome.day} cannot be approved: {screen_finding(reader.access, finding).message}."
             )
-    apart(
+    in_child_process(
         project,
         Project.waive,
         *which,
@@ -194,6 +209,7 @@ def _incident(reader: Reader, pipeline: str, day: date) -> Incident | None:
 
 
 def _through(reader: Reader, incident: Incident, first: date, last: date) -> list[Outcome]:
+    """Return an incident's days from `first` to `last`. It is an error if `last` is not one of them."""
     days = day_range(first, last)
     if last not in incident.dates:
         is_held = _incident(reader, incident.first.pipeline, last)
@@ -202,7 +218,7 @@ def _through(reader: Reader, incident: Incident, first: date, last: date) -> lis
 
 
 def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
-    """None where it finds no cause."""
+    """Return the diagnosis of what a check failed on, or None if it finds no cause."""
     for target in check.targets:
         # The check may name a column that the table lacks, or a table that was never built.
         with suppress(UsageError):
@@ -212,7 +228,10 @@ def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
 
 
 def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]) -> list[TableChecks]:
-    """A rerun judges only the tables that it rebuilds, so the rest keep their earlier results."""
+    """Return each table's latest check results for a day.
+
+    A rerun checks only the tables that it rebuilds, so the rest keep the results of earlier runs.
+    """
     runs = [attempt for attempt in worked if attempt.started_at]
     runs = [*runs[:1], *(attempt for attempt in runs[1:] if attempt.release)][:_RUNS_SEARCHED]
     latest: dict[tuple[str, str], GateResult] = {}
@@ -231,7 +250,11 @@ def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]
 
 
 def _as_found(gate: GateResult, findings: Sequence[Finding]) -> GateResult:
-    """A finding may name a later day that this one broke. A learned check is listed once for all columns."""
+    """Return a gate's results with each check that has a finding marked as failed.
+
+    The two can differ, since a finding may be about a later day that this one broke. A learned check that passed is
+    listed once, for all columns.
+    """
     missed = {
         (f.check.name, f.check.column)
         for f in findings

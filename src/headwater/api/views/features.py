@@ -1,4 +1,4 @@
-"""A feature view's statistics."""
+"""The data for a feature view's page."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -17,13 +17,15 @@ from headwater.project.tables import DAY, TableKind
 
 @dataclass(frozen=True)
 class Measured:
+    """A feature view's statistics, and the days that they cover."""
+
     days: tuple[date, date] | None  # None for all of the table
     found: Statistics
 
 
 @without_values()
 def feature_statistics(reader: Reader, table: TableView, spec: FeatureSpec, length: int) -> Measured:
-    """Of a daily table, over its last so many days."""
+    """Measure a feature view. For a daily table, only its last `length` days are read."""
     name, types = table.head.name, table.schema.types
     reader.access.must_see_whole([name], "A feature view's statistics")
     query, days = f"from {duck.quote_table(name)}", None

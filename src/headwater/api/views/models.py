@@ -1,4 +1,4 @@
-"""Models: those trained in SQL, and those that a monitor watches."""
+"""The data for the pages of models: those trained in SQL, and those that a monitor watches."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -21,23 +21,27 @@ WEIGHTS_SHOWN, _CATEGORIES_SHOWN = 25, 3
 
 @dataclass(frozen=True)
 class Watched:
+    """A monitor, with its stored report."""
+
     name: str
     monitor: Monitor
-    report: MonitorReport | None  # None if they may not see its statistics
+    report: MonitorReport | None  # None if the user may not see its statistics
 
 
 @dataclass(frozen=True)
 class ModelListing:
-    """What one person may know of."""
+    """The monitors, models and feature views that one person may see."""
 
     monitors: dict[str, Monitor]
     models: list[str]
     views: list[TableHead]
-    unreadable: int  # monitors' files with a mistake
+    unreadable: int  # how many monitors' files have a mistake
 
 
 @dataclass(frozen=True)
 class Weight:
+    """The weight of one feature, or of one category of a feature, in a regression model."""
+
     feature: str
     category: str | None
     is_category: bool
@@ -47,16 +51,18 @@ class Weight:
 
 @dataclass(frozen=True)
 class ModelVersion:
+    """One trained version of a regression model: its settings, metrics and largest weights."""
+
     name: str
     through: date | None
     settings: dict[str, str]
     figures: dict[str, float]
     weights: list[Weight]  # the largest first
-    more: int
+    more: int  # how many weights are not listed
     masked: set[str]
 
 
-def shelf(reader: Reader) -> ModelListing:
+def model_listing(reader: Reader) -> ModelListing:
     root, sees = reader.settings.root, reader.access.sees
     monitors, unreadable = {}, 0
     for name in monitor_names(root):
@@ -84,7 +90,7 @@ def watched(reader: Reader, name: str, monitor: Monitor) -> Watched:
 
 @without_values()
 def trained(reader: Reader, name: str) -> ModelVersion | None:
-    """The latest version, or None if they may not see its statistics."""
+    """Return a model's latest version, or None if the user may not see its statistics."""
     if not reader.access.grant(name).is_whole:
         return None
     draft = Draft(Published(reader.lake, only=[name]))

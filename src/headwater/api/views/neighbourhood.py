@@ -9,7 +9,7 @@ from functools import cache
 from headwater.api.views.reader import Reader
 from headwater.lineage.columns import Use
 from headwater.lineage.derivations import Derivation, is_own
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.state import day_states, listings
 
 MOST_TABLES = 40
@@ -18,9 +18,10 @@ _MOST_NEIGHBOURS = 14  # on each side of one table
 
 @dataclass(frozen=True)
 class GraphTable:
+    """One node of a drawn lineage graph."""
+
     name: str
     kind: str  # empty for a dataset that the project does not build
-    grain: str
     columns: list[str]
     inputs: list[str]  # of those that are drawn
     more_inputs: int
@@ -29,12 +30,16 @@ class GraphTable:
 
 @dataclass(frozen=True)
 class Neighbourhood:
+    """The tables and column links of a drawn lineage graph."""
+
     tables: list[GraphTable]
     # An input's table and column, an output's table and column, and the use. No column means its rows.
     links: list[tuple[str, str, str, str | None, Use]]
 
 
 class Surroundings:
+    """Cuts neighbourhoods out of the lineage graph that one person may see."""
+
     def __init__(self, reader: Reader, day: date | None = None) -> None:
         self._database, self._day = reader.database, day
         self.graph, self._sees = reader.graph, reader.access.sees
@@ -42,11 +47,15 @@ class Surroundings:
         self._readers = cache(self.graph.readers)
 
     def around(self, table: str, pinned: Iterable[str] = (), turn: int = 0) -> Neighbourhood:
-        """What it is made from and what is made from it, nearest first. Each `turn` shows a hub's next neighbours."""
+        """Return the tables upstream and downstream of one, nearest first.
+
+        `pinned` tables are always drawn. Where a table has too many neighbours to draw, each `turn` shows the next
+        few.
+        """
         return self._drawn(self._reach([(table, -1), (table, 1)], dict.fromkeys([table, *pinned]), turn))
 
     def of_pipeline(self, pipeline: str) -> Neighbourhood:
-        """All that is connected to the tables that it last built."""
+        """Return the tables that are connected to those that a pipeline last built."""
         names = [t.table for r in listings.latest_releases(self._database, pipeline, 3) for t in r.tables]
         names += (h.name for a in day_states.unsettled(self._database, pipeline, 1) for h in a.outcome.heads)
         seeds = list(filter(self._sees, dict.fromkeys(names)))[: MOST_TABLES // 2]
@@ -56,7 +65,7 @@ class Surroundings:
         return self._drawn(dict.fromkeys([*filter(self._sees, tables)][:MOST_TABLES]))
 
     def _reach(self, starts: list[tuple[str, int]], found: dict[str, None], turn: int = 0) -> dict[str, None]:
-        """A start goes upstream with -1, downstream with 1, and both ways with 0."""
+        """Add tables to `found`, breadth first. A start goes upstream with -1, downstream with 1, and both ways with 0."""
         queue, seen = deque(starts), set(starts)
         while queue and len(found) < MOST_TABLES:
             table, way = queue.popleft()
@@ -89,7 +98,6 @@ class Surroundings:
                 GraphTable(
                     name,
                     builds[-1].materialization if builds and is_own(name) else "",
-                    (builds[-1].grain or "") if builds else "",
                     list(dict.fromkeys(columns)),
                     [source for source in inputs if source in names],
                     sum(source not in names for source in inputs),
@@ -99,15 +107,19 @@ class Surroundings:
         return Neighbourhood(tables, list(links))
 
     def _builds(self, table: str) -> list[Derivation]:
-        """A day's own attempt comes first, since it may be held. A table that was never published has only those."""
+        """Return the lineage records to draw a table from.
+
+        The chosen day's own attempt is preferred, since it may be held. A table that was never published has only
+        attempts.
+        """
         attempts = self.graph.attempts(table, self._day, self._day) if self._day and is_own(table) else []
         found = [made for made in attempts if made.lineage.columns][-1:] or self.graph.writers(
             table, self._day
         )
-        return found or self.graph.attempts(table, date.min, ALL_DAYS)[-1:]
+        return found or self.graph.attempts(table, OPEN_START, OPEN_END)[-1:]
 
     def _inputs_of(self, table: str) -> list[str]:
-        """A source's files would only double it, unless another producer is known to write them."""
+        """Return a table's inputs. A source's files add nothing, so are left out unless another producer writes them."""
         names = (
             self.graph.canonical(name)
             for made in self._made(table)
@@ -118,5 +130,6 @@ class Surroundings:
 
 
 def _some(names: list[str], turn: int) -> list[str]:
+    """Return the neighbours that are drawn on this turn."""
     start = turn * _MOST_NEIGHBOURS % len(names) if names else 0
     return [*names[start:], *names[:start]][:_MOST_NEIGHBOURS]

@@ -1,4 +1,4 @@
-"""Where the pipelines stand, and one pipeline's year."""
+"""The data for the home page: each pipeline's held and waiting days, and one pipeline's year."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ _DAYS_LISTED, _RELEASES_LISTED = 6, 5
 
 @dataclass(frozen=True)
 class Standing:
+    """How many of a pipeline's days are held, and how many are waiting."""
+
     name: str
     held: int
     waiting: int
@@ -23,6 +25,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Overview:
+    """One pipeline's year: the status of each day, with its latest incidents and releases."""
+
     year: int
     span: tuple[date, date] | None
     statuses: dict[date, Status]  # a day that a rerun left unchanged counts as published
@@ -36,7 +40,7 @@ class Overview:
 
 
 def standings(reader: Reader, scheduled: Iterable[str]) -> list[Standing]:
-    """Every pipeline that has run or is `scheduled`, with those that need someone first."""
+    """Return every pipeline that has run or is `scheduled`. Those with held or waiting days come first."""
     counts = day_states.unsettled_counts(reader.database)
     found = [
         Standing(name, *(counts.get(name, Counter())[status] for status in (Status.HELD, Status.WAITING)))

@@ -11,7 +11,7 @@ import numpy as np
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import TableView
 from headwater.diagnose.measures import Form, means, of_column, of_rows
-from headwater.project.days import ALL_DAYS, shift
+from headwater.project.days import OPEN_END, OPEN_START, shift
 from headwater.project.tables import TableKind
 from headwater.state import day_states, partitions
 from headwater.state.partitions import Partition
@@ -22,7 +22,7 @@ _VALUES_SHOWN = 3
 
 @dataclass(frozen=True)
 class ColumnSummary:
-    """A masked column has counts alone."""
+    """A column's profile, as the page shows it. A masked column has only counts."""
 
     nulls: float  # as a share
     distinct: int
@@ -33,6 +33,8 @@ class ColumnSummary:
 
 @dataclass(frozen=True)
 class ColumnProfiles:
+    """The column summaries of a table's latest profiled partition."""
+
     day: date | None
     rows: int | None
     summaries: dict[str, ColumnSummary]
@@ -40,6 +42,8 @@ class ColumnProfiles:
 
 @dataclass(frozen=True)
 class Point:
+    """One day's, or one version's, value in a chart."""
+
     day: date
     release: int | None  # None if it is held
     value: float
@@ -48,6 +52,8 @@ class Point:
 
 @dataclass(frozen=True)
 class ChartSeries:
+    """One measure of a column, or of the table's rows, over time."""
+
     column: str | None
     measure: str
     form: Form
@@ -57,15 +63,22 @@ class ChartSeries:
 def latest_columns(reader: Reader, table: TableView) -> ColumnProfiles:
     if not table.grant.is_whole:
         return ColumnProfiles(None, None, {})
-    parts = partitions.history(reader.database, table.release.number, table.head.name, date.min, ALL_DAYS, 7)
-    for profile in Profiles(reader.database).get([part.profile for part in parts if part.profile][-1:]):
+    stored = partitions.history(
+        reader.database, table.release.number, table.head.name, OPEN_START, OPEN_END, 7
+    )
+    for profile in Profiles(reader.database).get(
+        [partition.profile for partition in stored if partition.profile][-1:]
+    ):
         summaries = {name: _summary(profile, c, name in table.masked) for name, c in profile.columns.items()}
         return ColumnProfiles(profile.day, profile.rows, summaries)
     return ColumnProfiles(None, None, {})
 
 
 def series(reader: Reader, table: TableView, length: int, until: date | None) -> list[ChartSeries]:
-    """The rows, then each column, over so many days or versions. Held days are shown as they were staged."""
+    """Return a chart of the row count and charts of each column, over `length` days or versions.
+
+    Held days are shown as they were staged.
+    """
     dated = _profiles(reader, table, length, until)
     if not dated:
         return []
@@ -91,7 +104,7 @@ def series(reader: Reader, table: TableView, length: int, until: date | None) ->
 def measured(
     reader: Reader, table: TableView, column: str | None, label: str, first: date, last: date
 ) -> ChartSeries | None:
-    """One of the measures that a diagnosis follows, by its label."""
+    """Return the chart of one of the measures that a diagnosis follows, found by its label."""
     dated = _profiles(reader, table, (last - first).days + 1, last)
     profiles = [profile for _, profile in dated]
     if not profiles:
@@ -110,28 +123,31 @@ def measured(
 def _profiles(
     reader: Reader, table: TableView, length: int, until: date | None
 ) -> list[tuple[int | None, Profile]]:
-    """Each with the release that published it."""
+    """Return the profiles to chart, each with the release that published it, or None if it is held."""
     reader.access.must_see_whole([table.head.name], "A profile")
-    parts = [part for part in _parts(reader, table, length, until) if part.profile]
-    profiles = Profiles(reader.database).get([part.profile for part in parts])
-    return [(part.release or None, profile) for part, profile in zip(parts, profiles, strict=True)]
+    stored = [partition for partition in _partitions(reader, table, length, until) if partition.profile]
+    profiles = Profiles(reader.database).get([partition.profile for partition in stored])
+    return [(partition.release or None, profile) for partition, profile in zip(stored, profiles, strict=True)]
 
 
-def _parts(reader: Reader, table: TableView, length: int, until: date | None) -> list[Partition]:
+def _partitions(reader: Reader, table: TableView, length: int, until: date | None) -> list[Partition]:
+    """Return the last `length` partitions up to `until`. A held day's replaces the published one."""
     database, name, release = reader.database, table.head.name, table.release.number
     if table.head.kind is not TableKind.DAILY:
-        dated = until if until and table.days else ALL_DAYS
-        return partitions.history(database, release, name, date.min, dated, length)
+        dated = until if until and table.days else OPEN_END
+        return partitions.history(database, release, name, OPEN_START, dated, length)
     staged = {
-        part.day: part
+        partition.day: partition
         for pipeline in table.pipelines
-        for attempt in day_states.unsettled(database, pipeline, length, last=until or ALL_DAYS)
-        for part in attempt.outcome.staged
-        if (part.table, part.day) == (name, attempt.outcome.day)
+        for attempt in day_states.unsettled(database, pipeline, length, last=until or OPEN_END)
+        for partition in attempt.outcome.staged
+        if (partition.table, partition.day) == (name, attempt.outcome.day)
     }
-    last = until or max([*table.days[-1:], *staged], default=ALL_DAYS)
+    last = until or max([*table.days[-1:], *staged], default=OPEN_END)
     first = shift(last, 1 - length)
-    found = {part.day: part for part in partitions.between(database, release, name, first, last)} | staged
+    found = {
+        partition.day: partition for partition in partitions.between(database, release, name, first, last)
+    } | staged
     return [found[day] for day in sorted(found) if day >= first]
 
 

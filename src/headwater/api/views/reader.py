@@ -1,4 +1,4 @@
-"""A project as a long-lived server holds it, and as one person sees it."""
+"""`Reader`, through which every page reads the project."""
 
 from copy import copy
 from functools import cache, cached_property
@@ -13,16 +13,18 @@ from headwater.project.policies import Person, load_policies
 
 
 class Reader:
+    """A project that a server keeps open, with the access rights of one person."""
+
     def __init__(self, path: Path) -> None:
         self.project = Project(path)
         self.settings = self.project.settings
         self.lake = Lake(self.settings)
         self.database = self.lake.database
         self._person = Person("")
-        self._tags: dict[str, Tags] = {}  # shared by all who see it
+        self._tags: dict[str, Tags] = {}  # a cache, which every copy from `seen_by` shares
 
     def seen_by(self, person: Person) -> "Reader":
-        """For one request. The policies are read anew, so an edit holds at once."""
+        """Return a copy for one request by this person. The policies are read anew, so an edit applies at once."""
         seen = copy(self)
         seen._person = person
         for own in ("access", "graph"):
@@ -44,7 +46,7 @@ class Reader:
         return VisibleGraph(self.database, self.access)
 
     def pipelines_of(self, table: str) -> set[str]:
-        """All that have built the table, whether or not they published it."""
+        """Return the pipelines that have built a table, whether or not they published it."""
         return {made.pipeline for made in self.access.tags.builds(table) if made.pipeline}
 
 

@@ -1,4 +1,4 @@
-"""Releases, and what became of a run that the scheduler was asked for."""
+"""The data for the pages of releases, and for the page that follows an Airflow run."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,8 +15,10 @@ PAGE = 25
 
 @dataclass(frozen=True)
 class ReleaseView:
+    """A release, with the outcomes of its run's days."""
+
     release: Release
-    days: list[Outcome]  # all of its run's, so those that it left out too
+    days: list[Outcome]  # including those that the release left out
     is_latest: bool
 
     @property
@@ -27,6 +29,8 @@ class ReleaseView:
 
 @dataclass(frozen=True)
 class ReleaseOutcome:
+    """What an Airflow run has done so far: its days' outcomes and its releases."""
+
     days: list[Outcome]
     releases: list[Release]
 
@@ -34,13 +38,13 @@ class ReleaseOutcome:
 def release_page(
     reader: Reader, pipelines: Collection[str], before: int | None
 ) -> tuple[list[Release], bool]:
-    """Newest first, and whether there are older ones."""
+    """Return a page of releases, newest first, and whether there are older ones."""
     found = listings.releases(reader.database, pipelines, before, PAGE + 1)
     return found[:PAGE], len(found) > PAGE
 
 
 def pipelines_of(reader: Reader, release: Release) -> set[str]:
-    """For a release that no pipeline made, those that build its tables."""
+    """Return the pipeline that made a release or, if none did, those that build its tables."""
     if release.pipeline:
         return {release.pipeline}
     return {pipeline for change in release.tables for pipeline in reader.pipelines_of(change.table)}
@@ -57,7 +61,7 @@ def release_view(reader: Reader, number: int) -> ReleaseView | None:
 def result_of(
     reader: Reader, pipeline: str, name: str, days: tuple[date, date], start: datetime, end: datetime | None
 ) -> ReleaseOutcome:
-    """`name` is the scheduler's for its run."""
+    """Return what the Airflow run with the id `name` did between `start` and `end`."""
     attempts = day_states.during(reader.database, pipeline, *days, start, end or datetime.now(UTC))
     made = releases.numbered(reader.database, {attempt.release for attempt in attempts if attempt.release})
     latest = {attempt.outcome.day: attempt.outcome for attempt in attempts}

@@ -1,4 +1,4 @@
-"""A page of a table's rows, and why one of them is as it is."""
+"""The data for the pages that list a table's rows, and that trace one row to its records."""
 
 import hmac
 from collections.abc import Iterator
@@ -32,14 +32,16 @@ _FLOATS = ("FLOAT", "DOUBLE")
 
 @dataclass(frozen=True)
 class RowKey:
-    """What a link names a row by."""
+    """Identifies a row in a link, without revealing its masked values."""
 
     row: int  # a hash of its values, but for those that are masked or can differ between readings
-    twin: int | None = None  # tells apart rows that differ only in those
+    tiebreak: int | None = None  # tells apart rows that differ only in those
 
 
 @dataclass(frozen=True)
 class RowPage:
+    """One page of a table's rows."""
+
     release: int
     day: date | None
     columns: list[str]
@@ -49,6 +51,7 @@ class RowPage:
 
 @contextmanager
 def without_values() -> Iterator[None]:
+    """Replace an error of DuckDB's, which may quote data, with one that does not."""
     try:
         yield
     except (NoRows, TransientError):
@@ -92,7 +95,7 @@ def row_page(
     with open_query(Draft(Published(reader.lake, release)), query) as connection:
         found = connection.execute(query).fetchall()
     rows = [
-        (RowKey(key, _twin(secret, name, release, whole)), dict(zip(names, values, strict=True)))
+        (RowKey(key, _tiebreak(secret, name, release, whole)), dict(zip(names, values, strict=True)))
         for key, whole, *values in found
     ]
     return RowPage(release, day, names, rows[:ROWS_PAGE], len(rows) > ROWS_PAGE)
@@ -109,17 +112,20 @@ def why_view(
     offset: int,
     secret: bytes,
 ) -> Why | None:
+    """Return the records behind the row with this key, or None if the release has no such row."""
     reader.access.must_see_whole([table.head.name], "Provenance")
     number = history.resolve(reader.database, release or history.LATEST, reader.settings.timezone)
     name, draft = table.head.name, Draft(Published(reader.lake, number))
     where = f"{_on(table, day)} and {_key(table)} = {key.row}"
-    if key.twin is not None and (whole := _whole_key(table)):
+    if key.tiebreak is not None and (whole := _whole_key(table)):
         query = f"select distinct {whole} from {duck.quote_table(name)} where {where}"
         with open_query(draft, query) as connection:
-            twins = {_twin(secret, name, number, own): own for (own,) in connection.execute(query).fetchall()}
-        if key.twin not in twins:
+            hashes = {
+                _tiebreak(secret, name, number, own): own for (own,) in connection.execute(query).fetchall()
+            }
+        if key.tiebreak not in hashes:
             return None
-        where += f" and {whole} = {twins[key.twin]}"
+        where += f" and {whole} = {hashes[key.tiebreak]}"
     try:
         found = why(draft, name, where, column, offset, RECORDS_PAGE)
     except NoRows:
@@ -136,26 +142,31 @@ def _on(table: TableView, day: date | None) -> str:
 
 
 def _key(table: TableView) -> str:
-    """Not of masked values, which could be guessed from it. A view's sums of floats can differ between readings."""
-    left_out = table.masked | _unsteady(table)
+    """Return SQL for a hash of a row's values.
+
+    It leaves out masked values, which could be guessed from it, and a view's floats.
+    """
+    left_out = table.masked | _view_floats(table)
     return value_key(duck.quote(name) for name in table.schema.names if name not in left_out)
 
 
 def _whole_key(table: TableView) -> str | None:
     """Return SQL for a hash of all of a row's values, with a view's floats rounded. None if `_key` has them all."""
-    unsteady = _unsteady(table)
+    floats = _view_floats(table)
     values = (
-        f"try_cast(round({duck.quote(name)}, 6) as float)" if name in unsteady else duck.quote(name)
+        f"try_cast(round({duck.quote(name)}, 6) as float)" if name in floats else duck.quote(name)
         for name in table.schema.names
     )
-    return value_key(values) if unsteady or table.masked else None
+    return value_key(values) if floats or table.masked else None
 
 
-def _unsteady(table: TableView) -> set[str]:
+def _view_floats(table: TableView) -> set[str]:
+    """Return a view's float columns, whose sums can differ between two readings. A stored table has none."""
     return {f.name for f in table.schema.fields if table.head.view_sql is not None and f.type in _FLOATS}
 
 
-def _twin(secret: bytes, table: str, release: int, whole: int | None) -> int | None:
+def _tiebreak(secret: bytes, table: str, release: int, whole: int | None) -> int | None:
+    """Return a keyed hash of a row's whole hash, from which no masked value can be guessed."""
     if whole is None:
         return None
     return int.from_bytes(

@@ -15,6 +15,8 @@ RESULTS_PAGE, _SUGGESTIONS = 20, 8
 
 @dataclass(frozen=True)
 class SearchView:
+    """Search results, with the user's own thumbs by result key."""
+
     found: SearchResults
     thumbs: dict[str, int] = field(default_factory=dict)
     mistake: str = ""  # in the query
@@ -30,7 +32,7 @@ def search_view(reader: Reader, query: str, limit: int, sees: Sees, voter: str) 
 
 
 def suggestions(reader: Reader, typed: str, sees: Sees) -> list[SearchResult]:
-    """What is half typed is often no valid query yet, which is no error."""
+    """Return the best matches for a half-typed query, or none if it is not valid yet."""
     try:
         return reader.project.search(typed, limit=_SUGGESTIONS, sees=sees, typing=True).results
     except UsageError:

@@ -7,7 +7,7 @@ from headwater.access.rights import Grant
 from headwater.api.views.reader import Reader
 from headwater.lake.schemas import Schema
 from headwater.project.contracts import Contract
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import is_day
 from headwater.state import listings, partitions, releases
 from headwater.state.partitions import TableHead
 from headwater.state.releases import Release, TableChange
@@ -17,12 +17,16 @@ TABLES_PAGE, VERSIONS_PAGE = 50, 25
 
 @dataclass(frozen=True)
 class ListedTable:
+    """One line in the list of tables."""
+
     head: TableHead
     release: Release  # the last that wrote it
 
 
 @dataclass(frozen=True)
 class TableView:
+    """A published table's latest version, and what the user may see of it."""
+
     head: TableHead
     release: Release
     schema: Schema
@@ -36,6 +40,8 @@ class TableView:
 
 @dataclass(frozen=True)
 class TableVersion:
+    """One release's version of a table."""
+
     release: Release
     table: str
     notes: list[str]  # how it differs from the version before
@@ -46,7 +52,7 @@ class TableVersion:
 
 
 def table_page(reader: Reader, containing: str, page: int) -> tuple[list[ListedTable], int]:
-    """With how many match in all."""
+    """Return a page of the tables whose names contain some text, and how many match in all."""
     names = list(filter(reader.access.sees, listings.table_names(reader.database, containing)))
     found, total = (
         listings.tables(reader.database, names[(page - 1) * TABLES_PAGE :][:TABLES_PAGE]),
@@ -57,6 +63,7 @@ def table_page(reader: Reader, containing: str, page: int) -> tuple[list[ListedT
 
 
 def table_view(reader: Reader, name: str) -> TableView | None:
+    """Return a table's latest version, or None if it is not published or the user may not see it."""
     database, access = reader.database, reader.access
     for version in listings.versions(database, name, None, 1) if access.sees(name) else ():
         schema = reader.lake.schema(version.head.schema)
@@ -65,7 +72,7 @@ def table_view(reader: Reader, name: str) -> TableView | None:
             version.head,
             release,
             schema,
-            [day for day in partitions.days(database, version.release, name) if date.min < day < ALL_DAYS],
+            [day for day in partitions.days(database, version.release, name) if is_day(day)],
             reader.pipelines_of(name) | ({release.pipeline} - {""}),
             access.tags.contract(name),
             access.grant(name),
@@ -76,7 +83,7 @@ def table_view(reader: Reader, name: str) -> TableView | None:
 
 
 def table_versions(reader: Reader, name: str, before: int | None) -> tuple[list[TableVersion], bool]:
-    """Newest first, and whether there are older ones."""
+    """Return a page of a table's versions, newest first, and whether there are older ones."""
     found = listings.versions(reader.database, name, before, VERSIONS_PAGE + 1)
     known = releases.numbered(reader.database, [version.release for version in found])
     versions = []

@@ -22,6 +22,8 @@ _READERS = 256
 
 
 class Question(Document, frozen=True):
+    """The body of a request for feature values."""
+
     views: tuple[str, ...] = Field(min_length=1, max_length=100)
     requests: tuple[dict[str, Any], ...]
     at: str | None = None

@@ -12,7 +12,7 @@ PATH = "/health"
 
 def routes(context: ServerContext) -> list[Route]:
     async def health(request: Request) -> Response:
-        """A server that has lost the lake still serves its store, and is not to be restarted for that."""
+        """Report the server's state. One that has lost the lake still serves its store, so it answers 200."""
         online = context.online
         status = "ok" if not online.trouble else "degraded" if online.release else "down"
         return answer({"status": status, "release": online.release or None}, 503 if status == "down" else 200)

@@ -1,4 +1,4 @@
-"""One module for each part of the site."""
+"""The pages' routes, with one module for each section of the site."""
 
 from typing import Annotated
 

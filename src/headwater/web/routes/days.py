@@ -1,4 +1,4 @@
-"""A day, and deciding on one that is held."""
+"""A day's page, and the forms that approve or reject a held day."""
 
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal
@@ -16,6 +16,8 @@ router = APIRouter(prefix="/pipelines/{pipeline}/days/{day}")
 
 
 class DecisionForm(BaseModel):
+    """An approval or a rejection. `seen` is the pipeline's latest attempt when the page was shown."""
+
     reason: str = Field(max_length=2000)
     seen: int
     last: date | Literal["all"] | None = None  # "all" stands for the whole incident
@@ -31,10 +33,10 @@ def day_page(visit: Visit, pipeline: str, day: date) -> HTMLResponse:
     return visit.show("day", pipeline=pipeline, day=day, view=view)
 
 
-@router.get("/samples/{attempt}/{place}")
-def sample_rows(visit: Visit, pipeline: str, day: date, attempt: int, place: int) -> HTMLResponse:
+@router.get("/samples/{attempt}/{position}")
+def sample_rows(visit: Visit, pipeline: str, day: date, attempt: int, position: int) -> HTMLResponse:
     visit.must_read(pipeline)
-    return visit.show("parts/samples", samples=samples(visit.reader, pipeline, day, attempt, place))
+    return visit.show("parts/samples", samples=samples(visit.reader, pipeline, day, attempt, position))
 
 
 @router.get("/cause")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from headwater.api.views.debt import current_survey, kept_survey
+from headwater.api.views.debt import current_survey, cached_survey
 from headwater.extensions.debt.items import DebtKind
 from headwater.extensions.debt.report import NOBODY, narrowed, report
 from headwater.extensions.debt.survey import DebtSurvey
@@ -20,6 +20,8 @@ _PAGE = 25
 
 
 class DebtFilter(BaseModel):
+    """The query parameters of the debt page."""
+
     owner: str | None = None
     kind: DebtKind | None = None
     page: Number = 1
@@ -27,8 +29,8 @@ class DebtFilter(BaseModel):
 
 @router.get("")
 def debt(visit: Visit, asked: Annotated[DebtFilter, Query()]) -> HTMLResponse:
-    """A survey takes a second or more, so the page comes first if none is at hand."""
-    survey = kept_survey(visit.reader)
+    """Show the debt page. A survey takes a second or more, so unless one is cached the page loads its report later."""
+    survey = cached_survey(visit.reader)
     return visit.show("debt", asked=asked, **(_scored(visit, survey, asked) if survey else {}))
 
 

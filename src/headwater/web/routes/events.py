@@ -1,4 +1,4 @@
-"""Takes events from OpenLineage's HTTP transport."""
+"""The endpoint that takes events from OpenLineage's HTTP transport."""
 
 import json
 import zlib
@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 
+from headwater._compat.airflow import api_server
+from headwater._compat.airflow.api_server import User
 from headwater.lineage.events import BadEvent
-from headwater.web import airflow_server
-from headwater.web.airflow_server import User
 from headwater.web.forgery import refuse_other_sites
 from headwater.web.visit import project_reader
 
@@ -18,12 +18,13 @@ router = APIRouter()
 
 
 def _writer(request: Request, user: User) -> None:
+    """Require a bearer token of a user who may edit all DAGs."""
     # Airflow takes a bearer token over the cookie, so where there is one, it is what named the user.
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise HTTPException(401, "Send an Airflow token, as `Authorization: Bearer TOKEN`.")
     refuse_other_sites(request)
-    if not airflow_server.may_edit(user, None):
+    if not api_server.may_edit(user, None):
         raise HTTPException(403, "Sending events needs the right to edit DAGs.")
 
 

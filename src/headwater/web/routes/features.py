@@ -1,4 +1,4 @@
-"""Feature views."""
+"""The page of a feature view's statistics."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The graph around a table, or of a pipeline."""
+"""The page that draws the lineage graph around a table, or of a pipeline."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse

@@ -1,11 +1,11 @@
-"""Models, and the watch over them."""
+"""The pages of models and their monitors."""
 
 from collections.abc import Iterable
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
-from headwater.api.views.models import shelf, trained, watched
+from headwater.api.views.models import model_listing, trained, watched
 from headwater.web.visit import Visit
 
 router = APIRouter(prefix="/models")
@@ -13,7 +13,7 @@ router = APIRouter(prefix="/models")
 
 @router.get("")
 def model_list(visit: Visit) -> HTMLResponse:
-    found = shelf(visit.reader)
+    found = model_listing(visit.reader)
 
     def may_read(tables: Iterable[str]) -> bool:
         return all(visit.may_read(name) for table in tables for name in visit.reader.pipelines_of(table))
@@ -23,14 +23,14 @@ def model_list(visit: Visit) -> HTMLResponse:
     ]
     named = {one.monitor.model for one in monitors}
     return visit.show(
-        "models", shelf=found, monitors=monitors, models=[m for m in found.models if m not in named]
+        "models", listing=found, monitors=monitors, models=[m for m in found.models if m not in named]
     )
 
 
 @router.get("/{subject}")
 def model(visit: Visit, subject: str) -> HTMLResponse:
-    """By a monitor's name, or by the table of a SQL model, which has a dot in it."""
-    found = shelf(visit.reader)
+    """Show one model. `subject` is a monitor's name, or the table of a SQL model, which has a dot in it."""
+    found = model_listing(visit.reader)
     monitors = {name: one for name, one in found.monitors.items() if subject in (name, one.model)}
     if not monitors and subject not in found.models:
         raise HTTPException(404, f"There is no model or monitor {subject}.")

@@ -1,4 +1,4 @@
-"""A pipeline's year."""
+"""The home page, which shows a pipeline's year."""
 
 from datetime import UTC, datetime
 from typing import Annotated

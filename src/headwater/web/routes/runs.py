@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from headwater._compat.airflow import api_server
 from headwater.api.views.releases import result_of
 from headwater.project.days import day_range, parse_day
-from headwater.web import airflow_server
 from headwater.web.visit import Visit
 
 router = APIRouter(prefix="/pipelines/{pipeline}/runs")
@@ -27,9 +27,7 @@ def start(
 def follow(visit: Visit, pipeline: str, dag_id: str, run_id: str, part: bool = False) -> HTMLResponse:
     visit.must_read(pipeline)
     dag = next((dag for dag in visit.dags.get(pipeline, ()) if dag.id == dag_id), None)
-    run = (
-        airflow_server.find_run(dag_id, run_id) if dag and airflow_server.may_read(visit.user, dag) else None
-    )
+    run = api_server.find_run(dag_id, run_id) if dag and api_server.may_read(visit.user, dag) else None
     if run is None or not run.conf.get("date"):
         raise HTTPException(404, f"Airflow has no such run of some days of {pipeline}.")
     days = parse_day(run.conf["date"]), parse_day(run.conf.get("to") or run.conf["date"])

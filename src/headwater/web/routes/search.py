@@ -16,6 +16,8 @@ _MOST = 10 * RESULTS_PAGE
 
 
 class Ballot(BaseModel):
+    """A click or a thumb on one result of a query."""
+
     q: str
     key: str = Field(max_length=1000)
     thumb: int | None = Field(default=None, ge=-1, le=1)  # with none, it is a click

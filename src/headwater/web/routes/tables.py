@@ -7,10 +7,10 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
+from headwater._compat.airflow.api_server import secret
 from headwater.api.views.profiles import latest_columns, series
 from headwater.api.views.rows import RECORDS_PAGE, RowKey, row_page, why_view
 from headwater.api.views.tables import TABLES_PAGE, TableView, table_page, table_versions, table_view
-from headwater.web.airflow_server import secret
 from headwater.web.routes import Number
 from headwater.web.visit import Visit
 
@@ -18,8 +18,10 @@ router = APIRouter(prefix="/tables")
 
 
 class Cell(BaseModel):
+    """The query parameters that name a row, or one cell of it, to trace."""
+
     row: int = Field(default=0, ge=0, lt=2**64)
-    twin: int | None = None
+    twin: int | None = None  # the `tiebreak` of a RowKey
     day: date | None = None
     column: str = ""
     release: int | None = Field(default=None, gt=0, lt=2**31)
@@ -81,6 +83,7 @@ def why(visit: Visit, name: str, asked: Annotated[Cell, Query()]) -> HTMLRespons
 
 
 def published_table(visit: Visit, name: str) -> TableView:
+    """Return a table that the user may read, or refuse the request."""
     if not (table := table_view(visit.reader, name)):
         raise HTTPException(404, f"No table {name} is published.")
     visit.must_read(*table.pipelines)

@@ -1,4 +1,4 @@
-"""All that the pages use of Airflow's API server, none of which is its public interface."""
+"""What the pages use of Airflow's API server: its logins, its rights, and its records of DAGs and runs."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,18 +19,18 @@ from airflow.models import DagModel, DagRun, DagTag, TaskInstance
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType
 from fastapi import Depends
-from sqlalchemy.exc import OperationalError
-
-from headwater.project.errors import TransientError, UsageError
-from headwater.project.policies import Person
-
-TAG = "headwater:"
 
 User = Annotated[BaseUser, Depends(get_user)]
 
 
+class NotStarted(Exception):
+    """Airflow refused to start a run."""
+
+
 @dataclass(frozen=True)
 class Dag:
+    """A DAG, as Airflow's database has it."""
+
     id: str
     team: str | None = None
     paused: bool = False
@@ -39,6 +39,8 @@ class Dag:
 
 @dataclass(frozen=True)
 class DagRunInfo:
+    """A DAG run, with the state of each of its tasks."""
+
     dag: str
     id: str
     state: str
@@ -55,48 +57,53 @@ def dags_folder() -> str:
 
 @cache
 def secret() -> bytes:
+    """Return the API server's signing key."""
     return get_signing_key("api", "secret_key").encode()
 
 
-def person(user: BaseUser) -> Person:
-    """Auth managers have no common way to tell roles. The simple one has `role` and `teams`, and FAB `roles`."""
+def roles(user: BaseUser) -> tuple[str, ...]:
+    """Return a user's roles, teams and groups.
+
+    Auth managers share no interface for this. The simple one has `role` and `teams`, and FAB has `roles`.
+    """
     given = [getattr(user, "role", None), *getattr(user, "teams", ()), *getattr(user, "roles", ())]
     given += (role for group in getattr(user, "groups", ()) for role in getattr(group, "roles", [group]))
-    return Person(user.get_name(), tuple(str(getattr(role, "name", role)) for role in given if role))
+    return tuple(str(getattr(role, "name", role)) for role in given if role)
 
 
 def may_read(user: BaseUser, dag: Dag | None) -> bool:
-    """With no DAG, whether the user may list them."""
+    """Return whether the user may read a DAG or, given none, list DAGs."""
     return get_auth_manager().is_authorized_dag(method="GET", user=user, details=_details(dag))
 
 
 def may_edit(user: BaseUser, dag: Dag | None) -> bool:
-    """And start its runs. With no DAG, whether the user may do so for all."""
+    """Return whether the user may edit a DAG and start its runs or, given none, do so for every DAG."""
     allows, details = get_auth_manager().is_authorized_dag, _details(dag)
     return allows(method="PUT", user=user, details=details) and allows(
         method="POST", access_entity=DagAccessEntity.RUN, user=user, details=details
     )
 
 
-def dags_by_pipeline() -> dict[str, list[Dag]]:
+def dags_by_tag(prefix: str) -> dict[str, list[Dag]]:
+    """Return the DAGs that have a tag with this prefix, by the rest of the tag."""
     query = (
         sa.select(
             DagTag.name, DagModel.dag_id, DagModel.is_paused, DagModel.is_stale, DagModel.has_import_errors
         )
         .join_from(DagTag, DagModel)
-        .where(DagTag.name.startswith(TAG))
+        .where(DagTag.name.startswith(prefix))
     )
     with create_session() as session:
         rows = session.execute(query).all()
         teams = DagModel.get_dag_id_to_team_name_mapping([row.dag_id for row in rows], session=session)
     found = defaultdict(list)
     for tag, name, paused, stale, failing in rows:
-        found[tag.removeprefix(TAG)].append(Dag(name, teams.get(name), paused, bool(stale or failing)))
+        found[tag.removeprefix(prefix)].append(Dag(name, teams.get(name), paused, bool(stale or failing)))
     return dict(found)
 
 
 def trigger(dag: Dag, user: BaseUser, settings: dict[str, Any]) -> str:
-    """Returns the run's id."""
+    """Start a run of a DAG in the user's name, and return its id."""
     try:
         with create_session() as session:
             run = trigger_dag(
@@ -109,11 +116,7 @@ def trigger(dag: Dag, user: BaseUser, settings: dict[str, Any]) -> str:
             assert run is not None
             return run.run_id
     except (DagNotFound, DagRunAlreadyExists, ValueError) as error:
-        raise UsageError(f"Airflow did not start {dag.id}: {error}") from None
-    except OperationalError:
-        raise TransientError(
-            f"Airflow's database was busy, so {dag.id} was not started. Try again."
-        ) from None
+        raise NotStarted(str(error)) from None
 
 
 def find_run(dag: str, run_id: str) -> DagRunInfo | None:

@@ -1,7 +1,7 @@
-"""Calls a project's verb in a process of its own.
+"""Calls a method of `Project` in a child process.
 
-Verbs that need the project's definitions put its modules on the import path, and may load dbt. Neither
-belongs in a server with many threads.
+Methods that need the project's definitions put its modules on the import path, and may load dbt. Neither belongs in
+a server with many threads.
 """
 
 import os
@@ -22,10 +22,11 @@ _SECONDS = 300
 _at_once = BoundedSemaphore(2)
 
 
-def apart(
-    project: Project, verb: Callable[Concatenate[Project, P], T], /, *arguments: P.args, **options: P.kwargs
+def in_child_process(
+    project: Project, method: Callable[Concatenate[Project, P], T], /, *arguments: P.args, **options: P.kwargs
 ) -> T:
-    call = pickle.dumps((project.settings, verb, arguments, options))
+    """Call a method of the project in a new process, and return its result or raise its error."""
+    call = pickle.dumps((project.settings, method, arguments, options))
     if not _at_once.acquire(timeout=30):
         raise TransientError("The server is busy with other plans. Try again in a minute.")
     try:
@@ -45,13 +46,14 @@ def apart(
 
 
 def _answer() -> None:
+    """In the child, read the call from standard input and write its result to standard output."""
     with os.fdopen(os.dup(1), "wb") as channel:
         os.dup2(2, 1)  # the project's code and dbt may print
-        settings, verb, arguments, options = pickle.load(sys.stdin.buffer)
+        settings, method, arguments, options = pickle.load(sys.stdin.buffer)
         try:
             project = Project(settings.root)
             project.settings = settings
-            result = verb(project, *arguments, **options)
+            result = method(project, *arguments, **options)
         except HeadwaterError as error:
             result = error
         pickle.dump(result, channel)
