@@ -37,7 +37,7 @@ class Diff:
 
 def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str], samples: int) -> Diff:
     """Compare a table in `a` and `b`. A column is masked if it is personal under its old name or its new one."""
-    differ = Differ(table, a, b)
+    differ = Differ.between(table, a, b)
     columns, origin = (differ.key_of(key), "the request") if key else _declared(differ, table, b, a)
     access = local_access(settings, a.lake.database)
     names = differ.earlier_names

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from headwater.api import following
 from headwater.api.session import Session
-from headwater.maintenance.erasure.forget import Forgetting, Forgotten, source_named
+from headwater.maintenance.erasure.forget import Forgotten, prepare_erasure, source_named
 from headwater.maintenance.erasure.former import former_names
 from headwater.maintenance.erasure.plan import ErasurePlan
 from headwater.project.errors import TransientError, reason_of
@@ -31,7 +31,7 @@ def forget(
     before = releases.latest_number(session.lake.database)
     for former in (*names, None):
         with session.context() as context:
-            forgetting = Forgetting(
+            forgetting = prepare_erasure(
                 context,
                 source,
                 where,

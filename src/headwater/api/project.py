@@ -73,8 +73,6 @@ if TYPE_CHECKING:
 
     Day = date | str
 
-_UNUSED_DAYS, _RECORDS_LISTED = 30, 1000
-
 
 class Project:
     """A project and its lake, with a method for each command of the command line.
@@ -352,7 +350,7 @@ class Project:
         as_of: Version = LATEST,
         forward: bool = False,
         offset: int = 0,
-        limit: int | None = _RECORDS_LISTED,
+        limit: int | None = 1000,
     ) -> Why:
         """Return the delivered records behind the rows that the condition `where` picks, or behind one `column` of them.
 
@@ -504,7 +502,7 @@ class Project:
             return build_site(context, site.resolve(), *days)
 
     def debt(
-        self, *, owner: str | None = None, kind: str | Collection[str] = (), unused_days: int = _UNUSED_DAYS
+        self, *, owner: str | None = None, kind: str | Collection[str] = (), unused_days: int = 30
     ) -> Debt:
         """Return the data debt of each table and owner, worst first, and the tables unused for `unused_days`.
 
@@ -791,7 +789,7 @@ class Project:
 
         following.catch_up(self.settings, self._lake)
 
-    def survey_debt(self, unused_days: int = _UNUSED_DAYS) -> DebtSurvey:
+    def survey_debt(self, unused_days: int = 30) -> DebtSurvey:
         """Return the facts that `debt` scores."""
         from headwater.api.debts import survey_debt
 

@@ -46,7 +46,10 @@ class Rows:
             return query.connection.sql(query.sql).to_arrow_table()
 
     def to_pandas(self) -> pd.DataFrame:
-        """Return a pandas frame with Arrow's types. NumPy's would make floats of decimals, and of integers among nulls."""
+        """Return a pandas frame with Arrow's types.
+
+        NumPy's types would make floats of decimals, and of integers among nulls.
+        """
         import pandas as pd
 
         return self.to_arrow().to_pandas(types_mapper=pd.ArrowDtype)

@@ -7,14 +7,17 @@ and all else is added or removed. So a repeated key multiplies nothing, and to s
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
 
 from headwater.lake import duck
-from headwater.lake.column_changes import Pair, paired, schema_changes
-from headwater.lake.diff_sides import sides
+from headwater.lake.column_changes import Pair, SchemaChange, paired, schema_changes
+from headwater.lake.diff_sides import Side, sides
 from headwater.lake.drafts import Draft
 from headwater.lake.query import Query, define, reading
 from headwater.lake.schemas import is_number, parse_type
+from headwater.lake.store import Lake
 from headwater.project.errors import UsageError, suggest
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, TableKind
@@ -53,31 +56,44 @@ class DiffSamples:
     changed: tuple[ChangedRow, ...]
 
 
+@dataclass(frozen=True)
 class Differ:
-    """Finds the rows of one table that differ between release `a` and release `b`.
+    """Finds the rows of one table that differ between two releases. `Differ.between` makes one.
 
     Its SQL calls the columns c0, c1 and so on, so that users' column names cannot clash with its own.
     """
 
-    def __init__(self, table: str, a: Draft, b: Draft) -> None:
+    _table: str
+    _lake: Lake
+    _old: Side
+    _new: Side
+    _pairs: list[Pair]  # the columns that are compared
+    _by_day: bool
+    days: list[date] | None  # those that may differ, or None if the table is not compared by day
+    schema_changes: tuple[SchemaChange, ...]
+
+    @classmethod
+    def between(cls, table: str, a: Draft, b: Draft) -> Self:
+        """Work out which columns and files to compare. No row is read yet."""
         heads = [draft.heads[table] for draft in (a, b) if table in draft.heads]
         if not heads:
             known = suggest(table, {*a.heads, *b.heads})
             raise UsageError(f"Neither release {a.base.release} nor {b.base.release} has {table}.{known}")
-        self._table, self._lake = table, a.lake
-        self._old, self._new, self.days = sides(table, a, b)
-        before, after = self._old.schema, self._new.schema
-        pairs = paired(heads, before, after)
-        self.schema_changes = schema_changes(before, after, pairs)
+        old, new, days = sides(table, a, b)
+        pairs = paired(heads, old.schema, new.schema)
+        changes = schema_changes(old.schema, new.schema, pairs)
         if len(heads) == 1:
-            pairs = [(field, field) for field in (*before.fields, *after.fields)]
-        self._by_day = all(head.kind is TableKind.DAILY for head in heads)
+            pairs = [(field, field) for field in (*old.schema.fields, *new.schema.fields)]
+        by_day = all(head.kind is TableKind.DAILY for head in heads)
         # In a source that is not daily, `_day` only tells which delivery a row last came in.
-        stamps = (
-            (*ID_COLUMNS, DAY) if not self._by_day and heads[-1].materialization == "source" else ID_COLUMNS
-        )
-        self._pairs = [pair for pair in pairs if pair[1].name not in stamps]
-        self.columns = [new.name for _, new in self._pairs]
+        stamps = (*ID_COLUMNS, DAY) if not by_day and heads[-1].materialization == "source" else ID_COLUMNS
+        compared = [pair for pair in pairs if pair[1].name not in stamps]
+        return cls(table, a.lake, old, new, compared, by_day, days, changes)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The name that each compared column has in the second release."""
+        return [new.name for _, new in self._pairs]
 
     @property
     def earlier_names(self) -> dict[str, str]:

@@ -17,4 +17,5 @@ def decode(data: dict[str, Any]) -> Timetable:
 
 def core_timetable(timetable: Any) -> Timetable:
     """Return the scheduler's form of a DAG's timetable. The Task SDK's form cannot compute dates."""
-    return coerce_to_core_timetable(timetable)
+    core: Timetable = coerce_to_core_timetable(timetable)
+    return core

@@ -65,7 +65,7 @@ class Surroundings:
         return self._drawn(dict.fromkeys([*filter(self._sees, tables)][:MOST_TABLES]))
 
     def _reach(self, starts: list[tuple[str, int]], found: dict[str, None], turn: int = 0) -> dict[str, None]:
-        """Add tables to `found`, breadth first. A start goes upstream with -1, downstream with 1, and both ways with 0."""
+        """Add tables to `found`, breadth first. A start goes up with -1, down with 1, and both ways with 0."""
         queue, seen = deque(starts), set(starts)
         while queue and len(found) < MOST_TABLES:
             table, way = queue.popleft()
@@ -119,7 +119,7 @@ class Surroundings:
         return found or self.graph.attempts(table, OPEN_START, OPEN_END)[-1:]
 
     def _inputs_of(self, table: str) -> list[str]:
-        """Return a table's inputs. A source's files add nothing, so are left out unless another producer writes them."""
+        """Return a table's inputs. A source's files are left out, unless another producer writes them."""
         names = (
             self.graph.canonical(name)
             for made in self._made(table)

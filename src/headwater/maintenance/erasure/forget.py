@@ -19,11 +19,12 @@ from headwater.maintenance.erasure.plan import ErasurePlan, Loss, describe_relea
 from headwater.maintenance.erasure.profiling import profile_again
 from headwater.maintenance.erasure.reach import downstream
 from headwater.maintenance.erasure.rebuild import Rebuilding
-from headwater.maintenance.erasure.survey import survey_lake
+from headwater.maintenance.erasure.survey import ErasureSurvey, survey_lake
 from headwater.project.contracts import Source
 from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
 from headwater.project.settings import Settings
 from headwater.state import deliveries, erasures, followers, pushes, runs
+from headwater.state.database import Database
 from headwater.state.erasures import Erasure
 
 SECONDS_TO_WAIT = 30
@@ -39,37 +40,19 @@ class Forgotten:
     former: tuple["Forgotten", ...] = ()  # the same, for each name that the source had before
 
 
+@dataclass(frozen=True, eq=False)
 class Forgetting:
-    def __init__(
-        self,
-        context: RunContext,
-        wanted: str,
-        where: str,
-        progress: Callable[[str], None],
-        *,
-        dry_run: bool,
-        accept_loss: bool,
-        former: str | None = None,
-    ) -> None:
-        """With `former`, it erases what the source left under that earlier name."""
-        self._context, self._database, self._progress = context, context.lake.database, progress
-        named = source_named(context, wanted)
-        source = as_formerly(context.lake, named, former) if former else named
-        condition = parse_condition(context.connection, source, where)
-        if dry_run:
-            context.run_lock.arrive()
-        elif not context.run_lock.take_alone(SECONDS_TO_WAIT):
-            raise TransientError(
-                "Runs are still at work, and an erasure needs the lake alone. Nothing was changed. "
-                "Pause the schedules or let them end, and run it again."
-            )
-        _seal(context.settings, context.lake, source)
-        self._survey = survey_lake(context, source, condition, progress)
-        plan = self._survey.plan()
-        # After an earlier name, the same command goes on to the present one.
-        others = tuple(name for name in plan.shared_with if name != named.table.name)
-        self.plan, self._accepts_loss = replace(plan, shared_with=others), accept_loss
-        _refuse(() if accept_loss or dry_run else self.plan.losses)
+    """An erasure that is surveyed and has changed nothing yet. Show its `plan`, and then call `carry_out`."""
+
+    plan: ErasurePlan
+    _context: RunContext
+    _survey: ErasureSurvey
+    _progress: Callable[[str], None]
+    _accepts_loss: bool
+
+    @property
+    def _database(self) -> Database:
+        return self._context.lake.database
 
     def carry_out(self, user: str, reason: str) -> Forgotten:
         """Erase the person: rebuild, record the erasure, redact the deliveries, commit, and delete the old bytes."""
@@ -132,6 +115,39 @@ class Forgetting:
                 delivery_store.screen(searched.deliveries[0].file, sha256, found=searched.found)
             elif not searched.found.problem:
                 delivery_store.note_clear(sha256)
+
+
+def prepare_erasure(
+    context: RunContext,
+    wanted: str,
+    where: str,
+    progress: Callable[[str], None],
+    *,
+    dry_run: bool,
+    accept_loss: bool,
+    former: str | None = None,
+) -> Forgetting:
+    """Lock the lake and survey it. Refuses to go on if more than the person would be lost, unless that is accepted.
+
+    With `former`, the erasure is of what the source left under that earlier name.
+    """
+    named = source_named(context, wanted)
+    source = as_formerly(context.lake, named, former) if former else named
+    condition = parse_condition(context.connection, source, where)
+    if dry_run:
+        context.run_lock.arrive()
+    elif not context.run_lock.take_alone(SECONDS_TO_WAIT):
+        raise TransientError(
+            "Runs are still at work, and an erasure needs the lake alone. Nothing was changed. "
+            "Pause the schedules or let them end, and run it again."
+        )
+    _seal(context.settings, context.lake, source)
+    survey = survey_lake(context, source, condition, progress)
+    plan = survey.plan()
+    # After an earlier name, the same command goes on to the present one.
+    others = tuple(name for name in plan.shared_with if name != named.table.name)
+    _refuse(() if accept_loss or dry_run else plan.losses)
+    return Forgetting(replace(plan, shared_with=others), context, survey, progress, accept_loss)
 
 
 def source_named(context: RunContext, wanted: str) -> Source:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from headwater.api.views.debt import current_survey, cached_survey
+from headwater.api.views.debt import cached_survey, current_survey
 from headwater.extensions.debt.items import DebtKind
 from headwater.extensions.debt.report import NOBODY, narrowed, report
 from headwater.extensions.debt.survey import DebtSurvey
