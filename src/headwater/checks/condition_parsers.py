@@ -7,8 +7,7 @@ import ast
 import re
 from typing import Any
 
-from great_expectations.expectations.row_conditions import deserialize_row_condition
-
+from headwater._compat.great_expectations.expectations import row_condition_from
 from headwater.checks.conditions import (
     Column,
     Comparison,
@@ -38,7 +37,7 @@ def parse_condition(given: Any, parser: str | None) -> RowCondition | None:
     if given is None or given == "":
         return None
     if not isinstance(given, str):
-        return _from_object(deserialize_row_condition(given), parser)
+        return _from_object(row_condition_from(given), parser)
     if parser == "spark":
         from headwater.checks.spark_conditions import parse_spark_condition
 

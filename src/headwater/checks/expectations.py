@@ -7,12 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-from great_expectations.expectations.registry import (
-    get_expectation_impl,
-    list_registered_expectation_implementations,
+from headwater._compat.great_expectations.expectations import (
+    argument_names,
+    from_configuration,
+    registered_types,
 )
-
 from headwater.checks.condition_parsers import parse_condition
 from headwater.checks.conditions import RowCondition
 from headwater.checks.parameters import fill
@@ -89,7 +88,7 @@ def import_custom_expectations(root: Path) -> None:
 
 def build_expectation(table: str, rule: Rule) -> Expectation:
     kind = rule.config["type"]
-    known = list_registered_expectation_implementations()
+    known = registered_types()
     if kind not in known:
         hint = suggest(kind, known) or " Define a custom one in a .py file under expectations/."
         raise ProjectError(f"{rule.file}: '{kind}' is not an expectation.{hint}")
@@ -112,7 +111,7 @@ def columns_of(arguments: dict[str, Any]) -> tuple[str, ...]:
 
 def _build(table: str, rule: Rule) -> Expectation:
     kind, arguments = rule.config["type"], fill(rule.config.get("kwargs", {}), rule.parameters)
-    fields = get_expectation_impl(kind).__fields__
+    fields = argument_names(kind)
     for_gx = {key: value for key, value in arguments.items() if key != "batch_id"}
     condition = None
     if "row_condition" in fields or not arguments.get("row_condition"):
@@ -124,7 +123,7 @@ def _build(table: str, rule: Rule) -> Expectation:
             raise ValueError(f"row_condition: {error}") from None
     retired = "parse_strings_as_datetimes"
     parses_times = retired not in fields and bool(for_gx.pop(retired, False))
-    gx = ExpectationConfiguration(**{**rule.config, "kwargs": for_gx}).to_domain_obj()
+    gx = from_configuration({**rule.config, "kwargs": for_gx})
     columns = columns_of(arguments)
     severity = Severity.ERROR if gx.severity.value == "critical" else Severity.WARNING
     identity = digest(json.dumps([kind, arguments], sort_keys=True, default=str))

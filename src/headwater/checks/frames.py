@@ -6,14 +6,14 @@ import pandas as pd
 import pyarrow as pa
 
 from headwater.checks.conditions import find_column
-from headwater.checks.plans import Plan
+from headwater.checks.plans import ExpectationPlan
 from headwater.checks.values import Family, as_instant, family_of
 from headwater.lake import duck
 
 POSITION = "__position"
 
 
-def frame_for(connection: duck.Connection, plan: Plan, rows: str, zone: str) -> pd.DataFrame:
+def frame_for(connection: duck.Connection, plan: ExpectationPlan, rows: str, zone: str) -> pd.DataFrame:
     """Return the columns that an expectation needs, indexed by POSITION if the rows carry it."""
     types, expectation = plan.types, plan.expectation
     if not expectation.is_core:
@@ -35,7 +35,9 @@ def frame_for(connection: duck.Connection, plan: Plan, rows: str, zone: str) -> 
     return frame.set_index(POSITION) if POSITION in types else frame
 
 
-def evaluate_expressions(connection: duck.Connection, plan: Plan, rows: str, zone: str) -> pa.Table:
+def evaluate_expressions(
+    connection: duck.Connection, plan: ExpectationPlan, rows: str, zone: str
+) -> pa.Table:
     """Return a column for each part of the row condition that is pandas' to evaluate, in the order of the rows."""
     results = {}
     for expression in plan.expressions:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
 from headwater.checks.faults import reading_rows
 from headwater.checks.frames import POSITION
-from headwater.checks.judge import Judge, RowsOf, Verdict
+from headwater.checks.judge import Judge, RowsOf
 from headwater.checks.row_split import RowSplit
 from headwater.checks.suites import Rule
+from headwater.checks.verdicts import Verdict
 from headwater.lake import duck
 from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
@@ -29,13 +30,16 @@ class SuiteResult:
 
 class Gate:
     def __init__(self, root: Path, connection: duck.Connection, zone: str) -> None:
-        import_custom_expectations(root)
-        self._connection = connection
+        self._root, self._connection = root, connection
         self._judge = Judge(connection, zone)
         self._expectations: dict[str, list[Expectation]] = {}
 
-    def check(self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]) -> SuiteResult:
+    def check(
+        self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]
+    ) -> SuiteResult:
         """A table that is not daily is judged one version at a time."""
+        if not self._expectations:
+            import_custom_expectations(self._root)
         if table.name not in self._expectations:
             self._expectations[table.name] = [build_expectation(table.name, rule) for rule in rules]
         expectations = self._expectations[table.name]

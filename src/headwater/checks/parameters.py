@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from great_expectations.core.suite_parameters import parse_suite_parameter
+from headwater._compat.great_expectations.expectations import evaluate_parameter
 
 _KEY = "$PARAMETER"
 
@@ -28,7 +28,7 @@ def fill(value: Any, parameters: Mapping[str, Any]) -> Any:
             "Compare with the column _day in an unexpected_rows_expectation"
         )
     try:
-        return parse_suite_parameter(expression, dict(parameters))
+        return evaluate_parameter(expression, parameters)
     except Exception:
         raise ValueError(
             f"{_KEY} '{expression}' has no value. Give it one under \"suite_parameters\" in this file"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
+from enum import Enum, auto
 from typing import Any
 
 from headwater.checks import conditions
@@ -31,8 +32,20 @@ _NEEDS_EVERY_VALUE = re.compile(r"to_(contain|equal)_set")
 _DATE_LIKE = re.compile(r"\s*\d{4}")
 
 
+class Route(Enum):
+    """How an expectation is run. Each of the last three falls back on the next only for the reasons given."""
+
+    COLUMN_TYPE = auto()  # read from the table's schema
+    COLUMN_NAMES = auto()  # by GX, once for all days
+    # GX's SQL engine on DuckDB, for all days at once. Not possible if GX needs queries of its own, or the scan fails.
+    ONE_SCAN = auto()
+    # The same, a day at a time. Not possible if a metric has no SQL form, or DuckDB refuses values that pandas takes.
+    SQL_BY_DAY = auto()
+    PANDAS_BY_DAY = auto()
+
+
 @dataclass(frozen=True)
-class Plan:
+class ExpectationPlan:
     """How one expectation is judged on one table."""
 
     expectation: Expectation
@@ -46,6 +59,20 @@ class Plan:
     types: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def route(self) -> Route:
+        """The fastest route that gives the verdict of GX on pandas."""
+        if self.expectation.type_names is not None:
+            return Route.COLUMN_TYPE
+        if self.expectation.kind in ON_COLUMN_NAMES:
+            return Route.COLUMN_NAMES
+        if self.on_sql is None:
+            return Route.PANDAS_BY_DAY
+        # GX accepts a row condition for this one expectation, and then ignores it.
+        drops_condition = self.where and self.expectation.kind == "expect_column_pair_values_to_be_in_set"
+        must_narrow_rows_first = self.expressions or self.hidden or drops_condition
+        return Route.SQL_BY_DAY if must_narrow_rows_first else Route.ONE_SCAN
+
+    @property
     def reads_text(self) -> bool:
         return bool(_ON_TEXT.search(self.expectation.kind))
 
@@ -54,16 +81,16 @@ class Plan:
         return self.on_pandas is not None and not _SQL_ONLY.search(self.expectation.kind)
 
 
-def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> Plan:
+def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> ExpectationPlan:
     """`types` has each column's DuckDB type. Raises StepError if the expectation does not fit them."""
     gx, hidden = expectation.gx, _hidden(expectation, types)
     if expectation.kind in ON_COLUMN_NAMES:
-        return Plan(expectation, (), hidden, on_sql=gx, types=types)
+        return ExpectationPlan(expectation, (), hidden, on_sql=gx, types=types)
     spelt = {name: find_column(name, types) for name in expectation.columns}
     gx = gx.copy(
         update={key: _respelt(getattr(gx, key), spelt) for key in COLUMN_ARGUMENTS if getattr(gx, key, None)}
     )
-    plan = Plan(
+    plan = ExpectationPlan(
         expectation, tuple(spelt[name] for name in expectation.columns), hidden, None, (), gx, gx, types
     )
     if condition := expectation.condition:
@@ -127,7 +154,9 @@ def _with_midnights(value: Any) -> Any:
     return datetime.combine(value, time()) if type(value) is date else value
 
 
-def _for_sql(plan: Plan, families: list[Family], arguments: dict[str, Any]) -> dict[str, Any] | None:
+def _for_sql(
+    plan: ExpectationPlan, families: list[Family], arguments: dict[str, Any]
+) -> dict[str, Any] | None:
     """Return the arguments with which SQL agrees with pandas, or None if there are none."""
     kind, gx = plan.expectation.kind, plan.on_sql
     if _ON_ANY_TYPE.search(kind):

@@ -19,7 +19,7 @@ from headwater.state.partitions import Partition
 from headwater.state.profiles import Profiles
 
 if TYPE_CHECKING:
-    from headwater.checks.learned.columns import Known
+    from headwater.checks.learned.columns import ProfileCache
 
 
 class Profiler:
@@ -27,7 +27,7 @@ class Profiler:
 
     def __init__(self, graph: Graph, profiles: Profiles, timezone: str) -> None:
         self._graph, self._profiles, self._timezone = graph, profiles, timezone
-        self._cache: Known = {}
+        self._cache: ProfileCache = {}
 
     def profile(
         self, connection: duck.Connection, batch: WrittenBatch, personal: tuple[str, ...]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from great_expectations.expectations.expectation import BatchExpectation
 
+from headwater._compat.great_expectations.expectations import validate
 from headwater.checks.learned import drift
 from headwater.checks.learned.baseline import CheckContext, Rulings
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
@@ -105,7 +106,7 @@ def judge_day(
         (name, sign)
         for name in CHECKS
         if name in names
-        for sign in _expectation(name)._validate({HISTORY: history})["result"]["details"]
+        for sign in validate(_expectation(name), {HISTORY: history})[1]["details"]
     ]
     found: list[Finding] = []
     explained: set[str | None] = set()

@@ -21,7 +21,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 NULL_KEY = np.float64("nan").view(np.uint64)
 
 Hashes = NDArray[np.uint64]
-Known = dict[Hashable, ColumnProfile]  # by all that a profile depends on
+ProfileCache = dict[Hashable, ColumnProfile]  # by all that a profile depends on
 
 
 class Whole(NamedTuple):
@@ -55,7 +55,7 @@ class ColumnSample:
         return _mixed(self.keys + np.uint64(zlib.crc32(name.encode())))
 
     def profiles(
-        self, midnights: Sequence[datetime], whole: Whole | None, known: Known
+        self, midnights: Sequence[datetime], whole: Whole | None, cache: ProfileCache
     ) -> list[ColumnProfile]:
         """Return a profile for each day. `whole` is given for a lone day whose values are only a sample."""
         sums = np.diff(np.concatenate((np.zeros(1, np.uint64), _mixed(self.keys).cumsum()))[self._bounds])
@@ -64,14 +64,14 @@ class ColumnSample:
             midnights, pairwise(self._bounds), sums.tolist(), strict=True
         ):
             key = self._kind, self._private, midnight, whole, end - start, total
-            if key not in known:
+            if key not in cache:
                 values = self._values[start:end]
-                known[key] = (
+                cache[key] = (
                     self._of_text(values, whole)
                     if self._kind == "text"
                     else self._of_numbers(values, midnight, whole)
                 )
-            found.append(known[key])
+            found.append(cache[key])
         return found
 
     def share_of_row_hashes(

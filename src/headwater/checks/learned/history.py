@@ -154,13 +154,8 @@ class ProfileHistory:
         for name, now in today.columns.items():
             alike = [p for p in earlier if p.rows and name in p.columns and p.columns[name].kind == now.kind]
             self.columns[name] = Series(name, today, context.rulings.baseline(alike, name, would_hold))
+        self.panels: list[Panel] | None = None  # filled in by `panels_of` when a check first needs them
         self.unjudged = [series for series in self.columns.values() if series.name not in passed_through]
-
-    @cached_property
-    def panels(self) -> "list[Panel]":
-        from headwater.checks.learned.panel import panels_of
-
-        return panels_of(self)
 
     def texts(self, column: str, day: date) -> dict[str, str]:
         """Return a day's texts in a column, read from its rows, under the keys that its profile counts them by."""

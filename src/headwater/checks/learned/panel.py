@@ -132,6 +132,8 @@ class Panel:
 
 def panels_of(history: ProfileHistory) -> list[Panel]:
     """Return a panel for each column whose history shows it to name segments."""
+    if history.panels is not None:
+        return history.panels
     found = []
     for name, today in history.today.segments.items():
         days = [
@@ -145,6 +147,7 @@ def panels_of(history: ProfileHistory) -> list[Panel]:
             and panel.names_things
         ):
             found.append(panel)
+    history.panels = found
     return found
 
 

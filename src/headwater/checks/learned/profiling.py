@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.checks.faults import reading_rows
-from headwater.checks.learned.columns import ColumnSample, Hashes, Known, Whole
+from headwater.checks.learned.columns import ColumnSample, Hashes, ProfileCache, Whole
 from headwater.checks.learned.segments import summarise_segments
 from headwater.lake import duck
 from headwater.lake.schemas import is_number, parse_type
@@ -30,15 +30,15 @@ def profile_days(
     sizes: Mapping[date, int],
     timezone: str,
     private: Collection[str] = (),
-    known: Known | None = None,
+    cache: ProfileCache | None = None,
     *,
     by_segment: bool = False,
 ) -> Iterator[Profile]:
     """Yield a profile of each day in `sizes`, which has about how many rows each has.
 
-    No value of a `private` column is kept. Given the same `known`, a column that passes unchanged through several tables is profiled once.
+    No value of a `private` column is kept. Given the same `cache`, a column that passes unchanged through several tables is profiled once.
     """
-    known = {} if known is None else known
+    cache = {} if cache is None else cache
     first = rows_of([min(sizes)])
     types = duck.columns_of(connection, first)
     kinds = {name: _kind(kind) for name, kind in types.items() if name not in (DAY, *ID_COLUMNS)}
@@ -51,7 +51,7 @@ def profile_days(
         undated, whole = np.zeros((2, sample.table.num_rows), np.uint64)
         for n, (name, kind) in enumerate(kinds.items()):
             column = ColumnSample(kind, sample.table.column(n), sample.bounds, name in private)
-            profiles[name] = column.profiles(midnights, sample.whole[n] if sample.whole else None, known)
+            profiles[name] = column.profiles(midnights, sample.whole[n] if sample.whole else None, cache)
             undated += column.share_of_row_hashes(name, profiles[name], sample.sizes)
             whole += column.share_of_whole_row_hashes(name)
             if by_segment and kind in ("text", "number") and name not in private:

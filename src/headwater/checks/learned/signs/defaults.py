@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.panel import Panel, by_the_mix
+from headwater.checks.learned.panel import Panel, by_the_mix, panels_of
 from headwater.checks.learned.shares import Share
 from headwater.checks.learned.statistics import middle
 from headwater.checks.learned.texts import PLACEHOLDERS
@@ -59,7 +59,7 @@ def _one_value(history: ProfileHistory, series: Series, tolerance: float) -> Sig
         least = 0.15 if share.usual else 0.1
         if share.surges(least, tolerance) and _is_a_stand_in(series, key, share, tolerance):
             message = f"{series.name} is {series.show(key) or 'one value'} in {share.today:.0%} of rows"
-            excuse = by_the_mix(history.panels, series, share, Panel.zeros) if key == _ZERO else ""
+            excuse = by_the_mix(panels_of(history), series, share, Panel.zeros) if key == _ZERO else ""
             message += f", and usually in {share.usual:.1%}{excuse}"
             return Sign(series.name, message, holds=not excuse, size=share.today)
     return None

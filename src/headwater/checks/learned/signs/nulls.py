@@ -6,7 +6,7 @@ import numpy as np
 
 from headwater.checks.learned.baseline import ENOUGH_DAYS
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.panel import Panel, by_the_mix
+from headwater.checks.learned.panel import Panel, by_the_mix, panels_of
 from headwater.checks.learned.shares import Share
 
 
@@ -39,7 +39,7 @@ def nulls(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
             message += f"; {twin.name} went missing with it, as it always has"
             yield Sign(series.name, message, holds=False, size=share.today)
         return
-    excuse = by_the_mix(history.panels, series, share, Panel.nulls)
+    excuse = by_the_mix(panels_of(history), series, share, Panel.nulls)
     yield Sign(series.name, message + excuse, holds=not excuse, size=share.today)
 
 

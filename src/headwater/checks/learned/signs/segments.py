@@ -12,7 +12,7 @@ import numpy as np
 
 from headwater.checks.learned.history import ProfileHistory, Sign
 from headwater.checks.learned.levels import Levels
-from headwater.checks.learned.panel import Panel
+from headwater.checks.learned.panel import Panel, panels_of
 from headwater.checks.learned.segments import Sum
 from headwater.checks.learned.statistics import beyond_the_world
 from headwater.project.public_holidays import holiday_on
@@ -25,7 +25,7 @@ Found = Iterator[tuple[int, Sign]]  # each with the number of segments that it n
 
 def segment(history: ProfileHistory) -> Iterator[Sign]:
     """Several columns can name the same segments, so each kind of sign is given once, for the column that shows it best."""
-    tuned = [(panel, t) for panel in history.panels if (t := history.tolerance("segment", panel.name))]
+    tuned = [(panel, t) for panel in panels_of(history) if (t := history.tolerance("segment", panel.name))]
     for look in (_missing, _zero, _rescaled, _repeated):
         if found := [pair for panel, tolerance in tuned for pair in look(panel, tolerance)]:
             yield min(found, key=lambda pair: (not pair[1].holds, pair[0]))[1]

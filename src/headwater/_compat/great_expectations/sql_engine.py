@@ -7,15 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
+from duckdb import DuckDBPyConnection
 from duckdb_sqlalchemy import ConnectionWrapper, Dialect
 from great_expectations.execution_engine.sqlalchemy_batch_data import SqlAlchemyBatchData
 from great_expectations.execution_engine.sqlalchemy_execution_engine import (
     SqlAlchemyExecutionEngine as GXEngine,
 )
 from sqlalchemy.dialects import postgresql
-
-from headwater.lake import duck
-from headwater.lake.schemas import parse_type
 
 # GX logs failed queries and the values in them. Findings report the same failures without.
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
@@ -67,7 +65,7 @@ class _Compiler(Dialect.statement_compiler):  # type: ignore[misc, valid-type]
 # GX finds a metric's provider by the name of the engine's class. Under another name it would cache
 # the provider, and go on using a custom one after its module was edited.
 class SqlAlchemyExecutionEngine(GXEngine):
-    def __init__(self, connection: duck.Connection) -> None:
+    def __init__(self, connection: DuckDBPyConnection) -> None:
         engine = sa.create_engine(
             "duckdb://",
             creator=lambda: ConnectionWrapper(connection),
@@ -86,16 +84,12 @@ class SqlAlchemyExecutionEngine(GXEngine):
         sa.event.listen(engine, "before_cursor_execute", self._guard)
         self.column_types: list[dict[str, Any]] = []
 
-    def look_at(self, query: str, conditions: Mapping[str, str] = {}) -> None:
-        """Make a query's rows the batch. `conditions` become columns that only row conditions see."""
-        added = "".join(f", {sql} as {name}" for name, sql in conditions.items())
-        self._duckdb.execute(f"create or replace temp view batch as select *{added} from ({query})")
+    def load_view(self, view: str, types: Mapping[str, str]) -> None:
+        """Make a view the batch. `types` has the id of the DuckDB type of each column that expectations may see."""
         self.column_types = [
-            {"name": name, "type": _TYPES.get(parse_type(kind).id, sa.types.NullType)()}
-            for name, kind in duck.columns_of(self._duckdb, "from batch").items()
-            if name not in conditions
+            {"name": name, "type": _TYPES.get(kind, sa.types.NullType)()} for name, kind in types.items()
         ]
-        self.load_batch_data("batch", SqlAlchemyBatchData(self, table_name="batch", create_temp_table=False))
+        self.load_batch_data("batch", SqlAlchemyBatchData(self, table_name=view, create_temp_table=False))
 
     @contextmanager
     def refusing_queries(self) -> Iterator[None]:
@@ -115,7 +109,7 @@ class SqlAlchemyExecutionEngine(GXEngine):
         result = self._open.execute(query)
         return result.freeze()() if result.returns_rows else result
 
-    def execute_raw(self, query: Any) -> duck.Connection:
+    def execute_raw(self, query: Any) -> DuckDBPyConnection:
         """For a result too large to pass through Python objects."""
         compiled = query.compile(self.engine, compile_kwargs={"literal_binds": True})
         return self._duckdb.execute(str(compiled))

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+import pandas as pd
 import sqlalchemy as sa
+from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
+from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import parse_result_format
 from great_expectations.expectations.registry import get_metric_provider
 from great_expectations.validator.metric_configuration import MetricConfiguration
 from great_expectations.validator.validation_graph import ValidationGraph
 from sqlalchemy.sql import visitors
 
-from headwater.checks.engine import QueryRefused, SqlAlchemyExecutionEngine
+from headwater._compat.great_expectations.expectations import validate
+from headwater._compat.great_expectations.sql_engine import QueryRefused, SqlAlchemyExecutionEngine
 
 # GX works these out from other metrics, or otherwise than pandas. DuckDB's median of decimals has only their digits.
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
@@ -89,8 +93,7 @@ class Metrics:
 
     def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
         """Whether the expectation holds, and what it observed."""
-        result = expectation._validate(values, {"result_format": parse_result_format("BASIC")}, self._engine)
-        return bool(result["success"]), result.get("result") or {}
+        return validate(expectation, values, self._engine)
 
     def aggregate(self, metric: MetricConfiguration) -> Aggregate | Condition | None:
         """The metric as SQL that can be grouped by day, if it has such a form."""
@@ -142,6 +145,18 @@ class Metrics:
 
     def _column(self, name: str) -> Any:
         return sa.column(sa.quoted_name(name, quote=True))
+
+
+def pandas_metrics(frame: pd.DataFrame) -> Metrics:
+    """Return the metrics of a frame, on GX's pandas engine."""
+    engine = PandasExecutionEngine()
+    engine.load_batch_data("batch", PandasBatchData(engine, frame))
+    return Metrics(engine)
+
+
+def failure_count_name(expectation: Any) -> str:
+    """Return the name of the metric that counts an expectation's failing rows. Only a row-level one has it."""
+    return f"{getattr(expectation, 'map_metric', None)}.unexpected_count"
 
 
 def plain(value: Any) -> Any:

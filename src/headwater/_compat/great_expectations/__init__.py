@@ -1,0 +1,1 @@
+"""Every use of Great Expectations' internals. Importing any module here loads Great Expectations."""
