@@ -24,7 +24,7 @@ from headwater.project.settings import isolated, load_settings
 from headwater.project.tables import DAY, Stage, Table, TableKind
 from headwater.spark.discovery import load_jobs, parameter_name
 from headwater.spark.exchange import exchanging
-from headwater.spark.runner import JobRunner
+from headwater.spark.runner import JobOutput, JobRunner
 from headwater.state.partitions import Partition
 from headwater.testing.isolation import isolated_process
 from headwater.testing.rows import GivenRows, Row, as_dicts, load_rows
@@ -62,7 +62,7 @@ class JobCaller:
             query = ran.query
             if job.kind is TableKind.DAILY:
                 check_look_back(job, lookbacks, ran.verdict)
-                query = self._rows_of_day(job, query, on)
+                query = self._rows_of_day(job, ran, on)
             columns = list(duck.columns_of(self._connection, query))
             order = ", ".join(map(duck.quote, sorted(columns, key=lambda column: column not in ID_COLUMNS)))
             return list(self._connection.sql(f"from ({query}) order by {order}").to_arrow_table().to_pylist())
@@ -115,11 +115,11 @@ class JobCaller:
         empty = {read.table: (Schema().evolve(self._columns(read.table)), ()) for read in job.inputs}
         return job_columns(job, self._runner.columns_for(job, empty, days_given(self._graph, job)))
 
-    def _rows_of_day(self, job: Table, query: str, day: date) -> str:
+    def _rows_of_day(self, job: Table, ran: JobOutput, day: date) -> str:
         """Return a query for the rows that a run would keep: those of the day being built, each with its `_day`."""
-        lookback = max(read.lookback_days or 0 for read in job.inputs)
+        query, lookback = ran.query, max(read.lookback_days or 0 for read in job.inputs)
         kind = duck.columns_of(self._connection, query).get(DAY, "")
-        if not (kind or lookback or job.independent_days):
+        if not (kind or lookback or ran.verdict.allows_batches(declared=job.independent_days)):
             return f"select *, date '{day}' as {DAY} from ({query})"
         if not kind.startswith(("DATE", "TIMESTAMP")):
             raise StepError(f"{job.file} must return the date column {DAY}", structural=True)
