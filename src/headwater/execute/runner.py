@@ -95,7 +95,9 @@ class Runner:
     def _builder(self) -> TableBuilder:
         profiles = Profiles(self._database)
         checkers = checkers_of(self._context, self._run, self._cache, self._reporter, profiles)
-        return TableBuilder(self._context, self._cache, self._reporter, checkers, profiles, self._progress)
+        return TableBuilder(
+            self._context, self._run, self._cache, self._reporter, checkers, profiles, self._progress
+        )
 
     def _begin(self) -> None:
         emitter = self._reporter.emitter  # made before `_on_exit` is pushed, so that it is closed after it

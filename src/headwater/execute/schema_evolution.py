@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Mapping
 
-from headwater.dbt.lineage import config_of
 from headwater.lake.drafts import Draft
 from headwater.lake.schemas import Encoding, Schema
 from headwater.project.columns import header_key
 from headwater.project.contracts import Source
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph
+from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import Table, TableKind
 from headwater.state.partitions import Partition
 
@@ -120,7 +120,21 @@ class SchemaEvolution:
 
 def _forbids_full_refresh(table: Table) -> bool:
     is_incremental = table.materialization == "incremental" and table.kind is TableKind.CUMULATIVE
-    return is_incremental and config_of(table.file, table.code).get("full_refresh") is False
+    return is_incremental and table.dbt.full_refresh is False
+
+
+def refuse_schema_change(draft: Draft, table: Table, columns: Mapping[str, str]) -> None:
+    """Raise StepError if a daily model's columns are not the published ones, as `on_schema_change='fail'` asks."""
+    if not (published := published_schema(draft, table.name)):
+        return
+    old = draft.lake.schema(published)
+    differing = old.evolve(columns, keep_wider=True).types.items() ^ old.types.items()
+    if changed := sorted({name for name, _ in differing}.difference(ID_COLUMNS)):
+        raise StepError(
+            f"{table.file}: on_schema_change is 'fail', and these columns are new, gone or of another type: "
+            f"{', '.join(changed)}. To accept the change, run with --force",
+            structural=True,
+        )
 
 
 def published_schema(draft: Draft, table: str) -> str:

@@ -18,7 +18,7 @@ from headwater.execute.personal_columns import PersonalColumns
 from headwater.execute.profiling import Profiler
 from headwater.execute.quarantine import Quarantine, remove_files
 from headwater.execute.row_estimates import with_expected_rows
-from headwater.execute.schema_evolution import SchemaEvolution, published_schema
+from headwater.execute.schema_evolution import SchemaEvolution, published_schema, refuse_schema_change
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import Task
 from headwater.project.code import digest
@@ -30,7 +30,7 @@ from headwater.state.dbt_results import NodeResult
 from headwater.state.findings import Check, Finding, Severity, crashed, without_statistic
 from headwater.state.partitions import Partition
 from headwater.state.profiles import Profiles
-from headwater.state.runs import BuildCache
+from headwater.state.runs import BuildCache, Run
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class TableBuilder:
     def __init__(
         self,
         context: RunContext,
+        run: Run,
         cache: BuildCache,
         reporter: LineageReporter,
         checkers: Sequence[Checker[Any]],
@@ -59,6 +60,7 @@ class TableBuilder:
     ) -> None:
         self.context, self.cache, self.checkers, self.progress = context, cache, checkers, progress
         self._reporter, self._profiles, self._graph = reporter, profiles, context.definitions.graph
+        self._run = run
         self.schemas = SchemaEvolution(context.definitions.sources)
         self._personal = PersonalColumns(self._graph)
         self._profiler = Profiler(self._graph, profiles, context.settings.timezone)
@@ -152,6 +154,9 @@ class TableBuilder:
             )
         if table.features and (misfit := table.features.misfit(columns.types)):
             raise StepError(f"{table.file}: features: {misfit}", structural=True)
+        is_daily_model = table.kind is TableKind.DAILY and not table.is_view
+        if is_daily_model and table.dbt.fails_on_schema_change and not self._run.force:
+            refuse_schema_change(draft, table, columns.types)
         self._personal.refuse_pivot(draft, table, [task.day for task in tasks], columns.lineage)
         return Target(
             self.schemas.evolve(draft, table, table.name, tasks[0].code, columns.encodings, columns.types)
