@@ -26,7 +26,7 @@ def target_path(invocation: Invocation) -> str:
 
 
 def write_manifest(invocation: Invocation, path: Path, environment: Collection[str]) -> None:
-    """Write it as `dbt parse` does, without the values of those variables of `environment` that are secret."""
+    """Write the manifest as `dbt parse` does, masking the values of the secret variables among `environment`."""
     with unnamed_locks():
         manifest = copy.copy(invocation.manifest)
     manifest.nodes = {key: node for key, node in manifest.nodes.items() if is_dbts(key)}

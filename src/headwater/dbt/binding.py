@@ -1,6 +1,6 @@
 """Works out each dbt model's columns from those of its inputs, and finds the SQL that a run would fail on.
 
-A failure is a mistake only if a run would meet it too. Any doubt leaves the model unchecked.
+A failure is reported only if a run would certainly meet it too. Otherwise the model is listed as unchecked.
 """
 
 import re
@@ -34,7 +34,7 @@ _NO_SUCH_COLUMN = re.compile(r"Referenced column .* not found|does not have a co
 
 @dataclass
 class Bound:
-    """What binding a project found."""
+    """The result of binding a project: its mistakes, and the models that could not be checked."""
 
     mistakes: list[str] = field(default_factory=list)  # each with its file and line
     unchecked: list[str] = field(default_factory=list)  # the models whose columns only a run can check
@@ -51,6 +51,8 @@ def bind_project(
 
 
 class _Binder:
+    """Binds a project's nodes in build order, passing each model's columns on to its readers."""
+
     def __init__(self, dry: DryRun, invocation: Invocation, graph: Graph, known: KnownColumns) -> None:
         self._dry, self._graph, self._known = dry, graph, known
         self._nodes, self._config = Nodes(invocation.manifest), invocation.config
@@ -102,6 +104,7 @@ class _Binder:
             raise NeedsRows from None
 
     def _model(self, table: Table, node: Any) -> Columns | None:
+        """Return a model's columns, or None if its table may have other columns than its query."""
         if node.language != "sql" or table.materialization not in _FROM_A_QUERY:
             raise NeedsRows
         inputs = self._visible(source.table for source in table.inputs if source.table != table.name)
@@ -127,7 +130,7 @@ class _Binder:
         return columns if table.materialization in _AS_SELECTED else None
 
     def _as_stored(self, table: Table, node: Any) -> Callable[[str, dict[str, str]], dict[str, str]]:
-        """Return the function from a model's SQL and its columns to the columns of its table."""
+        """Return a function that gives the columns of a model's table, from its SQL and that query's columns."""
         config = node.config
 
         def stored(sql: str, columns: dict[str, str]) -> dict[str, str]:
@@ -177,7 +180,7 @@ class _Binder:
             )
 
     def _visible(self, tables: Iterable[str]) -> dict[str, Columns | None]:
-        """Return what a run shows a node: the tables that it names, and those behind their views."""
+        """Return the columns of the tables that a run shows a node: those that it names, and their views' inputs."""
         found: dict[str, Columns | None] = {}
         for table in map(self._graph.__getitem__, tables):
             behind = self._visible(source.table for source in table.inputs) if table.is_view else {}
@@ -191,7 +194,7 @@ class _Binder:
         inputs: dict[str, Columns | None],
         then: Callable[[str, dict[str, str]], dict[str, str]] = lambda _, columns: columns,
     ) -> dict[str, str]:
-        """Compile and bind a node. With an input whose columns are not known, it is only parsed."""
+        """Compile and bind a node, and return its columns. If an input's columns are unknown, it is only parsed."""
         sql = ""
         try:
             sql = self._dry.compile(node)
@@ -223,7 +226,7 @@ class _Binder:
         return (parent for parent in self._nodes.parents(node) if parent.is_ephemeral)
 
     def _is_certain(self, error: Exception) -> bool:
-        """Whether a run would fail in the same way. It may have files, databases and macros that are not here."""
+        """Return whether a run, which may have databases and macros that are missing here, would fail too."""
         if isinstance(error, duckdb.ParserException | CompilationError):
             return True
         if not isinstance(error, duckdb.BinderException | duckdb.CatalogException):
@@ -234,7 +237,7 @@ class _Binder:
 
 
 def _narrowed(tables: Mapping[str, Columns | None], hidden: Excluded) -> dict[str, Columns | None]:
-    """Leave out those of Headwater's own columns that a run hides from a node."""
+    """Return the tables' columns without those that a run hides from the node."""
     return {
         table: columns and {n: kind for n, kind in columns.items() if not is_hidden(n, hidden.get(table, ()))}
         for table, columns in tables.items()

@@ -1,6 +1,6 @@
-"""The dbt-duckdb plugin behind the `dev` target: the published lake, mirrored into a private file.
+"""The dbt-duckdb plugin behind the `dev` target, which mirrors the published lake into a private file.
 
-dbt builds into that file alone. Whatever has not been built there shows the latest release.
+dbt builds into that file alone. A table that has not been built there shows the latest release.
 """
 
 import re
@@ -46,7 +46,9 @@ _MIRRORS = """
 
 
 class Plugin(BasePlugin):
-    # Set by `dbt_headwater` as dbt starts, since it takes Spark, which this package may not import.
+    """Brings the developer's database up to date with the lake whenever dbt connects."""
+
+    # Set by `dbt_headwater` as dbt starts, since it needs Spark, which this package may not import.
     expected_columns: ClassVar[Callable[[Settings, Draft], tuple[dict[str, Columns], dict[str, str]]]]
 
     def configure_connection(self, conn: duck.Connection) -> None:
@@ -66,18 +68,22 @@ class Plugin(BasePlugin):
 
 
 def _with_columns(draft: Draft, expected: Mapping[str, Columns]) -> dict[str, str]:
-    """Return the published tables' queries. An expected column that they lack is null, and such a table is empty."""
+    """Return a query for each published or expected table.
+
+    An expected column that is not published yet is null, and an expected table that is not published yet is empty.
+    """
     relations = dict(draft.relations(draft.heads))
     for name, columns in expected.items():
         published = draft.schema(name, ()).types if name in draft.heads else {}
         if new := {column: kind for column, kind in columns.items() if column not in published}:
-            parts = draft.read(name) if published else []
-            schema = draft.schema(name, parts) if published else Schema()
-            relations[name] = draft.lake.select(parts, schema.evolve(schema.types | new))
+            partitions = draft.read(name) if published else []
+            schema = draft.schema(name, partitions) if published else Schema()
+            relations[name] = draft.lake.select(partitions, schema.evolve(schema.types | new))
     return relations
 
 
 def _mirror(connection: duck.Connection, draft: Draft, relations: duck.Relations) -> None:
+    """Create or refresh a view or a copy of each relation, leaving alone those that dbt has built here."""
     present = {name: (kind, note) for name, kind, note in connection.execute(_MIRRORS).fetchall()}
     for name, (kind, note) in present.items():  # a rollback can take a table away
         if name not in relations and _MIRROR_NOTE.fullmatch(note or ""):
@@ -99,7 +105,10 @@ def _mirror(connection: duck.Connection, draft: Draft, relations: duck.Relations
 
 
 def _default_batches(draft: Draft, timezone: str) -> None:
-    """Left alone, dbt would run a microbatch model for each day from its `begin` to the clock's today."""
+    """Limit microbatch models to the lake's last days, unless the command names its own event times.
+
+    dbt would otherwise run a batch for each day from the model's `begin` to today.
+    """
     flags = get_flags()
     if getattr(flags, "EVENT_TIME_START", True) or getattr(flags, "SAMPLE", None):
         return
@@ -119,7 +128,10 @@ def _default_batches(draft: Draft, timezone: str) -> None:
 
 
 def _count_previews(draft: Draft) -> None:
-    """`dbt show` is someone looking at data. A build reads whatever is declared, so would make all seem used."""
+    """Count the tables that `dbt show` reads as used.
+
+    Builds are not counted: they read whatever is declared, so every table would seem to be in use.
+    """
 
     def count(event: EventMsg) -> None:
         if event.info.name == "SQLQuery":

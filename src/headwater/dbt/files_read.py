@@ -41,7 +41,7 @@ def paths_in_sql(file: str, sql: str, *, with_listed: bool = True) -> list[str]:
 
 
 def paths_in_text(code: str, *, is_python: bool) -> list[str]:
-    """Return the data files that code names as it is written: in Python, a hook or a macro's own query."""
+    """Return the data files that are written out in uncompiled code: Python, a hook, or a macro's own query."""
     before = "" if is_python else rf"(?:{_READER}|\bfrom|\bjoin)\s*"
     return [path for path in re.findall(before + _QUOTED_PATH, code, re.IGNORECASE) if not _URL.match(path)]
 
@@ -76,6 +76,7 @@ def _first_argument(tokens: list[str]) -> Iterator[str]:
 
 
 def _evaluate(file: str, function: str, argument: str) -> list[str]:
+    """Return the paths that a reader's first argument stands for. Raises ProjectError if only a run can tell."""
     if re.fullmatch(r'"[^"]+"', argument):  # DuckDB takes a quoted name for a path here
         return [argument[1:-1]]
     try:

@@ -47,7 +47,7 @@ _ONE_AT_A_TIME = threading.Lock()  # dbt keeps its flags and adapters in globals
 
 @dataclass(frozen=True)
 class Invocation:
-    """What dbt holds once it has parsed a project."""
+    """A parsed project: dbt's flags, config, manifest and adapter."""
 
     flags: Any
     config: RuntimeConfig

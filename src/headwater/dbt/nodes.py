@@ -23,7 +23,7 @@ class Nodes:
         return self._by_id[node_id]
 
     def built(self) -> list[Any]:
-        """The models, seeds and snapshots that become tables."""
+        """Return the models, seeds and snapshots that become tables or views."""
         return [node for node in self._by_id.values() if _is_built(node)]
 
     def tests(self) -> list[Any]:
@@ -31,7 +31,7 @@ class Nodes:
         return [n for n in self._by_id.values() if n.resource_type == "test" and n.config.enabled]
 
     def parents(self, node: Any) -> Iterator[Any]:
-        """The nodes that a node reads directly. A source that dbt builds gives way to the node that builds it."""
+        """Yield the nodes that a node reads directly. For a source that dbt builds, it is the node that builds it."""
         named = [*getattr(node.depends_on, "nodes", ()), *self._also_read.get(node.unique_id, ())]
         for parent in filter(None, map(self._by_id.get, named)):
             if parent.resource_type != "source":
@@ -45,12 +45,12 @@ class Nodes:
         return None if is_located else self._by_id.get(self._tables.get(table_name(source), ""))
 
     def tables_read(self, node: Any) -> Iterator[str]:
-        """The names of the tables that a node reads, directly or through ephemeral models."""
+        """Yield the names of the tables that a node reads, directly or through ephemeral models."""
         for parent in self.parents(node):
             yield from self.tables_read(parent) if parent.is_ephemeral else [table_name(parent)]
 
     def ancestors(self, node: Any) -> set[str]:
-        """The ids of all the nodes that a node reads, however indirectly."""
+        """Return the ids of all the nodes that a node reads, however indirectly."""
         found, pending = set[str](), [node]
         while pending:
             child = pending.pop()
@@ -60,22 +60,22 @@ class Nodes:
         return found
 
     def add_parents(self, node: Any, parents: Iterable[Any]) -> None:
-        """Have a node read these, though it does not name them."""
+        """Record that a node reads these parents, though it does not name them."""
         self._also_read[node.unique_id] = [parent.unique_id for parent in parents]
 
     def store(self, view: Any) -> None:
-        """Treat a view as a table. dbt still builds it as a view, and its rows are taken from there."""
+        """Publish a view as a table. dbt still builds it as a view, and its rows are copied from there."""
         self._by_id[view.unique_id] = replace(view, config=replace(view.config, materialized="table"))
 
 
 def tables_by_name(manifest: Manifest) -> dict[str, Any]:
-    """The nodes that dbt builds, and the generated sources of the contracts and jobs."""
+    """Return the nodes that dbt builds, and the sources that Headwater declares, by their tables' names."""
     tables = [*filter(is_generated, manifest.sources.values()), *filter(_is_built, manifest.nodes.values())]
     return {table_name(node): node for node in tables}
 
 
 def is_generated(source: Any) -> bool:
-    """Whether Headwater declared this source, for a contract or a job."""
+    """Return whether Headwater declared this source, for a contract or a job."""
     return bool(source.original_file_path.endswith(GENERATED))
 
 
@@ -96,6 +96,7 @@ def meta_of(node: Any) -> dict[str, Any]:
 
 
 def kind_of(config: Any) -> TableKind:
+    """Return the kind of table that a node with this config becomes."""
     by_day = config.event_time == DAY
     if config.materialized == "view":
         return TableKind.DAILY if by_day else TableKind.WHOLE

@@ -32,30 +32,36 @@ _NOT_CODE = {"target", "logs", "__pycache__"}
 
 @dataclass(frozen=True)
 class DataTest:
+    """A dbt data test, or a test that stands in for a constraint."""
+
     id: str
-    check: Check  # its table is the one that answers for the test
-    tables: tuple[str, ...]  # all that it reads
+    check: Check  # its table is the one that a failure holds
+    tables: tuple[str, ...]  # all the tables that it reads
     code: dict[str, str] = field(repr=False)
-    builtin: str | None = None  # one of dbt's four, with its usual way of counting
+    builtin: str | None = None  # its name, if it is one of dbt's four generic tests, unchanged
     where: str | None = None
-    sql: str | None = None  # of a test that is no node of dbt's
-    lacks: tuple[str, ...] = ()  # the nodes that it names and that do not exist, for which dbt skips it
+    sql: str | None = None  # set if it stands in for a constraint, and so is no node of dbt's
+    lacks: tuple[str, ...] = ()  # the missing nodes that it names, for which dbt skips it
     hidden_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in DbtConfig
 
 
 @dataclass(frozen=True)
 class UnitTest:
+    """A dbt unit test of one version of a model."""
+
     id: str
     check: Check
     file: str
     answering: tuple[str, ...]  # the tables that are built with the model's code
     inputs: tuple[str, ...]  # the tables from which its fixtures take their column types
     code: str  # a digest of the test, its fixtures and its model's code
-    unnamed: tuple[str, ...]  # those of Headwater's own columns that none of these mentions
+    unnamed: tuple[str, ...]  # those of `_day` and `_row_id` that none of that code mentions
 
 
 @dataclass(frozen=True)
 class Exposure:
+    """A dbt exposure: a dashboard or another use of the project's tables."""
+
     name: str
     kind: str
     owner: str
@@ -67,6 +73,8 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Outline:
+    """The tables, tests and exposures of a dbt project, and what was read to find them."""
+
     tables: tuple[Table, ...] = ()
     tests: tuple[DataTest, ...] = ()
     unit_tests: tuple[UnitTest, ...] = ()
@@ -78,10 +86,11 @@ class Outline:
     name: str = ""  # the project's
     target_path: str = "target"  # relative to the dbt project
     has_on_run_end: bool = False
-    key: str = ""
+    key: str = ""  # a digest of all that it was made from
 
 
 def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
+    """Return the stored outline, or call `parse` for a new one if anything that it depends on has changed."""
     path = settings.state / "dbt" / "outline.json"
     files = digest(*(f"{p.relative_to(settings.root)} {_mark(p)}" for p in _files(settings.dbt_project)))
 
@@ -113,7 +122,7 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
 
 
 def _mark(path: Path) -> object:
-    """Return what changes when a file does. A large one, which is data, is not read for it."""
+    """Return a value that changes when a file does: its digest or, for a large data file, its size and times."""
     found = path.stat()
     return (
         file_digest(path) if found.st_size < _LARGE else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
@@ -121,7 +130,7 @@ def _mark(path: Path) -> object:
 
 
 def _files(project: Path) -> Iterator[Path]:
-    """Every file of a project and its packages. A local package is a link, which may lead back to the project."""
+    """Yield every file of a project and its packages. A local package is a link, which may lead back to the project."""
     seen = {project.resolve()}
     for folder, folders, names in os.walk(project, followlinks=True):
         skipped = _NOT_CODE if "dbt_project.yml" in names else {"__pycache__"}

@@ -32,7 +32,7 @@ _UNSUCCESSFUL = (NodeStatus.Error, NodeStatus.Fail, NodeStatus.Skipped)
 
 
 class ReleasedSession(Session):
-    """It shows the release that is the latest when it starts."""
+    """Runs dbt code after a release. It reads the release that is the latest when it starts."""
 
     def __init__(self, settings: Settings, lake: Lake) -> None:
         super().__init__(settings, lake)
@@ -82,13 +82,14 @@ class ReleasedSession(Session):
         define(connection, shown)
 
     def _load_tables(self, connection: duck.Connection) -> None:
-        """A copy of the database would otherwise hold only views of the lake's files."""
+        """Turn the views of published tables into real tables, so that a copy of the database holds their rows."""
         for name, query in self._published.relations(self._adapter.stored).items():
             if not duck.has_table(connection, name):
                 table = duck.quote_table(name)
                 connection.execute(f"drop view {table}; create table {table} as {query}")
 
     def _run_again(self, effect: Effect, hidden: Excluded) -> None:
+        """Run a node's hooks, or its whole materialization if that is `external` or the project's own."""
         node = self._node(effect.node)
         runner = node_runner(self._config, self._adapter, node)
         if effect.batch:
@@ -129,10 +130,11 @@ class ReleasedSession(Session):
         return table_name(node) in self._published.heads
 
     def _definition(self, node_id: str) -> Any:
-        """None if the node has since been deleted."""
+        """Return a node or a unit test, or None if it has been deleted since it was built."""
         return self._manifest.nodes.get(node_id) or self._manifest.unit_tests.get(node_id)
 
     def _as_dbts(self, result: NodeResult) -> Any:
+        """Return a result as the RunResult that on-run-end hooks expect in `results`."""
         timings = [
             TimingInfo(
                 each.name, each.started_at.replace(tzinfo=None), each.completed_at.replace(tzinfo=None)

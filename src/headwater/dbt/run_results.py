@@ -1,4 +1,4 @@
-"""Writes dbt's run_results.json. It needs no dbt, since the process that ends a run may have built nothing."""
+"""Writes dbt's run_results.json, without loading dbt: the process that ends a run may have built nothing."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,12 +18,12 @@ _BEST_FIRST = ("skipped", "success", "pass", "warn", "fail", "error")
 
 
 def is_dbts(node: str) -> bool:
-    """Whether plain dbt has a node of this id. Headwater adds models that stand for declared sources."""
+    """Return whether plain dbt has a node of this id. It lacks the models that Headwater adds for declared sources."""
     return not node.startswith("model.source.")
 
 
 def merged(results: Iterable[NodeResult]) -> list[NodeResult]:
-    """Return one result for each node: the worst of its days', with the time that they took together."""
+    """Return one result for each node: its worst of all the days, with their total time."""
     by_node: dict[str, list[NodeResult]] = {}
     for result in results:
         by_node.setdefault(result.node, []).append(result)

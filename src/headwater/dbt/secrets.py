@@ -13,12 +13,12 @@ _SHORTEST_SECRET = 4
 
 
 def inlines_values(code: Mapping[str, str]) -> bool:
-    """Whether SQL compiled from this code may hold data or secrets, and so must not be stored."""
+    """Return whether SQL compiled from this code may hold data or secrets, and so must not be stored."""
     return bool(_INLINES_VALUES.search("".join(code.values())))
 
 
 def without_secret_values(text: str, variables: Iterable[str]) -> str:
-    """Mask the value of each variable that has a secret's name, or is an address with a secret in it."""
+    """Return the text with secrets masked: the values of variables with a secret's name or a password in a URL."""
     for name in variables:
         value = environment_value(name) or ""
         is_secret = SOUNDS_SECRET.search(name) or _SECRET_NAME.search(name) or without_secrets(value) != value

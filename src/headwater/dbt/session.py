@@ -1,7 +1,7 @@
-"""One open dbt invocation, in which nodes are run one at a time.
+"""An open dbt invocation, in which nodes are run one at a time.
 
-`dbtRunner` reloads the project for every command, which costs more than most models do. A run must
-stop after each model to gate it, so this holds dbt's state open and calls its node runners.
+`dbtRunner` reloads the project for every command, which costs more than most models do. A run must stop after each
+model to check it, so a session keeps dbt's state open and calls dbt's node runners itself.
 """
 
 import copy
@@ -40,6 +40,7 @@ from headwater.state.dbt_results import ON_RUN_START, Effect, NodeResult, Timing
 
 
 def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
+    """Return the comments that `persist_docs` asks for, by column. The relation's own has an empty name."""
     wanted = getattr(node.config, "persist_docs", {})
     own = [("", node.description)] if wanted.get("relation") else []
     columns = node.columns.values() if wanted.get("columns") else ()
@@ -47,6 +48,8 @@ def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
 
 
 class Session:
+    """Runs the nodes of a parsed project in dbt's private, in-memory database. Close it when done."""
+
     def __init__(self, settings: Settings, lake: Lake) -> None:
         self._settings, self._lake = settings, lake
         with ExitStack() as stack:
@@ -62,7 +65,7 @@ class Session:
         self._epilogue = ""
         self._guard = StatementGuard(invocation, settings.dbt_project)
         self._start_effects: tuple[Effect, ...] = ()
-        self.traces: dict[str, NodeResult] = {}  # by node: what is known of its result, apart from its status
+        self.traces: dict[str, NodeResult] = {}  # by node id: its last result, without a status
 
     def outline(self) -> Outline:
         return replace(
@@ -73,11 +76,11 @@ class Session:
 
     @property
     def connection(self) -> duck.Connection:
-        """A connection to dbt's private database."""
+        """A connection to dbt's private database. The first use starts the session."""
         return self._connection or self.start()
 
     def start(self) -> duck.Connection:
-        """Open dbt's database and run the on-run-start hooks, unless that is done."""
+        """Open dbt's database and run the on-run-start hooks, once. Returns a connection to the database."""
         if self._connection is None:
             with self.in_project(), self._errors("profiles.yml"), self._adapter.connection_named("master"):
                 self._adapter.execute("select 1")
@@ -93,7 +96,10 @@ class Session:
         return self._connection
 
     def show_only(self, relations: duck.Relations, *, building: str | None = None) -> None:
-        """A table that a node names without ref() or source() must be missing, not left from another step."""
+        """Make these relations the only views in dbt's database, and clear the way for the table `building`.
+
+        A table that a node names without ref() or source() must be missing, and not left over from an earlier node.
+        """
         for name in self._views - relations.keys() | ({building} if building else set()):
             self.connection.execute(f"create schema if not exists {duck.quote(name.partition('.')[0])}")
             self.connection.execute(f"drop view if exists {duck.quote_table(name)}")
@@ -102,7 +108,7 @@ class Session:
 
     @contextmanager
     def appending(self, code: str) -> Iterator[None]:
-        """Have this follow the compiled code of the models that are run meanwhile."""
+        """Append `code` to the compiled code of each model that is run in the block."""
         self._epilogue = code
         try:
             yield
@@ -110,7 +116,7 @@ class Session:
             self._epilogue = ""
 
     def enforced_columns(self, node_id: str) -> str | None:
-        """The columns and constraints of a model whose contract is enforced, as CREATE TABLE takes them."""
+        """Return a model's columns and constraints as CREATE TABLE takes them, or None if no contract is enforced."""
         node: Any = self._manifest.nodes[node_id]
         if not node.config.contract.enforced:
             return None
@@ -134,7 +140,7 @@ class Session:
             return self.run(node_id, day)
 
     def train(self, node_id: str, day: date) -> str:
-        """Run a regression, as its version of this day."""
+        """Train a regression's version for this day."""
         self._adapter.version = day
         try:
             return self.run(node_id, day)
@@ -157,18 +163,18 @@ class Session:
             return runner.execute(test, self._manifest)
 
     def compile(self, node_id: str) -> tuple[str, Any]:
-        """A node's SQL, and its config."""
+        """Return a node's compiled SQL and its config."""
         node = self._node(node_id)
         with self._working_on(node) as activity, self._tracing(node, activity) as note:
             compiled = note(Compiler(self._config).compile_node(node, self._manifest, {}, write=False))
         return self._without_catalog(compiled.compiled_code or ""), node.config
 
     def compile_day(self, node_id: str, day: date) -> str:
-        """A daily model's SQL for one day."""
+        """Return a daily model's compiled SQL for one day."""
         return self._compile_batch(node_id, daily_batch(day, day, self._settings.timezone))
 
     def in_project(self) -> AbstractContextManager[None]:
-        """Have relative paths mean what they do for plain dbt, which is run in the project's folder."""
+        """Change to the project's folder for the block, so that relative paths mean what they do for plain dbt."""
         return chdir(self._settings.dbt_project)
 
     def close(self) -> None:
@@ -180,6 +186,7 @@ class Session:
             duck.limit_memory(connection, self._settings.memory)
 
     def _node(self, node_id: str) -> Any:
+        """Return a copy of a node that is ready to be compiled and built."""
         node: Any = copy.deepcopy(self._manifest.nodes[node_id])  # compiling changes a node
         if node.resource_type == "model":
             drop_foreign_keys(node)
@@ -189,7 +196,10 @@ class Session:
         return duck.has_table(self.connection, f"{node.schema}.{node.alias}")
 
     def _run_batches(self, node: Any, day: date) -> str:
-        """As in dbt, pre-hooks run before the first batch alone, and post-hooks after the last."""
+        """Run a microbatch model that is not daily, and return the SQL of its last batch.
+
+        As in dbt, pre-hooks run only before the first batch, and post-hooks only after the last.
+        """
         nodes, node_id = Nodes(self._manifest), node.unique_id
         first, *rest = batches_of_day(node, day, self._settings.timezone, exists=self._exists(node))
 
@@ -224,7 +234,8 @@ class Session:
 
     @contextmanager
     def _working_on(self, node: Any) -> Iterator[Activity]:
-        self._adapter.cache.clear()  # relations come and go behind dbt's back
+        """Run the block on a node's own connection, with its statements reviewed by the guard."""
+        self._adapter.cache.clear()  # relations are created and dropped without dbt knowing
         with (
             self.in_project(),
             self._errors(node.original_file_path),
@@ -236,6 +247,7 @@ class Session:
 
     @contextmanager
     def _outside_nodes(self, where: str) -> Iterator[Activity]:
+        """Run the block as dbt runs on-run-start and on-run-end, with its statements reviewed by the guard."""
         with (
             self.in_project(),
             self._errors(where),
@@ -248,7 +260,7 @@ class Session:
     def _tracing(
         self, node: Any, activity: Activity, batch: Batch | None = None
     ) -> Iterator[Callable[[Any], Any]]:
-        """Note a node's effects in `traces`. Yields a function that notes the compiled node, and returns it."""
+        """Record a node's timing, SQL and effects in `traces`. Yields a function to call with the compiled node."""
         started, key = datetime.now(UTC), node.unique_id
         relation = getattr(node, "relation_name", None)
         trace = NodeResult(key, "", relation_name=relation, comments=_persisted_docs(node))
@@ -284,11 +296,12 @@ class Session:
         return self._without_catalog(code)
 
     def _without_catalog(self, sql: str) -> str:
-        """Stored SQL is also run where the database has another name."""
+        """Return SQL without the database's name, since stored SQL is also run in databases of other names."""
         return without_database(sql, self._config.credentials.database)
 
     @contextmanager
     def _errors(self, file: str) -> Iterator[None]:
+        """Turn dbt's and DuckDB's errors into StepErrors that name the file."""
         try:
             yield
         except SystemExit as error:  # dbt lets it through from a Python model

@@ -1,4 +1,4 @@
-"""Declares raw.* and clean.* to dbt, so that nobody declares a schema twice."""
+"""Declares raw.* and clean.* to dbt as sources, so that users need not declare their columns a second time."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -19,6 +19,7 @@ _BANNER = "# Written by Headwater from sources/ and spark_jobs/ whenever dbt sta
 
 
 def write_sources(settings: Settings, tables: Iterable[Table], contracts: Mapping[str, Contract]) -> None:
+    """Write the generated sources file into the project's first model folder, if its text has changed."""
     folders = _model_folders(settings.dbt_project)
     folder, by_hand = folders[0], _declared_by_hand(folders)
     sources: dict[tuple[str, str], list[dict[str, Any]]] = {}
@@ -50,13 +51,16 @@ def _entry(table: Table, contract: Contract | None) -> dict[str, Any]:
 
 
 def _delivered_as(aliases: Iterable[str]) -> dict[str, Any]:
-    """A contract cannot name a column `_loaded_at`, but models that read a declared source know it so."""
+    """Return the config that records a column's delivered name, if that starts with an underscore.
+
+    A contract cannot name a column `_loaded_at`, but models that read a declared source know it by that name.
+    """
     own = next((name for name in aliases if name.startswith("_") and name.lower() not in (DAY, ROW_ID)), None)
     return {"config": {"meta": {DELIVERED_AS: _as_text(own)}}} if own else {}
 
 
 def _as_text(description: str) -> str:
-    """dbt renders descriptions as Jinja."""
+    """Escape a description, which dbt would render as Jinja."""
     return description.replace("{", "{{ '{' }}")
 
 
@@ -74,7 +78,7 @@ def _check_event_time(settings: Settings, table: Table, file: Path, event_time: 
 
 
 def _declared_by_hand(folders: Iterable[Path]) -> dict[str, tuple[Path, object]]:
-    """Tables that the user lists under `sources:`, to give them dbt tests, with their file and event time."""
+    """Return the file and the event time of each table that users list under `sources:`, as they do to test it."""
     found = (path for folder in folders for path in folder.rglob("*.y*ml"))
     files = (p for p in found if p.name != GENERATED and b"sources:" in p.read_bytes())
     return {

@@ -1,4 +1,4 @@
-"""Runs dbt's tests over lake files, and words their failures as findings."""
+"""Runs dbt's tests over the lake's files, and reports their failures as findings."""
 
 import re
 from collections.abc import Sequence
@@ -40,12 +40,14 @@ _NARROWED = {
 
 
 class Tester:
+    """Runs data tests and unit tests in a session, over the relations that each call is given."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._compiled: dict[str, tuple[str, Any]] = {}
 
     def failing_days(self, test: DataTest, relations: duck.Relations, days: Sequence[date]) -> list[date]:
-        """Those of `days` on which a built-in test has any failing row, found in one query."""
+        """Return those of `days` on which a built-in test has a failing row, found in one query."""
         try:
             rows = self._failing_rows(test, self._prepare(test, relations)[0], days)
             return [day for (day,) in self._fetch(f"select distinct {DAY} from ({rows}) order by 1")]
@@ -55,9 +57,10 @@ class Tester:
     def run(
         self, test: DataTest, relations: duck.Relations, days: Sequence[date], before: duck.Relations | None
     ) -> Finding | None:
-        """With `days`, a built-in test counts only the failures that rows of those days have a part in.
+        """Run a data test, and return its finding, or None if it passes.
 
-        With `before`, it counts only the values that do not fail over those relations too.
+        With `days`, a built-in test counts only the failures that involve rows of those days. With `before`, it
+        counts only the values that do not also fail over those relations.
         """
         if test.lacks:
             missing = " and ".join(test.lacks)
@@ -68,7 +71,10 @@ class Tester:
             return crashed(test.check, error)
 
     def run_unit_test(self, test: UnitTest, relations: duck.Relations) -> Finding | None:
-        """`relations` must be empty, since dbt's diff and error messages are stored with the finding."""
+        """Run a unit test, and return its finding, or None if it passes.
+
+        The relations must have no rows, since dbt's diff and error messages are stored with the finding.
+        """
         about = f"unit test {test.check.name} in {test.file}"
         try:
             self._show(relations)
@@ -132,6 +138,7 @@ class Tester:
         )
 
     def _run_by_dbt(self, test: DataTest, failures: str) -> Finding | None:
+        """Leave the verdict to dbt's own runner, for a project that overrides how tests are judged."""
         result = self._session.run_test(test.id)
         if result.status == "pass":
             return None
@@ -145,6 +152,7 @@ class Tester:
             raise duck.explain(error) from error
 
     def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Any]:
+        """Show a test its relations, and return the query for its failures, and its config."""
         self._show(relations)
         if test.sql:
             return test.sql, TestConfig()
@@ -158,7 +166,7 @@ class Tester:
         return self._compiled[test.id]
 
     def _failing_rows(self, test: DataTest, failures: str, days: Sequence[date] | None) -> str:
-        """The table's own rows behind a built-in test's failures, which are only values."""
+        """Return a query for the table's rows behind a built-in test's failures, which list only values."""
         column = test.check.column
         conditions = [
             f"{column} is null"
@@ -181,7 +189,7 @@ def _with_severity(check: Check, *, is_error: bool) -> Check:
 
 
 def _title(test: DataTest) -> str:
-    """Return the kind of a test, and its own name too if that is not the one that dbt makes up."""
+    """Return a test's kind, after its own name if that is not the one that dbt makes up."""
     kind, own = test.check.name, test.check.rule
     return kind if test.sql or own == kind or f"{kind}_" in own else f"{own} ({kind})"
 

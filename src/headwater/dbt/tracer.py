@@ -37,6 +37,7 @@ def trace_model(
     schemas: Mapping[str, Mapping[str, str]],
     outputs: Sequence[str],
 ) -> ColumnLineage:
+    """Return the lineage of a model's `outputs`. `schemas` has the columns and types of each table that it reads."""
     inputs = Inputs(schemas)
     earlier = inputs.scan(table.name) if table.name in schemas else Relation()
     context = context_of(table.code, inputs)
@@ -58,7 +59,7 @@ def trace_model(
 
 
 def trace_select(sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Sequence[str]) -> ColumnLineage:
-    """Any query over the lake's tables."""
+    """Return the lineage of any query over the lake's tables. It is opaque if the query cannot be traced."""
     inputs = Inputs(schemas)
     try:
         relation = trace_query(context_of({}, inputs), sql)
@@ -68,7 +69,7 @@ def trace_select(sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Se
 
 
 def context_of(code: Mapping[str, str], inputs: Inputs) -> SqlContext:
-    """The tables that a model's SQL can name, and the DuckDB macros that its code creates."""
+    """Return the context for tracing a model: the tables that it can name, and the DuckDB macros that it creates."""
     macros = [re.findall(r"\w+", name)[-1] for name in _MACRO.findall("".join(code.values()))]
     return SqlContext(
         "duckdb",
@@ -105,7 +106,7 @@ def _builtin_words() -> frozenset[str]:
 
 
 class _History:
-    """How an incremental model or a snapshot combines its new rows with its earlier ones."""
+    """Traces how an incremental model or a snapshot combines its new rows with its earlier ones."""
 
     def __init__(
         self, context: SqlContext, config: Mapping[str, Any], new: Relation, earlier: Relation
@@ -125,13 +126,14 @@ class _History:
         self.rows = merge("history", parts)
 
     def column(self, name: str, value: TracedValue) -> TracedValue:
+        """Return a column's value once its earlier rows are merged in."""
         kept = self._earlier.find(name)
         if kept and not self._new.find(name):
             return kept
         return _also(value, kept)
 
     def stamps(self, outputs: Sequence[str]) -> dict[str, TracedValue]:
-        """A snapshot's own columns."""
+        """Return the values of the columns that dbt adds to a snapshot, such as `dbt_valid_from`."""
         renamed = self._config.get("snapshot_meta_column_names") or {}
         roles = {(renamed.get(role) or role).lower(): role for role in _STAMPS}
         when = derive("when", [self._key, self._changed], Use.CONDITIONAL)
@@ -143,7 +145,7 @@ class _History:
         }
 
     def _setting(self, given: str | Sequence[str] | None) -> TracedValue:
-        """The expressions of a setting, which dbt compares between new rows and earlier ones."""
+        """Trace a setting's expressions, such as `unique_key`, which dbt compares between new and earlier rows."""
         listed = [given] if isinstance(given, str) else given or []
 
         def over(relation: Relation) -> TracedValue:
@@ -154,5 +156,5 @@ class _History:
 
 
 def _also(value: TracedValue, earlier: TracedValue | None) -> TracedValue:
-    """The logic stays that of the first build, which had no earlier rows."""
+    """Merge a column's earlier rows into its value. The logic's digest stays as in a first build, which has none."""
     return replace(merge("", [value, earlier]), logic=value.logic) if earlier else value

@@ -1,4 +1,4 @@
-"""Lists the sources that a dbt project declares and the lake has no table for, with where plain dbt finds each."""
+"""Lists the sources that a dbt project declares and the lake has no table for, and where plain dbt finds each."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -29,9 +29,11 @@ class DatabaseTable:
 
 @dataclass(frozen=True)
 class UnmappedSource:
+    """A declared source with no table in the lake, and what a contract for it can be written from."""
+
     label: str  # as SOURCE.TABLE
     file: str
-    names: tuple[str, ...]  # those of a contract that would stand for it and for no other source, best first
+    names: tuple[str, ...]  # the contract names that would match only this source, best first
     location: str | None  # its external_location, as SQL that follows FROM
     table: DatabaseTable | None
     is_read: bool  # by any model, snapshot or test
@@ -44,7 +46,10 @@ class UnmappedSource:
 
 
 def unmapped_sources(settings: Settings) -> list[UnmappedSource]:
-    """Sources that are read from their files count too. One that models use as a path, and not as a table, does not."""
+    """Return the declared sources that no contract, job, seed or model stands for.
+
+    A source that is read from its `external_location` is included, unless models use it as a path, not as a table.
+    """
     with invoked(settings) as invocation:
         manifest, credentials = invocation.manifest, written_credentials(settings.dbt_project)
         nodes, read = Nodes(manifest), {source.unique_id for source in sources_read(manifest)}
@@ -96,6 +101,7 @@ def _unmapped(source: Any, names: list[str], credentials: Any, *, is_read: bool)
 
 
 def _table_in(relation: str) -> exp.Table | None:
+    """Return the table that a relation's name stands for, or None if it is a file or a function call."""
     try:
         table = sqlglot.parse_one(f"select * from {relation}", "duckdb").args["from_"].this
     except sqlglot.errors.SqlglotError:

@@ -1,6 +1,7 @@
-"""Carries out what dbt code does outside its database, and on-run-end, once a release is published.
+"""Runs the dbt code that waits for a release: writes outside dbt's database, and on-run-end.
 
-The work is stored before the release, and struck off as it succeeds, so neither a crash nor a failure loses it.
+The work is stored before the release, and each piece is removed once it succeeds, so neither a crash nor a failure
+loses it.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ _LOCK = "after-release"
 
 
 def store(context: RunContext, run_id: str, draft: Draft) -> None:
-    """Store the work that publishing `draft` will call for."""
+    """Store the work that will be due once `draft` is published."""
     outline, log = context.definitions.outline, context.dbt_log
     effects = log.effects(draft) if draft.staged else ()
     ends_run = outline.has_on_run_end and not outline.node_ids.keys().isdisjoint(draft.staged)
@@ -44,7 +45,7 @@ def store(context: RunContext, run_id: str, draft: Draft) -> None:
 
 
 def store_again(context: RunContext, release: Release) -> None:
-    """Have the files of the tables that a rollback or an erasure changed written again."""
+    """Store the work of exporting again the tables that a rollback or an erasure has changed."""
     database = context.lake.database
     keys = {_has_effects(name): name for name in partitions.heads(database, release.number)}
     changed, effects = {change.table for change in release.tables}, list[Effect]()
@@ -61,15 +62,16 @@ def store_again(context: RunContext, release: Release) -> None:
 
 
 def _of_changed_days(context: RunContext, release: Release, table: Table, node: str) -> Iterator[Effect]:
+    """Yield an effect for each day of a daily model that a release changed."""
     database, zone, pair = (
         context.lake.database,
         context.settings.timezone,
         (release.number - 1, release.number),
     )
-    parts = (
-        part for order in (pair, pair[::-1]) for part in partitions.only_in(database, *order, table.name)
+    changed = (
+        each for order in (pair, pair[::-1]) for each in partitions.only_in(database, *order, table.name)
     )
-    for day in sorted({part.day for part in parts}):
+    for day in sorted({partition.day for partition in changed}):
         yield Effect(
             node,
             (start_of(day, zone), start_of(shift(day, 1), zone)),
@@ -78,7 +80,7 @@ def _of_changed_days(context: RunContext, release: Release, table: Table, node: 
 
 
 def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str, ...]:
-    """Do all that is due, for this release and earlier ones. Returns a message for each thing that failed."""
+    """Do the work that is due for this release and earlier ones. Returns a message for each failure."""
     database, failures = context.lake.database, list[str]()
     if not dbt_results.due(database):
         return ()
@@ -100,7 +102,7 @@ def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str
             return tuple(failures)
         for effect in distinct(effect for pending in due for effect in pending.effects):
             if succeeds(partial(session.carry_out, effect, hidden.get(effect.node, {}))):
-                due = _strike_off(context, due, effect)
+                due = _remove_done(context, due, effect)
         for pending in (pending for pending in due if pending.results):
             if not succeeds(partial(session.end_run, pending.results)):
                 break
@@ -113,7 +115,8 @@ def describe_failures(failures: Sequence[str]) -> str:
     return f"The release stands, but dbt code failed after it. The next run tries it again.{lines}"
 
 
-def _strike_off(context: RunContext, due: Sequence[Pending], done: Effect) -> list[Pending]:
+def _remove_done(context: RunContext, due: Sequence[Pending], done: Effect) -> list[Pending]:
+    """Remove a finished effect from the stored work, and return what is left."""
     left = []
     for pending in due:
         effects = tuple(e for e in pending.effects if (e.node, e.writes) != (done.node, done.writes))
@@ -134,4 +137,5 @@ def _describe(context: RunContext, error: Exception) -> str:
 
 
 def _has_effects(table: str) -> str:
+    """Return the key of the stored note that a table's node writes outside dbt's database."""
     return digest("has effects", table)

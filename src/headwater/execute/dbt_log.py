@@ -1,4 +1,4 @@
-"""The results of a run's dbt nodes, and the artifacts in which dbt's tools look for them."""
+"""Collects the results of a run's dbt nodes, and writes them to dbt's artifacts."""
 
 from __future__ import annotations
 
@@ -29,11 +29,16 @@ log = logging.getLogger("headwater")
 
 @dataclass(frozen=True)
 class _Tests:
+    """The results of one run of a test, as the build cache keeps them."""
+
     results: tuple[NodeResult, ...]
 
 
 class DbtLog:
-    """The process that ends a run may have built none of it, so results are also kept in the build cache."""
+    """The results of the dbt nodes that a run has built and tested.
+
+    The process that ends a run may have run none of them, so the tests' results are also kept in the build cache.
+    """
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
@@ -42,7 +47,7 @@ class DbtLog:
         self._cache: BuildCache | None = None
 
     def begin(self, run: Run, cache: BuildCache) -> None:
-        """Start on a run, with the tests that its earlier stages ran."""
+        """Start a run's log, with the results of the tests that its earlier stages ran."""
         self._builds, self._tests, self._cache = {}, [], cache if run.in_stages else None
         while tests := cache.get(_Tests, self._next_key()):
             self._tests.append(tests)
@@ -107,7 +112,7 @@ class DbtLog:
         return digest("dbt tests", len(self._tests))
 
     def _write_manifest(self, path: Path) -> None:
-        """Write it only if the project has changed, or plain dbt has replaced the file."""
+        """Write manifest.json, if the project has changed or plain dbt has replaced the file."""
         outline, note = (
             self._context.definitions.outline,
             self._context.settings.state / "dbt" / "manifest.stamp",
@@ -128,7 +133,7 @@ class DbtLog:
     def _traced(
         self, trace: NodeResult | None, node: str, code: Mapping[str, str], started: datetime
     ) -> NodeResult:
-        """Add the time since compiling to what the session noted of a node, and drop SQL that may hold values."""
+        """Return the session's record of a node with its execution time added, and without SQL that may hold values."""
         trace = trace or NodeResult(node, "")
         compiling = [timing for timing in trace.timings if timing.started_at >= started]
         executing = Timing("execute", compiling[-1].completed_at if compiling else started, datetime.now(UTC))
@@ -137,6 +142,7 @@ class DbtLog:
         return replace(trace, timings=(*compiling, executing), compiled_code=sql)
 
     def _after_errors(self) -> Iterator[str]:
+        """Yield the ids of the nodes and tests that are downstream of a model that failed."""
         definitions = self._context.definitions
         failed = {table for (table, _), result in self._builds.items() if result.status == "error"}
         unbuilt = {

@@ -15,7 +15,7 @@ Batch = tuple[datetime, datetime]
 
 
 def daily_batch(first: date, last: date, timezone: str) -> Batch:
-    """Return one batch of a daily model's days. Local midnights are right for an event time of any type."""
+    """Return one batch that covers a daily model's days. Local midnights suit an event time of any type."""
     return start_of(first, timezone), start_of(shift(last, 1), timezone)
 
 

@@ -21,7 +21,7 @@ _CLOCKS = {
     "current_date": "date",
     "today": "date",
 }
-# With one argument, it counts from today without calling any of those.
+# With one argument, age() counts from today without calling any of those.
 _AGE = (
     "create macro main.age(t) as system.main.age(current_date::timestamp, t::timestamp), "
     "(t, since) as system.main.age(t, since)"
@@ -30,7 +30,10 @@ _AGE = (
 
 @contextmanager
 def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[None]:
-    """Have SQL, `run_started_at` and `modules.datetime` read the end of `day`, unless the day is being built on time."""
+    """Set the clock to the end of `day` for the block, unless the day is being built on time.
+
+    It applies to SQL, `run_started_at` and `modules.datetime`.
+    """
     if not is_day(day) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
         yield
         return
@@ -48,7 +51,7 @@ def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[No
 
 
 def _stopped_at(midnight: datetime) -> dict[str, type]:
-    """Return the `date` and `datetime` that Jinja is given. A time with no zone is in `midnight`'s."""
+    """Return `date` and `datetime` classes whose clock stands at `midnight`. Naive times are in its zone."""
 
     class StoppedDate(date):
         @classmethod

@@ -18,5 +18,5 @@ def mark_if_dropped(connection: duck.Connection, table: str) -> bool:
 
 
 def existing(relations: duck.Relations) -> duck.Relations:
-    """Return the relations that plain dbt's database would have."""
+    """Return the relations without the marker tables, as plain dbt's database would have them."""
     return {name: query for name, query in relations.items() if _MARKER not in query}

@@ -10,7 +10,7 @@ from headwater.dbt.nodes import Nodes, is_generated, table_name
 from headwater.lake import duck
 from headwater.project.tables import DAY
 
-_FEW = 3  # batches, which run in less time than it takes to find out whether they can be joined
+_FEW = 3  # so few batches run faster than the check of whether they can be joined
 _KNOWS_ITS_BATCH = re.compile(
     r"\{[{%](?:(?![}%]\}).)*?(\b(this|batch|run_query|statement)\b|__dbt_internal_microbatch)", re.DOTALL
 )
@@ -35,7 +35,7 @@ def filtered_parents(nodes: Nodes, node: Any) -> list[Any]:
 
 @contextmanager
 def with_late_rows(nodes: Nodes, node: Any) -> Iterator[None]:
-    """Have dbt filter only the model's `filtered_parents`."""
+    """Make dbt filter only the model's `filtered_parents` during the block, so that it sees rows that came late."""
     filtered = {parent.unique_id for parent in filtered_parents(nodes, node)}
     lifted = [p for p in nodes.parents(node) if p.config.event_time and p.unique_id not in filtered]
     for source in lifted:
@@ -54,7 +54,7 @@ def joined(
     batches: Sequence[Batch],
     compile_sql: Callable[[Any], str],
 ) -> Sequence[Batch]:
-    """Join neighbouring batches wherever one query is sure to give the rows that they give one by one.
+    """Return the batches, with neighbours joined wherever one query is sure to give the same rows as they do.
 
     `compile_sql` gives the SQL of an ephemeral model, or of one batch of `node`.
     """
@@ -85,7 +85,7 @@ def joined(
 
 
 def _knows_its_batch(nodes: Nodes, node: Any) -> bool:
-    """Whether a model's SQL can differ from batch to batch in more than dbt's own filters."""
+    """Return whether a model's SQL can differ from batch to batch in more than dbt's own filters."""
     texts, pending, seen = [node.raw_code], list(node.depends_on.macros), set()
     for hook in (*node.config.pre_hook, *node.config.post_hook):
         texts[0] = texts[0].replace(hook.sql, "")
@@ -115,6 +115,7 @@ def _busy(connection: duck.Connection, relation: str, event_time: str, batches: 
 def _keeps_moments_apart(
     connection: duck.Connection, nodes: Nodes, node: Any, queries: Mapping[str, str], sql: str
 ) -> bool:
+    """Return whether each row of the model comes only from input rows of the same event time."""
     from headwater.dbt.independence import keeps_event_times_apart
 
     schemas = {

@@ -1,4 +1,4 @@
-"""Shows a dbt node its inputs without the columns that are hidden from it, and writes that into its SQL."""
+"""Removes the hidden `_day` and `_row_id` columns from a node's inputs, in dbt's database or in its SQL."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -24,6 +24,7 @@ _NEXT_WORD = re.compile(rf"(?:\s|--[^\n]*|/\*.*?\*/)*+({_NAME})?", re.DOTALL)
 
 
 def is_hidden(column: str, hidden: Collection[str]) -> bool:
+    """Return whether a column is among `hidden`. If any is hidden, so are a join's copies, such as `_day_1`."""
     ours = _OURS.fullmatch(column)
     return bool(ours and hidden and (ours[1] in hidden or ours[2]))
 
@@ -40,9 +41,9 @@ def excluded_columns(connection: duck.Connection, hidden: Excluded) -> Excluded:
 
 
 def narrow(connection: duck.Connection, relations: duck.Relations, hidden: Excluded) -> Excluded:
-    """Bind the relations again, without their hidden columns, and return those.
+    """Bind the relations again without their hidden columns, and return the columns that were left out.
 
-    A view among them still reads its own inputs whole.
+    A view among them still sees all the columns of its own inputs.
     """
     excluded = excluded_columns(
         connection, {table: hidden[table] for table in hidden.keys() & relations.keys()}
@@ -56,12 +57,12 @@ def narrow(connection: duck.Connection, relations: duck.Relations, hidden: Exclu
 
 
 def as_narrowed(sql: str, excluded: Excluded) -> str:
-    """Return SQL that gives over whole tables what `sql` gives over narrowed ones."""
+    """Rewrite SQL so that it leaves out the excluded columns itself, and so gives the same rows over whole tables."""
     if not excluded:
         return sql
 
     def around(batch: re.Match[str]) -> str:
-        """dbt's own filter stays as it is written, since the tracers look for it."""
+        """Wrap dbt's batch filter without changing it, since the tracers look for its exact text."""
         columns, alias = excluded.get(_table(batch[1])), batch[3] or ""
         return f"({without(batch[0].removesuffix(alias), columns)}){alias}" if columns else batch[0]
 
@@ -78,7 +79,7 @@ def without(relation: str, columns: Sequence[str]) -> str:
 
 
 def _with_subqueries(sql: str, subqueries: Mapping[str, str]) -> str:
-    """Put a subquery, under the table's own name unless it has an alias, wherever one of these tables is read."""
+    """Replace each read of one of these tables with its subquery, aliased to the table's name if it has no alias."""
 
     def replaced(token: re.Match[str]) -> str:
         if not token["table"] or _table(token["table"]) not in subqueries:
@@ -101,7 +102,7 @@ def _table(rendered: str) -> str:
 
 @cache
 def _keywords() -> frozenset[str]:
-    """The words that cannot be a table's alias."""
+    """Return the words that cannot be a table's alias."""
     with duckdb.connect() as connection:
         query = "select keyword_name from duckdb_keywords() where keyword_category in ('reserved', 'type_function')"
         return frozenset(word for (word,) in connection.execute(query).fetchall())

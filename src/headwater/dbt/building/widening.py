@@ -17,7 +17,7 @@ _on_schema_change: ContextVar[str | None] = ContextVar("on_schema_change", defau
 
 
 class Widening(impl.DuckDBAdapter):
-    """dbt has the adapter expand a table's types before each merge, which dbt-duckdb leaves undone."""
+    """The part of the adapter that widens columns. dbt asks for this before each merge, and dbt-duckdb does nothing."""
 
     def pre_model_hook(self, config: Any) -> Any:
         is_incremental = config.get("materialized") == "incremental"
@@ -63,7 +63,7 @@ def widen(connection: duck.Connection, new: str, stored: str, *, syncs: bool) ->
 
 
 def _holds(connection: duck.Connection, kind: str, column: str, types: Mapping[str, str]) -> bool:
-    """Whether every value comes back unchanged from a cast to `kind`. `types` has the column's type in each table."""
+    """Return whether every value of a column survives a cast to `kind`. `types` has its type in each table."""
     changed = (
         f"select 1 from {table} where try_cast(try_cast({column} as {kind}) as {own}) is distinct from {column} limit 1"
         for table, own in types.items()

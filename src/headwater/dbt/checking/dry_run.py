@@ -45,15 +45,15 @@ _NO_BEARING = re.compile(
 
 
 class NeedsRows(Exception):
-    """Only a run can tell a node's SQL or its columns."""
+    """Raised when a node's SQL or columns depend on data, so that only a run can check it."""
 
 
 class DryRun:
-    """dbt's private database, in which templates can see columns but can run no query."""
+    """Compiles and binds nodes in dbt's private database, where templates can see columns but can run no query."""
 
     def __init__(self, invocation: Invocation, connection: duck.Connection, *, lacks_databases: bool) -> None:
         self._invocation, self._connection = invocation, connection
-        self.lacks_databases = lacks_databases  # that a run would attach
+        self.lacks_databases = lacks_databases  # whether a run would attach databases that are missing here
         self._adapter, self._manifest = invocation.adapter, invocation.manifest
         self._shown: dict[str, tuple[str, str]] = {}  # each relation's kind and query
         self._knows_all_columns = True
@@ -61,7 +61,7 @@ class DryRun:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Stop the queries that templates send, as through `run_query`."""
+        """Raise NeedsRows for any query that a template sends in the block, as through `run_query`."""
         with ExitStack() as stack:
             stack.enter_context(wrapping_queries(self._adapter, self._query))
             stack.enter_context(wrapping_method(self._adapter, "describe_model", _needs_rows))
@@ -70,7 +70,7 @@ class DryRun:
             yield
 
     def show_only(self, views: Mapping[str, Columns | None], tables: Mapping[str, Columns] = {}) -> None:
-        """Have just these relations exist, with no rows. None stands for columns that are not known."""
+        """Make these the only relations, all with no rows. None stands for columns that are not known."""
         queries = {name: _no_rows(columns or {"unknown": _NULL}) for name, columns in views.items()}
         wanted = {name: ("view", query) for name, query in existing(queries).items()}
         wanted |= {name: ("table", _no_rows(columns)) for name, columns in tables.items()}
@@ -123,7 +123,10 @@ class DryRun:
         )
 
     def define_at_start(self) -> bool:
-        """Make the definitions in the `on-run-start` hooks. Returns whether that is all that bears on names."""
+        """Run the statements of on-run-start that only define a name, such as CREATE MACRO.
+
+        Returns False if the hooks do anything else that could affect which names and columns exist.
+        """
 
         def render(hook: Any) -> str:
             return str(get_hook_dict(self.compile(hook)).get("sql") or "")
@@ -132,7 +135,7 @@ class DryRun:
         return all(done)
 
     def define_for(self, node: Any, hooks: list[str]) -> bool:
-        """Make the definitions in a node's hooks. Returns whether that is all that bears on names."""
+        """Do as define_at_start() does, for these hooks of a node."""
         done = [self._define(partial(self.render, node, hook)) for hook in hooks]
         return all(done)
 
@@ -158,7 +161,7 @@ class DryRun:
         try:
             with self._adapter.connection_named(node.unique_id, node):
                 yield
-        except CompilationError as error:  # dbt makes one of whatever a template's calls raise
+        except CompilationError as error:  # dbt wraps in this whatever a template's calls raise
             cause: BaseException | None = error
             while cause and not isinstance(cause, NeedsRows | duckdb.Error | OSError):
                 cause = cause.__cause__ or cause.__context__
@@ -178,7 +181,7 @@ class DryRun:
 
 @contextmanager
 def dry_run(invocation: Invocation, lake: Lake) -> Iterator[DryRun]:
-    """Open dbt's database without the profile's attached ones, since opening those could create or lock them."""
+    """Open dbt's database without the profile's attached files, since opening those could create or lock them."""
     credentials: Any = invocation.config.credentials
     in_memory = [database for database in credentials.attach or () if database.path == ":memory:"]
     lacks_databases = len(in_memory) < len(credentials.attach or ())

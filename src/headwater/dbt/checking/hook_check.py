@@ -22,13 +22,16 @@ _UNKNOWN = (NeedsRows, DbtBaseException, duckdb.Error)
 
 
 def refused_hooks(invocation: Invocation, dry: DryRun) -> list[str]:
-    """Return a message for each. From a hook that only a run can render, the rest of its node is left to the run."""
+    """Return a message for each hook that a run would refuse.
+
+    If a hook can be rendered only in a run, it and the later hooks of its node are not checked.
+    """
     with closing(duckdb.connect(config={"enable_external_access": False})) as connection:
         return list(_HookReview(invocation, dry, connection).refusals())
 
 
 class _HookReview:
-    """Shows hooks to the guard, over a database that has only the names that it needs to tell where they write."""
+    """Shows hooks to the guard without running them, over a database that has only the names of their targets."""
 
     def __init__(self, invocation: Invocation, dry: DryRun, connection: duck.Connection) -> None:
         self._invocation, self._dry, self._connection = invocation, dry, connection

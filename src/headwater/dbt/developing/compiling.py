@@ -1,6 +1,7 @@
-"""Has a plain dbt command compile each node over the columns and rows that a run would show it.
+"""Makes plain dbt commands compile each node over the columns and rows that a run would show it.
 
-A run binds a node's inputs before it builds it. dbt's own threads share one database, so here the SQL is rewritten.
+A run hides columns by binding a node's inputs before it builds the node. dbt's own threads share one database, so
+here the compiled SQL is rewritten instead.
 """
 
 import copy
@@ -33,6 +34,7 @@ _ONE_AT_A_TIME = threading.Lock()  # lifting a filter changes the manifest that 
 
 
 def install() -> None:
+    """Replace dbt's compiler step and column listing with those below, for the rest of the process."""
     replace_compile_node(_compile)
     DuckDBAdapter.get_columns_in_relation = _visible_columns  # type: ignore[method-assign,assignment]
 

@@ -10,9 +10,9 @@ from headwater.dbt.parsing.declared_sources import map_sources
 
 
 def map_for_development() -> dict[str, str]:
-    """Have dbt read each source that stands for a lake table from its own database, as a run does.
+    """Make dbt read each source that stands for a lake table from its own database, as a run does.
 
-    Returns the views that this needs, by name. A source that is read from its files is left to dbt.
+    Returns the queries of the views that this needs, by name. A source that is read from its files is left to dbt.
     """
     adapter: Any = get_adapter_by_type("duckdb")
     manifest = adapter.get_macro_resolver()

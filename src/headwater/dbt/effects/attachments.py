@@ -12,8 +12,12 @@ _DATABASES = "select lower(database_name), path is not null or type <> 'duckdb' 
 
 
 class Attachments:
+    """Tracks attached databases, and makes each ATTACH read-only unless `writable`.
+
+    Relative paths start at `folder`.
+    """
+
     def __init__(self, folder: Path, *, writable: bool) -> None:
-        """Relative paths start at `folder`."""
         self._folder, self._writable = folder, writable
         self._stand_ins: set[str] = set()
         self._attached_by: dict[str, str] = {}
@@ -24,7 +28,7 @@ class Attachments:
         return {name: is_stored or name in self._stand_ins for name, is_stored in found}
 
     def stand_in(self, name: str) -> None:
-        """Note that the database of this name is in memory only in place of a stored one."""
+        """Record that the in-memory database of this name stands in for a stored one."""
         self._stand_ins.add(name.lower())
 
     def attach(self, connection: duck.Connection, statement: Statement) -> str | None:

@@ -1,7 +1,8 @@
 """Reviews each statement that dbt sends to DuckDB, so that a build changes nothing outside dbt's database.
 
-In a build, a statement that writes outside is withheld, and its node is run again after the release. Then it
-is the node's writes to its own table that are left out. What can neither wait nor be kept is refused.
+In a build, a statement that writes outside is withheld, and its node is run again after the release. In that second
+run, the node's writes to its own table are left out instead. A write that can neither wait for the release nor be
+published is refused.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -27,7 +28,7 @@ _REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
 
 
 class Refusal(StepError):
-    """dbt code does something that can neither wait for the release nor be kept."""
+    """Raised when dbt code makes a write that can neither wait for the release nor be published."""
 
     def __init__(self, summary: str) -> None:
         super().__init__(summary, structural=True)
@@ -43,17 +44,21 @@ class Activity:
     writes: str = ""  # a digest of its writes to anything but its own table
     exported_by: str | None = None  # the verb of a withheld statement that reads its own table
     copies: set[str] = field(default_factory=set)  # scratch tables that were filled from its own
-    outdated: set[str] = field(default_factory=set)  # those of them that its own has changed since
+    outdated: set[str] = field(default_factory=set)  # the copies that its own table has changed since
 
 
 class StatementGuard:
+    """Decides for each statement whether it runs, waits for the release, or is refused.
+
+    `load_tables` is given only after the release. It turns the views of published tables into real tables.
+    """
+
     def __init__(
         self,
         invocation: Invocation,
         folder: Path,
         load_tables: Callable[[duck.Connection], None] | None = None,
     ) -> None:
-        """`load_tables` is given after the release. It turns the views of published tables into real tables."""
         manifest, self._adapter = invocation.manifest, invocation.adapter
         self._database = invocation.config.credentials.database.lower()
         self._tables = set(map(table_name, [*Nodes(manifest).built(), *manifest.sources.values()]))
@@ -66,7 +71,7 @@ class StatementGuard:
 
     @contextmanager
     def watching(self, own: str | None) -> Iterator[Activity]:
-        """Review the statements that dbt runs meanwhile. `own` is the table that they are there to build."""
+        """Review the statements that dbt runs in the block. `own` is the table that they build, if any."""
         outer = self._activity
         self._activity = Activity(own)
         try:
@@ -77,7 +82,7 @@ class StatementGuard:
 
     @contextmanager
     def diverting(self, location: str, folder: Path) -> Iterator[None]:
-        """Allow writes to a scratch folder meanwhile, which stands in for `location` until the release."""
+        """Allow writes to a scratch folder during the block, in place of `location`, which waits for the release."""
         self._scratch = f"{folder}/".lower()
         try:
             yield
@@ -105,7 +110,7 @@ class StatementGuard:
         return self.review(connection, statements[-1]) or _NOTHING if statements else sql
 
     def review(self, connection: duck.Connection, statement: Statement) -> str | None:
-        """Return the SQL to run in its place, or None to leave it out."""
+        """Return the SQL to run in a statement's place, or None to leave it out. Raises Refusal."""
         activity = self._activity
         assert activity is not None
         if statement.kind == "TRANSACTION":
@@ -139,7 +144,7 @@ class StatementGuard:
             activity.copies.add(name.partition(".")[2])
         if database or statement.kind == "SET":
             activity.writes = digest(activity.writes, statement.sql)
-        return self._beside(statement, activity, name) if database == self._database else statement.sql
+        return self._other_object(statement, activity, name) if database == self._database else statement.sql
 
     def _writes_outside(self, connection: duck.Connection, statement: Statement, database: str) -> bool:
         if path := statement.written_path:
@@ -154,6 +159,7 @@ class StatementGuard:
     def _outside(
         self, connection: duck.Connection, statement: Statement, activity: Activity, target: Target
     ) -> str | None:
+        """Review a write outside dbt's database: it is withheld in a build, and runs after the release."""
         if self._load_tables:
             if statement.copies_database:
                 self._load_tables(connection)
@@ -170,13 +176,13 @@ class StatementGuard:
         elif target.database and statement.object_type != "schema" and not statement.is_upkeep:
             self._withheld.add_table(target)
         if activity.outdated & statement.names_read:
-            raise _too_early(statement.verb, activity)
+            raise _exported_too_early(statement.verb, activity)
         if activity.own and (_mentions(statement, activity.own) or activity.copies & statement.names_read):
             activity.exported_by = statement.verb
         return None
 
     def _secret(self, statement: Statement, activity: Activity) -> str | None:
-        """A build may need a secret to read with, but does not store it."""
+        """Make a persistent secret temporary in a build, which may need it to read but must not store it."""
         if self._is_released or "persistent" not in statement.modifiers:
             return statement.sql
         activity.has_effects = True
@@ -189,18 +195,19 @@ class StatementGuard:
         return _written_name(name, own, statement) == own or name.startswith(f"{own}__dbt_")
 
     def _own(self, statement: Statement, activity: Activity, name: str) -> str | None:
+        """Review a write to the node's own table: it runs in a build, and is left out after the release."""
         if statement.new_name:
             activity.side_tables.note_write(name, Statement("drop", "DROP"))
         if _written_name(name, activity.own, statement) != activity.own:
             return statement.sql
         if not statement.is_upkeep:
             if activity.exported_by:
-                raise _too_early(activity.exported_by, activity)
+                raise _exported_too_early(activity.exported_by, activity)
             activity.outdated |= activity.copies
         return None if self._is_released else statement.sql
 
-    def _beside(self, statement: Statement, activity: Activity, name: str) -> str | None:
-        """Review a write to something else in dbt's database."""
+    def _other_object(self, statement: Statement, activity: Activity, name: str) -> str | None:
+        """Review a write to anything in dbt's database other than the node's own table."""
         if statement.object_type == "sequence" and statement.keeps_existing:
             raise Refusal(
                 f"the sequence {name} would start again with each run, since dbt's database is not kept. "
@@ -220,7 +227,7 @@ class StatementGuard:
 
 
 def refuse_lost(tables: Collection[str]) -> None:
-    """Refuse to write rows that would go with dbt's database."""
+    """Raise Refusal if there are any such tables, whose rows would be thrown away with dbt's database."""
     if tables:
         raise Refusal(describe_lost(tables))
 
@@ -233,7 +240,7 @@ def describe_lost(tables: Collection[str]) -> str:
     )
 
 
-def _too_early(verb: str, activity: Activity) -> Refusal:
+def _exported_too_early(verb: str, activity: Activity) -> Refusal:
     return Refusal(
         f"its {verb.upper()} reads {activity.own} before the build has finished with it, "
         "so it cannot wait for the release. Make it the last post_hook"
@@ -241,11 +248,12 @@ def _too_early(verb: str, activity: Activity) -> Refusal:
 
 
 def _written_name(name: str, own: str | None, statement: Statement) -> str:
-    """Renaming a table to the node's own name is a write to the node's table."""
+    """Return the table that a statement writes to. Renaming a table to the node's name writes to the node's table."""
     return own if own and own == f"{name.partition('.')[0]}.{statement.new_name}" else name
 
 
 def _mentions(statement: Statement, table: str) -> bool:
+    """Return whether a statement names a table other than as its target."""
     names = [token.name for token in statement.tokens]
     triples = zip(names, names[1:], names[2:], [*names[3:], ""], strict=False)
     mentioned = sum("".join(triple[:3]) == table and triple[3] != "." for triple in triples)

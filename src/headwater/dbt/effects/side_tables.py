@@ -16,17 +16,18 @@ class SideTables:
     def __init__(self) -> None:
         self._fresh: set[str] = set()  # made or emptied here, so they hold nothing of an earlier run
         self._unread: set[str] = set()
-        self.added_to: set[str] = set()  # they would hold rows of earlier runs too
+        self.added_to: set[str] = set()  # under plain dbt, these would hold rows of earlier runs too
 
     @property
     def lost(self) -> set[str]:
-        """Those that were written for the sake of a later reader."""
+        """The tables whose rows would be lost: those that the node never reads, or adds to from run to run."""
         return self._unread | self.added_to
 
     def note_reads(self, statement: Statement) -> None:
         self._unread = {name for name in self._unread if name.partition(".")[2] not in statement.names_read}
 
     def assume_read(self) -> None:
+        """Count every table written so far as read, where the statements that would read them cannot be seen."""
         self._unread.clear()
 
     def note_write(self, name: str, statement: Statement) -> None:
@@ -51,7 +52,7 @@ class SideTables:
 
 
 def unnamed_by_models(tables: Iterable[str], manifest: Any) -> list[str]:
-    """Return those of on-run-start's tables that no model names. The others are there to be read."""
+    """Return those of on-run-start's tables that no model names. The others are inputs of this run, so are not lost."""
     if not (tables := list(tables)):
         return []
     models = [node for node in manifest.nodes.values() if node.resource_type != "operation"]

@@ -39,7 +39,7 @@ class Statement:
 
     @cached_property
     def object_type(self) -> str:
-        """What a CREATE, DROP, ALTER or COMMENT is about, such as 'table' or 'index'."""
+        """The type of object that a CREATE, DROP, ALTER or COMMENT is about, such as 'table' or 'index'."""
         if self.verb not in ("create", "drop", "alter", "comment"):
             return ""
         return next((word for word in self.words[1:6] if word in _OBJECTS), "")
@@ -68,7 +68,7 @@ class Statement:
 
     @cached_property
     def target(self) -> tuple[str, ...]:
-        """The parts of the name of what it writes to, or none."""
+        """The parts of the name of the object that it writes to. Empty if it writes to none."""
         words = self.words
         if self.object_type == "index" and self.verb == "create":
             return self._name_at(words.index("on") + 1)
@@ -81,7 +81,7 @@ class Statement:
 
     @property
     def is_upkeep(self) -> bool:
-        """Whether it changes no row of its target: a comment, an index or statistics."""
+        """Whether it changes no row of its target, but only a comment, an index or statistics."""
         return self.verb == "comment" or self.object_type == "index" or self.kind == "VACUUM"
 
     @property
@@ -92,7 +92,7 @@ class Statement:
 
     @property
     def written_path(self) -> str | None:
-        """What follows TO in a COPY to a file."""
+        """The path that a COPY writes to, or None for any other statement."""
         if self.kind != "COPY":
             return None
         direction = next(at for at, word in enumerate(self.words) if word in ("to", "from"))
@@ -113,7 +113,7 @@ class Statement:
         return {token.name for token in self.tokens} - set(self.target[-1:])
 
     def paths_read(self) -> Iterator[str]:
-        """The strings that may name a file that it reads."""
+        """Yield the strings that may name a file that it reads."""
         reads_files = any(name.startswith(_READERS) for name in calls(self.tokens))
         for before, token in pairwise(self.tokens):
             if token.text.startswith("'") and (reads_files or before.text in ("from", "join")):
@@ -134,7 +134,7 @@ class Statement:
         return next((verb for verb in in_with if verb in verbs), None) if "with" in texts else None
 
     def text_of(self, token: Token) -> str:
-        """A token as it was written."""
+        """Return a token in its original case."""
         return self.sql.encode()[token.start : token.end].decode().strip()
 
     @cached_property
@@ -165,7 +165,7 @@ def split(connection: duck.Connection, sql: str) -> list[Statement]:
 
 
 def _outside_parentheses(tokens: Sequence[Token]) -> Iterator[Token]:
-    """An opening parenthesis stands for all that it encloses."""
+    """Yield the tokens that are outside all parentheses. Of a bracketed group, only its `(` is yielded."""
     at = 0
     while at < len(tokens):
         if tokens[at].text != ";":

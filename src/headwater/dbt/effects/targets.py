@@ -11,12 +11,14 @@ _TEMPORARY = "from information_schema.tables where table_catalog = 'temp' and lo
 
 
 class Target(NamedTuple):
+    """The database and the table that a statement writes to."""
+
     database: str = ""  # empty if the statement writes to none
     name: str = ""  # with its schema
 
 
 def resolve(connection: duck.Connection, statement: Statement, attachments: Attachments) -> Target:
-    """Fill in the parts that the target's name leaves out, as DuckDB would."""
+    """Return a statement's target, filling in the database and the schema as DuckDB would."""
     parts = statement.target
     if not parts:
         return Target()

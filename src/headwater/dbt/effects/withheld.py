@@ -9,8 +9,12 @@ from headwater.dbt.effects.targets import Target
 
 
 class Withheld:
+    """Remembers what a build has put off writing, so that reading it can be refused.
+
+    Relative paths start at `folder`.
+    """
+
     def __init__(self, folder: Path) -> None:
-        """Relative paths start at `folder`."""
         self._folder = folder
         self._files: set[str] = set()
         self._tables: set[tuple[str, str]] = set()
@@ -22,7 +26,7 @@ class Withheld:
         self._tables.add((target.database, target.name.partition(".")[2]))
 
     def read_by(self, statement: Statement) -> str | None:
-        """Return the name of one of them that a statement reads."""
+        """Return the name of a withheld file or table that a statement reads, or None."""
         found = [".".join(table) for table in self._tables if statement.names_read >= set(table)]
         for pattern in map(self._located, statement.paths_read() if self._files else ()):
             matches = (f for f in self._files if fnmatchcase(f, pattern) or pattern.startswith(f"{f}/"))

@@ -29,7 +29,10 @@ _ELSEWHERE = ("external_location", "plugin")
 
 
 def map_sources(manifest: Manifest, config: Any, adapter: Any) -> None:
-    """Give each declared source a table, where there is one to give. `Nodes` refuses the rest if they are read."""
+    """Give each declared source that is read a table, where there is one to give.
+
+    `reading.unnamed_inputs` refuses the sources that are left without.
+    """
     lake = {table_name(source): source for source in manifest.sources.values() if is_generated(source)}
     declared = [source for source in manifest.sources.values() if not is_generated(source)]
     namesakes = Counter(source.name.lower() for source in declared)
@@ -60,13 +63,13 @@ def map_sources(manifest: Manifest, config: Any, adapter: Any) -> None:
 
 
 def sources_read(manifest: Manifest) -> list[Any]:
-    """The sources that a model, snapshot or test reads. Plain dbt never looks at the others."""
+    """Return the sources that a model, snapshot or test reads. Plain dbt never looks at the others."""
     read = {name for node in manifest.nodes.values() for name in getattr(node.depends_on, "nodes", ())}
     return [source for name, source in sorted(manifest.sources.items()) if name in read]
 
 
 def is_a_path(source: Any, manifest: Manifest) -> bool:
-    """Whether models hand the source's location to a function, as in `read_csv({{ source(...) }})`."""
+    """Return whether models pass the source's location to a function, as in `read_csv({{ source(...) }})`."""
     names = rf"""{re.escape(source.source_name)}['"]\s*,\s*['"]{re.escape(source.name)}['"]"""
     call = re.compile(
         rf"""(read_\w+|_scan|_read|glob)\s*\(\s*\[?\s*\{{\{{-?\s*source\s*\(\s*['"]{names}""", re.I
@@ -79,6 +82,7 @@ def _settings(source: Any) -> dict[str, Any]:
 
 
 def _read_from_database(source: Any) -> None:
+    """Remove the settings that would make dbt-duckdb read a source from anywhere but its database."""
     for key in _ELSEWHERE:
         for settings in (source.meta, source.config.meta, source.config.extra):
             settings.pop(key, None)
@@ -102,13 +106,16 @@ def lake_table(source: Any, lake: Mapping[str, Any], *, is_alone: bool) -> Any:
 
 
 def contract_names(source: Any, *, is_alone: bool) -> list[str]:
-    """Return the names by which a source finds its contract, best first. A space or the like counts as _."""
+    """Return the names that a source's contract may have, best first. Spaces and punctuation become `_`."""
     names = [f"{source.source_name}_{source.name}", *([source.name, source.identifier] if is_alone else ())]
     return [re.sub("[^a-z0-9_]+", "_", name.lower()) for name in names]
 
 
 def _view_of(source: Any, behind: Any) -> ModelNode:
-    """Return a view of a lake table with the columns that plain dbt would find, and any of ours that it declares."""
+    """Return a view of a lake table with the columns that plain dbt would find.
+
+    It has `_day` and `_row_id` only if the source declares them.
+    """
     is_daily = source.config.event_time == DAY
     wanted = {*map(str.lower, source.columns), *([DAY] if is_daily else ())}
     hidden = [name for name in (DAY, ROW_ID) if name not in wanted]
@@ -122,11 +129,12 @@ def _view_of(source: Any, behind: Any) -> ModelNode:
     view = _model(source, "view", f"select {columns} from {quote_table(table_name(behind))}")
     view.depends_on = DependsOn(nodes=[behind.unique_id])
     view.config.event_time = DAY if is_daily else None
-    view.config.meta = {"learned": "off", **view.config.meta}  # the table behind it has them
+    view.config.meta = {"learned": "off", **view.config.meta}  # the table behind it has the learned checks
     return view
 
 
 def _model(source: Any, materialized: str, sql: str) -> ModelNode:
+    """Return a new model that builds a source's table from `sql`."""
     name = f"source_{source.source_name}_{source.name}"
     meta = {key: value for key, value in meta_of(source).items() if key not in _ELSEWHERE}
     return ModelNode(

@@ -1,4 +1,4 @@
-"""Gives dbt's and DuckDB's complaints about the project a file, a line and a suggestion."""
+"""Adds a file, a line and a suggestion to dbt's and DuckDB's errors about the project."""
 
 import re
 from collections.abc import Iterable
@@ -17,6 +17,7 @@ _MISSING = re.compile(
 
 
 def locate(settings: Settings, error: Exception) -> str:
+    """Return the message of an error in parsing the project, with its file and line."""
     text = " ".join(str(error).split())
     paths = re.findall(r"[\w./-]+\.(?:sql|py|ya?ml|csv)\b", text)
     files = (file for path in paths for file in settings.dbt_project.glob(f"**/{path.lstrip('./')}"))

@@ -30,7 +30,7 @@ _RESOURCES = (
 
 
 def run_profile(project: Path) -> Profile:
-    """Return the target `prod` as a run uses it, with no tie to a catalog that holds its database."""
+    """Return the profile that a run uses: the target `prod`, with no tie to a remote catalog."""
     name, output = _written_target(project)
     written = _profile(name, output)
     local = _profile(name, _on_this_machine(output, written.credentials))
@@ -44,7 +44,7 @@ def written_credentials(project: Path) -> Any:
 
 
 def _written_target(project: Path) -> tuple[str, dict[str, Any]]:
-    """Return the profile's name, and its target `prod`. Without an entry of that name, it is the default target."""
+    """Return the profile's name, and its target `prod` as written, or else its default target."""
     renderer, chosen = ProfileRenderer({}), get_flags().PROFILE
     name = chosen or renderer.render_value(load_raw_project(str(project)).get("profile")) or "headwater"
     declared = read_profile(str(project)).get(name) or {}
@@ -72,7 +72,7 @@ def _profile(name: str, output: dict[str, Any]) -> Profile:
 
 
 def _on_this_machine(output: dict[str, Any], credentials: Any) -> dict[str, Any]:
-    """Return a target without what says that its own database is in MotherDuck, DuckLake or another catalog.
+    """Return a target without the settings that put its database in MotherDuck, DuckLake or another catalog.
 
     dbt-duckdb would otherwise sign in there, and write that catalog's SQL for a database in memory.
     """
@@ -91,10 +91,10 @@ def _on_this_machine(output: dict[str, Any], credentials: Any) -> dict[str, Any]
 
 
 def keep_in_memory(credentials: Any, manifest: Manifest, project: Path) -> None:
-    """Have dbt build in memory, in place of the profile's own database.
+    """Make dbt build in memory, in place of the profile's own database.
 
-    The database keeps its name, which models can put into their rows, unless a schema has that name too:
-    DuckDB could then not tell what `name.table` means.
+    The database keeps its name, which models can put into their rows. The exception is a name that a schema has too,
+    since DuckDB could then not tell what `name.table` means.
     """
     nodes = [*manifest.nodes.values(), *manifest.sources.values()]
     declared = credentials.database
@@ -127,7 +127,7 @@ def _search_path(database: str) -> str:
 
 
 def without_database(sql: str, database: str) -> str:
-    """Return compiled SQL that runs in a database of any name. Its strings are values, and stay as they are."""
+    """Remove the database's name from the relations in compiled SQL. Strings and comments are left as they are."""
     texts = r"""'[^']*'|--[^\n]*|/\*.*?\*/|"[^"]*\""""
     qualifier = rf"""(?:"{re.escape(database)}"|\b{re.escape(database)})\.(?=(?:"[^"]+"|\w+)\.["\w])"""
     return re.sub(rf"{qualifier}|({texts})", lambda found: found[1] or "", sql, flags=re.DOTALL)

@@ -28,7 +28,7 @@ _ADDING_A_COLUMN = ("filename", "file_row_number")
 
 
 def refuse_variables(flags: Any, project: Path) -> None:
-    """Raise ProjectError for those of dbt's environment variables that would have a run publish other rows."""
+    """Raise ProjectError if one of dbt's environment variables would make a run publish other rows."""
     reasons = {flag: reason for flag, reason in _FLAGS.items() if getattr(flags, flag)}
     if _ALWAYS_RUN.intersection(flags.EXCLUDE_RESOURCE_TYPES):
         reasons["EXCLUDE_RESOURCE_TYPES"] = _FLAGS["RESOURCE_TYPES"]
@@ -82,7 +82,7 @@ def _options_adding_a_column(config: Any) -> list[str]:
 
 
 def _variables_of(flag: str) -> list[str]:
-    """Return the variables that are set for a flag, which has several names."""
+    """Return the environment variables that set a flag. Each flag has several."""
     spellings = (flag, _OLD_NAMES[flag]) if flag in _OLD_NAMES else (flag,)
     names = (f"{prefix}_{name}" for name in spellings for prefix in ("DBT", "DBT_ENGINE"))
     return list(filter(environment_value, names))

@@ -13,7 +13,7 @@ _SELECTABLE = ("model", "seed", "snapshot", "test", "unit_test", "function")
 
 
 def apply_default_selector(manifest: Any, config: Any) -> None:
-    """Move the nodes that the selector leaves out among the manifest's disabled ones."""
+    """Disable the nodes that the default selector leaves out. Raises ProjectError if a selected node reads one."""
     if (name := config.get_default_selector_name()) is None:
         return
     linker = Linker()

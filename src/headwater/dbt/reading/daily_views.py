@@ -27,7 +27,10 @@ def view_verdict(
     inputs: Mapping[str, Any],
     given: Mapping[str, int],
 ) -> IndependenceVerdict:
-    """`inputs` has the dbt node of each table that it reads."""
+    """Return whether a view's SQL treats each day on its own.
+
+    `inputs` has the dbt node of each table that it reads, and `given` how many earlier days each daily input holds.
+    """
     from headwater.dbt.independence import sql_verdict
 
     if is_untraceable(file, code) or _LOOKS_AT_TABLES.search("".join(code.values())):
@@ -44,6 +47,6 @@ def view_verdict(
 
 
 def _contracted_columns(node: Any) -> Iterable[str]:
-    """All the columns of a source that has a contract, and none of any other table."""
+    """Return the columns of a source that has a contract. For any other table, the result is empty."""
     has_contract = node.original_file_path.endswith(GENERATED) and node.columns
     return [*node.columns, DAY, ROW_ID] if has_contract else []

@@ -1,7 +1,7 @@
-"""Decides from which of its inputs a dbt node is shown no `_day` or `_row_id`.
+"""Decides which of a dbt node's inputs are shown to it without `_day` or `_row_id`.
 
-`select *` passes the two on, for daily models and for samples. They are hidden from a node whose answer they would
-change, unless it or something that reads it asks for them by name.
+`select *` passes the two columns on, which daily models and samples need. They are hidden from a node whose result
+they would change, as with `select distinct *`, unless that node or one downstream names them.
 """
 
 import json
@@ -83,12 +83,12 @@ def _in_build_order(nodes: Nodes) -> list[Any]:
     order = TopologicalSorter({name: sorted(nodes.tables_read(node)) for name, node in built.items()})
     try:
         return [*(built[name] for name in order.static_order() if name in built), *nodes.tests()]
-    except CycleError:  # the graph of tables will name the circle
+    except CycleError:  # the graph of tables will report the cycle
         return []
 
 
 def _keep_what_is_asked_for(flows: Sequence[tuple[Any, Flow]]) -> None:
-    """Take out of each flow's `compared` the columns that the node, or anything downstream, needs."""
+    """Remove from each flow's `compared` the columns that the node, or anything downstream, needs."""
     wanted: dict[str, set[str]] = defaultdict(set)
     for node, flow in reversed(flows):
         asked = _names(_declared(node)) | wanted[table_name(node)]
@@ -101,14 +101,14 @@ def _keep_what_is_asked_for(flows: Sequence[tuple[Any, Flow]]) -> None:
 def _listed(
     flows: Sequence[tuple[Any, Flow]], carried: Carried, texts: Mapping[str, str]
 ) -> Iterator[tuple[str, Hidden]]:
-    """Yield each node that has columns to hide. One that is hidden upstream need not be hidden again."""
+    """Yield the id and the hidden columns of each node that has any. A column hidden upstream is not listed again."""
     for node, flow in flows:
         hidden = _present(flow.compared, carried)
         own = carried[table_name(node)] = {
             column for _, column in _present(flow.passed.all - hidden, carried)
         }
         if node.config.materialized == "incremental":
-            # Rows that it stored while it was shown these columns lose them too, or no new row would fit.
+            # Hide them in its earlier rows too, or the new rows would not fit its table.
             gone = {column for _, column in hidden} - own - _names(texts[node.unique_id])
             hidden |= {(table_name(node), column) for column in gone}
         if hidden:
@@ -121,6 +121,7 @@ def _present(origins: Iterable[Origin], carried: Carried) -> set[Origin]:
 
 
 def _flow(nodes: Nodes, node: Any, text: str, inputs: Carried, compile_sql: Callable[[str], str]) -> Flow:
+    """Return what a node does with `_day` and `_row_id`: traced through its SQL if possible, or else guessed."""
     every = frozenset((table, column) for table, columns in inputs.items() for column in columns)
     guessed = _guessed_flow(node, text, every)
     flow, test = guessed, getattr(node, "test_metadata", None)
@@ -134,7 +135,7 @@ def _flow(nodes: Nodes, node: Any, text: str, inputs: Carried, compile_sql: Call
     contract = getattr(node.config, "contract", None)
     if node.config.get("check_cols") == "all" or (contract and contract.enforced):
         flow.compared |= flow.passed.all
-    # Whoever names the ids, if only to leave them out, has seen the day beside them.
+    # Code that names `_row_id`, if only to exclude it, was written knowing of `_day`, so that stays too.
     flow.named |= {(table, DAY) for table, column in flow.named if column == ROW_ID}
     for parent in filtered_parents(nodes, node) if is_microbatch(node) else ():
         if parent.config.event_time == DAY:
@@ -144,7 +145,7 @@ def _flow(nodes: Nodes, node: Any, text: str, inputs: Carried, compile_sql: Call
 
 
 def _guessed_flow(node: Any, text: str, every: frozenset[Origin]) -> Flow:
-    """What the words of a node's code say of it."""
+    """Guess a node's flow from the words in its code, for code that cannot be compiled or parsed yet."""
     if node.language == "python":
         passes, compares = True, bool(_WHOLE_FRAMES.search(text) or _WHOLE_ROWS.search(text))
     elif _LISTS_COLUMNS.search(text):
@@ -161,9 +162,10 @@ def _guessed_flow(node: Any, text: str, every: frozenset[Origin]) -> Flow:
 
 
 def _declared(node: Any) -> str:
-    """The text of what is declared about a node's result."""
+    """Return, as text, a node's declared columns, config and meta."""
     return json.dumps([list(node.columns), node.config.to_dict(), meta_of(node)], default=str)
 
 
 def _names(*texts: str) -> set[str]:
+    """Return those of `_day` and `_row_id` that the texts mention."""
     return {name.lower() for text in texts for name in _NAMED.findall(text)}

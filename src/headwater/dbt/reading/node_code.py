@@ -22,7 +22,10 @@ _LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
 
 
 class NodeCode:
-    """The code of a project's nodes. `environment`, `modules` and `files` collect what that code depends on."""
+    """Gives the code of each of a project's nodes.
+
+    As it is asked, it collects in `environment`, `modules` and `files` what that code depends on.
+    """
 
     def __init__(
         self, settings: Settings, nodes: Nodes, invocation: Invocation, compile_sql: Callable[[str], str]
@@ -38,7 +41,7 @@ class NodeCode:
         self.settings_for_rows = settings_for_rows(self._credentials, settings.timezone)
         stock = {macro.name for macro in manifest.macros.values() if macro.package_name == "dbt"}
         own = [m for m in manifest.macros.values() if m.package_name == manifest.metadata.project_name]
-        # dbt finds these by name while it runs, so no node lists them.
+        # dbt looks these up by name while it runs, so they are in no node's `depends_on`.
         found_late = (m for m in own if m.name in stock or re.search("__|^materialization_", m.name))
         self._overrides = [macro.unique_id for macro in found_late if not macro.name.startswith("generate_")]
         self._overrides += dispatched_overrides(manifest, config)
@@ -48,7 +51,7 @@ class NodeCode:
         self._hooks = {n.name: n for n in manifest.nodes.values() if "on-run-start" in n.tags}
 
     def of(self, node: Any) -> dict[str, str]:
-        """A node's code, by file, macro or variable, with that of the session in which it runs."""
+        """Return all that decides a node's rows, by file, macro or variable, including the project-wide code."""
         code = self._own(node) | self.of_session() | self._project_settings
         if self.settings_for_rows:
             code["profile settings"] = digest(self.settings_for_rows)
@@ -58,18 +61,18 @@ class NodeCode:
         return code | self._looked_up(text) | {f"file {path}": self._digest(path) for path in paths}
 
     def of_session(self) -> dict[str, str]:
-        """The hooks that run before any node, their macros, and the macros that override dbt's."""
+        """Return the code that every node runs under: on-run-start, its macros, and the macros that override dbt's."""
         hooks = self._hooks.values()
         macros = self._macros([*self._overrides, *(m for hook in hooks for m in hook.depends_on.macros)])
         return {hook.name: hook.raw_code for hook in hooks} | macros
 
     def text_of(self, node: Any) -> str:
-        """A node's own code, with its config, macros and vars, and the ephemeral models that it reads."""
+        """Return a node's own code as one text, with its config, macros and vars, and its ephemeral models."""
         code = self._own(node)
         return "\n".join((code | self._looked_up("".join(code.values()))).values())
 
     def paths_read(self, node: Any) -> list[str]:
-        """The paths and patterns of the files that a node reads by itself, relative to the dbt project."""
+        """Return the paths and patterns of the files that a node reads by itself, relative to the dbt project."""
         if node.resource_type == "seed":
             return []
         text = self.text_of(node)
@@ -114,7 +117,7 @@ class NodeCode:
         return code | self._macros(node.depends_on.macros)
 
     def _macros(self, ids: Iterable[str]) -> dict[str, str]:
-        """The text of these macros and of all that they call, leaving out dbt's own."""
+        """Return the text of these macros and of all that they call, leaving out dbt's own."""
         code, pending = dict[str, str](), list(ids)
         while pending:
             macro = self._manifest.macros.get(pending.pop())
@@ -124,7 +127,7 @@ class NodeCode:
         return code
 
     def _looked_up(self, text: str) -> dict[str, str]:
-        """The vars and environment variables that `text` reads. The latter may be secret, so go as digests."""
+        """Return the vars that `text` reads, and digests of its environment variables, which may be secret."""
         found = {}
         for function, name in _LOOKUP.findall(text):
             if function == "env_var" and name:

@@ -1,4 +1,4 @@
-"""Follows `_day` and `_row_id` through a query's stars, to the steps that name them or take them in unawares."""
+"""Follows `_day` and `_row_id` through a query's stars, to find where they are named or silently compared."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,10 +13,10 @@ Origin = tuple[str, str]  # a table, and one of Headwater's columns in it
 
 @dataclass(frozen=True)
 class Passed:
-    """Headwater's columns among those of a query's result."""
+    """The `_day` and `_row_id` columns in a query's result, by where they come from."""
 
     by_name: frozenset[Origin] = frozenset()  # those that keep their names
-    all: frozenset[Origin] = frozenset()  # with those that a join renames, since it has several of one name
+    all: frozenset[Origin] = frozenset()  # including the duplicates that a join renames
     followed_by: int | None = 0  # how many columns come after them, if that is known
 
     @property
@@ -26,18 +26,21 @@ class Passed:
 
 @dataclass
 class Flow:
-    """What a query does with Headwater's columns."""
+    """What a query does with its inputs' `_day` and `_row_id`: which it passes on, names and compares."""
 
     passed: Passed = Passed()
     named: set[Origin] = field(default_factory=set)
-    compared: set[Origin] = field(default_factory=set)  # taken in by a step that works on whole rows
+    compared: set[Origin] = field(default_factory=set)  # used by a step on whole rows, such as DISTINCT
 
 
 Sources = Mapping[str, Passed]  # by name or alias
 
 
 def follow(sql: str, carried: Mapping[str, Iterable[str]]) -> Flow:
-    """`carried` has Headwater's columns in each table. Raises Untraceable if the SQL cannot be parsed."""
+    """Return a query's flow. Raises Untraceable if the SQL cannot be parsed.
+
+    `carried` says which of `_day` and `_row_id` each table has.
+    """
     tables = {}
     for table, columns in carried.items():
         origins = frozenset((table, column) for column in columns)
@@ -48,11 +51,16 @@ def follow(sql: str, carried: Mapping[str, Iterable[str]]) -> Flow:
 
 
 class _Walker:
+    """Walks a query's tree, and collects its flow."""
+
     def __init__(self) -> None:
         self.flow = Flow()
 
     def relation(self, node: exp.Expr, tables: Sources, outer: Sources) -> Passed:
-        """`tables` has the tables and CTEs in scope, and `outer` the sources of the enclosing queries."""
+        """Return what a table, subquery or query passes on.
+
+        `tables` has the tables and CTEs in scope, and `outer` the sources of the enclosing queries.
+        """
         for cte in node.args["with_"].expressions if node.args.get("with_") else ():
             tables = {**tables, cte.alias.lower(): self.relation(cte.this, tables, outer)}
         if isinstance(node, exp.Select):
@@ -129,7 +137,7 @@ class _Walker:
         return passed
 
     def _star(self, star: exp.Star, whole: Passed) -> Passed:
-        """A column that a star excludes, replaces or renames is no longer Headwater's."""
+        """Return what a star passes on. A column that it excludes, replaces or renames counts as named instead."""
         gone = {
             _column(item.alias_or_name) for key in ("except_", "replace") for item in star.args.get(key) or ()
         }
@@ -181,13 +189,16 @@ def _takes_every_column(node: exp.Expr) -> bool:
 
 
 def _by_position(order: exp.Expr | None, passed: Passed) -> bool:
-    """Whether an ORDER BY may take in Headwater's columns by their place. Those at the end only break ties."""
+    """Return whether an ORDER BY by position, or ORDER BY ALL, may sort on `_day` or `_row_id`.
+
+    If they are the last columns they only break ties, which does not count.
+    """
     keys = [ordered.this for ordered in order.expressions] if order else []
     return passed.followed_by != 0 and any(key.is_int or key.name.lower() == "all" for key in keys)
 
 
 def _side_by_side(parts: Iterable[Passed | None]) -> Passed:
-    """The columns of several relations, in order. None stands for one other column."""
+    """Return what several relations pass on when their columns are put in a row. None stands for one other column."""
     by_name, every = frozenset[Origin](), frozenset[Origin]()
     followed_by: int | None = 0
     for part in parts:

@@ -23,7 +23,7 @@ _LISTS_TABLES = re.compile(
 
 
 def account_for_inputs(nodes: Nodes, code: NodeCode, credentials: Any) -> None:
-    """Change `nodes` so that each is built from all that plain dbt would show it, or raise ProjectError."""
+    """Add to `nodes` the inputs that plain dbt would show them. Raises ProjectError for one that a run cannot."""
     _refuse_unmapped_sources(nodes)
     _refuse_attached(nodes, credentials)
     _show_the_catalog(nodes, code)
@@ -58,7 +58,7 @@ def _refuse_attached(nodes: Nodes, credentials: Any) -> None:
 
 
 def _show_the_catalog(nodes: Nodes, code: NodeCode) -> None:
-    """A model that lists the database's tables reads all that can be built before it."""
+    """Make each model that lists the database's tables depend on all that can be built before it."""
     listing = [
         node
         for node in nodes.built()
@@ -76,7 +76,7 @@ def _is_loaded(table: Any) -> bool:
 
 
 def _store_session_views(nodes: Nodes, code: NodeCode, credentials: Any) -> None:
-    """Readers run a view's SQL outside dbt, so one that needs more than its inputs is stored as a table."""
+    """Publish as a table each view that needs more than its inputs, since readers run a view's SQL outside dbt."""
     hooks = list(code.of_session().values())
     every_view = bool(code.settings_for_rows or credentials.plugins or credentials.extensions)
     for view in (node for node in nodes.built() if node.config.materialized == "view"):
@@ -87,7 +87,10 @@ def _store_session_views(nodes: Nodes, code: NodeCode, credentials: Any) -> None
 
 
 def _needs(text: str, setup: list[str]) -> bool:
-    """Whether a view may need what these statements set or create. A name that Jinja makes could be any."""
+    """Return whether a view may need what the `setup` statements set or create.
+
+    A name that Jinja makes could be any name, so it counts as needed.
+    """
     if any(map(_CHANGES_SESSION.search, setup)):
         return True
     names = {name.rpartition(".")[2].strip('"') for sql in setup for name in _CREATED.findall(sql)}

@@ -1,7 +1,7 @@
-"""Turns into tests those constraints of an enforced contract that DuckDB cannot enforce in a run.
+"""Makes tests of those constraints of an enforced contract that DuckDB cannot enforce in a run.
 
-A daily model's table holds only the days being built, so DuckDB would miss a key that two days share.
-A model's inputs are views, and a foreign key cannot reference a view.
+A daily model's table holds only the days being built, so DuckDB would miss a key that two days share. A model's
+inputs are views, and a foreign key cannot reference a view.
 """
 
 import re
@@ -66,7 +66,7 @@ def _constraints(node: Any) -> Iterator[tuple[Any, tuple[str, ...]]]:
 
 
 def _keys(node: Any) -> Iterator[tuple[bool, tuple[str, ...]]]:
-    """Yield each set of columns that must be unique, after whether it is the primary key."""
+    """Yield each key of a model, as whether it is the primary key, and its columns."""
     for constraint, columns in _constraints(node):
         if constraint.type in ("unique", "primary_key") and columns:
             yield constraint.type == "primary_key", columns
@@ -139,7 +139,7 @@ def _key_test(node: Any, table: str, key: Sequence[str]) -> DataTest:
 
 
 def _foreign_key_test(node: Any, table: str, key: _ForeignKey) -> DataTest:
-    """As in SQL, a row with a null in any of the key's columns needs no match."""
+    """Return the test for a foreign key. As in SQL, a row with a null in any of its columns needs no match."""
     listed, parent = ", ".join(key.columns), table_name(key.parent)
     rule = f"foreign key {listed} to {parent} ({', '.join(key.parent_columns)})"
     present = " and ".join(f"child.{column} is not null" for column in key.columns)

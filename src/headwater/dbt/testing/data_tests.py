@@ -27,7 +27,7 @@ def data_tests(nodes: Nodes, code: NodeCode) -> tuple[DataTest, ...]:
 
 
 def warnings_are_errors() -> bool:
-    """Whether dbt's flags make a test's warning an error."""
+    """Return whether dbt's flags make a test's warning an error."""
     flags = get_flags()
     return bool(flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"))
 
@@ -39,7 +39,7 @@ def overridden_macros(manifest: Any) -> set[str]:
 
 
 def _test(nodes: Nodes, code: NodeCode, node: Any, built: list[Any], overridden: Collection[str]) -> DataTest:
-    # One that reads no table still has to run, so a model answers for it.
+    # A test that reads no table still has to run, so it is attached to one of the models.
     tables = tuple(dict.fromkeys(nodes.tables_read(node))) or (max(map(table_name, built)),)
     metadata = getattr(node, "test_metadata", None)
     subject = _subject(nodes, node)
@@ -74,13 +74,14 @@ def _lacking_nodes(nodes: Nodes) -> Iterator[tuple[Any, tuple[str, ...]]]:
 
 
 def _skipped(nodes: Nodes, test: Any, lacks: tuple[str, ...], built: list[Any]) -> DataTest:
+    """Return a test that only reports the missing nodes for which dbt skips it."""
     table = next(nodes.tables_read(test), None) or max(map(table_name, built))
     check = Check(table, None, test.name, Severity.WARNING, test.name)
     return DataTest(test.unique_id, check, (table,), code={}, lacks=lacks)
 
 
 def _is_builtin(nodes: Nodes, test: Any, subject: str, overridden: Collection[str]) -> bool:
-    """Whether a generic test is one of dbt's four as dbt wrote it, so that its failures can be told apart by day."""
+    """Return whether a test is one of dbt's four generic tests, unchanged, so that its failures can be split by day."""
     metadata, column = test.test_metadata, test.column_name
     inlined = {name for p in nodes.parents(test) if p.is_ephemeral for name in nodes.tables_read(p)}
     return (
@@ -98,7 +99,7 @@ def _is_builtin(nodes: Nodes, test: Any, subject: str, overridden: Collection[st
 
 
 def _subject(nodes: Nodes, test: Any) -> str | None:
-    """The table under which a generic test is declared."""
+    """Return the table under which a generic test is declared, or None for a singular test or an ephemeral model."""
     if attached := getattr(test, "attached_node", None):
         return None if nodes[attached].is_ephemeral else table_name(nodes[attached])
     model = getattr(test, "test_metadata", None) and test.test_metadata.kwargs.get("model")

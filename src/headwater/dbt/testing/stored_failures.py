@@ -1,6 +1,6 @@
 """Makes a table or a view of the failing rows of each test that has `store_failures`.
 
-It is built and released as a model is. So readers see no held day's rows in it, and masks and `forget` reach it.
+It is built and released as a model is, so it never shows a held day's rows, and masks and `forget` apply to it.
 """
 
 import json
@@ -24,6 +24,7 @@ def storing_tests(nodes: Nodes) -> list[Any]:
 
 
 def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
+    """Return the definition of the table or view that holds a test's failing rows."""
     file, kind = file_of(test), test.config.store_failures_as or "table"
     if kind not in ("table", "view"):
         raise ProjectError(
@@ -34,7 +35,7 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
     if code.of_session() or code.settings_for_rows or code.paths_read(test):
         kind = "table"  # readers would run a view's SQL without these
     own = code.of(test) | {"settings": "{}"}
-    # Lineage goes by this to decide whether the compiled SQL tells the whole story.
+    # Lineage traces the compiled SQL only for the materializations that it knows.
     own[f"{file} config"] = json.dumps(json.loads(own[f"{file} config"]) | {"materialized": kind})
     return Table(
         name=table_name(test),

@@ -26,7 +26,7 @@ def unit_tests(nodes: Nodes, code: NodeCode) -> tuple[UnitTest, ...]:
 
 def _unit_test(nodes: Nodes, code: NodeCode, test: Any) -> Iterator[UnitTest]:
     model = nodes[test.depends_on.nodes[0]]
-    # An ephemeral model is no table, so those that read it answer for it, or else whichever there are.
+    # An ephemeral model has no table to hold, so a failure holds its readers, or else its inputs or any model.
     answering = [table_name(node) for node in _built_from(nodes, model)]
     answering = answering or [*nodes.tables_read(model)] or [*map(table_name, nodes.built())]
     # dbt has by now read the fixture files into these.
@@ -48,7 +48,7 @@ def _unit_test(nodes: Nodes, code: NodeCode, test: Any) -> Iterator[UnitTest]:
 
 
 def _typed_by(nodes: Nodes, test: Any, model: Any) -> Iterator[str]:
-    """Yield the tables from which a test's fixtures take their column types. A fixture in SQL has its own."""
+    """Yield the tables from which a test's fixtures take their column types. A fixture in SQL needs none."""
     for given in (given for given in test.given if given.format != "sql"):
         name = given.input.strip()
         node = model if name == "this" else nodes.manifest.find_node_from_ref_or_source(name)
