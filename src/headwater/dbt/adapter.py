@@ -14,6 +14,7 @@ from dbt.adapters.contracts.relation import RelationType
 from dbt_common.exceptions import DbtRuntimeError
 
 from headwater._compat.dbt.adapters import CaseInsensitiveAdapter, install_adapter
+from headwater._compat.dbt.connections import thread_cursor
 from headwater.dbt.building.widening import Widening
 from headwater.dbt.outline import PACKAGE, PACKAGE_NAME
 from headwater.lake import duck
@@ -74,7 +75,7 @@ class DuckDBAdapter(CaseInsensitiveAdapter, Widening):
     def _cursor(self) -> Iterator[duck.Connection]:
         """Yield a cursor on this thread's connection, and turn its errors into dbt's."""
         try:
-            yield self.connections.get_thread_connection().handle.cursor()
+            yield thread_cursor(self)
         except (StepError, duckdb.Error) as error:
             raise DbtRuntimeError(str(error)) from error
 

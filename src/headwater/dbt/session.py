@@ -139,14 +139,6 @@ class Session:
         with clock_after(self.connection, day, self._settings.timezone):
             return self.run(node_id, day)
 
-    def train(self, node_id: str, day: date) -> str:
-        """Train a regression's version for this day."""
-        self._adapter.version = day
-        try:
-            return self.run(node_id, day)
-        finally:
-            self._adapter.version = None
-
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
         return self._run_batch(node_id, daily_batch(first, last, self._settings.timezone))
