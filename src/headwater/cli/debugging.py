@@ -85,7 +85,7 @@ def lineage(
 @json_option
 def diagnose(target: str, day: str, days: int | None, release: int | None, as_json: bool) -> None:
     """Find where a wrong number, or a held day's fault, began."""
-    from headwater.cli.cascades import diagnosis_lines
+    from headwater.cli.diagnose_report import diagnosis_lines
     from headwater.state import codec
 
     found = open_project().diagnose(target, day, release=release, days=days)

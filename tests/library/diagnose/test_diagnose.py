@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headwater.cli.cascades import diagnosis_lines
+from headwater.cli.diagnose_report import diagnosis_lines
 from headwater.project.errors import UsageError
 from tests.library.workspace import Workspace, daily, day, statuses
 
