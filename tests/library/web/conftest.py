@@ -1,4 +1,4 @@
-import shutil
+import subprocess
 
 import pytest
 
@@ -58,7 +58,8 @@ def served(lake, monkeypatch):
 def copy(lake, new_workspace, monkeypatch):
     """For a test that changes the lake."""
     shop = new_workspace()
-    shutil.copytree(lake.root, shop.root, dirs_exist_ok=True)
+    # In another process: closing the database's file in this one would drop SQLite's locks on the shared lake.
+    subprocess.run(["cp", "-Rp", f"{lake.root}/.", shop.root], check=True)
     monkeypatch.setenv("HEADWATER_PROJECT", str(shop.root))
     return shop
 
