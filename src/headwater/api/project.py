@@ -688,7 +688,10 @@ class Project:
         return write_contracts(self.settings, pipeline)
 
     def new_job(self, name: str, reads: Sequence[str] = ()) -> list[str]:
-        """Scaffold a Spark job that builds `clean.NAME` from `reads`, or from `raw.NAME`. Returns the files written."""
+        """Scaffold a Spark job, with its suite and a test, and return the files written.
+
+        It builds `clean.NAME` from the tables in `reads`, or from `raw.NAME`.
+        """
         from headwater.authoring.new_job import new_job
 
         return new_job(self.settings, name, reads)

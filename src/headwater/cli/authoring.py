@@ -97,7 +97,7 @@ def source(
 )
 @json_option
 def job(name: str, reads: tuple[str, ...], as_json: bool) -> None:
-    """Write a Spark job that builds clean.NAME, and its suite."""
+    """Write a Spark job that builds clean.NAME, with its suite and a test."""
     _wrote(open_project().new_job(name, reads), as_json, f"dbt reads it as source('clean', '{name}').")
 
 

@@ -98,10 +98,12 @@ class _Branches:
 
     def of(self, node: ColumnNode) -> list[Edge]:
         rows = self._edges[ColumnNode(node.table)] if node.column is not None else []
-        # An opaque step's links may be listed for its rows alone.
+        # An opaque step's links may be listed for its rows alone, or for its columns too.
+        listed = {(edge.source, edge.uses) for edge in self._edges[node]}
+        others = (edge for edge in rows if (edge.source, edge.uses) not in listed)
         return [
             *self._edges[node],
-            *(e for e in rows if self._follows_rows or (self._has_notes and e.is_direct)),
+            *(e for e in others if self._follows_rows or (self._has_notes and e.is_direct)),
         ]
 
     def notes(self, table: str) -> list[str]:
