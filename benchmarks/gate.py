@@ -69,7 +69,9 @@ def main(folder):
         table = Table("raw.flights", Stage.INGEST, TableKind.WHOLE, "source", "", {})
         with duck.connect(folder) as connection:
             rules = [Rule(config, "") for config in SUITE]
-            found = Gate(folder, connection).check(table, rules, lambda days: f"from '{file}'", [ALL_DAYS])
+            found = Gate(folder, connection, "UTC").check(
+                table, rules, lambda days: f"from '{file}'", [ALL_DAYS]
+            )
         assert [finding.check.column for finding in found.findings] == ["dep_delay"]
 
     rounds = [(timed(on_pandas), timed(on_duckdb)) for _ in range(ROUNDS)]

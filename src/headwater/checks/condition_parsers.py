@@ -31,7 +31,7 @@ _PANDAS_CONSTANTS = ("inf", "Inf")
 
 
 def parse_condition(given: Any, parser: str | None) -> RowCondition | None:
-    """Raises ValueError, with the reason, for a condition that cannot be honoured whole."""
+    """Return a row condition as a tree, or None if it is empty. Raises ValueError if it cannot be honoured whole."""
     if parser not in _PARSERS:
         raise ValueError(f"condition_parser is '{parser}', not great_expectations, pandas or spark")
     if given is None or given == "":
@@ -62,7 +62,7 @@ def _from_object(condition: Any, parser: str | None) -> RowCondition:
 
 
 def _comparison(column: str, operator: str, other: Any) -> RowCondition:
-    """As in pandas, a null differs from every value, so it meets `!=` and `not in`."""
+    """Return a comparison that treats null as pandas does: it differs from every value, so meets `!=` and `not in`."""
     if operator == "IN" or (operator == "==" and isinstance(other, list)):
         return Comparison(column, "in", other, on_null=False)
     if operator == "NOT_IN" or (operator == "!=" and isinstance(other, list)):
@@ -75,7 +75,7 @@ class _NotSimple(Exception):
 
 
 class _Query:
-    """A condition in Python's syntax, in which `&` and `|` bind as loosely as `and` and `or`."""
+    """A parser of conditions in Python's syntax, in which `&` and `|` bind as loosely as `and` and `or`."""
 
     def __init__(self, text: str, *, is_pandas: bool) -> None:
         self._text, self._is_pandas = text, is_pandas

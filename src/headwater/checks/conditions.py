@@ -13,6 +13,8 @@ from headwater.project.errors import StepError, suggest
 
 @dataclass(frozen=True)
 class Column:
+    """Another column, as the right side of a comparison."""
+
     name: str
 
 
@@ -28,16 +30,22 @@ class Comparison:
 
 @dataclass(frozen=True)
 class IsNull:
+    """The condition that a column is null."""
+
     column: str
 
 
 @dataclass(frozen=True)
 class Not:
+    """The opposite of a condition."""
+
     part: "RowCondition"
 
 
 @dataclass(frozen=True)
 class Junction:
+    """Conditions joined by `and` or by `or`."""
+
     operator: str  # "and" or "or"
     parts: tuple["RowCondition", ...]
 
@@ -60,6 +68,7 @@ RowCondition = Leaf | Not | Junction
 
 
 def leaves(condition: RowCondition | None) -> Iterator[Leaf]:
+    """Yield the simple conditions that a condition is made of."""
     if isinstance(condition, Not):
         yield from leaves(condition.part)
     elif isinstance(condition, Junction):
@@ -70,6 +79,7 @@ def leaves(condition: RowCondition | None) -> Iterator[Leaf]:
 
 
 def columns_in(condition: RowCondition | None) -> Iterator[str]:
+    """Yield the name of each column that a condition reads."""
     for leaf in leaves(condition):
         yield from leaf.columns.values() if isinstance(leaf, PandasExpression) else [leaf.column]
         if isinstance(leaf, Comparison) and isinstance(leaf.other, Column):
@@ -85,7 +95,7 @@ def find_column(name: str, types: Mapping[str, str]) -> str:
 
 
 def to_sql(condition: RowCondition, types: Mapping[str, str], zone: str) -> str:
-    """Raises StepError if the condition does not fit the columns."""
+    """Return a condition as DuckDB SQL. Raises StepError if it does not fit the columns."""
     match condition:
         case Junction(operator, parts):
             return "(" + f" {operator} ".join(to_sql(part, types, zone) for part in parts) + ")"

@@ -52,6 +52,8 @@ _NAME_ANOTHER_TABLE = (
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
+    """A GX expectation, with its row condition parsed and the check that its findings name."""
+
     gx: Any  # without its row condition
     check: Check
     columns: tuple[str, ...]
@@ -66,6 +68,7 @@ class Expectation:
 
     @property
     def is_core(self) -> bool:
+        """Whether GX itself defines it, as opposed to the project."""
         return type(self.gx).__module__.startswith("great_expectations.")
 
     @property
@@ -77,7 +80,7 @@ class Expectation:
 
 
 def import_custom_expectations(root: Path) -> None:
-    """Defining an expectation's class registers it with GX."""
+    """Import the project's custom expectations, which registers them with GX."""
     for path in custom_modules(root):
         file = path.relative_to(root)
         try:
@@ -87,6 +90,7 @@ def import_custom_expectations(root: Path) -> None:
 
 
 def build_expectation(table: str, rule: Rule) -> Expectation:
+    """Return the expectation that a rule names. Raises ProjectError if it cannot be honoured."""
     kind = rule.config["type"]
     known = registered_types()
     if kind not in known:
@@ -105,6 +109,7 @@ def build_expectation(table: str, rule: Rule) -> Expectation:
 
 
 def columns_of(arguments: dict[str, Any]) -> tuple[str, ...]:
+    """Return the columns that an expectation's arguments name."""
     named = (arguments[key] for key in COLUMN_ARGUMENTS if arguments.get(key))
     return tuple(column for value in named for column in ([value] if isinstance(value, str) else value))
 

@@ -1,4 +1,4 @@
-"""A view's SQL first meets its rows when it is gated or profiled, so that is where it can fail on them."""
+"""Explains the errors of reading rows for a check or a profile."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +10,16 @@ from headwater.lake import duck
 
 @contextmanager
 def reading_rows() -> Iterator[None]:
-    """Such a failure holds the day, as one in building a table does."""
+    """Turn an error about a row's values into a StepError, which holds the day.
+
+    A view's SQL first meets its rows when they are checked or profiled, so that is where it can fail on them.
+    """
     try:
         yield
     except duckdb.Error as error:
         raise duck.explain(error) from None
     except OSError as error:
-        # Through a stream of Arrow's, only the text of DuckDB's error comes.
+        # An Arrow stream passes on only the text of DuckDB's error.
         if not str(error).startswith(("Conversion Error", "Invalid Input Error", "Out of Range Error")):
             raise
         raise duck.explain(duckdb.DataError(str(error))) from None

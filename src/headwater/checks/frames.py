@@ -54,11 +54,12 @@ def evaluate_expressions(
 
 
 def _as_text(name: str, kind: str) -> str:
-    """A decimal keeps its trailing zeros."""
+    """Return SQL that reads a column for a check on text. A decimal is cast, so that it keeps its trailing zeros."""
     return duck.quote(name) + "::varchar" * kind.startswith("DECIMAL")
 
 
 def _comparable(names: Iterable[str], types: Mapping[str, str]) -> dict[str, str]:
+    """Return SQL for each column, with dates as timestamps, which pandas can compare."""
     return {name: duck.quote(name) + "::timestamp" * (types[name] == "DATE") for name in names}
 
 

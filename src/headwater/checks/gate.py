@@ -1,4 +1,4 @@
-"""One table's gate: from rules and staged rows to findings, and to the rows that quarantine takes."""
+"""Runs a table's rules on its rows, and gives the findings and the rows that quarantine may take."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,12 +23,16 @@ from headwater.state.findings import MAX_MARKS, OBSERVED, SAMPLE_SIZE, Check, Fi
 
 @dataclass(frozen=True)
 class SuiteResult:
+    """The checks that were run on a table, their findings, and the failing rows if any failed an error-level check."""
+
     checks: list[Check]
     findings: list[Finding] = field(default_factory=list)
     split: RowSplit | None = None
 
 
 class Gate:
+    """Checks tables against their contracts and suites. It builds each table's expectations once."""
+
     def __init__(self, root: Path, connection: duck.Connection, zone: str) -> None:
         self._root, self._connection = root, connection
         self._judge = Judge(connection, zone)
@@ -37,7 +41,7 @@ class Gate:
     def check(
         self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]
     ) -> SuiteResult:
-        """A table that is not daily is judged one version at a time."""
+        """Check some days of a table. A table that is not daily must be given one version at a time."""
         if not self._expectations:
             import_custom_expectations(self._root)
         if table.name not in self._expectations:
@@ -68,6 +72,7 @@ class Gate:
 
 
 def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
+    """Return the finding of an expectation that failed as a whole, with no particular rows."""
     if verdict.error:
         return crashed(expectation.check, verdict.error, day)
     is_own_wording = not expectation.check.name.startswith(("expect_", "unexpected_"))
@@ -78,7 +83,7 @@ def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
 
 
 class _FailingDays:
-    """The rows of the days that have failing rows, numbered, with what each one failed."""
+    """The rows of the days that have failing rows, in a temporary table, and the errors that each row has."""
 
     def __init__(self, connection: duck.Connection, table: Table, rows_of: RowsOf, days: list[date]) -> None:
         self._connection, self._table = connection, table
@@ -95,6 +100,7 @@ class _FailingDays:
         return f"select *, rowid as {POSITION} from suspects where {self._day} in {duck.day_list(days)}"
 
     def add(self, expectation: Expectation, positions: pa.Array) -> list[Finding]:
+        """Record the rows that fail an expectation, and return a finding for each of their days."""
         self._connection.register("failing", pa.table({"position": positions}))
         if expectation.check.severity is Severity.ERROR:
             self._connection.execute(
@@ -116,6 +122,7 @@ class _FailingDays:
         return [self._finding(expectation, *row) for row in by_day]
 
     def split(self, days: list[date]) -> RowSplit:
+        """Return the rows of some days, split by whether any error was recorded for them."""
         rows = f"({self.rows_of(days)})"
         reasons = "select position, string_agg(distinct reason, '; ' order by reason) as reason from failures group by 1"
         return RowSplit(

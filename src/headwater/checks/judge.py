@@ -9,7 +9,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
-from great_expectations.exceptions import GreatExpectationsError, MetricProviderError
+from great_expectations.exceptions.exceptions import GreatExpectationsError, MetricProviderError
 
 from headwater._compat.great_expectations.metrics import Metrics, failure_count_name, pandas_metrics
 from headwater._compat.great_expectations.sql_engine import SqlAlchemyExecutionEngine
@@ -119,6 +119,7 @@ class Judge:
         return f"select *{without} from ({rows}) where {plan.where or 'true'}"
 
     def _failing(self, gx: Any, metrics: Metrics) -> pa.Array:
+        """Return the POSITION of each failing row of one day."""
         counted = metrics.needed_by(gx)[failure_count_name(gx)]
         if metrics.on_pandas:
             failing = metrics.failing_mask(counted)
@@ -140,7 +141,7 @@ def _only_pandas_can(plan: ExpectationPlan, error: Exception) -> bool:
 
 
 def _as_pandas_sees(query: str, types: dict[str, str]) -> str:
-    """NaN counts as missing, and an enum, a UUID or JSON compares as its text."""
+    """Return a query in which NaN is null, and an enum, a UUID or JSON is text, as they are to pandas."""
 
     def shown(name: str, kind: str) -> str:
         if kind in ("FLOAT", "DOUBLE"):
@@ -151,6 +152,7 @@ def _as_pandas_sees(query: str, types: dict[str, str]) -> str:
 
 
 def _on_type(plan: ExpectationPlan) -> Verdict:
+    """Return the verdict of an expectation on a column's type."""
     names, kind = plan.expectation.type_names, plan.types[plan.columns[0]]
     success = not names or any(test(kind) for test in map(type_test, names) if test)
     return Verdict(success, marks=(int(digest(kind)[:15], 16),))

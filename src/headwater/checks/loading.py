@@ -11,7 +11,7 @@ _SELDOM_USED = ("scipy.stats", "altair", "boto3")
 
 
 class _Deferred(ModuleType):
-    """Becomes the module when anything is asked of it."""
+    """A placeholder for a module, which imports the real one when an attribute is first asked for."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name not in ("__path__", "__version__"):
@@ -22,6 +22,7 @@ class _Deferred(ModuleType):
 
 
 def import_gx() -> None:
+    """Import Great Expectations, putting off the libraries that it seldom uses."""
     deferred = [_Deferred(name) for name in _SELDOM_USED if name not in sys.modules and find_spec(name)]
     sys.modules.update({module.__name__: module for module in deferred})
     log = logging.getLogger("great_expectations")

@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
-from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.exceptions.exceptions import GreatExpectationsError
 from great_expectations.expectations.row_conditions import Column
 
 from headwater._compat.great_expectations.metrics import Aggregate, Condition, Metrics, failure_count_name

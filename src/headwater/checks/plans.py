@@ -46,7 +46,7 @@ class Route(Enum):
 
 @dataclass(frozen=True)
 class ExpectationPlan:
-    """How one expectation is judged on one table."""
+    """An expectation, fitted to the columns of one table."""
 
     expectation: Expectation
     columns: tuple[str, ...]  # those that it checks, as the table spells them
@@ -74,6 +74,7 @@ class ExpectationPlan:
 
     @property
     def reads_text(self) -> bool:
+        """Whether it looks at values as text, as a regular expression or a length does."""
         return bool(_ON_TEXT.search(self.expectation.kind))
 
     @property
@@ -82,7 +83,7 @@ class ExpectationPlan:
 
 
 def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> ExpectationPlan:
-    """`types` has each column's DuckDB type. Raises StepError if the expectation does not fit them."""
+    """Fit an expectation to a table, whose DuckDB types are `types`. Raises StepError if it does not fit."""
     gx, hidden = expectation.gx, _hidden(expectation, types)
     if expectation.kind in ON_COLUMN_NAMES:
         return ExpectationPlan(expectation, (), hidden, on_sql=gx, types=types)
@@ -114,6 +115,7 @@ def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> E
 
 
 def _hidden(expectation: Expectation, types: Mapping[str, str]) -> tuple[str, ...]:
+    """Return those of Headwater's own columns that an expectation on the whole table must not see."""
     if expectation.kind in ON_COLUMN_NAMES:
         named = expectation.named_own_columns
     elif query := getattr(expectation.gx, "unexpected_rows_query", None):
@@ -146,7 +148,7 @@ def _typed_arguments(gx: Any, families: list[Family], zone: str) -> dict[str, An
 
 
 def _with_midnights(value: Any) -> Any:
-    """pandas holds a date as its midnight."""
+    """Return a value with each date in it as its midnight, which is how pandas holds a date."""
     if isinstance(value, dict):
         return {key: _with_midnights(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -186,6 +188,7 @@ def _for_sql(
 
 
 def _regexes(gx: Any, kind: str) -> dict[str, Any] | None:
+    """Return the arguments with their patterns rewritten for DuckDB, or None if that cannot be done exactly."""
     # DuckDB and Python write these types alike.
     if family_of(kind) is not Family.TEXT and parse_type(kind).id not in (*WHOLE, "decimal", "date"):
         return None
@@ -196,6 +199,7 @@ def _regexes(gx: Any, kind: str) -> dict[str, Any] | None:
 
 
 def _value_set(kind: str, values: list[Any], family: Family) -> dict[str, Any] | None:
+    """Return the set of values to give the SQL engine, or None if it would treat them otherwise than pandas."""
     fitting = [value for value in values if _fits(value, family)]  # the rest match no row
     if len(fitting) < len(values) and _NEEDS_EVERY_VALUE.search(kind):
         return None
@@ -206,6 +210,7 @@ def _value_set(kind: str, values: list[Any], family: Family) -> dict[str, Any] |
 
 
 def _fits(value: Any, family: Family) -> bool:
+    """Return whether a value is of a column's family of types, and is not NaN."""
     kinds: dict[Family, tuple[type, ...]] = {
         Family.NUMBER: (int, float),
         Family.TEXT: (str,),

@@ -11,6 +11,7 @@ _OPERATORS = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: "
 
 
 def parse_spark_condition(text: str) -> RowCondition:
+    """Return a Spark SQL condition as a tree. Raises ValueError if it is more than comparisons."""
     try:
         return _condition(sqlglot.condition(text, dialect="spark"))
     except sqlglot.errors.SqlglotError:

@@ -38,7 +38,10 @@ class SqlBatch:
     def scan(
         self, forms: Sequence[Aggregate | Condition], days: Sequence[date]
     ) -> dict[int, dict[date, Any]]:
-        """Each form's value by day, under the form's identity."""
+        """Return each metric's value by day, under the `id()` of its form.
+
+        Aggregates of the same rows share a query.
+        """
         values: dict[int, dict[date, Any]] = {}
         bundles: dict[str, list[Aggregate]] = defaultdict(list)
         for form in forms:
@@ -52,7 +55,7 @@ class SqlBatch:
         return values
 
     def _repeats(self, form: Condition, days: Sequence[date]) -> dict[date, int]:
-        """How many rows of each day share their key with another."""
+        """Return how many rows of each day share their key with another."""
         keys: list[Any] = [
             sa.column(name) for name in dict.fromkeys((*form.repeated, *[DAY] * (len(days) > 1)))
         ]
@@ -71,6 +74,7 @@ class SqlBatch:
         ]
 
     def _by_day(self, aggregates: Sequence[Any], rows: Any, days: Sequence[date]) -> list[dict[date, Any]]:
+        """Return each aggregate's value by day. A day with no rows gets the value for no rows."""
         query = sa.select(*(value.label(f"m{n}") for n, value in enumerate(aggregates))).select_from(rows)
         if len(days) == 1:
             found = {days[0]: self.engine.execute_query(query).one()}
@@ -82,6 +86,7 @@ class SqlBatch:
         return [{day: plain(found[day][n]) for day in days} for n in range(len(aggregates))]
 
     def positions(self, condition: Condition, *, by_day: bool) -> pa.Array:
+        """Return the POSITION of each row that a condition picks. With `by_day`, keys repeat only within a day."""
         failing = condition.where
         if condition.repeated:
             keys: list[Any] = [sa.column(name) for name in (*condition.repeated, *[DAY] * by_day)]

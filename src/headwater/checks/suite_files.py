@@ -34,6 +34,7 @@ class SuiteFile:
 
 
 def read_suite(path: Path, file: str) -> SuiteFile:
+    """Read a suite, which errors call `file`. Raises ProjectError if it is not one."""
     content = path.read_bytes()
     try:
         document = json.loads(content)
@@ -86,6 +87,7 @@ def _old_notes(settings: dict[str, Any]) -> Any:
 
 
 def _lines_of(content: bytes, kinds: list[str]) -> Iterator[int]:
+    """Yield the line on which each expectation's type stands."""
     at = 0
     for kind in kinds:
         at = max(content.find(f'"{kind}"'.encode(), at), at) + 1

@@ -1,4 +1,4 @@
-"""What each table's gate checks. Reading it does not load Great Expectations."""
+"""Reads each table's rules from its contract and its suites. This does not load Great Expectations."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -33,11 +33,14 @@ class Rule:
 
 @dataclass(frozen=True)
 class Suite:
+    """A table's rules from all its suite files, and the text that goes into its fingerprint, by file."""
+
     rules: tuple[Rule, ...] = ()
     code: dict[str, str] = field(default_factory=dict)
 
 
 def custom_modules(root: Path) -> list[Path]:
+    """Return the Python files that may define custom expectations."""
     return sorted((root / FOLDER).rglob("*.py"))
 
 
@@ -48,7 +51,7 @@ def own_columns_in(arguments: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
-    """The suite of raw.orders is expectations/raw/orders.json, as GX's own store would name it."""
+    """Return each table's suite. That of raw.orders is expectations/raw/orders.json, as GX's store names it."""
     custom = [python_code(root, path) for path in custom_modules(root)]
     suites: dict[str, Suite] = {}
     names = set()
@@ -74,7 +77,7 @@ def load_suites(root: Path, tables: Collection[str]) -> dict[str, Suite]:
 
 
 def _table_of(path: Path, document: SuiteFile, tables: Collection[str]) -> str:
-    """Return the table that the path names, or else the suite's name. Either may go on, as raw.orders.warning."""
+    """Return the table that a suite's path names, or else its name. Either may have a suffix: raw.orders.warning."""
     named = ".".join(path.relative_to(FOLDER).with_suffix("").parts)
     for name in (named, document.name, named.rpartition(".")[0], document.name.rpartition(".")[0]):
         if name in tables:
@@ -107,6 +110,8 @@ def _refuse_strays(root: Path, names: Collection[str]) -> None:
 
 
 def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
+    """Return the rules that a contract implies: required columns, a unique key, and some rows."""
+
     def rule(name: str, complaint: str, kind: str, **arguments: Any) -> Rule:
         return Rule({"type": f"expect_{kind}", "kwargs": arguments}, file, name, complaint)
 
@@ -138,7 +143,7 @@ def contract_rules(contract: Contract, file: str) -> tuple[Rule, ...]:
 
 
 def _behaviour(rule: Rule) -> dict[str, Any]:
-    """Return all that decides a rule's verdict."""
+    """Return the settings that decide a rule's verdict. Only these go into a fingerprint."""
     behaviour = {key: value for key, value in rule.config.items() if key in ("type", "kwargs", "severity")}
     if rule.parameters and "$PARAMETER" in json.dumps(behaviour):
         behaviour["parameters"] = rule.parameters

@@ -44,10 +44,11 @@ _FAMILIES = {
 
 
 class Mismatch(ValueError):
-    """No value of the column's type could equal the given one."""
+    """Raised when no value of a column's type could equal the given one."""
 
 
 def family_of(kind: str) -> Family:
+    """Return the family of a DuckDB type."""
     return _FAMILIES.get(parse_type(kind).id, Family.OTHER)
 
 

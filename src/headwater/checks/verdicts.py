@@ -15,6 +15,8 @@ from headwater.project.errors import StepError, TransientError
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether an expectation held on a day, and what it observed or the error that it raised."""
+
     success: bool
     failed_rows: int | None = None  # for an expectation on rows
     observed: float | None = None
@@ -23,6 +25,7 @@ class Verdict:
 
 
 def verdict_of(gx: Any, metrics: Metrics, values: dict[str, Any]) -> Verdict:
+    """Return a GX expectation's verdict, given the values of its metrics."""
     success, result = metrics.verdict(gx, values)
     if (failed := values.get(failure_count_name(gx))) is not None:
         return Verdict(success, int(failed))

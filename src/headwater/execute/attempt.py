@@ -28,7 +28,10 @@ from headwater.state.runs import Run
 
 
 class Attempt:
-    """Builds and checks the days of `scope`. Those that are not `pending` passed an earlier attempt."""
+    """Builds the days of `scope` into its draft, and checks them.
+
+    `pending` are the days in question. The others passed an earlier attempt, and come from the build cache.
+    """
 
     def __init__(
         self, run: Run, builder: TableBuilder, base: Checkout, scope: Scope, pending: Sequence[date]
@@ -64,7 +67,10 @@ class Attempt:
         return is_whole and self._will_be_repeated
 
     def _build_table(self, table: Table, planned: Sequence[Step]) -> None:
-        """Take a table's steps. Once a build has come out otherwise than planned, all that follows is planned anew."""
+        """Build a table's steps in order.
+
+        After a build comes out otherwise than planned, later steps are planned again.
+        """
         steps = iter(planned) if self._goes_to_plan else steps_of(table, self._scope)
         while step := next(steps, None):
             went_to_plan = self._goes_to_plan
@@ -77,26 +83,30 @@ class Attempt:
             self._fill_new_columns(table)
 
     def _build(self, table: Table, tasks: Sequence[Task], readers: Readers | None = None) -> None:
-        """Build tasks of one table, stage those that could be built, and report what the checks found."""
+        """Build, stage and check tasks of one table. `readers` is given only for a source."""
         if not tasks:
             return
         if readers is not None:
             for task in tasks:
                 self.blame.report(task.arrival.findings, readers.get(task.day, ()))
         results = self._builder.build(self.draft, table, tasks)
-        built = [result for result in results.values() if result.part]
+        built = [result for result in results.values() if result.partition]
         if built and table.stage is Stage.INGEST:
             built = self._as_loaded(table, built, tasks[0])
         if built:
             stage(self._context, self._builder.schemas, self.draft, table, built)
-        versions = [(result.part.version, result.part.origin) for result in built if result.part]
+        versions = [
+            (result.partition.version, result.partition.origin) for result in built if result.partition
+        ]
         self._goes_to_plan &= versions == [(task.version, task.origin) for task in tasks]
-        self._scope.mark_unbuilt(table.name, [day for day, result in results.items() if not result.part])
+        self._scope.mark_unbuilt(table.name, [day for day, result in results.items() if not result.partition])
         for task in tasks:
             self.blame.note_inputs(table, task)
             if findings := results[task.day].findings:
                 self.blame.report(findings, self.blame.owners(table, task.day, readers))
-        days = [day for day, result in results.items() if result.part and (readers is None or day in readers)]
+        days = [
+            day for day, result in results.items() if result.partition and (readers is None or day in readers)
+        ]
         # A published day that is rebuilt only because it reads the run's days is not checked as a new one.
         new = tuple(day for day in days if day in self.days or not table.has_rows_by_day)
         self._check(
@@ -106,13 +116,15 @@ class Attempt:
 
     def _as_loaded(self, table: Table, built: Sequence[BuildResult], task: Task) -> list[BuildResult]:
         """Return a source's results, where a day that a new contract loads to the same rows keeps its version."""
-        partitions = [replace(each.part, may_lack=task.arrival.may_lack) for each in built if each.part]
+        partitions = [
+            replace(each.partition, may_lack=task.arrival.may_lack) for each in built if each.partition
+        ]
         is_replayed = self._base.intake.replays.get(table.name) and table.name not in self.draft.full_refresh
         if is_replayed and not self._run.force:
             partitions = keep_versions(
                 self._context.connection, self._builder.cache, Draft(self.draft.base), partitions
             )
-        return [replace(each, part=partition) for each, partition in zip(built, partitions, strict=True)]
+        return [replace(each, partition=partition) for each, partition in zip(built, partitions, strict=True)]
 
     def _fill_new_columns(self, table: Table) -> None:
         """Rebuild the published partitions that lack a column which the table now has. No plan can foresee this."""

@@ -1,4 +1,4 @@
-"""Which of a table's days are built together."""
+"""Groups a table's tasks into batches, each of which is built by one query."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,16 +16,16 @@ _BYTES_PER_CELL = 6  # of a delivered file, roughly
 
 
 def batches(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[list[Task]]:
-    """Independent days go together, as long as they read the same version of all else."""
+    """Yield the tasks in batches. Days go together if they are independent, and read the same versions of all else."""
     graph = context.definitions.graph
     windows = {s.table: s.lookback_days for s in graph.stored_inputs(table.inputs)}
     found: dict[object, list[Task]] = {}
     for task in tasks:
         shared = tuple(
-            part.version
-            for name, parts in task.inputs.items()
+            partition.version
+            for name, partitions in task.inputs.items()
             if graph[name].kind is not TableKind.DAILY or windows[name] is None
-            for part in parts
+            for partition in partitions
         )
         found.setdefault(shared, []).append(task)
     has_own_clock = stands_for_its_day(graph, table) and sees_clock(graph, table)
@@ -37,6 +37,7 @@ def batches(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Tas
 
 
 def _in_chunks(draft: Draft, graph: Graph, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Cut a batch wherever it would pass ROWS_PER_CHUNK or CELLS_PER_CHUNK."""
     chunk: list[Task] = []
     rows = cells = 0
     for task in tasks:
@@ -50,13 +51,16 @@ def _in_chunks(draft: Draft, graph: Graph, tasks: Sequence[Task]) -> Iterator[li
 
 
 def _cells_read(draft: Draft, graph: Graph, task: Task) -> int:
-    """Of the task's own day. Earlier days, and a file of many days, are read once for all."""
+    """Estimate how many values a task reads from its own day.
+
+    Earlier days, and a file that holds many days, are not counted, because they are read once for the whole batch.
+    """
     stored = (
-        part.rows * len(draft.lake.schema(part.schema).fields)
-        for name, parts in task.inputs.items()
+        partition.rows * len(draft.lake.schema(partition.schema).fields)
+        for name, partitions in task.inputs.items()
         if graph[name].kind is TableKind.DAILY
-        for part in parts
-        if part.day == task.day
+        for partition in partitions
+        if partition.day == task.day
     )
     delivered = (file.size for file in task.arrival.files if file.day == task.day)
     return sum(stored) + sum(delivered) // _BYTES_PER_CELL

@@ -20,7 +20,7 @@ Readers = Mapping[date, Sequence[date]]  # for a source: by partition, the run's
 
 @dataclass(frozen=True)
 class _Suspect:
-    """A learned check's error. It is its day's own only if none of the days that it rests on turns out to fail."""
+    """An error found by comparison with other days. It holds its day only if none of `rests_on` fails too."""
 
     day: date
     error: Finding
@@ -28,7 +28,10 @@ class _Suspect:
 
 
 class Blame:
-    """An attempt's findings. An error is blamed on a day if that day would have it whichever others went with it."""
+    """An attempt's findings, and the days that are blamed for its errors.
+
+    A day is blamed for an error if it would have that error whichever other days were run with it.
+    """
 
     def __init__(self, scope: Scope, waivers: Waivers, pending: Sequence[date]) -> None:
         self._graph, self._draft, self._days = scope.graph, scope.draft, scope.days
@@ -110,7 +113,7 @@ class Blame:
         self.blamed = {day: errors for day, errors in blamed.items() if errors}
 
     def conclude(self, pipeline: str) -> None:
-        """Add the errors that people's decisions make, and settle the suspects, once all is built and checked."""
+        """Add the errors that rejections and rollbacks call for, and settle the suspects. Call it last."""
         rejected = self._waivers.rejections(pipeline, self._pending)
         for day, record in rejected.items():
             self.report([rejection(record)], [day])
@@ -121,7 +124,10 @@ class Blame:
                 self.blamed.setdefault(suspect.day, []).append(suspect.error)
 
     def _report_revivals(self, pipeline: str, passed_over: set[date]) -> None:
-        """Hold a day that is not rejected itself but would undo a rollback, as a new day easily can."""
+        """Hold the days that would bring back a snapshot or code that was rolled back.
+
+        Even a new day can do so, since it is built from the latest snapshot and today's code.
+        """
         overrulings = self._waivers.overrulings.items()
         overruled = [n for n, each in overrulings if each.pipeline == pipeline and each.day in self._days]
         self.waivers_used.update(overruled)

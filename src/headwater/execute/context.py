@@ -47,15 +47,6 @@ class RunContext(ExitStack):
         """The engines' DuckDB connection."""
         return self.engines.connection
 
-    # Former names, until their users ask `engines`.
-    gate = property(lambda self: self.engines.gate)
-    jobs = property(lambda self: self.engines.jobs)
-    models = property(lambda self: self.engines.models)
-    tester = property(lambda self: self.engines.tester)
-    released_dbt = property(lambda self: self.engines.released_dbt)
-    invocation = property(lambda self: self.engines.dbt.invocation)
-    traces = property(lambda self: self.engines.dbt.traces)
-
 
 @contextmanager
 def _storage_errors_explained() -> Iterator[None]:

@@ -53,7 +53,10 @@ def day_outcomes(
 
 
 def to_show(context: RunContext, finding: Finding) -> Finding:
-    """Return a finding with the files and records of its rows, and with no message that may quote personal values."""
+    """Return a finding as users see it.
+
+    It gains the files and records of its rows, and loses an engine's message that may quote personal values.
+    """
     if finding.detail and _may_quote_pii(context, finding.check.table):
         withheld = f"The engine's message may quote personal values. To see it, run with {SHOW_PII}=1."
         finding = replace(finding, detail=withheld)

@@ -1,4 +1,4 @@
-"""The columns of a project's sources and jobs under today's code, for plain dbt to develop against."""
+"""Works out the columns that sources and jobs have under today's code, for plain dbt to develop against."""
 
 import json
 from collections.abc import Mapping
@@ -28,12 +28,12 @@ def expected_columns(settings: Settings, published: Draft) -> tuple[dict[str, Co
     sources, tables = declare_sources(settings)
     graph = Graph(tables)
     found, failures = {name: source_columns(source) for name, source in sources.items()}, dict[str, str]()
-    with _Planner(settings, graph, published) as planner:
+    with _JobColumnFinder(settings, graph, published) as finder:
         for job in (table for table in graph.tables.values() if table.stage is Stage.SPARK):
             before = published.schema(job.name, ()).types if job.name in published.heads else {}
             planned: Columns = {}
             try:
-                planned = planner.columns(job, found)
+                planned = finder.columns(job, found)
             except HeadwaterError as error:
                 failures |= {} if before else {job.name: str(error)}
             # Rows can give a job columns that it lacks on empty inputs.
@@ -42,15 +42,18 @@ def expected_columns(settings: Settings, published: Draft) -> tuple[dict[str, Co
     return found, failures
 
 
-class _Planner(ExitStack):
-    """Plans jobs on empty inputs, on this machine. Spark is slow to start, so the results are kept in files."""
+class _JobColumnFinder(ExitStack):
+    """Finds a job's columns by planning it on empty inputs. Spark is slow to start, so they are cached in files."""
 
     def __init__(self, settings: Settings, graph: Graph, published: Draft) -> None:
         super().__init__()
         self._settings, self._graph, self._published = settings, graph, published
 
     def columns(self, job: Table, known: Mapping[str, Columns]) -> Columns:
-        """Return no columns for a published job that Sail cannot plan, which is not worth starting a JVM for."""
+        """Return a job's columns, given those of its inputs.
+
+        A published job that Sail cannot plan gets none, since its published columns spare us starting a JVM.
+        """
         names = [source.table for source in job.inputs]
         if unknown := [name for name in names if name not in known]:
             raise HeadwaterError(f"the columns of {unknown[0]} are not known")

@@ -15,7 +15,7 @@ from headwater.project.tables import TableKind
 from headwater.state.findings import Finding
 from headwater.state.partitions import Partition, TableHead
 
-# So many held days are also taken through their later stages alone, to show all their findings.
+# Up to this many held days get a further attempt each, alone, so that all their findings are shown.
 _EXAMINED_IN_FULL = 10
 
 
@@ -26,7 +26,7 @@ class Hold:
     findings: tuple[Finding, ...]
     staged: tuple[Partition, ...]
     heads: tuple[TableHead, ...]
-    complete: bool
+    complete: bool  # whether `findings` is all that a run of this day alone would show
     draft: Draft  # of the attempt that held it
 
 
@@ -64,6 +64,7 @@ def isolate_failures(
 
 
 def _fails_whatever_the_days(attempt: Attempt, pending: Sequence[date]) -> bool:
+    """Return whether the attempt's errors would hold any subset of its days, so that splitting is pointless."""
     if attempt.blame.blamed:
         return False
     brings_rows = any(day in staged for staged in attempt.draft.staged.values() for day in pending)
@@ -71,7 +72,7 @@ def _fails_whatever_the_days(attempt: Attempt, pending: Sequence[date]) -> bool:
 
 
 def _split(days: list[date], errors: Sequence[Finding]) -> list[list[date]]:
-    """Around the first day that an error names, as the likeliest cause; failing that, in halves."""
+    """Split failing days around the first that an error names, as the likeliest cause, or else in halves."""
     at = min((days.index(error.day) for error in errors if error.day in days), default=None)
     before, rest = ([], days) if at is None else ([days[:at], [days[at]]], days[at + 1 :])
     return [*before, rest[: len(rest) // 2], rest[len(rest) // 2 :]]
@@ -80,6 +81,7 @@ def _split(days: list[date], errors: Sequence[Finding]) -> list[list[date]]:
 def _hold(
     attempt: Attempt, day: date, pending: Sequence[date], passed: Attempt | None, *, only_own: bool = False
 ) -> Hold:
+    """Return the hold of one day of a failed attempt. `only_own` keeps just the errors that are blamed on that day."""
     draft = attempt.draft
     if only_own:
         findings = [
@@ -95,11 +97,11 @@ def _hold(
         ]
     shown = {day, *(finding.day for finding in findings if finding.day)}
     staged = []
-    for name, parts in draft.staged.items():
+    for name, partitions in draft.staged.items():
         if draft.heads[name].kind is TableKind.DAILY:
-            staged += [parts[on] for on in shown if on in parts]
+            staged += [partitions[on] for on in shown if on in partitions]
         else:
-            staged += [part for part in draft.read(name, last=day) if not part.release]
-    heads = tuple(draft.heads[name] for name in dict.fromkeys(part.table for part in staged))
+            staged += [partition for partition in draft.read(name, last=day) if not partition.release]
+    heads = tuple(draft.heads[name] for name in dict.fromkeys(partition.table for partition in staged))
     complete = not only_own or not all(finding.approvable for finding in findings)
     return Hold(tuple(findings), tuple(staged), heads, complete, draft)

@@ -1,4 +1,4 @@
-"""Says which engine each job gets, by planning it on empty inputs, and which published days Sail may have got wrong."""
+"""Finds which engine each Spark job gets, and which published days Sail may have got wrong."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -16,7 +16,7 @@ from headwater.state.documents import remembered
 
 @dataclass(frozen=True)
 class Unproved:
-    """Days of a job that Sail built before its plans were checked, with an operation on which it can differ."""
+    """Days of a job that Sail built before its plans were checked, using an operation on which Spark can differ."""
 
     table: str
     days: tuple[date, ...]
@@ -52,12 +52,15 @@ def job_engines(context: RunContext, published: Draft, known: KnownColumns) -> l
 
 
 def unproved_days(context: RunContext, published: Draft, job: Table) -> Unproved | None:
-    """A lake that is now used with Apache Spark is taken to have been built with it."""
+    """Return a job's unproved days, if it has any.
+
+    A lake that is now used with Apache Spark is assumed to have been built with it, and so has none.
+    """
     names = [source.table for source in job.inputs]
     if context.settings.spark != "sail" or not all(name in published.heads for name in names):
         return None
-    parts = published.partitions(job.name, published.days(job.name))
-    if not (days := tuple(part.day for part in parts if not part.engine)):
+    partitions = published.partitions(job.name, published.days(job.name))
+    if not (days := tuple(partition.day for partition in partitions if not partition.engine)):
         return None
     schemas = {name: published.schema(name, ()) for name in names}
     key = digest("engine", job.name, sorted(job.code.items()), schemas)

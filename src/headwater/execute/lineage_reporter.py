@@ -1,4 +1,4 @@
-"""Tells OpenLineage of the steps of a run."""
+"""Reports the steps of a run as OpenLineage events."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ from headwater.state.runs import Run
 
 @dataclass(frozen=True)
 class StepReport:
-    """A step in progress, on one table."""
+    """A step in progress on one table. What it is told goes into the event that ends the step."""
 
     step: JobRun
     datasets: Datasets
@@ -31,7 +31,8 @@ class StepReport:
     build: BuildFacet
     traced: Callable[[ColumnLineage], ColumnLineage] | None = None  # follows a source's links to its origin
 
-    def built(self, parts: Sequence[Partition], lineage: ColumnLineage, sql: str | None) -> None:
+    def built(self, partitions: Sequence[Partition], lineage: ColumnLineage, sql: str | None) -> None:
+        """Record the partitions that a build wrote, with their column lineage and SQL."""
         build = attr.evolve(
             self.build,
             logic=lineage.logic,
@@ -41,19 +42,20 @@ class StepReport:
             conditions=list(lineage.conditions),
         )
         lineage = self.traced(lineage) if self.traced else lineage
-        self.step.outputs = [self.datasets.made(self.table, parts, build, lineage, self.step.inputs)]
+        self.step.outputs = [self.datasets.made(self.table, partitions, build, lineage, self.step.inputs)]
         self.step.sql = sql
 
     def checked(
         self,
-        parts: Sequence[Partition],
+        partitions: Sequence[Partition],
         checks: Sequence[Check],
         findings: Sequence[Finding],
         quarantined: Iterable[Partition] = (),
     ) -> None:
-        self.step.inputs = [self.datasets.judged(self.table, parts, checks, findings)]
-        if set_aside := [part for part in quarantined if part.files]:
-            names = self.datasets.columns(parts[0])
+        """Record the checks that ran and their findings. Quarantined rows are the step's output."""
+        self.step.inputs = [self.datasets.judged(self.table, partitions, checks, findings)]
+        if set_aside := [partition for partition in quarantined if partition.files]:
+            names = self.datasets.columns(partitions[0])
             copied = ColumnLineage({name: (Link(self.table, name, Use.IDENTITY),) for name in names})
             build = attr.evolve(self.build, versions=_versions(set_aside), kind="quarantine")
             name = set_aside[0].table
@@ -63,12 +65,15 @@ class StepReport:
 
 
 class LineageReporter:
+    """Emits a start event and an end event around each build and each set of checks."""
+
     def __init__(self, context: RunContext, run: Run) -> None:
         self._context, self._pipeline = context, run.pipeline
         self.emitter = Emitter(context.settings, context.lake.database, run, context.parent)
 
     @contextmanager
     def building(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> Iterator[StepReport]:
+        """Report the build of a batch of tasks."""
         datasets, read = self._datasets(draft), inputs_of(tasks)
         days = [task.day for task in tasks]
         inputs = [
@@ -94,6 +99,7 @@ class LineageReporter:
 
     @contextmanager
     def checking(self, draft: Draft, table: str, kind: str) -> Iterator[StepReport]:
+        """Report checks on a table. `kind` begins the job's name, and is "gate", "learned" or "test"."""
         datasets = self._datasets(draft)
         tool = "dbt" if kind == "test" else "great_expectations"
         with self.emitter.step(JobRun(f"{kind}.{table}", tool, inputs=[datasets.input(table, [])])) as step:
@@ -107,11 +113,11 @@ class LineageReporter:
         return Datasets(self._context.settings.name, draft)
 
 
-def _versions(parts: Sequence[Partition | Task]) -> dict[str, str]:
-    return {str(part.day): part.version for part in parts}
+def _versions(partitions: Sequence[Partition | Task]) -> dict[str, str]:
+    return {str(partition.day): partition.version for partition in partitions}
 
 
 def _lookback_days(table: Table) -> dict[str, int]:
-    """A table may be read twice, and then the longer reach counts."""
+    """Return how many earlier days are read of each windowed input. If one is read twice, the longer counts."""
     whole = {source.table for source in table.inputs if source.lookback_days is None}
     return dict(sorted((s.table, s.lookback_days or 0) for s in table.inputs if s.table not in whole))

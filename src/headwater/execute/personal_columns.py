@@ -29,12 +29,16 @@ class PersonalColumns:
         }
 
     def of(
-        self, draft: Draft, table: Table, parts: Mapping[date, Partition], lineage: ColumnLineage
+        self, draft: Draft, table: Table, partitions: Mapping[date, Partition], lineage: ColumnLineage
     ) -> tuple[str, ...]:
-        """Through an opaque step they are followed by type, or one of them would blind the checks on all."""
-        if not self._tagged or not parts:
+        """Return the names of the personal columns of new partitions.
+
+        Where lineage is opaque, only columns of the personal input's type count. Otherwise one tagged input would
+        turn off the learned checks on every column.
+        """
+        if not self._tagged or not partitions:
             return ()
-        tagged, read = self._personal_inputs(draft, table, parts)
+        tagged, read = self._personal_inputs(draft, table, partitions)
 
         def is_personal(name: str, kind: str) -> bool:
             if has_tag(table.notes[name].drop_tags if name in table.notes else (), PII):
@@ -45,7 +49,7 @@ class PersonalColumns:
                 for link in links
             )
 
-        columns = draft.lake.schema(next(iter(parts.values())).schema).types
+        columns = draft.lake.schema(next(iter(partitions.values())).schema).types
         return tuple(name for name, kind in columns.items() if is_personal(name, kind))
 
     def refuse_pivot(
@@ -74,7 +78,7 @@ class PersonalColumns:
         read: dict[tuple[str, str], str] = {}
         for name in parents_of(table):
             seen = draft.read(name, min(days), max(days))
-            marked = tagged.union(column.lower() for part in seen for column in part.private)
+            marked = tagged.union(column.lower() for partition in seen for column in partition.private)
             read |= {
                 (name, c): kind for c, kind in draft.schema(name, seen).types.items() if c.lower() in marked
             }

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from headwater.checks.learned.baseline import BASELINE_DAYS
 from headwater.execute.checkers.checker import WrittenBatch
+from headwater.execute.checkers.learned import published_whole
 from headwater.lake import duck
-from headwater.lake.drafts import Draft
 from headwater.plan.availability import has_daily_root
 from headwater.plan.tasks import Task
 from headwater.project.days import ALL_DAYS
@@ -71,9 +71,3 @@ def rows_read(graph: Graph, table: Table, task: Task) -> int:
     if table.kind is TableKind.DAILY:
         return sum(p.rows for p in inputs if p.day == task.day and graph[p.table].kind is TableKind.DAILY)
     return sum(partition.rows for partition in inputs)
-
-
-def published_whole(draft: Draft, table: Table) -> list[Partition]:
-    """Return a whole table's published version, which carries the profiles of those before it."""
-    is_known = table.kind is TableKind.WHOLE and table.name not in draft.full_refresh
-    return Draft(draft.base).read(table.name) if is_known else []

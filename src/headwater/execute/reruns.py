@@ -17,9 +17,9 @@ _TESTS_OF_ONE_DAY = ("not_null", "accepted_values")
 
 @dataclass(frozen=True)
 class Rerun:
-    """The days to run. Only those with an approval on record have anything waived."""
+    """The days to run after an approval. Only those with an approval on record have anything waived."""
 
-    decided: tuple[date, ...]  # the approved days, and the later days of their change
+    decided: tuple[date, ...]  # the approved days, and later days that were held for the same change
     hopeful: tuple[date, ...] = ()  # later ones that may be held only because those are not published
     undecided: tuple[date, ...] = ()  # the other days of their incidents
 
@@ -60,7 +60,7 @@ def days_to_release(
                 change += (o for o in held if is_learned(o) and has_same_cause(o, first))
             decided.update(outcome.day for outcome in change if outcome.day > first.day)
     others = [outcome for outcome in held if outcome.day not in decided]
-    published = {part.table for outcome in approved for part in outcome.staged}
+    published = {partition.table for outcome in approved for partition in outcome.staged}
     changed = set[tuple[str, str]]().union(*map(changed_columns, approved))
 
     def has_changed(table: str, column: str) -> bool:
@@ -78,7 +78,7 @@ def days_to_release(
 
 
 def _sees_other_days(definitions: Definitions, check: Check, published: Collection[str]) -> bool:
-    """Whether a check reads earlier days, through a window or a test, or a new version of a `published` table."""
+    """Return whether a check reads earlier days, through a window or a test, or a new version of `published`."""
     graph = definitions.graph
     if check.name == REJECTED or check.table not in graph.tables:
         return False

@@ -1,4 +1,4 @@
-"""The schemas under which a run writes each table."""
+"""Chooses the schemas under which a run writes each table."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -15,18 +15,22 @@ from headwater.state.partitions import Partition
 
 
 class SchemaEvolution:
-    """Within a run a table's schema only moves forward, so all its staged files agree on column ids."""
+    """The newest schema of each table in a run.
+
+    Each schema evolves from the one before it, even across attempts, so all staged files agree on column ids.
+    """
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
         self._latest: dict[tuple[str, str], tuple[int, str]] = {}
 
     def latest(self, draft: Draft, table: str) -> tuple[int, str]:
-        """When the table's newest schema was made, and its key, which is empty for a new table."""
+        """Return when a table's newest schema was made, or 0 if before this run, and its key, or "" for a new table."""
         published = published_schema(draft, table)
         return self._latest.get((table, published), (0, published))
 
     def record(self, draft: Draft, table: str, made: int, key: str) -> None:
+        """Note a schema that was made at the time `made`, unless a newer one is known."""
         self._latest[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
 
     def evolve(
@@ -63,15 +67,19 @@ class SchemaEvolution:
         return key
 
     def days_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:
-        """The days, or versions, that lack a column which the days just built have."""
+        """Return the partitions to rebuild because they lack a column, or an encoding, that the new ones have."""
         return [*self._published_to_fill(draft, graph, table), *self._staged_to_reencode(draft, table)]
 
     def _staged_to_reencode(self, draft: Draft, table: Table) -> list[Partition]:
-        """The days of this run that were written before a later one needed another encoding."""
+        """Return this run's partitions that were written before a later one needed another encoding."""
         if table.kind is not TableKind.DAILY or not (staged := draft.staged.get(table.name)):
             return []
         newest = draft.lake.schema(draft.heads[table.name].schema)
-        return [part for part in staged.values() if newest.reencoded_since(draft.lake.schema(part.schema))]
+        return [
+            partition
+            for partition in staged.values()
+            if newest.reencoded_since(draft.lake.schema(partition.schema))
+        ]
 
     def _published_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:
         name, lake = table.name, draft.lake
@@ -91,27 +99,33 @@ class SchemaEvolution:
 
         if not (lacks(published) or self._was_left_unfilled(draft, graph, table, lacks)):
             return []
-        parts = draft.partitions(name, [day for day in draft.days(name) if day not in staged])
-        lacking = set(filter(lacks, {part.schema for part in parts}))
-        return [part for part in parts if part.schema in lacking]
+        partitions = draft.partitions(name, [day for day in draft.days(name) if day not in staged])
+        lacking = set(filter(lacks, {partition.schema for partition in partitions}))
+        return [partition for partition in partitions if partition.schema in lacking]
 
     def _was_left_unfilled(
         self, draft: Draft, graph: Graph, table: Table, lacks: Callable[[str], bool]
     ) -> bool:
-        """Whether a total rests on a daily table whose first day, built by older code, lacks a column."""
+        """Return whether a total rests on this daily table, and its first day, built by older code, lacks a column."""
         readers = (reader for reader in graph.descendants(table.name) if not reader.is_view)
         if table.kind is not TableKind.DAILY or all(reader.kind is TableKind.DAILY for reader in readers):
             return False
         (first,) = draft.partitions(table.name, draft.list_untracked(table.name)[:1])
         return first.code != graph.code(table.name) and lacks(first.schema)
 
-    def hides(self, draft: Draft, part: Partition) -> bool:
-        """Whether a day has values for a column that has since changed its type, or been dropped and added again."""
+    def hides(self, draft: Draft, partition: Partition) -> bool:
+        """Return whether the table's schema hides values that a partition has.
+
+        It does for a column that has since changed its type, or been dropped and added again.
+        """
         return bool(
-            draft.lake.schema(draft.heads[part.table].schema).retyped_since(draft.lake.schema(part.schema))
+            draft.lake.schema(draft.heads[partition.table].schema).retyped_since(
+                draft.lake.schema(partition.schema)
+            )
         )
 
     def _renames(self, table: str, old: Schema) -> dict[str, str]:
+        """Return the new name of each stored column that a source's contract now lists as an alias."""
         columns = self._sources[table].contract.columns if table in self._sources else {}
         known = set(old.names)
         aliases = {header_key(a): name for name, c in columns.items() if name not in known for a in c.aliases}
@@ -138,5 +152,6 @@ def refuse_schema_change(draft: Draft, table: Table, columns: Mapping[str, str])
 
 
 def published_schema(draft: Draft, table: str) -> str:
+    """Return the key of a table's published schema, or "" if it is new or is being fully refreshed."""
     head = draft.base.heads.get(table)
     return head.schema if head and table not in draft.full_refresh else ""

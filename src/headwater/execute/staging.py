@@ -17,7 +17,7 @@ def stage(
     context: RunContext, schemas: SchemaEvolution, draft: Draft, table: Table, built: Sequence[BuildResult]
 ) -> None:
     """Stage the results of one step, all of which have a partition."""
-    partitions, last = [result.part for result in built if result.part], built[-1]
+    partitions, last = [result.partition for result in built if result.partition], built[-1]
     head = TableHead(
         table.name,
         table.kind,
@@ -26,7 +26,7 @@ def stage(
         partitions[0].code,
         last.view_sql,
         view_inputs=tuple(dict.fromkeys(parents_of(table))) if table.is_view else (),
-        comments=last.result.comments if last.result else (),
+        comments=last.node_result.comments if last.node_result else (),
     )
     for add in registered().head_additions:
         head = add(context, draft, table, head)
@@ -35,7 +35,7 @@ def stage(
     quarantined = [result.quarantined for result in built if result.quarantined]
     if earlier := draft.heads.get(name):
         # A rebuilt day with no bad rows gets an empty partition, which replaces what it quarantined before.
-        clean = [result.part for result in built if result.part and not result.quarantined]
+        clean = [result.partition for result in built if result.partition and not result.quarantined]
         quarantined += [Partition(name, p.day, earlier.schema, code=p.code, version=p.version) for p in clean]
     if quarantined:
         kind = TableKind.DAILY if table.is_merge else table.kind

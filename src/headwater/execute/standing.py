@@ -1,4 +1,4 @@
-"""The findings that stand on a published day, which a run that does not repeat their checks must not erase."""
+"""Carries a published day's warnings and approved errors over to a run that does not repeat their checks."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
@@ -25,10 +25,10 @@ def standing_findings(
         return {}
     daily = {name for name, table in definitions.graph.tables.items() if table.has_rows_by_day}
     numbers = {
-        part.release
+        partition.release
         for name in daily & base.heads.keys()
-        for part in base.partitions(name, base.days_between(name, min(latest), max(latest)))
-        if part.day in latest
+        for partition in base.partitions(name, base.days_between(name, min(latest), max(latest)))
+        if partition.day in latest
     }
     found = {
         day: [f for f in outcome.findings if not (f.day and f.check.table in daily)]
@@ -40,7 +40,12 @@ def standing_findings(
         )
         for day, finding in ((outcome.day, finding) for outcome in built for finding in outcome.findings):
             table, on = finding.check.table, finding.day
-            if on and table in daily and (part := _partition(base, table, on)) and part.release == number:
+            if (
+                on
+                and table in daily
+                and (partition := _partition(base, table, on))
+                and partition.release == number
+            ):
                 found.get(on if on in latest else day, []).append(finding)
     return found
 
@@ -57,16 +62,20 @@ def with_standing(
 
 
 def _stands(finding: Finding, definitions: Definitions, draft: Draft) -> bool:
+    """Return whether an earlier finding still applies, because the draft has not rebuilt or retested what it was on."""
     check = finding.check
     if check.table not in definitions.graph.tables:
         return False
     staged = draft.staged.get(check.table, {})
-    rebuilt = [part for day, part in staged.items() if finding.day in (None, day) or day == ALL_DAYS]
+    rebuilt = [
+        partition for day, partition in staged.items() if finding.day in (None, day) or day == ALL_DAYS
+    ]
     if check.rule == LEARNED:
         # Rows that are rebuilt as they were are not judged again, since their baseline may have moved.
         return definitions.graph[check.table].learned.setting(check.name, check.column) != "off" and all(
-            (old := _partition(draft.base, part.table, part.day)) and old.profile == part.profile
-            for part in rebuilt
+            (old := _partition(draft.base, partition.table, partition.day))
+            and old.profile == partition.profile
+            for partition in rebuilt
         )
     tests = [test for test in definitions.tests.get(check.table, ()) if test.check == check]
     is_retested = finding.day is None and any(name in draft.staged for test in tests for name in test.tables)
@@ -74,5 +83,8 @@ def _stands(finding: Finding, definitions: Definitions, draft: Draft) -> bool:
 
 
 def _partition(base: Published, table: str, day: date) -> Partition | None:
-    """Look past any draft: this decides no row and no verdict, so it must not count among the run's reads."""
+    """Return a published partition without noting it in any draft's read set.
+
+    It decides no row and no verdict, so it must not make a commit conflict.
+    """
     return next(iter(base.partitions(table, base.days_between(table, day, day))), None)

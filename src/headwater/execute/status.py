@@ -1,4 +1,4 @@
-"""Where each pipeline stands."""
+"""Gathers what `headwater status` shows."""
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
@@ -13,7 +13,9 @@ from headwater.intake.freshness import Late, lateness
 from headwater.intake.survey import left_out
 from headwater.lake.drafts import Draft, Published
 from headwater.plan.availability import possible_days
-from headwater.project.days import ALL_DAYS
+from headwater.plan.definitions import Definitions
+from headwater.project.days import UNDATED, is_day
+from headwater.project.settings import Settings
 from headwater.project.tables import Stage, quarantine_name
 from headwater.state import breakers, outcomes, partitions
 from headwater.state.breakers import Breaker
@@ -23,6 +25,8 @@ from headwater.state.outcomes import Outcome, Status
 
 @dataclass(frozen=True)
 class PipelineStatus:
+    """The state of one pipeline: its published, held and waiting days, and whatever else needs attention."""
+
     name: str
     published: tuple[date, ...]
     held: tuple[Outcome, ...]
@@ -43,6 +47,8 @@ class PipelineStatus:
 
 @dataclass(frozen=True)
 class LakeStatus:
+    """The state of the lake: its latest release, its pipelines, and data that no pipeline answers for."""
+
     release: int | None
     pipelines: tuple[PipelineStatus, ...]
     abandoned: tuple[str, ...]  # published tables that nothing builds any more
@@ -53,10 +59,14 @@ class LakeStatus:
 def lake_status(
     context: RunContext, pipeline: str | None, only: date | None, *, look_at_sources: bool = False
 ) -> LakeStatus:
+    """Return the status of one pipeline or of all, narrowed to the day `only` if that is given.
+
+    `look_at_sources` also lists the sources' files and plans the jobs, which is slower.
+    """
     draft, graph = Draft(Published(context.lake)), context.definitions.graph
     names = graph.pipelines if pipeline is None else [pipeline]
     built = {*graph.tables, *map(quarantine_name, graph.tables)}
-    pipelines = tuple(_pipeline(context, draft, name, only) for name in names)
+    pipelines = tuple(_pipeline(context.settings, context.definitions, draft, name, only) for name in names)
     if look_at_sources:
         pipelines = tuple(_with_backlog(context, draft, status) for status in pipelines)
     pushed = {name for name, source in context.definitions.sources.items() if source.contract.push}
@@ -65,7 +75,10 @@ def lake_status(
 
 
 def _with_backlog(context: RunContext, draft: Draft, status: PipelineStatus) -> PipelineStatus:
-    """Add what takes a look at the sources or the jobs' plans. A waiting day stops blaming a file that has come."""
+    """Add what can be known only by listing the sources or planning the jobs.
+
+    A waiting day whose file has come since then says so.
+    """
     graph = context.definitions.graph
     sources = [context.definitions.sources[table.name] for table in graph.sources(status.name)]
     found = left_out(context.settings, draft, status.name, sources)
@@ -84,7 +97,10 @@ def _with_backlog(context: RunContext, draft: Draft, status: PipelineStatus) -> 
     unproved = (unproved_days(context, draft, job) for job in jobs)
     daily = [source.table.name for source in sources if source.table.has_rows_by_day]
     delivered = {
-        part.day for name in daily for part in draft.partitions(name, draft.days(name)) if part.content
+        partition.day
+        for name in daily
+        for partition in draft.partitions(name, draft.days(name))
+        if partition.content
     }
     return replace(
         status,
@@ -95,19 +111,21 @@ def _with_backlog(context: RunContext, draft: Draft, status: PipelineStatus) -> 
     )
 
 
-def _pipeline(context: RunContext, draft: Draft, name: str, only: date | None) -> PipelineStatus:
-    graph = context.definitions.graph
+def _pipeline(
+    settings: Settings, definitions: Definitions, draft: Draft, name: str, only: date | None
+) -> PipelineStatus:
+    graph = definitions.graph
     sources = graph.sources(name)
     daily = [source for source in sources if source.has_rows_by_day]
-    published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {date.min})
+    published = sorted({day for source in daily or sources for day in draft.days(source.name)} - {UNDATED})
     if not sources:
         published = outcomes.settled_days(draft.lake.database, name)
     unsettled = outcomes.unsettled(draft.lake.database, name)
     late = (
         lateness(
             draft,
-            context.definitions.sources[source.name],
-            context.settings,
+            definitions.sources[source.name],
+            settings,
             datetime.now(UTC),
             [o.day for o in unsettled if o.contents.get(source.name)],
         )
@@ -117,9 +135,7 @@ def _pipeline(context: RunContext, draft: Draft, name: str, only: date | None) -
     incidents = incidents_of(draft.lake.database, unsettled)
     others = [outcome for outcome in unsettled if only not in (None, outcome.day)]
     unsettled = [outcome for outcome in unsettled if only in (None, outcome.day)]
-    standing = standing_findings(
-        draft.base, context.definitions, name, [only] if only and not unsettled else []
-    )
+    standing = standing_findings(draft.base, definitions, name, [only] if only and not unsettled else [])
     failing = breakers.failing(draft.lake.database)
     members, older = graph.members(name), {}
     for table in (table for table in graph.tables.values() if table.name in members and published):
@@ -133,7 +149,7 @@ def _pipeline(context: RunContext, draft: Draft, name: str, only: date | None) -
         ):
             continue
         if behind := [day for day in possible if built.get(day) != graph.code(table.name)]:
-            older[table.name] = tuple(day for day in behind if day not in (date.min, ALL_DAYS))
+            older[table.name] = tuple(day for day in behind if is_day(day))
     return PipelineStatus(
         name,
         tuple(published),

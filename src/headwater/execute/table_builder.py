@@ -37,12 +37,12 @@ from headwater.state.runs import BuildCache, Run
 class BuildResult:
     """The result of one task. It is kept in the build cache, so its fields are a stored format."""
 
-    part: Partition | None  # None if it could not be built
+    partition: Partition | None  # None if it could not be built
     findings: tuple[Finding, ...] = ()
     quarantined: Partition | None = None
     view_sql: str | None = None
-    made: int = 0  # when its schema was made, which orders the schemas of a run that is resumed
-    result: NodeResult | None = None  # what dbt reports of the node
+    schema_made_at: int = 0  # in nanoseconds; it orders the schemas of a run that is resumed
+    node_result: NodeResult | None = None  # what dbt reports of the node
 
 
 class TableBuilder:
@@ -67,11 +67,13 @@ class TableBuilder:
 
     def build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
         """Return each task's result, by day, building those that are not in the build cache."""
-        keys = {task.day: digest(task.version, published_schema(draft, table.name)) for task in tasks}
+        keys = {
+            task.day: digest("build", task.version, published_schema(draft, table.name)) for task in tasks
+        }
         done = {day: cached for day, key in keys.items() if (cached := self.cache.get(BuildResult, key))}
         for cached in done.values():
-            for partition in filter(None, (cached.part, cached.quarantined)):
-                self.schemas.record(draft, partition.table, cached.made, partition.schema)
+            for partition in filter(None, (cached.partition, cached.quarantined)):
+                self.schemas.record(draft, partition.table, cached.schema_made_at, partition.schema)
         pending = [task for task in tasks if task.day not in done]
         if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
             pending = with_expected_rows(self._graph, self._profiles, draft, table, pending)
@@ -80,8 +82,8 @@ class TableBuilder:
             self.cache.put({keys[day]: each for day, each in built.items()})
             done |= built
         for day, each in done.items():
-            if each.result:
-                self.context.dbt_log.add_build(table.name, day, each.result)
+            if each.node_result:
+                self.context.dbt_log.add_build(table.name, day, each.node_result)
         return {task.day: done[task.day] for task in tasks}
 
     def _build_or_split(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
@@ -94,7 +96,7 @@ class TableBuilder:
             if len(tasks) == 1 or error.structural:
                 check = Check(table.name, None, "build", Severity.ERROR)
                 return {
-                    task.day: BuildResult(None, (crashed(check, error, task.day),), result=result)
+                    task.day: BuildResult(None, (crashed(check, error, task.day),), node_result=result)
                     for task in tasks
                 }
         half = len(tasks) // 2

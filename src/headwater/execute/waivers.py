@@ -1,10 +1,10 @@
-"""Applies approvals to findings: for those bytes and that code, and no further."""
+"""Applies people's approvals and rejections to a run's findings."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 
 from headwater.intake.intake import Intake
@@ -18,27 +18,49 @@ from headwater.state.partitions import Partition
 
 
 class Waivers:
+    """The decisions on record, by their numbers.
+
+    Each holds only for the deliveries and the code that it was made on.
+    """
+
     def __init__(self, graph: Graph, standing: Mapping[int, Approval], intake: Intake) -> None:
-        self._graph = graph
-        self.approvals = {n: a for n, a in standing.items() if a.finding.check.table in graph.tables}
-        self._outdated = {
+        self._graph, self._standing, self._intake = graph, standing, intake
+
+    @cached_property
+    def approvals(self) -> dict[int, Approval]:
+        """The approvals and rejections on tables that still exist."""
+        return {n: a for n, a in self._standing.items() if a.finding.check.table in self._graph.tables}
+
+    @cached_property
+    def overrulings(self) -> dict[int, Approval]:
+        """The approvals of days that a person had held. Each serves once, or it would also waive the next rollback."""
+        return {n: a for n, a in self._valid.items() if a.finding.check.name == REJECTED}
+
+    @cached_property
+    def _outdated(self) -> set[int]:
+        """The decisions on days whose deliveries have changed since."""
+        return {
             number
             for number, approval in self.approvals.items()
-            for source, now in intake.contents(approval.day).items()
+            for source, now in self._intake.contents(approval.day).items()
             if approval.contents.get(source, now) != now
         }
 
-        valid = {n: a for n, a in self.approvals.items() if n not in self._outdated and not a.rejects}
-        # An approval of a day that a person had held serves once, or it would also waive the next rollback.
-        self.overrulings = {n: a for n, a in valid.items() if a.finding.check.name == REJECTED}
-        self._waiving = {n: a for n, a in valid.items() if n not in self.overrulings}
+    @cached_property
+    def _valid(self) -> dict[int, Approval]:
+        return {n: a for n, a in self.approvals.items() if n not in self._outdated and not a.rejects}
+
+    @cached_property
+    def _waiving(self) -> dict[int, Approval]:
+        return {n: a for n, a in self._valid.items() if n not in self.overrulings}
 
     @property
     def in_force(self) -> list[Approval]:
+        """The approvals that can waive a finding."""
         return list(self._waiving.values())
 
     def rejections(self, pipeline: str, days: Sequence[date]) -> dict[date, Approval]:
-        """Of these days, those that were rejected with the bytes and the code that they still have."""
+        """Return the rejections of those of `days` that still have the deliveries and code that were rejected."""
         return {
             found.day: found
             for number, found in reversed(self.approvals.items())
@@ -50,7 +72,7 @@ class Waivers:
         }
 
     def revivals(self, draft: Draft) -> Iterator[tuple[Approval, Partition]]:
-        """The staged parts that would bring back a snapshot or code that was rolled back, with that rollback."""
+        """Yield each rollback that the draft would undo, with a staged partition that has its snapshot or code."""
         records = {
             (name, a.undone[name], a.contents.get(name)): a
             for a in self.approvals.values()
@@ -59,14 +81,15 @@ class Waivers:
         for (name, code, content), record in records.items():
             head = draft.base.heads.get(name)
             is_new_code = name in record.reverted and (head is None or head.code != code)
-            for part in draft.staged.get(name, {}).values():
+            for partition in draft.staged.get(name, {}).values():
                 is_snapshot = (
-                    part.content == content
+                    partition.content == content
                     and self._graph[name].kind is TableKind.DATED
-                    and [found.content for found in Draft(draft.base).read(name, last=part.day)] != [content]
+                    and [found.content for found in Draft(draft.base).read(name, last=partition.day)]
+                    != [content]
                 )
-                if part.code == code and (is_new_code or is_snapshot):
-                    yield record, part
+                if partition.code == code and (is_new_code or is_snapshot):
+                    yield record, partition
                     break
 
     def _has_same_code(self, record: Approval) -> bool:
@@ -86,7 +109,7 @@ class Waivers:
         return finding, []
 
     def _covering(self, finding: Finding) -> list[int]:
-        """The approvals that between them waive the finding; none if it is new in any way."""
+        """Return the approvals that between them waive a finding, or none if it is new or worse in any way."""
         lasting = self._lasts(finding)
         same = {
             number: approval.finding
@@ -109,7 +132,10 @@ class Waivers:
         return list(same) if Counter(finding.marks) <= approved and (all_marked or no_worse) else []
 
     def lapsing(self, draft: Draft, days: Sequence[date], used: set[int]) -> list[int]:
-        """Approvals that a release leaves with nothing to waive, lest they excuse a later fault."""
+        """Return the approvals that a release leaves with nothing to waive.
+
+        They end, or they could excuse a later fault.
+        """
         return [
             number
             for number, approval in self.approvals.items()
@@ -125,7 +151,7 @@ class Waivers:
         ]
 
     def _lasts(self, finding: Finding) -> bool:
-        """Whether the same failure comes up again on later days, because the check sees their history."""
+        """Return whether the same failure will come up on later days too, because the check sees their history."""
         table = self._graph[finding.check.table]
         if finding.check.rule == LEARNED:
             return False

@@ -1,4 +1,4 @@
-"""Writes a Data Docs site with GX's own renderers."""
+"""Renders a Data Docs site with GX's own renderers, which it does not offer apart from a data context."""
 
 import html
 import re
@@ -41,6 +41,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Result:
+    """The checks of one table on one day, which make a validation page."""
+
     table: str
     day: str
     time: datetime

@@ -1,4 +1,4 @@
-"""Resolves an expectation's metrics through GX's own providers. GX's internals are used here and in engine.py."""
+"""Computes an expectation's metrics through GX's own providers, or gives them as SQL that can be grouped by day."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Condition:
-    """The rows that fail a row-level expectation."""
+    """The rows that fail a row-level expectation, as a SQL condition."""
 
     rows: Any
     key: str
@@ -60,7 +60,7 @@ class _DiffersByDay:
 
 
 class Metrics:
-    """The metrics of one batch or, with `many_days`, what they have in common across its days."""
+    """The metrics of one batch. With `many_days`, it gives only what is the same on each of the batch's days."""
 
     def __init__(self, engine: Any, *, many_days: bool = False) -> None:
         self._engine, self._many_days = engine, many_days
@@ -68,6 +68,7 @@ class Metrics:
         self._values: dict[Any, Any] = {}
 
     def needed_by(self, expectation: Any) -> dict[str, MetricConfiguration]:
+        """Return the metrics that an expectation's verdict needs, by name, with their dependencies filled in."""
         runtime = {"result_format": parse_result_format("BOOLEAN_ONLY")}
         dependencies = expectation.get_validation_dependencies(self._engine, runtime)
         graph = ValidationGraph(self._engine)
@@ -76,6 +77,7 @@ class Metrics:
         return dict(dependencies.metric_configurations)
 
     def value(self, metric: MetricConfiguration) -> Any:
+        """Compute a metric, and those that it depends on."""
         key = metric.id
         if key not in self._values:
             if metric.metric_name == "table.column_types" and not self.on_pandas:
@@ -92,11 +94,11 @@ class Metrics:
         return self._values[key]
 
     def verdict(self, expectation: Any, values: dict[str, Any]) -> tuple[bool, Any]:
-        """Whether the expectation holds, and what it observed."""
+        """Return whether the expectation holds, and what it observed."""
         return validate(expectation, values, self._engine)
 
     def aggregate(self, metric: MetricConfiguration) -> Aggregate | Condition | None:
-        """The metric as SQL that can be grouped by day, if it has such a form."""
+        """Return a metric as SQL that can be grouped by day, or None if it has no such form."""
         name = metric.metric_name
         if name.endswith(".unexpected_count") and (condition := self.condition(metric)):
             if condition.repeated:
@@ -114,6 +116,7 @@ class Metrics:
         return None
 
     def condition(self, unexpected_count: MetricConfiguration) -> Condition | None:
+        """Return the condition whose rows an `unexpected_count` metric counts, if it has one."""
         metric = _condition_of(unexpected_count)
         if metric is None:
             return None
@@ -126,7 +129,10 @@ class Metrics:
         return Condition(rows, key, sa.true(), tuple(accessor["column_list"]))
 
     def failing_mask(self, unexpected_count: MetricConfiguration) -> Any:
-        """What `condition` gives on SQL, as the pandas engine's series of booleans."""
+        """Return which rows an `unexpected_count` metric counts, as a series of booleans.
+
+        It is for the pandas engine.
+        """
         metric = _condition_of(unexpected_count)
         assert metric is not None
         return self.value(metric)[0].fillna(False).astype(bool)
@@ -160,7 +166,7 @@ def failure_count_name(expectation: Any) -> str:
 
 
 def plain(value: Any) -> Any:
-    """GX holds a suite's numbers as floats, and 0.1 does not equal Decimal("0.1")."""
+    """Return a value with its decimals as floats. GX holds a suite's numbers so, and 0.1 is not Decimal("0.1")."""
     if isinstance(value, list):
         return [plain(item) for item in value]
     return float(value) if isinstance(value, Decimal) else value
@@ -178,7 +184,7 @@ def _within(metric: MetricConfiguration) -> Iterator[MetricConfiguration]:
 
 
 def _row_wise(expression: Any) -> Any:
-    """A subquery or a window would look across days."""
+    """Return an expression, or raise QueryRefused if it has a subquery or a window, which would look across days."""
     parts = list(visitors.iterate(expression))
     if any(
         isinstance(part, sa.SelectBase | sa.Over) or getattr(part, "table", None) is not None

@@ -37,10 +37,12 @@ _ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 class QueryRefused(Exception):
-    """GX needed the rows themselves for something."""
+    """Raised when GX needs the rows themselves, while the engine is refusing queries."""
 
 
 class _Compiler(Dialect.statement_compiler):  # type: ignore[misc, valid-type]
+    """Compiles the SQL that GX writes for PostgreSQL so that DuckDB gives it the same meaning."""
+
     def visit_binary(self, binary: Any, **options: Any) -> str:
         # GX makes every bound a float. Left whole, it spares an integer column a cast, and lets
         # DuckDB settle the comparison from a file's statistics.
@@ -65,6 +67,8 @@ class _Compiler(Dialect.statement_compiler):  # type: ignore[misc, valid-type]
 # GX finds a metric's provider by the name of the engine's class. Under another name it would cache
 # the provider, and go on using a custom one after its module was edited.
 class SqlAlchemyExecutionEngine(GXEngine):
+    """GX's SQL engine, over a DuckDB connection that it does not own."""
+
     def __init__(self, connection: DuckDBPyConnection) -> None:
         engine = sa.create_engine(
             "duckdb://",
@@ -93,7 +97,10 @@ class SqlAlchemyExecutionEngine(GXEngine):
 
     @contextmanager
     def refusing_queries(self) -> Iterator[None]:
-        """Whatever GX works out in here does not depend on the rows, so it holds for every day."""
+        """Make any query raise QueryRefused.
+
+        What GX works out meanwhile cannot depend on the rows, so it fits every day.
+        """
         self._refusing = True
         try:
             yield
@@ -110,12 +117,12 @@ class SqlAlchemyExecutionEngine(GXEngine):
         return result.freeze()() if result.returns_rows else result
 
     def execute_raw(self, query: Any) -> DuckDBPyConnection:
-        """For a result too large to pass through Python objects."""
+        """Run a query on DuckDB directly, for a result that is too large to pass through Python objects."""
         compiled = query.compile(self.engine, compile_kwargs={"literal_binds": True})
         return self._duckdb.execute(str(compiled))
 
     def close(self) -> None:
-        """The connection is its owner's to close."""
+        """Do nothing, since the connection's owner closes it."""
 
     def _guard(self, *_: object) -> None:
         if self._refusing:

@@ -1,4 +1,4 @@
-"""Which days a day is judged against, and with which settings."""
+"""The baseline, which is the earlier days that a day is compared with, and the settings of a table's checks."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ WouldHold = Callable[[Profile, Sequence[Profile], str | None], bool]
 
 @dataclass(frozen=True)
 class Rulings:
-    """The approved days of a table, by column. None stands for the rows as a whole."""
+    """The days of a table that people approved, each with the columns approved. None stands for the rows as a whole."""
 
     approved: Mapping[date, Collection[str | None]] = field(default_factory=dict)
     new_normals: Mapping[date, Collection[str | None]] = field(default_factory=dict)
@@ -59,12 +59,12 @@ class Rulings:
 
 @dataclass(frozen=True)
 class CheckContext:
-    """What a table's checks know beside its profiles."""
+    """The settings and circumstances that a table's checks need, besides its profiles."""
 
     tuning: Tuning = field(default_factory=Tuning)
     rulings: Rulings = field(default_factory=Rulings)
     country: str | None = None
-    # Whether it is built by new code from inputs that show nothing odd. The world then explains no change.
+    # Whether new code built it from inputs that show nothing odd. No real event can then explain a change.
     has_new_code: bool = False
     values_read: Collection[str] = ()  # with new code: the keys of the values that its inputs have that day
     # The texts that a column had on a day. A profile names only common ones.

@@ -1,4 +1,4 @@
-"""The learned checks as GX expectations, and a day judged by them all."""
+"""Runs all the learned checks on a day, as GX expectations, and turns their signs into findings."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -59,7 +59,7 @@ class ExpectDayToMatchItsHistory(BatchExpectation):
         else:
             tuned = (
                 (one, history.tolerance(self.check, one.name))
-                for one in history.unjudged
+                for one in history.to_check
                 if history.today.rows
             )
             signs = [sign for series, t in tuned if t for sign in _ON_COLUMNS[self.check](history, series, t)]
@@ -72,13 +72,14 @@ def _expectation(check: str) -> ExpectDayToMatchItsHistory:
 
 
 def checks_of(table: str, names: Collection[str] = CHECKS) -> list[Check]:
+    """Return the learned checks of a table, as lineage events list them."""
     return [
         Check(table, None, name, Severity.WARNING if name == "drift" else Severity.ERROR, LEARNED)
         for name in names
     ]
 
 
-@np.errstate(all="ignore")  # a statistic that overflows passes no test, and so gives no sign
+@np.errstate(all="ignore")  # a statistic that overflows exceeds no threshold, and so gives no sign
 def judge_day(
     table: str,
     today: Profile,
@@ -87,9 +88,9 @@ def judge_day(
     names: Collection[str] = CHECKS,
     passed_through: Collection[str] = (),
 ) -> list[Finding]:
-    """Return a day's findings. One fault shows in several ways, so each column gets only the first that explains it.
+    """Return a day's findings. One fault can trip several checks, so each column gets only the first.
 
-    The columns in `passed_through` have the values of an input's, where they are judged.
+    The columns in `passed_through` are skipped, because they have an input's values and are checked there.
     """
     unruled = replace(context, rulings=Rulings())
     held: dict[tuple[date, ...], set[str | None]] = {}

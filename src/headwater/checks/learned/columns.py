@@ -1,4 +1,4 @@
-"""The profiles of one column's values, on each of several days."""
+"""Profiles one column's values on each of several days."""
 
 import zlib
 from collections.abc import Callable, Hashable, Sequence
@@ -24,8 +24,8 @@ Hashes = NDArray[np.uint64]
 ProfileCache = dict[Hashable, ColumnProfile]  # by all that a profile depends on
 
 
-class Whole(NamedTuple):
-    """What is counted over all of a column's rows, though the rest of its profile comes from a sample."""
+class ColumnTotals(NamedTuple):
+    """A column's nulls and sum over all its rows, for a day whose other figures come from a sample."""
 
     nulls: int
     total: float
@@ -50,12 +50,12 @@ class ColumnSample:
         """A key for each row's value, which is NULL_KEY for a null."""
         return np.where(self._values < 0, NULL_KEY, self._hashes) if self._kind == "text" else self._hashes
 
-    def share_of_whole_row_hashes(self, name: str) -> Hashes:
+    def row_hash_terms(self, name: str) -> Hashes:
         """Return this column's term of the hashes that tell whether two rows are the same in every column."""
         return _mixed(self.keys + np.uint64(zlib.crc32(name.encode())))
 
     def profiles(
-        self, midnights: Sequence[datetime], whole: Whole | None, cache: ProfileCache
+        self, midnights: Sequence[datetime], whole: ColumnTotals | None, cache: ProfileCache
     ) -> list[ColumnProfile]:
         """Return a profile for each day. `whole` is given for a lone day whose values are only a sample."""
         sums = np.diff(np.concatenate((np.zeros(1, np.uint64), _mixed(self.keys).cumsum()))[self._bounds])
@@ -74,11 +74,13 @@ class ColumnSample:
             found.append(cache[key])
         return found
 
-    def share_of_row_hashes(
+    def undated_hash_terms(
         self, name: str, profiles: Sequence[ColumnProfile], sizes: Sequence[int]
     ) -> Hashes:
-        """A repeated day usually comes with new dates, so times add nothing. Nor does a value that nearly all
-        rows have, which covers a column that holds only the day's number.
+        """Return this column's term of the row hashes that tell whether a day repeats an earlier one.
+
+        A repeated day usually comes with new dates, so times add nothing. Nor does a value that nearly all rows
+        have, which covers a column that holds only the day's number.
         """
         lengths = np.diff(self._bounds)
         counts = np.repeat([profile.kind in ("number", "text") for profile in profiles], lengths)
@@ -86,7 +88,9 @@ class ColumnSample:
         mixed = _mixed(self._hashes + np.uint64(zlib.crc32(name.encode())))
         return np.where(counts & (self._hashes != commonest), mixed, np.uint64(0))
 
-    def _of_numbers(self, values: NDArray[Any], midnight: datetime, whole: Whole | None) -> ColumnProfile:
+    def _of_numbers(
+        self, values: NDArray[Any], midnight: datetime, whole: ColumnTotals | None
+    ) -> ColumnProfile:
         finite = np.sort(values[np.isfinite(values)])
         nulls = whole.nulls if whole else len(values) - len(finite)
         if self._kind == "other":
@@ -124,7 +128,7 @@ class ColumnSample:
         )
 
     def _commonest(self, profile: ColumnProfile, rows: int) -> np.uint64:
-        """The hash of the value, or the null, that nine rows in ten have; else one that no value has."""
+        """Return the hash of the value, or the null, that nine rows in ten have, or else a hash that no value has."""
         key, count = next(iter(profile.top.items()), ("0", 0))
         if profile.nulls > 0.9 * rows:
             return np.uint64(0) if self._kind == "text" else NULL_KEY
@@ -132,7 +136,7 @@ class ColumnSample:
             return _MIX
         return np.uint64(int(key, 16)) if self._kind == "text" else np.float64(key).view(np.uint64)
 
-    def _of_text(self, codes: NDArray[Any], whole: Whole | None) -> ColumnProfile:
+    def _of_text(self, codes: NDArray[Any], whole: ColumnTotals | None) -> ColumnProfile:
         present, texts = codes[codes >= 0], self._texts
         found, counts = np.unique(present, return_counts=True)
         order = np.lexsort((texts.keys[found], -counts))[: None if len(found) <= ALL_VALUES_UP_TO else _TOP]
@@ -158,6 +162,7 @@ class ColumnSample:
 
 
 def _totals(groups: NDArray[Any], counts: NDArray[Any], label: Callable[[int], Any]) -> list[tuple[Any, int]]:
+    """Return the largest groups' labels with their total counts, largest first."""
     totals = np.bincount(groups, counts).astype(int)
     used = np.flatnonzero(totals)
     pairs = zip(map(label, used.tolist()), totals[used].tolist(), strict=True)
@@ -165,5 +170,6 @@ def _totals(groups: NDArray[Any], counts: NDArray[Any], label: Callable[[int], A
 
 
 def _mixed(hashes: Hashes) -> Hashes:
+    """Scramble hashes, so that sums of them do not collide."""
     hashes = (hashes ^ (hashes >> np.uint64(32))) * _MIX
     return (hashes ^ (hashes >> np.uint64(29))) * _MIX

@@ -1,4 +1,4 @@
-"""Plain drift: a distribution that has moved, with no sign of a fault. It only warns."""
+"""The `drift` check: a distribution that has moved, with no sign of a fault. It only warns."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ _FEWEST_VALUES, _CATEGORIES, _SIGNIFICANT = 100, 10, 0.001
 
 @dataclass(frozen=True)
 class Drift:
+    """How far today's distribution is from the baseline's, with the shares of both in the same bins."""
+
     psi: float  # less what chance alone gives at these sample sizes
     worst_before: float  # the highest PSI of a baseline day against the baseline
     expected: Floats
@@ -23,6 +25,7 @@ class Drift:
 
 
 def measure(series: Series) -> Drift:
+    """Return a column's drift from its baseline."""
     past, actual = _text_bins(series) if series.now.kind == "text" else _number_bins(series)
     expected = past.mean(axis=0)
     chance = statistics.chance_psi(len(expected), series.now.sampled, sum(c.sampled for c in series.filled))
@@ -31,6 +34,7 @@ def measure(series: Series) -> Drift:
 
 
 def drift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
+    """Yield a warning if a column has drifted by much more than it usually does."""
     now = series.now
     if not series.has_history or now.sampled < _FEWEST_VALUES or now.kind == "other" or now.distinct < 2:
         return
@@ -55,7 +59,7 @@ def drift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
 
 
 def _number_bins(series: Series) -> tuple[Floats, Floats]:
-    """Shares in the baseline's deciles: a row for each of its days, and today's."""
+    """Return the shares of values in the baseline's deciles: a row for each of its days, and today's."""
     step = len(series.pooled) // 10
     edges = np.unique(series.pooled[step : 9 * step + 1 : step])
     days = np.vstack((series.past_quantiles, series.quantiles))[:, 1:-1]
@@ -68,7 +72,7 @@ def _number_bins(series: Series) -> tuple[Floats, Floats]:
 
 
 def _text_bins(series: Series) -> tuple[Floats, Floats]:
-    """Shares of the commonest values, and of all others together."""
+    """Return the shares of the commonest texts, and of all others together: for each earlier day, and for today."""
     keys = [
         key
         for key, _ in (Counter(series.filled[-1].top) + Counter(series.filled[0].top)).most_common(

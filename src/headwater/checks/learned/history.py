@@ -1,4 +1,4 @@
-"""A day's profile beside those of the days before it."""
+"""A day's profile together with its baseline, in the forms that the checks compare."""
 
 import zlib
 from collections.abc import Callable, Collection, Sequence
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Sign:
-    """Something that a check noticed. It holds the day if it is the mark of a fault, and otherwise only warns."""
+    """Something odd that a check found. It holds the day if it points to a fault, and otherwise only warns."""
 
     column: str | None
     message: str
@@ -31,7 +31,11 @@ class Sign:
 
 
 class Series:
-    """One column, today and on each day of its baseline."""
+    """The profiles of one column: today's (`now`) and the baseline's (`past`).
+
+    `filled` is those of `past` that have any values. `has_history` says that there are enough of them for most
+    checks, and `has_shapes` that there are enough for the checks on the form of text.
+    """
 
     def __init__(self, name: str, today: Profile, earlier: Sequence[Profile]) -> None:
         self.name, self.day, self.rows, self.now = name, today.day, today.rows, today.columns[name]
@@ -43,18 +47,19 @@ class Series:
 
     @cached_property
     def quantiles(self) -> Floats:
+        """Today's 101 percentiles."""
         return np.frombuffer(self.now.quantiles)
 
     @cached_property
     def past_quantiles(self) -> Floats:
-        """A row for each day."""
+        """The percentiles of the `filled` days, with a row for each day."""
         return np.frombuffer(b"".join(column.quantiles for column in self.filled)).reshape(
             len(self.filled), -1
         )
 
     @cached_property
     def pooled(self) -> Floats:
-        """A sorted stand-in for all of the baseline's values."""
+        """The baseline's percentiles, sorted together, which approximate all its values."""
         return np.sort(self.past_quantiles[:, 1:-1], axis=None)
 
     @cached_property
@@ -65,6 +70,7 @@ class Series:
 
     @cached_property
     def nulls(self) -> Share:
+        """The share of rows that are null."""
         counts = np.array(
             [(column.nulls, day.rows) for column, day in zip(self.past, self.days, strict=True)], float
         )
@@ -92,7 +98,7 @@ class Series:
         return bool(self.days) and self.days[-1].day.month != self.day.month
 
     @cached_property
-    def strangeness(self) -> float:
+    def unusual_distance(self) -> float:
         """Today's distance from the baseline, or 0 if chance explains it."""
         if not self.has_history or self.now.kind == "other":
             return 0
@@ -100,7 +106,7 @@ class Series:
         return own if own > 0.05 + 1 / np.sqrt(self.now.sampled) else 0
 
     def distance(self, column: ColumnProfile) -> float:
-        """From the baseline: 0 for the same distribution, to 1 for no value in common."""
+        """Return a profile's distance from the baseline: 0 for the same distribution, to 1 for no value in common."""
         if column.kind != "text":
             return ks_statistic(np.frombuffer(column.quantiles)[1:-1], self.typical)
         last = self.filled[-1]
@@ -127,7 +133,7 @@ class Series:
         return Share(count, self.now.sampled, *np.array(past, float).T)
 
     def show(self, key: str) -> str | None:
-        """A value from `top`, if it is common enough to be named."""
+        """Return the value behind a key of `top`, as a message shows it, or None if it is too rare to be named."""
         if self.now.kind == "number":
             return f"{float(key):g}"
         if not self.now.names:  # it may have been tagged pii since the days that name its values
@@ -138,7 +144,11 @@ class Series:
 
 
 class ProfileHistory:
-    """A day's profile, and the baseline of each of its columns."""
+    """What every check is given: a day's profile, and a Series for each of its columns.
+
+    `whole_days` is the baseline for checks on the rows as a whole. `to_check` leaves out the columns that are
+    passed through unchanged from an input.
+    """
 
     def __init__(
         self,
@@ -155,7 +165,7 @@ class ProfileHistory:
             alike = [p for p in earlier if p.rows and name in p.columns and p.columns[name].kind == now.kind]
             self.columns[name] = Series(name, today, context.rulings.baseline(alike, name, would_hold))
         self.panels: list[Panel] | None = None  # filled in by `panels_of` when a check first needs them
-        self.unjudged = [series for series in self.columns.values() if series.name not in passed_through]
+        self.to_check = [series for series in self.columns.values() if series.name not in passed_through]
 
     def texts(self, column: str, day: date) -> dict[str, str]:
         """Return a day's texts in a column, read from its rows, under the keys that its profile counts them by."""

@@ -10,7 +10,10 @@ from headwater.checks.learned.segments import Sum
 
 
 class Levels:
-    """The size of one column's numbers in each segment of a panel: the mean of their logarithms, by day and segment."""
+    """The level of one column in each segment of a panel, by day.
+
+    A level is the mean logarithm of the values' sizes.
+    """
 
     def __init__(self, panel: Panel, at: int) -> None:
         self.series = panel.history.columns[panel.columns[at]]
@@ -19,7 +22,7 @@ class Levels:
         )
 
     def have_moved(self, by: float) -> Any:
-        """Return which segments differ from the day before by a logarithm, in their sum as in most of their rows."""
+        """Return which segments' levels differ from the day before by more than `by`, with their means moving too."""
         counts = np.maximum(self.counts[-2:], 1)
         typical, mean = np.diff(self._logs[-2:] / counts, axis=0)[0], np.abs(self.totals[-2:]) / counts
         in_sum = np.diff(np.log(np.maximum(mean, 1e-30)), axis=0)[0]
@@ -44,14 +47,14 @@ class Levels:
 
     @cached_property
     def _moves(self) -> Any:
-        """The same, without what a day did to all the segments, as its weather does."""
+        """How far each segment is from its own mean, less what that day did to all the segments."""
         ordered, count = np.sort(np.where(self._known, self._own, np.inf), axis=1), self._known.sum(axis=1)
         shared = np.where(count > 2, ordered[np.arange(len(count)), count // 2], 0)
         return (self._own - shared[:, None]) * self._known
 
     @property
     def is_calm(self) -> bool:
-        """Whether days do little to the segments as a whole. What the weather moves, it can move in one place."""
+        """Whether the segments seldom move together. If they do, a real event can also move just one of them."""
         shared = _mean((self._own - self._moves)[:-1].T, self._known[:-1].T)
         return bool(shared.std() < 0.12)
 
@@ -62,7 +65,7 @@ class Levels:
 
     @cached_property
     def _errors(self) -> tuple[Any, Any]:
-        """The error of expecting a segment's mean, and of expecting its day before."""
+        """Each segment's error when it is predicted by its mean, and when by its day before."""
         known = self._known[:-1]
         return np.sqrt(_mean(self._moves[:-1] ** 2, known)), np.sqrt(
             _mean(self._steps**2, known[1:] & known[:-1])
@@ -70,7 +73,7 @@ class Levels:
 
     @cached_property
     def change(self) -> Any:
-        """Today's distance from what was expected."""
+        """Each segment's distance today from the better of those two predictions."""
         by_mean, by_step = self._errors
         return self._moves[-1] - np.where(by_step < by_mean, self._moves[-2], 0)
 
@@ -88,7 +91,7 @@ class Levels:
         return (self._known[:-1].mean(axis=0) >= 0.9) & (beyond > half) & (np.abs(self._own[-1]) > half)
 
     def wildest_like(self, segments: Any) -> float:
-        """Return the furthest that a segment of about their size, or a larger one, has jumped in a day."""
+        """Return the largest earlier jump in a day by any segment that is about as large as these, or larger."""
         level, count = self._levels[-2], self.counts[-2]
         alike = (level > level[segments].max() - 1.5) & (count >= count[segments].min() / 2)
         return float(np.abs(self._steps[:, alike]).max(initial=0))

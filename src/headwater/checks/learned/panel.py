@@ -1,4 +1,4 @@
-"""One segment column's regular segments, day by day."""
+"""The history of a table's segments. A segment is the rows that share a value, such as one store's."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -15,7 +15,10 @@ from headwater.state.profiles import Profile
 
 
 class Panel:
-    """The rows and sums of the segments that have rows on most days. Arrays are by day first, with today last."""
+    """The rows and sums of one column's regular segments, which are those that have rows on most days.
+
+    Arrays are indexed by day first, with today last.
+    """
 
     def __init__(self, history: ProfileHistory, name: str, days: Sequence[Profile]) -> None:
         self.history, self.name, self.days = history, name, days
@@ -46,11 +49,12 @@ class Panel:
 
     @property
     def keys(self) -> Any:
+        """The key of each regular segment's value."""
         return self._regular[0]
 
     @cached_property
     def rows(self) -> Any:
-        """By day and segment."""
+        """The number of rows, by day and segment."""
         (day, _, counts, _), (keys, theirs, position) = self._stacked, self._regular
         rows = np.zeros((len(self.days) + 1, len(keys)))
         rows[day[theirs], position] = counts[theirs]
@@ -64,7 +68,7 @@ class Panel:
         return np.nan_to_num(sums, copy=False)
 
     def sums(self, which: Sum) -> Any:
-        """By day, segment and column."""
+        """Return one kind of sum, by day, segment and column."""
         return self._sums[:, :, which]
 
     @cached_property
@@ -80,7 +84,7 @@ class Panel:
 
     @cached_property
     def is_fixed(self) -> bool:
-        """Whether segments have their rows by the clock or from a list, so that chance has no part in how many."""
+        """Whether segments nearly always have as many rows as the day before, as timed readings or a list do."""
         return bool((self.rows[1:-1] == self.rows[:-2]).mean() > 0.85)
 
     @cached_property
@@ -109,9 +113,11 @@ class Panel:
         ]
 
     def nulls(self) -> Any:
+        """Return the number of nulls, by day, segment and column."""
         return self.rows[..., None] - self.sums(Sum.FILLED)
 
     def zeros(self) -> Any:
+        """Return the number of zeros, by day, segment and column."""
         return self.sums(Sum.FILLED) - self.sums(Sum.NONZERO)
 
     def describe(self, segments: Any) -> str:
@@ -151,7 +157,9 @@ def panels_of(history: ProfileHistory) -> list[Panel]:
     return found
 
 
-def by_the_mix(panels: Sequence[Panel], series: Series, share: Share, counts: Callable[[Panel], Any]) -> str:
+def explained_by_segments(
+    panels: Sequence[Panel], series: Series, share: Share, counts: Callable[[Panel], Any]
+) -> str:
     """Return a remark if a surge is only more rows in the segments that always have such values, and otherwise "".
 
     Guests have no birthday on record, so a day with many guests has many nulls.

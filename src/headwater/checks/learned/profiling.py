@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.checks.faults import reading_rows
-from headwater.checks.learned.columns import ColumnSample, Hashes, ProfileCache, Whole
+from headwater.checks.learned.columns import ColumnSample, ColumnTotals, Hashes, ProfileCache
 from headwater.checks.learned.segments import summarise_segments
 from headwater.lake import duck
 from headwater.lake.schemas import is_number, parse_type
@@ -34,9 +34,10 @@ def profile_days(
     *,
     by_segment: bool = False,
 ) -> Iterator[Profile]:
-    """Yield a profile of each day in `sizes`, which has about how many rows each has.
+    """Yield a profile of each day in `sizes`, which says roughly how many rows each day has.
 
-    No value of a `private` column is kept. Given the same `cache`, a column that passes unchanged through several tables is profiled once.
+    No value of a `private` column is kept. If calls share a `cache`, a column that passes unchanged through several
+    tables is profiled once.
     """
     cache = {} if cache is None else cache
     first = rows_of([min(sizes)])
@@ -52,8 +53,8 @@ def profile_days(
         for n, (name, kind) in enumerate(kinds.items()):
             column = ColumnSample(kind, sample.table.column(n), sample.bounds, name in private)
             profiles[name] = column.profiles(midnights, sample.whole[n] if sample.whole else None, cache)
-            undated += column.share_of_row_hashes(name, profiles[name], sample.sizes)
-            whole += column.share_of_whole_row_hashes(name)
+            undated += column.undated_hash_terms(name, profiles[name], sample.sizes)
+            whole += column.row_hash_terms(name)
             if by_segment and kind in ("text", "number") and name not in private:
                 keys[name] = column.keys
         for n, (day, (start, end)) in enumerate(zip(days, pairwise(sample.bounds), strict=True)):
@@ -77,13 +78,16 @@ def _distinct(hashes: Hashes) -> Hashes:
 
 @dataclass(frozen=True)
 class _Sample:
+    """The rows that are profiled, in order of day."""
+
     table: pa.Table
     bounds: list[int]  # where each day's rows begin, and where the last day's end
     sizes: list[int]  # each day's rows, sampled or not
-    whole: list[Whole] | None = None  # by column, for a day that is only sampled
+    whole: list[ColumnTotals] | None = None  # by column, for a day that is only sampled
 
 
 def _read(connection: duck.Connection, query: str, kinds: Mapping[str, str], days: list[date]) -> _Sample:
+    """Read all the rows of some small days, or a sample of one large day."""
     selected = [
         f"{_expression(duck.quote(name), kind)} as c{n}" for n, (name, kind) in enumerate(kinds.items())
     ]
@@ -103,7 +107,7 @@ def _read(connection: duck.Connection, query: str, kinds: Mapping[str, str], day
 
 
 def _chunks(sizes: Mapping[date, int], most: int) -> Iterator[list[date]]:
-    """Small days are read together. A day that must be sampled goes alone."""
+    """Yield the days in groups of up to `most` rows, to be read together. A day that must be sampled goes alone."""
     chunk: list[date] = []
     rows = 0
     for day, size in sizes.items():
@@ -119,7 +123,7 @@ def _chunks(sizes: Mapping[date, int], most: int) -> Iterator[list[date]]:
         yield chunk
 
 
-def _sample(reader: pa.RecordBatchReader, size: int) -> tuple[pa.Table, list[Whole]]:
+def _sample(reader: pa.RecordBatchReader, size: int) -> tuple[pa.Table, list[ColumnTotals]]:
     """Return SAMPLE_ROWS of the rows, chosen at random but the same each time, and the nulls and sums of them all."""
     chosen = np.sort(np.random.default_rng(0).choice(size, SAMPLE_ROWS, replace=False))
     batches, start = [], 0
@@ -132,10 +136,13 @@ def _sample(reader: pa.RecordBatchReader, size: int) -> tuple[pa.Table, list[Who
         first, last = chosen.searchsorted([start, start + batch.num_rows])
         batches.append(batch.take(chosen[first:last] - start))
         start += batch.num_rows
-    return pa.Table.from_batches(batches, reader.schema), list(map(Whole, nulls.tolist(), totals.tolist()))
+    return pa.Table.from_batches(batches, reader.schema), list(
+        map(ColumnTotals, nulls.tolist(), totals.tolist())
+    )
 
 
 def _kind(sql_type: str) -> str:
+    """Return how a column of a DuckDB type is profiled. "clock" is a date or a time with no zone."""
     name = parse_type(sql_type).id
     if name == "timestamp with time zone":
         return "instant"

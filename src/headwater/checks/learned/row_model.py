@@ -1,4 +1,4 @@
-"""How many rows a step gives: a small Poisson regression on its input rows, the weekday and the trend."""
+"""Predicts a day's number of rows, by a small Poisson regression on its input rows, the weekday and the trend."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,25 +11,29 @@ from headwater.checks.learned.statistics import Floats, middle
 from headwater.state.profiles import Profile
 
 _HALF_LIFE_DAYS = 10
-_ENOUGH_TO_TELL_A_HOLIDAY = 15  # from a weekday that is always quiet
+_ENOUGH_TO_TELL_A_HOLIDAY = 15  # the days needed to tell a holiday from a weekday that is always quiet
 # How firmly the intercept, input rows, trend and weekdays are pulled to no effect, in days' worth of evidence.
 _RIDGE = np.array([0, 0.05, 0.05, *[0.01] * 7])
 
 
 @dataclass(frozen=True)
 class RowModel:
+    """A fitted model of a table's daily number of rows."""
+
     weights: Floats
-    proportional: bool  # to its input, as a filter or a join is and a summary is not
+    proportional: bool  # whether rows follow the input's, as a filter's or a join's do and a summary's do not
     last: date
     usual_input: float
     spread: float  # of the logarithm of past days' rows around its predictions
 
     def predict(self, day: date, rows_read: int) -> float:
+        """Return the expected number of rows on a day, given how many rows its inputs have."""
         features, offset = _features([day], [rows_read], self.last, self.usual_input)
         return float(np.exp(features[0] @ self.weights + offset[0] * self.proportional))
 
 
 def fit(history: Sequence[Profile]) -> RowModel:
+    """Fit a model to the profiles of some days, oldest first."""
     return _fit(*zip(*((profile.day, profile.rows_read, profile.rows) for profile in history), strict=True))
 
 

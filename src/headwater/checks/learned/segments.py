@@ -13,7 +13,7 @@ from headwater.state.profiles import ColumnProfile, Segments
 MOST_VALUES = 2000
 _MOST_COLUMNS, _MOST_MEASURES, _MOST_CELLS = 8, 40, 24_000
 _FEW_VALUES = 100
-# The world turns within a day, so its hours are no segments.
+# Conditions change in the course of a day, so its hours are not treated as segments.
 _NAMES_A_TIME = re.compile(r"(?i)hour|minute|time$|^hr$")
 NAMES_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|code|no|nr|nbr|num|number))$|[a-z](Id|ID)$")
 
@@ -77,6 +77,7 @@ def _candidates(keys: Mapping[str, Hashes], columns: Mapping[str, ColumnProfile]
 
 
 def _within_budget(names: list[str], columns: Mapping[str, ColumnProfile], measures: int) -> Iterator[str]:
+    """Yield those of the columns whose summaries fit in a profile's limits, in order."""
     cells = taken = 0
     for name in names:
         size = columns[name].distinct * measures

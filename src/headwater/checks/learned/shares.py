@@ -24,10 +24,12 @@ class Share:
 
     @property
     def today(self) -> float:
+        """Today's share."""
         return self.count / self.of
 
     @cached_property
     def usual(self) -> float:
+        """The share over all the earlier days together."""
         return float(self.past_counts.sum() / self.past_of.sum())
 
     @property
@@ -52,9 +54,9 @@ class Share:
         return Share(self.of - self.count, self.of, self.past_of - self.past_counts, self.past_of)
 
     def without_worst_day(self) -> "Share":
-        """Return it without the earlier day of the highest share, so that one fault let through hides no other.
+        """Return a copy without the earlier day of the highest share, so that one fault let through hides no other.
 
-        The day before stays, since a lasting change is compared with it.
+        The day before today is never dropped, since a lasting change is compared with it.
         """
         worst = int(self.daily[:-1].argmax())
         return replace(
@@ -78,6 +80,8 @@ class Share:
 
 
 def _deviance(counts: Floats, of: Floats, rate: float) -> Floats:
+    """Return the binomial deviance of counts from a rate."""
+
     def term(seen: Floats, expected: Floats) -> Floats:
         return seen * np.log(np.maximum(seen, 1e-9) / expected)
 

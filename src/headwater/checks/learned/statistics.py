@@ -11,29 +11,31 @@ Floats = NDArray[np.float64]
 
 
 def middle(values: Floats) -> float:
-    """The median, without the overhead that numpy's has on a few values."""
+    """Return the median, without the overhead that numpy's has on a few values."""
     ordered = sorted(values.tolist())
     return float(ordered[len(ordered) // 2] + ordered[~(len(ordered) // 2)]) / 2
 
 
 def psi(expected: ArrayLike, actual: ArrayLike) -> Any:
-    """The population stability index, along the last axis."""
+    """Return the population stability index (PSI), along the last axis."""
     p, q = np.maximum(expected, _EMPTY_BIN), np.maximum(actual, _EMPTY_BIN)
     return ((q - p) * np.log(q / p)).sum(axis=-1)
 
 
 def chance_psi(bins: int, n: float, m: float) -> float:
-    """What PSI comes to on average between two samples of one distribution."""
+    """Return the mean PSI between two samples, of sizes `n` and `m`, from one distribution."""
     return (bins - 1) * (1 / n + 1 / m)
 
 
 def kl_divergence(actual: Floats, expected: Floats) -> float:
+    """Return the Kullback-Leibler divergence of one set of shares from another."""
     from scipy.special import rel_entr  # slow to import, and only a finding needs it
 
     return float(rel_entr(actual, np.maximum(expected, _EMPTY_BIN)).sum())
 
 
 def js_divergence(p: Floats, q: Floats) -> float:
+    """Return the Jensen-Shannon divergence of two sets of shares."""
     from scipy.special import rel_entr
 
     middle = (p + q) / 2
@@ -41,7 +43,7 @@ def js_divergence(p: Floats, q: Floats) -> float:
 
 
 def ks_statistic(a: Floats, b: Floats) -> float:
-    """Of two sorted samples."""
+    """Return the Kolmogorov-Smirnov statistic of two sorted samples."""
     both = np.concatenate((a, b))
     return float(
         np.abs(a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b)).max()
@@ -49,14 +51,17 @@ def ks_statistic(a: Floats, b: Floats) -> float:
 
 
 def ks_p_value(statistic: float, n: float, m: float) -> float:
+    """Return the asymptotic p-value of a Kolmogorov-Smirnov statistic, for samples of sizes `n` and `m`."""
     from scipy.special import kolmogorov
 
     return float(kolmogorov(statistic * np.sqrt(n * m / (n + m))))
 
 
-def beyond_the_world(spread: Any) -> Any:
-    """Return the logarithm of the least factor that the world does not explain, given a series' spread in logarithms.
+def least_fault(spread: Any) -> Any:
+    """Return the smallest change that real events would not explain, given a series' usual spread. Both are
+    logarithms.
 
-    What moves by 3% a day has no weather, and 1.3x is a fault. What moves by 10% has storms, and it takes 3x.
+    A series that moves by 3% a day is steady, and 1.3x is a fault. One that moves by 10% has real shocks, such as
+    storms, and it takes 3x.
     """
     return np.minimum(6 * spread + 60 * spread**2, 3 + 3.5 * spread)

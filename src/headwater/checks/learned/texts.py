@@ -1,4 +1,4 @@
-"""What a profile needs to know of each of a column's distinct texts."""
+"""Finds the pattern, length and traits of each of a column's distinct texts, for its profile."""
 
 import zlib
 from functools import cached_property
@@ -97,7 +97,7 @@ _ASCII_SHAPES = bytes.maketrans(
 
 
 class Texts:
-    """A column's distinct texts. The last key is that of null."""
+    """A column's distinct texts. `keys` has a checksum of each, and then one more key for null."""
 
     def __init__(self, texts: pa.Array) -> None:
         self._texts = texts
@@ -110,10 +110,12 @@ class Texts:
 
     @cached_property
     def shapes(self) -> list[str]:
+        """The distinct patterns, in which A stands for a capital, a for another letter and 9 for a digit."""
         return list(self._encoded_shapes.dictionary.to_pylist())
 
     @cached_property
     def shape_of(self) -> Any:
+        """For each text, the position of its pattern in `shapes`."""
         return self._encoded_shapes.indices.to_numpy()
 
     @cached_property

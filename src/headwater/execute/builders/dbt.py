@@ -22,7 +22,7 @@ class DbtBuilder(Builder):
         context, draft, table = self.context, self.draft, self.table
         inputs, earlier = inputs_of(tasks), None
         if table.name in draft.heads and (own := inputs.get(table.name)):
-            files = [file for part in own for file in part.files]
+            files = [file for partition in own for file in partition.files]
             earlier = Earlier(context.lake.select(own, draft.schema(table.name, own)), files)
         relations = draft.relations(parents_of(table), inputs)
         with context.engines.models.build(table, [task.day for task in tasks], relations, earlier) as built:

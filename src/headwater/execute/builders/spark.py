@@ -18,7 +18,10 @@ class SparkBuilder(Builder):
     @contextmanager
     def rows(self, tasks: Sequence[Task]) -> Iterator[Rows]:
         context, draft, table = self.context, self.draft, self.table
-        inputs = {name: (draft.schema(name, parts), parts) for name, parts in inputs_of(tasks).items()}
+        inputs = {
+            name: (draft.schema(name, partitions), partitions)
+            for name, partitions in inputs_of(tasks).items()
+        }
         given = days_given(context.definitions.graph, table)
         with exchanging(context.lake.storage, context.settings.spark_is_remote) as exchange:
             context.engines.jobs.expect_rows(sum(task.expected_rows for task in tasks))

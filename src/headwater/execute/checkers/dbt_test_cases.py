@@ -17,18 +17,19 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class Case:
-    """One verdict: on a day or a version of the test's table or, with no day, on everything."""
+    """One run of a test: on one partition of its table or, if `day` is None, on all history."""
 
     test: DataTest
     day: date | None
     own: Mapping[str, Sequence[Partition]]
     others: Mapping[str, Sequence[Partition]]
     new_days: tuple[date, ...] = ()
-    # If set, failures that there would also be with these in place of `others` are not new.
+    # What `others` held before this run. If given, failures that were there already do not count.
     formerly: Mapping[str, Sequence[Partition]] | None = None
 
     @property
     def key(self) -> str:
+        """A digest of all that the result depends on."""
         versions = (p.version for group in (self.own, self.others) for ps in group.values() for p in ps)
         return digest(self.test.id, sorted(self.test.code.items()), self.day, self.new_days, *versions)
 
@@ -43,33 +44,36 @@ class CaseFinder:
         self._graph, self._draft, self._members = graph, draft, members
 
     def cases(self, test: DataTest) -> Iterator[Case]:
+        """Yield a test's cases. There are none if nothing that it reads is staged, or if a table does not exist yet."""
         draft, table = self._draft, self._graph[test.check.table]
-        is_timely = table.name in self._members and reads_clock(test.code)
-        if not (is_timely or any(name in draft.staged for name in test.tables)) or not all(
+        depends_on_clock = table.name in self._members and reads_clock(test.code)
+        if not (depends_on_clock or any(name in draft.staged for name in test.tables)) or not all(
             map(draft.has, test.tables)
         ):
             return
-        days = [day for day, part in sorted(draft.staged.get(table.name, {}).items()) if not part.absent]
+        days = [
+            day for day, partition in sorted(draft.staged.get(table.name, {}).items()) if not partition.absent
+        ]
         others = [name for name in test.tables if name != table.name]
         daily = table.kind is TableKind.DAILY
-        if is_timely and not daily:
+        if depends_on_clock and not daily:
             days = days or draft.days(table.name)[-1:]
         if daily and test.builtin:
             parents = others or ([] if test.builtin in ("not_null", "accepted_values") else [table.name])
             for day in days:
-                yield Case(test, day, self._on_day(table.name, day), self._known_by(parents, day), (day,))
+                yield Case(test, day, self._on_day(table.name, day), self._as_of(parents, day), (day,))
             if test.builtin == "relationships" and self._were_corrected(parents):
-                everything, base = self._known_by(test.tables, ALL_DAYS), Draft(draft.base)
-                formerly = {name: base.read(name) for name in self._known_by(parents, ALL_DAYS)}
+                everything, base = self._as_of(test.tables, ALL_DAYS), Draft(draft.base)
+                formerly = {name: base.read(name) for name in self._as_of(parents, ALL_DAYS)}
                 yield Case(test, None, {}, everything, formerly=everything | formerly)
         elif not daily and table.kind is not TableKind.WHOLE and days and (test.builtin or not others):
             for day in days:
-                yield Case(test, day, self._on_day(table.name, day), self._known_by(others, day))
-        elif days or is_timely or table.name not in draft.staged:
-            yield Case(test, None, {}, self._known_by(test.tables, ALL_DAYS))
+                yield Case(test, day, self._on_day(table.name, day), self._as_of(others, day))
+        elif days or depends_on_clock or table.name not in draft.staged:
+            yield Case(test, None, {}, self._as_of(test.tables, ALL_DAYS))
 
     def _were_corrected(self, tables: Sequence[str]) -> bool:
-        """Whether published days of these tables are being replaced, which can orphan other days' rows."""
+        """Return whether published days of these tables are being replaced, which can orphan other days' rows."""
         draft = self._draft
         fed_by = {name for table in tables for name in (table, *self._graph.ancestors[table])}
         return all(table in draft.base.heads for table in tables) and any(
@@ -80,17 +84,22 @@ class CaseFinder:
         )
 
     def _on_day(self, table: str, day: date) -> dict[str, list[Partition]]:
+        """Return the stored partitions behind one day of a table, which may be a view."""
         reads = (span(source, day) for source in self._graph.stored_inputs([Input(table, 0)]))
         return {read.table: self._draft.read(read.table, read.first, read.last) for read in reads}
 
-    def _known_by(self, tables: Sequence[str], day: date) -> dict[str, list[Partition]]:
-        """All history, less the days of this run that come after `day`."""
-        draft, known = self._draft, {}
+    def _as_of(self, tables: Sequence[str], day: date) -> dict[str, list[Partition]]:
+        """Return the stored partitions behind some tables, without the days of this run that come after `day`."""
+        draft, found = self._draft, {}
         for source in self._graph.stored_inputs(Input(name) for name in tables):
             name = source.table
             if self._graph[name].kind is TableKind.DAILY:
                 published = set(draft.base.days(name))
-                known[name] = [part for part in draft.read(name) if part.day <= day or part.day in published]
+                found[name] = [
+                    partition
+                    for partition in draft.read(name)
+                    if partition.day <= day or partition.day in published
+                ]
             else:
-                known[name] = draft.read(name, last=day)
-        return known
+                found[name] = draft.read(name, last=day)
+        return found

@@ -1,4 +1,4 @@
-"""Decides which rows each dbt test sees, and runs those that a draft's changes bear on."""
+"""The checker of dbt's data tests."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,9 @@ from headwater.state.runs import BuildCache
 
 
 @dataclass(frozen=True)
-class Tested:
+class CaseResult:
+    """The result of one case, as the build cache keeps it. It has no finding if the test passed."""
+
     finding: Finding | None = None
 
 
@@ -52,7 +54,7 @@ class DbtTestChecker(Checker[FinishedTable]):
             for case in finder.cases(test)
             if case.day or not subject.will_be_repeated
         }
-        if pending := {key: case for key, case in cases.items() if not self._cache.get(Tested, key)}:
+        if pending := {key: case for key, case in cases.items() if not self._cache.get(CaseResult, key)}:
             with self._reporter.checking(draft, name, "test") as step:
                 results = self._execute(draft, pending)
                 checks = list(dict.fromkeys(case.test.check for case in pending.values()))
@@ -62,7 +64,7 @@ class DbtTestChecker(Checker[FinishedTable]):
         return [
             self._report(subject.table, case.test, result.finding)
             for key, case in cases.items()
-            if (result := self._cache.get(Tested, key)) and result.finding
+            if (result := self._cache.get(CaseResult, key)) and result.finding
         ]
 
     def _report(self, table: Table, test: DataTest, finding: Finding) -> Report:
@@ -74,13 +76,17 @@ class DbtTestChecker(Checker[FinishedTable]):
         )
         return Report((finding,), (table.name, finding.day) if finding.day and not sees_other_days else None)
 
-    def _execute(self, draft: Draft, cases: Mapping[str, Case]) -> dict[str, Tested]:
+    def _execute(self, draft: Draft, cases: Mapping[str, Case]) -> dict[str, CaseResult]:
+        """Run the cases.
+
+        Those of one test on several days are first run together, and then only the failing days alone.
+        """
         tester, results = self._engines.tester, {}
         groups: dict[object, dict[str, Case]] = {}
         for key, case in cases.items():
             # A value that is unique among all the days is unique among any of them.
             apart = () if case.test.builtin == "unique" else case.others.values()
-            others = [part.version for parts in apart for part in parts]
+            others = [partition.version for partitions in apart for partition in partitions]
             together = case.day and case.new_days
             groups.setdefault(digest(case.test.id, *others) if together else key, {})[key] = case
         for group in groups.values():
@@ -90,7 +96,7 @@ class DbtTestChecker(Checker[FinishedTable]):
                 days = [day for case in members for day in case.new_days]
                 suspects = set(tester.failing_days(members[0].test, _relations(draft, members), days))
             for key, case in group.items():
-                results[key] = Tested(self._run(draft, key, case) if case.day in suspects else None)
+                results[key] = CaseResult(self._run(draft, key, case) if case.day in suspects else None)
             self._log.add_test(members[0].test, started, (results[key].finding for key in group))
         return results
 
@@ -101,8 +107,9 @@ class DbtTestChecker(Checker[FinishedTable]):
 
 
 def _relations(draft: Draft, cases: Sequence[Case]) -> Mapping[str, str]:
-    parts: dict[str, dict[date, Partition]] = {}
+    """Return a query for each table that the cases' test reads, over all the partitions that any of them sees."""
+    partitions: dict[str, dict[date, Partition]] = {}
     for case in cases:
         for name, found in (*case.own.items(), *case.others.items()):
-            parts.setdefault(name, {}).update((part.day, part) for part in found)
-    return draft.relations(cases[0].test.tables, {n: list(found.values()) for n, found in parts.items()})
+            partitions.setdefault(name, {}).update((partition.day, partition) for partition in found)
+    return draft.relations(cases[0].test.tables, {n: list(found.values()) for n, found in partitions.items()})

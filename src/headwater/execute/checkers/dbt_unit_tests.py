@@ -57,7 +57,10 @@ class DbtUnitTestChecker(Checker[FinishedDraft]):
 
 
 def _empty_inputs(draft: Draft, test: UnitTest) -> duck.Relations:
-    """A test that was written for plain dbt does not expect Headwater's own columns to come through `select *`."""
+    """Return an empty query for each input, without those of Headwater's columns that the test does not name.
+
+    A test that was written for plain dbt does not expect them to come through `select *`.
+    """
     relations = {}
     for name in test.inputs:
         schema = draft.schema(name, ())

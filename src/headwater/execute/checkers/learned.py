@@ -1,4 +1,4 @@
-"""Sets each day that a run builds beside the right baseline, and has the learned checks judge it."""
+"""The checker of what tables learn from their history. It chooses each day's baseline and checks."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -16,7 +16,6 @@ from headwater.checks.learned.baseline import (
 from headwater.execute.checkers.checker import Checker, Report, StagedStep
 from headwater.execute.engines import Engines
 from headwater.execute.lineage_reporter import LineageReporter
-from headwater.execute.profiling import published_whole
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import parents_of
@@ -32,23 +31,25 @@ from headwater.state.partitions import Partition
 from headwater.state.profiles import Profile, Profiles
 from headwater.state.runs import BuildCache
 
-# These follow from how much history a whole table holds.
+# The checks whose figures, in a whole table, change as its history grows.
 _GROW_WITH_HISTORY = ("volume", "scale", "shift", "default", "drift")
-# A summary's sums and means move with the world, and its inputs show better whether that was a fault.
+# The checks that only warn on an aggregate. Its figures move with real events, and its inputs show a fault better.
 _MOVE_WITH_THE_INPUTS = ("scale", "shift", "default", "swap")
 
 
 @dataclass(frozen=True)
-class Judged:
+class LearnedFindings:
+    """The learned checks' findings on one partition, as the build cache keeps them."""
+
     findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
 class BuildHistory:
-    """How a job or a model came to build a day, which says where a change in it can have begun."""
+    """How a job or a model came to build a day, which tells whether a change in its rows can have begun there."""
 
     inputs: tuple[str, ...]  # the keys of that day's profiles in its daily inputs
-    has_old_code: bool  # that of the day before
+    has_old_code: bool  # the same code built the day before
     is_suspect: bool  # its code is new, and its inputs show nothing odd
 
 
@@ -85,26 +86,30 @@ class LearnedChecker(Checker[StagedStep]):
         )
         context = CheckContext(table.learned, rulings, country, texts=partial(self._texts, draft, table))
         settings = digest("learned", table.name, rulings, table.learned, country)
-        new: dict[str, Judged] = {}
+        new: dict[str, LearnedFindings] = {}
         reports = []
         for day in days:
-            part = draft.staged[table.name][day]
+            partition = draft.staged[table.name][day]
             if (
-                not part.profile
+                not partition.profile
                 or self._lacks_a_source(draft, table, day)
-                or self._is_as_published(draft, part)
+                or self._is_as_published(draft, partition)
             ):
                 continue
             baseline = self._baseline(draft, table, day, failing)
             above = self._found_above(table, day)
-            step = self._build_history(draft, table, part, baseline, above)
-            key = digest(settings, part.profile, part.code, step, *(p.profile for p in baseline))
-            judged = self._cache.get(Judged, key)
-            if judged is None and len(baseline) < ENOUGH_DAYS_FOR_SHAPES:
-                judged = Judged(self._without_history(table, part))
-            elif judged is None:
-                judged = new[key] = Judged(self._findings(table, part, baseline, context, step))
-            findings = _unreported(judged.findings, above) if step and step.has_old_code else judged.findings
+            build = self._build_history(draft, table, partition, baseline, above)
+            key = digest(settings, partition.profile, partition.code, build, *(p.profile for p in baseline))
+            cached = self._cache.get(LearnedFindings, key)
+            if cached is None and len(baseline) < ENOUGH_DAYS_FOR_SHAPES:
+                cached = LearnedFindings(self._without_history(table, partition))
+            elif cached is None:
+                cached = new[key] = LearnedFindings(
+                    self._findings(table, partition, baseline, context, build)
+                )
+            findings = (
+                _unreported(cached.findings, above) if build and build.has_old_code else cached.findings
+            )
             self._found[table.name][day] = findings
             reports.append(Report(findings, (table.name, day), tuple(p.day for p in baseline)))
             if any(waivers.apply(finding)[0].holds for finding in findings):
@@ -112,9 +117,9 @@ class LearnedChecker(Checker[StagedStep]):
         if new:
             from headwater.checks.learned.checks import checks_of
 
-            with self._reporter.checking(draft, table.name, "learned") as entry:
+            with self._reporter.checking(draft, table.name, "learned") as step:
                 reported = [finding for report in reports for finding in report.findings]
-                entry.checked(draft.partitions(table.name, days), checks_of(table.name), reported)
+                step.checked(draft.partitions(table.name, days), checks_of(table.name), reported)
             self._cache.put(new)
         return reports
 
@@ -126,15 +131,21 @@ class LearnedChecker(Checker[StagedStep]):
         ]
 
     def _build_history(
-        self, draft: Draft, table: Table, part: Partition, baseline: Sequence[Partition], above: list[Finding]
+        self,
+        draft: Draft,
+        table: Table,
+        partition: Partition,
+        baseline: Sequence[Partition],
+        above: list[Finding],
     ) -> BuildHistory | None:
+        """Return how a partition was built, or None if it is a source's or has no baseline."""
         if table.stage is Stage.INGEST or not baseline:
             return None
         daily = (
             name for name in parents_of(table) if name != table.name and self._graph[name].has_rows_by_day
         )
-        inputs = (draft.partition(name, part.day) for name in daily if table.has_rows_by_day)
-        has_old_code = part.code == baseline[-1].code
+        inputs = (draft.partition(name, partition.day) for name in daily if table.has_rows_by_day)
+        has_old_code = partition.code == baseline[-1].code
         # A repair is meant to move a table away from its last versions, which are its baseline.
         is_suspect = table.has_rows_by_day and not (has_old_code or above or self._repairing)
         return BuildHistory(tuple(p.profile for p in inputs if p and p.profile), has_old_code, is_suspect)
@@ -142,26 +153,29 @@ class LearnedChecker(Checker[StagedStep]):
     def _findings(
         self,
         table: Table,
-        part: Partition,
+        partition: Partition,
         baseline: Sequence[Partition],
         context: CheckContext,
-        step: BuildHistory | None,
+        build: BuildHistory | None,
     ) -> tuple[Finding, ...]:
-        *earlier, today = self._profiles.get([p.profile for p in (*baseline, part)])
+        """Run the checks that suit the kind of table, and soften those that its inputs already answer for."""
+        *earlier, today = self._profiles.get([p.profile for p in (*baseline, partition)])
         names, passed_through, warn_only = set(CHECKS), set[str](), set[str]()
         read = [
-            c for profile in self._profiles.get(step.inputs if step else ()) for c in profile.columns.values()
+            c
+            for profile in self._profiles.get(build.inputs if build else ())
+            for c in profile.columns.values()
         ]
         if not table.has_rows_by_day:
             names -= {"repeat", *(_GROW_WITH_HISTORY if _has_grown(table, today, earlier[-1]) else ())}
             # What feeds such a table has passed these checks already, so only new code can have broken it.
-            warn_only = names if step and (step.has_old_code or self._repairing) else warn_only
-        elif step and step.is_suspect:
+            warn_only = names if build and (build.has_old_code or self._repairing) else warn_only
+        elif build and build.is_suspect:
             context = replace(
                 context, has_new_code=True, values_read={key for column in read for key in column.top}
             )
-        elif step and step.has_old_code and table.learned == Tuning():
-            # What a step only passes on, its repeated rows included, is judged in the table that it comes from.
+        elif build and build.has_old_code and table.learned == Tuning():
+            # Columns and repeated rows that it only passes on are checked in the table that they come from.
             passed_through = {name for name, column in today.columns.items() if column in read}
             today = replace(today, duplicates=0, sketch=b"")
             warn_only = set(_MOVE_WITH_THE_INPUTS if 2 * today.rows < today.rows_read else ())
@@ -174,27 +188,32 @@ class LearnedChecker(Checker[StagedStep]):
     def _texts(self, draft: Draft, table: Table, column: str, day: date) -> list[str]:
         """Return the texts that a stored column had on a day, unless they are personal."""
         lake, name = draft.lake, duck.quote(column)
-        parts = draft.partitions(table.name, [day]) if day in draft.days(table.name) else []
-        schemas = [lake.schema(part.schema) for part in parts]
-        if not parts or column not in schemas[0].types or column in parts[0].private:
+        partitions = draft.partitions(table.name, [day]) if day in draft.days(table.name) else []
+        schemas = [lake.schema(partition.schema) for partition in partitions]
+        if not partitions or column not in schemas[0].types or column in partitions[0].private:
             return []
-        query = f"select distinct {name}::varchar from ({lake.select(parts, schemas[0])}) where {name} is not null"
+        query = f"select distinct {name}::varchar from ({lake.select(partitions, schemas[0])}) where {name} is not null"
         return [text for (text,) in self._engines.connection.execute(query).fetchall()]
 
-    def _without_history(self, table: Table, part: Partition) -> tuple[Finding, ...]:
-        """Only delivered codes can show a fault on their own, and most tables have none that might."""
-        (today,) = self._profiles.get([part.profile])
+    def _without_history(self, table: Table, partition: Partition) -> tuple[Finding, ...]:
+        """Check a day that has too short a baseline.
+
+        Only a source's numeric codes can show a fault without one. Most tables have none, and need not load the
+        checks.
+        """
+        (today,) = self._profiles.get([partition.profile])
         has_codes = any(next(iter(column.patterns), "").isdigit() for column in today.columns.values())
         if table.stage is not Stage.INGEST or not has_codes:
             return ()
         return tuple(_load_judge_day()(table.name, today, [], CheckContext(table.learned), ["format"]))
 
     def _baseline(self, draft: Draft, table: Table, day: date, failing: Collection[date]) -> list[Partition]:
+        """Return the profiled partitions that a day is compared with, oldest first."""
         if table.kind is TableKind.WHOLE:
-            parts = [
-                replace(part, profile=key)
-                for part in published_whole(draft, table)
-                for key in self._profiles.existing([*part.earlier_profiles, part.profile])
+            partitions = [
+                replace(partition, profile=key)
+                for partition in published_whole(draft, table)
+                for key in self._profiles.existing([*partition.earlier_profiles, partition.profile])
             ]
         else:
             before = draft.days_before(table.name, day, 2 * BASELINE_DAYS + len(failing))
@@ -203,34 +222,37 @@ class LearnedChecker(Checker[StagedStep]):
                 draft.base.days(table.name) if failing and table.name not in draft.full_refresh else []
             )
             standing = [d for d in failing if d in before and d in published]
-            parts = draft.partitions(
+            partitions = draft.partitions(
                 table.name, [d for d in before if d not in failing]
             ) + draft.base.partitions(table.name, standing)
-            parts.sort(key=lambda part: part.day)
-        return [part for part in parts if part.profile][-BASELINE_DAYS:]
+            partitions.sort(key=lambda partition: partition.day)
+        return [partition for partition in partitions if partition.profile][-BASELINE_DAYS:]
 
     def _lacks_a_source(self, draft: Draft, table: Table, day: date) -> bool:
-        """A day without one of its optional feeds is bound to look different."""
+        """Return whether one of the table's optional sources had no delivery, so the day is bound to look different."""
         return any(
-            (part := draft.partition(root.name, day)) and part.absent
+            (partition := draft.partition(root.name, day)) and partition.absent
             for root in self._graph.roots(table.name)
         )
 
-    def _is_as_published(self, draft: Draft, part: Partition) -> bool:
-        """The same rows were judged once, and a baseline that has moved since does not judge them again."""
-        published = Draft(draft.base).partition(part.table, part.day)
-        if published is None or published.profile == part.profile:
+    def _is_as_published(self, draft: Draft, partition: Partition) -> bool:
+        """Return whether a partition has its published rows.
+
+        Those have passed once, and are not checked again against a baseline that has moved since.
+        """
+        published = Draft(draft.base).partition(partition.table, partition.day)
+        if published is None or published.profile == partition.profile:
             return published is not None
-        profiles = self._profiles.get(self._profiles.existing([published.profile, part.profile]))
+        profiles = self._profiles.get(self._profiles.existing([published.profile, partition.profile]))
         return len(profiles) == 2 and profiles[0].has_the_rows_of(profiles[1])
 
 
 def _unreported(findings: tuple[Finding, ...], above: list[Finding]) -> tuple[Finding, ...]:
-    """Return the findings of a step with unchanged code, without those that only repeat one further up."""
+    """Return the findings on a table with unchanged code, without those that repeat a finding upstream."""
     excused = {finding.check.name for finding in above if not finding.holds}
     if excused & {"volume", "segment"}:
         excused |= {"nulls", "default"}  # rows that an input lacks leave gaps in a join
-    excused.discard("volume")  # a step's is judged against its input's
+    excused.discard("volume")  # a derived table's is judged against its input's
     said = {(finding.check.name, finding.check.column) for finding in above if finding.check.column}
     return tuple(
         f
@@ -241,10 +263,12 @@ def _unreported(findings: tuple[Finding, ...], above: list[Finding]) -> tuple[Fi
 
 
 def _has_grown(table: Table, today: Profile, last: Profile) -> bool:
+    """Return whether a whole table now covers over a tenth more days than its last version did."""
     return table.stage is not Stage.INGEST and today.days_read > 1.1 * last.days_read
 
 
 def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
+    """Return the days and columns of a table that were approved, once or as the new normal."""
     by_kind: dict[bool, dict[date, set[str | None]]] = {False: defaultdict(set), True: defaultdict(set)}
     for approval in approvals:
         check = approval.finding.check
@@ -274,3 +298,9 @@ def short_histories(graph: Graph, reports: Iterable[Report]) -> dict[str, int]:
             if len(report.baseline) < ENOUGH_DAYS and graph[name].has_rows_by_day:
                 found[name] = len(report.baseline) + 1
     return found
+
+
+def published_whole(draft: Draft, table: Table) -> list[Partition]:
+    """Return a whole table's published version, which carries the profiles of those before it."""
+    is_known = table.kind is TableKind.WHOLE and table.name not in draft.full_refresh
+    return Draft(draft.base).read(table.name) if is_known else []

@@ -18,8 +18,8 @@ _FEWEST_ROWS_SEEN = 50
 _MOST_COMPARED = 12
 
 
-class Arrivals:
-    """The values that a column has for the first time, beside how often it has had new ones. Values go by their keys."""
+class NewValues:
+    """The values that a column has for the first time, and how often it has had new ones. Values go by their keys."""
 
     def __init__(self, history: ProfileHistory, series: Series) -> None:
         self.history, self.series = history, series
@@ -30,7 +30,7 @@ class Arrivals:
 
     @cached_property
     def new(self) -> list[str]:
-        """A value that was approved once is not new, though its day is no part of the baseline."""
+        """Today's values that no earlier day has. An approved day counts, though it is no part of the baseline."""
         name = self.series.name
         earlier = [profile.columns[name].top for profile in self.history.earlier if name in profile.columns]
         unseen = (key for key in self.series.now.top if key not in self._days_with)
@@ -83,19 +83,21 @@ class Arrivals:
 
 
 def categories(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
+    """Yield a sign if a text column's values were dropped, renamed or respelt, or if many rows have new ones."""
     if series.now.kind != "text" or not series.has_shapes:
         return
     sign = None
     if series.now.top.keys() <= series.filled[-1].top.keys():
         sign = _dropped(series, history.context.values_read)
     # If most rows have new values on every day, they are ids or free text.
-    elif _has_categories(series) and (found := Arrivals(history, series)).new and found.share.usual <= 0.3:
+    elif _has_categories(series) and (found := NewValues(history, series)).new and found.share.usual <= 0.3:
         sign = _renamed(found, tolerance) or _respelt(found, tolerance) or _gained(found, tolerance)
     if sign:
         yield sign
 
 
 def _has_categories(series: Series) -> bool:
+    """Return whether a column has few enough values for its profiles to list them all, and enough rows to go by."""
     now, past = series.now, series.filled
     are_all_listed = all(len(column.top) == column.distinct for column in (now, *past))
     # Codes of another width are for the `format` check.
@@ -117,7 +119,7 @@ def _dropped(series: Series, values_read: Collection[str]) -> Sign | None:
     return Sign(series.name, message)
 
 
-def _renamed(found: Arrivals, tolerance: float) -> Sign | None:
+def _renamed(found: NewValues, tolerance: float) -> Sign | None:
     """Return a sign if values that were always there have gone, and new ones have taken their place."""
     series, share, gone, new = found.series, found.share, found.gone, found.new
     turnover = np.array([len(a.top.keys() - b.top.keys()) for a, b in pairwise(series.filled)], float)
@@ -141,7 +143,7 @@ def _renamed(found: Arrivals, tolerance: float) -> Sign | None:
     return Sign(series.name, f"{message}, as when values are renamed or re-cased")
 
 
-def _respelt(found: Arrivals, tolerance: float) -> Sign | None:
+def _respelt(found: NewValues, tolerance: float) -> Sign | None:
     """Return a sign if new values are known ones re-cased, padded, cut or shortened."""
     series, share = found.series, found.share
     now, least = series.now, max(0.02 * tolerance, 3 * share.usual)
@@ -164,8 +166,12 @@ def _respelt(found: Arrivals, tolerance: float) -> Sign | None:
     return Sign(series.name, f"{message}, where it has always had {original!r}")
 
 
-def _gained(found: Arrivals, tolerance: float) -> Sign | None:
-    """Return a sign for many rows with new values. The world adds one at a time, with rows of its own."""
+def _gained(found: NewValues, tolerance: float) -> Sign | None:
+    """Return a sign for many rows with new values.
+
+    It holds the day only if several come at once and bring no extra rows, since a real new category comes alone and
+    adds rows.
+    """
     series, share, days = found.series, found.share, len(found.series.filled)
     if not share.surges(0.05, tolerance) or series.labels_the_day:
         return None
@@ -178,6 +184,7 @@ def _gained(found: Arrivals, tolerance: float) -> Sign | None:
 
 
 def _some(series: Series, keys: Sequence[str]) -> str:
+    """Return up to three of the values for a message, and a count of the rest."""
     names = list(filter(None, map(series.show, keys)))[:3]
     others = len(keys) - len(names)
     if not names:

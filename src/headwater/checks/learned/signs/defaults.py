@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.panel import Panel, by_the_mix, panels_of
+from headwater.checks.learned.panel import Panel, explained_by_segments, panels_of
 from headwater.checks.learned.shares import Share
 from headwater.checks.learned.statistics import middle
 from headwater.checks.learned.texts import PLACEHOLDERS
@@ -18,6 +18,7 @@ _ZERO = "0.0"
 
 
 def default(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
+    """Yield a sign if a placeholder, a sentinel number or any one value has taken the place of real values."""
     if series.now.kind not in ("text", "number") or not series.has_history:
         return
     sign = _placeholders(series, tolerance) if series.now.kind == "text" else _sentinel(series, tolerance)
@@ -26,6 +27,7 @@ def default(history: ProfileHistory, series: Series, tolerance: float) -> Iterat
 
 
 def _placeholders(series: Series, tolerance: float) -> Sign | None:
+    """Return a sign if texts such as "n/a" or "unknown" have surged."""
     share = series.trait("placeholder")
     if not share or not share.surges(0.08 if share.usual < 0.002 else 0.13, tolerance):
         return None
@@ -59,7 +61,9 @@ def _one_value(history: ProfileHistory, series: Series, tolerance: float) -> Sig
         least = 0.15 if share.usual else 0.1
         if share.surges(least, tolerance) and _is_a_stand_in(series, key, share, tolerance):
             message = f"{series.name} is {series.show(key) or 'one value'} in {share.today:.0%} of rows"
-            excuse = by_the_mix(panels_of(history), series, share, Panel.zeros) if key == _ZERO else ""
+            excuse = (
+                explained_by_segments(panels_of(history), series, share, Panel.zeros) if key == _ZERO else ""
+            )
             message += f", and usually in {share.usual:.1%}{excuse}"
             return Sign(series.name, message, holds=not excuse, size=share.today)
     return None
@@ -89,7 +93,7 @@ def _is_a_stand_in(series: Series, key: str, share: Share, tolerance: float) -> 
 
 
 def _zeros_replace_values(series: Series, share: Share) -> bool:
-    """Return whether the other values are as they were. On a still or quiet day they fall too."""
+    """Return whether the values that are not zero are as large as ever. On a day that is really quiet they fall too."""
     now, past = series.quantiles, series.past_quantiles
     passes_through_zero = min(past[:, 25].min(), now[10]) < 0 < max(past[:, 75].max(), now[90])
     if passes_through_zero and share.today < 0.2:

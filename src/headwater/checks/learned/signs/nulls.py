@@ -6,12 +6,16 @@ import numpy as np
 
 from headwater.checks.learned.baseline import ENOUGH_DAYS
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.panel import Panel, by_the_mix, panels_of
+from headwater.checks.learned.panel import Panel, explained_by_segments, panels_of
 from headwater.checks.learned.shares import Share
 
 
 def nulls(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
-    """Yield a sign if nulls surge. A column's twins are those that go missing with it, as a cancelled flight's times do."""
+    """Yield a sign if a column's nulls surge.
+
+    Its companions are the columns that usually go missing with it, as a cancelled flight's times do. A surge that
+    they share may be a real event, and one that they do not share is a fault.
+    """
     if len(series.past) < ENOUGH_DAYS or not series.now.nulls:
         return
     share = series.nulls
@@ -20,26 +24,28 @@ def nulls(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
     if _rise(series) < tolerance * least:
         return
     message = f"{series.name} is null in {share.today:.0%} of rows, and usually in {share.median:.1%}"
-    twins = [other for other in history.columns.values() if _go_missing_together(series, other)]
-    twin = max(twins, key=_rise, default=None)
-    if twin and _rise(twin) < _rise(series) / 4:
-        alone = _without(series, twin)
+    companions = [other for other in history.columns.values() if _go_missing_together(series, other)]
+    companion = max(companions, key=_rise, default=None)
+    if companion and _rise(companion) < _rise(series) / 4:
+        alone = _without(series, companion)
         if alone.usual < 0.03 and alone.surges(least, tolerance):
             yield Sign(
-                series.name, f"{message}; {twin.name}, which goes missing with it, has not", size=share.today
+                series.name,
+                f"{message}; {companion.name}, which goes missing with it, has not",
+                size=share.today,
             )
             return
-        twin = None
+        companion = None
     if not share.surges(least, tolerance):
         return
-    if twin and share.today < 0.95 and any(map(_has_gaps_on_most_days, (series, *twins))):
+    if companion and share.today < 0.95 and any(map(_has_gaps_on_most_days, (series, *companions))):
         # As when a storm cancels flights: the same gaps as ever, in more rows. One warning does for them all.
-        surging = [one for one in (series, *twins) if one.nulls.surges(least, tolerance)]
+        surging = [one for one in (series, *companions) if one.nulls.surges(least, tolerance)]
         if series is min(surging, key=lambda one: (-one.nulls.today, one.name)):
-            message += f"; {twin.name} went missing with it, as it always has"
+            message += f"; {companion.name} went missing with it, as it always has"
             yield Sign(series.name, message, holds=False, size=share.today)
         return
-    excuse = by_the_mix(panels_of(history), series, share, Panel.nulls)
+    excuse = explained_by_segments(panels_of(history), series, share, Panel.nulls)
     yield Sign(series.name, message + excuse, holds=not excuse, size=share.today)
 
 
@@ -52,6 +58,7 @@ def _has_gaps_on_most_days(series: Series) -> bool:
 
 
 def _go_missing_together(a: Series, b: Series) -> bool:
+    """Return whether two columns' daily shares of nulls are correlated."""
     days = min(len(a.past), len(b.past))
     if a is b or days < ENOUGH_DAYS:
         return False
@@ -59,9 +66,9 @@ def _go_missing_together(a: Series, b: Series) -> bool:
     return bool(x.std() and y.std() and np.corrcoef(x, y)[0, 1] > 0.7)
 
 
-def _without(series: Series, twin: Series) -> Share:
-    """Return the share of rows by which a column's nulls outnumber its twin's."""
-    days = min(len(series.past), len(twin.past))
-    ours, theirs = series.nulls, twin.nulls
+def _without(series: Series, companion: Series) -> Share:
+    """Return the share of rows by which a column's nulls outnumber its companion's."""
+    days = min(len(series.past), len(companion.past))
+    ours, theirs = series.nulls, companion.nulls
     excess = np.maximum(ours.daily[-days:] - theirs.daily[-days:], 0) * ours.past_of[-days:]
     return Share(max(ours.count - theirs.count, 0), ours.of, excess, ours.past_of[-days:])

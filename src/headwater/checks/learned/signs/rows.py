@@ -11,14 +11,14 @@ from headwater.state.profiles import LEVELS
 
 
 def repeat(history: ProfileHistory) -> Iterator[Sign]:
-    """An earlier day's values again."""
+    """Yield a sign if the day's rows have the values of an earlier day's."""
     today, earlier, tolerance = history.today, history.earlier, history.tolerance("repeat", None)
     if tolerance is None or len(earlier) < ENOUGH_DAYS_FOR_SHAPES:
         return
-    twin = next(
+    match = next(
         (p for p in reversed(earlier) if (p.rows, p.sketch) == (today.rows, today.sketch)), earlier[-1]
     )
-    share = today.overlap(twin)
+    share = today.overlap(match)
     if share < 0.45:
         return
     numbers = [column for column in today.columns.values() if column.kind == "number"]
@@ -28,8 +28,8 @@ def repeat(history: ProfileHistory) -> Iterator[Sign]:
     usual = [later.overlap(sooner) for sooner, later in pairwise(earlier) if later.day in ordinary] or [1.0]
     if len(usual) >= ENOUGH_DAYS:
         usual.remove(max(usual[:-1]))  # one repeat that was let through hides no other
-    message = f"{share:.0%} of rows repeat the values of {twin.day}"
-    if twin is not earlier[-1] and len({profile.sketch for profile in earlier}) < len(earlier):
+    message = f"{share:.0%} of rows repeat the values of {match.day}"
+    if match is not earlier[-1] and len({profile.sketch for profile in earlier}) < len(earlier):
         return  # its days recur, as a timetable's do
     if share >= 0.9 and 1 - share < (1 - max(usual) - 0.05 * tolerance) / 4:
         yield Sign(None, f"{message}, and no more than {max(usual):.0%} usually do", size=share)
@@ -38,13 +38,13 @@ def repeat(history: ProfileHistory) -> Iterator[Sign]:
 
 
 def swap(history: ProfileHistory) -> Iterator[Sign]:
-    """Two columns that each look like the other's past, and not like their own."""
+    """Yield a sign for each two columns that look like each other's past, and not like their own."""
     strange = [
-        (series, series.strangeness / tolerance)
-        for series in history.unjudged
+        (series, series.unusual_distance / tolerance)
+        for series in history.to_check
         if (tolerance := history.tolerance("swap", series.name))
         and series.now.sampled >= 10
-        and series.strangeness
+        and series.unusual_distance
     ]
     for (a, a_off), (b, b_off) in combinations(strange, 2):
         if a.now.kind != b.now.kind or a.labels_the_day or b.labels_the_day:

@@ -1,7 +1,8 @@
 """The `scale` check: numbers in another unit, or with the opposite sign.
 
-Wind or a sale can multiply a restless column too. So the more a column has moved from day to day, the further it
-must move to hold one, unless its values also have other decimals, which only a change of unit gives them.
+A real event, such as a sale, can multiply a column too. So the more a column has moved from day to day, the further
+it must move to hold a day. The exception is when the step between its values changes too, which only a change of
+unit does.
 """
 
 from collections import Counter
@@ -14,7 +15,7 @@ import numpy as np
 
 from headwater.checks.learned.baseline import ENOUGH_DAYS
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.statistics import Floats, beyond_the_world, middle
+from headwater.checks.learned.statistics import Floats, least_fault, middle
 from headwater.state.profiles import ColumnProfile
 
 _LEAST = float(np.log(1.4))
@@ -23,6 +24,7 @@ _BEYOND_A_HOLIDAY = float(np.log(50))
 
 
 def scale(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
+    """Yield a sign if a column's numbers have changed sign or unit, moved clear of their past, or gained an extreme."""
     # Zeros say nothing of a unit, and in many columns they are most of the rows.
     days = [(p.day, c) for p, c in zip(series.days, series.past, strict=True) if c.levels]
     if series.now.kind != "number" or not series.now.levels or len(days) < ENOUGH_DAYS:
@@ -49,6 +51,7 @@ def _is_small_and_whole(series: Series) -> bool:
 def _another_unit(
     history: ProfileHistory, series: Series, days: list[tuple[date, ColumnProfile]], tolerance: float
 ) -> Sign | None:
+    """Return a sign if the numbers have all been multiplied by about the same factor."""
     levels = np.array([*(column.levels for _, column in days), series.now.levels])
     has_one_sign = bool((levels[:-1] > 0).all() or (levels[:-1] < 0).all())
     sizes = np.log(np.abs(levels)).mean(axis=1) if has_one_sign else np.log(np.abs(levels).mean(axis=1))
@@ -68,7 +71,7 @@ def _another_unit(
     sign = Sign(series.name, f"{series.name} is about {factor:.3g}x its usual level", size=factor)
     if (
         stands_out
-        and abs(move) > tolerance * beyond_the_world(spread)
+        and abs(move) > tolerance * least_fault(spread)
         and (not has_one_sign or _keeps_its_shape(series, levels))
     ):
         if abs(move) > _BEYOND_A_HOLIDAY or spread < 0.03 or not history.holiday:
@@ -91,7 +94,10 @@ def _explains(step: float, move: float, spread: float) -> bool:
 
 
 def _forecast(days: list[date], sizes: Floats, today: date, approved: set[date]) -> tuple[float, float]:
-    """Return what to expect today and the error of doing so: the usual, the day before's or the week before's."""
+    """Return today's expected level and its error, by the best of three forecasts.
+
+    They are the median, the day before and the week before.
+    """
     usual = middle(sizes)
     # The step into an approved change says nothing of how the column moves by itself.
     steps = np.diff(sizes)[[day not in approved for day in days[1:]]]
@@ -148,6 +154,7 @@ def _step(quantiles: bytes) -> float:
 
 
 def _opposite_sign(series: Series, now: Floats, past: Floats, tolerance: float) -> Sign | None:
+    """Return a sign if today's percentiles mirror the usual ones."""
     low, high = past.min(axis=0), past.max(axis=0)
     beyond, width, mirrored = np.maximum(now - high, low - now), high - low, -now[::-1]
     if not (beyond > 0).any():

@@ -14,20 +14,24 @@ from headwater.checks.learned.history import ProfileHistory, Sign
 from headwater.checks.learned.levels import Levels
 from headwater.checks.learned.panel import Panel, panels_of
 from headwater.checks.learned.segments import Sum
-from headwater.checks.learned.statistics import beyond_the_world
+from headwater.checks.learned.statistics import least_fault
 from headwater.project.public_holidays import holiday_on
 
 _LEAST_FACTOR = float(np.log(1.4))
 _MANY_ROWS = 10
-_SURPRISE = 11  # the negative logarithm of a chance that is too small to be chance
+_SURPRISE = 11  # the negative logarithm of a probability that is too small to put down to chance
 Found = Iterator[tuple[int, Sign]]  # each with the number of segments that it names
 
 
 def segment(history: ProfileHistory) -> Iterator[Sign]:
-    """Several columns can name the same segments, so each kind of sign is given once, for the column that shows it best."""
+    """Yield a sign for segments that are missing, zero, rescaled or repeated.
+
+    Several columns can name the same segments, so each kind of sign is given once, for the column that shows it
+    best.
+    """
     tuned = [(panel, t) for panel in panels_of(history) if (t := history.tolerance("segment", panel.name))]
-    for look in (_missing, _zero, _rescaled, _repeated):
-        if found := [pair for panel, tolerance in tuned for pair in look(panel, tolerance)]:
+    for check in (_missing, _zero, _rescaled, _repeated):
+        if found := [pair for panel, tolerance in tuned for pair in check(panel, tolerance)]:
             yield min(found, key=lambda pair: (not pair[1].holds, pair[0]))[1]
 
 
@@ -36,12 +40,13 @@ def _unless_a_holiday(panel: Panel, sign: Sign) -> Sign:
     return replace(sign, message=f"{sign.message}, on {holiday}", holds=False) if holiday else sign
 
 
-def _youth(panel: Panel) -> float:
+def _short_history_factor(panel: Panel) -> float:
     """Return how much wider the bounds must be, since a short history has not shown how far segments wander."""
     return max(1.0, 21 / len(panel.days))
 
 
 def _missing(panel: Panel, tolerance: float) -> Found:
+    """Yield a sign for segments that had rows on every earlier day, and have none today."""
     past, today = panel.rows[:-1], panel.rows[-1]
     gone = (today == 0) & (past > 0).all(axis=0)
     if not gone.any() or gone.mean() > 0.5:
@@ -54,7 +59,7 @@ def _missing(panel: Panel, tolerance: float) -> Found:
     shared = np.median((squares.mean(axis=0) - means) / means**2) * means
     excess = np.maximum(np.maximum((squares / expected[:-1]).mean(axis=0) - 1, shared), 1e-6)
     surprise = np.minimum(expected[-1], past[-7:].mean(axis=0)) * np.log1p(excess) / excess
-    is_sure = (surprise > _SURPRISE * tolerance * np.sqrt(_youth(panel))) | panel.is_fixed
+    is_sure = (surprise > _SURPRISE * tolerance * np.sqrt(_short_history_factor(panel))) | panel.is_fixed
     if not (gone := gone & is_sure).any():
         return
     has_left = (past[1:] == 0) & (past[:-1] > 0) & is_sure & (shares >= shares[gone].max() / 2)
@@ -67,7 +72,9 @@ def _missing(panel: Panel, tolerance: float) -> Found:
 
 def _may_have_turnover(panel: Panel) -> bool:
     """Return whether segments come and go from a list, as shares do from an exchange's, or it is too soon to tell."""
-    return panel.is_fixed and (int(np.count_nonzero(np.diff(panel.sizes[:-1]))) > 1 or _youth(panel) > 1)
+    return panel.is_fixed and (
+        int(np.count_nonzero(np.diff(panel.sizes[:-1]))) > 1 or _short_history_factor(panel) > 1
+    )
 
 
 def _is_unheard_of(before: Any, today: Any) -> bool:
@@ -77,7 +84,7 @@ def _is_unheard_of(before: Any, today: Any) -> bool:
 
 
 def _zero(panel: Panel, tolerance: float) -> Found:
-    """A segment whose values in a column are all zero, and have never been."""
+    """Yield a sign for segments whose values in a column are all zero, and have never been."""
     for at in panel.measures:
         if panel.history.columns[panel.columns[at]].quantiles[0] > 0:
             continue
@@ -107,6 +114,7 @@ def _zero(panel: Panel, tolerance: float) -> Found:
 
 
 def _is_far_from_zero(panel: Panel, at: int, means: Any) -> Any:
+    """Return which segments' daily means have always kept well away from zero."""
     is_whole = not (panel.history.columns[panel.columns[at]].past_quantiles[-1] % 1).any()
     keeps_its_sign = (means > 0).all(axis=0) | (means < 0).all(axis=0)
     sizes = np.abs(means)
@@ -114,7 +122,7 @@ def _is_far_from_zero(panel: Panel, at: int, means: Any) -> Any:
 
 
 def _rescaled(panel: Panel, tolerance: float) -> Found:
-    """A segment whose numbers have left their usual level, while the other segments' have not."""
+    """Yield a sign for segments whose numbers have left their usual level, while the other segments' have not."""
     # Its rows must be the ones it had: a region that is split into many rows has smaller numbers in each.
     if panel.is_fixed:
         is_comparable = panel.rows[-1] == panel.rows[-2]
@@ -127,7 +135,7 @@ def _rescaled(panel: Panel, tolerance: float) -> Found:
 
 
 def _judge_levels(panel: Panel, levels: Levels, moved: Any, tolerance: float) -> Found:
-    change, spread = levels.change, levels.spread * np.sqrt(_youth(panel))
+    change, spread = levels.change, levels.spread * np.sqrt(_short_history_factor(panel))
     size, series = np.abs(change), levels.series
     # A value near zero has any logarithm.
     crosses_zero = series.past_quantiles[:, 10].min() < 0 < series.past_quantiles[:, 90].max()
@@ -136,7 +144,7 @@ def _judge_levels(panel: Panel, levels: Levels, moved: Any, tolerance: float) ->
         return
     wildest = levels.wildest_like(hit)
     # One number can be corrected, or catch up. Many rows that move as one, in a steady column, have been changed.
-    is_steady = size > tolerance * np.maximum(beyond_the_world(spread), 3.5 * wildest)
+    is_steady = size > tolerance * np.maximum(least_fault(spread), 3.5 * wildest)
     is_steady &= levels.counts[-1] >= _MANY_ROWS
     is_steady &= levels.is_calm and not crosses_zero and not series.is_saturated
     holds = hit & (is_steady | _is_a_unit(levels, spread, wildest, tolerance))
@@ -154,7 +162,7 @@ def _is_a_unit(levels: Levels, spread: Any, wildest: float, tolerance: float) ->
     tens = np.round(levels.change / np.log(10))
     error = np.abs(levels.change - tens * np.log(10))
     is_a_power = (tens != 0) & (error < 3 * spread + 0.1)
-    is_a_power &= size > tolerance * np.minimum(beyond_the_world(np.maximum(spread, wildest / 2)), 3.3)
+    is_a_power &= size > tolerance * np.minimum(least_fault(np.maximum(spread, wildest / 2)), 3.3)
     if (levels.series.past_quantiles % 1).any():
         has_lost_its_decimals = (total % 1 == 0) & (levels.totals[:-1] % 1 != 0).any(axis=0)
         is_plain = (size > 1.2 * wildest) & (size > 6 * spread) & (error < 0.5)
@@ -165,7 +173,7 @@ def _is_a_unit(levels: Levels, spread: Any, wildest: float, tolerance: float) ->
 
 
 def _repeated(panel: Panel, tolerance: float) -> Found:
-    """A segment with the same values as on the day before, in every column in which it usually has others."""
+    """Yield a sign for segments that have the day before's values, in every column in which they usually change."""
     if not (panel.rows[-1] == panel.rows[-2]).any():
         return
     columns = [at for at in panel.measures if not _counts_up(panel, at)]

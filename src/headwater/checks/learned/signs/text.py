@@ -21,6 +21,7 @@ _SHORT_NUMBER = re.compile(r"(?<![9Aa])99(?![9Aa])")
 
 
 def garbled(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
+    """Yield a sign if many more texts than usual were read in the wrong encoding, or have escapes left in them."""
     if not series.has_shapes:
         return
     if series.now.garbled and (
@@ -34,12 +35,12 @@ def garbled(history: ProfileHistory, series: Series, tolerance: float) -> Iterat
 
 
 def format_(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
-    """Codes of a width or a pattern that the column does not usually have, or text in another case."""
+    """Yield a sign for codes of an unusual width or pattern, or for text that is cut off or in another case."""
     if series.now.kind != "text" or not series.now.sampled:
         return
     if series.has_shapes:
-        looks = (_cut_short, _new_pattern, _new_width, _new_style, _lost_form)
-        sign = next(filter(None, (look(series, tolerance) for look in looks)), None)
+        checks = (_cut_short, _new_pattern, _new_width, _new_style, _lost_form)
+        sign = next(filter(None, (check(series, tolerance) for check in checks)), None)
     else:
         sign = _lost_zeros(series)
     if sign:
@@ -47,6 +48,7 @@ def format_(history: ProfileHistory, series: Series, tolerance: float) -> Iterat
 
 
 def _new_pattern(series: Series, tolerance: float) -> Sign | None:
+    """Return a sign if a column of codes has many in a pattern that it does not usually have."""
     now, last = series.now, series.filled[-1]
     if now.patterns.keys() <= last.patterns.keys() & series.filled[-2].patterns.keys():
         return None
@@ -133,7 +135,7 @@ def _cut_short(series: Series, tolerance: float) -> Sign | None:
 
 
 def _lost_form(series: Series, tolerance: float) -> Sign | None:
-    """Return a sign if a column of URLs or of email addresses has many texts that are none."""
+    """Return a sign if a column of URLs or of email addresses has many texts that are not such."""
     for trait, form in _FORMS.items():
         if (
             (share := series.trait(trait))
@@ -148,7 +150,10 @@ def _lost_form(series: Series, tolerance: float) -> Sign | None:
 
 
 def _lost_zeros(series: Series) -> Sign | None:
-    """This much shows without any history: digits of one width, some a digit short, and no leading zero."""
+    """Return a warning for codes of digits that have one width, except some a digit short, and no leading zero.
+
+    It is the only check that needs no history.
+    """
     now = series.now
     (common, most), *others = now.patterns.items()
     short = dict(others).get(common[1:], 0)

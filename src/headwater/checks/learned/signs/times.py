@@ -1,4 +1,4 @@
-"""Signs of a fault in a column of times."""
+"""The `shift` check, and the search for missing hours that the `volume` check uses."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,12 @@ from headwater.checks.learned.statistics import middle
 from headwater.state.profiles import LEVELS
 
 _HOUR, _DAY = 3600, 86_400
-# An hour is what daylight saving does to local events recorded in UTC.
+# More than an hour, since daylight saving moves local events by that much in UTC.
 _LEAST_SHIFT = 1.5 * _HOUR
 
 
 def shift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
-    """Times that have all moved by about the same amount, as under another time zone."""
+    """Yield a sign if a column's times have all moved by about the same amount, as under another time zone."""
     if series.now.kind != "time" or not series.has_history:
         return
     by = _moved_together(series, tolerance) or _moved_out_of_hours(series, tolerance)

@@ -15,7 +15,7 @@ from headwater.checks.learned.history import ProfileHistory, Sign
 from headwater.checks.learned.row_model import RowModel
 from headwater.checks.learned.shares import Share
 from headwater.checks.learned.signs.times import empty_hours
-from headwater.checks.learned.statistics import beyond_the_world
+from headwater.checks.learned.statistics import least_fault
 from headwater.project.public_holidays import holiday_near, holiday_on
 from headwater.state.profiles import Profile
 
@@ -33,6 +33,7 @@ _CAUSES = {
 
 
 def volume(history: ProfileHistory) -> Iterator[Sign]:
+    """Yield a sign if many rows repeat each other, or if there are far more or fewer rows than expected."""
     today, days, tolerance = history.today, history.whole_days, history.tolerance("volume", None)
     if tolerance is None or len(days) < ENOUGH_DAYS_FOR_SHAPES:
         return
@@ -43,6 +44,7 @@ def volume(history: ProfileHistory) -> Iterator[Sign]:
 
 
 def _repeated_rows(today: Profile, days: Sequence[Profile], tolerance: float) -> Sign | None:
+    """Return a sign if the share of rows that duplicate another has surged."""
     past = np.array([(profile.duplicates * profile.rows, profile.rows) for profile in days if profile.rows])
     if not today.duplicates or not len(past):
         return None
@@ -84,7 +86,7 @@ def _count(history: ProfileHistory, tolerance: float) -> Sign | None:
     sign = Sign(None, f"{message}, as when {_CAUSES[today.rows_read > 0, change > 0]}", size=size)
     if model.proportional:
         return sign
-    if today.rows_read or _may_be_the_world(history, model, change, tolerance):
+    if today.rows_read or _may_be_real(history, model, change, tolerance):
         return Sign(None, message, holds=False, size=size)
     return _unless_a_holiday(history, is_fixed, sign)
 
@@ -94,20 +96,21 @@ def _error(model: RowModel, profile: Profile) -> float:
 
 
 def _is_like_the_day_before(history: ProfileHistory, model: RowModel, change: float, margin: float) -> bool:
+    """Return whether the day before was as far off, so that today's count is no new change."""
     last = history.whole_days[-1]
     has_as_many = not model.proportional and abs(_log_ratio(history.today.rows, last.rows)) < margin / 2
     return has_as_many or abs(change - _error(model, last)) < margin
 
 
-def _may_be_the_world(history: ProfileHistory, model: RowModel, change: float, tolerance: float) -> bool:
-    """Return whether a delivery's count is within what the weather or a sale could do to this feed."""
-    # More rows, none of them repeated, are news unless there are just twice or three times as many.
+def _may_be_real(history: ProfileHistory, model: RowModel, change: float, tolerance: float) -> bool:
+    """Return whether a delivery's count is within what a real event, such as a storm or a sale, could do to it."""
+    # Extra rows that repeat no other are taken as real, unless there are just twice or three times as many.
     if change > 0 and abs(np.exp(change) - round(np.exp(change))) > 0.1 + 2 * model.spread:
         return True
     days, country = history.whole_days, history.context.country
     errors = sorted(abs(_error(model, p)) for p in days if not holiday_near(country, p.day))
     shown = 1.5 * max(errors[:-1], default=0)
-    within = max(float(beyond_the_world(_cautious(model.spread, days))), shown, _FIXED_MARGIN)
+    within = max(float(least_fault(_cautious(model.spread, days))), shown, _FIXED_MARGIN)
     return abs(change) < tolerance * within
 
 
@@ -127,7 +130,10 @@ def _is_fixed(days: Sequence[Profile]) -> bool:
 
 
 def _unless_a_holiday(history: ProfileHistory, is_fixed: bool, sign: Sign) -> Sign:
-    """The days next to a holiday are quiet too, but a list of stores or sensors is whole on them."""
+    """Return the sign as a warning if the day is a public holiday or next to one.
+
+    A feed with a fixed number of rows, such as a list of stores, is excused only on the holiday itself.
+    """
     holiday = holiday_on(history.context.country, history.today.day) if is_fixed else history.holiday
     message = f"{sign.message.partition(', as when')[0]}, around {holiday}"
     return replace(sign, message=message, holds=False) if holiday else sign
