@@ -72,7 +72,7 @@ def diagnose(
         None,
     )
     own = timelines.of(table)[-1]
-    if own.derivation.grain is TableKind.DAILY and own.day != day and not held:
+    if own.derivation.kind is TableKind.DAILY and own.day != day and not held:
         raise _no_such_day(timelines, table)
     causes = _to_causes(timelines, upstream, _suspects(timelines, upstream))
     if not held and not (causes and causes[0].score >= CONVINCING):

@@ -121,7 +121,7 @@ def _evidence(
 def compare_segments(lake: Lake, upstream: Upstream, table: str, change: MeasureChange) -> Segment | None:
     """Return the segment that accounts for most of a change, from the rows of a few days before and after."""
     observations = upstream.signals[table].observations
-    daily = observations[-1].derivation.grain is TableKind.DAILY
+    daily = observations[-1].derivation.kind is TableKind.DAILY
     if observations[-1].derivation.has_rows_by_day and not daily:
         return None  # a merged table does not keep each day's rows
     after = [m for m in observations[change.first : change.last + 1] if m.profile][

@@ -252,7 +252,7 @@ class _Spread:
         name, days = self._graph.canonical(table), reader.lookback_days.get(table)
         if name not in self._taints:
             return _CLEAN
-        if days is None or reader.grain is not TableKind.DAILY or not self._is_daily(name):
+        if days is None or reader.kind is not TableKind.DAILY or not self._is_daily(name):
             return self._so_far[name][at]
         start = bisect_left(self._calendar, shift(self._calendar[at], -days))
         return _CLEAN.union(*self._taints[name][start : at + 1])

@@ -31,7 +31,7 @@ def rows_of(
     duck.bind(connection, draft.relations([name], seen))
     days = (
         f"where {DAY} in {duck.day_list(p.day for p in partitions)}"
-        if last.derivation.grain is TableKind.DAILY
+        if last.derivation.kind is TableKind.DAILY
         else ""
     )
     # Copied, because the other side of a comparison binds the view to other SQL or other files.

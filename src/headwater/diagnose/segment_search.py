@@ -72,7 +72,7 @@ def follow_segment(lake: Lake, signals: Signals, change: MeasureChange, segment:
 
 def _readable(signals: Signals) -> list[Observation]:
     """Return the latest days of a daily source that are quick to read, if there are enough to compare."""
-    if signals.derivation.grain is not TableKind.DAILY or signals.derivation.materialization != "source":
+    if signals.derivation.kind is not TableKind.DAILY or signals.derivation.materialization != "source":
         return []
     newest = [observation for observation in reversed(signals.observations) if observation.profile]
     sizes = accumulate(observation.partition.rows for observation in newest if observation.partition)

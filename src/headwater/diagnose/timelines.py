@@ -88,7 +88,7 @@ class MeasureTimelines:
         attempts = self.graph.attempts(table, self.first, self.day)
         known = [
             *attempts,
-            *(derivation for derivation in self.graph.writers(table, self.day) if derivation.grain),
+            *(derivation for derivation in self.graph.writers(table, self.day) if derivation.kind),
         ]
         if not known:
             return []

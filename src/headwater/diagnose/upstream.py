@@ -121,9 +121,9 @@ class Upstream:
             derivation, own = self.signals[node.table].derivation, reach.get(node.table, 0)
             for table in {source.table for source in self.inputs[node]} - {node.table}:
                 # A cumulative table keeps every day. Of any other that is not daily, one version is read.
-                by_grain = {TableKind.DAILY: derivation.lookback_days.get(table), TableKind.CUMULATIVE: None}
+                by_kind = {TableKind.DAILY: derivation.lookback_days.get(table), TableKind.CUMULATIVE: None}
                 days, seen = (
-                    by_grain.get(self.signals[table].derivation.grain or TableKind.WHOLE, 0),
+                    by_kind.get(self.signals[table].derivation.kind or TableKind.WHOLE, 0),
                     reach.get(table, 0),
                 )
                 reach[table] = None if own is None or days is None or seen is None else max(seen, own + days)

@@ -24,7 +24,7 @@ class Derivation:
     lineage: ColumnLineage
     # The rest is known only for Headwater's own steps. The aliases are the names in stored derivations.
     pipeline: str = ""
-    grain: TableKind | None = None
+    kind: Annotated[TableKind | None, Field(alias="grain")] = None
     materialization: Annotated[str, Field(alias="kind")] = ""
     code: str = ""  # the key of its code in the document store
     lookback_days: dict[str, int] = field(default_factory=dict)  # an input that is not here is read whole
@@ -32,13 +32,13 @@ class Derivation:
     @property
     def has_rows_by_day(self) -> bool:
         """Whether a day's profile describes only that day's rows. For a merged source, those are the delivered rows."""
-        return self.grain is TableKind.DAILY or (
-            self.grain is TableKind.CUMULATIVE and self.materialization == "source"
+        return self.kind is TableKind.DAILY or (
+            self.kind is TableKind.CUMULATIVE and self.materialization == "source"
         )
 
     @property
-    def kind(self) -> str:
-        return self.materialization
+    def grain(self) -> TableKind | None:
+        return self.kind
 
 
 @dataclass(frozen=True)

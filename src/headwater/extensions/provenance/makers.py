@@ -18,7 +18,7 @@ def program_of(scratch: ScratchDatabase, build: TableBuild, needs: Names) -> tup
     program = Program(scratch, build.draft, build.inputs)
     stored = scratch.view(scratch.stored(build.parts, scratch.lake.schema(build.parts[0].schema)))
     try:
-        if build.made.kind == "job":
+        if build.made.materialization == "job":
             return program, job_node(program, build, stored)
         code = scratch.lake.documents.get(dict, build.made.code) if build.made.code else {}
         if any(file.endswith(".py config") for file in code):

@@ -28,7 +28,7 @@ def model_node(program: Program, build: TableBuild, stored: str, needs: Names) -
     lowered = {name.lower() for name in given}
     columns = {name: kind for name, kind in types.items() if name.lower() in lowered}
     links, fresh, is_fresh = [], stored, "true"
-    if build.made.grain is TableKind.CUMULATIVE and build.inputs.get(table):
+    if build.made.kind is TableKind.CUMULATIVE and build.inputs.get(table):
         before = program.table(table, needs)
         known = duck.columns_of(scratch.connection, before.visible)
         key = _key(
@@ -56,7 +56,7 @@ def model_node(program: Program, build: TableBuild, stored: str, needs: Names) -
     key = _key(columns)
     own = RowLink(top, key if fresh == stored else f"if({is_fresh}, {key}, null)", key, "; ".join(doubts))
     sieves = []
-    if build.made.grain is TableKind.DAILY:
+    if build.made.kind is TableKind.DAILY:
         days = duck.day_list(part.day for part in build.parts)
         sieves.append(Sieve("", f"select {ROW} from {top.relation} where {DAY} in {days}"))
     if set_aside := build.quarantined():
