@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from headwater.tracking.inputs import track
-    from headwater.tracking.outside import session
     from headwater.tracking.queries import provenance
+    from headwater.tracking.sessions import session
 
 __all__ = ["provenance", "session", "track"]
-_HOMES = {"provenance": "queries", "session": "outside", "track": "inputs"}
+_HOMES = {"provenance": "queries", "session": "sessions", "track": "inputs"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,8 +10,8 @@ import pandas as pd
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import Role
 from headwater.tracking.maps import Maps, taking
-from headwater.tracking.outside import current
-from headwater.tracking.twins import Proxy, is_data, plain, width
+from headwater.tracking.proxy import Proxy, is_data, plain, width
+from headwater.tracking.sessions import current
 
 
 class NotUnderstood(Exception):

@@ -10,31 +10,33 @@ from headwater.tracking.calls import RULES, Call, origin, require
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything
-from headwater.tracking.outside import current, memory_of
+from headwater.tracking.proxy import Proxy, is_data, labels_of, plain, width
+from headwater.tracking.sessions import captured_state, current
 from headwater.tracking.steps import commit
-from headwater.tracking.twins import Proxy, is_data, labels_of, plain, width
 
 COPIES = ("copy", "__copy__", "__deepcopy__")
-FACES: dict[int, type[Proxy]] = {}  # by the number of dimensions
+PROXY_CLASSES: dict[int, type[Proxy]] = {}  # by the number of dimensions
 
 
 def wrap(data: Any, state: FrameState) -> Any:
-    return FACES[data.ndim]._of(data, state)
+    return PROXY_CLASSES[data.ndim]._of(data, state)
 
 
-def call_on(twin: Proxy, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Call:
-    call = Call(name, twin._plain, twin._state, args, kwargs or {})
+def call_on(
+    proxy: Proxy, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+) -> Call:
+    call = Call(name, proxy._plain, proxy._state, args, kwargs or {})
     if not _fits(call.state, call.data):  # something changed it through pandas' internals
         call.state = _unknown(Call("a change in place", call.data, call.state, result=call.data))
     return call
 
 
 def run(call: Call, work: Callable[..., Any]) -> Any:
-    memory = memory_of(call.arguments)
+    memory = captured_state(call.arguments)
     result = call.result = work(*plain(call.args), **plain(call.kwargs))
     if result is NotImplemented:
         return result
-    if memory and _ids(memory) != _ids(memory_of(call.arguments)):
+    if memory and _ids(memory) != _ids(captured_state(call.arguments)):
         call.name = f"{call.method} with a function that keeps state"
     found = _explain(call)
     if isinstance(found, Formula):
@@ -49,13 +51,13 @@ def run(call: Call, work: Callable[..., Any]) -> Any:
     return result
 
 
-def run_in_place(twin: Proxy, call: Call, work: Callable[..., Any]) -> Any:
-    call.data, call.result = twin._plain.copy(deep=False), twin._plain
+def run_in_place(proxy: Proxy, call: Call, work: Callable[..., Any]) -> Any:
+    call.data, call.result = proxy._plain.copy(deep=False), proxy._plain
     returned = work(*plain(call.args), **plain(call.kwargs))
     found = _explain(call)
     assert isinstance(found, FrameState)
-    twin._become(_settled(found, call))
-    return twin if returned is twin._plain else returned
+    proxy._become(_settled(found, call))
+    return proxy if returned is proxy._plain else returned
 
 
 def _explain(call: Call) -> FrameState | Formula:

@@ -9,14 +9,15 @@ from typing import Any
 
 import pandas as pd
 
+from headwater._compat.pandas import BLOCK_MANAGER
 from headwater.tracking import rules
+from headwater.tracking.accessors import WINDOWS, Indexer, ObjectProxy, evaluated
 from headwater.tracking.callers import caller
 from headwater.tracking.calls import Call
-from headwater.tracking.dispatch import FACES, call_on, run, run_in_place, wrap
+from headwater.tracking.dispatch import PROXY_CLASSES, call_on, run, run_in_place, wrap
 from headwater.tracking.formulas import decided, union
-from headwater.tracking.outside import current
-from headwater.tracking.proxies import WINDOWS, Indexer, ObjectProxy, evaluated
-from headwater.tracking.twins import SLOTS, Proxy, plain
+from headwater.tracking.proxy import SLOTS, Proxy, plain
+from headwater.tracking.sessions import current
 
 _IN_PLACE = {"__setitem__", "__delitem__", "insert", "update", "isetitem", *rules.IN_PLACE_OPERATORS}
 _TAKE_FUNCTIONS = ("__getitem__", "__setitem__", "where", "mask")
@@ -59,7 +60,7 @@ class _Tracked(Proxy):
 
     def __setattr__(self, name: str, value: Any) -> None:
         data = self._plain
-        if name in ("columns", "index", "_mgr"):
+        if name in ("columns", "index", BLOCK_MANAGER):
             run_in_place(self, call_on(self, f"set.{name}", (value,)), partial(setattr, data, name))
         elif not hasattr(type(data), name) and name not in vars(data) and name in data.axes[-1]:
             run_in_place(self, call_on(self, "__setitem__", (name, value)), partial(setattr, data))
@@ -195,19 +196,19 @@ def _passed_on(name: str, original: object) -> Any:
     return (lambda self, *a, **k: get(self)(*a, **k)) if inspect.isfunction(original) else property(get)
 
 
-def _fill(face: Any, base: Any) -> None:
+def _fill(proxy_class: Any, base: Any) -> None:
     special = {*_SPECIAL, *_IN_PLACE, *_COUNT_ROWS, *_SHOW_NO_CELLS, *rules.OPERATORS}
     for name in dir(base):
         original = inspect.getattr_static(base, name)
-        is_own = name in vars(face) or name in vars(_Tracked)
+        is_own = name in vars(proxy_class) or name in vars(_Tracked)
         if is_own or (name.startswith("_") and name not in special) or isinstance(original, classmethod):
             continue
         if name in (*_COUNT_ROWS, *_SHOW_NO_CELLS):
-            setattr(face, name, _passed_on(name, original))
+            setattr(proxy_class, name, _passed_on(name, original))
         else:
-            setattr(face, name, _method(name, original) if callable(original) else _attribute(name))
+            setattr(proxy_class, name, _method(name, original) if callable(original) else _attribute(name))
 
 
 _fill(TrackedSeries, pd.Series)
 _fill(TrackedFrame, pd.DataFrame)
-FACES.update({1: TrackedSeries, 2: TrackedFrame})
+PROXY_CLASSES.update({1: TrackedSeries, 2: TrackedFrame})

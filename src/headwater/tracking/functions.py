@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from headwater.tracking.dispatch import call_on, run
-from headwater.tracking.twins import Proxy
+from headwater.tracking.proxy import Proxy
 
 NAMES = (
     *("concat", "merge", "get_dummies", "to_datetime", "to_numeric", "to_timedelta", "cut", "qcut"),

@@ -11,10 +11,10 @@ import pandas as pd
 from headwater.tracking import functions
 from headwater.tracking.frames import TrackedFrame
 from headwater.tracking.graph import FrameStep
-from headwater.tracking.outside import current, session
+from headwater.tracking.proxy import plain
+from headwater.tracking.sessions import current, session
 from headwater.tracking.steps import begin
 from headwater.tracking.storing import ROW_KEY, Keyed
-from headwater.tracking.twins import plain
 
 _NAME = r'(?:\w+|"[^"]+")'
 _TABLE = re.compile(rf"\bFROM (?:{_NAME}\.)?({_NAME}\.{_NAME})", re.IGNORECASE)

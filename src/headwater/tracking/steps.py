@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater._compat.pandas import array_at
 from headwater.tracking.callers import calling_line
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, reading
 from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role, RowEdge
 from headwater.tracking.maps import Mask, only
+from headwater.tracking.proxy import labels_of
 from headwater.tracking.spreads import spread_of
-from headwater.tracking.twins import array_at, labels_of
 
 
 def begin(data: Any, name: str, *, spreads: bool) -> FrameState:

@@ -273,12 +273,12 @@ def test_a_store_that_is_behind_an_expired_release_is_filled_again(shop):
 
 KILLED = """
 import os, signal, sys, headwater
-from headwater.extensions.features.online.syncing import _Step
-edits = _Step._edits
+from headwater.extensions.features.online.syncing import _Update
+edits = _Update._edits
 def dying(self):
     yield next(edits(self))
     os.kill(os.getpid(), signal.SIGKILL)
-_Step._edits = dying
+_Update._edits = dying
 headwater.open(sys.argv[1]).features("a", {"id": 1})
 """
 

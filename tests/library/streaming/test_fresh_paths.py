@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import duckdb
 import pytest
 
-from headwater.extensions.features.fresh.narrowing import key_columns
+from headwater.extensions.features.online.fresh.narrowing import key_columns
 from headwater.lake.timelines import View
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec

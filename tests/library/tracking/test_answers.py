@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from prov.model import ProvDerivation, ProvDocument, ProvGeneration, ProvInvalidation, ProvUsage
 
+from headwater._compat.pandas import array_at
 from headwater.project.errors import UsageError
 from headwater.tracking import provenance, track
-from headwater.tracking.outside import current
 from headwater.tracking.prov import Prov
-from headwater.tracking.twins import array_at
+from headwater.tracking.sessions import current
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def findings_debt(definitions: Definitions, draft: Draft, status: PipelineStatus
         yield from _published(definitions, status.name, table, found)
     for table in definitions.graph.members(status.name):
         if (name := quarantine_name(table)) in draft.heads and (
-            rows := sum(part.rows for part in draft.read(name, first, last))
+            rows := sum(partition.rows for partition in draft.read(name, first, last))
         ):
             action = f'See why: `headwater sql "select {REASON}, count(*) from {name} group by all"`'
             yield item(table, "quarantined_rows", f"Has {count(rows, 'recent row')} in quarantine", action)
@@ -47,8 +47,8 @@ def _standing(draft: Draft, pipeline: str, first: date, last: date) -> Iterator[
     for attempt in day_states.during(draft.lake.database, pipeline, first, last, *_EVER):
         day = attempt.outcome.day
         for finding in attempt.outcome.findings:
-            parts = draft.read(finding.check.table, day, day)
-            if attempt.release and parts and parts[0].release <= attempt.release:
+            partitions = draft.read(finding.check.table, day, day)
+            if attempt.release and partitions and partitions[0].release <= attempt.release:
                 yield replace(finding, day=day)
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
 
 from headwater.dbt.outline import Exposure
 from headwater.execute.context import RunContext
@@ -16,7 +15,7 @@ from headwater.extensions.debt.unused import Unused, find_unused
 from headwater.lake.drafts import Draft, Published
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import LineageGraph
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.tables import QUARANTINE
 from headwater.state import day_states
 
@@ -77,7 +76,7 @@ def survey(context: RunContext, unused_days: int) -> DebtSurvey:
         for name, table in graph.tables.items()
     ]
     for name in (name for name in status.abandoned if not name.startswith(f"{QUARANTINE}.")):
-        built_by = {made.pipeline for made in lineage.attempts(name, date.min, ALL_DAYS)}
+        built_by = {made.pipeline for made in lineage.attempts(name, OPEN_START, OPEN_END)}
         tables.append(SurveyedTable(name, frozenset(built_by - {""}), True, outside(name)))
         action = f"Restore its file, or once nobody reads it: `headwater drop {name}`"
         items.append(item(name, "abandoned", "Is still published, but nothing builds it now", action))

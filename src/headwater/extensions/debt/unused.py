@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import sqlalchemy as sa
 
+from headwater.project.days import OPEN_START
 from headwater.project.graph import Graph
 from headwater.state import schema, uses
 from headwater.state.database import Database
@@ -27,7 +28,7 @@ def find_unused(
     `consumed` are read by an exposure, or by a job outside the project.
     """
     start = datetime.now(UTC).date() - timedelta(days)
-    read, counted_from = uses.since(database, date.min), uses.first_day(database)
+    read, counted_from = uses.since(database, OPEN_START), uses.first_day(database)
     used = {*consumed, *(name for name, use in read.items() if use.last >= start)}
     idle = set(tables) - _with_ancestors(graph, used)
     born = _first_published(database, idle)

@@ -1,1 +1,1 @@
-"""Feature views: training sets, online values, and the watch over models."""
+"""Feature views: point-in-time joins and training sets, online serving, and drift monitoring."""

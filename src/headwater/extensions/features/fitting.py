@@ -23,7 +23,10 @@ _NUMERIC = (
 
 
 def fit(transforms: Transforms, table: pa.Table, personal: Collection[str]) -> tuple[Fitted, ...]:
-    """Parameters are stored, so none is made of a `personal` column's own values."""
+    """Return the transforms fitted to a table.
+
+    The parameters are stored, so a transform that would keep values of a `personal` column is refused.
+    """
     fitted: list[Fitted] = []
     for name, steps in transforms.root.items():
         if name not in table.column_names:
@@ -86,7 +89,7 @@ def _fit(name: str, step: TransformStep, values: pa.Array, taken: Sequence[str])
 
 
 def _fill(name: str, step: TransformStep, values: pa.Array) -> bool | int | float | str:
-    """Its type is what the column becomes."""
+    """Return the value with which to impute. Its type becomes the column's type."""
     if step.impute in ("mean", "median"):
         return float((np.mean if step.impute == "mean" else np.median)(_known(name, values)))
     given = step.impute.value if isinstance(step.impute, Constant) else _commonest(name, values)[0]
@@ -101,7 +104,7 @@ def _fill(name: str, step: TransformStep, values: pa.Array) -> bool | int | floa
 
 
 def _known(name: str, values: pa.Array) -> NDArray[np.float64]:
-    """In order."""
+    """Return a column's finite numbers, sorted."""
     if not any(is_kind(values.type) for is_kind in _NUMERIC):
         raise UsageError(
             f"{name} is {values.type}, and this transform needs numbers. Try mode, one_hot or hash."
@@ -123,7 +126,7 @@ def _some(name: str, values: pa.Array) -> pa.Array:
 
 
 def _column_names(column: str, categories: Sequence[str], taken: Sequence[str]) -> Iterator[str]:
-    """Distinct even to an engine that ignores case."""
+    """Yield a column name for each category, distinct from the others even if case is ignored."""
     used = {name.lower() for name in taken}
     for place, category in enumerate(categories):
         name = f"{column}_" + re.sub(r"\W+", "_", category)[:60]

@@ -1,4 +1,4 @@
-"""Feature values give their instants in UTC, so that stored, served and training values are spelled alike."""
+"""Labels timestamps as UTC, so that stored, served and training values are written alike."""
 
 from typing import Any
 

@@ -17,14 +17,14 @@ from headwater.lake.timelines import EVENT, FROM, UNTIL, View, after, asked_at, 
 from headwater.project.errors import UsageError
 from headwater.project.features import is_time
 
-# Up to so many, it pays to look only at the entities that are asked for.
+# Up to this many requests, it is faster to read only the entities that they ask for.
 _FEW_REQUESTS = 20_000
 _ROUNDED_TO = re.compile(r"DECIMAL\(.*\)|UBIGINT|U?HUGEINT")
 _INSTANT = pa.timestamp("us", "UTC")
 
 
 def join(draft: Draft, views: Sequence[View], requests: pa.Table, at: str) -> pa.Table:
-    """The requests, in order, each with the features that held at its moment. Where none did, they are null."""
+    """Return the requests in order, each with the features that held at its time, or nulls if none did."""
     with reading(draft.lake) as connection:
         return beside(requests, features_of(connection, draft, views, requests, at))
 
@@ -36,7 +36,7 @@ def beside(left: pa.Table, right: pa.Table) -> pa.Table:
 def features_of(
     connection: duck.Connection, draft: Draft, views: Sequence[View], requests: pa.Table, at: str
 ) -> pa.Table:
-    """Only keys and moments are looked at, so the requests' other columns come back untouched."""
+    """Return only the feature columns, one row for each request. Of the requests, only keys and times are read."""
     lowered = [name.lower() for name in requests.column_names]
     if repeated := next((name for name in lowered if lowered.count(name) > 1), None):
         raise UsageError(f"The requests have two columns named '{repeated}'.")
@@ -53,7 +53,7 @@ def features_of(
 
 
 def _of_view(connection: duck.Connection, view: View, requests: pa.Table, times: pa.ChunkedArray) -> pa.Table:
-    """`times` are instants."""
+    """Return one view's features for each request. `times` must be UTC timestamps."""
     asked = {
         f"k{n}": _comparable(
             connection, keys(requests, name, kind, view.name, view.timezone), kind, view.timezone
@@ -66,7 +66,7 @@ def _of_view(connection: duck.Connection, view: View, requests: pa.Table, times:
         connection.register("asked", pa.table(asked))
         rows += f" and ({', '.join(own)}) in (select ({', '.join(asked)}) from asked)"
     selected = [*own, EVENT, FROM, UNTIL, *map(duck.quote, view.features)]
-    # Most views have no ties and no late corrections, and then there is nothing for the timeline to settle.
+    # Most views have no ties or late corrections, so the costlier timeline is computed only if they do.
     for entries, is_settled in ((view.usable(rows), False), (view.timeline(rows), True)):
         found = connection.sql(f"select {', '.join(selected)} from ({entries})").to_arrow_table()
         *entity, events, starts, ends = found.columns[: len(own) + 3]
@@ -98,7 +98,7 @@ def _instants(
 def _comparable(
     connection: duck.Connection, values: pa.ChunkedArray, kind: str, timezone: str
 ) -> pa.ChunkedArray:
-    """A key that is too large or too fine for the view's type is one that it does not have."""
+    """Return request keys in a form that compares with the view's. One too large or too precise matches nothing."""
     if is_time(kind):
         return _instants(connection, values, timezone, instant).cast(pa.int64())
     if kind == "VARCHAR":
@@ -120,7 +120,10 @@ def _as_key(value: str, kind: str, timezone: str) -> str:
 
 
 def _within_reach(view: View, times: pa.ChunkedArray) -> str:
-    """A later event is not yet usable, and one that has expired for every request can only hide older ones."""
+    """Return a SQL condition for the events that some request can use.
+
+    Later events are not yet usable, and one that has expired for every request can only hide older ones.
+    """
     first, last = pc.min_max(times.cast(pa.int64())).as_py().values()
     if last is None:
         return "false"

@@ -1,4 +1,4 @@
-"""The keys and moments of requests, in the types that a view has them in. Nothing is rounded to fit."""
+"""Converts the keys and times of requests to a view's types. Nothing is rounded to fit."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -65,7 +65,7 @@ def _is_text(values: pa.ChunkedArray) -> bool:
 
 
 def _read(name: str, values: pa.ChunkedArray, kind: str, timezone: str) -> pa.ChunkedArray:
-    """As a source's column would be."""
+    """Parse values as a source's column of this type would be parsed."""
     text = values.cast(pa.string()).combine_chunks()
     read = Converter({name: Column(type=kind)}, Writing(timezone, ("",))).convert({name: text})[name]
     if read.problems is not None and read.problems.null_count < len(text):
@@ -75,7 +75,7 @@ def _read(name: str, values: pa.ChunkedArray, kind: str, timezone: str) -> pa.Ch
 
 
 def _whole(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """pandas makes floats of integers that have a null among them."""
+    """Return values as integers. pandas turns integers into floats when there is a null among them."""
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
         if (pc.max(pc.abs(values)).as_py() or 0) >= _EXACT_IN_A_DOUBLE:

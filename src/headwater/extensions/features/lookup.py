@@ -1,4 +1,4 @@
-"""Finds each request's entry in a timeline, by one sort of each side. That is twice as quick as an ASOF join."""
+"""Finds each request's entry in a timeline by sorting both sides, which is twice as fast as an ASOF join."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +13,8 @@ _NEVER = np.iinfo(np.int64).min  # what a null moment becomes
 
 
 class Lookup:
+    """An as-of lookup of requests among a view's entries."""
+
     def __init__(
         self,
         keys: Sequence[pa.ChunkedArray],
@@ -24,21 +26,23 @@ class Lookup:
         own, self._wanted = _numbered(keys, asked)
         places, self._sought = _on_one_line(own, microseconds(starts), self._wanted, microseconds(at))
         with ThreadPoolExecutor(2) as pool:
-            rough, self._turns = pool.map(_rough_order, (places, self._sought))
+            rough, self._search_order = pool.map(_rough_order, (places, self._sought))
         self._order = rough[np.argsort(places[rough], kind="stable")]  # linear on what is nearly sorted
         self._places, self._entities = places[self._order], own[self._order]
 
     def is_orderly(self, events: pa.ChunkedArray) -> bool:
-        """Whether each entry starts after its entity's one before, and is of no earlier event. Then all of them win."""
+        """Return whether each entity's entries have distinct starts and events in order, so that none hides another."""
         in_order = microseconds(events)[self._order]
         follows = (self._places[1:] > self._places[:-1]) & (in_order[1:] >= in_order[:-1])
         return bool((follows | (self._entities[1:] != self._entities[:-1])).all())
 
     def entries(self) -> tuple[Numbers, NDArray[np.bool_]]:
-        """For each request, the last entry that had started, and whether there is one."""
-        # Any turns give the same answers. In these, each search finds the last one's steps in the cache.
+        """Return, for each request, the position of the last entry that had started, and whether there is one."""
+        # The order of the searches does not change the answers, but a sorted order keeps them in the CPU cache.
         found = np.empty(len(self._sought), np.int64)
-        found[self._turns] = np.searchsorted(self._places, self._sought[self._turns], side="right") - 1
+        found[self._search_order] = (
+            np.searchsorted(self._places, self._sought[self._search_order], side="right") - 1
+        )
         return self._order[found], (found >= 0) & (self._entities[found] == self._wanted)
 
 
@@ -47,7 +51,10 @@ def microseconds(moments: pa.ChunkedArray) -> Numbers:
 
 
 def _rough_order(values: Numbers) -> Numbers:
-    """Sorts by as many high bits as leave room for the position. NumPy's sort is vectorised on ARM, unlike argsort."""
+    """Return an approximate argsort, by as many high bits as leave room to pack the position beside them.
+
+    NumPy's sort is vectorised on ARM, and its argsort is not.
+    """
     width = len(values).bit_length()
     dropped = max(0, int(np.abs(values).max(initial=0)).bit_length() + width - 63)
     packed = values >> dropped
@@ -59,7 +66,7 @@ def _rough_order(values: Numbers) -> Numbers:
 
 
 def _numbered(keys: Sequence[pa.ChunkedArray], asked: Sequence[pa.ChunkedArray]) -> tuple[Numbers, Numbers]:
-    """A number for each entity, and -1 for a request whose entity has no entry."""
+    """Return an entity number for each entry and each request. A request whose entity has no entry gets -1."""
     own, wanted = np.zeros(0, np.int64), np.zeros(0, np.int64)
     for place, (values, sought) in enumerate(zip(keys, asked, strict=True)):
         encoded = values.combine_chunks().dictionary_encode()
@@ -74,7 +81,7 @@ def _numbered(keys: Sequence[pa.ChunkedArray], asked: Sequence[pa.ChunkedArray])
 
 
 def _on_one_line(own: Numbers, starts: Numbers, wanted: Numbers, at: Numbers) -> tuple[Numbers, Numbers]:
-    """One number for an entity and a moment, which sorts by the one and then the other."""
+    """Combine entity and time into one sortable integer, for the entries and for the requests."""
     first, last = int(starts.min()), int(starts.max())
     if (last - first + 2) * (int(own.max()) + 2) >= 2**63:
         distinct = np.unique(starts)

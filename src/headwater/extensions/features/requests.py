@@ -1,4 +1,4 @@
-"""The rows that features are asked for: a file, a query or a frame."""
+"""Loads the requests of a point-in-time join from a file, a query or a frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from headwater.project.errors import HeadwaterError, UsageError
 
 @dataclass(frozen=True)
 class Requests:
+    """The rows for which features are wanted, and the file or query that they came from."""
+
     table: pa.Table
     file: str | None = None
     query: str | None = None

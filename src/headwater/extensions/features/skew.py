@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -24,6 +25,8 @@ _AT = "_asked_at"
 
 
 class Reason(StrEnum):
+    """Why a served value differs from the offline one."""
+
     PROVISIONAL = "provisional"  # it was served from pushed rows that no gate had seen, which is no fault
     BEHIND = "behind"  # a newer release had been published, and the store did not have it yet
     LATE = "late"  # a row arrived afterwards, and the join takes it as known by then
@@ -35,6 +38,8 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Example:
+    """One lookup whose served value differs from the offline one."""
+
     at: datetime
     release: int
     served: object
@@ -43,6 +48,8 @@ class Example:
 
 @dataclass(frozen=True)
 class FeatureSkew:
+    """How often one feature's served values differ from the offline ones, and why."""
+
     view: str
     feature: str
     compared: int
@@ -53,6 +60,8 @@ class FeatureSkew:
 
 @dataclass(frozen=True)
 class Skew:
+    """The training-serving skew of each feature, over the logged lookups."""
+
     release: int
     lookups: int
     features: tuple[FeatureSkew, ...]
@@ -79,10 +88,19 @@ def measure(lake: Lake, timezone: str, lines: Iterable[Line]) -> Skew:
 
 
 class _Comparison:
+    """Compares one view's logged lookups with the offline join, and finds the reason for each difference."""
+
     def __init__(self, latest: Draft, view: View, lines: Sequence[Line]) -> None:
         self._latest, self._lake, self._view, self._lines = latest, latest.lake, view, lines
-        self._offline = _joined(latest, view, lines)
-        self._differing = {n: d for n, line in enumerate(lines) if (d := _unlike(line, self._offline[n]))}
+
+    @cached_property
+    def _offline(self) -> list[dict[str, object]]:
+        return _joined(self._latest, self._view, self._lines)
+
+    @cached_property
+    def _differing(self) -> dict[int, list[str]]:
+        """The features whose served value differs from the offline one, by the line's position."""
+        return {n: d for n, line in enumerate(self._lines) if (d := _unlike(line, self._offline[n]))}
 
     def features(self) -> Iterable[FeatureSkew]:
         reasons = self._reasons() if self._differing else {}
@@ -134,7 +152,7 @@ class _Comparison:
         return found
 
     def _in_release(self, number: int, lines: Sequence[Line]) -> tuple[View | None, list[dict[str, object]]]:
-        """The rows are empty if the release has expired."""
+        """Return the view and the offline values in an earlier release, or None and empty rows if it has expired."""
         draft = Draft(Published(self._lake, number))
         view = published_views(draft, self._view.timezone).get(self._view.name)
         if view is None or not history.is_kept(self._lake.database, number):
@@ -142,7 +160,7 @@ class _Comparison:
         return view, _joined(draft, view, lines)
 
     def _standing(self) -> set[int]:
-        """The lines whose row is still in the view as it was served, or that had none."""
+        """Return the differing lines whose served row is still in the view, or that were served no row."""
         names, asked = list(self._view.features), defaultdict(list)
         for n in self._differing:
             asked[self._lines[n].key, self._lines[n].event].append(n)
@@ -163,7 +181,10 @@ def _shape(view: View, feature: str) -> object:
 
 
 def _joined(draft: Draft, view: View, lines: Sequence[Line]) -> list[dict[str, object]]:
-    """The log has no keys, so they are found among the view's own. One that is not there matches nothing."""
+    """Return the offline values for each line.
+
+    The log has only digests of keys, so the keys are found in the view. A key that is not there matches nothing.
+    """
     with draft.lake.connect() as connection:
         timelines = FeatureTimelines(connection, view)
         places = {fingerprint(k): at for k, at in timelines.entities(timelines.all_rows(draft)).items()}
@@ -175,6 +196,7 @@ def _joined(draft: Draft, view: View, lines: Sequence[Line]) -> list[dict[str, o
 
 
 def _unlike(line: Line, row: dict[str, object]) -> list[str]:
+    """Return the features whose served value differs from that in `row`."""
     return [
         name
         for name, served in line.values.items()

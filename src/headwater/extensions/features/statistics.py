@@ -17,12 +17,16 @@ _FENCE = 3  # Tukey's outer fences, in interquartile ranges beyond the quartiles
 
 @dataclass(frozen=True)
 class Outlier:
+    """One extreme value of a feature."""
+
     value: float
     where: dict[str, str]  # its entity and time
 
 
 @dataclass(frozen=True)
 class FeatureSpread:
+    """The distribution of a numeric feature. `below` and `above` count its outliers."""
+
     mean: float
     deviation: float
     quartiles: tuple[float, float, float]
@@ -35,6 +39,8 @@ class FeatureSpread:
 
 @dataclass(frozen=True)
 class Distribution:
+    """One feature's share of nulls, with its spread if it is numeric, or else its commonest values."""
+
     name: str
     missing: float  # as a share
     spread: FeatureSpread | None = None
@@ -43,6 +49,8 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Statistics:
+    """The distributions of a view's features, and the correlations among the numeric ones."""
+
     rows: int
     features: list[Distribution]
     correlated: list[str]
@@ -56,7 +64,7 @@ def statistics(
     naming: Collection[str],
     masked: Collection[str],
 ) -> Statistics:
-    """`naming` are the columns that say which row an outlier is. No value of a `masked` column is fetched."""
+    """Return a view's statistics. `naming` are the columns that identify an outlier. No `masked` value is fetched."""
     numbers = [name for name, kind in features.items() if is_number(kind) and name not in masked]
     values = {name: finite(quote(name)) if name in numbers else quote(name) for name in features}
     total, *present = _one(connection, ["count(*)", *(f"count({value})" for value in values.values())], rows)

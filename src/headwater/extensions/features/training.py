@@ -1,4 +1,4 @@
-"""Makes training sets, and makes them again."""
+"""Makes training sets, and rebuilds them from their records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +34,8 @@ _ENGINE = ".".join(duckdb.__version__.split(".")[:2])
 
 @dataclass(frozen=True)
 class Made:
+    """A training set's rows, with the record from which they can be rebuilt."""
+
     record: TrainingSet
     table: pa.Table
     matched: dict[str, int]  # by view, the requests that got any value
@@ -48,7 +50,7 @@ def make(
     transforms: Transforms | tuple[Fitted, ...],
     tags: Tags,
 ) -> Made:
-    """It is named after all that went into it."""
+    """Join the requests with their features, and apply the transforms. The set's name is a digest of its inputs."""
     with reading(draft.lake) as connection:
         features = features_of(connection, draft, views, requests.table, at)
         asked, given = (_checksum(connection, table) for table in (requests.table, features))
@@ -80,7 +82,10 @@ def make(
 
 
 def fitted_for(earlier: TrainingSet, requests: Requests) -> tuple[Fitted, ...]:
-    """Another set's transforms. A request's column takes a feature's name, and must not take its transform too."""
+    """Return an earlier set's transforms, for use on new requests.
+
+    A request column with a feature's name is refused, since it would get the feature's transform.
+    """
     for step in earlier.fitted:
         if step.column in requests.table.column_names and step.column not in earlier.columns:
             raise UsageError(
@@ -91,6 +96,7 @@ def fitted_for(earlier: TrainingSet, requests: Requests) -> tuple[Fitted, ...]:
 
 
 def remake(draft: Draft, views: Sequence[View], requests: Requests, record: TrainingSet, tags: Tags) -> Made:
+    """Rebuild a recorded training set. Raises if the result differs, unless an erasure explains that."""
     made = make(draft, views, requests, record.at, record.fitted, tags)
     now, was_erased = made.record, any(e.at > record.made_at for e in erasures.listed(draft.lake.database))
     # Another version of DuckDB may hash the same rows otherwise.
@@ -119,7 +125,7 @@ def _personal(views: Sequence[View], names: dict[tuple[str, str], str], tags: Ta
 
 
 def _queried(draft: Draft, requests: Requests, tags: Tags) -> set[str]:
-    """The requests' columns that their query makes of personal ones."""
+    """Return the request columns that their query computes from personal columns."""
     if requests.query is None:
         return set()
     from headwater.dbt.tracer import trace_select
@@ -136,7 +142,7 @@ def _queried(draft: Draft, requests: Requests, tags: Tags) -> set[str]:
 
 
 def _checksum(connection: duck.Connection, table: pa.Table) -> str:
-    """Of the rows in their order, however they lie in memory."""
+    """Return a checksum of the rows in order, which does not depend on their layout in memory."""
     columns = [pa.arange(0, table.num_rows), *table.columns]
     connection.register("numbered", pa.table(columns, names=[f"c{n}" for n in range(len(columns))]))
     return digest(

@@ -30,7 +30,7 @@ def apply(fitted: Sequence[Fitted], table: pa.Table) -> pa.Table:
 
 
 def applied(fitted: Sequence[Fitted], columns: Columns) -> Columns:
-    """Each column's result takes its place."""
+    """Return the columns with each transformed one replaced, in place, by its results."""
     results = {name: {name: values} for name, values in columns.items()}
     for step in fitted:
         if step.column not in columns:
@@ -49,7 +49,7 @@ def transformed(step: Fitted, values: pa.Array) -> Columns:
 
 
 def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """In one piece, and not as a frame's categorical."""
+    """Return values as one array, with any dictionary encoding undone."""
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if not isinstance(values, pa.DictionaryArray):
@@ -61,7 +61,7 @@ def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def numbers(values: pa.Array) -> NDArray[np.float64]:
-    """Null and infinity are NaN."""
+    """Return values as doubles, with NaN for null and infinity."""
     if values.type != pa.float64():
         values = pc.call_function("cast", [values], _TO_DOUBLE)
     doubles = values.to_numpy(zero_copy_only=False)
@@ -74,7 +74,7 @@ def texts(values: pa.Array) -> pa.Array:
 
 
 def _distinct_texts(values: pa.Array) -> tuple[list[str | None], NDArray[np.int32]]:
-    """And each value's place among them."""
+    """Return the distinct values as text, and each value's position among them."""
     if not any(is_kind(values.type) for is_kind in _SPELLED_HERE):
         values = values.cast(pa.string())
     if len(values) == 1:
@@ -84,7 +84,7 @@ def _distinct_texts(values: pa.Array) -> tuple[list[str | None], NDArray[np.int3
 
 
 def _text(value: str | float | Decimal | None) -> str | None:
-    """1, 1.0 and 1.00 are one category, since a number's type depends on what read it."""
+    """Return a value as a category. 1, 1.0 and 1.00 are the same, since a number's type depends on what read it."""
     if value is None or isinstance(value, str):
         return value
     if not math.isfinite(value):
@@ -98,7 +98,7 @@ def _nullable(doubles: NDArray[np.float64]) -> pa.Array:
 
 
 def _by_text(values: pa.Array, number: Callable[[str | None], int]) -> NDArray[np.int32]:
-    """A number for each value, worked out once for each that is distinct."""
+    """Return `number` of each value, calling it once for each distinct value."""
     distinct, places = _distinct_texts(values)
     return np.array(list(map(number, distinct)), np.int32)[places]
 

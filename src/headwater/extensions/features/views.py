@@ -1,4 +1,4 @@
-"""Feature views as a release has them."""
+"""Finds a release's feature views, and names their columns."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def published_views(draft: Draft, timezone: str) -> dict[str, View]:
 
 
 def named(views: dict[str, View], names: Sequence[str]) -> list[View]:
-    """A view goes by its table's name or, where that is clear, its model's."""
+    """Return the views with these names. A name is a table's or, if that is unambiguous, its model's."""
     found = {}
     for name in names:
         matches = [view for key, view in views.items() if name.lower() in (key, key.partition(".")[2])]
@@ -35,7 +35,7 @@ def named(views: dict[str, View], names: Sequence[str]) -> list[View]:
 
 
 def output_names(views: Sequence[View], taken: Sequence[str] = ()) -> dict[tuple[str, str], str]:
-    """What each view's features are called together: by their own names, or MODEL__NAME where two would clash."""
+    """Return the output name of each view and feature: the feature's own, or MODEL__NAME where two would clash."""
     pairs = [(view.name, feature) for view in views for feature in view.features]
     every = [name.lower() for name in (*taken, *(feature for _, feature in pairs))]
     return {

@@ -1,20 +1,27 @@
-"""What `why` gives."""
+"""The result types of `why`."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from headwater.extensions.provenance.export import prov_document
+
 
 @dataclass(frozen=True)
 class Record:
+    """One record of a delivered file."""
+
     table: str
     file: str
     record: int  # 1 is the first data row
-    columns: tuple[str, ...]  # whose values flow in. With none, it was only counted, joined or filtered on.
+    # The columns whose values flow into the result; none if it was only counted, joined or filtered on.
+    columns: tuple[str, ...]
     sha256: str
 
 
 @dataclass(frozen=True)
 class FileShare:
+    """How many of an answer's records come from one delivered file."""
+
     table: str
     file: str
     records: int
@@ -23,20 +30,20 @@ class FileShare:
 
 @dataclass(frozen=True)
 class ProvenanceStep:
-    """The rows of one table or view that lie on the way."""
+    """The rows of one table or view between the rows that were asked about and their records."""
 
     table: str
     kind: str
     rows: int
-    inputs: tuple[str, ...]  # the steps that it rests on
-    columns: tuple[str, ...]  # whose values flow on
+    inputs: tuple[str, ...]  # the steps that it reads
+    columns: tuple[str, ...]  # the columns whose values flow into the result
     expressions: tuple[str, ...]
     values: tuple[dict[str, Any], ...]  # of its first few rows
-    superset: str = ""  # why it may be put down to more rows than it truly rests on
-    masked: tuple[str, ...] = ()  # the columns whose values are not given
+    superset: str = ""  # why it may list more input rows than it depends on; empty if exact
+    masked: tuple[str, ...] = ()  # the columns whose values are withheld
 
     def shown(self, limit: int) -> list[str]:
-        """The columns to show of its values: those that flow on, after the first few others, which tell rows apart."""
+        """Return at most `limit` columns to display: a few that identify the row, then those that flow on."""
         names = [name for name in (self.values[0] if self.values else ()) if not name.startswith("_row_id")]
         flowing = [name for name in names if name in self.columns][:limit]
         return [name for name in names if name not in self.columns][
@@ -46,6 +53,8 @@ class ProvenanceStep:
 
 @dataclass(frozen=True)
 class Drop:
+    """A filter, join or gate that dropped some of the rows being followed forward."""
+
     table: str
     by: str  # the filter, join or gate
     rows: int
@@ -53,13 +62,15 @@ class Drop:
 
 @dataclass(frozen=True)
 class Why:
+    """The answer of `why`: the steps, files and records behind some rows or, if `forward`, those that they fed."""
+
     table: str
     column: str | None
     release: int
     forward: bool
-    rows: int  # that were asked about
-    steps: tuple[ProvenanceStep, ...]  # from the table that was asked about
-    records: int  # in all
+    rows: int  # how many rows were asked about
+    steps: tuple[ProvenanceStep, ...]  # starting with the table that was asked about
+    records: int  # the total over all pages
     files: tuple[FileShare, ...]
     sources: tuple[Record, ...]  # one page of the records
     offset: int = 0
@@ -67,11 +78,9 @@ class Why:
 
     @property
     def exact(self) -> bool:
-        """If not, it is a superset, and a step says why."""
+        """Whether the answer is exact. If not, it is a superset, and a step's `superset` says why."""
         return not any(step.superset for step in self.steps)
 
     def to_prov(self) -> dict[str, Any]:
-        """As W3C PROV-JSON, with this page's records."""
-        from headwater.extensions.provenance.export import prov_document
-
+        """Return the answer as W3C PROV-JSON, with this page's records."""
         return prov_document(self)

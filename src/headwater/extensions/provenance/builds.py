@@ -1,4 +1,4 @@
-"""How stored table-days were made: with which SQL, and from which versions of their inputs."""
+"""Looks up how stored partitions were built: with which SQL, and from which versions of their inputs."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -21,75 +21,79 @@ _UNKNOWN = Derivation("", (), ColumnLineage({}))
 
 @dataclass(frozen=True)
 class TableBuild:
-    """Table-days that one query or job made together."""
+    """The partitions that one query or job built together."""
 
-    parts: tuple[Partition, ...]
-    made: Derivation
-    sql: str | None  # None unless it was SQL that may be kept
+    partitions: tuple[Partition, ...]
+    derivation: Derivation
+    sql: str | None  # None unless it is a SQL model whose SQL is safe to store
     draft: Draft  # for its views and its inputs' columns
     inputs: dict[str, list[Partition]]
-    is_pinned: bool  # False if the very versions that it read have expired
+    is_pinned: bool  # False if the exact versions that it read have expired
 
     @property
     def table(self) -> str:
-        return self.parts[0].table
+        return self.partitions[0].table
 
     def quarantined(self) -> str | None:
-        """A query for the rows that its gate set aside, if there are any."""
+        """Return a query for the rows that its gate quarantined, or None if there are none."""
         name, lake = quarantine_name(self.table), self.draft.lake
-        parts = [
-            found for part in self.parts if (found := self.draft.partition(name, part.day)) and found.files
+        partitions = [
+            found
+            for partition in self.partitions
+            if (found := self.draft.partition(name, partition.day)) and found.files
         ]
-        return lake.select(parts, lake.schema(parts[0].schema)) if parts else None
+        return lake.select(partitions, lake.schema(partitions[0].schema)) if partitions else None
 
 
 class Builds:
+    """Finds the builds behind the partitions of a release, from the recorded lineage."""
+
     def __init__(self, draft: Draft) -> None:
         self.draft, self._database = draft, draft.lake.database
         self._kept = history.kept(self._database)
         self.height = cache(self._height)
 
-    def of(self, parts: Sequence[Partition]) -> Iterator[TableBuild]:
-        """Of one table, in order of day."""
-        records = self._records(parts[0].table, [part.version for part in parts])
+    def of(self, partitions: Sequence[Partition]) -> Iterator[TableBuild]:
+        """Yield the builds of some partitions of one table, in order of day."""
+        records = self._records(partitions[0].table, [partition.version for partition in partitions])
         groups: dict[object, list[Partition]] = {}
-        for part in parts:
-            run_id, _ = records.get(part.version, (part.version, ""))
-            groups.setdefault((run_id, part.release, part.schema), []).append(part)
+        for partition in partitions:
+            run_id, _ = records.get(partition.version, (partition.version, ""))
+            groups.setdefault((run_id, partition.release, partition.schema), []).append(partition)
         for group in groups.values():
             run_id, key = records.get(group[0].version, ("", ""))
-            made = self.draft.lake.documents.get(Derivation, key) if key else _UNKNOWN
-            draft = self._as_built(group[0], made)
-            read = [_inputs(draft, part) for part in group]
+            derivation = self.draft.lake.documents.get(Derivation, key) if key else _UNKNOWN
+            draft = self._as_built(group[0], derivation)
+            read = [_inputs(draft, partition) for partition in group]
             inputs = {
                 name: list({found.day: found for own in read for found in own.get(name, ())}.values())
                 for name in dict.fromkeys(name for own in read for name in own)
             }
             is_pinned = all(map(_is_as_read, group, read))
-            yield TableBuild(tuple(group), made, self._sql(run_id), draft, inputs, is_pinned)
+            yield TableBuild(tuple(group), derivation, self._sql(run_id), draft, inputs, is_pinned)
 
-    def schema(self, table: str, parts: Sequence[Partition]) -> Schema:
-        """To show these rows under. The table itself may be gone from the release that is asked about."""
+    def schema(self, table: str, partitions: Sequence[Partition]) -> Schema:
+        """Return the schema in which to show these partitions. The table may be gone from the release."""
         return (
-            self.draft.schema(table, parts[-1:])
+            self.draft.schema(table, partitions[-1:])
             if table in self.draft.heads
-            else self.draft.lake.schema(parts[-1].schema)
+            else self.draft.lake.schema(partitions[-1].schema)
         )
 
     def derivation(self, draft: Draft, table: str) -> Derivation:
-        """That of a table's latest version."""
-        versions = [part.version for part in draft.partitions(table, draft.days(table)[-1:])]
+        """Return the derivation of a table's latest version."""
+        versions = [partition.version for partition in draft.partitions(table, draft.days(table)[-1:])]
         keys = (key for _, key in self._records(table, versions).values())
         return next((draft.lake.documents.get(Derivation, key) for key in keys), _UNKNOWN)
 
     def _height(self, table: str) -> int:
-        """How many steps it is from the sources. Tables are followed in this order, so that each is met once."""
-        parts = self.draft.partitions(table, self.draft.days(table)[-1:])
-        inputs = {read.table for part in parts for read in part.reads} - {table}
+        """Return a table's distance from the sources. Walks go in this order, so that they visit each table once."""
+        partitions = self.draft.partitions(table, self.draft.days(table)[-1:])
+        inputs = {read.table for partition in partitions for read in partition.reads} - {table}
         return 1 + max(map(self.height, inputs), default=-1)
 
     def _records(self, table: str, versions: Collection[str]) -> dict[str, tuple[str, str]]:
-        """By version, the last run that built it, and its derivation."""
+        """Return, for each version, the id of the last run that built it and the key of its derivation."""
         query = sa.select(_BUILDS.version, _BUILDS.run_id, _BUILDS.derivation).order_by(_BUILDS.time)
         rows = self._database.rows(query.where(_BUILDS.dataset == table, _BUILDS.version.in_(versions)))
         return {version: (run_id, key) for version, run_id, key in rows}
@@ -99,23 +103,32 @@ class Builds:
         facets = (json.loads(body)["job"].get("facets", {}) for (body,) in bodies)
         return next((found["sql"]["query"] for found in facets if "sql" in found), None)
 
-    def _as_built(self, part: Partition, made: Derivation) -> Draft:
-        if part.release not in self._kept or part.release == self.draft.base.release:
+    def _as_built(self, partition: Partition, derivation: Derivation) -> Draft:
+        """Return the release in which a partition was built, or the current one if that has expired."""
+        if partition.release not in self._kept or partition.release == self.draft.base.release:
             return self.draft
         draft, names = (
             self.draft,
-            {part.table, quarantine_name(part.table), *made.inputs, *(read.table for read in part.reads)},
+            {
+                partition.table,
+                quarantine_name(partition.table),
+                *derivation.inputs,
+                *(read.table for read in partition.reads),
+            },
         )
         while True:
-            draft = Draft(Published(draft.lake, part.release, names))
+            draft = Draft(Published(draft.lake, partition.release, names))
             if (behind := {name for head in draft.heads.values() for name in head.view_inputs}) <= names:
                 return draft
             names |= behind
 
 
-def _inputs(draft: Draft, part: Partition) -> dict[str, list[Partition]]:
-    return {read.table: draft.seen_by(part.table, read) for read in part.reads}
+def _inputs(draft: Draft, partition: Partition) -> dict[str, list[Partition]]:
+    return {read.table: draft.seen_by(partition.table, read) for read in partition.reads}
 
 
-def _is_as_read(part: Partition, inputs: dict[str, list[Partition]]) -> bool:
-    return part.fingerprint == fingerprint(part.table, part.day, part.code, part.content, inputs)
+def _is_as_read(partition: Partition, inputs: dict[str, list[Partition]]) -> bool:
+    """Return whether these inputs are the versions from which the partition was built."""
+    return partition.fingerprint == fingerprint(
+        partition.table, partition.day, partition.code, partition.content, inputs
+    )

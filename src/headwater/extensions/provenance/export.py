@@ -1,13 +1,15 @@
-"""An answer as W3C PROV."""
+"""Exports an answer of `why` as W3C PROV."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from headwater.extensions.provenance.answers import Why
 from headwater.tracking.prov import Prov
 
+if TYPE_CHECKING:
+    from headwater.extensions.provenance.answers import Why
 
-def prov_document(why: Why) -> dict[str, Any]:
-    """Each record is an entity, and so are each step's rows, taken together."""
+
+def prov_document(why: "Why") -> dict[str, Any]:
+    """Return an answer as PROV-JSON. Each record is an entity, and so are each step's rows, taken together."""
     prov, tables = Prov(), {step.table for step in why.steps}
 
     def rows(table: str) -> str:

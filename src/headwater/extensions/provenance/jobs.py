@@ -1,9 +1,9 @@
-"""A Spark job's rows, which name their records in `_row_id` or `_row_ids`."""
+"""Links a Spark job's rows to its inputs, by the record ids in `_row_id` or `_row_ids`."""
 
 from collections.abc import Iterator, Mapping
 
 from headwater.extensions.provenance.builds import TableBuild
-from headwater.extensions.provenance.nodes import EVERY_ROW, QueryNode, RowLink, Sieve
+from headwater.extensions.provenance.nodes import EVERY_ROW, QueryNode, RowFilter, RowLink
 from headwater.extensions.provenance.program import Program
 from headwater.extensions.provenance.scratch_database import ROW, ScratchDatabase, among
 from headwater.lake import duck
@@ -13,11 +13,12 @@ from headwater.project.tables import quarantine_name
 
 
 def job_node(program: Program, build: TableBuild, stored: str) -> QueryNode:
-    scratch, lineage = program.scratch, build.made.lineage
+    """Return the node for a job's stored rows. Raises Untraceable if the job does not carry record ids."""
+    scratch, lineage = program.scratch, build.derivation.lineage
     if lineage.ids_lost is None or not (own := _ids(scratch, stored)):
         raise Untraceable(f"its job does not carry {ROW_ID} or {ROW_IDS}")
     name, set_aside = quarantine_name(build.table), build.quarantined()
-    links, sieves = [], {}
+    links, row_filters = [], {}
     for table in build.inputs:
         source = program.table(table, None)
         theirs = _ids(scratch, source.relation)
@@ -41,13 +42,13 @@ def job_node(program: Program, build: TableBuild, stored: str) -> QueryNode:
         if set_aside:
             rejected = f"select {own} from ({set_aside})"
             passed = f"select {ROW} from (select {ROW}, {theirs} as id from {source.relation}) where id not in ({rejected})"
-            sieves[source] = [Sieve(f"its gate, which moved it to {name}", passed)]
+            row_filters[source] = [RowFilter(f"its gate, which moved it to {name}", passed)]
     conditions = " or ".join(lineage.conditions)
-    return _Job(stored, build.table, links, sieves=sieves, otherwise=conditions or "its job")
+    return _Job(stored, build.table, links, row_filters=row_filters, otherwise=conditions or "its job")
 
 
 class _Job(QueryNode):
-    """An input row that holds several ids went into a row that holds all of them, not into each that shares one."""
+    """A job's rows. An input row with several ids feeds only the rows that hold all of them."""
 
     def back(self, scratch: ScratchDatabase, rows: str) -> Iterator[tuple[QueryNode, str, str]]:
         for link, plain in zip(self.links, super().back(scratch, rows), strict=True):
@@ -76,6 +77,7 @@ class _Job(QueryNode):
 
 
 def _ids(scratch: ScratchDatabase, relation: str) -> str:
+    """Return an expression for the record ids of a relation's rows, or "" if it has none."""
     columns = duck.columns_of(scratch.connection, f"from {relation}")
     if ROW_IDS in columns:
         return f"unnest({ROW_IDS} || [{ROW_ID}])" if ROW_ID in columns else f"unnest({ROW_IDS})"

@@ -1,4 +1,4 @@
-"""The node of a build's stored rows, by the tool that made them."""
+"""Chooses how to trace a build: as a Spark job, a Python model or a SQL model."""
 
 import json
 
@@ -9,18 +9,21 @@ from headwater.extensions.provenance.nodes import QueryNode
 from headwater.extensions.provenance.program import Program
 from headwater.extensions.provenance.scratch_database import ScratchDatabase
 from headwater.extensions.provenance.sql.needs import Names
-from headwater.extensions.provenance.sql.queries import UNFIT
+from headwater.extensions.provenance.sql.queries import REWRITE_ERRORS
 from headwater.lineage.tracing.values import Untraceable
 
 
 def program_of(scratch: ScratchDatabase, build: TableBuild, needs: Names) -> tuple[Program, QueryNode]:
-    """Where nothing finer is known, each row rests on all that the build read."""
+    """Return a build's program, and the node of its stored rows.
+
+    If the build cannot be traced, each row depends on everything that the build read, and the links say why.
+    """
     program = Program(scratch, build.draft, build.inputs)
-    stored = scratch.view(scratch.stored(build.parts, scratch.lake.schema(build.parts[0].schema)))
+    stored = scratch.view(scratch.stored(build.partitions, scratch.lake.schema(build.partitions[0].schema)))
     try:
-        if build.made.materialization == "job":
+        if build.derivation.materialization == "job":
             return program, job_node(program, build, stored)
-        code = scratch.lake.documents.get(dict, build.made.code) if build.made.code else {}
+        code = scratch.lake.documents.get(dict, build.derivation.code) if build.derivation.code else {}
         if any(file.endswith(".py config") for file in code):
             from headwater.extensions.provenance.python_models import python_node
 
@@ -34,6 +37,6 @@ def program_of(scratch: ScratchDatabase, build: TableBuild, needs: Names) -> tup
         return program, model_node(program, build, stored, needs)
     except Untraceable as error:
         doubt = str(error).splitlines()[0]
-    except UNFIT:
+    except REWRITE_ERRORS:
         doubt = "its SQL cannot be run again outside dbt"
     return program, QueryNode(stored, build.table, program.everything(doubt))

@@ -1,4 +1,7 @@
-"""The relations between a table and its inputs, and how each one's rows follow from others'."""
+"""The nodes of a provenance graph: relations with numbered rows, linked to the relations that they read.
+
+A "doubt", throughout this package, is a sentence that says why an answer may be a superset.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,22 +12,25 @@ from headwater.extensions.provenance.scratch_database import ROW, ScratchDatabas
 from headwater.lake import duck
 from headwater.lineage.tracing.values import Untraceable
 
-EVERY_ROW = "0"  # as both keys of a link
+EVERY_ROW = "0"  # as both keys of a link, it makes each row depend on the whole source
 
 
 @dataclass(frozen=True)
 class RowLink:
-    """A row rests on those rows of `source` whose key is its own. Either key may unnest a list."""
+    """A dependency on `source`: a row depends on the source rows whose `source_key` equals its `key`.
+
+    Both keys are SQL expressions, and either may unnest a list.
+    """
 
     source: "QueryNode"
     key: str
     source_key: str = ROW
-    doubt: str = ""  # why that may be more rows than it truly rests on
+    doubt: str = ""  # why the link may reach more rows than the true ones
 
 
 @dataclass(frozen=True)
 class WindowFrame:
-    """A row also rests on those of its partition from `first` to `last`. All four are columns."""
+    """A window's frame, as four column names. A row also depends on its partition's rows from `first` to `last`."""
 
     partition: str
     position: str
@@ -33,8 +39,8 @@ class WindowFrame:
 
 
 @dataclass(frozen=True)
-class Sieve:
-    """A place where rows can be lost, and a query for those of a source that have come that far."""
+class RowFilter:
+    """A join, condition or gate that can drop rows. `passed` is a query for the source rows that get past it."""
 
     what: str
     passed: str
@@ -42,26 +48,28 @@ class Sieve:
 
 @dataclass(eq=False)
 class QueryNode:
-    relation: str  # its columns, and ROW
-    table: str  # the table or view that it is a part of the making of
+    """One relation in the computation of a table, with links from its rows to the rows of its sources."""
+
+    relation: str  # a table or view with the node's columns, and ROW
+    table: str  # the table or view that this node helps to compute
     links: Sequence[RowLink] = ()
     working: str = (
         ""  # where the links' keys are, if not in `relation`. It has the rows that QUALIFY drops too.
     )
     frames: Sequence[WindowFrame] = ()
-    sieves: Mapping["QueryNode", Sequence[Sieve]] = field(default_factory=dict)
+    row_filters: Mapping["QueryNode", Sequence[RowFilter]] = field(default_factory=dict)
     otherwise: str = "its SQL"  # what drops a row that passes every sieve
 
     @property
     def sources(self) -> list["QueryNode"]:
-        return list(dict.fromkeys([*(link.source for link in self.links), *self.sieves]))
+        return list(dict.fromkeys([*(link.source for link in self.links), *self.row_filters]))
 
     @property
     def visible(self) -> str:
         return f"select * exclude ({ROW}) from {self.relation}"
 
     def back(self, scratch: ScratchDatabase, rows: str) -> Iterator[tuple["QueryNode", str, str]]:
-        """For each source, a query for the rows behind these, and any doubt."""
+        """Yield each source, with a query for its rows behind `rows`, and any doubt."""
         working = self.working or self.relation
         if self.frames:
             rows = scratch.table(
@@ -76,7 +84,7 @@ class QueryNode:
     def forward(
         self, scratch: ScratchDatabase, reached: Mapping["QueryNode", str]
     ) -> Iterator[tuple[str, str]]:
-        """Queries for the rows that rest on those reached, each with any doubt."""
+        """Yield queries for this node's rows that depend on the `reached` rows, each with any doubt."""
         working = self.working or self.relation
         for link in (link for link in self.links if link.source in reached):
             keys = f"select {link.source_key} from {link.source.relation} where {among(reached[link.source])}"
@@ -91,22 +99,22 @@ class QueryNode:
     def dropped(
         self, scratch: ScratchDatabase, source: "QueryNode", rows: str, fed: str | None
     ) -> Iterator[tuple[str, int]]:
-        """What became of those rows of a source that feed none of this node's, and how many they are."""
+        """Yield the causes that dropped some of a source's `rows`, with counts. `fed` are the rows that they fed."""
         used = [query for node, query, _ in (self.back(scratch, fed) if fed else ()) if node is source]
         lost = scratch.rows([" except ".join(f"({query})" for query in (f"from {rows}", *used))])
-        for sieve in self.sieves.get(source, ()):
+        for row_filter in self.row_filters.get(source, ()):
             if lost:
                 before = scratch.count(lost)
                 try:
-                    lost = scratch.rows([f"(from {lost}) intersect ({sieve.passed})"])
+                    lost = scratch.rows([f"(from {lost}) intersect ({row_filter.passed})"])
                 except (
                     duckdb.BinderException,
                     duckdb.DataError,
                 ):  # it may need an alias, or a later condition
-                    yield f"{sieve.what}, or what follows it", before
+                    yield f"{row_filter.what}, or what follows it", before
                     return
                 if gone := before - (scratch.count(lost) if lost else 0):
-                    yield sieve.what, gone
+                    yield row_filter.what, gone
         if lost:
             yield self.otherwise, scratch.count(lost)
 
@@ -116,7 +124,7 @@ def value_key(values: Iterable[str]) -> str:
 
 
 def by_value(scratch: ScratchDatabase, query: str, source: QueryNode, otherwise: str) -> QueryNode:
-    """For an operation that only picks among rows, or merges equal ones: a row rests on all that equal it."""
+    """Return the node of a query that only picks rows or merges equal ones. Rows are linked by their values."""
     relation = scratch.table(f"select *, row_number() over () as {ROW} from ({query})")
     ours, theirs = (
         duck.columns_of(scratch.connection, f"from {name}") for name in (relation, source.relation)
@@ -135,11 +143,15 @@ def by_value(scratch: ScratchDatabase, query: str, source: QueryNode, otherwise:
 
 
 def _having(relation: str, key: str, keys: str) -> str:
+    """Return a query for the rows of a relation whose `key` is among `keys`."""
     return f"select {ROW} from (select {ROW}, {key} as key from {relation}) where key in ({keys})"
 
 
 def _framed(working: str, frame: WindowFrame, rows: str) -> str:
-    """The rows in the frames of these. Frames that overlap are joined first, or running totals would take n²."""
+    """Return a query for the rows in the window frames of `rows`.
+
+    Overlapping frames are merged first, or a running total would take quadratic time.
+    """
     spans = (
         f"select {frame.partition} as part, {frame.first} as low, max({frame.last}) as high from {working}"
     )
@@ -152,7 +164,7 @@ def _framed(working: str, frame: WindowFrame, rows: str) -> str:
 
 
 def _framing(working: str, frame: WindowFrame, rows: str) -> str:
-    """The rows in whose frames these are."""
+    """Return a query for the rows whose window frames contain any of `rows`."""
     own = f"select {frame.partition} as part, {frame.position} as place from {working} where {among(rows)}"
     return f"""
         select {ROW} from {working} asof join ({own}) as __own

@@ -1,4 +1,4 @@
-"""The nodes between some stored tables and what was made from them, and a walk through them in either direction."""
+"""The graph of nodes for one build or view, and walks through it in either direction."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from sqlglot import exp
 from headwater.extensions.provenance.nodes import EVERY_ROW, QueryNode, RowLink
 from headwater.extensions.provenance.scratch_database import ROW, ScratchDatabase
 from headwater.extensions.provenance.sql.needs import Names, needed_names
-from headwater.extensions.provenance.sql.queries import UNFIT, QueryScope
+from headwater.extensions.provenance.sql.queries import REWRITE_ERRORS, QueryScope
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lineage.tracing.sql_parser import parse
@@ -20,27 +20,31 @@ from headwater.state.partitions import Partition
 
 @dataclass
 class RowWalk:
+    """The result of a walk through a program: the rows reached in each node, and the doubts and drops on the way."""
+
     rows: dict[QueryNode, str] = field(default_factory=dict)
     doubts: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))  # by table
-    drops: Counter[tuple[str, str, str]] = field(
-        default_factory=Counter
-    )  # by table, place, and the input's table
+    drops: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by table, cause, and input table
 
 
 class Program:
+    """The nodes that compute one build or view from stored tables. Nodes are added as they are asked for."""
+
     def __init__(
         self, scratch: ScratchDatabase, draft: Draft, inputs: Mapping[str, Sequence[Partition]]
     ) -> None:
-        """A table that `inputs` does not name is read whole."""
+        """`inputs` gives the partitions to read. A table that it does not name is read whole."""
         self.scratch, self._draft, self._inputs = scratch, draft, inputs
         self.stored: dict[str, QueryNode] = {}
         self.views: list[QueryNode] = []  # each named by its `table`
-        self.needs: dict[str, Names] = {}  # of the stored tables
-        self.operations: dict[str, list[str]] = {}  # of a Python model, those that a walk back went through
+        self.needs: dict[str, Names] = {}  # the columns needed from each stored table
+        # By Python model, the operations that a backward walk passed.
+        self.operations: dict[str, list[str]] = {}
         self.statements: dict[str, exp.Expr] = {}
         self._views: dict[tuple[str, Names], QueryNode] = {}
 
     def table(self, name: str, needs: Names) -> QueryNode:
+        """Return the node of a stored table or a view. `needs` are the columns that matter to the question."""
         head = self._draft.heads.get(name)
         if head is None:
             raise Untraceable(f"it reads {name}, which is not in the lake")
@@ -51,18 +55,18 @@ class Program:
                 self._views[name, needs] = self.views[-1]
             return self._views[name, needs]
         if name not in self.stored:
-            parts = self._inputs[name] if name in self._inputs else self._draft.read(name)
+            partitions = self._inputs[name] if name in self._inputs else self._draft.read(name)
             self.stored[name] = QueryNode(
-                self.scratch.view(self.scratch.stored(parts, self._draft.schema(name, parts))), name
+                self.scratch.view(self.scratch.stored(partitions, self._draft.schema(name, partitions))), name
             )
         self.needs[name] = united(self.needs.get(name, frozenset()), needs)
         return self.stored[name]
 
     def any_table(self, name: str, needs: Names) -> QueryNode:
-        """As `table`, but a view that cannot be rewritten at all is run as it is."""
+        """Return the node of a table or view, like `table`. A view that cannot be rewritten is run as it is."""
         try:
             return self.table(name, needs)
-        except UNFIT:
+        except REWRITE_ERRORS:
             relations = self._draft.relations([name], self._inputs)
             duck.bind(self.scratch.connection, relations)
             rows = self.scratch.table(
@@ -77,12 +81,13 @@ class Program:
             return self.views[-1]
 
     def statement(self, table: str, sql: str, needs: Names) -> QueryNode:
+        """Return the top node of a table's SQL."""
         statement = self.statements[table] = parse(sql, "duckdb")
         if not isinstance(statement, exp.Query | exp.Pivot):
             raise Untraceable("it is not a query")
         for column in statement.find_all(
             exp.Column
-        ):  # schema.table.column, where tables are about to lose their schemas
+        ):  # shorten schema.table.column, since the rewriting drops the tables' schemas
             if f"{column.db}.{column.table}".lower() in self._draft.heads:
                 column.set("db", None)
                 column.set("catalog", None)
@@ -94,7 +99,7 @@ class Program:
         return QueryScope(self.scratch, table, needs, lambda name: self.table(name, needs)).node(statement)
 
     def everything(self, doubt: str) -> list[RowLink]:
-        """Links to all that was read."""
+        """Return links to every row of every input."""
         return [
             RowLink(self.table(name, None), EVERY_ROW, EVERY_ROW, doubt)
             for name in self._inputs
@@ -102,6 +107,7 @@ class Program:
         ]
 
     def back(self, top: QueryNode, rows: str) -> RowWalk:
+        """Walk from some rows of `top` back to the stored tables."""
         walk, pending = RowWalk(), defaultdict(list, {top: [f"from {rows}"]})
         for node in reversed(_in_order(top)):
             if found := self.scratch.rows(pending[node]):
@@ -113,7 +119,7 @@ class Program:
         return walk
 
     def forward(self, top: QueryNode, reached: Mapping[str, str]) -> RowWalk:
-        """`reached` has sets of rows of stored tables."""
+        """Walk from stored tables up to `top`. `reached` has the set of rows to start from in each table."""
         walk, origins = RowWalk(), dict[QueryNode, str]()
         for name, node in self.stored.items():
             if name in reached and (
@@ -142,6 +148,7 @@ def united(one: Names, other: Names) -> Names:
 
 
 def _in_order(top: QueryNode) -> list[QueryNode]:
+    """Return `top` and the nodes below it, each after its sources."""
     sources, pending = dict[QueryNode, list[QueryNode]](), [top]
     while pending:
         if (node := pending.pop()) not in sources:

@@ -1,4 +1,4 @@
-"""A dbt Python model's rows, by what its tracker stored."""
+"""Links a dbt Python model's rows to its inputs, by the provenance that the pandas tracker stored."""
 
 from collections.abc import Iterator, Mapping
 
@@ -16,11 +16,12 @@ from headwater.tracking.storing import Keys
 
 
 def python_node(program: Program, build: TableBuild, stored: str, needs: Names) -> QueryNode:
-    if not (record := tracked.load(program.scratch.lake, build.parts[0])):
+    """Return the node for a Python model's stored rows. Raises Untraceable if it was not tracked."""
+    if not (record := tracked.load(program.scratch.lake, build.partitions[0])):
         raise Untraceable("it is a Python model that returns no tracked frame")
     links = [
         RowLink(program.any_table(name, None), EVERY_ROW, EVERY_ROW, f"it reads {name} without tracking it")
-        for name in build.made.inputs
+        for name in build.derivation.inputs
         if name not in record.inputs
     ]
     node = _Model(stored, build.table, links)
@@ -30,6 +31,8 @@ def python_node(program: Program, build: TableBuild, stored: str, needs: Names) 
 
 
 class _Model(QueryNode):
+    """A Python model's rows. Tracked inputs are followed through the stored graph, and others through `links`."""
+
     record: tracked.Tracked
     needs: Names
     program: Program

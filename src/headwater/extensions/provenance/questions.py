@@ -1,10 +1,10 @@
-"""`why`, in both directions."""
+"""The entry points of this package: `why` and `why_forward`."""
 
 from dataclasses import replace
 from functools import cache
 
 from headwater.extensions.provenance.answers import Drop, ProvenanceStep, Why
-from headwater.extensions.provenance.backward import Backward
+from headwater.extensions.provenance.backward import BackwardWalk
 from headwater.extensions.provenance.forward import ForwardWalk
 from headwater.extensions.provenance.program import Program
 from headwater.extensions.provenance.records import FoundRecords, paged
@@ -18,16 +18,17 @@ from headwater.project.errors import UsageError, suggest
 
 
 def why(draft: Draft, table: str, where: str, column: str | None, offset: int, limit: int | None) -> Why:
+    """Return the records behind the rows of `table` that match `where`, or behind one column of them."""
     _require(draft, table)
     names = draft.schema(table, draft.read(table)[-1:] if draft.heads[table].view_sql is None else []).names
     column = column and column_named(table, column, names)
     with reading(draft.lake) as connection:
         scratch = ScratchDatabase(draft.lake, connection)
-        backward = Backward(scratch, draft)
-        met = backward.trail[table]
-        met.feeds, met.needs = ({column}, frozenset([column.lower()])) if column else (set(names), None)
+        backward = BackwardWalk(scratch, draft)
+        visit = backward.trail[table]
+        visit.feeds, visit.needs = ({column}, frozenset([column.lower()])) if column else (set(names), None)
         program = Program(scratch, draft, days_asked(scratch, draft, table, where))
-        top = program.any_table(table, met.needs)
+        top = program.any_table(table, visit.needs)
         rows = chosen_rows(scratch, top.relation, table, where)
         asked = scratch.count(rows)
         backward.follow(program, program.back(top, rows))
@@ -40,6 +41,7 @@ def why(draft: Draft, table: str, where: str, column: str | None, offset: int, l
 
 
 def why_forward(draft: Draft, table: str, where: str, offset: int, limit: int | None) -> Why:
+    """Return the rows that the matching rows of `table` fed, and where they were dropped."""
     with reading(draft.lake) as connection:
         scratch = ScratchDatabase(draft.lake, connection)
         start, forward = start_from(scratch, draft, table, where), ForwardWalk(scratch, draft)
@@ -74,8 +76,8 @@ def _require(draft: Draft, table: str) -> None:
 
 
 def _steps(trail: Trail, first: str, *, forward: bool) -> tuple[ProvenanceStep, ...]:
-    """By their distance from the table that was asked about. Those whose values flow into it come first."""
-    steps = {name: met.step() for name, met in trail.items() if met.rows}
+    """Return the steps in order of distance from `first`. Those whose values flow into it come first."""
+    steps = {name: visit.step() for name, visit in trail.items() if visit.rows}
     inputs = {
         name: tuple(source for source in step.inputs if source in steps) for name, step in steps.items()
     }

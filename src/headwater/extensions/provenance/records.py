@@ -1,4 +1,4 @@
-"""Rows of sources as records of delivered files, counted and paged."""
+"""Turns the row ids that a walk found into records of delivered files, counted and paged."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from headwater.state.deliveries import RECORDS_PER_DELIVERY
 
 @dataclass(frozen=True)
 class FoundRecords:
+    """The records that a walk found in one source, and the columns that flow from them."""
+
     ids: str  # a table of row ids
     columns: tuple[str, ...]
 
@@ -18,7 +20,7 @@ class FoundRecords:
 def paged(
     scratch: ScratchDatabase, found: Mapping[str, FoundRecords], offset: int, limit: int | None
 ) -> tuple[list[FileShare], list[Record]]:
-    """Those whose values flow in come first."""
+    """Return the count of records in each file, and one page of the records. Sources whose values flow in lead."""
     files, records = [], list[Record]()
     for table, own in sorted(found.items(), key=lambda item: (not item[1].columns, item[0])):
         ids = f"(select distinct #1 as id from {own.ids})"

@@ -1,4 +1,4 @@
-"""The answers of `why`, without the values that someone may not see."""
+"""Applies access policies to the answers of `why`."""
 
 from dataclasses import replace
 

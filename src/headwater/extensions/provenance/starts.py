@@ -1,4 +1,4 @@
-"""The rows or records that a question starts from."""
+"""Finds the rows or records that a provenance question starts from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,18 +21,22 @@ from headwater.state.partitions import Partition, TableHead
 
 
 class NoRows(UsageError):
+    """No row or record matches the question's condition."""
+
     pass
 
 
 @dataclass(frozen=True)
 class StartingRows:
-    rows: str | None  # those that were published
-    ids: str | None  # of a source: a table of all their row ids
+    """The rows from which a forward walk starts, and the matching records that a gate kept from being published."""
+
+    rows: str | None  # the set of matching published rows
+    ids: str | None  # for a source, a table of the row ids of all matching records
     dropped: tuple[Drop, ...] = ()
 
 
 def days_asked(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -> dict[str, list[Partition]]:
-    """Only to save time: the days of a stored daily table that the condition can hold on."""
+    """Return the partitions of a stored daily table in which the condition can hold. This only saves time."""
     head = draft.heads[table]
     if head.kind is not TableKind.DAILY or head.view_sql is not None:
         return {}
@@ -41,13 +45,17 @@ def days_asked(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -
 
 
 def chosen_rows(scratch: ScratchDatabase, relation: str, table: str, where: str) -> str:
+    """Return the set of rows that match `where`. Raises NoRows if there are none."""
     if rows := _matching(scratch, relation, table, where):
         return rows
     raise NoRows(f"No row of {table} has {where}.")
 
 
 def start_from(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -> StartingRows:
-    """A source's records are also looked for in its earlier versions, its quarantine and its held days."""
+    """Return the rows to follow forward.
+
+    For a source, earlier versions, quarantine and held days are searched too.
+    """
     held = [outcome for outcome in outcomes.unsettled(scratch.lake.database) if outcome.staged]
     head = draft.heads.get(table) or next((h for day in held for h in day.heads if h.name == table), None)
     if head is None:
@@ -70,7 +78,9 @@ def start_from(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -
     for outcome in held:
         errors = "; ".join(str(finding) for finding in outcome.findings if finding.holds)
         for name in (table, set_aside):
-            if new := search.within([part for part in outcome.staged if part.table == name])[1]:
+            if new := search.within([partition for partition in outcome.staged if partition.table == name])[
+                1
+            ]:
                 dropped.append(
                     Drop(table, f"the gate that holds {outcome.day}: {errors}", scratch.count(new))
                 )
@@ -80,23 +90,27 @@ def start_from(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -
 
 
 class _Search:
+    """A search for a source's records, which collects their ids over several sets of partitions."""
+
     def __init__(self, scratch: ScratchDatabase, head: TableHead, where: str) -> None:
         self._scratch, self._head, self._where = scratch, head, where
         self.ids: str | None = None
         self._files: dict[int, Delivery] = {}
 
-    def within(self, parts: Sequence[Partition]) -> tuple[str | None, str | None]:
-        """The rows that match, and a table of those among them whose records had not been found before."""
+    def within(self, partitions: Sequence[Partition]) -> tuple[str | None, str | None]:
+        """Return the set of matching rows, and a table of those whose records were not found before."""
         scratch, head = self._scratch, self._head
-        if not any(part.files for part in parts):
+        if not any(partition.files for partition in partitions):
             return None, None
-        if parts[0].table != head.name:  # quarantine has the place of each row already
-            relation = f"({scratch.stored(parts, scratch.lake.schema(parts[-1].schema))})"
+        if partitions[0].table != head.name:  # quarantined rows already name their file and record
+            relation = f"({scratch.stored(partitions, scratch.lake.schema(partitions[-1].schema))})"
         else:
             self._files |= deliveries.lookup(
-                scratch.lake.database, {n for part in parts for n in part.deliveries}
+                scratch.lake.database, {n for partition in partitions for n in partition.deliveries}
             )
-            relation = f"({with_place(scratch.stored(parts, scratch.lake.schema(head.schema)), self._files)})"
+            relation = (
+                f"({with_place(scratch.stored(partitions, scratch.lake.schema(head.schema)), self._files)})"
+            )
         if not (rows := _matching(scratch, relation, head.name, self._where)):
             return None, None
         known = f"and {ROW_ID} not in (from {self.ids})" if self.ids else ""

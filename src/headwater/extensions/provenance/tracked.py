@@ -1,4 +1,4 @@
-"""Follows rows through a dbt Python model, by what its tracker stored with the table-day."""
+"""Follows rows through a dbt Python model, by the provenance file stored with its partition."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,11 +17,13 @@ from headwater.tracking.operations import operation_of
 from headwater.tracking.removals import removals
 from headwater.tracking.storing import KEY_PROBE, ROW_KEY, Keyed, Keys, restore
 
-__all__ = ["ROW_KEY", "Back", "Tracked", "TrackedOutputs", "load"]
+__all__ = ["ROW_KEY", "Tracked", "TrackedInputs", "TrackedOutputs", "load"]
 
 
 @dataclass(frozen=True)
-class Back:
+class TrackedInputs:
+    """The input rows and columns behind some rows of a tracked model."""
+
     keys: dict[str, Keys]  # by input table
     columns: dict[str, set[str]]  # those whose values flow in
     operations: list[str]
@@ -30,24 +32,26 @@ class Back:
 
 @dataclass(frozen=True)
 class TrackedOutputs:
+    """The output rows that some input rows of a tracked model fed."""
+
     keys: Keys
     dropped: list[tuple[str, int]]  # the operation that removed rows, and how many
     doubt: str
 
 
 class Tracked:
-    """Rows are named by `ROW_KEY`, so identical ones are not told apart."""
+    """The stored provenance of one partition. Rows are identified by `ROW_KEY`, so duplicates are not told apart."""
 
     def __init__(self, output: Keyed, inputs: Sequence[Keyed]) -> None:
         self._output, self._inputs = output, inputs
         self.inputs = tuple(dict.fromkeys(each.table for each in inputs))
 
     def key(self, table: str) -> str:
-        """`ROW_KEY` for an input or the output, as it was then: it holds after columns are added or widened."""
+        """Return SQL for `ROW_KEY` over the columns that a table had then, so it survives added or widened columns."""
         types = next(each.types for each in (*self._inputs, self._output) if each.table == table)
         return f"hash({', '.join(f'try_cast({quote(name)} as {kind})' for name, kind in types.items())})"
 
-    def back(self, keys: Keys, columns: Collection[str] | None = None) -> Back:
+    def back(self, keys: Keys, columns: Collection[str] | None = None) -> TrackedInputs:
         last = self._output.step
         wanted = None if columns is None else {name.lower() for name in columns}
         cells = [column for column in last.columns if wanted is None or str(column.name).lower() in wanted]
@@ -65,8 +69,8 @@ class Tracked:
             if each.step in reach.marks:
                 found[each.table].append(each.keys[reach.marks[each.step]])
             names[each.table] |= {str(column.name) for column in each.step.columns if column in flowing}
-        return Back(
-            {table: np.unique(np.concatenate(parts)) for table, parts in found.items()},
+        return TrackedInputs(
+            {table: np.unique(np.concatenate(arrays)) for table, arrays in found.items()},
             names,
             _described(_at_work(reach.marks)),
             "; ".join(reach.doubts),
@@ -88,27 +92,29 @@ class Tracked:
         counts = list(zip(_described(dropped), dropped.values(), strict=True))
         return TrackedOutputs(np.unique(self._output.keys[fed]), counts, "; ".join(reach.doubts))
 
-    def _everything(self, why: str) -> Back:
+    def _everything(self, why: str) -> TrackedInputs:
         keys = {
             table: np.unique(np.concatenate([each.keys for each in self._inputs if each.table == table]))
             for table in self.inputs
         }
         steps = _at_work(walks.every_row(walks.ancestry(self._output.step)))
-        return Back(keys, {each.table: set(each.types) for each in self._inputs}, _described(steps), why)
+        return TrackedInputs(
+            keys, {each.table: set(each.types) for each in self._inputs}, _described(steps), why
+        )
 
 
-def load(lake: Lake, part: Partition) -> Tracked | None:
-    """None if the table-day was not tracked, or its keys can no longer be worked out."""
-    if not part.provenance:
+def load(lake: Lake, partition: Partition) -> Tracked | None:
+    """Return a partition's provenance, or None if it was not tracked or DuckDB's hash function has changed."""
+    if not partition.provenance:
         return None
     with lake.storage.workspace() as workspace:
-        (output, *inputs), probe = restore(lake.storage.fetch([part.provenance], workspace)[0])
+        (output, *inputs), probe = restore(lake.storage.fetch([partition.provenance], workspace)[0])
     with duckdb.connect() as connection:
         return Tracked(output, inputs) if connection.sql(KEY_PROBE).fetchall() == [(probe,)] else None
 
 
 def _at_work(marks: walks.Marks) -> list[FrameStep]:
-    """The steps that wrote a marked cell, or that chose, joined or made marked rows."""
+    """Return the steps that wrote a marked cell, or that chose, joined or made marked rows."""
     of_rows = (
         OperationKind.SELECT_ROWS,
         OperationKind.ADD_ROWS,

@@ -1,4 +1,4 @@
-"""What a walk has met in each table, gathered over its builds."""
+"""Collects what a walk finds in each table, over all of its builds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +17,12 @@ _SEEN_AGAIN = ("view", "incremental", "snapshot")
 
 
 @dataclass
-class Met:
+class TableVisit:
+    """What a walk has found in one table.
+
+    `feeds` are the columns whose values flow into the result, and `needs` are those that affect it in any way.
+    """
+
     table: str
     kind: str
     rows: int = 0
@@ -30,10 +35,10 @@ class Met:
     _seen: str = ""
 
     def note(self, scratch: ScratchDatabase, relation: str, rows: str) -> None:
-        """A view, or a cumulative table, can show the same rows to several builds, and they count once."""
+        """Count and sample some rows. A view or cumulative table may show a row to several builds; it counts once."""
         try:
             self._note(scratch, relation, rows)
-        except duckdb.DataError:  # a view's column may fail on rows for which no reader asked it
+        except duckdb.DataError:  # a view's column may fail on rows for which no reader computed it
             self.rows = max(self.rows, scratch.count(rows))
 
     def _note(self, scratch: ScratchDatabase, relation: str, rows: str) -> None:
@@ -71,16 +76,20 @@ class Met:
         )
 
 
-class Trail(dict[str, Met]):
+class Trail(dict[str, TableVisit]):
+    """The visits of one walk, by table. Looking up a table adds it."""
+
     def __init__(self, draft: Draft) -> None:
         super().__init__()
         self._draft = draft
 
-    def __missing__(self, table: str) -> Met:
+    def __missing__(self, table: str) -> TableVisit:
         head = self._draft.heads.get(table)
-        return self.setdefault(table, Met(table, head.materialization if head else "view"))
+        return self.setdefault(table, TableVisit(table, head.materialization if head else "view"))
 
 
-def feeding(made: Derivation, columns: Iterable[str]) -> list[tuple[str, str]]:
-    """The input columns that these are worked out from."""
-    return [(link.table, link.column) for name in columns for link in made.lineage.columns.get(name, ())]
+def feeding(derivation: Derivation, columns: Iterable[str]) -> list[tuple[str, str]]:
+    """Return the table and name of each input column that these columns are computed from."""
+    return [
+        (link.table, link.column) for name in columns for link in derivation.lineage.columns.get(name, ())
+    ]

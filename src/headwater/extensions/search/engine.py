@@ -35,18 +35,18 @@ class Engine:
         if query.is_empty:
             return SearchResults([], {}, False)
         snapshot = self._index.current(now)
-        shelf = VisibleIndex(snapshot.searcher, sees)
-        words = understand(query, self._synonyms(), shelf)
-        lookup = retrieval.lookup(query, words, shelf)
+        index = VisibleIndex(snapshot.searcher, sees)
+        words = understand(query, self._synonyms(), index)
+        lookup = retrieval.lookup(query, words, index)
         ranking, size = (
-            Ranking(SearchRequest(query, words), shelf, self._database, now),
+            Ranking(SearchRequest(query, words), index, self._database, now),
             max(_CANDIDATES, 2 * limit),
         )
         while True:
-            items = shelf.best(lookup, size)
+            items = index.best(lookup, size)
             is_all = len(items) < size
             if not is_all:
-                items += shelf.best(lookup.and_must_match(snapshot.busiest), _BUSY_CANDIDATES)
+                items += index.best(lookup.and_must_match(snapshot.busiest), _BUSY_CANDIDATES)
             results = ranking.best(list(dict.fromkeys(items)), limit + 1)
             if is_all or len(results) > limit or size >= DEEPEST:
                 break
@@ -59,9 +59,9 @@ class Engine:
         """With no thumb, it is a click. False if there is no such result, or none that may be seen."""
         if thumb not in (None, -1, 0, 1):
             raise UsageError("A thumb is 1, -1, or 0 to take it back.")
-        shelf = VisibleIndex(self._index.current(datetime.now(UTC)).searcher, sees)
+        index = VisibleIndex(self._index.current(datetime.now(UTC)).searcher, sees)
         terms = parse(text).terms
-        if is_there := shelf.has(key):
+        if is_there := index.has(key):
             votes.cast(self._database, key, terms, voter, thumb)
         return is_there
 

@@ -49,23 +49,23 @@ def synonyms_in(glossary: Glossary) -> Synonyms:
     return found
 
 
-def understand(query: SearchQuery, synonyms: Synonyms, shelf: VisibleIndex) -> list[Word]:
+def understand(query: SearchQuery, synonyms: Synonyms, index: VisibleIndex) -> list[Word]:
     found = [Word(typed, [Form(f" {stem(typed)} ")]) for typed in query.words]
     if query.unfinished:
         found[-1].begins = _UNFINISHED
     _add_synonyms(found, synonyms)
     for first, second in pairwise(found):
-        if shelf.frequency("words", joined := first.typed + second.typed):
+        if index.frequency("words", joined := first.typed + second.typed):
             first.add(joined, _JOINED, "as")
             second.add(joined, _JOINED, "as")
     kept = [word for word in found if word.typed not in FILLERS or word.begins] or found
     for word in kept:
         if not any(form.note.startswith("by") for form in word.forms) and not query.phrases:
-            _correct(word, synonyms, shelf)
+            _correct(word, synonyms, index)
     if any(word.corrected for word in kept):
         _add_synonyms(found, synonyms)
     for word in kept:
-        word.rarity = _rarity(word, shelf)
+        word.rarity = _rarity(word, index)
         for length in range(3, min(6, len(word.typed) - 2)):
             word.add(word.typed[:length], _SHORTENED, "shortened to")
     return kept
@@ -80,21 +80,21 @@ def _add_synonyms(found: list[Word], synonyms: Synonyms) -> None:
                     word.add(other, _SYNONYM, "by its synonym")
 
 
-def _correct(word: Word, synonyms: Synonyms, shelf: VisibleIndex) -> None:
+def _correct(word: Word, synonyms: Synonyms, index: VisibleIndex) -> None:
     """Only what may be seen decides whether a word is known, and what it is taken for."""
     typed = word.typed
-    if not 3 <= len(typed) <= _LONGEST or typed.isdigit() or shelf.holds("words", typed):
+    if not 3 <= len(typed) <= _LONGEST or typed.isdigit() or index.holds("words", typed):
         return
-    if any(shelf.holds(name, stem(typed)) for name in STEMMED):
+    if any(index.holds(name, stem(typed)) for name in STEMMED):
         # A stem may be shared by chance: authorization has that of author, and authorisation another.
-        for other in islice(_near(typed, 1, shelf), _MOST_CORRECTIONS if len(typed) >= _LONG else 0):
+        for other in islice(_near(typed, 1, index), _MOST_CORRECTIONS if len(typed) >= _LONG else 0):
             word.add(other, _CORRECTED, "as")
         return
-    if word.begins and any(shelf.visible(Lookup.regex_query(SCHEMA, "words", f"{typed}.*"))):
+    if word.begins and any(index.visible(Lookup.regex_query(SCHEMA, "words", f"{typed}.*"))):
         return
     word.begins = _UNKNOWN_START
     for distance in range(1, 1 + (len(typed) >= 4) + (len(typed) >= _LONG)):
-        near = list(islice(_near(typed, distance, shelf), _MOST_CORRECTIONS)) or [
+        near = list(islice(_near(typed, distance, index), _MOST_CORRECTIONS)) or [
             name for name in synonyms if _is_near(stem(typed), name, distance)
         ]
         for other in near:
@@ -103,16 +103,16 @@ def _correct(word: Word, synonyms: Synonyms, shelf: VisibleIndex) -> None:
             word.corrected = near[0]
             break
     for first, second in ((typed[:at], typed[at:]) for at in range(2, len(typed) - 1)):
-        if shelf.frequency("words", first) and shelf.frequency("words", second):
+        if index.frequency("words", first) and index.frequency("words", second):
             word.add(f"{first} {second}", _JOINED, "as")
 
 
-def _near(typed: str, distance: int, shelf: VisibleIndex) -> Iterator[str]:
+def _near(typed: str, distance: int, index: VisibleIndex) -> Iterator[str]:
     """Words of names come first."""
     close = Lookup.fuzzy_term_query(SCHEMA, "name_words", typed, distance).or_should_match(
         Lookup.fuzzy_term_query(SCHEMA, "words", typed, distance)
     )
-    while item := next(shelf.visible(close), None):
+    while item := next(index.visible(close), None):
         own = dict.fromkeys("".join(item.card.words).split())
         if not (found := [word for word in own if _is_near(typed, word, distance)]):
             return
@@ -126,7 +126,7 @@ def _is_near(typed: str, word: str, distance: int) -> bool:
     return edits(typed, word) <= distance
 
 
-def _rarity(word: Word, shelf: VisibleIndex) -> float:
+def _rarity(word: Word, index: VisibleIndex) -> float:
     """In coarse steps, with all rare words alike, so that a score is no count of hidden entries."""
-    count = sum(shelf.frequency(name, stems(word.corrected or word.typed)) for name in STEMMED)
+    count = sum(index.frequency(name, stems(word.corrected or word.typed)) for name in STEMMED)
     return 1 / (1 + 0.25 * int(log2(max(count, _RARE) / _RARE)))

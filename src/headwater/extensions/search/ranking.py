@@ -37,8 +37,8 @@ class _Scored:
 
 
 class Ranking:
-    def __init__(self, asked: SearchRequest, shelf: VisibleIndex, database: Database, now: datetime) -> None:
-        self._asked, self._shelf, self._database, self._now = asked, shelf, database, now
+    def __init__(self, asked: SearchRequest, index: VisibleIndex, database: Database, now: datetime) -> None:
+        self._asked, self._index, self._database, self._now = asked, index, database, now
         self._for_columns, self._terms = wants_columns(asked.query), asked.query.terms
         self._queries: dict[str, int] = {}
         self._votes: dict[str, list[Vote]] = {}
@@ -88,8 +88,8 @@ class Ranking:
             entry = scored.candidate.item.entry
             if scored.is_final:
                 yield scored
-            elif self._shelf.shows(entry):
-                readers = self._shelf.readers(entry.name, standing.MOST_READERS)
+            elif self._index.shows(entry):
+                readers = self._index.readers(entry.name, standing.MOST_READERS)
                 heappush(heap, self._scored(scored.candidate, readers))
 
     def _scored(self, candidate: _Candidate, readers: int | None) -> _Scored:

@@ -22,19 +22,19 @@ def wants_columns(query: SearchQuery) -> bool:
     return any(q.name == "kind" and not q.negated and EntryKind.COLUMN in q.values for q in query.qualifiers)
 
 
-def lookup(query: SearchQuery, words: list[Word], shelf: VisibleIndex) -> Lookup:
+def lookup(query: SearchQuery, words: list[Word], index: VisibleIndex) -> Lookup:
     for_columns = wants_columns(query)
     musts = [_anywhere(phrase) for phrase in query.phrases]
     musts += [piece for pattern in query.patterns for piece in _pieces(pattern)]
     nots = [] if for_columns else [_anywhere(phrase) for phrase in query.unwanted]
     for qualifier in query.qualifiers:
         if not qualifier.negated:
-            musts.append(Lookup.const_score_query(_qualified(qualifier, shelf), 0))
+            musts.append(Lookup.const_score_query(_qualified(qualifier, index), 0))
         elif not for_columns or qualifier.name == "reads":
-            nots.append(_qualified(qualifier, shelf))
+            nots.append(_qualified(qualifier, index))
     if words:
         # A flat union of terms is what lets the index skip the entries that cannot be among the best.
-        parts = _scored(words, _COLUMNS_FIRST if for_columns else _BOOSTS, shelf)
+        parts = _scored(words, _COLUMNS_FIRST if for_columns else _BOOSTS, index)
         musts.append(_any([Lookup.boost_query(term("facets", f"name:{query.whole}"), 10), *parts]))
     if len(musts) == 1 and not nots:
         return musts[0]
@@ -48,7 +48,7 @@ def named(names: Iterable[str]) -> Lookup:
     return Lookup.const_score_query(listed, 0)
 
 
-def _scored(words: list[Word], boosts: dict[str, float], shelf: VisibleIndex) -> Iterator[Lookup]:
+def _scored(words: list[Word], boosts: dict[str, float], index: VisibleIndex) -> Iterator[Lookup]:
     weights: dict[str, float] = {}
     for word in words:
         for form in word.forms:
@@ -58,7 +58,7 @@ def _scored(words: list[Word], boosts: dict[str, float], shelf: VisibleIndex) ->
             yield from _spelled(f"{word.typed}*")
     for part, weight in weights.items():
         for field, boost in boosts.items():
-            if shelf.frequency(field, part):
+            if index.frequency(field, part):
                 yield Lookup.boost_query(term(field, part), weight * boost)
 
 
@@ -80,14 +80,14 @@ def _spelled(pattern: str) -> Iterator[Lookup]:
         yield Lookup.const_score_query(_matching(field, pattern), score)
 
 
-def _qualified(qualifier: Qualifier, shelf: VisibleIndex) -> Lookup:
+def _qualified(qualifier: Qualifier, index: VisibleIndex) -> Lookup:
     name, values = qualifier.name, qualifier.values
     if name == "kind" and EntryKind.COLUMN in values and not qualifier.negated:
         return Lookup.all_query()
     if name == "reads":
         # A pattern, or a name that is not checked, would tell of hidden tables.
-        tables = (item.entry for value in values for item in shelf.best(term("facets", f"name:{value}"), 20))
-        return _any(term("facets", f"reads:{folded(table.name)}") for table in tables if shelf.shows(table))
+        tables = (item.entry for value in values for item in index.best(term("facets", f"name:{value}"), 20))
+        return _any(term("facets", f"reads:{folded(table.name)}") for table in tables if index.shows(table))
     return _any(_matching("facets", f"{name}:{value}") for value in values)
 
 

@@ -10,9 +10,9 @@ from headwater.tracking.calls import Call, by_label, by_row, laid_over, listed, 
 from headwater.tracking.formulas import CONSTANT, NOTHING, Formula, FrameState, overwritten, union
 from headwater.tracking.graph import ColumnVersion, OperationKind, Role
 from headwater.tracking.maps import RowSpan, Take, compact, mask_of
-from headwater.tracking.outside import current
+from headwater.tracking.proxy import is_data, labels_of
 from headwater.tracking.rules.indexing import IndexKeys, chooser, is_all, is_mask, keys_of, located, placing
-from headwater.tracking.twins import is_data, labels_of
+from headwater.tracking.sessions import current
 
 _IMPUTING = {"fillna", "ffill", "bfill", "interpolate", "combine_first", "isna", "isnull"}
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from headwater._compat.pandas import array_at
 from headwater.tracking.callers import fields_read
 from headwater.tracking.calls import Call, aligned, by_label, by_row, meeting, origin, require, rule, state_of
 from headwater.tracking.formulas import (
@@ -20,8 +21,8 @@ from headwater.tracking.formulas import (
 )
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import taking
-from headwater.tracking.outside import current
-from headwater.tracking.twins import Proxy, array_at, is_data, labels_of, plain, width
+from headwater.tracking.proxy import Proxy, is_data, labels_of, plain, width
+from headwater.tracking.sessions import current
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")

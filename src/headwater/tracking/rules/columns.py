@@ -6,8 +6,8 @@ from headwater.tracking.calls import Call, by_row, listed, require, rule
 from headwater.tracking.dispatch import COPIES
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind
-from headwater.tracking.outside import current
-from headwater.tracking.twins import is_data, labels_of, plain, width
+from headwater.tracking.proxy import is_data, labels_of, plain, width
+from headwater.tracking.sessions import current
 
 
 @rule(" ".join(COPIES))

@@ -11,7 +11,7 @@ from headwater.tracking.calls import Call, aligned, listed, meeting, require, ru
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import RowSpan, compact, taking
-from headwater.tracking.twins import labels_of, plain
+from headwater.tracking.proxy import labels_of, plain
 
 _MERGE, _JOIN = inspect.signature(pd.merge), inspect.signature(pd.DataFrame.join)
 _PLACES = ("_headwater_left", "_headwater_right")

@@ -10,6 +10,7 @@ from headwater.tracking.calls import Call, by_row, listed, positions, require, r
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Groups, Maps, Ranges, Rows, Take, compact, taking
+from headwater.tracking.proxy import labels_of, width
 from headwater.tracking.rules.rows import keeping
 from headwater.tracking.rules.windows import (
     FILLS,
@@ -20,7 +21,6 @@ from headwater.tracking.rules.windows import (
     known_positions,
     shifted,
 )
-from headwater.tracking.twins import labels_of, width
 
 _AGGREGATES = f"{REDUCTIONS} size first last agg aggregate"
 _IN_ANY_ORDER = {*REDUCTIONS.split(), "size"} - {"idxmin", "idxmax"}

@@ -9,9 +9,9 @@ from headwater.tracking.calls import Call, by_row, origin, positions, require, r
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, stacked, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Ranges, compact, taking
-from headwater.tracking.outside import current
+from headwater.tracking.proxy import plain
 from headwater.tracking.rules.rows import keeping
-from headwater.tracking.twins import plain
+from headwater.tracking.sessions import current
 
 ALL = slice(None)
 

@@ -10,8 +10,8 @@ from headwater.tracking.calls import Call, listed, origin, positions, require, r
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything, Groups, Maps, back_through, mask_of, taking
-from headwater.tracking.outside import current
-from headwater.tracking.twins import labels_of
+from headwater.tracking.proxy import labels_of
+from headwater.tracking.sessions import current
 
 _BY_LABEL = ("drop", "sort_index", "truncate", "reindex", "filter")
 _REORDER = ("sort_values", "sort_index", "sample", "take", "reindex", "nlargest", "nsmallest", "explode")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from headwater._compat.pandas import array_at
 from headwater.tracking.calls import Call, positions, require, rule
 from headwater.tracking.formulas import (
     NOTHING,
@@ -18,8 +19,8 @@ from headwater.tracking.formulas import (
 )
 from headwater.tracking.graph import OperationKind
 from headwater.tracking.maps import Everything, Maps, Ranges, Rows, Take, compact, taking
-from headwater.tracking.outside import current
-from headwater.tracking.twins import array_at, is_data, labels_of
+from headwater.tracking.proxy import is_data, labels_of
+from headwater.tracking.sessions import current
 
 REDUCTIONS = "sum prod mean median min max std var sem skew kurt count nunique any all quantile idxmin idxmax"
 SHIFTS, FILLS, RUNNING = "shift diff pct_change", "ffill bfill", "cumsum cumprod cummin cummax"

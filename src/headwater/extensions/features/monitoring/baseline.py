@@ -1,6 +1,6 @@
-"""What is learned once from the reference: how to lay rows out as columns, and what outcome each row suggests.
+"""The baseline that is fitted once to the reference period: how to encode rows, and what outcome to expect.
 
-The model's own predictions play no part, so verdicts are the same for a good model, a bad one, or a new one.
+The monitored model's predictions play no part, so verdicts are the same for a good model, a bad one, or a new one.
 """
 
 from dataclasses import dataclass
@@ -15,35 +15,37 @@ from headwater.extensions.features.monitoring.summaries import Bins, Coding, Per
 
 FEWEST_LABELS = 100
 _GRID = np.linspace(0.001, 0.999, 101)
-_COMMON = 0.03  # a rarer level is adjusted for, but is no direction of its own
+_COMMON = 0.03  # a rarer level is adjusted for, but is not tested as a direction
 _MOST_PAIRS, _ROWS_A_PAIR = 30, 100
 
 
 @dataclass(frozen=True)
-class Laid:
-    """A sample as columns."""
+class EncodedSample:
+    """A period's sample as numeric matrices, with one row for each sampled row."""
 
     summary: PeriodSummary
-    columns: Floats  # enough to fit a curve in each feature, and the products that bear on the outcome
-    directions: Floats  # a few for each feature, with unit variance
+    columns: Floats  # a spline basis for each feature, and the interactions that affect the outcome
+    directions: Floats  # a few summaries of each feature, with unit variance, along which shifts are tested
     outcomes: Floats  # the label as a number, or a column for each class
-    scores: Floats  # the outcomes that the features suggest
+    scores: Floats  # the outcomes that the baseline predicts from the features
 
 
 class _Feature:
+    """Encodes one column as basis columns and directions, by the reference's quantiles or levels."""
+
     def __init__(self, bins: Bins, values: Floats) -> None:
         self._bins = bins
         present = values[~np.isnan(values)]
         self._grid = np.quantile(present, _GRID, method="nearest") if len(present) else np.zeros(len(_GRID))
 
-    def lay(self, values: Floats) -> tuple[Floats, Floats]:
+    def encode(self, values: Floats) -> tuple[Floats, Floats]:
         if self._bins.edges is None:
             levels = (values[:, None] == np.arange(self._bins.size)).astype(float)
             return levels, levels
         missing, (low, middle, high) = np.isnan(values), self._grid[[0, 50, -1]]
         filled = np.where(missing, middle, values)
         rank = (self._grid.searchsorted(filled, "left") + self._grid.searchsorted(filled, "right")) / 202
-        # Far values are kept apart from the last of the reference's, but cannot take over a fit.
+        # Clipping keeps outliers distinct from the reference's extremes, but stops them from dominating a fit.
         width = (high - low) or 1
         curve = spline(
             (np.clip(filled, low - width, high + width) - middle) / width, (self._grid - middle) / width
@@ -53,6 +55,8 @@ class _Feature:
 
 
 class Baseline:
+    """A regression of the label on the features, fitted to the reference period."""
+
     def __init__(self, coded: Coding, reference: PeriodSummary) -> None:
         self.is_regression = coded.label.edges is not None
         self._features = [_Feature(b, v) for b, v in zip(coded.features, reference.values.T, strict=True)]
@@ -67,23 +71,23 @@ class Baseline:
         labels = reference.labels[known] if self.has_labels else np.zeros(1)
         self._label = _Feature(coded.label, labels)
         self._label_scale = Scale(labels[:, None])
-        # Of two classes, one says all.
+        # Of two classes, one column is enough.
         classes = np.unique(labels)
         self._classes = classes[:1] if len(classes) == 2 else classes
         if not self.has_labels:
-            self.reference = self.lay(reference)
+            self.reference = self.encode(reference)
             return
         self._fit = np.zeros((columns.shape[1] + 1, 1 if self.is_regression else len(self._classes)))
-        laid = self.lay(reference)
-        left = laid.outcomes[known] - self._learn(laid)[1]
-        self._pairs = _strongest_pairs(laid.directions[known], left, np.array(self.owners))
+        encoded = self.encode(reference)
+        left = encoded.outcomes[known] - self._learn(encoded)[1]
+        self._pairs = _strongest_pairs(encoded.directions[known], left, np.array(self.owners))
         self._fit = np.zeros((len(self._fit) + self._pairs.shape[1], left.shape[1]))
-        self._fit, unseen = self._learn(self.lay(reference))
-        self.reference = self.lay(reference)
+        self._fit, unseen = self._learn(self.encode(reference))
+        self.reference = self.encode(reference)
         # A row's own label must not raise its score, as it cannot in a later period.
         self.reference.scores[known] = unseen
 
-    def lay(self, summary: PeriodSummary) -> Laid:
+    def encode(self, summary: PeriodSummary) -> EncodedSample:
         columns, directions, _ = self._blocks(summary)
         directions = self._scales[1](directions[:, self._kept])
         products = directions[:, self._pairs[0]] * directions[:, self._pairs[1]]
@@ -92,42 +96,44 @@ class Baseline:
             outcomes = np.clip(self._label_scale(summary.labels[:, None]), -20, 20)
         else:
             outcomes = (summary.labels[:, None] == self._classes).astype(float)
-        return Laid(summary, columns, directions, outcomes, columns @ self._fit)
+        return EncodedSample(summary, columns, directions, outcomes, columns @ self._fit)
 
     def label_columns(self, labels: Floats) -> Floats:
-        return self._label.lay(labels)[0]
+        return self._label.encode(labels)[0]
 
     @cached_property
     def _labelling(self) -> Floats | None:
         return labelling(self.reference)
 
-    def chance_of_label(self, laid: Laid) -> Floats:
-        """For each row, had it been in the reference."""
-        return chance_of_label(laid, self._labelling)
+    def chance_of_label(self, encoded: EncodedSample) -> Floats:
+        """Return the probability that each row would have had a label in the reference period."""
+        return chance_of_label(encoded, self._labelling)
 
-    def _learn(self, laid: Laid) -> tuple[Floats, Floats]:
-        columns, outcomes = laid.columns[laid.summary.known], laid.outcomes[laid.summary.known]
+    def _learn(self, encoded: EncodedSample) -> tuple[Floats, Floats]:
+        columns, outcomes = encoded.columns[encoded.summary.known], encoded.outcomes[encoded.summary.known]
         fits = (left_out(columns, outcomes, strength) for strength in (1, 30, 1000))
         return min(fits, key=lambda fit: ((fit[1] - outcomes) ** 2).sum())
 
     def _blocks(self, summary: PeriodSummary) -> tuple[Floats, Floats, list[int]]:
-        laid = [feature.lay(values) for feature, values in zip(self._features, summary.values.T, strict=True)]
-        owners = [at for at, (_, directions) in enumerate(laid) for _ in directions.T]
-        return np.column_stack([c for c, _ in laid]), np.column_stack([d for _, d in laid]), owners
+        encoded = [
+            feature.encode(values) for feature, values in zip(self._features, summary.values.T, strict=True)
+        ]
+        owners = [at for at, (_, directions) in enumerate(encoded) for _ in directions.T]
+        return np.column_stack([c for c, _ in encoded]), np.column_stack([d for _, d in encoded]), owners
 
 
-def labelling(laid: Laid) -> Floats | None:
-    """A fit of which rows have a label, or None if all have."""
-    known = laid.summary.known
-    return None if known.all() else logistic(laid.columns, known.astype(float), laid.summary.weights)
+def labelling(encoded: EncodedSample) -> Floats | None:
+    """Return the coefficients of a logistic fit of which rows have a label, or None if all have."""
+    known = encoded.summary.known
+    return None if known.all() else logistic(encoded.columns, known.astype(float), encoded.summary.weights)
 
 
-def chance_of_label(laid: Laid, fit: Floats | None) -> Floats:
-    return np.ones(len(laid.columns)) if fit is None else np.asarray(expit(laid.columns @ fit))
+def chance_of_label(encoded: EncodedSample, fit: Floats | None) -> Floats:
+    return np.ones(len(encoded.columns)) if fit is None else np.asarray(expit(encoded.columns @ fit))
 
 
 def _strongest_pairs(directions: Floats, left: Floats, owners: np.ndarray) -> np.ndarray:
-    """The products of two features' directions that explain most of what each alone leaves."""
+    """Return the pairs of directions, of different features, whose products best explain the residuals `left`."""
     strength = sum(((directions.T * column) @ directions) ** 2 for column in left.T)
     strength = strength / np.maximum((directions.T**2 * (left**2).sum(axis=1)) @ directions**2, 1e-9)
     pairs = np.array(np.nonzero(owners[:, None] < owners))

@@ -1,4 +1,4 @@
-"""How a monitor's columns are read, given their types."""
+"""Builds the SQL that reads a monitor's columns, given their types."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,10 @@ Types = Mapping[str, Mapping[str, str]]  # by table, then column
 
 
 class MonitoredColumns:
-    """SQL for each, on the predictions as `p` and the labels as `l`. It refuses tables that do not fit."""
+    """SQL expressions for a monitor's day, features, label and prediction.
+
+    They call the predictions table `p` and the labels table `l`. Raises ProjectError if the tables do not fit.
+    """
 
     def __init__(self, name: str, monitor: Monitor, types: Types, timezone: str) -> None:
         self._file, self._monitor, self._timezone = monitor_file(name), monitor, timezone

@@ -1,4 +1,4 @@
-"""When drift calls for retraining."""
+"""Decides when drift calls for retraining."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from headwater.state.verdicts import Kind, MonitorVerdict
 
 @dataclass(frozen=True)
 class Episode:
-    drift: Kind  # its latest
+    """A run of consecutive periods with drift that calls for retraining."""
+
+    drift: Kind  # the kind of drift in its latest period
     first: date
     last: date
     periods: tuple[date, ...]
@@ -20,9 +22,9 @@ class Episode:
 def current_episode(
     monitor: Monitor, verdicts: Sequence[MonitorVerdict], signalled: Collection[date]
 ) -> Episode | None:
-    """The latest run of complete periods that call for retraining, unless a period since is known not to.
+    """Return the latest run of complete periods that call for retraining, or None if it has ended or is too short.
 
-    A period that waits for labels neither ends a run nor counts in it. A new reference starts a new one.
+    A period that waits for labels neither ends a run nor counts in it. A new reference starts a new run.
     """
     run: list[MonitorVerdict] = []
     for verdict in verdicts:

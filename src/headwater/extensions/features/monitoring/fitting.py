@@ -1,4 +1,4 @@
-"""The small regressions that the tests of drift adjust with."""
+"""The small regressions that the drift tests use to adjust for other columns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ _MOST_STEPS = 12
 
 
 class Scale:
-    """Centres columns and gives them unit variance, as they were in the rows that it was made from."""
+    """Standardises columns by the mean and deviation of the rows that it was made from."""
 
     def __init__(self, columns: Floats) -> None:
         self._mean, spread = columns.mean(axis=0), columns.std(axis=0)
@@ -25,18 +25,19 @@ class Scale:
 
 
 def spline(values: Floats, like: Floats) -> Floats:
-    """Columns whose sums are the broken lines with corners at the quantiles of `like`."""
+    """Return a linear spline basis for `values`, with knots at quantiles of `like`."""
     knots = np.unique(np.quantile(like, _KNOTS))
     return np.column_stack([values, np.maximum(values[:, None] - knots, 0)])
 
 
 def design(*blocks: Floats) -> Floats:
+    """Return a design matrix: an intercept, then the standardised blocks."""
     columns = np.column_stack(blocks)
     return np.column_stack([np.ones(len(columns)), Scale(columns)(columns)])
 
 
 def residuals(columns: Floats, targets: Floats, weights: Floats, groups: Codes) -> tuple[Floats, Floats]:
-    """What a fit to all rows leaves, and what each group is left with by a fit to the other groups."""
+    """Return the residuals of a ridge fit to all rows, and each group's residuals under a fit to the other groups."""
     root = np.sqrt(weights)[:, None]
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
     both = np.column_stack([columns, targets]) * root
@@ -53,7 +54,7 @@ def residuals(columns: Floats, targets: Floats, weights: Floats, groups: Codes) 
 
 
 def left_out(columns: Floats, targets: Floats, strength: float) -> tuple[Floats, Floats]:
-    """The coefficients, and what each row would be given by a fit to all the others."""
+    """Return the coefficients of a ridge fit, and its leave-one-out predictions."""
     inverse = np.linalg.inv(columns.T @ columns + strength * _penalty(columns))
     coefficients = inverse @ (columns.T @ targets)
     leverage = ((columns @ inverse) * columns).sum(axis=1, keepdims=True)
@@ -61,8 +62,8 @@ def left_out(columns: Floats, targets: Floats, strength: float) -> tuple[Floats,
 
 
 def logistic(columns: Floats, events: Floats, weights: Floats) -> Floats:
-    """The coefficients, by Newton's method. A step that makes the fit worse is halved."""
-    # The curvature costs the most, and only steers, so it is taken in single precision.
+    """Return the coefficients of a logistic regression, by Newton's method. A step that worsens the fit is halved."""
+    # The Hessian costs the most and only sets the direction, so it is computed in single precision.
     penalty, coarse = _penalty(columns), columns.astype(np.float32)
 
     def loss(attempt: Floats) -> float:

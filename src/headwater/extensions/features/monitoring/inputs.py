@@ -1,11 +1,11 @@
-"""Whether P(x) has moved, which needs no label; and whether the rows that have a label are like the rest."""
+"""Tests that need no label values: whether P(x) has moved, and whether labelled rows are like the rest."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from headwater.checks.learned.statistics import Floats, chance_psi, psi
-from headwater.extensions.features.monitoring.baseline import Baseline, Laid
+from headwater.extensions.features.monitoring.baseline import Baseline, EncodedSample
 from headwater.extensions.features.monitoring.fitting import Scale, spline
 from headwater.extensions.features.monitoring.shifts import Days, Gaps, plain
 from headwater.extensions.features.monitoring.summaries import PeriodSummary
@@ -17,7 +17,10 @@ _MOST_CROSSED = 20
 def feature_shifts(
     names: Sequence[str], reference: PeriodSummary, period: PeriodSummary, tolerance: float
 ) -> list[FeatureShift]:
-    """Over all rows. The root of a PSI is about the shift of a mean, in standard deviations, that would give it."""
+    """Return each feature's population stability index (PSI) over all rows, the moved features first.
+
+    The square root of a PSI is about the shift of a mean, in standard deviations, that would give it.
+    """
     found = []
     for name, *counts in zip(names, reference.counts, period.counts, strict=True):
         before, now = (days.sum(axis=1) for days in counts)
@@ -30,15 +33,18 @@ def feature_shifts(
 
 
 def input_shift(
-    baseline: Baseline, period: Laid, features: Sequence[FeatureShift], tolerance: float
+    baseline: Baseline, period: EncodedSample, features: Sequence[FeatureShift], tolerance: float
 ) -> Shift:
-    """Features can also move together, each too little to show, or change only in how they go with each other."""
+    """Return the overall shift of the inputs.
+
+    It also catches features that move together, each too little to show, and changes in their correlations.
+    """
     owners = np.array(baseline.owners)
     firsts = np.unique(owners, return_index=True)[1][:_MOST_CROSSED]
     left, right = (firsts[side] for side in np.triu_indices(len(firsts), 1))
     crossed = (
-        np.column_stack([laid.scores, laid.directions[:, left] * laid.directions[:, right]])
-        for laid in (baseline.reference, period)
+        np.column_stack([encoded.scores, encoded.directions[:, left] * encoded.directions[:, right]])
+        for encoded in (baseline.reference, period)
     )
     joint = of_all_rows(baseline.reference, period, *crossed)
     jointly = float(np.abs(joint.sizes)[joint.beyond(tolerance)].max(initial=0))
@@ -48,18 +54,18 @@ def input_shift(
     return Shift(jointly, True)
 
 
-def of_all_rows(reference: Laid, period: Laid, before: Floats, now: Floats) -> Gaps:
+def of_all_rows(reference: EncodedSample, period: EncodedSample, before: Floats, now: Floats) -> Gaps:
     scale = Scale(before)
     return plain(
         *(
-            Days.of(scale(columns) * laid.summary.weights[:, None], laid.summary.days)
-            for laid, columns in ((reference, before), (period, now))
+            Days.of(scale(columns) * encoded.summary.weights[:, None], encoded.summary.days)
+            for encoded, columns in ((reference, before), (period, now))
         )
     )
 
 
-def is_selective(period: Laid) -> bool:
-    """It errs towards yes, which only makes a verdict wait."""
+def is_selective(period: EncodedSample) -> bool:
+    """Return whether labelled rows differ from unlabelled ones. It errs towards yes, which only delays a verdict."""
     known = period.summary.known
     if min(known.sum(), (~known).sum()) < 2:
         return False
@@ -73,6 +79,6 @@ def is_selective(period: Laid) -> bool:
 
 
 def _binned(counts: Floats) -> Days:
-    """Each bin, and each with all before it."""
+    """Return the daily counts of each bin, and the cumulative counts."""
     sums = np.column_stack([counts, counts.cumsum(axis=1)[:, 1:-1]])
     return Days(counts.sum(axis=1), sums, sums.sum(axis=0))

@@ -14,7 +14,7 @@ from headwater.extensions.features.monitoring import inputs
 from headwater.extensions.features.monitoring.baseline import (
     FEWEST_LABELS,
     Baseline,
-    Laid,
+    EncodedSample,
     chance_of_label,
     labelling,
 )
@@ -25,13 +25,14 @@ from headwater.project.monitors import Monitor
 from headwater.state.verdicts import AS_GOOD_AS_ALL, Judgement, Kind, Shift
 
 FEWEST_ROWS = 100
-_VAGUEST = 0.25  # the standard error, in standard deviations, past which "no drift" would say nothing
+_VAGUEST = 0.25  # the standard error, in standard deviations, above which "no drift" cannot be concluded
 
 
 def judge(monitor: Monitor, baseline: Baseline, summary: PeriodSummary) -> Judgement:
+    """Return the kind of drift between the baseline's reference and a period, with the evidence."""
     if summary.rows < FEWEST_ROWS:
         return Judgement("unknown")
-    period, tolerance = baseline.lay(summary), monitor.tolerance
+    period, tolerance = baseline.encode(summary), monitor.tolerance
     features = inputs.feature_shifts(monitor.features, baseline.reference.summary, summary, tolerance)
     moved = inputs.input_shift(baseline, period, features, tolerance)
     expected = float(summary.weights @ baseline.chance_of_label(period))
@@ -45,27 +46,29 @@ def judge(monitor: Monitor, baseline: Baseline, summary: PeriodSummary) -> Judge
 
 
 class _Labelled:
-    """The reference's rows that have a label, then the period's."""
+    """The labelled rows of the reference followed by those of the period, with the tests that compare them."""
 
-    def __init__(self, baseline: Baseline, period: Laid) -> None:
+    def __init__(self, baseline: Baseline, period: EncodedSample) -> None:
         self.baseline, self.period, self.sides = baseline, period, (baseline.reference, period)
-        self.later = self.pooled([np.full(len(laid.scores), laid is period) for laid in self.sides])
-        self.days = self.pooled([laid.summary.days for laid in self.sides])
-        self.outcomes = self.pooled([laid.outcomes for laid in self.sides])
-        self.scores = self.pooled([laid.scores for laid in self.sides])
+        self.later = self.pooled([np.full(len(encoded.scores), encoded is period) for encoded in self.sides])
+        self.days = self.pooled([encoded.summary.days for encoded in self.sides])
+        self.outcomes = self.pooled([encoded.outcomes for encoded in self.sides])
+        self.scores = self.pooled([encoded.scores for encoded in self.sides])
         self.directions = self.standard(
-            np.column_stack([self.scores, self.pooled([laid.directions for laid in self.sides])])
+            np.column_stack([self.scores, self.pooled([encoded.directions for encoded in self.sides])])
         )
         self.alike = np.ones(len(self.later))
 
     def pooled(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
-        return np.concatenate([a[laid.summary.known] for a, laid in zip(arrays, self.sides, strict=True)])
+        return np.concatenate(
+            [a[encoded.summary.known] for a, encoded in zip(arrays, self.sides, strict=True)]
+        )
 
     def standard(self, columns: Floats) -> Floats:
         return np.clip(Scale(columns[~self.later])(columns), -10, 10)
 
     def outcome(self) -> Gaps:
-        """P(y)."""
+        """Test for a shift in P(y)."""
         columns = self.outcomes
         if self.baseline.is_regression:
             columns = np.column_stack([columns, np.abs(columns - np.median(columns[~self.later]))])
@@ -73,24 +76,24 @@ class _Labelled:
         return plain(*(Days.of(columns[side], self.days[side]) for side in (~self.later, self.later)))
 
     def relation(self) -> tuple[Gaps, Floats]:
-        """P(y|x). The first direction is the same for all rows."""
+        """Test for a shift in P(y|x). The first direction is constant, so it tests the overall level."""
         outcomes = self.outcomes
         if self.baseline.is_regression:
             errors = np.clip(self.standard(outcomes - self.scores), -5, 5)
             outcomes = np.column_stack([errors, np.abs(errors)])
         curves = [spline(score, score[~self.later]) for score in self.scores.T]
-        columns = design(self.pooled([laid.columns[:, 1:] for laid in self.sides]), *curves)
+        columns = design(self.pooled([encoded.columns[:, 1:] for encoded in self.sides]), *curves)
         directions = np.column_stack([self.alike, self.directions])
         return given(columns, outcomes, directions, self.later, self.days, self.alike)
 
     def inputs_by_label(self, weights: Floats) -> Gaps:
-        """P(x|y). The first outcomes are the scores."""
-        labels = self.baseline.label_columns(self.pooled([laid.summary.labels for laid in self.sides]))
+        """Test for a shift in P(x|y). The first outcomes tested are the scores."""
+        labels = self.baseline.label_columns(self.pooled([encoded.summary.labels for encoded in self.sides]))
         directions = np.column_stack([self.alike, self.standard(self.outcomes)])
         return given(design(labels), self.directions, directions, self.later, self.days, weights)[0]
 
     def selected_alike(self) -> Floats:
-        """Weights that put each side through the other's choice of which features get a label."""
+        """Return weights that give each side the other's chance of getting a label, so that selection cancels out."""
         before = chance_of_label(self.baseline.reference, labelling(self.period))
         weights = self.pooled([before, self.baseline.chance_of_label(self.period)])
         return np.asarray(
@@ -98,7 +101,7 @@ class _Labelled:
         )
 
     def hidden_selection(self) -> float:
-        """How far P(y|x) could seem to move through a choice by label that the scores fail to show."""
+        """Return how far P(y|x) could seem to move if labels were selected by value in a way that the scores miss."""
         known, scores = self.period.summary.known, self.period.scores
         spread = np.maximum(scores.std(axis=0), 1e-9)
         gap = np.abs(scores[known].mean(axis=0) - scores[~known].mean(axis=0)) / spread
@@ -123,7 +126,7 @@ def _with_labels(monitor: Monitor, rows: _Labelled, so_far: Judgement) -> Judgem
             and not so_far.selective
             and (~rows.period.summary.known).any()
         ):
-            # The features would have shown a choice by the label's value, though not one by the size of the error.
+            # The features would reveal selection by the label's value, but not selection by the size of the error.
             shown = allowance[:1] if rows.baseline.is_regression else allowance
             shown[:, 0], shown[:, 1:] = np.minimum(shown[:, 0], rows.hidden_selection()), 0
     certain = relation.less(allowance)
@@ -144,8 +147,11 @@ def _with_labels(monitor: Monitor, rows: _Labelled, so_far: Judgement) -> Judgem
 
 
 def _label_drift_fits(rows: _Labelled, so_far: Judgement, relation: Gaps, tolerance: float) -> bool:
-    """P(x|y) must hold, and hold better than P(x) and P(y|x) do, or a small sample would fit any of them."""
-    scores = inputs.of_all_rows(*rows.sides, *(laid.scores for laid in rows.sides)).z.max()
+    """Return whether label drift explains the period.
+
+    P(x|y) must hold, and hold better than P(x) and P(y|x) do, since a small sample would fit any of them.
+    """
+    scores = inputs.of_all_rows(*rows.sides, *(encoded.scores for encoded in rows.sides)).z.max()
     # Labels that are chosen by their value also keep P(x|y), but they leave the inputs of all rows as they were.
     if so_far.outstanding > AS_GOOD_AS_ALL and scores < 3.5:
         return False

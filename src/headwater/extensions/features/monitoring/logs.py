@@ -1,4 +1,4 @@
-"""A monitor's predictions with their labels, read from a release only as far as they are needed."""
+"""Reads a monitor's predictions and their labels from a release."""
 
 from datetime import date
 from functools import cached_property
@@ -21,12 +21,14 @@ def columns_in(draft: Draft, name: str, monitor: Monitor, timezone: str) -> Moni
 
 
 class PredictionLog:
+    """A monitor's predictions joined with their labels. Days are loaded into a temporary table as they are needed."""
+
     def __init__(
         self, connection: duck.Connection, draft: Draft, monitor: Monitor, columns: MonitoredColumns
     ) -> None:
         self.connection, self._draft, self._monitor, self._columns = connection, draft, monitor, columns
         heads = [draft.heads[table] for table in monitor.tables]
-        # Otherwise any change may touch any day, and all must be read to find out which.
+        # Unless the tables are daily, any change may touch any day, and all rows must be read to find out which.
         self._is_by_day = monitor.day == DAY and all(
             h.kind is TableKind.DAILY and not h.view_sql for h in heads
         )
@@ -36,18 +38,26 @@ class PredictionLog:
     @cached_property
     def days(self) -> list[date]:
         if self._is_by_day:
-            return [part.day for part in self._draft.read(self._monitor.predictions) if part.rows]
+            return [
+                partition.day for partition in self._draft.read(self._monitor.predictions) if partition.rows
+            ]
         self._load(EVERY_DAY)
         return sorted(self._checksums)
 
     def files(self, span: Span) -> str:
-        """A digest of the files that these days' rows come from. It reads none of them."""
+        """Return a digest of the files that hold these days' rows. For daily tables, no file is read."""
         if not self._is_by_day:
             return self.content(span)
-        return digest(*((part.schema, part.files) for parts in self._parts(span).values() for part in parts))
+        return digest(
+            *(
+                (partition.schema, partition.files)
+                for partitions in self._partitions(span).values()
+                for partition in partitions
+            )
+        )
 
     def content(self, span: Span) -> str:
-        """A digest of the rows."""
+        """Return a digest of these days' rows."""
         self.need(span)
         return digest(*(self._checksums.get(day) for day in self._within(span)))
 
@@ -63,7 +73,7 @@ class PredictionLog:
     def _within(self, span: Span) -> list[date]:
         return [day for day in self.days if span[0] <= day <= span[1]]
 
-    def _parts(self, span: Span) -> dict[str, list[Partition]]:
+    def _partitions(self, span: Span) -> dict[str, list[Partition]]:
         monitor = self._monitor
         found = {monitor.predictions: self._draft.read(monitor.predictions, *span)}
         if labels := monitor.labels:
@@ -74,7 +84,7 @@ class PredictionLog:
         monitor, columns = self._monitor, self._columns
         duck.bind(
             self.connection,
-            self._draft.relations(monitor.tables, self._parts(span) if self._is_by_day else {}),
+            self._draft.relations(monitor.tables, self._partitions(span) if self._is_by_day else {}),
         )
         label, join = self._labels()
         named = {"day": columns.day, "label": label, "prediction": columns.prediction}
@@ -93,7 +103,10 @@ class PredictionLog:
         self._loaded.update(self._checksums)
 
     def _labels(self) -> tuple[str, str]:
-        """The label, and the join that brings it. Of several for one prediction, the latest day's counts."""
+        """Return SQL for the label, and the join that it needs.
+
+        Of several labels for one prediction, the latest wins.
+        """
         monitor, label = self._monitor, self._columns.label
         if not (labels := monitor.labels):
             return label, ""

@@ -1,4 +1,4 @@
-"""Which days a period is compared with."""
+"""Chooses the reference days with which a period is compared."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -9,11 +9,11 @@ from headwater.state.verdicts import MonitorVerdict
 
 
 class References:
-    """The latest declared span before the period, until the model is retrained while there is drift.
+    """Chooses each period's reference.
 
-    The first period after that is the new normal. Those that follow join it, up to the declared length,
-    unless they have label or concept drift.
-    Ask for each period in order, and tell it each verdict.
+    It is the latest declared span before the period, until the model is retrained during drift. The first period
+    after that becomes the reference. Later periods join it, up to the declared length, unless they have label or
+    concept drift. For each period in order, call `before`, and then `note` with its verdict.
     """
 
     def __init__(self, monitor: Monitor, trained: Sequence[date]) -> None:

@@ -1,4 +1,4 @@
-"""What a monitor has found, as it was last stored."""
+"""The report of a monitor's stored verdicts."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -12,12 +12,14 @@ from headwater.state.verdicts import MonitorVerdict, Shift
 
 @dataclass(frozen=True)
 class MonitorReport:
+    """A monitor's verdict on each period, and the drift episode that now calls for retraining, if any."""
+
     name: str
     model: str | None
     periods: tuple[MonitorVerdict, ...]
     episode: Episode | None  # the drift that now calls for retraining
     note: str = ""  # why there are no periods
-    judged: int = 0  # how many were worked out anew
+    judged: int = 0  # how many periods were judged in this run
 
 
 def stored_report(database: Database, name: str, monitor: Monitor) -> MonitorReport:
@@ -28,7 +30,7 @@ def stored_report(database: Database, name: str, monitor: Monitor) -> MonitorRep
 
 
 def without(report: MonitorReport, monitor: Monitor, masked: Collection[str]) -> MonitorReport:
-    """With no figure that is about one of these columns."""
+    """Return the report without any figure about the `masked` columns."""
     closed = {name.lower() for name in masked}
     no_label = monitor.label.lower() in closed
 

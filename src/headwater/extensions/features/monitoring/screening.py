@@ -1,4 +1,4 @@
-"""What may be shown of a monitor's findings."""
+"""Applies access policies to a monitor's report."""
 
 from headwater.access.rights import Access
 from headwater.extensions.features.monitoring.reports import MonitorReport, without

@@ -17,12 +17,12 @@ Flags = NDArray[np.bool_]
 CHANCE = 0.001  # that one family of tests finds a shift where there is none
 _TINY = 1e-12
 _FOLDS = 29  # of the reference's days; a prime, so that no fold is one day of the week
-_LEAST_OVERLAP = 30  # about the number of a period's rows that have their like in the reference
+_LEAST_OVERLAP = 30  # roughly, the fewest rows of a period that must resemble rows of the reference
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """Differences, each with its standard error and that error's degrees of freedom."""
+    """Differences of means, each with its standard error and that error's degrees of freedom."""
 
     sizes: Floats
     errors: Floats
@@ -45,7 +45,7 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Days:
-    """For each day, its number of rows and the sum of each column; and each column's sum of squares."""
+    """Sufficient statistics of some columns: each day's row count and sums, and the overall sums of squares."""
 
     rows: Floats
     sums: Floats
@@ -66,7 +66,7 @@ class Days:
         return np.asarray(np.maximum(self.squares / self.rows.sum() - self.mean**2, 0))
 
     def between(self) -> Floats:
-        """The variance of the days' own means, by analysis of variance. It is 0 where chance explains it."""
+        """Return the variance between days, by analysis of variance, or 0 where chance explains it."""
         days, total = len(self.rows), self.rows.sum()
         if days < 3 or total <= days:
             return np.zeros_like(self.squares)
@@ -77,6 +77,7 @@ class Days:
 
 
 def plain(reference: Days, period: Days) -> Gaps:
+    """Return the unadjusted differences between a period's means and the reference's."""
     n, m = reference.rows.sum(), period.rows.sum()
     noise = reference.variance / n + np.maximum(reference.variance, period.variance) / m
     # A few odd days show in how the period's own days differ, even if the reference had none like them.
@@ -87,10 +88,11 @@ def plain(reference: Days, period: Days) -> Gaps:
 def given(
     columns: Floats, outcomes: Floats, directions: Floats, later: Flags, days: Codes, weights: Floats
 ) -> tuple[Gaps, Floats]:
-    """How each outcome differs in the `later` rows at equal `columns`, along each direction; and the reference's terms.
+    """Return how each outcome differs in the `later` rows at equal `columns`, and the reference's terms.
 
-    This is the generalised covariance measure. It adjusts for the columns twice, in the outcome and in the odds
-    of being a later row, so it is right if either fit is. Rows that have no like on the other side count for nothing.
+    The differences are taken along each direction, by the generalised covariance measure. It adjusts for the
+    columns twice, in the outcome and in the odds of being a later row, so it is right if either fit is. Rows that
+    resemble none on the other side get no weight.
     """
     # Features that are the same all day can fit a day's own level, so days are compared by fits that lack them.
     left, unseen = residuals(columns, outcomes, weights, np.where(later, -1, days % _FOLDS))
@@ -115,14 +117,14 @@ def given(
 
 
 def worst_case(terms: Floats, missing: float) -> Floats:
-    """How far each column's mean can move when that share of its rows is left out, whichever they are."""
+    """Return how far each column's mean can move when any share `missing` of its rows is left out."""
     kept = max(1, round(len(terms) * (1 - missing)))
     ordered = np.sort(terms - terms.mean(axis=0), axis=0)
     return np.asarray(np.maximum(-ordered[:kept].mean(axis=0), ordered[-kept:].mean(axis=0)))
 
 
 def _with_days(sizes: Floats, noise: Floats, reference: Days, sides: list[Floats]) -> Gaps:
-    """`sides` has how much each day counts for, in the reference and in the period."""
+    """Return gaps whose errors include the variance between days. `sides` has each side's weights by day."""
     share = sum(days @ days / days.sum() ** 2 for days in sides)
     of_days = reference.between().reshape(sizes.shape) * share
     total = np.maximum(noise + of_days, _TINY)

@@ -1,6 +1,7 @@
-"""What DuckDB makes of logged rows: counts by bin, metrics, and a bounded sample. Text stays in the database.
+"""Summarises logged rows in DuckDB: counts by bin, metrics, and a bounded sample.
 
-The rows have `day`, `label`, `prediction`, and features `f0`, `f1`... as doubles or text.
+Text stays in the database. The rows have `day`, `label`, `prediction`, and features `f0`, `f1`... as doubles or
+text.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,10 @@ _DECILES = [n / 10 for n in range(1, 10)]
 
 @dataclass(frozen=True)
 class Bins:
-    """The last two are for all other values, and for nulls."""
+    """The bins of one column: by `edges` for numbers, or `levels` for text.
+
+    The last two hold other values and nulls.
+    """
 
     column: str
     edges: tuple[float, ...] | None = None
@@ -43,14 +47,19 @@ class Bins:
 
 @dataclass(frozen=True)
 class Coding:
+    """The bins of each feature and of the label, as chosen from the reference."""
+
     features: list[Bins]
     label: Bins
 
 
 @dataclass(frozen=True)
 class PeriodSummary:
+    """One period's counts by bin over all rows, and a sample of its rows."""
+
     counts: list[Floats]  # of each feature: by day, without and with a label, and by bin
-    # The rest is of the sample. Rows with a label are drawn apart from those without, and `weights` undoes that.
+    # The other fields describe the sample. Labelled and unlabelled rows are drawn separately; `weights` corrects
+    # that.
     values: Floats
     labels: Floats
     known: Flags
@@ -115,7 +124,7 @@ def summarise(connection: Connection, rows: str, coded: Coding, most: int) -> Pe
 
 
 def metrics(connection: Connection, rows: str) -> dict[str, float]:
-    """Over all rows that have a label and a prediction. The first is the one to chart."""
+    """Return the model's metrics over the rows that have a label and a prediction. The first is the one to chart."""
     types = columns_of(connection, f"from {rows}")
     both = f"(from {rows} where label is not null and prediction is not null)"
     if types["label"] == "DOUBLE":

@@ -16,7 +16,7 @@ from headwater.extensions.features.monitoring.summaries import Coding, coding, m
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, shift
+from headwater.project.days import OPEN_END, is_day, shift
 from headwater.project.monitors import Monitor, monitor_file
 from headwater.state import verdicts
 from headwater.state.read_write_sets import Span
@@ -30,6 +30,7 @@ _REVISIONS_KEPT = 10
 def watch(
     draft: Draft, name: str, monitor: Monitor, timezone: str, progress: Callable[[str], None]
 ) -> MonitorReport:
+    """Judge the periods that have changed, store the verdicts, and return the monitor's report."""
     database = draft.lake.database
     earlier = {verdict.first: verdict for verdict in verdicts.stored(database, name)}
     found: list[MonitorVerdict] = []
@@ -60,7 +61,7 @@ def watch(
 
 def training_days(draft: Draft, monitor: Monitor) -> list[date]:
     days = draft.days(monitor.model) if monitor.model and monitor.model in draft.heads else []
-    return [day for day in days if date.min < day < ALL_DAYS]
+    return [day for day in days if is_day(day)]
 
 
 def _lacking(found: list[MonitorVerdict]) -> str:
@@ -77,6 +78,8 @@ class _Reference:
 
 
 class _Periods:
+    """Judges a monitor's periods, reusing a stored verdict if the files or rows behind it are the same."""
+
     def __init__(self, log: PredictionLog, monitor: Monitor, release: int, setting: str) -> None:
         self._log, self._monitor, self._release = log, monitor, release
         self._terms = digest(_METHOD, setting, monitor.model_dump_json(exclude=_NO_BEARING))
@@ -94,7 +97,7 @@ class _Periods:
         if earlier and earlier.files == files:
             return earlier
         # Labels come late, so the periods that follow are likely to have changed too.
-        log.need((span[0], ALL_DAYS))
+        log.need((span[0], OPEN_END))
         content = digest(self._terms, span, reference, log.content(span), log.content(reference))
         if earlier and earlier.content == content:
             return replace(earlier, files=files)

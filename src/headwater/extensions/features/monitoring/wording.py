@@ -1,4 +1,4 @@
-"""A verdict in words."""
+"""Puts a monitor's verdict into words."""
 
 from headwater.project.phrases import some
 from headwater.state.verdicts import AS_GOOD_AS_ALL, MonitorVerdict
@@ -7,6 +7,7 @@ _FEATURES_NAMED = 3
 
 
 def standing(verdict: MonitorVerdict) -> str:
+    """Return the kind of drift, followed by "so far" if the verdict may still change."""
     found = verdict.judgement
     is_settled = found.drift == "unknown" or (found.decided and not is_waiting(verdict))
     return found.drift if is_settled else f"{found.drift} so far"

@@ -1,1 +1,1 @@
-"""Feature values for serving: a store that follows the releases, and its readers."""
+"""Online serving: a key-value store of feature values that follows the releases, and its readers."""

@@ -1,4 +1,4 @@
-"""An entity's entries as bytes, from which each value comes back as Arrow gave it."""
+"""Encodes an entity's timeline entries as bytes. Each value is decoded to the Python type that Arrow gave it."""
 
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from headwater.extensions.features.instants import in_utc
 
-# The times of a line of the timeline, in microseconds since 1970, and then its features.
+# One entry of a timeline: four times, in microseconds since 1970, and then the features.
 Entry = Sequence[Any]
 FROM_AT, UNTIL_AT, EVENT_AT, KNOWN_AT, FEATURES_AT = range(5)
 
@@ -29,6 +29,7 @@ def unpack(packed: bytes) -> Any:
 
 
 def in_force(entries: Sequence[Entry], at: int) -> Entry | None:
+    """Return the entry that holds at a time, or None if none does."""
     for entry in reversed(entries):
         if entry[FROM_AT] <= at:
             return entry if entry[UNTIL_AT] is None or at <= entry[UNTIL_AT] else None

@@ -1,4 +1,4 @@
-"""Moves the store after each release. Every run imports this, so it loads nothing until there is a view."""
+"""Updates the online store after each release. Every run imports this, so it loads little until there is a view."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -10,17 +10,17 @@ from headwater.state.followers import Lag
 
 
 def is_needed(settings: Settings, lake: Lake) -> bool:
-    """A store that may exist is needed too, to be emptied."""
+    """Return whether there is a store to update: a view is published, or a store may exist and need emptying."""
     latest = Published(lake)
     may_exist = settings.online or settings.online_folder.exists()
     return bool(latest.release and (may_exist or any(head.features for head in latest.heads.values())))
 
 
 def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
-    """The store has its own position, so `lag` only says when to look."""
+    """Bring the store up to the latest release. The store records its own position, so `lag` is not used."""
     if not is_needed(settings, lake):
         return
-    from headwater.extensions.features.fresh.refreshing import Refresher
+    from headwater.extensions.features.online.fresh.refreshing import Refresher
     from headwater.extensions.features.online.manifest import Position
     from headwater.extensions.features.online.stores import open_store
     from headwater.extensions.features.online.stores.base import Store

@@ -1,4 +1,4 @@
-"""Keys and moments, from whatever types a caller has them in. The store's writer spells keys by the same code."""
+"""Converts entity keys and times from any type that a caller gives. The store's writer uses the same code."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,14 +21,17 @@ _TRUTHS = {"true": "true", "t": "true", "1": "true", "false": "false", "f": "fal
 
 
 class EntityKeys:
-    """Of one view. A key is text that DuckDB can cast to the column's type, or a JSON list of such for several."""
+    """Makes one view's store keys.
+
+    A key is text that DuckDB can cast to the column's type, or a JSON list of them.
+    """
 
     def __init__(self, view: View) -> None:
         self._view = view
         self._columns = [(name, _speller(kind, view.timezone)) for name, kind in view.entity.items()]
 
     def of(self, request: Mapping[str, Any]) -> str | None:
-        """None if any part is null, which matches nothing."""
+        """Return a request's key, or None if any of its columns is null, which matches nothing."""
         parts = []
         for name, spell in self._columns:
             value = request[name] if name in request else self._in_any_case(request, name)
@@ -44,7 +47,7 @@ class EntityKeys:
         return None if None in parts else json.dumps(parts, ensure_ascii=False)
 
     def of_rows(self, columns: Sequence[Sequence[Any]]) -> list[str]:
-        """For the entity's columns as the view has them, with no nulls."""
+        """Return the key of each row, given the entity's columns in the view's types and without nulls."""
         spelled = [
             list(map(spell, values)) for (_, spell), values in zip(self._columns, columns, strict=True)
         ]
@@ -63,9 +66,10 @@ class EntityKeys:
 
 
 def microseconds(at: Moment, timezone: str) -> int:
-    """Since 1970. A date is its first moment, and a time with no offset is in `timezone`.
+    """Return a time as microseconds since 1970.
 
-    Where the clocks change, it is read as `lake.timelines.asked_at` does.
+    A date means its first moment, and a time with no offset is in `timezone`. Where the clocks change, it is read
+    as `lake.timelines.asked_at` reads it.
     """
     try:
         return _instant(at, timezone, max if _is_day(at) else min)
@@ -102,6 +106,7 @@ def _datetime(value: Any) -> datetime:
 
 
 def _speller(kind: str, timezone: str) -> Callable[[Any], str]:
+    """Return the function that writes a value of this SQL type as canonical text."""
     match parse_type(kind).id:
         case "float":
             import numpy as np
@@ -158,5 +163,5 @@ def _local(value: Any, timezone: str) -> datetime:
 
 
 def _is_missing(value: Any) -> bool:
-    """As pandas has it."""
+    """Return whether a value is one of pandas' nulls: NA, NaT or NaN."""
     return type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)

@@ -17,7 +17,7 @@ from headwater.state.database import Database
 
 
 class LoggedRead(NamedTuple):
-    """What a read leaves in memory."""
+    """A sampled read that waits in memory to be written to the log."""
 
     manifest: Manifest
     view: str
@@ -30,6 +30,11 @@ class LoggedRead(NamedTuple):
 
 @dataclass(frozen=True)
 class Line:
+    """One line of the log: a lookup in one view, and the values served.
+
+    It is stored with its fields in this order.
+    """
+
     view: str
     entity: list[str]
     key: bytes
@@ -43,7 +48,7 @@ class Line:
 
 
 def fingerprint(value: object) -> bytes:
-    """Equal for equal values. Unlike `==`, it takes one NaN for another."""
+    """Return a digest that is equal for equal values. Unlike `==`, it treats all NaNs as equal."""
     return blake2b(repr(value).encode(), digest_size=12).digest()
 
 
@@ -52,20 +57,22 @@ def logged(store: Store) -> Iterator[Line]:
 
 
 class RequestLog:
+    """Buffers sampled reads, and writes them to the store's log."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings, self._database = settings, database
-        # While the store cannot be written, the oldest give way, so that no read ever waits.
+        # While the store cannot be written, the oldest reads are dropped, so that no read ever waits.
         self.waiting = deque[LoggedRead](maxlen=LOG_LENGTH)
         self._stamp, self._private = "", dict[int, dict[str, list[str]]]()  # by release, then view
         self._flushing = Lock()
 
     def flush(self, store: Store) -> None:
-        """When it returns, the lines that another thread had taken are written too."""
+        """Write the buffered reads. On return, those that another thread was writing are written too."""
         with self._flushing:
             self._write(store)
 
     def _write(self, store: Store) -> None:
-        # A tag holds at once, and adds no release.
+        # A new tag applies at once, without a release.
         if (stamp := tags_stamp(self._settings, self._database)) != self._stamp:
             self._stamp, self._private = stamp, {}
         by_epoch = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What a store holds, and how far it has come. This is kept in the store itself."""
+"""The manifest that an online store keeps: which views it holds, and which state of the lake they are from."""
 
 from dataclasses import dataclass, field
 
@@ -8,11 +8,13 @@ from headwater.state import declared_tags, erasures, releases
 from headwater.state.database import Database
 from headwater.state.pushes import PushPosition
 
-PROVISIONAL_PAST = 300 * 10**6  # microseconds for which a provisional entry is kept after it gives way
+PROVISIONAL_PAST = 300 * 10**6  # microseconds for which a superseded provisional entry is kept
 
 
 @dataclass(frozen=True)
 class Position:
+    """The state of the lake that a store reflects. If the lake's differs, the store is behind."""
+
     release: int
     run_id: str  # a lake restored from a backup uses its numbers again
     erasures: str  # an erasure changes releases in place, and need not add one
@@ -35,27 +37,29 @@ class Position:
 
 @dataclass(frozen=True)
 class ReleasedValues:
-    """One view's released values."""
+    """Describes one view's released values in the store."""
 
     view: View
-    # While this holds, its rows are the same but for those of the days that releases write, if it has days.
+    # While this is unchanged, the view's rows change only in the days that releases write, if it is daily.
     basis: str
 
 
 @dataclass(frozen=True)
 class Freshness:
-    """How far a fresh view's provisional values have come."""
+    """The pushes that a fresh view's provisional values include."""
 
     intakes: dict[str, PushPosition]  # by source
     trouble: str = ""  # why some are missing
-    stuck: bool = False  # the trouble is not with the rows, so they are tried again
+    stuck: bool = False  # the failure was not caused by the rows, so they are retried
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """Describes all that a store holds. It is stored as JSON, so its field names are a format."""
+
     position: Position
     timezone: str
-    cut: int  # entries that had given way to another by this moment are left out
+    cut: int  # entries that were superseded by this time are left out
     shelves: dict[str, ReleasedValues]
     scrubbed: bool = True  # false from an erasure until the store's files are clear of it
     fresh: dict[str, Freshness] = field(default_factory=dict)  # by view
@@ -63,7 +67,10 @@ class Manifest:
 
     @property
     def epoch(self) -> str:
-        """Changes when the store may hold what it must not. Its log is then emptied, and its files are rewritten."""
+        """A digest that changes with erasures and personal tags.
+
+        A change empties the log and rewrites the store's files.
+        """
         personal = [(name, own, self.shelves[name].view.withheld) for name, own in self.personal.items()]
         return digest(self.position.erasures, personal) if personal else self.position.erasures
 
@@ -73,5 +80,5 @@ class Manifest:
 
 
 def provisional(view: str) -> str:
-    """The shelf of a fresh view's provisional values. An entity's entries there stand in for all its others."""
+    """Return the name of the shelf for a view's provisional values. An entity's entries there override its others."""
     return f"{view} provisional"

@@ -1,4 +1,4 @@
-"""Reads online values."""
+"""Reads feature values from the online store."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +12,7 @@ from headwater.extensions.features.online.log import LoggedRead
 from headwater.extensions.features.online.manifest import PROVISIONAL_PAST, Manifest, provisional
 from headwater.extensions.features.online.personal import personal_features, withholding
 from headwater.extensions.features.online.service import Service
-from headwater.extensions.features.online.vectors import Part, Row, TrainedInputs, Vector
+from headwater.extensions.features.online.vectors import Row, TrainedInputs, Vector, ViewColumns
 from headwater.extensions.features.views import named
 from headwater.lineage.tags import Tags
 from headwater.project.errors import HeadwaterError, TransientError, UsageError
@@ -22,28 +22,35 @@ _TRIES = 20
 
 
 class Served(NamedTuple):
-    release: int  # all the rows are of this one
+    """The answer to a batch of requests: one row for each."""
+
+    release: int  # all the rows come from this release
     rows: list[Row]
-    from_lake: bool  # some were asked for a moment before the values that the store keeps
-    # If any of the views is fresh: for each row, the names of its values that rest on rows which passed no gate.
+    from_lake: bool  # some requests were for a time before the store's entries, and were read from the lake
+    # If any view is fresh: for each row, the names of its values that depend on rows which have passed no gate.
     provisional: Sequence[list[str]] = ()
 
 
 class Features(Row):
-    """One request's values, by name."""
+    """One request's feature values, by name. `provisional` names those that come from rows no gate has checked."""
 
     provisional: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class _Binding:
+    """A reader's columns, resolved against one state of the store. `stamp` identifies that state."""
+
     stamp: str
     manifest: Manifest
     vector: Vector
 
 
 class OnlineReader:
-    """Threads may share one. `log` is the share of requests that are logged, for the skew check."""
+    """Reads the online values of some feature views, or of a training set's views with its transforms applied.
+
+    Threads may share a reader. `log` is the share of requests that are logged for the skew check.
+    """
 
     def __init__(self, service: Service, names: Sequence[str], log: float = 0) -> None:
         if not 0 <= log <= 1:
@@ -51,7 +58,7 @@ class OnlineReader:
         self._service, self._names, self._share = service, tuple(names), log
         manifest, tags = service.current()[1], Tags(service.settings, service.lake.database)
         self._trained = TrainedInputs.named(service.lake, manifest.views, self._names)
-        # A tag in this checkout holds at once, though the store goes by those that runs have recorded.
+        # A tag in this checkout applies at once, though the store knows only the tags that runs have recorded.
         self._newly_personal = {
             view.name: set(personal_features(view, tags)).difference(manifest.personal.get(view.name, ()))
             for view in named(manifest.views, self._trained.record.views if self._trained else self._names)
@@ -77,9 +84,10 @@ class OnlineReader:
         return self._bound.vector.origins
 
     def get(self, request: Mapping[str, Any], at: Moment | None = None, *, gated: bool = False) -> Features:
-        """The features of the entities whose keys are in `request`, now or `at` a moment. Null where none hold.
+        """Return the features of the entities whose keys are in `request`, now or `at` a given time.
 
-        A fresh view's may be provisional, unless `gated`. Its `provisional` names those.
+        A feature is null if no value holds. A fresh view's values may be provisional unless `gated` is set, and the
+        result's `provisional` names those.
         """
         served = self.get_many((request,), at, gated=gated)
         found = Features(served.rows[0])
@@ -90,17 +98,25 @@ class OnlineReader:
     def get_many(
         self, requests: Sequence[Mapping[str, Any]], at: Moment | None = None, *, gated: bool = False
     ) -> Served:
+        """Return the features for several requests, all from one release. See `get`."""
         service = self._service
         if service.pid != os.getpid():
             raise HeadwaterError("A reader cannot be used across a fork. Open one in each worker process.")
         for _ in range(_TRIES):
             bound = self._bound
-            keys = [[part.keys.of(request) for request in requests] for part in bound.vector.parts]
+            keys = [
+                [view_columns.keys.of(request) for request in requests]
+                for view_columns in bound.vector.by_view
+            ]
             fresh = () if gated else bound.manifest.fresh
             cells = [
                 (shelf, key)
-                for part, own in zip(bound.vector.parts, keys, strict=True)
-                for shelf in ((part.view, provisional(part.view)) if part.view in fresh else (part.view,))
+                for view_columns, own in zip(bound.vector.by_view, keys, strict=True)
+                for shelf in (
+                    (view_columns.view, provisional(view_columns.view))
+                    if view_columns.view in fresh
+                    else (view_columns.view,)
+                )
                 for key in own
                 if key is not None
             ]
@@ -128,27 +144,29 @@ class OnlineReader:
         rows: list[Row] = [{} for _ in requests]
         sampled = [n for n in range(len(rows)) if random() < self._share] if self._share else ()
         from_lake, marks = False, list[list[str]]()
-        for part, own in zip(bound.vector.parts, keys, strict=True):
+        for view_columns, own in zip(bound.vector.by_view, keys, strict=True):
             packed = [None if key is None else next(unread) for key in own]
             timelines = [unpack(value) if value else () for value in packed]
             if moment < manifest.cut:
-                from_lake |= self._go_back(manifest, part, moment, own, packed, timelines)
+                from_lake |= self._go_back(manifest, view_columns, moment, own, packed, timelines)
             ungated: Collection[int] = ()
-            if part.view in manifest.fresh:
+            if view_columns.view in manifest.fresh:
                 marks = marks or [[] for _ in requests]
                 newer = [None if gated or key is None else next(unread) for key in own]
                 ungated = _lay_over(newer, packed, timelines, moment, served_at)
                 for n in ungated:
                     marks[n] += (
-                        name for name, (view, _) in bound.vector.origins.items() if view == part.view
+                        name for name, (view, _) in bound.vector.origins.items() if view == view_columns.view
                     )
             for row, entries in zip(rows, timelines, strict=True):
                 entry = in_force(entries, moment)
-                for name, place in part.places.items():
+                for name, place in view_columns.places.items():
                     row[name] = entry[place] if entry else None
             for n in sampled:
                 if (key := own[n]) is not None:
-                    lookup = LoggedRead(manifest, part.view, key, moment, served_at, packed[n], n in ungated)
+                    lookup = LoggedRead(
+                        manifest, view_columns.view, key, moment, served_at, packed[n], n in ungated
+                    )
                     self._service.log.waiting.append(lookup)
         rows = bound.vector.finished(requests, rows)
         if marks:  # a transform may have replaced a feature with other columns
@@ -158,20 +176,23 @@ class OnlineReader:
     def _go_back(
         self,
         manifest: Manifest,
-        part: Part,
+        view_columns: ViewColumns,
         moment: int,
         keys: list[str | None],
         packed: list[bytes | None],
         timelines: list[Sequence[Entry]],
     ) -> bool:
-        """Where the store may have dropped the entry that held at the moment, put the lake's in its place."""
+        """Read from the lake the timelines whose entry for `moment` the store may have dropped.
+
+        Return whether any were.
+        """
         early = {
             n: key
             for n, (key, entries) in enumerate(zip(keys, timelines, strict=True))
             if key is not None and entries and moment < entries[0][FROM_AT] <= manifest.cut
         }
         if early:
-            found = self._service.from_lake(manifest, part.view, list(early.values()))
+            found = self._service.from_lake(manifest, view_columns.view, list(early.values()))
             for n, key in early.items():
                 packed[n] = found.get(key)
                 timelines[n] = unpack(found[key]) if key in found else ()
@@ -185,7 +206,7 @@ def _lay_over(
     moment: int,
     served_at: int,
 ) -> set[int]:
-    """Put provisional timelines in the place of gated ones where they give something else, and say where."""
+    """Replace released timelines with provisional ones that give another value, and return their positions."""
     replaced = set()
     for n, value in enumerate(newer):
         if value is None:
@@ -193,7 +214,7 @@ def _lay_over(
         entries = unpack(value)
         if entries and moment < entries[0][FROM_AT] <= served_at - PROVISIONAL_PAST:
             continue  # the entry that held then may have been dropped
-        # As bytes, in which one NaN is another.
+        # Compared as bytes, so that NaN equals NaN.
         if pack(in_force(entries, moment)) != pack(in_force(timelines[n], moment)):
             packed[n], timelines[n] = value, entries
             replaced.add(n)

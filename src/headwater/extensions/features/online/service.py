@@ -1,4 +1,4 @@
-"""A process's hold on the store. A thread keeps it up with the lake and writes the log, so that reads do neither."""
+"""A process's connection to the online store, with a thread that updates the store and writes the log."""
 
 import logging
 import os
@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import duckdb
 
-from headwater.extensions.features.fresh.refreshing import SERVING, Refresher
 from headwater.extensions.features.online.following import is_needed
+from headwater.extensions.features.online.fresh.refreshing import SERVING, Refresher
 from headwater.extensions.features.online.log import RequestLog
 from headwater.extensions.features.online.manifest import Manifest, Position
 from headwater.extensions.features.online.stores import open_store
@@ -30,6 +30,8 @@ logger = logging.getLogger("headwater")
 
 
 class Service:
+    """Owns the store for one process. After `follow`, a thread does the upkeep, so that reads never have to."""
+
     def __init__(self, settings: Settings, lake: Lake) -> None:
         self.settings, self.lake, self.log = settings, lake, RequestLog(settings, lake.database)
         self.pid = os.getpid()
@@ -53,7 +55,7 @@ class Service:
         sync(self.store, self.lake, self.settings.timezone, self._refresher)
 
     def current(self) -> tuple[str, Manifest]:
-        """The store's stamp, and what it holds. An empty store is filled first."""
+        """Return the store's stamp and manifest. An empty store is filled first."""
         if (held := held_by(self.store)) is None:
             self.catch_up()
             if (held := held_by(self.store)) is None:
@@ -61,7 +63,7 @@ class Service:
         return held[0].stamp, held[1]
 
     def from_lake(self, manifest: Manifest, view: str, keys: Sequence[str]) -> dict[str, bytes]:
-        """These entities' whole timelines, in the release that the store has."""
+        """Return these entities' whole timelines, read from the release that the store has."""
         release = manifest.position.release
         try:
             with self.lake.connect() as connection:
@@ -75,7 +77,10 @@ class Service:
             raise duck.explain(error, f"Reading {view}: ") from None
 
     def follow(self, *, serves: bool = False) -> None:
-        """From now until it is closed. While any process `serves`, the others leave fresh values to it."""
+        """Start the thread that keeps the store current.
+
+        While any process `serves`, others leave fresh values to it.
+        """
         self._refresher.serves = serves
         self._attempt("catch up", self._look)
         self._thread.start()
@@ -91,7 +96,7 @@ class Service:
             self._thread.join()
 
     def nudge(self) -> None:
-        """Rows were pushed. However often this is called meanwhile, the next look takes them all."""
+        """Wake the thread because rows were pushed. Several calls in a row cause one refresh."""
         if self._has_fresh_views:
             self._woken.set()
 
@@ -155,7 +160,7 @@ class Service:
             self._store.close()
 
     def _attempt(self, chore: str, work: Callable[[], None]) -> None:
-        """What the store holds is still served, and the same failure is told once."""
+        """Run a chore, and log its failure once. The store's current values are still served."""
         try:
             work()
             self._note(chore, "")

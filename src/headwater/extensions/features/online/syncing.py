@@ -1,4 +1,4 @@
-"""Brings a store to the latest release, in one step for all views."""
+"""Brings an online store up to the latest release, in one atomic write for all views."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -7,7 +7,7 @@ from secrets import token_hex
 
 import duckdb
 
-from headwater.extensions.features.fresh.refreshing import Refresher
+from headwater.extensions.features.online.fresh.refreshing import Refresher
 from headwater.extensions.features.online.keys import now
 from headwater.extensions.features.online.manifest import Manifest, Position, ReleasedValues, provisional
 from headwater.extensions.features.online.personal import personal_features, withholding
@@ -28,12 +28,13 @@ _SECONDS_WAITED = 120
 
 
 def held_by(store: Store) -> tuple[Head, Manifest] | None:
+    """Return a store's head and manifest, or None if it is empty."""
     head = store.head()
     return (head, codec.load(Manifest, head.manifest)) if head else None
 
 
 def sync(store: Store, lake: Lake, timezone: str, refresher: Refresher) -> None:
-    """A store that is up to date costs a few queries and no lock."""
+    """Bring a store up to date with the lake. If it already is, this costs a few queries and takes no lock."""
 
     def is_current(held: tuple[Head, Manifest] | None, position: Position) -> bool:
         return held is not None and (held[1].position, held[1].timezone) == (position, timezone)
@@ -49,7 +50,7 @@ def sync(store: Store, lake: Lake, timezone: str, refresher: Refresher) -> None:
         if held and is_current(held, position):
             _refresh(store, *held, refresher)
         else:
-            _Step(store, lake, timezone, held, position).take(refresher)
+            _Update(store, lake, timezone, held, position).apply(refresher)
         if (held := held_by(store)) and not held[1].scrubbed:
             store.scrub()
             _write(store, replace(held[1], scrubbed=True), ())
@@ -58,7 +59,7 @@ def sync(store: Store, lake: Lake, timezone: str, refresher: Refresher) -> None:
 def _refresh(store: Store, head: Head, before: Manifest, refresher: Refresher) -> None:
     after, edits = refresher.refreshed(before)
     if after != before:
-        # Under the same stamp, or a reader could be turned back by every push.
+        # The stamp is kept, or every push could make readers retry.
         _write(store, after, edits, "" if any(edit.whole for edit in edits) else head.stamp)
 
 
@@ -67,7 +68,9 @@ def _write(store: Store, manifest: Manifest, edits: Iterable[Edit], stamp: str =
     store.write(head, edits, [*manifest.shelves, *map(provisional, manifest.fresh)])
 
 
-class _Step:
+class _Update:
+    """One update of a store, from the position that it has to the latest release."""
+
     def __init__(
         self, store: Store, lake: Lake, timezone: str, held: tuple[Head, Manifest] | None, position: Position
     ) -> None:
@@ -88,8 +91,11 @@ class _Step:
         self._after = replace(after, scrubbed=is_clear and not position.erasing)
         self._before = before if before and self._leads_here(before.position) else None
 
-    def take(self, refresher: Refresher) -> None:
-        """Provisional values are worked out anew and go in with the gated ones, so that none goes back in time."""
+    def apply(self, refresher: Refresher) -> None:
+        """Write the update.
+
+        Provisional values are recomputed in the same write, so that no value goes back in time.
+        """
         after, fresh = refresher.refreshed(self._after)
         try:
             _write(self._store, after, chain(self._edits(), fresh))
@@ -97,7 +103,7 @@ class _Step:
             raise duck.explain(error, "Reading the feature views: ") from None
 
     def _leads_here(self, before: Position) -> bool:
-        """Whether the log still tells all that has changed since."""
+        """Return whether the release log still records every change since `before`."""
         after = self._after.position
         then = releases.numbered(self._lake.database, [before.release]).get(before.release)
         is_kept = then is not None and then.run_id == before.run_id and not then.expired
@@ -113,7 +119,7 @@ class _Step:
         return head.kind is TableKind.DAILY and head.view_sql is None
 
     def _edits(self) -> Iterator[Edit]:
-        """Each is to be used up before the next is asked for."""
+        """Yield the edits for each view. Consume each before asking for the next."""
         before = self._before
         for name, shelf in self._after.shelves.items():
             if before is None or before.shelves.get(name) != shelf:
@@ -127,10 +133,17 @@ class _Step:
             yield from timelines.packed(timelines.all_rows(self._draft), self._after.cut)
 
     def _changed(self, view: View, since: int) -> Iterator[Mapping[str, bytes | None]]:
-        """New days are laid over what is stored. Where rows were taken back, their entities' history is read."""
+        """Yield the entries that changed after release `since`.
+
+        New days are merged into the stored entries. If rows were removed, their entities' whole history is read.
+        """
         lake, release, cut = self._lake, self._after.position.release, self._after.cut
         added = partitions.only_in(lake.database, release, since, view.name)
-        gone = [part for part in partitions.only_in(lake.database, since, release, view.name) if part.files]
+        gone = [
+            partition
+            for partition in partitions.only_in(lake.database, since, release, view.name)
+            if partition.files
+        ]
         if not (added or gone):
             return
         rows = lake.select([*added, *gone], self._draft.schema(view.name, added))

@@ -1,4 +1,4 @@
-"""Works out a view's entries from its rows in the lake."""
+"""Computes a view's timeline entries from its rows in the lake."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,14 +24,18 @@ from headwater.lake.timelines import EVENT, FROM, UNTIL, View
 _BATCH = 10_000
 _INSTANT = "TIMESTAMP WITH TIME ZONE"
 _EVENT, _KNOWN = "_event", "_known"
-# A timeline does not say when a value became known, which later ties need, so that rides along as a last feature.
+# Later ties need the time at which a value became known. A timeline lacks it, so it is carried as an extra feature.
 _KNOWN_AGAIN = "known (headwater)"
 # Arrow's forms of these cannot be cast back.
 _ONE_WAY = re.compile(r"\b(BIT|BIGNUM|UHUGEINT|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 
 
 class FeatureTimelines:
-    """`rows` is always a query for some of the view's rows. Entries that had given way by `cut` are left out."""
+    """Computes and packs one view's timelines.
+
+    In every method, `rows` is a query for some of the view's rows, and entries that were superseded by the time
+    `cut` are left out.
+    """
 
     def __init__(self, connection: Connection, view: View) -> None:
         self._connection, self._view, self.keys = connection, view, EntityKeys(view)
@@ -41,7 +45,8 @@ class FeatureTimelines:
         known = _KNOWN if view.spec.known_at else None
         spec = view.spec.model_copy(update={"event_time": _EVENT, "known_at": known})
         self._plain = View(view.name, spec, {**self._stored, _KNOWN_AGAIN: _INSTANT}, view.timezone)
-        # Ties go by the features' values, in order. A withheld one is not stored, so it must have no say in them.
+        # Ties are broken by the features' values, in order. A withheld feature is not stored, so it must not decide
+        # one.
         is_withheld = [name in view.withheld for name in view.features]
         self.can_extend = is_withheld == sorted(is_withheld) and not any(
             map(_ONE_WAY.search, self._stored.values())
@@ -52,7 +57,7 @@ class FeatureTimelines:
         return f"from {quote_table(self._view.name)}"
 
     def entities(self, rows: str) -> dict[str, int]:
-        """Their keys, each with a place that `entity_table` takes."""
+        """Return the keys of the rows' entities, each with a position that `entity_table` accepts."""
         present = " and ".join(f"{quote(name)} is not null" for name in self._view.entity)
         found = self._connection.sql(f"select distinct {self._entity} from ({rows}) where {present}")
         self._entities = found.to_arrow_table()
@@ -63,7 +68,7 @@ class FeatureTimelines:
         return self._entities.take(pa.array(places, pa.int64()))
 
     def only(self, rows: str, keys: Sequence[str]) -> str:
-        """Those of the rows that belong to these entities."""
+        """Return a query for the rows that belong to these entities."""
         parts, names = [self.keys.parts(key) for key in keys], self._view.entity
         columns = {name: pa.array([each[at] for each in parts], pa.string()) for at, name in enumerate(names)}
         self._connection.register("wanted", pa.table(columns))
@@ -74,7 +79,10 @@ class FeatureTimelines:
         return self._packed(self._in_instants(rows), cut)
 
     def extended(self, rows: str, stored: Mapping[int, bytes], cut: int) -> Iterator[dict[str, bytes]]:
-        """New rows laid over stored entries, which go by their entity's place. Whatever those beat stays beaten."""
+        """Yield timelines that merge new rows into `stored` entries, which are keyed by their entity's position.
+
+        An earlier row that lost to a stored entry would lose again, so none has to be read.
+        """
         new = self._in_instants(rows)
         schema = self._connection.sql(f"from ({new}) limit 0").to_arrow_table().schema
         pairs = [(place, entry) for place, packed in stored.items() for entry in unpack(packed)]
@@ -87,12 +95,12 @@ class FeatureTimelines:
         return self._packed(f"{new} union all select {typed} from stored", cut)
 
     def rows(self, rows: str) -> Iterator[tuple[str, int, list[Any]]]:
-        """The key, the event time and the features of each, whether or not it ever holds."""
+        """Yield the key, event time and features of each row, even of one that is never in force."""
         for key, event, _, *values in self._fetched(self._in_instants(rows), times=2):
             yield key, event, values
 
     def _in_instants(self, rows: str) -> str:
-        """The entity, the event time, the time known or null, and the features."""
+        """Return a query for the entity, the event time, the time known or null, and the features."""
         event, *known = self._view.instants
         times = f"{event} as {_EVENT}, {known[0] if known else 'null::timestamptz'} as {_KNOWN}"
         return f"select {self._entity}, {times}, {', '.join(map(quote, self._view.features))} from ({rows})"
@@ -113,7 +121,7 @@ class FeatureTimelines:
         return self._fetched(query, times=FEATURES_AT)
 
     def _fetched(self, query: str, times: int) -> Iterator[tuple[Any, ...]]:
-        """The query gives the entity, so many instants, and the features."""
+        """Yield the rows of a query whose columns are the entity, `times` timestamps, and the features."""
         width = len(self._view.entity)
         for batch in self._connection.sql(query).to_arrow_reader(_BATCH):
             keys = self.keys.of_rows([python_values(column) for column in batch.columns[:width]])

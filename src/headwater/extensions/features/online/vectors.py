@@ -1,4 +1,4 @@
-"""What a reader gives for each request: views' features, or a training set's after its transforms."""
+"""The columns that a reader returns: views' features, or a training set's columns after its transforms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,15 +24,17 @@ SET = "set:"
 
 
 @dataclass(frozen=True)
-class Part:
+class ViewColumns:
+    """The output columns that come from one view."""
+
     view: str
     keys: EntityKeys
-    places: dict[str, int]  # of each output, in an entry
+    places: dict[str, int]  # each output's position in an entry
 
 
 @dataclass(frozen=True)
 class TrainedInputs:
-    """A model takes the columns that it was trained on, whatever its views have gained."""
+    """The columns that a training set was made with. A model gets these, whatever its views have gained since."""
 
     record: TrainingSet
     outputs: dict[tuple[str, str], str]
@@ -46,12 +48,14 @@ class TrainedInputs:
 
 
 class Vector:
+    """A feature vector's layout: the views to look up, the outputs' names, and the transforms to apply."""
+
     def __init__(self, views: dict[str, View], names: Sequence[str], trained: TrainedInputs | None) -> None:
         self._set = made = trained.record if trained else None
         chosen = named(views, made.views if made else names)
         outputs = trained.outputs if trained else _served_outputs(chosen)
         self.origins = {output: origin for origin, output in outputs.items()}
-        self.parts = [_part(view, outputs) for view in chosen]
+        self.by_view = [_view_columns(view, outputs) for view in chosen]
         self._kinds = {output: views[view].features[name] for output, (view, name) in self.origins.items()}
         if made:
             self._inputs = {step.column for step in made.fitted}
@@ -61,6 +65,7 @@ class Vector:
                 self.origins |= dict.fromkeys(step.outputs, self.origins[step.column])
 
     def finished(self, requests: Sequence[Mapping[str, Any]], rows: list[Row]) -> list[Row]:
+        """Return the rows with the training set's transforms applied, if there is one."""
         if self._set is None or not rows:
             return rows
         passed = [name for name in self._passed if any(name in request for request in requests)]
@@ -70,7 +75,7 @@ class Vector:
             )
         columns = {name: [request[name] for request in requests] for name in passed}
         columns |= {name: [row[name] for row in rows] for name in self._kinds}
-        # The columns that no transform reads only keep their places, and so are never converted.
+        # A column that no transform reads is only a placeholder here, so it is never converted.
         made = transforms.applied(
             self._set.fitted, {name: self._array(name, own) for name, own in columns.items()}
         )
@@ -123,14 +128,14 @@ def _how_to_serve(names: Sequence[str]) -> str:
     )
 
 
-def _part(view: View, outputs: Mapping[tuple[str, str], str]) -> Part:
+def _view_columns(view: View, outputs: Mapping[tuple[str, str], str]) -> ViewColumns:
     places = {name: at for at, name in enumerate(view.features, FEATURES_AT)}
     own = {name: output for (owner, name), output in outputs.items() if owner == view.name}
     if lost := [name for name in own if name not in places]:
         raise HeadwaterError(f"{view.name} no longer has {lost[0]}, which the training set was made with.")
     if closed := [name for name in own if name in view.withheld]:
         raise UsageError(f"The training set needs all of {view.name}, but {_how_to_serve(closed)}")
-    return Part(view.name, EntityKeys(view), {output: places[name] for name, output in own.items()})
+    return ViewColumns(view.name, EntityKeys(view), {output: places[name] for name, output in own.items()})
 
 
 @cache

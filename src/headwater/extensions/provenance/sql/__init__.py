@@ -1,1 +1,1 @@
-"""Runs a model's compiled SQL again, scope by scope, with each row naming those that it came from."""
+"""Runs a model's compiled SQL again, one SELECT at a time, with hidden columns that name each row's inputs."""

@@ -1,4 +1,7 @@
-"""Which parts of a statement bear on some of its columns. Names are matched alone, which can only add to them."""
+"""Finds which names of a statement affect some of its output columns.
+
+Names are matched without their tables, which can only make the result larger.
+"""
 
 import re
 from collections.abc import Collection
@@ -9,6 +12,7 @@ Names = frozenset[str] | None  # in lower case; None is all
 
 
 def text(node: exp.Expr) -> str:
+    """Return a node as DuckDB SQL."""
     if node.find(exp.WithinGroup):  # sqlglot would move the order inside the call, where DuckDB refuses it
         node = node.transform(
             lambda n: (
@@ -21,7 +25,7 @@ def text(node: exp.Expr) -> str:
 
 
 def rows_taken_whole(query: exp.Expr) -> set[str]:
-    """The names that may stand for a whole row, as in `to_json(t)`, and * for a star with a pattern."""
+    """Return the names that may stand for a whole row, as in `to_json(t)`, and * if a star has a pattern."""
     tables = {source.alias_or_name.lower() for source in query.find_all(exp.Table, exp.Subquery)}
     bare = (column for column in query.find_all(exp.Column) if not column.table and not column.is_star)
     is_patterned = any(
@@ -31,15 +35,15 @@ def rows_taken_whole(query: exp.Expr) -> set[str]:
 
 
 def aggregates_itself(item: exp.Expr, aggregates: Collection[str]) -> bool:
-    """Leaving aside its subqueries."""
+    """Return whether an expression calls an aggregate outside its subqueries."""
     own = item.dfs(prune=lambda node: isinstance(node, exp.Query))
     return any(isinstance(node, exp.Anonymous) and node.name.lower() in aggregates for node in own)
 
 
 def needed_names(statement: exp.Expr, wanted: Names, aggregates: Collection[str], known: set[str]) -> Names:
-    """Those that the `wanted` columns are made from, and those that decide which rows there are.
+    """Return the names that the `wanted` columns are computed from, and those that decide which rows there are.
 
-    `known` are the columns of the tables that it reads.
+    None means all names. `known` are the columns of the tables that the statement reads.
     """
     known = known | {alias.alias.lower() for alias in statement.find_all(exp.Alias)}
     if wanted is None or statement.find(exp.Columns, exp.Pivot, exp.PositionalColumn):
@@ -72,7 +76,7 @@ def needed_names(statement: exp.Expr, wanted: Names, aggregates: Collection[str]
 
 
 def is_needed(node: exp.Expr, select: exp.Select, needs: Names) -> bool:
-    """For a window or a subquery somewhere in a select."""
+    """Return whether a window or subquery inside `select` affects the needed columns."""
     while node.parent is not None and node.parent is not select:
         node = node.parent
     is_item = node.arg_key == "expressions" and isinstance(node, exp.Alias)
@@ -80,13 +84,14 @@ def is_needed(node: exp.Expr, select: exp.Select, needs: Names) -> bool:
 
 
 def formulas(statement: exp.Expr, columns: Collection[str]) -> list[str]:
-    """The expressions that make these columns, outermost first. Plain copies are left out."""
+    """Return the expressions that compute these columns, outermost first. Plain copies are left out."""
     items = [item for select in statement.find_all(exp.Select) for item in select.expressions]
     found = _closure(items, {name.lower() for name in columns})[1]
     return list(dict.fromkeys(f"{item.alias} = {text(item.this)}" for item in found))
 
 
 def _closure(items: list[exp.Expr], names: set[str]) -> tuple[frozenset[str], list[exp.Alias]]:
+    """Return `names` with all the names that they are computed from, and the aliases on the way."""
     pending = [
         alias
         for item in items
@@ -107,12 +112,12 @@ def _closure(items: list[exp.Expr], names: set[str]) -> tuple[frozenset[str], li
 
 
 def _unnumbered(names: Collection[str]) -> set[str]:
-    """DuckDB calls the second `v` of a query `v_1`."""
+    """Return names without a numeric suffix, since DuckDB calls the second `v` of a query `v_1`."""
     return {re.sub(r"_\d+$", "", name) for name in names}
 
 
 def _is_taken_whole(select: exp.Select) -> bool:
-    """Whether its columns are compared, or read by position, so that their names say nothing."""
+    """Return whether a select's columns are compared or read by position, so that all of them are needed."""
     distinct, order = select.args.get("distinct"), select.args.get("order")
     if distinct and (not distinct.args.get("on") or _by_position(distinct.args["on"])):
         return True

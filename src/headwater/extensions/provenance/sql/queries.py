@@ -1,4 +1,4 @@
-"""A statement as nodes: one for each SELECT and set operation."""
+"""Turns a statement into nodes: one for each SELECT and set operation."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,13 @@ from sqlglot import exp
 from headwater.extensions.provenance.nodes import EVERY_ROW, QueryNode, RowLink, by_value
 from headwater.extensions.provenance.scratch_database import ROW, ScratchDatabase
 from headwater.extensions.provenance.sql.needs import Names, text
+from headwater.extensions.provenance.sql.selects import select_node
+from headwater.extensions.provenance.sql.sources import read_from
 from headwater.lineage.tracing.sql_parser import allow_only, parse
 from headwater.lineage.tracing.values import Untraceable
 
-# With these, DuckDB or sqlglot has met SQL that the rewriting does not fit. Other errors are the machine's.
-UNFIT = (
+# These mean that the rewriting does not fit the SQL. Any other error is a fault of the machine.
+REWRITE_ERRORS = (
     Untraceable,
     duckdb.ProgrammingError,
     duckdb.DataError,
@@ -25,6 +27,8 @@ UNFIT = (
 
 @dataclass(frozen=True)
 class QueryScope:
+    """The context in which a query is rewritten: its table, the needed columns, and the CTEs in scope."""
+
     scratch: ScratchDatabase
     table: str
     needs: Names
@@ -32,20 +36,19 @@ class QueryScope:
     ctes: Mapping[str, Callable[[], QueryNode]] = field(default_factory=dict)
 
     def node(self, query: exp.Expr) -> QueryNode:
-        """Where it cannot be followed row by row, each of its rows rests on all that it reads."""
+        """Return a query's node. If it cannot be traced row by row, each row depends on all that it reads."""
         try:
             return self._followed(query.copy())
-        except UNFIT:
-            return self._unseen(query.copy())
+        except REWRITE_ERRORS:
+            return self._opaque(query.copy())
 
     def named(self, table: exp.Table) -> QueryNode:
+        """Return the node of the CTE or lake table that a name refers to."""
         if not table.db and table.name.lower() in self.ctes:
             return self.ctes[table.name.lower()]()
         return self.lake_table(f"{table.db}.{table.name}".lower())
 
     def _followed(self, query: exp.Expr) -> QueryNode:
-        from headwater.extensions.provenance.sql.selects import select_node
-
         if query.args.get("offset"):
             raise Untraceable("the rows that it skips decide which it gives")
         if clause := query.args.get("with_"):
@@ -91,7 +94,8 @@ class QueryScope:
         query.set("expression", parse(right.visible, "duckdb"))
         return by_value(scratch, text(query), both, "limit" if isinstance(query, exp.Union) else query.key)
 
-    def _unseen(self, query: exp.Expr) -> QueryNode:
+    def _opaque(self, query: exp.Expr) -> QueryNode:
+        """Return a node that runs the query as it is, and depends on every row of its tables."""
         own, sources = {cte.alias.lower() for cte in query.find_all(exp.CTE)}, dict[QueryNode, None]()
         for table in list(query.find_all(exp.Table)):
             if isinstance(table.this, exp.Identifier) and (table.db or table.name.lower() not in own):
@@ -105,12 +109,3 @@ class QueryScope:
         return QueryNode(
             relation, self.table, [RowLink(source, EVERY_ROW, EVERY_ROW, doubt) for source in sources]
         )
-
-
-def read_from(table: exp.Table, relation: str) -> None:
-    """Point a table at another relation, under the name by which its query knows it."""
-    if not table.alias and not isinstance(table.parent, exp.Pivot):
-        table.set("alias", exp.TableAlias(this=table.this.copy()))
-    table.set("this", exp.to_identifier(relation))
-    table.set("db", None)
-    table.set("catalog", None)

@@ -1,4 +1,7 @@
-"""The rows that a window function reads, as two positions in its partition. A list of them could take n²."""
+"""Describes the rows that a window function reads by their first and last position.
+
+Listing the rows themselves could take quadratic space.
+"""
 
 from sqlglot import exp
 
@@ -8,7 +11,10 @@ _OF_THE_PARTITION = ("percent_rank", "cume_dist", "ntile", "fill")
 
 
 def frame_of(window: exp.Window, select: exp.Select) -> tuple[str, str, str, str]:
-    """Expressions for a `Frame`. It stretches to the row itself, so that its rows alone give the same result."""
+    """Return the four expressions of a `WindowFrame`.
+
+    The frame is stretched to include the row itself, so that the frame's rows alone give the same result.
+    """
     partition, order, spec = _definition(window, select)
     keys = ", ".join(map(text, partition))
     sorting = f"{f'partition by {keys}' if keys else ''} {text(order) if order else ''}"
@@ -51,7 +57,7 @@ def _bound(value: exp.Expr | str | None) -> str:
 def _definition(
     window: exp.Window, select: exp.Select
 ) -> tuple[list[exp.Expr], exp.Order | None, exp.WindowSpec | None]:
-    """A window can build on a named one, and that on another."""
+    """Return a window's partition, order and frame, following any named windows that it builds on."""
     named = {found.name.lower(): found for found in select.args.get("windows") or ()}
     chain = [window]
     while base := named.pop(chain[-1].alias.lower(), None):

@@ -1,12 +1,12 @@
 """Which tables fail their gates, and when a source's next delivery is overdue."""
 
-from datetime import date, datetime
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from headwater.extensions.search.catalog.declared import Promise
 from headwater.project.calendars import is_due
-from headwater.project.days import shift, start_of
+from headwater.project.days import UNDATED, shift, start_of
 from headwater.state import day_states, schema
 from headwater.state.database import Database
 from headwater.state.outcomes import Outcome, Status
@@ -34,8 +34,11 @@ def overdue_at(database: Database, source: str, promise: Promise, timezone: str)
     """None until it has loaded a day."""
     current = sa.select(_DAYS.body).where(_DAYS.name == source, _DAYS.until == schema.STILL_CURRENT)
     for limit in (1, _LONGEST_GAP):
-        parts = database.records(Partition, current.order_by(_DAYS.day.desc()).limit(limit))
-        if loaded := next((part.day for part in parts if not part.absent and part.day > date.min), None):
+        partitions = database.records(Partition, current.order_by(_DAYS.day.desc()).limit(limit))
+        if loaded := next(
+            (partition.day for partition in partitions if not partition.absent and partition.day > UNDATED),
+            None,
+        ):
             later = (shift(loaded, ahead) for ahead in range(1, _LONGEST_GAP))
             for due in (day for day in later if is_due(promise.calendar, day)):
                 return start_of(shift(due, 1), timezone) + promise.within

@@ -1,4 +1,4 @@
-"""Where online values are kept."""
+"""The online store's backends: SQLite by default, or Redis."""
 
 from headwater.extensions.features.online.stores.base import Store
 from headwater.project.errors import UsageError

@@ -1,4 +1,8 @@
-"""What a store must do. It holds bytes by shelf and key, and knows nothing of features."""
+"""The interface of an online store.
+
+It holds bytes, and knows nothing of features. Keys are grouped in shelves: one for each view's released values, and
+one for its provisional values.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,23 +18,32 @@ _CELLS_AT_ONCE = 200
 
 @dataclass(frozen=True)
 class Head:
-    stamp: str  # new with every write
+    """A store's metadata, which is written together with its values."""
+
+    stamp: str  # identifies a state of the store; a reader that holds another must bind again
     manifest: str
     epoch: str  # the log is emptied when this changes
 
 
 @dataclass(frozen=True)
 class Edit:
+    """Changes to the keys of one shelf."""
+
     shelf: str
     batches: Iterable[Mapping[str, bytes | None]]  # None removes a key
-    whole: bool  # all its other keys go
+    whole: bool  # whether the shelf's other keys are removed
 
 
 class Store(ABC):
-    locks: Locks  # among all who may write to it
+    """A key-value store with atomic writes, and a bounded log of served values."""
+
+    locks: Locks  # shared by every process that may write to the store
 
     def read(self, stamp: str, cells: Sequence[Cell]) -> Sequence[bytes | None] | None:
-        """None unless the store has this stamp throughout, which is why no reader mixes two states."""
+        """Return the cells' values, or None unless the store had this stamp throughout.
+
+        So no read mixes two states.
+        """
         if len(cells) <= _CELLS_AT_ONCE:
             return self._read(stamp, cells)
         values: list[bytes | None] = []
@@ -45,15 +58,18 @@ class Store(ABC):
 
     @abstractmethod
     def write(self, head: Head, edits: Iterable[Edit], shelves: Collection[str]) -> None:
-        """All or nothing. Only these shelves remain. Until it ends, `read` answers to the earlier stamp."""
+        """Apply the edits atomically, and drop all but these shelves.
+
+        Until it ends, reads under the old stamp succeed.
+        """
 
     @abstractmethod
     def scrub(self) -> None:
-        """Clear its files of all that has been replaced or removed."""
+        """Clear the store's files of all replaced and removed values."""
 
     @abstractmethod
     def log(self, epoch: str, lines: Sequence[bytes]) -> None:
-        """Lines of another epoch are dropped, and so are the oldest beyond LOG_LENGTH."""
+        """Append lines to the log, unless the store has another epoch. Only the last LOG_LENGTH lines are kept."""
 
     @abstractmethod
     def logged(self) -> list[bytes]: ...

@@ -1,4 +1,4 @@
-"""A store that machines share. Each shelf is a hash, and one that is replaced is filled under another name first."""
+"""The Redis store, which machines share. Each shelf is a hash; a replacement is filled under another name first."""
 
 import logging
 import time
@@ -13,8 +13,8 @@ from headwater.state.locks import Locks
 log = logging.getLogger("headwater")
 
 _SECONDS_WAITED = 30
-# A field that no key can be, being no UTF-8. A shelf that lacks it was evicted, and must not pass for empty:
-# dropping the stamp has the store filled again.
+# A marker field that no key can equal, since it is not UTF-8. A shelf without it was evicted, and must not be taken
+# for empty, so the read drops the stamp and the store is filled again.
 _INTACT = b"\xff"
 _READ = r"""
 if redis.call('hget', KEYS[1], 'stamp') ~= ARGV[1] then return false end
@@ -35,6 +35,8 @@ _LINES_AT_ONCE = 1000
 
 
 class RedisStore(Store):
+    """An online store in Redis, with all its keys under `prefix`."""
+
     def __init__(self, url: str, prefix: str, locks: Locks) -> None:
         try:
             import redis
@@ -67,7 +69,7 @@ class RedisStore(Store):
                 else:
                     for batch in edit.batches:
                         _apply(together, self._hash(edit.shelf), batch)
-            # Among them, what a writer that crashed had filled.
+            # This also removes the hashes that a crashed writer left half filled.
             kept = {self._hash(shelf).encode() for shelf in shelves}
             together.unlink(self._hashes, *set(self._client.smembers(self._hashes)) - kept)
             if kept:

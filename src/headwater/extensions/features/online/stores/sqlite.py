@@ -22,6 +22,8 @@ _TABLES = """
 
 
 class SqliteStore(Store):
+    """An online store in one SQLite file, with a pool of connections."""
+
     def __init__(self, path: Path) -> None:
         self._path, self.locks = path, FileLocks(path.with_suffix(".locks"))
         self._idle: list[sqlite3.Connection] = []

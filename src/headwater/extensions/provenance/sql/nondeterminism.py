@@ -1,4 +1,4 @@
-"""What can come out differently when SQL is run again on the same rows."""
+"""Finds what can differ when SQL is run again on the same rows: clocks, random values, order-dependent aggregates."""
 
 from collections.abc import Callable, Collection
 
@@ -43,7 +43,7 @@ def is_volatile(node: exp.Expr) -> bool:
 
 
 def picks_rows_by_chance(statements: Collection[exp.Expr]) -> bool:
-    """Or by the clock."""
+    """Return whether a random value or the clock decides which rows the statements give."""
     names = _made_from(statements, _is_volatile)
     return any(
         _is_volatile(node) or (isinstance(node, exp.Column) and node.name.lower() in names)
@@ -55,8 +55,8 @@ def picks_rows_by_chance(statements: Collection[exp.Expr]) -> bool:
     )
 
 
-def unsteady_names(statements: Collection[exp.Expr]) -> set[str]:
-    """The columns whose values can differ, though they rest on the same rows."""
+def nondeterministic_columns(statements: Collection[exp.Expr]) -> set[str]:
+    """Return the columns whose values can differ between runs on the same rows."""
     return _made_from(
         statements,
         lambda node: (
@@ -72,6 +72,7 @@ def _is_volatile(node: exp.Expr) -> bool:
 
 
 def _made_from(statements: Collection[exp.Expr], is_origin: Callable[[exp.Expr], bool]) -> set[str]:
+    """Return the aliases that are computed, directly or not, from a node for which `is_origin` is true."""
     aliases, names = (
         [alias for statement in statements for alias in statement.find_all(exp.Alias)],
         set[str](),

@@ -1,6 +1,7 @@
-"""Finds out whether an entity's rows of a view rest only on that entity's pushed rows.
+"""Finds out whether an entity's rows in a view depend only on that entity's pushed rows.
 
-It knows a few shapes of query to be so, and takes all others to mix entities. That costs time, and no value.
+If so, a refresh computes only the entities that changed. A few shapes of query are recognised, and all others are
+assumed to mix entities, which is slower but gives the same values.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,7 +23,7 @@ _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualif
 
 
 def key_columns(draft: Draft, recipe: Recipe, view: View) -> dict[str, dict[str, str]]:
-    """For each column of the entity, its name in each table on the way. Empty if entities may mix."""
+    """Return, for each entity column, its name in each table from source to view. Empty if entities may mix."""
     tables, found = _Tables(draft, recipe), {}
     for name, kind in view.entity.items():
         try:
@@ -43,7 +44,7 @@ class _Tables:
         self._sql = {step.table: step.sql for step in recipe.steps}
 
     def is_fed(self, table: str) -> bool:
-        """By pushed rows."""
+        """Return whether pushed rows reach a table."""
         if table not in self._draft.heads:
             raise Untraceable("an unknown table")
         own = table in self._sources or table in self._sql
@@ -63,8 +64,8 @@ class _Tables:
                 columns = dict.fromkeys(self.types(_name(read)), "unknown")
                 schema.setdefault(read.db.lower(), {})[read.name.lower()] = columns
         query = qualify(query, dialect="duckdb", schema=dict(schema), validate_qualify_columns=False)
-        # These stand for the columns of a USING, since written calls stay anonymous. In the joins that are
-        # followed, they equal their first.
+        # `qualify` turns the columns of a USING into Coalesce nodes, whereas a written call stays Anonymous. In the
+        # joins that are followed, such a node equals its first argument.
         for either in list(query.find_all(exp.Coalesce)):
             either.replace(either.this)
         yield from _Statement(self, query).follow(query, column)
@@ -78,7 +79,10 @@ class _Statement:
             raise Untraceable("its names are unclear")
 
     def follow(self, node: exp.Expr, column: str, within: tuple[str, ...] = ()) -> Iterator[Place]:
-        """Raises Untraceable unless its rows with one value of the column rest on pushed rows with that value."""
+        """Yield the table columns that `column` is copied from.
+
+        Raises Untraceable unless the rows with one value of the column depend only on pushed rows with that value.
+        """
         if isinstance(node, exp.Select):
             yield from self._select(node, column, within)
             return
@@ -133,7 +137,10 @@ class _Statement:
 
 
 def _keeps_apart(select: exp.Select, key: exp.Column, name: str) -> None:
-    """An aggregate with no GROUP BY needs no check, since no bare column can stand beside it."""
+    """Raise Untraceable if a DISTINCT ON, a group or a window spans entities.
+
+    An aggregate with no GROUP BY needs no check, since no bare column can be selected beside it.
+    """
     if distinct := select.args.get("distinct"):
         on = distinct.args.get("on")
         if on and not {key, exp.column(name, quoted=True)}.intersection(on.expressions):
@@ -144,13 +151,13 @@ def _keeps_apart(select: exp.Select, key: exp.Column, name: str) -> None:
         if has_totals or (group.expressions and key not in group.expressions):
             raise Untraceable("a group spans entities")
     for window in find_all_in_scope(select, exp.Window):
-        # One that names another has that one's partitions.
+        # A window that names another has that one's partitions.
         if not window.args.get("alias") and key not in (window.args.get("partition_by") or ()):
             raise Untraceable("a window spans entities")
 
 
 def _tied(relation: str, key: exp.Column, joins: list[exp.Join]) -> str:
-    """The relation's column that these joins hold equal to the key."""
+    """Return the relation's column that these joins make equal to the key."""
     for on in (join.args["on"].unnest() for join in joins if join.args.get("on")):
         for part in on.flatten() if isinstance(on, exp.And) else [on]:
             sides = [part.left, part.right] if isinstance(part, exp.EQ) else []

@@ -1,4 +1,4 @@
-"""A source's rows that no release has and no hold keeps out, as a table that grows with each push."""
+"""A table of a source's waiting rows: those that were pushed, are in no release yet, and are not held."""
 
 from contextlib import suppress
 from datetime import date
@@ -15,13 +15,13 @@ from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 from headwater.state.pushes import PushPosition
 
-_PUSH = "_push"  # the last of those that the row was loaded with
+_PUSH = "_push"  # the number of the last push in the load that added the row
 # SQL may count rows by their ids, or break ties by them. These are above all real ones, and in order of arrival.
 _FIRST_ID = 9223 * 10**15
 
 
-class Waiting:
-    """For one release, and one set of held days."""
+class WaitingRows:
+    """One source's waiting rows, which grow with each push. It is valid for one release and one set of held days."""
 
     def __init__(self, connection: Connection, draft: Draft, source: Source, timezone: str) -> None:
         self._connection, self._draft, self._timezone = connection, draft, timezone
@@ -51,11 +51,11 @@ class Waiting:
         return f"select * exclude ({_PUSH}) from {self._table}"
 
     def index(self, column: str) -> None:
-        """So that finding an entity's rows does not take a scan of them all."""
+        """Index a column, so that an entity's rows are found without a scan."""
         name = quote(f"{self.source.table.name} by {column}")
         with suppress(duckdb.InvalidTypeException):  # a list or a struct
             self._connection.execute(f"create index if not exists {name} on {self._table} ({quote(column)})")
 
     def after(self, push: int) -> str:
-        """At least the rows of later pushes."""
+        """Return a query for the rows of the pushes after `push`. It may include earlier rows too."""
         return f"from {self._table} where {_PUSH} > {push}"

@@ -1,4 +1,4 @@
-"""One fresh view's provisional entries, for the entities that waiting rows change."""
+"""Computes one fresh view's provisional entries, for the entities that waiting rows change."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,10 +9,10 @@ from itertools import count
 import duckdb
 import pyarrow as pa
 
-from headwater.extensions.features.fresh.evaluation import Evaluation, Narrow
-from headwater.extensions.features.fresh.narrowing import key_columns
-from headwater.extensions.features.fresh.waiting import Waiting
 from headwater.extensions.features.online.entries import pack
+from headwater.extensions.features.online.fresh.evaluation import Evaluation, Narrow
+from headwater.extensions.features.online.fresh.narrowing import key_columns
+from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.online.keys import now
 from headwater.extensions.features.online.manifest import PROVISIONAL_PAST
 from headwater.extensions.features.online.timelines import FeatureTimelines
@@ -30,16 +30,18 @@ _NO_ENTRIES = pack([])
 
 @dataclass
 class Values:
+    """New provisional entries for one view, by entity key."""
+
     whole: bool  # they replace all of the view's provisional entries
     entries: dict[str, bytes] = field(default_factory=dict)
     trouble: str = ""  # why some are missing. It quotes no row.
 
 
 class FreshView:
-    """For one release, and one set of held days."""
+    """Computes one view's provisional values. It is valid for one release and one set of held days."""
 
     def __init__(
-        self, connection: duck.Connection, draft: Draft, view: View, waiting: Mapping[str, Waiting]
+        self, connection: duck.Connection, draft: Draft, view: View, waiting: Mapping[str, WaitingRows]
     ) -> None:
         self._connection, self._draft, self._view, self._waiting = connection, draft, view, waiting
         self._recipe = draft.lake.documents.get(Recipe, view.spec.recipe)
@@ -47,12 +49,12 @@ class FreshView:
         self._earlier_at: tuple[Mapping[str, PushPosition], list[set[date]]] | None = None
 
     def values(self, since: Mapping[str, PushPosition] | None, intakes: Mapping[str, PushPosition]) -> Values:
-        """What brings a store from one point to another. With no `since`, it has nothing to build on."""
+        """Return the entries that changed between the positions `since` and `intakes`, or all if `since` is None."""
         if not any(self._waiting[name].days for name in intakes):
             return Values(whole=since is None)
         if self._keys and not self._starts_a_day(since):
             return self._by_entity(since)
-        # The last result is what the store has, and is of the same days.
+        # The last result can be compared with only if the store has it, and it covers the same days.
         days = [set(self._waiting[name].days) for name in intakes]
         has_earlier, self._earlier_at = self._earlier_at == (since, days), None
         try:
@@ -64,7 +66,10 @@ class FreshView:
         return Values(not has_earlier, entries)
 
     def _starts_a_day(self, since: Mapping[str, PushPosition] | None) -> bool:
-        """A daily model's new day can have rows for entities that nothing was pushed for, as a rolling sum's has."""
+        """Return whether the new rows start a day of a daily model.
+
+        That day can have rows for entities that nothing was pushed for, as with a rolling sum.
+        """
         return any(step.by_day for step in self._recipe.steps) and any(
             since is None or first > since[name].last
             for name in self._recipe.sources
@@ -76,7 +81,10 @@ class FreshView:
         return key_columns(self._draft, self._recipe, self._view)
 
     def _by_entity(self, since: Mapping[str, PushPosition] | None) -> Values:
-        """Where the SQL fails, the entities are halved until those that it fails on stand alone."""
+        """Compute only the entities with new rows.
+
+        If the SQL fails, bisect them to isolate those that it fails on.
+        """
         for name in self._recipe.sources if since else ():
             self._waiting[name].index(next(iter(self._keys.values()))[name])
         arrived = (
@@ -116,7 +124,7 @@ class FreshView:
         return self._entries("from changed", self._typed(evaluation.new()), evaluation.kept())
 
     def _all(self, has_earlier: bool) -> dict[str, bytes]:
-        """The view is worked out whole, and compared with its last result, or else with what is published."""
+        """Compute the whole view, and return the entries that differ from the last result, or else from the release."""
         connection, evaluation = self._connection, self._evaluation(lambda table, rows: rows)
         connection.execute(f"create or replace table latest as {self._typed(evaluation.new())}")
         new = "from latest"
@@ -142,7 +150,10 @@ class FreshView:
         return f"select {', '.join(columns)} from ({rows})"
 
     def _entries(self, entities: str, new: str, kept: str) -> dict[str, bytes]:
-        """An entity that has no row left gets an empty list, which hides its published one."""
+        """Return packed entries by key.
+
+        An entity with no rows left gets an empty list, which hides its published one.
+        """
         timelines, entity = (
             FeatureTimelines(self._connection, self._view),
             ", ".join(map(quote, self._view.entity)),
@@ -155,7 +166,7 @@ class FreshView:
 
 
 def _trouble(error: duckdb.Error) -> str:
-    """A fault of the machine is raised, so that the same rows are tried again."""
+    """Return a message for an error that the rows caused. Any other error is raised, so that the rows are retried."""
     if not isinstance(explained := duck.explain(error), StepError):
         raise explained from None
     return f"its SQL raised {type(error).__name__} on rows that were pushed"

@@ -1,4 +1,4 @@
-"""Works out what a store's provisional values lack. Whoever writes them holds the store's lock."""
+"""Computes the edits that bring a store's provisional values up to date. The writer must hold the store's lock."""
 
 from __future__ import annotations
 
@@ -17,21 +17,27 @@ from headwater.state.pushes import PushPosition
 from headwater.state.recipes import Recipe
 
 if TYPE_CHECKING:
-    from headwater.extensions.features.fresh.fresh_views import FreshViews
+    from headwater.extensions.features.online.fresh.fresh_views import FreshViews
 
 Intakes = Mapping[str, PushPosition]  # by source
-SERVING = "serving"  # a store's lock, which its servers share
+SERVING = "serving"  # the name of a lock that a store's servers hold shared
 
 
 class Refresher:
+    """Tracks which fresh views are behind their pushed rows, and computes their new values."""
+
     def __init__(self, settings: Settings, lake: Lake) -> None:
-        self._settings, self._lake, self._turn = settings, lake, threading.RLock()
-        self._bench: FreshViews | None = None
+        self._settings, self._lake, self._lock = settings, lake, threading.RLock()
+        self._fresh_views: FreshViews | None = None
         self._basis: object = None
         self.serves = False
 
     def has_work(self, store: Store, manifest: Manifest) -> bool:
-        """New pushes are left to a server, which has the earlier ones in memory. A hold is acted on by anyone."""
+        """Return whether this process should refresh the store.
+
+        New pushes are left to a server if there is one, since it has the earlier pushes in memory. Any process acts
+        on a change in the held days.
+        """
         if not (due := self.due(manifest)):
             return False
         reached = {name: holds(each.intakes) for name, each in manifest.fresh.items()}
@@ -41,12 +47,12 @@ class Refresher:
             return is_alone
 
     def due(self, manifest: Manifest) -> dict[str, Intakes]:
-        """The views that are behind, and where their sources now stand."""
+        """Return the views that are behind, each with the current position of its sources."""
         views = {name: view.spec.recipe for name, view in manifest.views.items() if view.spec.recipe}
         sources = {name: self._lake.documents.get(Recipe, key).sources for name, key in views.items()}
         pipelines = {source: pipeline for own in sources.values() for source, pipeline in own.items()}
         now = {source: pushes.intake(self._lake.database, source, pipelines[source]) for source in pipelines}
-        with self._turn:
+        with self._lock:
             # Also when nothing is due: the rows in memory may be of someone who has been erased.
             if (basis := (manifest.position, manifest.timezone, holds(now))) != self._basis:
                 self.close()
@@ -56,9 +62,9 @@ class Refresher:
         return {name: intakes for name, intakes in wanted.items() if intakes != reached.get(name)}
 
     def refreshed(self, manifest: Manifest) -> tuple[Manifest, list[Edit]]:
-        """A view that cannot be worked out holds up neither the others nor a release."""
+        """Return the updated manifest and the edits. A view that fails blocks neither the others nor a release."""
         fresh, edits = dict(manifest.fresh), []
-        with self._turn:
+        with self._lock:
             for name, intakes in self.due(manifest).items():
                 before = fresh.get(name)
                 if before and holds(before.intakes) != holds(intakes):
@@ -68,33 +74,36 @@ class Refresher:
         return replace(manifest, fresh=fresh), edits
 
     def close(self) -> None:
-        with self._turn:
-            if self._bench:
-                self._bench.close()
-            self._bench = None
+        with self._lock:
+            if self._fresh_views:
+                self._fresh_views.close()
+            self._fresh_views = None
 
     def _view(
         self, manifest: Manifest, name: str, before: Freshness | None, intakes: Intakes
     ) -> tuple[Freshness, Edit]:
-        from headwater.extensions.features.fresh.fresh_views import FreshViews
+        from headwater.extensions.features.online.fresh.fresh_views import FreshViews
 
         nothing = Edit(provisional(name), (), whole=before is None)
         if manifest.position.erasing:  # the person may still be among the rows
             return Freshness(dict(intakes)), nothing
         since = before.intakes if before else None
         try:
-            self._bench = self._bench or FreshViews(self._settings, self._lake, manifest.position.release)
-            values = self._bench.values(manifest.views[name], since, intakes)
+            self._fresh_views = self._fresh_views or FreshViews(
+                self._settings, self._lake, manifest.position.release
+            )
+            values = self._fresh_views.values(manifest.views[name], since, intakes)
         except Exception as error:
             self.close()
             # It stays behind, to be tried again.
             start = {source: replace(intake, last=-1) for source, intake in intakes.items()}
             return Freshness(since or start, reason_of(error), stuck=True), nothing
-        # Entities that were passed over stay so until all are worked out again.
+        # Entities that failed stay missing until the whole view is computed again.
         earlier = before.trouble if before and not before.stuck and not values.whole else ""
         edit = Edit(provisional(name), [values.entries], values.whole)
         return Freshness(dict(intakes), values.trouble or earlier), edit
 
 
 def holds(intakes: Intakes) -> object:
+    """Return the held days of each source, for comparison."""
     return {source: intake.held for source, intake in intakes.items()}

@@ -23,7 +23,7 @@ from headwater.tracking.branches import branches
 from headwater.tracking.callers import caller, captured, is_shared, passed_at, written_at
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, reading, union
 from headwater.tracking.graph import FrameStep, Node, Role
-from headwater.tracking.twins import Proxy
+from headwater.tracking.proxy import Proxy
 
 _SCALARS = (np.generic, Number, Decimal, str, bytes, date, timedelta)
 _ARRAYS = (np.ndarray, np.generic, pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
@@ -238,7 +238,7 @@ def _parts(value: Any) -> list[Any] | None:
     return list(captured(value)) if isroutine(value) or isinstance(value, partial) else None
 
 
-def memory_of(arguments: Sequence[object]) -> list[tuple[object, int]]:
+def captured_state(arguments: Sequence[object]) -> list[tuple[object, int]]:
     """Return what the functions among these can read, each with its size, to tell later whether they changed it."""
     functions = (each for each in arguments if isroutine(each) or isinstance(each, partial))
     held = (part for function in functions for part in captured(function))

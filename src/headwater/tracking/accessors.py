@@ -17,8 +17,8 @@ from pandas.api.typing import (
 
 from headwater.tracking.calls import Call
 from headwater.tracking.dispatch import call_on, run, run_in_place
-from headwater.tracking.outside import current
-from headwater.tracking.twins import Proxy, plain
+from headwater.tracking.proxy import Proxy, plain
+from headwater.tracking.sessions import current
 
 WINDOWS = ("rolling", "expanding", "ewm", "resample")
 _CHOOSE_COLUMNS = ("groupby", *WINDOWS)
@@ -26,16 +26,16 @@ _CHOOSE_COLUMNS = ("groupby", *WINDOWS)
 _BY_COLUMN = (SeriesGroupBy, DataFrameGroupBy, Resampler, Rolling, Window, Expanding, ExponentialMovingWindow)
 
 
-def evaluated(key: Any, twin: Proxy) -> Any:
+def evaluated(key: Any, proxy: Proxy) -> Any:
     """pandas would call a function with the plain frame, and what it gave would be untracked."""
     if type(key) is tuple:
-        return tuple(evaluated(part, twin) for part in key)
-    return key(twin) if callable(key) else key
+        return tuple(evaluated(part, proxy) for part in key)
+    return key(proxy) if callable(key) else key
 
 
 class Indexer:
-    def __init__(self, twin: Proxy, name: str) -> None:
-        self._twin, self._name = twin, name
+    def __init__(self, proxy: Proxy, name: str) -> None:
+        self._twin, self._name = proxy, name
 
     def __getitem__(self, key: Any) -> Any:
         call = call_on(self._twin, self._name, (evaluated(key, self._twin),))

@@ -1,69 +1,74 @@
-"""Runs a recipe as the next run would: each table-day that waiting rows reach, from the days that it would read."""
+"""Runs a fresh view's recipe as the next run would, for each partition that the waiting rows affect."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
-from headwater.extensions.features.fresh.waiting import Waiting
+from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.task_factory import span
-from headwater.project.days import ALL_DAYS
+from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START
 from headwater.project.tables import DAY
 from headwater.state.partitions import Partition, Read
 from headwater.state.recipes import Recipe, RecipeStep
 
-# Given a table that pushed rows feed, and a query for rows of it: one for those that are needed.
+# Takes a table's name and a query for its rows, and returns a query for only the rows that are needed.
 Narrow = Callable[[str, str], str]
 
 
 class Evaluation:
+    """One run of a recipe over published and waiting rows. Intermediate partitions are built on demand."""
+
     def __init__(
         self,
         connection: duck.Connection,
         draft: Draft,
         recipe: Recipe,
-        waiting: Mapping[str, Waiting],
+        waiting: Mapping[str, WaitingRows],
         narrow: Narrow,
     ) -> None:
         self._connection, self._draft, self._waiting, self._narrow = connection, draft, waiting, narrow
         self._steps, self._view = {step.table: step for step in recipe.steps}, recipe.steps[-1]
         self._built: dict[tuple[str, date], str] = {}
-        # By table, the days that change. One that has no days changes from the first of them on.
+        # The changed days of each table. A table that is not daily changes from the first of them on.
         self._days = {name: set(waiting[name].days) for name in recipe.sources}
         for step in recipe.steps:
             self._days[step.table] = self._reached(step)
 
     def new(self) -> str:
-        """A query for the view's rows that waiting rows may change."""
+        """Return a query for the view's rows that waiting rows may change."""
         days = sorted(self._days[self._view.table]) if self._view.by_day else [ALL_DAYS]
         return _union([self._select(self._view.table, []), *(self._build(self._view, day) for day in days)])
 
     def replaced(self) -> str:
-        """For the published rows that those stand in for."""
+        """Return a query for the published rows that `new` replaces."""
         name = self._view.table
         if self._view.by_day:
             return self._select(
-                name, [part for part in self._draft.read(name) if part.day in self._days[name]]
+                name, [partition for partition in self._draft.read(name) if partition.day in self._days[name]]
             )
         duck.bind(self._connection, self._draft.relations([name]))
         return f"from {duck.quote_table(name)}"
 
     def kept(self) -> str:
-        """For the view's other published rows."""
+        """Return a query for the view's other published rows."""
         name = self._view.table
-        parts = self._draft.read(name) if self._view.by_day else []
-        return self._select(name, [part for part in parts if part.day not in self._days[name]])
+        partitions = self._draft.read(name) if self._view.by_day else []
+        return self._select(
+            name, [partition for partition in partitions if partition.day not in self._days[name]]
+        )
 
     def _reached(self, step: RecipeStep) -> set[date]:
+        """Return the days of a step's table that waiting rows change."""
         fed = set[date]().union(*(self._days.get(source.table, ()) for source in step.reads))
         if not (step.by_day and fed):
             return fed
-        days = {*fed, *self._draft.days_between(step.table, min(fed), ALL_DAYS)}
+        days = {*fed, *self._draft.days_between(step.table, min(fed), OPEN_END)}
         return {day for day in days if any(map(self._changes, self._reads(step, day)))}
 
     def _changes(self, read: Read) -> bool:
         has_days = read.table not in self._steps or self._steps[read.table].by_day
-        first = read.first if has_days else date.min
+        first = read.first if has_days else OPEN_START
         return any(first <= day <= read.last for day in self._days.get(read.table, ()))
 
     def _reads(self, step: RecipeStep, day: date) -> list[Read]:
@@ -81,26 +86,27 @@ class Evaluation:
         return self._built[step.table, day]
 
     def _seen(self, read: Read) -> str:
-        name, parts = read.table, self._draft.read(read.table, read.first, read.last)
+        """Return a query for the rows that a read would see in the next run."""
+        name, partitions = read.table, self._draft.read(read.table, read.first, read.last)
         if name not in self._days:
-            return self._select(name, parts)
+            return self._select(name, partitions)
         if name not in self._steps:
             # Days are chosen last, since DuckDB uses an index only for a scan with no other filter.
             waiting = self._narrow(name, self._waiting[name].rows)
             waiting = f"from ({waiting}) where {DAY} between '{read.first}' and '{read.last}'"
-            return _union([self._narrow(name, self._select(name, parts)), waiting])
+            return _union([self._narrow(name, self._select(name, partitions)), waiting])
         step, changed = self._steps[name], self._days[name]
         if step.by_day:
             days = [day for day in sorted(changed) if read.first <= day <= read.last]
-            parts = [part for part in parts if part.day not in changed]
+            partitions = [partition for partition in partitions if partition.day not in changed]
         else:
-            days, parts = ([read.last], []) if self._changes(read) else ([], parts)
+            days, partitions = ([read.last], []) if self._changes(read) else ([], partitions)
         return _union(
-            [self._narrow(name, self._select(name, parts)), *(self._build(step, day) for day in days)]
+            [self._narrow(name, self._select(name, partitions)), *(self._build(step, day) for day in days)]
         )
 
-    def _select(self, table: str, parts: Sequence[Partition]) -> str:
-        return self._draft.lake.select(parts, self._draft.schema(table, parts))
+    def _select(self, table: str, partitions: Sequence[Partition]) -> str:
+        return self._draft.lake.select(partitions, self._draft.schema(table, partitions))
 
     def _stored(self, name: str, query: str) -> str:
         self._connection.execute(f"create or replace table {duck.quote(name)} as {query}")

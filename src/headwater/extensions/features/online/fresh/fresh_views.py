@@ -1,9 +1,9 @@
-"""A database of waiting rows, kept from one refresh to the next, so that each push is parsed once."""
+"""Keeps waiting rows in a database from one refresh to the next, so that each push is parsed once."""
 
 from collections.abc import Mapping
 
-from headwater.extensions.features.fresh.values import FreshView, Values
-from headwater.extensions.features.fresh.waiting import Waiting
+from headwater.extensions.features.online.fresh.values import FreshView, Values
+from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.lake.timelines import View
@@ -14,14 +14,14 @@ from headwater.state.pushes import PushPosition
 
 
 class FreshViews:
-    """For one release, and one set of held days."""
+    """Computes the provisional values of all fresh views. It is valid for one release and one set of held days."""
 
     def __init__(self, settings: Settings, lake: Lake, release: int) -> None:
         self._settings, self._draft = settings, Draft(Published(lake, release))
         self._connection = lake.connect()
         # The lake's files never change, and the same ones are opened for each refresh.
         self._connection.execute("set parquet_metadata_cache = true; set index_scan_max_count = 50000")
-        self._waiting: dict[str, Waiting] = {}
+        self._waiting: dict[str, WaitingRows] = {}
         self._views: dict[str, FreshView] = {}
 
     def values(
@@ -30,7 +30,7 @@ class FreshViews:
         for name, intake in intakes.items():
             source = self._source(name)
             if name not in self._waiting or self._waiting[name].source != source:
-                self._waiting[name] = Waiting(self._connection, self._draft, source, view.timezone)
+                self._waiting[name] = WaitingRows(self._connection, self._draft, source, view.timezone)
             self._waiting[name].load(intake)
         if view.name not in self._views:
             self._views[view.name] = FreshView(self._connection, self._draft, view, self._waiting)

@@ -1,1 +1,0 @@
-"""Provisional feature values, from pushed rows that no release has yet."""

@@ -1,0 +1,1 @@
+"""Provisional feature values, computed from pushed rows that no release has yet."""
