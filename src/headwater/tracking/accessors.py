@@ -1,4 +1,4 @@
-"""Stand-ins for what lies between a frame and a result: indexers, accessors, groups and windows."""
+"""Proxies for the objects between a frame and a result: indexers, accessors, groups and windows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,18 +22,20 @@ from headwater.tracking.sessions import current
 
 WINDOWS = ("rolling", "expanding", "ewm", "resample")
 _CHOOSE_COLUMNS = ("groupby", *WINDOWS)
-# What those give for the name of a column.
+# The types that those return when a column is selected by name.
 _BY_COLUMN = (SeriesGroupBy, DataFrameGroupBy, Resampler, Rolling, Window, Expanding, ExponentialMovingWindow)
 
 
 def evaluated(key: Any, proxy: Proxy) -> Any:
-    """pandas would call a function with the plain frame, and what it gave would be untracked."""
+    """Call any function in a key with the tracked object. pandas would pass the plain one, and lose the provenance."""
     if type(key) is tuple:
         return tuple(evaluated(part, proxy) for part in key)
     return key(proxy) if callable(key) else key
 
 
 class Indexer:
+    """The `loc`, `iloc`, `at` or `iat` of a tracked object."""
+
     def __init__(self, proxy: Proxy, name: str) -> None:
         self._twin, self._name = proxy, name
 
@@ -56,14 +58,17 @@ class Indexer:
 
 
 class ObjectProxy:
-    """What `made_by` returned. Its methods go to the rules under names such as `groupby.sum`."""
+    """Wraps the accessor, group or window that `made_by` returned.
+
+    Its methods have rules named like `groupby.sum`.
+    """
 
     def __init__(self, target: Any, made_by: Call, live: Proxy | None) -> None:
         """`live` is the tracked object, if pandas would see a later change to it."""
         self._target, self._live = target, live
         self._made_by = replace(made_by, data=made_by.data.copy(deep=False), result=target)
         if made_by.name in WINDOWS and "settings" not in made_by.notes:
-            # Now, while the calling line is the one that gave them.
+            # Trace the arguments now, while the calling line is the one that passed them.
             with current().explaining(made_by.arguments):
                 made_by.notes["settings"] = made_by.settings(1)
 

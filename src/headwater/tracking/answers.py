@@ -1,4 +1,4 @@
-"""What a query returns: a list that is counted at once and spelt out a page at a time."""
+"""The result of a provenance query: a list that is counted at once, and listed a page at a time."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,16 +18,18 @@ PAGE = 20
 
 
 class Item(NamedTuple):
-    """A cell or, with no column, a row or, with no row, a column."""
+    """A cell in an answer. With no column it is a row, and with no row it is a column."""
 
     of: str | int  # the name of an input, or the number of the operation that made it
     row: int | None  # its position there
     column: Hashable = None
-    relation: str = ""  # to what was asked about
+    relation: str = ""  # how it relates to what was asked about
     by: Operation | None = None  # what made it or, if it was removed, what removed it
 
 
 class SpreadChange(NamedTuple):
+    """A column's distribution before and after one operation."""
+
     operation: Operation
     column: Hashable
     before: Spread | None
@@ -38,7 +40,7 @@ Entry = Item | Operation | SpreadChange
 
 
 class Block(NamedTuple):
-    """Entries that differ only in their row, and how to say one of them in PROV."""
+    """A group of entries that differ only in their row, with the function that exports one of them as PROV."""
 
     entry: Entry
     export: Callable[[Prov, int], None]
@@ -51,6 +53,8 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Answer:
+    """The entries that a query found. It can be iterated, indexed, paged, printed and exported."""
+
     title: str
     blocks: Sequence[Block]
     doubt: str = ""  # why it is only a superset; empty if it is exact
@@ -63,6 +67,7 @@ class Answer:
         return sum(len(block.numbers) for block in self.blocks)
 
     def page(self, number: int, size: int = PAGE) -> "Answer":
+        """Return one page of the answer. Pages count from 1."""
         if number < 1 or size < 1:
             raise ValueError(f"There is no page {number} of size {size}. Both count from 1.")
         return replace(self, start=(number - 1) * size, limit=size)
@@ -80,10 +85,11 @@ class Answer:
         return next(iter(replace(self, start=self.start + range(len(self))[position], limit=1)))
 
     def to_frame(self) -> Any:
+        """Return the entries as a DataFrame."""
         return pd.DataFrame([_fields(entry) for entry in self], dtype=object)
 
     def to_prov(self) -> dict[str, Any]:
-        """As W3C PROV-JSON."""
+        """Return the answer as W3C PROV-JSON."""
         prov = Prov()
         prov.entity("answer", label=self.title, superset=self.doubt or None)
         for block, row in self._places():

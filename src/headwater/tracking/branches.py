@@ -59,7 +59,7 @@ def _is_of_an_expression(instruction: dis.Instruction) -> bool:
 
 
 def _onward(instructions: Sequence[dis.Instruction], places: dict[int, int], start: int) -> set[int]:
-    """Return the places that can follow one, without going round a loop again."""
+    """Return the positions of the instructions that can run after `start`, without going round a loop again."""
     found, waiting = set[int](), [start]
     while waiting:
         if (place := waiting.pop()) not in found and place < len(instructions):

@@ -1,4 +1,4 @@
-"""What can be told from the code that calls the tracker, and from the functions that it hands over."""
+"""Inspects the code that calls the tracker, and the functions that it passes in."""
 
 import dis
 import linecache
@@ -19,6 +19,7 @@ _PASSING = ("BUILD_", "LIST_", "SET_", "DICT_", "MAP_ADD", "KW_NAMES", "PRECALL"
 
 
 def caller() -> FrameType:
+    """Return the innermost stack frame outside the tracker and pandas."""
     frame = sys._getframe(1)
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith(("headwater.tracking", "pandas.")):
         frame = frame.f_back
@@ -31,7 +32,7 @@ def calling_line() -> str:
 
 
 def is_shared(value: object) -> bool:
-    """Whether Python has one such object for all uses, so that its identity says nothing of its origin."""
+    """Return whether Python interns this value, so that its identity says nothing about where it came from."""
     if isinstance(value, str | bytes):
         return len(value) < 2
     return isinstance(value, np.bool_) or (isinstance(value, int) and -5 <= value <= 256)
@@ -43,7 +44,7 @@ def written_at(value: object, frame: FrameType) -> list[int]:
 
 
 def passed_at(value: object, frame: FrameType) -> list[int]:
-    """Return those of the offsets that hand it straight to the call, operator or assignment under way."""
+    """Return the offsets at which this literal is passed directly to the running call, operator or assignment."""
     passed = _passed(frame.f_code, id(frame.f_code), frame.f_lasti)
     return [offset for offset in written_at(value, frame) if offset in passed]
 
@@ -61,7 +62,10 @@ def _literals(code: CodeType, _identity: int) -> dict[int, list[int]]:
 
 @lru_cache(1024)
 def _passed(code: CodeType, _identity: int, offset: int) -> set[int]:
-    """A constant that lies within the text of some earlier operation, as in `f(a > 2)`, went to that one."""
+    """Return the offsets of the constants passed to an instruction.
+
+    In `f(a > 2)`, the 2 is passed to `>`, not `f`.
+    """
     *before, call = takewhile(lambda each: each.offset <= offset, dis.get_instructions(code))
     found, operations = set(), list[dis.Instruction]()
     for each in takewhile(lambda each: not ends_a_statement(each), reversed(before)):
@@ -85,7 +89,7 @@ def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int
 
 
 def captured(function: Any) -> Iterator[object]:
-    """What a function can read besides its arguments."""
+    """Yield the objects that a function can read besides its arguments: defaults, globals and closure cells."""
     if isinstance(function, partial):
         yield from (function.func, *function.args, *function.keywords.values())
     elif isinstance(function, FunctionType):
@@ -106,7 +110,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def fields_read(function: object, labels: Collection[str], attributes: Collection[str]) -> set[str] | None:
-    """The labels that a function reads of its row, if all it does with it is `row["label"]` or `row.label`."""
+    """Return the labels that a function reads as `row["label"]` or `row.label`, or None if it uses its row otherwise."""
     if not isinstance(function, FunctionType) or not function.__code__.co_argcount:
         return None
     row, found = function.__code__.co_varnames[0], set()

@@ -1,4 +1,4 @@
-"""One call to pandas, as the rules that explain it see it."""
+"""A call to pandas, and the helpers with which rules work out where its result came from."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from headwater.tracking.sessions import current
 
 
 class NotUnderstood(Exception):
-    """A rule does not cover this use of its method, so the answer will be a superset."""
+    """Raised when a rule does not cover this use of its method. The answer will then be a superset."""
 
 
 def require(condition: object) -> None:
@@ -25,12 +25,14 @@ def require(condition: object) -> None:
 
 @dataclass
 class Call:
+    """One call of a pandas method on a tracked object, with its arguments and result."""
+
     name: str
-    data: Any  # what it was called on, as that was before
+    data: Any  # the plain object that it was called on, as it was before the call
     state: FrameState
     args: tuple[Any, ...] = ()  # as given, tracked or not
     kwargs: dict[str, Any] = field(default_factory=dict)
-    result: Any = None  # of a call that works in place, what it was called on
+    result: Any = None  # for an in-place call, the changed object
     via: "Call | None" = None  # the groupby or window whose method it is
     notes: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -43,28 +45,30 @@ class Call:
         return [*self.args, *self.kwargs.values()]
 
     def get(self, position: int | None, name: str, default: Any = None) -> Any:
+        """Return an argument, whether it was given by position or by name."""
         is_positional = position is not None and position < len(self.args)
         return self.args[position or 0] if is_positional else self.kwargs.get(name, default)
 
     def is_across(self, position: int | None = None) -> bool:
+        """Return whether the call works across columns, with `axis=1`."""
         return isinstance(axis := self.get(position, "axis"), int | str) and axis in (1, "columns")
 
     def is_down(self, position: int | None = None) -> bool:
         return isinstance(axis := self.get(position, "axis"), int | str) and axis in (0, "index")
 
     def on(self, other: Any, *, without: Iterable[str] = ()) -> Any:
-        """The same call on something else."""
+        """Repeat the call on another object, not in place, and return the result."""
         kwargs = {name: value for name, value in self.kwargs.items() if name not in ("inplace", *without)}
         return getattr(other, self.name.rpartition(".")[2])(*plain(self.args), **plain(kwargs))
 
     def column(self, label: Hashable) -> Formula:
-        """A column or, failing that, a level of the index."""
+        """Return the formula of the column with this label or, if there is none, of the index level."""
         if self.data.ndim == 2 and label in self.data.columns:
             return self.state.columns[int(self.data.columns.get_loc(label))]
         return self.state.levels[list(self.data.index.names).index(label)]
 
     def kept_columns(self) -> list[Formula]:
-        """For each column of the result, the one that had its label."""
+        """Return, for each column of the result, the formula of the input column with the same label."""
         if self.data.ndim == 1:
             return [self.state.columns[0]] * width(self.result)
         if self.result.columns.equals(self.data.columns):
@@ -73,7 +77,7 @@ class Call:
         return [self.state.columns[at] if at >= 0 else NOTHING for at in found]
 
     def settings(self, size: int) -> Formula:
-        """Whatever its arguments were made from, in each of `size` rows."""
+        """Return the sources of the call's arguments, repeated for each of `size` rows."""
         return union(origin(value) for value in self.arguments).repeated(size)
 
 
@@ -82,7 +86,10 @@ RULES: dict[str, Rule] = {}
 
 
 def rule(names: str, prefix: str = "") -> Callable[[Rule], Rule]:
-    """A rule gives the state of a result, or the formula of one that is a scalar."""
+    """Register a rule for the space-separated method names.
+
+    A rule returns its result's state, or a scalar's formula.
+    """
 
     def register(explain: Rule) -> Rule:
         RULES.update(dict.fromkeys((prefix + name for name in names.split()), explain))
@@ -101,11 +108,12 @@ def listed(labels: Any) -> list[Any]:
 
 
 def positions(index: Any) -> Any:
-    """A stand-in that shows where a call takes each label from."""
+    """Return a series of row positions. Running a call on it shows where the call takes each row from."""
     return pd.Series(np.arange(len(index)), index=index, copy=False)
 
 
 def aligned(source: Any, target: Any) -> Maps:
+    """Return the row mapping by which pandas aligns the index `source` to `target`."""
     if source.equals(target):
         return ()
     require(source.nlevels == target.nlevels)
@@ -113,7 +121,7 @@ def aligned(source: Any, target: Any) -> Maps:
 
 
 def state_of(value: Any) -> FrameState:
-    """Of a frame or series, tracked or not."""
+    """Return the state of a frame or series. An untracked one may come from anything that has left the tracker."""
     if isinstance(value, Proxy):
         return value._state
     unknown = current().untracked().repeated(len(value))
@@ -122,20 +130,20 @@ def state_of(value: Any) -> FrameState:
 
 
 def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula:
-    """An argument that gives each row of `index` a value: a series, an array or a scalar."""
+    """Return the formula of an argument that gives each row of `index` a value: a series, an array or a scalar."""
     if is_data(value):
         require(value.ndim == 1)
         return laid_over(call, value, 0, index, align=align)
     if (known := current().array(value)) and known.size == len(index):
         return decided(known.columns[0], meeting(known, None, call.state, index))
     found = origin(value).repeated(len(index))
-    if isinstance(value, list | range | np.ndarray):  # its items fall to the rows by position
+    if isinstance(value, list | range | np.ndarray):  # its items go to the rows by position
         found = decided(found, call.state.unseen(ordered=True).repeated(len(index)))
     return found.doubted("an index was used row by row") if isinstance(value, pd.Index) else found
 
 
 def by_label(call: Call, value: Any, label: Hashable, index: Any) -> Formula:
-    """The part of an argument that falls to one column of a frame."""
+    """Return the formula of the part of an argument that applies to one column of a frame."""
     if isinstance(value, dict):
         return by_row(call, value.get(label), index)
     if not is_data(value):
@@ -150,7 +158,7 @@ def by_label(call: Call, value: Any, label: Hashable, index: Any) -> Formula:
 
 
 def laid_over(call: Call, value: Any, at: int, index: Any, *, align: bool = True) -> Formula:
-    """Return a column of a frame or series as it falls to the rows of `index`, by label or else by position."""
+    """Return the formula of a frame's or series' column, aligned to `index` by label, or else by position."""
     state, own = state_of(value), plain(value).index
     require(align or len(own) == len(index))
     found = state.columns[at].through(aligned(own, index) if align else ())
@@ -160,9 +168,9 @@ def laid_over(call: Call, value: Any, at: int, index: Any, *, align: bool = True
 
 
 def meeting(state: FrameState, own: Any, beside: FrameState, index: Any) -> Formula:
-    """Return what decides which row of `state` falls to each of `index`, unless its rows are those of `beside`.
+    """Return what decides which row of `state` is aligned with each row of `index`.
 
-    `own` is its index, or None if rows meet by position.
+    That is nothing if `state` has the same rows as `beside`. `own` is its index, or None to align by position.
     """
     maps = () if own is None else aligned(own, index)
     by_place = own is None or (isinstance(own, pd.RangeIndex) and (own.start, own.step) == (0, 1))

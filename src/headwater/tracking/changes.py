@@ -1,4 +1,4 @@
-"""Where an operation changed a column's distribution, added the column or removed it."""
+"""Finds the operations that changed a column's distribution, added the column or removed it."""
 
 from collections.abc import Iterable, Iterator
 

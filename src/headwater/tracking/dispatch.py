@@ -1,4 +1,4 @@
-"""Runs each call on plain pandas, and only then works out what it did. So results never depend on the rules."""
+"""Runs each call on plain pandas, and only then applies a rule to explain it. No rule can affect a result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,6 +25,7 @@ def wrap(data: Any, state: FrameState) -> Any:
 def call_on(
     proxy: Proxy, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
 ) -> Call:
+    """Return a call on a tracked object, which has not run yet."""
     call = Call(name, proxy._plain, proxy._state, args, kwargs or {})
     if not _fits(call.state, call.data):  # something changed it through pandas' internals
         call.state = _unknown(Call("a change in place", call.data, call.state, result=call.data))
@@ -32,6 +33,7 @@ def call_on(
 
 
 def run(call: Call, work: Callable[..., Any]) -> Any:
+    """Run a call with plain arguments, record its provenance, and return its result, tracked if it is pandas data."""
     memory = captured_state(call.arguments)
     result = call.result = work(*plain(call.args), **plain(call.kwargs))
     if result is NotImplemented:
@@ -42,7 +44,7 @@ def run(call: Call, work: Callable[..., Any]) -> Any:
     if isinstance(found, Formula):
         current().leave(decided(found, current().branch()).named(call.method), result)
     elif is_data(result):
-        # A result may be one of the arguments, whose owner could change it unseen.
+        # A result may be one of the arguments, whose owner could change it without the tracker knowing.
         is_shared = any(result is plain(given) for given in (call.data, *call.arguments))
         data = plain(result).copy(deep=False) if is_shared or isinstance(result, Proxy) else result
         return wrap(data, _settled(found, call))
@@ -52,6 +54,7 @@ def run(call: Call, work: Callable[..., Any]) -> Any:
 
 
 def run_in_place(proxy: Proxy, call: Call, work: Callable[..., Any]) -> Any:
+    """Run a call that changes a tracked object, and update that object's state."""
     call.data, call.result = proxy._plain.copy(deep=False), proxy._plain
     returned = work(*plain(call.args), **plain(call.kwargs))
     found = _explain(call)
@@ -61,6 +64,7 @@ def run_in_place(proxy: Proxy, call: Call, work: Callable[..., Any]) -> Any:
 
 
 def _explain(call: Call) -> FrameState | Formula:
+    """Return the provenance of a call's result by its rule, or a superset if no rule covers the call."""
     if explain := RULES.get(call.name) or RULES.get(call.name.partition(".")[0] + ".*"):
         # pandas has accepted the call, so whatever goes wrong here is only a use that the rule did not foresee.
         with suppress(Exception), current().explaining(call.arguments):
@@ -84,6 +88,7 @@ def _fits(state: FrameState, data: Any) -> bool:
 
 
 def _settled(state: FrameState, call: Call) -> FrameState:
+    """Return a result's final state. A frame becomes a step of the graph, and a series keeps its formula."""
     if state is call.state and call.name in COPIES:
         return state
     if (branch := current().branch()).edges:
@@ -94,12 +99,12 @@ def _settled(state: FrameState, call: Call) -> FrameState:
         if state.kind in (OperationKind.ONE_HOT, OperationKind.UNKNOWN) and not set(
             labels_of(call.result)
         ) <= set(labels_of(call.data)):
-            # Its labels may be values of cells, and nothing sees them being read.
+            # Its labels may be values of cells, and reading a label is not tracked.
             made = (c for c in state.columns if c.writes)
             current().leave(union([NOTHING, *made]).whole(state.size))
         return commit(state, call.result, call.name.rpartition(".")[2], (call.data, call.state))
     (column,) = state.columns
-    # A series is no step of the graph, so what decided its rows has to travel with its cells.
+    # A series is not a step of the graph, so its cells must carry what decided its rows.
     if controls := [edge for edge in state.rows.edges if edge.role is Role.CONTROL]:
         column = union([column, Formula(tuple(controls))])
     column = column.bundled(state.size)
@@ -119,7 +124,7 @@ def _all_given(call: Call) -> Formula:
 
 
 def _unknown(call: Call) -> FrameState:
-    """Every cell of the result may come from every cell that went in."""
+    """Return the state for a call that is not understood: every output cell may come from every input cell."""
     size, states = len(call.result), [call.state, *_states_in(_given(call))]
     given = _all_given(call)
     cells = given.repeated(size)

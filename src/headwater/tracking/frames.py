@@ -41,6 +41,8 @@ _SPECIAL = (
 
 
 class _Tracked(Proxy):
+    """The methods that tracked frames and series share."""
+
     __slots__ = ()
 
     def _was_read(self) -> None:
@@ -76,7 +78,8 @@ class _Tracked(Proxy):
         return run(call, getattr(ufunc, method))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Its own implementation, or a tracked object in a container that `plain` leaves shut would recur.
+        # Call the undispatched function, or a tracked object in a container that `plain` does not open would
+        # recurse.
         work = getattr(function, "__wrapped__", function)
         return run(call_on(self, f"numpy.{function.__name__}", args, kwargs), work)
 
@@ -100,6 +103,8 @@ class _Tracked(Proxy):
 
 
 class TrackedSeries(_Tracked, pd.Series):  # type: ignore[misc]
+    """A Series that records where its cells come from."""
+
     __slots__ = SLOTS
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -111,6 +116,8 @@ class TrackedSeries(_Tracked, pd.Series):  # type: ignore[misc]
 
 
 class TrackedFrame(_Tracked, pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame that records where its cells come from."""
+
     __slots__ = SLOTS
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -146,7 +153,7 @@ class TrackedFrame(_Tracked, pd.DataFrame):  # type: ignore[misc]
 
 
 def _with_variables(call: Call) -> None:
-    """pandas looks for an expression's @names a fixed number of frames up, where it would find the tracker."""
+    """Pass an expression's @names explicitly. pandas looks a fixed number of frames up, and would find the tracker."""
     frame = caller()
     for _ in range(call.kwargs.pop("level", 0)):
         frame = frame.f_back or frame
@@ -197,6 +204,7 @@ def _passed_on(name: str, original: object) -> Any:
 
 
 def _fill(proxy_class: Any, base: Any) -> None:
+    """Give a proxy class a tracking version of each public method and attribute of its pandas class."""
     special = {*_SPECIAL, *_IN_PLACE, *_COUNT_ROWS, *_SHOW_NO_CELLS, *rules.OPERATORS}
     for name in dir(base):
         original = inspect.getattr_static(base, name)

@@ -1,4 +1,4 @@
-"""pandas has no hook for its top-level functions, so those that take frames are wrapped where they stand."""
+"""Wraps the top-level pandas functions that take frames, such as `pd.concat`, since pandas has no hook for them."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, wraps

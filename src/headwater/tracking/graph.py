@@ -1,4 +1,4 @@
-"""What the tracker stores: a node for each operation and each column that it made, joined by row mappings."""
+"""The provenance graph: a node for each operation and each column that it made, joined by row mappings."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ _NUMBERS = count()
 
 
 class Role(IntEnum):
+    """How an edge's source affects its target, strongest first. The numbers are stored in provenance files."""
+
     KEEP = 0  # it is the same cell, or the same row
     REPLACE = 1  # it takes that cell's place
     VALUE = 2  # it was worked out from that cell
@@ -25,6 +27,8 @@ class Role(IntEnum):
 
 
 class OperationKind(StrEnum):
+    """The kind of an operation, as answers show it."""
+
     INPUT = "input"
     SELECT_ROWS = "select rows"
     SELECT_COLUMNS = "select columns"
@@ -42,6 +46,8 @@ class OperationKind(StrEnum):
 
 
 class RowEdge(NamedTuple):
+    """A dependency on an earlier node. `maps` say which of its rows each row depends on."""
+
     source: "Node"
     maps: Maps
     role: Role
@@ -61,7 +67,7 @@ class Spread:
     std: float | None = None
 
     def is_like(self, other: "Spread | None") -> bool:
-        """Sums in another order round differently."""
+        """Return whether two distributions are equal, apart from the rounding of sums taken in another order."""
         return other is not None and all(
             isclose(a, b) if isinstance(a, float) and isinstance(b, float) else a == b
             for a, b in zip(vars(self).values(), vars(other).values(), strict=True)
@@ -69,7 +75,7 @@ class Spread:
 
 
 class Node:
-    """Something with rows. Its edges lead to nodes of lower numbers."""
+    """A node of the graph, with `size` rows. Its edges lead only to nodes with lower numbers."""
 
     __slots__ = ("__weakref__", "edges", "number", "size")
 
@@ -86,7 +92,7 @@ class FrameStep(Node):
         super().__init__(size, edges)
         self.kind, self.name, self.code, self.keeps_spreads = kind, name, "", False
         self.methods: tuple[str, ...] = ()
-        self.columns: tuple[ColumnVersion, ...] = ()  # then the levels of its index that hold data
+        self.columns: tuple[ColumnVersion, ...] = ()  # its columns, then the index levels that hold data
         self.unseen: tuple[
             RowEdge, ...
         ] = ()  # to scalars, for what has kept rows out of it or put them in order

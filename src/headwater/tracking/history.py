@@ -1,4 +1,4 @@
-"""Names the steps behind one frame, and turns marks on the graph into the entries of an answer."""
+"""Names the steps behind one frame, and turns marked rows into the entries of an answer."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ from headwater.tracking.walks import CAUSES, SAME_PLACE, Marks, ancestry, edges_
 
 
 class OperationHistory:
+    """The steps that led to one frame. Inputs go by their names, and operations by their numbers."""
+
     def __init__(self, last: FrameStep) -> None:
         self.last, self.nodes = last, ancestry(last)
         self.steps = [node for node in self.nodes if isinstance(node, FrameStep)]
@@ -42,7 +44,7 @@ class OperationHistory:
         ]
 
     def begun(self, marks: Marks) -> Iterator[tuple[ColumnVersion, Mask]]:
-        """Each marked cell once, at the step that made it."""
+        """Yield each marked cell once, in the column version that wrote it."""
         for node in self.nodes:
             if isinstance(node, ColumnVersion) and node in marks and (rows := marks[node] & made(node)).any():
                 yield node, rows
@@ -53,7 +55,7 @@ class OperationHistory:
         return Block(item, partial(self._export_cell, column), np.flatnonzero(rows))
 
     def removed(self, step: FrameStep, node: Node, rows: Mask | None) -> Block:
-        """With no rows, the column as a whole."""
+        """Return the entries for what a step removed. If `rows` is None, it removed the whole column."""
         home, label = (node.step, node.name) if isinstance(node, ColumnVersion) else (node, None)
         assert isinstance(home, FrameStep)
         what = "column" if rows is None else "cell" if isinstance(node, ColumnVersion) else "row"
@@ -128,7 +130,7 @@ class OperationHistory:
 
 
 def _sources(node: Node, row: int, roles: frozenset[Role]) -> Iterator[tuple[ColumnVersion, int]]:
-    """The cells that one was directly made from, each as the step that made it knows it."""
+    """Yield the cells that a cell was directly made from, each in the column version that wrote it."""
     waiting = [(e.source, back_through(e.maps, np.array([row]))) for e in edges_of(node, roles)]
     while waiting:
         source, rows = waiting.pop()

@@ -1,4 +1,4 @@
-"""Where tracking starts, and how a dbt model's run collects it."""
+"""`track`, where tracking starts, and the recording of a dbt model's tracked inputs and result."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,6 +23,8 @@ _KEY = "_headwater_row_key"
 
 @dataclass
 class Recording:
+    """The tracked inputs and the result of one run of a dbt Python model."""
+
     inputs: list[Keyed] = field(default_factory=list)
     frame: Any = None  # what the model returned, if that was tracked
     last: FrameStep | None = None
@@ -32,9 +34,9 @@ _recordings: list[Recording] = []
 
 
 def track(data: Any, name: str | None = None, *, spreads: bool = True) -> Any:
-    """A DataFrame that remembers where its cells come from, out of a DataFrame or a DuckDB relation.
+    """Return a DataFrame that records where its cells come from, given a DataFrame or a DuckDB relation.
 
-    `name` is what answers call this input. Without `spreads`, no distributions are measured.
+    `name` is what answers call this input. With `spreads=False`, no distributions are measured.
     """
     functions.install()
     if isinstance(data, pd.DataFrame):
@@ -76,7 +78,7 @@ def recording() -> Iterator[Recording]:
 
 
 def recorded(model: Callable[..., Any]) -> Callable[..., Any]:
-    """A dbt model's function, with what it returns noted in the open recording."""
+    """Wrap a dbt model's function, so that the current recording gets its result."""
 
     def noting(*args: Any) -> Any:
         result = model(*args)

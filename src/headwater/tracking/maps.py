@@ -1,4 +1,4 @@
-"""Row mappings: which rows of something earlier each row of a result draws on."""
+"""Row mappings, which say on which earlier rows each row of a result depends."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,21 +12,25 @@ Mask = NDArray[np.bool_]
 
 
 class Map(ABC):
+    """A mapping from a result's rows to its source's. A subclass's name and fields are stored in provenance files."""
+
     @abstractmethod
     def back(self, rows: Rows) -> Rows:
-        """The earlier rows behind these, perhaps with repeats."""
+        """Return the earlier rows behind these, perhaps with repeats."""
 
     @abstractmethod
     def forward(self, marked: Mask) -> Mask:
-        """The rows that draw on a marked earlier row."""
+        """Return a mask of the rows that depend on a marked earlier row."""
 
 
-# Applied from the result towards its source. With none, each row draws on the row in the same place.
+# Applied from the result towards its source. With no mappings, each row depends on the row in the same position.
 Maps = tuple[Map, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Take(Map):
+    """Each row depends on one earlier row, given by position."""
+
     rows: Rows  # -1 for none
 
     def back(self, rows: Rows) -> Rows:
@@ -39,7 +43,7 @@ class Take(Map):
 
 @dataclass(frozen=True)
 class RowSpan(Map):
-    """Of `size` rows, `length` from `start` on are the earlier ones from `offset` on."""
+    """Of `size` rows, the `length` rows from `start` depend on the earlier rows from `offset`, in order."""
 
     size: int
     start: int
@@ -57,7 +61,7 @@ class RowSpan(Map):
 
 @dataclass(frozen=True, eq=False)
 class Only(Map):
-    """Some rows draw on the row in the same place, and the others on none."""
+    """The rows whose bit is set depend on the row in the same position, and the others on none."""
 
     bits: NDArray[np.uint8]
 
@@ -72,6 +76,8 @@ class Only(Map):
 
 @dataclass(frozen=True)
 class Everything(Map):
+    """Each of `size` rows depends on all `of` earlier rows."""
+
     size: int
     of: int
 
@@ -84,7 +90,7 @@ class Everything(Map):
 
 @dataclass(frozen=True, eq=False)
 class Groups(Map):
-    """Each row is a group, and draws on its members."""
+    """Each row is a group, and depends on its members."""
 
     size: int
     members: Rows  # the group of each earlier row, or -1
@@ -98,7 +104,7 @@ class Groups(Map):
 
 @dataclass(frozen=True, eq=False)
 class Ranges(Map):
-    """Each row draws on the earlier rows from its start up to its stop, which is left out."""
+    """Each row depends on the earlier rows from its start up to, but not including, its stop."""
 
     starts: Rows
     stops: Rows
@@ -115,12 +121,13 @@ class Ranges(Map):
 
 
 def compact(rows: Any) -> Rows:
-    """Positions in four bytes each. Those that pandas left missing become -1."""
+    """Return positions as 32-bit integers. Those that pandas left missing become -1."""
     found = np.asarray(rows)
     return (np.nan_to_num(found, nan=-1) if found.dtype.kind == "f" else found).astype(np.int32)
 
 
 def taking(positions: Any, of: int) -> Maps:
+    """Return the smallest mapping that takes these positions from `of` earlier rows."""
     rows = compact(positions)
     if len(rows) and rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
         return () if len(rows) == of else (RowSpan(len(rows), 0, len(rows), int(rows[0])),)

@@ -1,4 +1,4 @@
-"""A step of the graph, as people read it."""
+"""Describes a step of the graph for users."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from headwater.project.phrases import some
 from headwater.tracking.graph import ColumnVersion, FrameStep, Node, OperationKind, Role
 from headwater.tracking.walks import SAME_PLACE, edges_of, made
 
-# These give each column new rows, and the nulls that they pad with are not what they are about.
+# These give each column new rows. They may pad with nulls, but are not described as changing a column.
 _CARRYING = (OperationKind.JOIN, OperationKind.APPEND, OperationKind.SELECT_ROWS, OperationKind.SORT)
 
 
 @dataclass(frozen=True)
 class Operation:
+    """One operation on a tracked frame: its kind, the columns that it touched, and its line of code."""
+
     number: int
     kind: OperationKind
     methods: tuple[str, ...]
@@ -36,7 +38,7 @@ class Operation:
 
 
 def is_changed(column: ColumnVersion) -> bool:
-    """By the step that made this version of it."""
+    """Return whether the step that made this column version added it, renamed it or wrote any of its cells."""
     before = [edge.source for edge in edges_of(column, SAME_PLACE) if isinstance(edge.source, ColumnVersion)]
     return all(old.name != column.name for old in before) or bool(made(column).any())
 

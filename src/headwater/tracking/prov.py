@@ -7,7 +7,10 @@ PREFIX, NAMESPACE = "hw", "urn:headwater:"
 
 
 class Prov:
-    """Ids are any text. Saying a thing twice says it once, and a relation declares what it names."""
+    """A PROV document under construction.
+
+    Ids may be any text. Repeated statements are merged, and a relation declares its own ends.
+    """
 
     def __init__(self) -> None:
         self._elements: dict[str, dict[str, dict[str, Any]]] = {"entity": {}, "activity": {}}

@@ -1,7 +1,7 @@
-"""A tracked object is a second face on a plain one. All use of pandas' internals is here.
+"""`Proxy`, the base of tracked objects, and helpers that treat frames and series alike.
 
-The two share their attributes, and the tracked one hands every public method to the plain one. So whoever
-asks the tracked one for its block manager is reading the data behind the tracker's back.
+A proxy shares its attributes with a plain pandas object, and passes every public method on to it. Any other access
+to its data counts as reading all of it.
 """
 
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ class Proxy(ReadHook):
 
 
 def plain(value: Any) -> Any:
-    """An argument as pandas should see it."""
+    """Return a value with each proxy replaced by its plain object, also inside lists, tuples and dictionaries."""
     if isinstance(value, Proxy):
         return value._plain
     if type(value) is dict and holds_proxies(value):

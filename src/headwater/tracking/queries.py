@@ -23,7 +23,7 @@ Of = str | int | None
 
 
 def provenance(data: Any) -> "Provenance":
-    """The history of a tracked frame or series, as it is now."""
+    """Return the provenance of a tracked frame or series as it is now, to be queried."""
     if not isinstance(data, TrackedFrame | TrackedSeries):
         raise UsageError(
             f"provenance() was given a {type(data).__name__} that is not tracked. Start from track(frame), and "
@@ -33,7 +33,11 @@ def provenance(data: Any) -> "Provenance":
 
 
 class Provenance:
-    """A row is a position. It is one of the frame itself, or with `of`, of the input or operation so named."""
+    """The provenance queries on one frame.
+
+    Each returns an `Answer`. Rows are given by position. They are rows of the frame itself or, with `of`, of the
+    input with that name or the operation with that number.
+    """
 
     def __init__(self, last: FrameStep) -> None:
         self._history, self._last = OperationHistory(last), last
@@ -45,31 +49,31 @@ class Provenance:
         return self.operations()._repr_html_()
 
     def operations(self) -> Answer:
-        """All operations, and the columns that each affects."""
+        """Return all operations, and the columns that each affects."""
         doubts = (edge.doubt for node in self._history.nodes for edge in walks.edges_of(node, CAUSES))
         return _answer("Operations", self._history.operations(self._history.steps), doubts)
 
     def why(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
-        """The input cells behind a cell."""
+        """Return the input cells behind a cell."""
         return self._behind(
             f"Input cells behind row {row}, {column}", self._cell(row, column, of), OperationKind.INPUT
         )
 
     def how(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
-        """The input cells behind a cell, and each cell on the way with the operation that wrote it."""
+        """Return the input cells behind a cell, and each cell on the way with the operation that wrote it."""
         return self._behind(
             f"Cells on the way to row {row}, {column}", self._cell(row, column, of), *OperationKind
         )
 
     def column_operations(self, column: Hashable, *, of: Of = None) -> Answer:
-        """Those that added, changed, renamed or removed a column."""
+        """Return the operations that added, changed, renamed or removed a column."""
         start = self._column(column, of)
         reach = self._both_ways(start, SAME_PLACE, whole=True)
         steps = [node.step for node in reach.marks if isinstance(node, ColumnVersion) and is_changed(node)]
         return self._operations(f"Operations on {column}", steps, start, reach, whole=True)
 
     def record_operations(self, row: int, *, of: Of = None) -> Answer:
-        """Those that added, joined or removed a row, or wrote a cell of it."""
+        """Return the operations that added, joined or removed a row, or wrote a cell of it."""
         start = self._row(row, of)
         reach, steps = self._both_ways(start, SAME_PLACE), []
         for step in (step for step in self._history.steps if step in reach.marks):
@@ -80,26 +84,26 @@ class Provenance:
         return self._operations(f"Operations on row {row}", steps, start, reach)
 
     def item_operations(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
-        """Those that wrote or removed a cell."""
+        """Return the operations that wrote or removed a cell."""
         start = self._cell(row, column, of)
         reach = self._both_ways(start, SAME_PLACE)
         steps = [written.step for written, _ in self._history.begun(reach.marks)]
         return self._operations(f"Operations on row {row}, {column}", steps, start, reach)
 
     def column_invalidation(self, column: Hashable, *, of: Of = None) -> Answer:
-        """The operation that removed a column."""
+        """Return the operation that removed a column."""
         return self._removals(f"Removals of {column}", self._column(column, of), whole=True)
 
     def record_invalidation(self, row: int, *, of: Of = None) -> Answer:
-        """The operation that removed a row, which is one of the first input unless `of` says otherwise."""
+        """Return the operation that removed a row. The row is in the first input, unless `of` is given."""
         return self._removals(f"Removals of row {row}", self._row(row, self._or_input(of)))
 
     def item_invalidation(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
-        """The operation that removed a cell, which is one of the first input unless `of` says otherwise."""
+        """Return the operation that removed a cell. The cell is in the first input, unless `of` is given."""
         return self._removals(f"Removals of row {row}, {column}", self._cell(row, column, self._or_input(of)))
 
     def invalidations(self) -> Answer:
-        """All removed columns, rows and cells, each named as it was when it first appeared."""
+        """Return all removed columns, rows and cells, each named as it was when it first appeared."""
         nodes = self._history.nodes
         columns = [node for node in nodes if isinstance(node, ColumnVersion)]
         first = [column for column in columns if not walks.edges_of(column, SAME_PLACE)]
@@ -112,26 +116,26 @@ class Provenance:
         return _answer("Removed columns, rows and cells", blocks, [parts[1].doubt])
 
     def item_history(self, row: int, column: Hashable, *, of: Of = None) -> Answer:
-        """The cells that a cell was made from, and those made from it."""
+        """Return the cells that a cell was made from, and those made from it."""
         return self._family(f"History of row {row}, {column}", self._cell(row, column, of))
 
     def record_history(self, row: int, *, of: Of = None) -> Answer:
-        """The same, for all cells of a row."""
+        """Return the cells that a row's cells were made from, and those made from them."""
         ((step, rows),) = self._row(row, of).items()
         assert isinstance(step, FrameStep)
         return self._family(f"History of row {row}", dict.fromkeys(step.columns, rows))
 
     def feature_spread(self, column: Hashable, *, of: Of = None) -> Answer:
-        """How each operation changed a column's distribution."""
+        """Return how each operation changed a column's distribution."""
         versions = self._both_ways(self._column(column, of), SAME_PLACE, whole=True).marks
         return _answer(f"Changes in the spread of {column}", changes(self._history, versions))
 
     def dataset_spread(self) -> Answer:
-        """The same, for all columns."""
+        """Return how each operation changed the distribution of every column."""
         return _answer("Changes in spread", changes(self._history, self._history.nodes))
 
     def _behind(self, title: str, start: Marks, *kinds: OperationKind) -> Answer:
-        """List the cells that one was made from, and then those that only decided how, of steps of these kinds."""
+        """Return the cells that `start` was made from, then those that only influenced it, in steps of these kinds."""
         history, reach = self._history, walks.back(start, DECISIONS)
         causes = dict(history.begun(walks.back(start, CAUSES).marks))
         others = {c: rows & ~causes.get(c, np.False_) for c, rows in history.begun(reach.marks)}
@@ -202,7 +206,7 @@ class Provenance:
         return dict.fromkeys(_named(column, [self._step(of)]), rows)
 
     def _column(self, column: Hashable, of: Of) -> Marks:
-        """Its latest version, since it may have been removed."""
+        """Return marks on a column's latest version, which may be in an earlier step if it was removed."""
         steps = self._history.steps[::-1] if of is None else [self._step(of)]
         return walks.every_row(_named(column, steps), whole=True)
 

@@ -1,4 +1,4 @@
-"""Which operation removed a row, a column or a cell."""
+"""Finds the operation that removed a row, a column or a cell."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,15 +11,17 @@ from headwater.tracking.walks import SAME_PLACE, Marks, back, edges_of, every_ro
 
 
 class Removal(NamedTuple):
+    """The rows or cells of `node` that `step` removed."""
+
     step: FrameStep
     node: Node
     rows: Mask
 
 
 def removals(last: FrameStep, asked: Marks, *, whole: bool = False) -> tuple[list[Removal], dict[str, None]]:
-    """Those of the marked rows of steps, or cells of columns, that did not last; and any doubts about the rest.
+    """Return the removals of the marked rows or cells, and any doubts about those that remain.
 
-    What one branch drops and another keeps is not removed. What all drop was removed by the last to do so.
+    What one branch drops and another keeps is not removed. What all branches drop was removed by the last of them.
     """
     of_rows = all(isinstance(node, FrameStep) for node in asked)
 
@@ -40,7 +42,7 @@ def removals(last: FrameStep, asked: Marks, *, whole: bool = False) -> tuple[lis
 
 
 def _trunk(last: FrameStep) -> Iterator[FrameStep]:
-    """The steps whose rows lead to this one's, newest first."""
+    """Return the steps whose rows lead to those of `last`, newest first."""
     found = back(every_row([last], whole=True), [Role.KEEP], whole=True).marks
     return (node for node in sorted(found, key=lambda node: -node.number) if isinstance(node, FrameStep))
 

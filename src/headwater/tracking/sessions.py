@@ -34,7 +34,7 @@ _MOST = 1000  # scalars remembered, and items of a container that are looked at 
 
 
 class _Pool:
-    """A chain of nodes, so that a doubtful value needs one edge however much has left."""
+    """The sources of all values that have left, as a chain of nodes, so that a doubtful value needs only one edge."""
 
     def __init__(self) -> None:
         self._node = NOTHING
@@ -51,10 +51,12 @@ class _Pool:
 
 
 class TrackingSession:
+    """Remembers the values that have left tracked frames, to recognise them when they come back as arguments."""
+
     def __init__(self) -> None:
         self.values, self.counts = _Pool(), _Pool()
         self._choices = _Pool()  # what has decided which columns a frame has
-        # Inputs whose untracked original is still about.
+        # Inputs whose untracked original still exists.
         self.exposed: weakref.WeakSet[FrameStep] = weakref.WeakSet()
         self._scalars: dict[int, tuple[object, Formula]] = {}
         self._arrays: dict[int, tuple[object, int, FrameState]] = {}
@@ -65,7 +67,10 @@ class TrackingSession:
         self._arguments: Sequence[object] = ()  # of the call that is being explained
 
     def leave(self, scalar: Formula, value: object = None) -> None:
-        """`value` is what it left as, if that can be known again."""
+        """Record that a scalar has left the tracker.
+
+        `value` is the object that it left as, if that can be recognised.
+        """
         self._add(self.values, scalar)
         if isinstance(value, str) and len(self._texts) < _MOST:
             self._texts.add(value)
@@ -88,7 +93,10 @@ class TrackingSession:
             self._arrays[key] = (watch, hash(array.tobytes()), state)
 
     def leave_as_index(self, labels: Formula, index: Any) -> None:
-        """An index cannot be changed, so it is known for as long as it lives. Several frames may share one."""
+        """Record that an index has left.
+
+        It is immutable, so it is recognised while it lives. Frames may share one.
+        """
         self.leave(labels)
         key = id(index)
         watch = weakref.ref(index, lambda _: self._indexes.pop(key, None))
@@ -113,7 +121,7 @@ class TrackingSession:
         return self._choices.formula().doubted("cells may have decided which columns there are")
 
     def array(self, value: Any) -> FrameState | None:
-        """An array that left, and has not been changed since."""
+        """Return the state of an array that left the tracker, or None if it is unknown or has changed since."""
         known = self._arrays.get(id(value))
         return known[2] if known and known[1] == hash(value.tobytes()) else None
 
@@ -138,7 +146,7 @@ class TrackingSession:
         return self._all_that_left().doubted("the code ran under a condition on values that left the tracker")
 
     def origin(self, value: Any, seen: frozenset[int] = frozenset()) -> Formula:
-        """What an argument, taken as one scalar, may have been made from."""
+        """Return the formula of all that an argument, taken as one scalar, may have been made from."""
         if id(value) in self._scalars:
             return self._scalars[id(value)][1]
         if isinstance(value, _NO_DATA) or id(value) in seen or id(value) in _NULLS:
@@ -174,12 +182,13 @@ class TrackingSession:
         )
 
     def untracked(self) -> Formula:
+        """Return the superset for untracked data: all that has left the tracker, and the inputs' originals."""
         inputs = (reading(column).whole(step.size) for step in self.exposed for column in step.columns)
         counts = self.counts.formula().cast(Role.CONTROL)
         return union([self.values.formula(), counts, *inputs]).doubted("data came from outside the tracker")
 
     def _is_literal(self, value: object) -> bool:
-        """Whether it is written out in the calling function, and no condition on the data picked it."""
+        """Return whether a value is a literal in the calling function that no condition on the data selected."""
         frame = caller()
         if is_shared(value):
             # Any count of 2 is the same object as the literal, so each use of it in the call must be written out.
@@ -191,7 +200,7 @@ class TrackingSession:
         return bool(offsets) and not any(self._is_chosen(frame, offset) for offset in offsets)
 
     def _is_chosen(self, frame: FrameType, offset: int) -> bool:
-        """Whether an instruction is under a condition that read a frame, or a number that may come from one."""
+        """Return whether an instruction is under a condition that read a frame, or a number that may come from one."""
         for branch in (
             found for found in branches(frame.f_code, id(frame.f_code)) if offset in found.offsets
         ):
@@ -223,6 +232,7 @@ class TrackingSession:
                 self._note_older(parts, depth - 1)
 
     def _is_older(self, value: object) -> bool:
+        """Return whether a value existed, as it is now, before anything left the tracker."""
         if id(value) not in self._older:
             return False
         then, now = self._older[id(value)][1], _parts(value) or []
@@ -239,7 +249,7 @@ def _parts(value: Any) -> list[Any] | None:
 
 
 def captured_state(arguments: Sequence[object]) -> list[tuple[object, int]]:
-    """Return what the functions among these can read, each with its size, to tell later whether they changed it."""
+    """Return the objects that function arguments can read, with their sizes, to tell later whether they changed."""
     functions = (each for each in arguments if isroutine(each) or isinstance(each, partial))
     held = (part for function in functions for part in captured(function))
     found = [(part, len(part) if isinstance(part, _CONTAINERS) else 0) for part in held]
@@ -262,7 +272,10 @@ def current() -> TrackingSession:
 
 @contextmanager
 def session() -> Iterator[None]:
-    """Work that takes no value from earlier tracked frames, so that its supersets need not include them."""
+    """Start a new tracking session, for work that uses no value from earlier tracked frames.
+
+    Supersets inside it then do not include those frames.
+    """
     _sessions.append(own := TrackingSession())
     try:
         yield

@@ -18,6 +18,7 @@ from headwater.tracking.spreads import spread_of
 
 
 def begin(data: Any, name: str, *, spreads: bool) -> FrameState:
+    """Add an input to the graph, and return its state."""
     step = FrameStep(len(data), (), OperationKind.INPUT, name)
     step.keeps_spreads = spreads
     columns = [ColumnVersion(step, label) for label in labels_of(data)]
@@ -26,7 +27,7 @@ def begin(data: Any, name: str, *, spreads: bool) -> FrameState:
 
 
 def commit(state: FrameState, data: Any, method: str, before: tuple[Any, FrameState]) -> FrameState:
-    """`before` is what the method was called on."""
+    """Add a step to the graph, and return the frame's new state. `before` is what the method was called on."""
     unseen = _unseen(state)
     step = FrameStep(state.size, state.seen.edges, state.kind)
     step.unseen = unseen
@@ -84,7 +85,7 @@ def _finish(
 
 
 class _Places:
-    """The columns that a step's own may have overwritten."""
+    """The earlier columns that a step may have overwritten."""
 
     def __init__(self, step: FrameStep, data: Any, state: FrameState) -> None:
         self._data, self._state = data, state
@@ -100,7 +101,7 @@ class _Places:
                 yield RowEdge(columns[label], edge.maps, Role.REPLACE, edge.doubt)
 
     def compared(self, formula: Formula, label: Hashable, array: Any) -> tuple[ColumnVersion, Mask] | None:
-        """Where a column was worked out from itself alone, a cell that came out the same is the same cell."""
+        """Return the old column and a mask of the unchanged cells, if the column was computed from itself alone."""
         causes = [edge for edge in formula.edges if edge.role < Role.CONTROL]
         if len(causes) != 1:
             return None
@@ -113,7 +114,7 @@ class _Places:
 
 
 def _same(old: Any, new: Any) -> Mask | None:
-    """None if all cells count as changed, as they do when the type has."""
+    """Return a mask of the equal cells, or None if all count as changed, as they do when the type changes."""
     if old.dtype != new.dtype:
         return None
     if isinstance(old, pd.arrays.ArrowStringArray):

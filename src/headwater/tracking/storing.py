@@ -1,4 +1,4 @@
-"""A frame's graph as one file of arrays and JSON. It holds positions and hashes, and no value of any row."""
+"""Saves a frame's graph as one file of arrays and JSON. It holds positions and hashes, and no value of any row."""
 
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -16,14 +16,14 @@ from headwater.tracking.walks import ancestry
 Keys = NDArray[np.uint64]
 
 ROW_KEY = "hash(*columns(*))"
-# Its answer changes if DuckDB's hashing does, and then stored keys are of no use.
+# This query's result changes if DuckDB's hash function does, which makes stored keys useless.
 KEY_PROBE = f"select {ROW_KEY} from (select 1::bigint, 0.5::double, 'more than twelve bytes', date '2000-01-01', null)"
 _MAPS: dict[str, Callable[..., Map]] = {kind.__name__: kind for kind in Map.__subclasses__()}
 
 
 @dataclass(frozen=True)
 class Keyed:
-    """A frame whose rows are those of a table."""
+    """A tracked frame whose rows are those of a table, with a hash that identifies each row."""
 
     table: str
     step: FrameStep
@@ -38,7 +38,10 @@ def save(
     probe: int = 0,
     is_public: Callable[[str], bool] = lambda _: True,
 ) -> None:
-    """Only public labels of columns are written, since one-hot encoding and pivots make labels of values."""
+    """Write the graph behind `last`.
+
+    Only public labels are written, since one-hot and pivot turn values into labels.
+    """
     found = {node for step in (last, *(each.step for each in keyed)) for node in ancestry(step)}
     numbers = {node: n for n, node in enumerate(sorted(found, key=lambda node: node.number))}
     arrays: dict[str, Any] = {}
@@ -76,7 +79,7 @@ def save(
 
 
 def restore(file: Path | IO[bytes]) -> tuple[list[Keyed], int]:
-    """What was saved as `keyed` and `probe`."""
+    """Read a saved graph, and return what was saved as `keyed` and `probe`."""
     with np.load(file, allow_pickle=False) as arrays:
         document = json.loads(arrays["graph"].tobytes())
         maps = [

@@ -21,6 +21,8 @@ DECISIONS = INFLUENCES | {Role.ABSENCE, Role.ORDER}
 
 @dataclass
 class Reach:
+    """The result of a walk: the marked rows of each node reached, and why they may be a superset."""
+
     marks: dict[Node, Mask]
     doubts: dict[str, None] = field(default_factory=dict)
 
@@ -42,7 +44,7 @@ def edges_of(node: Node, roles: Collection[Role]) -> list[RowEdge]:
 
 
 def ancestry(last: FrameStep) -> list[Node]:
-    """All that a frame draws on, and the frames in between, oldest first."""
+    """Return all the nodes that a frame depends on, and the frames in between, oldest first."""
     found, waiting = set[Node](), list[Node]([last])
     while waiting:
         if (node := waiting.pop()) not in found:
@@ -53,7 +55,10 @@ def ancestry(last: FrameStep) -> list[Node]:
 
 
 def back(starts: Marks, roles: Collection[Role], *, whole: bool = False) -> Reach:
-    """With `whole`, nodes are followed whatever their rows, and a mark is one flag."""
+    """Follow marked rows back along edges with these roles.
+
+    With `whole`, rows are ignored, and a mark is one flag.
+    """
     reach = Reach(dict(starts))
     waiting = [(-node.number, node) for node in starts]
     heapify(waiting)
@@ -69,7 +74,10 @@ def back(starts: Marks, roles: Collection[Role], *, whole: bool = False) -> Reac
 
 
 def forward(nodes: Iterable[Node], starts: Marks, roles: Collection[Role], *, whole: bool = False) -> Reach:
-    """`nodes` are those that may be reached, oldest first."""
+    """Follow marked rows forward along edges with these roles.
+
+    `nodes` are those that may be reached, oldest first.
+    """
     reach = Reach(dict(starts))
     for node in nodes:
         for edge in edges_of(node, roles):
@@ -85,7 +93,7 @@ def every_row(nodes: Iterable[Node], *, whole: bool = False) -> dict[Node, Mask]
 
 
 def made(node: Node, roles: Collection[Role] = (Role.KEEP,)) -> Mask:
-    """The cells or rows that begin here, as opposed to being carried over."""
+    """Return a mask of the cells or rows that this node creates, as opposed to carrying over."""
     found = np.ones(node.size, bool)
     for edge in edges_of(node, roles):
         found &= ~forward_through(edge.maps, np.ones(edge.source.size, bool))

@@ -1,4 +1,7 @@
-"""Debt that shows in the project's files. It needs no lake, though a lake tells the columns of jobs and models."""
+"""Finds the debt that shows in the project's files.
+
+It needs no lake, but uses one for the columns of built tables.
+"""
 
 from collections.abc import Iterator
 
@@ -50,7 +53,7 @@ def _documentation(table: Table, bare: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _checks(definitions: Definitions, table: Table) -> Iterator[tuple[str, str]]:
-    """A view of one table has that table's rows, so is covered by its checks."""
+    """Yield a table's missing checks. A view of one table has that table's rows, so is covered by its checks."""
     if table.is_view and len({source.table for source in table.inputs}) == 1:
         return
     # Every contract gets `not_empty` without asking.
@@ -65,7 +68,10 @@ def _checks(definitions: Definitions, table: Table) -> Iterator[tuple[str, str]]
 
 
 def _tests_a_key(check: str) -> bool:
-    """Counts of distinct values, and uniqueness within a row, have the word in their names too."""
+    """Return whether a check tests a key.
+
+    Checks of distinct counts, or within a row, also have "unique" in their names.
+    """
     return "unique" in check and not any(part in check for part in ("unique_value", "within_record"))
 
 

@@ -1,4 +1,4 @@
-"""Where a table is declared, and how its own tool spells each setting."""
+"""Writes the advice for a debt item: which file to edit, and which setting to add."""
 
 import os
 from contextlib import suppress
@@ -44,6 +44,8 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Edits:
+    """Gives advice in the terms of each table's own tool: a contract, a Spark job or dbt."""
+
     def __init__(self, settings: Settings, outline: Outline) -> None:
         self._settings, self._outline = settings, outline
 
@@ -54,14 +56,14 @@ class Edits:
         )
 
     def file(self, table: Table) -> str:
-        """The one that holds its descriptions. For a model that has none yet, dbt's convention gives the name."""
+        """Return the file with a table's descriptions. For a model that has none, dbt's convention gives the name."""
         if table.stage is not Stage.DBT:
             return table.file
         folder = Path(table.file).parent
         return self._properties.get(self._name(table), f"{folder.as_posix()}/_{folder.name}.yml")
 
     def _name(self, table: Table) -> str:
-        """dbt's name for a model, which an alias may hide."""
+        """Return dbt's name for a model, which may differ from its table's alias."""
         node = self._outline.node_ids.get(table.name)
         return node.split(".")[2] if node else table.name
 

@@ -1,4 +1,4 @@
-"""What the gates found: on held days, and on recent days that were published all the same.
+"""Finds the debt that gates reported: on held days, and on recent days that were published anyway.
 
 A finding's own message is never repeated, since a learned check's may quote a value.
 """
@@ -43,7 +43,7 @@ def findings_debt(definitions: Definitions, draft: Draft, status: PipelineStatus
 
 
 def _standing(draft: Draft, pipeline: str, first: date, last: date) -> Iterator[Finding]:
-    """A published finding stands until its table's day is built again."""
+    """Yield the findings of published days. A finding stands until its partition is built again."""
     for attempt in day_states.during(draft.lake.database, pipeline, first, last, *_EVER):
         day = attempt.outcome.day
         for finding in attempt.outcome.findings:

@@ -10,6 +10,8 @@ from headwater.project.phrases import count, some
 
 
 class DebtKind(StrEnum):
+    """The category of a problem."""
+
     FRESHNESS = "freshness"
     QUALITY = "quality"
     SCHEMA = "schema"
@@ -48,7 +50,7 @@ class DebtItem:
     problem: str
     points: int
     message: str
-    action: str  # what to type stands in backticks
+    action: str  # commands and settings are in backticks
 
 
 def item(table: str, problem: str, message: str, action: str) -> DebtItem:

@@ -1,4 +1,4 @@
-"""Scores a survey, worst first, from the part of the project that one reader may see."""
+"""Scores a survey of debt, worst first, after narrowing it to what one reader may see."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -16,12 +16,16 @@ NOBODY = "nobody"  # stands for the owner of a table that has none
 
 @dataclass(frozen=True)
 class Downstream:
+    """How much depends on a table. Its problems' points are weighted by this."""
+
     tables: int  # downstream, with the datasets that outside jobs make from them
     exposures: int
 
 
 @dataclass(frozen=True)
 class TableDebt:
+    """One table's problems, and their weighted score."""
+
     name: str
     owner: str
     published: bool
@@ -33,6 +37,8 @@ class TableDebt:
 
 @dataclass(frozen=True)
 class OwnerDebt:
+    """The total debt of one owner's tables."""
+
     owner: str
     tables: int
     score: int
@@ -41,6 +47,8 @@ class OwnerDebt:
 
 @dataclass(frozen=True)
 class Debt:
+    """A debt report: scores by kind, table and owner, and the tables that are unused."""
+
     release: int | None  # None while nothing is published
     score: int
     by_kind: dict[DebtKind, int]
@@ -58,7 +66,10 @@ def narrowed(
     may_read: Callable[[str], bool],
     sees_all_rows: Callable[[str], bool] = lambda table: True,
 ) -> DebtSurvey:
-    """As if the rest did not exist, so that no figure depends on it. `sees` takes a name and its tags."""
+    """Return the survey with only what a reader may see, so that no figure depends on the rest.
+
+    `sees` takes a name and its tags.
+    """
     tables: dict[str, SurveyedTable] = {}
     for table in survey.tables:
         # Until a table is built, lineage cannot bring it the tags that hide its inputs.
@@ -80,6 +91,7 @@ def narrowed(
 
 
 def report(survey: DebtSurvey, owner: str | None = None, kinds: Collection[str] = ()) -> Debt:
+    """Return a survey's scored report, optionally for one owner or some kinds of debt."""
     wanted, reach = _kinds(kinds), _reach(survey)
     chosen = {table.name: table for table in survey.tables}
     if owner is not None:

@@ -1,4 +1,4 @@
-"""All of a project's debt, before it is narrowed to a reader and scored."""
+"""Collects all of a project's debt, before it is narrowed to a reader and scored."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from headwater.state import day_states
 
 @dataclass(frozen=True)
 class SurveyedTable:
+    """What scoring and access checks need to know about one table."""
+
     name: str
     pipelines: frozenset[str]
     published: bool
@@ -33,6 +35,8 @@ class SurveyedTable:
 
 @dataclass(frozen=True)
 class DebtSurvey:
+    """All the problems of a project, with the tables and exposures needed to score them."""
+
     release: int | None
     tables: tuple[SurveyedTable, ...]  # each after those that it reads
     exposures: tuple[Exposure, ...]

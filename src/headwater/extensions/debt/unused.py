@@ -1,4 +1,4 @@
-"""Tables that nobody would miss."""
+"""Finds the published tables that nothing uses."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from headwater.state.database import Database
 
 @dataclass(frozen=True)
 class Unused:
+    """A table that nobody has queried recently, and that feeds nothing in use."""
+
     table: str
     owner: str
     last_queried: date | None
@@ -23,9 +25,9 @@ class Unused:
 def find_unused(
     database: Database, graph: Graph, tables: Collection[str], consumed: Collection[str], days: int
 ) -> tuple[list[Unused], list[str]]:
-    """Those of the published `tables` that are unused, and those that are too new to tell.
+    """Return the published `tables` that are unused, and those that are too new to tell.
 
-    `consumed` are read by an exposure, or by a job outside the project.
+    `consumed` are the tables that an exposure, or a job outside the project, reads.
     """
     start = datetime.now(UTC).date() - timedelta(days)
     read, counted_from = uses.since(database, OPEN_START), uses.first_day(database)
@@ -52,7 +54,7 @@ def _with_ancestors(graph: Graph, tables: set[str]) -> set[str]:
 
 
 def _first_published(database: Database, tables: Collection[str]) -> Mapping[str, date]:
-    """From lineage, which outlasts the releases' retention."""
+    """Return the day on which each table was first published, by lineage, which is kept longer than releases."""
     versions = schema.lineage_versions.c
     query = sa.select(versions.dataset, sa.func.min(versions.time)).where(versions.dataset.in_(tables))
     rows = database.rows(query.group_by(versions.dataset))

@@ -23,8 +23,6 @@ from headwater.state.partitions import Partition, TableHead
 class NoRows(UsageError):
     """No row or record matches the question's condition."""
 
-    pass
-
 
 @dataclass(frozen=True)
 class StartingRows:

@@ -1,1 +1,1 @@
-"""Search: the index narrows the catalog to a few candidates, which are then ranked in ways that can be explained."""
+"""Catalog search. `catalog` keeps the entries in the database, and a local index finds candidates to rank."""

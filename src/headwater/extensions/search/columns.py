@@ -1,4 +1,4 @@
-"""Columns as results. The index holds only their tables, so a wide table cannot flood it."""
+"""Finds columns as search results. The index holds only their tables, so that a wide table cannot flood it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from headwater.state.entries import EntryKind
 
 
 def matching(item: IndexedItem, asked: SearchRequest, *, described: bool = False) -> list[int]:
-    """The positions of the columns whose names, or also descriptions, have something that was asked for."""
+    """Return the positions of the columns whose names match, best first. With `described`, descriptions count too."""
     card, query = item.card, asked.query
     if not card.columns:
         return []
@@ -31,7 +31,7 @@ def matching(item: IndexedItem, asked: SearchRequest, *, described: bool = False
 
 
 def cards(item: IndexedItem, asked: SearchRequest, only: int | None = None) -> Iterator[Card]:
-    """Each column that may answer the query, as an entry of its own."""
+    """Yield a card for each column that may match the query."""
     query, table = asked.query, item.entry
     positions = list(range(len(item.card.columns))) if only is None else [only]
     if only is None and (asked.words or query.patterns):

@@ -1,4 +1,4 @@
-"""An entry as the index holds it."""
+"""Turns a catalog entry into a document of the search index."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,14 @@ from headwater.extensions.search.text import folded, stems, words
 from headwater.state import codec
 from headwater.state.entries import Entry, EntryKind
 
-# Raise it with any change to this module or to `text`, and every index is built again.
+# Raise the number with any change to what this module or `text` produces. Every index is then built again.
 FORMAT = f"1, {tantivy.tantivy.__version__}"
 STEMMED = ("name", "about", "columns")
 
 
 class MatchField(IntEnum):
+    """The fields of an entry in which a word can match."""
+
     NAME = 0
     DESCRIPTION = 1
     LABELS = 2  # tags, owner, pipeline and kind
@@ -25,10 +27,13 @@ class MatchField(IntEnum):
 
 @dataclass(frozen=True)
 class Card:
-    """What ranking needs. Each word has a space on both sides, so to find a word or a phrase is to find a substring."""
+    """The text of an entry, prepared for ranking.
+
+    Each word has a space on both sides, so a search for a word or a phrase is a search for a substring.
+    """
 
     entry: Entry  # without its columns, which take long to read
-    stems: tuple[str, ...]  # for each place, with a bar between one text and the next
+    stems: tuple[str, ...]  # for each MatchField, with a bar between one text and the next
     words: tuple[str, ...]
     columns: tuple[str, ...]
 
@@ -81,7 +86,7 @@ def document(entry: Entry) -> tantivy.Document:
 
 
 def facets(entry: Entry) -> set[str]:
-    """The qualifiers that find an entry."""
+    """Return the qualifiers that match an entry, as `name:value`."""
     states = {
         "described": entry.description,
         "passing": entry.passing,
@@ -103,7 +108,7 @@ def facets(entry: Entry) -> set[str]:
 
 
 def endings(name: str) -> Iterator[str]:
-    """marts.sales goes by that name, and by sales."""
+    """Yield a name and each dotted suffix of it: marts.sales, then sales."""
     while name:
         yield name
         name = name.partition(".")[2]

@@ -22,13 +22,15 @@ _WORTH_LISTING = 0.15  # as a share of the best score
 
 
 class Engine:
+    """Searches one project's catalog, and records votes on the results."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
         self._root, self._database = settings.root, database
         self._index = LocalIndex(settings.state / "search", database)
         self._glossary: tuple[bytes, Synonyms] = b"", {}
 
     def search(self, text: str, limit: int, *, sees: Sees | None, typing: bool) -> SearchResults:
-        """With `typing`, the last term may be unfinished."""
+        """Return the best results among those that `sees` allows. With `typing`, the last term may be unfinished."""
         if not 1 <= limit <= MOST_RESULTS:
             raise UsageError(f"The limit must be from 1 to {MOST_RESULTS:,}.")
         query, now = parse(text, typing=typing), datetime.now(UTC)
@@ -56,7 +58,7 @@ class Engine:
         return SearchResults(results[:limit], corrections, len(results) > limit)
 
     def vote(self, text: str, key: str, voter: str, thumb: int | None, sees: Sees | None = None) -> bool:
-        """With no thumb, it is a click. False if there is no such result, or none that may be seen."""
+        """Record a vote, or a click if `thumb` is None. Return False if there is no such result that may be seen."""
         if thumb not in (None, -1, 0, 1):
             raise UsageError("A thumb is 1, -1, or 0 to take it back.")
         index = VisibleIndex(self._index.current(datetime.now(UTC)).searcher, sees)

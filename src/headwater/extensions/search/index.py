@@ -1,4 +1,4 @@
-"""This machine's index. It is a cache of the database's entries, so whenever in doubt it is built again."""
+"""The local search index. It is a cache of the database's entries, and is built again whenever it is in doubt."""
 
 import shutil
 from contextlib import suppress
@@ -23,6 +23,8 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class _State:
+    """The index's own record of its format, the last change that it has, and the most queried tables."""
+
     format: str
     bookmark: str
     change: int
@@ -32,19 +34,22 @@ class _State:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Later changes to the index do not touch it, and threads may share it."""
+    """The index at one moment. Later changes do not affect it, and threads may share it."""
 
     searcher: tantivy.Searcher
-    busiest: tantivy.Query  # the tables most queried, which get a hearing however many others match
+    busiest: tantivy.Query  # the most queried tables, which are candidates however many others match
 
 
 class LocalIndex:
+    """A tantivy index in a local folder, which follows the changes to the database's entries."""
+
     def __init__(self, folder: Path, database: Database) -> None:
         self._folder, self._database = folder, database
         self._files, self._note = folder / "index", folder / "state.json"
         self._open: tuple[_State, Snapshot] | None = None
 
     def current(self, now: datetime) -> Snapshot:
+        """Return a snapshot of the index, after bringing it up to date."""
         if (held := self._open) and now - held[0].counted < _BUSIEST_LAST:
             state, snapshot = held
             if bookmarks.latest_change(self._database, state.bookmark) == state.change:
@@ -84,7 +89,7 @@ class LocalIndex:
     def _write(self, index: tantivy.Index, state: _State) -> _State:
         changes = entries.changes(self._database, state.change)
         number = changes[-1].number if changes else state.change
-        # The old bookmark goes before the index is touched, so after a crash nothing vouches for the index.
+        # The old bookmark is removed before the index is touched, so that a crash leaves the index to be rebuilt.
         bookmark = bookmarks.move(self._database, state.bookmark, number)
         with index.writer(num_threads=1) as writer:
             for change in changes:

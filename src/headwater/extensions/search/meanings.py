@@ -1,4 +1,4 @@
-"""What each word of a query may stand for: itself, a synonym, a short form, or what was meant to be typed."""
+"""Expands each word of a query into the forms to search for: itself, synonyms, abbreviations and corrections."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ _RARE, _LONG, _LONGEST = 16, 7, 40
 
 @dataclass(frozen=True)
 class Form:
+    """One form of a query's word, with the weight of a match and a note for the explanation."""
+
     stems: str  # with a space on both sides
     weight: float = 1
     note: str = ""
@@ -29,9 +31,11 @@ class Form:
 
 @dataclass
 class Word:
+    """One word of a query, with all its forms."""
+
     typed: str
     forms: list[Form] = field(default_factory=list)
-    begins: float = 0  # what a longer word that starts with it is worth
+    begins: float = 0  # the weight of a match with a longer word that starts with it
     corrected: str = ""
     rarity: float = 1
 
@@ -50,6 +54,7 @@ def synonyms_in(glossary: Glossary) -> Synonyms:
 
 
 def understand(query: SearchQuery, synonyms: Synonyms, index: VisibleIndex) -> list[Word]:
+    """Return the query's words with their forms. Filler words are dropped, unless there are no others."""
     found = [Word(typed, [Form(f" {stem(typed)} ")]) for typed in query.words]
     if query.unfinished:
         found[-1].begins = _UNFINISHED
@@ -81,7 +86,10 @@ def _add_synonyms(found: list[Word], synonyms: Synonyms) -> None:
 
 
 def _correct(word: Word, synonyms: Synonyms, index: VisibleIndex) -> None:
-    """Only what may be seen decides whether a word is known, and what it is taken for."""
+    """Add spelling corrections to a word.
+
+    Only visible entries decide whether it is known, and what it is taken for.
+    """
     typed = word.typed
     if not 3 <= len(typed) <= _LONGEST or typed.isdigit() or index.holds("words", typed):
         return
@@ -108,7 +116,7 @@ def _correct(word: Word, synonyms: Synonyms, index: VisibleIndex) -> None:
 
 
 def _near(typed: str, distance: int, index: VisibleIndex) -> Iterator[str]:
-    """Words of names come first."""
+    """Yield the visible words within an edit distance of `typed`, those in names first."""
     close = Lookup.fuzzy_term_query(SCHEMA, "name_words", typed, distance).or_should_match(
         Lookup.fuzzy_term_query(SCHEMA, "words", typed, distance)
     )
@@ -127,6 +135,6 @@ def _is_near(typed: str, word: str, distance: int) -> bool:
 
 
 def _rarity(word: Word, index: VisibleIndex) -> float:
-    """In coarse steps, with all rare words alike, so that a score is no count of hidden entries."""
+    """Return a weight for a word's rarity. It is coarse, so that a score cannot reveal a count of hidden entries."""
     count = sum(index.frequency(name, stems(word.corrected or word.typed)) for name in STEMMED)
     return 1 / (1 + 0.25 * int(log2(max(count, _RARE) / _RARE)))

@@ -16,6 +16,8 @@ _TERM = re.compile(r'(-?)(?:([A-Za-z]+):(?!//))?(?:"([^"]*)"?|([^\s"]*))')
 
 @dataclass(frozen=True)
 class Qualifier:
+    """A filter in a query, such as `owner:ana` or `-tag:pii`."""
+
     name: str
     values: tuple[str, ...]  # any one will do
     negated: bool = False
@@ -23,6 +25,8 @@ class Qualifier:
 
 @dataclass
 class SearchQuery:
+    """A parsed query."""
+
     words: list[str] = field(default_factory=list)  # as typed, in order, fillers included
     phrases: list[str] = field(default_factory=list)  # as stems; each must be there
     patterns: list[str] = field(default_factory=list)  # each must match
@@ -37,7 +41,7 @@ class SearchQuery:
 
     @property
     def terms(self) -> str:
-        """What votes are filed under. Order, case and endings make no difference."""
+        """The key under which votes are stored. It ignores the words' order, case and endings."""
         asked = {stem(word) for word in self.words if word not in FILLERS} | set(self.patterns)
         return digest(*sorted(asked or map(repr, self.qualifiers)))
 

@@ -1,4 +1,4 @@
-"""One search: candidates are scored, and the best that may be seen are told."""
+"""Scores the candidates of one search, and returns the best visible ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -23,6 +23,8 @@ _COLUMNS_AMONG_OTHERS, _BELOW_ITS_TABLE, _COLUMNS_NAMED = 2, 0.95, 5
 
 @dataclass(frozen=True)
 class _Candidate:
+    """An entry or column that matches the query."""
+
     item: IndexedItem
     card: Card  # the item's, or that of one of its columns
     relevance: Factor
@@ -30,6 +32,8 @@ class _Candidate:
 
 @dataclass(frozen=True, order=True)
 class _Scored:
+    """A candidate with its score. The score is an upper bound until `is_final`."""
+
     rank: tuple[float, str]  # the lowest is best
     candidate: _Candidate = field(compare=False)
     factors: tuple[Factor, ...] = field(compare=False)
@@ -37,6 +41,8 @@ class _Scored:
 
 
 class Ranking:
+    """Ranks one query's candidates by the product of relevance, use, trust and votes."""
+
     def __init__(self, asked: SearchRequest, index: VisibleIndex, database: Database, now: datetime) -> None:
         self._asked, self._index, self._database, self._now = asked, index, database, now
         self._for_columns, self._terms = wants_columns(asked.query), asked.query.terms
@@ -69,7 +75,7 @@ class Ranking:
                 yield _Candidate(item, card, relevance)
 
     def _named_column(self, table: _Candidate) -> Iterator[_Candidate]:
-        """A column that the query spells out is listed even without `kind:column`."""
+        """Yield the column that the query names exactly. It is listed even without `kind:column`."""
         item, whole = table.item, self._asked.query.whole
         if (name := whole.rpartition(".")[2]) not in item.card.columns:
             return
@@ -81,7 +87,11 @@ class Ranking:
                 yield _Candidate(item, card, relevance)
 
     def _in_order(self, candidates: list[_Candidate]) -> Iterator[_Scored]:
-        """Each starts with the most that readers could give it. Access and readers are looked up only at the top."""
+        """Yield the visible candidates, best first.
+
+        Each is first scored as if it had the most readers, so that access and readers are looked up only for those
+        that reach the top.
+        """
         heap = sorted(self._scored(candidate, None) for candidate in candidates)
         while heap:
             scored = heappop(heap)

@@ -1,4 +1,4 @@
-"""How well an entry's text answers a query."""
+"""Scores how well an entry's text matches a query."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,7 +11,7 @@ from headwater.extensions.search.query import SearchQuery
 from headwater.extensions.search.results import Factor
 from headwater.extensions.search.text import FILLERS, folded, stems
 
-_WEIGHTS = (1.0, 0.7, 0.5, 0.55, 0.4)  # by place
+_WEIGHTS = (1.0, 0.7, 0.5, 0.55, 0.4)  # by MatchField
 _WHERE = (
     "the name",
     "the description",
@@ -24,11 +24,13 @@ _ELSEWHERE_TOO, _NAME_FILLED, _TOGETHER, _EXACT, _WHOLE_COLUMN = 0.15, 0.4, 0.2,
 
 @dataclass(frozen=True)
 class SearchRequest:
+    """A query, with its words expanded into their forms."""
+
     query: SearchQuery
     words: list[Word]
 
     def relevance(self, card: Card) -> Factor | None:
-        """None if it does not match."""
+        """Return a card's relevance, or None if it does not match."""
         earned = covered = possible = 0.0
         reasons, in_name = [], set[str]()
         for word in self.words:
@@ -76,7 +78,10 @@ class SearchRequest:
 
 
 def _places(word: Word, card: Card, in_name: set[str]) -> list[tuple[float, int, str]]:
-    """Each place that has the word, with what that is worth. Adds to `in_name`."""
+    """Return the weight, field and note of each field that has the word.
+
+    Stems found in the name go into `in_name`.
+    """
     found = []
     for place, text in enumerate(card.stems):
         weight, note = 0.0, ""
@@ -96,7 +101,7 @@ def _places(word: Word, card: Card, in_name: set[str]) -> list[tuple[float, int,
 
 
 def _place_of(pattern: str, card: Card) -> MatchField | None:
-    """A pattern matches a whole name, or a single word."""
+    """Return the first field in which a pattern matches a whole name or a single word, or None."""
     names = {MatchField.NAME: tuple(endings(folded(card.entry.name))), MatchField.COLUMNS: card.columns}
     for place in MatchField:
         if any(fits(text, pattern) for text in (*names.get(place, ()), *card.words[place].split())):

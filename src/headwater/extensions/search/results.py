@@ -1,4 +1,4 @@
-"""What a search answers."""
+"""The result types of a search."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from headwater.state.entries import EntryKind
 
 @dataclass(frozen=True)
 class Factor:
-    """A result's score is the product of its factors."""
+    """One factor of a result's score, with its reasons. The score is the product of the factors."""
 
     name: str  # relevance, use, trust or votes
     value: float
@@ -16,6 +16,8 @@ class Factor:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """One catalog entry or column that a search found, with its score and the explanation of that score."""
+
     name: str
     kind: EntryKind
     score: float
@@ -38,6 +40,8 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class SearchResults:
+    """The results of a search. `more` says whether the limit cut any off."""
+
     results: list[SearchResult]  # best first
-    corrections: dict[str, str]  # for a word that nothing has, the one that was searched for too
+    corrections: dict[str, str]  # by unknown word, the correction that was also searched for
     more: bool

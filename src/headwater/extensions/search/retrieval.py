@@ -23,6 +23,7 @@ def wants_columns(query: SearchQuery) -> bool:
 
 
 def lookup(query: SearchQuery, words: list[Word], index: VisibleIndex) -> Lookup:
+    """Return the index query that finds a search's candidates."""
     for_columns = wants_columns(query)
     musts = [_anywhere(phrase) for phrase in query.phrases]
     musts += [piece for pattern in query.patterns for piece in _pieces(pattern)]
@@ -43,7 +44,7 @@ def lookup(query: SearchQuery, words: list[Word], index: VisibleIndex) -> Lookup
 
 
 def named(names: Iterable[str]) -> Lookup:
-    """It narrows a lookup, and adds nothing to a score."""
+    """Return a filter for the entries with these names. It adds nothing to a score."""
     listed = Lookup.term_set_query(SCHEMA, "facets", [f"name:{folded(name)}" for name in names])
     return Lookup.const_score_query(listed, 0)
 
@@ -69,7 +70,7 @@ def _anywhere(phrase: str) -> Lookup:
 
 
 def _pieces(pattern: str) -> Iterator[Lookup]:
-    """The words that a match must have. To try the pattern on every name would cost more as the catalog grows."""
+    """Yield queries for the words that a pattern's match must have. Trying it on every name would not scale."""
     for part in re.findall(r"(?:[^\W_]|[*?])+", pattern):
         for piece in re.finditer(r"[^*?]+", part):
             yield _any(_spelled(f"{'*' * (piece.start() > 0)}{piece[0]}{'*' * (piece.end() < len(part))}"))
@@ -85,7 +86,7 @@ def _qualified(qualifier: Qualifier, index: VisibleIndex) -> Lookup:
     if name == "kind" and EntryKind.COLUMN in values and not qualifier.negated:
         return Lookup.all_query()
     if name == "reads":
-        # A pattern, or a name that is not checked, would tell of hidden tables.
+        # A pattern, or a name that is not checked for access, would reveal hidden tables.
         tables = (item.entry for value in values for item in index.best(term("facets", f"name:{value}"), 20))
         return _any(term("facets", f"reads:{folded(table.name)}") for table in tables if index.shows(table))
     return _any(_matching("facets", f"{name}:{value}") for value in values)

@@ -1,4 +1,4 @@
-"""What lifts or sinks an entry besides its text: use, trust and votes."""
+"""The factors of a score that do not depend on the text: use, trust and votes."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -43,7 +43,7 @@ def trust(entry: Entry, now: datetime) -> Factor:
 
 
 def opinion(votes: Sequence[Vote], now: datetime) -> Factor:
-    """However often someone clicks, they have less than one vote, and their thumb replaces it."""
+    """Return the factor for votes. A person's clicks add up to less than one vote, and their thumb replaces them."""
     if not votes:
         return _NO_VOTES
     total, voters = 0.0, dict.fromkeys(("up", "down", "clicked"), 0)

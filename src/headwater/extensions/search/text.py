@@ -23,7 +23,7 @@ FILLERS = frozenset(
 
 
 def folded(text: str) -> str:
-    """Without capitals or accents."""
+    """Return text in lower case, without accents."""
     if text.isascii():
         return text.lower()
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
@@ -45,7 +45,7 @@ def stems(text: str) -> str:
 
 
 def edits(one: str, other: str) -> int:
-    """How many letters must be added, dropped, changed or swapped with a neighbour."""
+    """Return the edit distance: how many letters must be added, dropped, changed or swapped with a neighbour."""
     before, last = list[int](), list(range(len(other) + 1))
     for i, letter in enumerate(one):
         row = [i + 1]

@@ -1,4 +1,4 @@
-"""The index as one person may see it, for one search. Nothing else reads its documents."""
+"""Applies access policies to the search index. No other module reads the index's documents."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -16,6 +16,8 @@ DEEPEST = 5000  # how many entries are looked through for ones that may be seen
 
 
 class IndexedItem:
+    """One document of the index. Its columns are decoded only when they are needed."""
+
     def __init__(self, stored: Document) -> None:
         self._stored = stored
         self.card = codec.load(Card, stored["card"][0])
@@ -27,13 +29,15 @@ class IndexedItem:
 
 
 class VisibleIndex:
+    """The index as one person may see it, for one search."""
+
     def __init__(self, searcher: Searcher, sees: Sees | None) -> None:
         self._searcher, self._sees = searcher, sees
         self._items: dict[tuple[int, int], IndexedItem] = {}
         self._shown: dict[str, bool] = {}
 
     def best(self, query: Query, most: int, offset: int = 0) -> list[IndexedItem]:
-        """Hidden ones too: ask `shows` before anything of one is told."""
+        """Return the top matches, including hidden ones. Check `shows` before revealing anything about one."""
         found = []
         for _, address in self._searcher.search(query, most, count=False, offset=offset).hits:
             at = address.segment_ord, address.doc
@@ -70,7 +74,7 @@ class VisibleIndex:
         return self._shown[name]
 
     def has(self, key: str) -> bool:
-        """Whether an entry, or a column of one, is there to be seen."""
+        """Return whether an entry or column with this key exists and is visible."""
         kind, _, name = key.partition(":")
         if kind == EntryKind.COLUMN:
             for table, column in ((name[:at], name[at + 1 :]) for at, c in enumerate(name) if c == "."):
@@ -80,17 +84,17 @@ class VisibleIndex:
         return any(self.visible(term("key", key)))
 
     def holds(self, field: str, word: str) -> bool:
-        """Whether an entry that may be seen has this word."""
+        """Return whether a visible entry has this word."""
         if not self.frequency(field, word):
             return False
         return any(self.visible(Query.const_score_query(term(field, word), 1)))
 
     def frequency(self, field: str, word: str) -> int:
-        """Hidden entries count, and for a while so do dropped ones."""
+        """Return how many entries have a word. Hidden entries count, and for a while so do deleted ones."""
         return self._searcher.doc_freq(field, word)
 
     def readers(self, name: str, most: int) -> int:
-        """How many that may be seen read this table, up to `most`."""
+        """Return how many visible entries read this table, up to `most`."""
         query = term("facets", f"reads:{folded(name)}")
         if self._sees:
             return len(list(islice(self.visible(query), most)))

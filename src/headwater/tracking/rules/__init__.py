@@ -1,4 +1,4 @@
-"""What each method of pandas does to rows and cells. Importing a module registers its rules."""
+"""The rules that say what each pandas method does to rows and cells. Importing a module registers its rules."""
 
 from headwater.tracking.rules import assigning, cells, columns, combining, groups, indexing, rows, windows
 from headwater.tracking.rules.cells import IN_PLACE_OPERATORS, OPERATORS

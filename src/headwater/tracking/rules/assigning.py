@@ -1,4 +1,4 @@
-"""Writing columns, cells and new rows."""
+"""Rules for writing columns, cells and new rows."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -55,7 +55,7 @@ def _methods(formula: Formula) -> tuple[str, ...]:
 
 
 def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
-    """A whole new column, which is the `nth` of several if that is given."""
+    """Return the formula of a whole new column. If several are assigned at once, it is the `nth`."""
     index = call.data.index
     if isinstance(value, pd.DataFrame):
         return laid_over(call, value, nth or 0, index)
@@ -67,14 +67,14 @@ def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
 
 
 def _stored(formula: Formula, label: Hashable) -> Formula:
-    """A cell stays the same cell only in a column of the same name."""
+    """Return a formula as stored under `label`. A cell counts as the same cell only in a column of the same name."""
     kept = [edge.source for edge in formula.edges if edge.role is Role.KEEP]
     is_own = kept and all(isinstance(source, ColumnVersion) and source.name == label for source in kept)
     return formula if is_own else formula.cast(Role.VALUE)
 
 
 def _cells(call: Call, keys: IndexKeys, rows: Any, nth: int | None, label: Hashable, of: int) -> Formula:
-    """What is written to some rows of one column."""
+    """Return the formula of the values that are written to some rows of one column."""
     value, index = call.args[1], call.result.index
     if isinstance(rows, int):
         return (origin(value) if nth is None else _field(call, value, keys, nth, label, of)).repeated(
@@ -95,7 +95,7 @@ def _cells(call: Call, keys: IndexKeys, rows: Any, nth: int | None, label: Hasha
 
 
 def _field(call: Call, value: Any, keys: IndexKeys, nth: int, label: Hashable, of: int) -> Formula:
-    """The part of a row's worth of values that falls to one column, as a scalar."""
+    """Return the formula of one column's value in a row that is assigned, as a scalar."""
     if isinstance(value, pd.Series | dict):
         require(keys.indexer == "loc")
         return by_label(call, value, label, pd.RangeIndex(1))

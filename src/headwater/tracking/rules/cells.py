@@ -1,4 +1,4 @@
-"""Operations that work out each cell from cells of the same row."""
+"""Rules for operations that compute each cell from cells of the same row."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -34,7 +34,7 @@ OPERATORS = (
 
 
 def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> Formula:
-    """How an argument bears on one column of the result. With `down`, a series runs down a frame's rows."""
+    """Return an argument's formula for one column of the result. With `down`, a series is aligned with the rows."""
     index = call.result.index
     if call.data.ndim == 1 and not isinstance(value, pd.DataFrame):
         return by_row(call, value, index)
@@ -44,7 +44,7 @@ def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> 
 
 
 def _beside(call: Call) -> FrameState:
-    """The subject, with the rows of a result that alignment may have added to."""
+    """Return the called object's state, aligned to the result, which may have more rows."""
     return call.state.through(aligned(call.data.index, call.result.index), len(call.result))
 
 
@@ -63,14 +63,14 @@ def by_cell(call: Call) -> FrameState:
         for other in others:
             levels = tuple(map(union, zip(state.levels, other.levels, strict=True)))
             state = state._replace(rows=union([state.rows, other.rows]), levels=levels)
-    if result.ndim < call.data.ndim:  # a date out of its parts
+    if result.ndim < call.data.ndim:  # a date assembled from several columns
         return state.having([computed(*state.columns)])
     require(result.ndim == call.data.ndim)
     own = [column.through(aligned(call.data.index, result.index)) for column in call.kept_columns()]
     for operand in operands:
         met = meeting(call.state, call.data.index, state_of(operand), result.index)
         own = [decided(column, met) for column in own]
-    if call.name in ("replace", "astype"):  # whose dictionaries and series are not laid over the rows
+    if call.name in ("replace", "astype"):  # their dictionaries and series are not aligned with the rows
         settings = call.settings(state.size)
         return state.having(computed(column, settings) for column in own)
     down = call.is_down(None if call.name == "clip" else 1)

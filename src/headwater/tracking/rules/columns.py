@@ -1,4 +1,4 @@
-"""Operations that rename, move or encode columns, and leave the rows alone."""
+"""Rules for operations that rename, move or encode columns, and leave the rows alone."""
 
 import pandas as pd
 
@@ -59,7 +59,7 @@ def numbering(call: Call) -> FrameState:
 
 
 def _as_column(state: FrameState, level: int) -> Formula:
-    """A label that holds no data may be the row's position."""
+    """Return the formula of an index level that becomes a column. A label that holds no data may be a position."""
     own = state.levels[level]
     return own if own.edges else state.unseen(ordered=True).repeated(state.size).deciding()
 

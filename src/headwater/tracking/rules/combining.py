@@ -1,4 +1,4 @@
-"""Joins and appends."""
+"""Rules for joins and appends."""
 
 import inspect
 from itertools import accumulate
@@ -100,7 +100,7 @@ def _side(frame: Any) -> Call:
 
 
 def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> FrameState:
-    """The same join of the keys alone, with each side's positions, shows which rows met."""
+    """Return a join's state. Joining only the keys again, with each side's positions, shows which rows matched."""
     result, size = call.result, len(call.result)
     by_index = [bool(options.get(name)) for name in ("left_index", "right_index")]
     keys = [_labels(options.get(name) or options.get("on")) for name in ("left_on", "right_on")]

@@ -1,4 +1,4 @@
-"""What follows a `groupby` or a `resample`."""
+"""Rules for the methods of a `groupby` or a `resample`."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -27,6 +27,8 @@ _IN_ANY_ORDER = {*REDUCTIONS.split(), "size"} - {"idxmin", "idxmax"}
 
 
 class Grouping:
+    """The groups of a `groupby`: each row's group, and the formulas of the keys."""
+
     def __init__(self, call: Call) -> None:
         assert call.via
         self.call, self.by = call, call.via
@@ -55,7 +57,7 @@ class Grouping:
         return by_row(call, key, call.data.index) if pd.api.types.is_array_like(key) else call.column(key)
 
     def source(self, label: Hashable) -> Formula:
-        """The column that a column of the result is worked out from."""
+        """Return the formula of the column from which a column of the result is computed."""
         call, selected = self.call, self.by.notes.get("selected")
         if call.method in ("size", "cumcount") or (call.result.ndim < call.data.ndim and selected is None):
             return union(self.keys)
@@ -69,9 +71,11 @@ class Grouping:
         return call.column(label[0] if is_nested and isinstance(label, tuple) else label)
 
     def peers(self) -> Maps:
+        """Return the mapping from each row to all the rows of its group."""
         return Take(self.members), Groups(self.count, self.members)
 
     def earlier_peers(self) -> Maps:
+        """Return the mapping from each row to the rows of its group up to itself."""
         order = np.argsort(self.members, kind="stable")
         place = np.argsort(order)
         starts = np.searchsorted(self.members[order], self.members)

@@ -1,4 +1,4 @@
-"""Reading through brackets, `loc`, `iloc`, `at` and `iat`."""
+"""Rules for reading through brackets, `loc`, `iloc`, `at` and `iat`."""
 
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ ALL = slice(None)
 
 
 class IndexKeys(NamedTuple):
+    """The row key and the column key of an indexing call."""
+
     rows: Any
     columns: Any
     indexer: str  # "loc", "iloc", or "" for brackets
@@ -54,7 +56,7 @@ def keys_of(call: Call) -> IndexKeys:
 
 
 def located(axis: Any, key: Any, indexer: str) -> Any:
-    """One position or an array of them."""
+    """Return the position, or the array of positions, that a key selects on an axis."""
     if is_all(key):
         return np.arange(len(axis))
     if indexer == "iloc" and isinstance(key, int):
@@ -67,7 +69,7 @@ def located(axis: Any, key: Any, indexer: str) -> Any:
 
 
 def chooser(call: Call, key: Any) -> Formula:
-    """What decided, for each row, whether the key picks it."""
+    """Return what decided, for each row, whether the key selects it."""
     if is_mask(key):
         return by_row(call, key, call.data.index)
     is_by_label = not is_all(key) and call.method not in ("iloc", "iat")

@@ -1,4 +1,4 @@
-"""Operations that choose or reorder rows."""
+"""Rules for operations that choose or reorder rows."""
 
 import re
 from dataclasses import replace
@@ -17,7 +17,7 @@ _BY_LABEL = ("drop", "sort_index", "truncate", "reindex", "filter")
 _REORDER = ("sort_values", "sort_index", "sample", "take", "reindex", "nlargest", "nsmallest", "explode")
 # Whether these keep a row depends on the others, and on their order.
 _BY_RANK = ("head", "tail", "take", "sample", "nlargest", "nsmallest", "drop_duplicates")
-# Where each takes the columns that it decides by.
+# The position and name of the argument that gives each method the columns to decide by.
 _DECIDING = {
     "dropna": (None, "subset"),
     "drop_duplicates": (0, "subset"),
@@ -91,6 +91,7 @@ def keeping(state: FrameState, deciding: Formula, maps: Maps, size: int) -> Fram
 
 
 def _kept(call: Call) -> Any:
+    """Return the positions of the rows that a call kept, in the result's order."""
     data, result = call.data, call.result
     is_renumbered = call.get(None, "ignore_index")
     if not is_renumbered and data.index.is_unique:
@@ -117,7 +118,7 @@ def _deciding(call: Call) -> Formula:
 
 
 def expression(call: Call, text: str) -> Formula:
-    """What the text given to `query` or `eval` reads."""
+    """Return the formula of what the text given to `query` or `eval` reads."""
     code = re.sub(r"""(`[^`]*`)|'[^']*'|"[^"]*\"""", lambda found: found[1] or "''", text)
     words = {quoted or bare for quoted, bare in re.findall(r"`([^`]*)`|(?<![@.\w])(\w+)", code)}
     size, named = call.state.size, [*call.data.columns, *call.data.index.names]

@@ -1,4 +1,4 @@
-"""Operations in which a cell draws on other rows of its column."""
+"""Rules for operations in which a cell depends on other rows of its column."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ SHIFTS, FILLS, RUNNING = "shift diff pct_change", "ffill bfill", "cumsum cumprod
 
 
 def shifted(call: Call, column: Formula, stand_in: Any) -> Formula:
-    """`stand_in` holds each row's position, grouped as the column is."""
+    """Return the formula of a shifted column. `stand_in` holds each row's position, grouped as the column is."""
     require(not call.is_across() and call.get(None, "freq") is None and len(call.args) < 2)
     rows = compact(stand_in.shift(call.get(0, "periods", 1)))
     moved = column.through(taking(rows, call.state.size))
@@ -36,13 +36,16 @@ def shifted(call: Call, column: Formula, stand_in: Any) -> Formula:
 
 
 def known_positions(data: Any, at: int) -> tuple[Any, Any]:
-    """Which cells of a column are missing, and the positions of the others."""
+    """Return a mask of a column's missing cells, and the positions of the others."""
     missing = pd.isna(array_at(data, at))
     return missing, positions(data.index).mask(missing)
 
 
 def filled(column: Formula, missing: Any, sources: Any, gaps: Formula) -> Formula:
-    """`gaps` is what decided, for each missing cell, which other it is filled from."""
+    """Return the formula of a filled column.
+
+    `gaps` is what decided, for each missing cell, where it is filled from.
+    """
     rows = compact(sources)
     new = computed(column, column.through((Take(rows),)))
     return decided(overwritten(column, missing & (rows >= 0), new), gaps.where(missing))

@@ -14,7 +14,7 @@ from headwater.extensions.features.monitoring.fitting import Codes, logistic, re
 
 Flags = NDArray[np.bool_]
 
-CHANCE = 0.001  # that one family of tests finds a shift where there is none
+CHANCE = 0.001  # the false positive rate of one family of tests
 _TINY = 1e-12
 _FOLDS = 29  # of the reference's days; a prime, so that no fold is one day of the week
 _LEAST_OVERLAP = 30  # roughly, the fewest rows of a period that must resemble rows of the reference

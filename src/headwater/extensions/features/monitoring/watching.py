@@ -72,6 +72,8 @@ def _lacking(found: list[MonitorVerdict]) -> str:
 
 @dataclass(frozen=True)
 class _Reference:
+    """What was learned from one reference span: its bins, its baseline and the model's metrics on it."""
+
     coded: Coding
     baseline: Baseline
     metrics: dict[str, float]

@@ -1,1 +1,1 @@
-"""Finds data: the search index, what feeds it, and data debt."""
+"""Fills the search catalog from the project, its releases, its files, outside databases and OpenLineage events."""

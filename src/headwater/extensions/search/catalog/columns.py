@@ -1,4 +1,4 @@
-"""A table's columns, with what lineage brings them: tags, and the descriptions of those that they copy."""
+"""Gives a catalog entry's columns what lineage passes on: tags, and the descriptions of the columns they copy."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +17,10 @@ def with_tags(entry: Entry, tags: Tags) -> Entry:
 
 
 def with_copied_descriptions(entry: Entry, graph: LineageGraph, upstream: Mapping[str, Entry]) -> Entry:
-    """`upstream` has the entries of the tables that it reads, by key."""
+    """Return the entry with copied columns described as their origins are.
+
+    `upstream` has its inputs' entries by key.
+    """
     described = {
         (table, column.name.lower()): column.description
         for table in entry.reads

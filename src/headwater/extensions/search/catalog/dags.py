@@ -38,7 +38,7 @@ def dags_in(content: bytes, file: str) -> Iterator[Entry]:
 
 
 def _definitions(module: ast.Module) -> Iterator[tuple[ast.Call, ast.AST, ast.FunctionDef | None]]:
-    """Each call that makes a DAG, the code that adds its tasks, and the function that it decorates."""
+    """Yield each call that makes a DAG, with the code that adds its tasks, and the function that it decorates."""
     blocks: dict[ast.AST, ast.AST] = {}
     for node in ast.walk(module):
         if isinstance(node, ast.With):
@@ -64,7 +64,7 @@ def _name(node: ast.expr) -> str:
 
 
 def _value(node: ast.expr, constants: dict[str, ast.expr]) -> Any:
-    """None where it is computed."""
+    """Return the value of a literal or a module constant, or None if it is computed."""
     if isinstance(node, ast.Name) and node.id in constants:
         return _value(constants[node.id], {name: v for name, v in constants.items() if name != node.id})
     if isinstance(node, ast.Dict):

@@ -1,4 +1,4 @@
-"""Enters the tables of the SQL databases that headwater.yml names."""
+"""Adds to the catalog the tables of the SQL databases that headwater.yml names."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _ORIGIN = "database "
 
 
 def crawl_databases(settings: Settings, database: Database, progress: Callable[[str], None]) -> None:
-    """One that fails does not stop the others. Its error is raised at the end."""
+    """Crawl each database. One that fails does not stop the others, and its error is raised at the end."""
     named = {_ORIGIN + name for name in settings.databases}
     for origin in (o for o in entries.origins(database) - named if o.startswith(_ORIGIN)):
         revise(settings, database, ((key, _uncrawled) for key in entries.keys_from(database, origin)))
@@ -51,5 +51,5 @@ def _revisions(database: Database, origin: str, found: Sequence[Entry]) -> Itera
 
 
 def _uncrawled(seen: Sightings) -> Sightings:
-    """Its database is no longer named, which says nothing of whether it exists."""
+    """Forget a crawl of a database that is no longer configured. The table is not marked dropped, as it may exist."""
     return replace(seen, crawled=None, origin=EVENTS, found=None)

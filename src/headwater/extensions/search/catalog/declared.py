@@ -1,4 +1,4 @@
-"""What the project's files say of its tables. It is kept, so that entries can be made without loading them."""
+"""What the project's files declare about its tables, stored so that entries can be made without loading the files."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ class Promise:
 
 @dataclass(frozen=True)
 class DeclaredCatalog:
+    """The catalog entries and deadlines that the project's files declare."""
+
     entries: dict[str, Entry] = field(default_factory=dict)  # by key, each after all that it reads
     promises: dict[str, Promise] = field(default_factory=dict)  # by source
     dropped_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)  # kept to tell when they change
@@ -40,12 +42,14 @@ class DeclaredCatalog:
 
 @dataclass(frozen=True)
 class PipelineProblems:
+    """What the catalog remembers between updates: pending edits, and the tables last recorded as failing."""
+
     edited: frozenset[str] = frozenset()  # the keys whose declarations have changed since they were entered
     failing: frozenset[str] = frozenset()  # the tables that were entered as failing
 
 
 def declare(context: RunContext, *, full_refresh: bool = False) -> None:
-    """With `afresh`, every entry is made again, changed or not."""
+    """Store the project's declarations, and queue the changed ones for the catalog, or all with `full_refresh`."""
     database, now = context.lake.database, _declared(context.definitions)
     if not full_refresh and recall(database)[0] == now:
         return
@@ -63,6 +67,7 @@ def declare(context: RunContext, *, full_refresh: bool = False) -> None:
 
 
 def recall(database: Database) -> tuple[DeclaredCatalog | None, PipelineProblems]:
+    """Return the stored declarations, or None if there are none yet, and the backlog."""
     with database.transaction() as connection:
         declared = notes.read(connection, DeclaredCatalog, ["declared"]).get("declared")
         return declared, notes.read(connection, PipelineProblems, ["backlog"]).get(

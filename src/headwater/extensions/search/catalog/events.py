@@ -1,4 +1,4 @@
-"""Enters the datasets and jobs that other producers' OpenLineage events name."""
+"""Adds to the catalog the datasets and jobs that other producers' OpenLineage events name."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +26,7 @@ _RUN = sa.select(schema.events.c.body).where(schema.events.c.run_id == sa.bindpa
 
 
 def enter_runs(settings: Settings, database: Database, run_ids: Iterable[str]) -> None:
-    """From all the stored events of these runs. They may come in any order, and any number of times."""
+    """Update the catalog from all the stored events of these runs. Runs may come in any order, and more than once."""
     reader = _Reader(settings.name, LineageGraph(database))
     runs = ([json.loads(row.body) for row in database.rows(_RUN, run=run)] for run in dict.fromkeys(run_ids))
     revisions = (revision for run in runs for revision in reader.revisions(run))
@@ -34,6 +34,8 @@ def enter_runs(settings: Settings, database: Database, run_ids: Iterable[str]) -
 
 
 class _Reader:
+    """Turns one run's events into revisions of catalog entries."""
+
     def __init__(self, project: str, graph: LineageGraph) -> None:
         self._project, self._naming, self._graph = project, DatasetNaming.of_project(project), graph
 
@@ -88,7 +90,7 @@ def _is_headwaters(document: Any) -> bool:
 
 
 def _datasets(event: Event, document: Any) -> Iterator[tuple[Name, object, bool]]:
-    """Each with its JSON, and whether the job writes it."""
+    """Yield each dataset of an event, with its JSON and whether the job writes it."""
     for side, datasets in (("inputs", event.inputs), ("outputs", event.outputs)):
         for number, dataset in enumerate(datasets):
             yield dataset, document[side][number], side == "outputs"
@@ -97,7 +99,7 @@ def _datasets(event: Event, document: Any) -> Iterator[tuple[Name, object, bool]
 
 
 def _told(entry: Entry, at: datetime, seen: Sightings) -> Sightings:
-    """Of each thing that events say, the latest word stands."""
+    """Apply what an event says about an entry. For each field, the latest event wins."""
     if seen.dropped and at <= seen.dropped:
         return seen
     news = [part for part in stated(entry) if at >= seen.times.get(part, at)]

@@ -1,4 +1,4 @@
-"""What other producers' events say of their datasets and jobs. A facet that is malformed is passed over."""
+"""Reads the facets of other producers' datasets and jobs. A malformed facet is ignored."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ _DEEPEST = 8
 
 
 def described(name: str, kind: EntryKind, subject: object) -> Entry:
-    """`subject` is a dataset or a job, as JSON. Its SQL, source code and statistics are never read."""
+    """Return the entry for a dataset or job, given as JSON. Its SQL, source code and statistics are never read."""
     facets = _at(subject, "facets")
     owners = (plain(_at(owner, "name")) for owner in _list(facets, "ownership", "owners"))
     tags = [(plain(_at(tag, "field")), _tag(tag)) for tag in _list(facets, "tags", "tags")]
@@ -40,7 +40,7 @@ def is_dropped(dataset: object) -> bool:
 
 
 def earlier_name(dataset: object) -> object:
-    """Of a dataset that was renamed."""
+    """Return the previous identifier of a renamed dataset, or None."""
     change = _at(dataset, "facets", "lifecycleStateChange")
     return _at(change, "previousIdentifier") if _at(change, "lifecycleStateChange") == "RENAME" else None
 

@@ -1,4 +1,4 @@
-"""Enters the project's DAGs, notebooks and saved queries."""
+"""Adds the project's DAGs, notebooks and saved queries to the catalog."""
 
 import os
 from collections import Counter
@@ -15,12 +15,13 @@ from headwater.state.entries import Entry, EntryKind
 
 MAX_FILE_BYTES = 100 * 2**20
 _ORIGIN = "files"
-_NOT_THE_PROJECTS = ("pyvenv.cfg", "conda-meta", PROJECT_FILE)  # what marks a folder as another's
+# A folder that holds one of these is not searched.
+_NOT_THE_PROJECTS = ("pyvenv.cfg", "conda-meta", PROJECT_FILE)
 _SKIPPED = ("landing", "node_modules", "__pycache__")
 
 
 def crawl_files(settings: Settings, database: Database, tables: Collection[str]) -> list[str]:
-    """Returns why some files could not be read. Their entries stay as they were."""
+    """Catalog the project's files, and return an error for each that cannot be read. Those keep their entries."""
     found: list[Entry] = []
     faults: dict[str, str] = {}
     for path in _candidates(settings):

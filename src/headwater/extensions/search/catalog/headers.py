@@ -1,4 +1,4 @@
-"""Notebooks and saved queries that carry a header. Only it, and the names of known tables, leave the file."""
+"""Reads the headers of notebooks and saved queries. Only the header and the names of known tables are cataloged."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _DBT_CALL = re.compile(r"""\b(?:ref|source)\(\s*(?:['"](\w+)['"]\s*,\s*)?['"](\w
 
 
 def headed(content: bytes, file: str, tables: Collection[str]) -> Entry | None:
-    """None if it has no header, which takes a title or a description."""
+    """Return a file's entry, or None if it has no header with a title or a description."""
     path = PurePosixPath(file)
     suffix, text = (
         path.suffix.lower(),
@@ -47,7 +47,7 @@ def headed(content: bytes, file: str, tables: Collection[str]) -> Entry | None:
 
 
 def _notebook(text: str) -> tuple[str, str]:
-    """Its first cell, or the comments that open that, and all its code."""
+    """Return a notebook's first cell, or only its opening comments if it is code, and all the notebook's code."""
     try:
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(text)["cells"]]
     except json.JSONDecodeError as error:
@@ -61,7 +61,7 @@ def _notebook(text: str) -> tuple[str, str]:
 
 
 def _settings(opening: str) -> dict[str, str]:
-    """A value goes on over the lines that are indented further than its name."""
+    """Return a header's settings. A value continues over the lines that are indented further than its name."""
     values: dict[str, str] = {}
     name, depth = "", 0
     for line in (_COMMENT_MARKS.sub("", line) for line in opening.split("\n")):
@@ -77,7 +77,7 @@ def _settings(opening: str) -> dict[str, str]:
 
 
 def _tables_named(code: str, bare: str, tables: Collection[str]) -> tuple[str, ...]:
-    """`bare` is the code without its comments and literals, where a table's name cannot be in those."""
+    """Return the known tables that code names. `bare` is the code without comments and literals, if it is SQL."""
     names = {f"{schema}.{table}".lower() for schema, table in _DOTTED.findall(bare)}
     for schema, table in _DBT_CALL.findall(code):
         models = (t for t in tables if t.endswith(f".{table}") and not t.startswith(("raw.", "clean.")))

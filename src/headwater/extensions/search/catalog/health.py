@@ -17,7 +17,7 @@ _LONGEST_GAP = 366 * 4  # days between two deliveries
 
 
 def failing_tables(database: Database) -> frozenset[str]:
-    """Those that hold the latest day that their pipeline has judged."""
+    """Return the tables whose checks hold the latest day that their pipeline has judged."""
     judged = sa.select(_OUTCOMES.body).where(_OUTCOMES.status != Status.WAITING)
     latest = judged.order_by(_OUTCOMES.day.desc(), _OUTCOMES.id.desc()).limit(1)
     return frozenset(
@@ -31,7 +31,7 @@ def failing_tables(database: Database) -> frozenset[str]:
 
 
 def overdue_at(database: Database, source: str, promise: Promise, timezone: str) -> datetime | None:
-    """None until it has loaded a day."""
+    """Return when a source's next delivery becomes overdue, or None if it has loaded no day."""
     current = sa.select(_DAYS.body).where(_DAYS.name == source, _DAYS.until == schema.STILL_CURRENT)
     for limit in (1, _LONGEST_GAP):
         partitions = database.records(Partition, current.order_by(_DAYS.day.desc()).limit(limit))

@@ -41,7 +41,10 @@ def inspect_database(settings: Settings, name: str, declared: CrawledDatabase) -
 
 
 def _url(root: Path, text: str) -> sa.URL:
-    """The parser's own errors quote the text. After a bare @, part of a password would pass for the host."""
+    """Parse a database URL, with errors that never quote it.
+
+    A bare @ is refused, since part of a password would pass for the host.
+    """
     url = None
     with suppress(sa.exc.ArgumentError, ValueError):
         url = parse_url(text)
@@ -103,7 +106,7 @@ def _tables(inspector: sa.Inspector, schema: str) -> Iterator[tuple[str, str, tu
 
 
 def _type(kind: sa.types.TypeEngine[Any], dialect: sa.Dialect) -> str:
-    """An enumeration goes without its values."""
+    """Return a column's type as text, without an enumeration's values."""
     try:
         text = kind.compile(dialect)
     except sa.exc.CompileError:

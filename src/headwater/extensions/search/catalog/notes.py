@@ -1,4 +1,4 @@
-"""What the catalog works its entries out from, kept by name."""
+"""Stores the catalog's working state, by name, in the database."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar

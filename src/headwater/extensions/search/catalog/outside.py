@@ -1,4 +1,4 @@
-"""The entries of datasets and jobs outside the project. Events and a crawl may both speak of one."""
+"""The catalog entries of datasets and jobs outside the project. Events and a crawl may both describe one."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
@@ -18,10 +18,10 @@ _LOCK = "outside-entries"
 
 @dataclass(frozen=True)
 class Sightings:
-    """All that is known of one thing. Each side is kept, so that either can withdraw what it said."""
+    """What events and crawls say about one dataset or job. They are kept apart, so that either can be withdrawn."""
 
     told: Entry | None = None  # by events
-    times: dict[str, datetime] = field(default_factory=dict)  # of the event that gave each of its parts
+    times: dict[str, datetime] = field(default_factory=dict)  # by field, the time of the event that set it
     dropped: datetime | None = None  # no event from before then brings it back
     crawled: Entry | None = None
     origin: str = EVENTS  # or the database in which it was found
@@ -45,9 +45,10 @@ def revise(
     *,
     keep_tags: bool = False,
 ) -> None:
-    """Apply each to what is known under its key, in order, and enter the results.
+    """Apply each revision to the sightings under its key, in order, and write the resulting entries.
 
-    Working tags out reads a dataset's whole history. With `keep_tags`, only a change of columns or inputs does that.
+    Computing tags reads a dataset's whole history. With `keep_tags`, that is done only if its columns or inputs
+    changed.
     """
     listed = list(revisions)
     if not listed:
@@ -72,12 +73,12 @@ def revise(
 
 
 def stated(entry: Entry) -> list[str]:
-    """The names of its parts that are not blank."""
+    """Return the names of an entry's fields that are not blank."""
     return [part.name for part in fields(Entry) if getattr(entry, part.name) != part.default]
 
 
 def overlaid(under: Entry, over: Entry) -> Entry:
-    """`over`, with what it leaves unsaid taken from `under`."""
+    """Return `over`, with its blank fields taken from `under`."""
     entry = replace(under, **{part: getattr(over, part) for part in stated(over)})
     earlier = {column.name.lower(): column for column in under.columns}
     columns = (_overlaid_column(earlier.get(c.name.lower(), c), c) for c in entry.columns)
@@ -103,6 +104,6 @@ def _shape(seen: Sightings) -> object:
 
 
 def retag(settings: Settings, database: Database) -> None:
-    """Tags may have changed upstream since the last event."""
+    """Compute the tags of the entries from events again, since tags upstream may have changed."""
     known = entries.named(database, entries.keys_from(database, EVENTS))
     revise(settings, database, ((key, lambda seen: seen) for key, entry in known.items() if entry.reads))

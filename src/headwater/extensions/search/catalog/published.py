@@ -1,4 +1,4 @@
-"""Enters the project's tables and exposures, as releases, held days and edits change them."""
+"""Keeps the catalog entries of the project's tables and exposures current with releases, held days and edits."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -44,14 +44,14 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
 
 
 def _undeclared(heads: Iterable[str]) -> DeclaredCatalog:
-    """Until the project has been read, the lake's tables go by their names alone."""
+    """Return entries with only the tables' names, for use until the project's files have been read."""
     return DeclaredCatalog(
         {_key(n): Entry(n, EntryKind.TABLE) for n in heads if not n.startswith(f"{QUARANTINE}.")}
     )
 
 
 def _written(lake: Lake, lag: Lag) -> dict[str, Times]:
-    """When the new releases first and last changed each table's data."""
+    """Return, by table, when the new releases first and last changed its data."""
     times: dict[str, Times] = {}
     for release in releases.after(lake.database, lag.seen):
         if release.number <= lag.latest and release.kind is not releases.ReleaseKind.COMPACTION:
@@ -61,7 +61,7 @@ def _written(lake: Lake, lag: Lag) -> dict[str, Times]:
 
 
 def _with_readers(declared: DeclaredCatalog, keys: set[str]) -> list[Entry]:
-    """In the order in which they are built."""
+    """Return the entries with these keys, and all those downstream of them, in build order."""
     found: dict[str, Entry] = {}
     for key, entry in declared.entries.items():
         if key in keys or any(_key(table) in found for table in entry.reads):
@@ -70,7 +70,10 @@ def _with_readers(declared: DeclaredCatalog, keys: set[str]) -> list[Entry]:
 
 
 class _Maker:
-    """Columns cost the most, so they are worked out again only below an edit or a change of shape."""
+    """Builds entries.
+
+    Columns cost the most, so they are computed again only downstream of an edit or a new schema.
+    """
 
     def __init__(
         self, settings: Settings, lake: Lake, lag: Lag, declared: DeclaredCatalog, wanted: list[Entry]
@@ -136,7 +139,7 @@ class _Maker:
         return [self._entries[key] for key in map(_key, entry.reads) if key in self._entries]
 
     def _times_of_heads(self, table: str) -> Times:
-        """For a table that was published before it was declared, or declared again."""
+        """Return when a table was first and last published, for one that was published before it was declared."""
         database = self._lake.database
         numbers = [
             version.release for version in listings.versions(database, table, None, _VERSIONS_SEARCHED)

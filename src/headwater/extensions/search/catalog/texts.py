@@ -1,4 +1,4 @@
-"""Others' text as an entry may hold it: of a bounded length, and with no login in an address."""
+"""Cleans outside text for the catalog: it is cut to a bounded length, and addresses lose their logins."""
 
 from headwater.project.addresses import with_public_addresses
 
@@ -6,7 +6,7 @@ _LONGEST = 10_000
 
 
 def plain(value: object) -> str:
-    """Empty for anything but text."""
+    """Return a value as clean text, or "" if it is not a string."""
     text = value[:_LONGEST].encode(errors="replace").decode() if isinstance(value, str) else ""
     if len(text) == _LONGEST:  # an address that is cut short could not be told from its login
         text = text.rpartition(" ")[0]

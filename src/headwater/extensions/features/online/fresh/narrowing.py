@@ -39,6 +39,8 @@ def key_columns(draft: Draft, recipe: Recipe, view: View) -> dict[str, dict[str,
 
 
 class _Tables:
+    """Follows a key column from a fresh view back through its recipe's tables."""
+
     def __init__(self, draft: Draft, recipe: Recipe) -> None:
         self._draft, self._sources = draft, recipe.sources
         self._sql = {step.table: step.sql for step in recipe.steps}
@@ -72,6 +74,8 @@ class _Tables:
 
 
 class _Statement:
+    """Follows a key column through one SQL statement."""
+
     def __init__(self, tables: _Tables, query: exp.Expr) -> None:
         self._tables, ctes = tables, list(query.find_all(exp.CTE))
         self._ctes: Mapping[str, exp.CTE] = {cte.alias: cte for cte in ctes}
