@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from headwater.access.public import PublicAccess
-from headwater.checks.conditions import columns_in
 from headwater.checks.data_docs import Entry, Result, write_site
 from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
 from headwater.checks.parameters import fill
-from headwater.checks.suites import FOLDER, Rule
+from headwater.checks.suites import FOLDER, Rule, SuiteSource
 from headwater.execute.context import RunContext
+from headwater.ingest.delivered import DeliveredSource
 from headwater.project.errors import ProjectError
 from headwater.project.phrases import count
 from headwater.state.validations import Validation, latest_validations, observed_values
@@ -43,7 +43,7 @@ def build_site(context: RunContext, folder: Path, first: date, last: date) -> Pa
             continue
         if (table, validation.code) not in stored:
             code = context.lake.documents.get(dict, validation.code)
-            stored[table, validation.code] = _stored_suite(access, table, code)
+            stored[table, validation.code] = _stored_suite(access, table, code, _source_of(context, table))
         failed = not all(assertion.passed for assertion in validation.assertions)
         observed = observed_values(database, validation) if failed else {}
         entries = list(_judged(access, validation, stored[table, validation.code], observed))
@@ -51,13 +51,20 @@ def build_site(context: RunContext, folder: Path, first: date, last: date) -> Pa
     return write_site(folder, context.settings.name, suites, results)
 
 
-def _stored_suite(access: PublicAccess, table: str, code: dict[str, str]) -> _StoredSuite:
+def _source_of(context: RunContext, table: str) -> SuiteSource | None:
+    source = context.definitions.sources.get(table)
+    return DeliveredSource(source, context.settings.timezone) if source else None
+
+
+def _stored_suite(
+    access: PublicAccess, table: str, code: dict[str, str], source: SuiteSource | None
+) -> _StoredSuite:
     """Return the expectations of a suite as it was stored with a result, in order, by their name and columns."""
     found: _StoredSuite = defaultdict(list)
     for file, text in code.items():
         for config in json.loads(text) if file.startswith(f"{FOLDER}/") and not file.endswith(".py") else ():
             parameters = config.pop("parameters", {})
-            rule = Rule(config, file, parameters=parameters)
+            rule = Rule(config, file, parameters=parameters, source=source)
             try:
                 expectation = build_expectation(table, rule)
             except ProjectError:
@@ -109,4 +116,4 @@ def _is_masked(access: PublicAccess, expectation: Expectation) -> bool:
     table = expectation.check.table
     if not expectation.is_core or hasattr(expectation.gx, "unexpected_rows_query"):
         return access.masks_any(table)
-    return access.masks(table, [*expectation.columns, *columns_in(expectation.condition)])
+    return access.masks(table, [*expectation.columns, *expectation.condition_columns])

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,18 @@ from typing import Any
 from headwater._compat.great_expectations.expectations import (
     argument_names,
     from_configuration,
+    is_core,
     registered_types,
 )
 from headwater.checks.condition_parsers import parse_condition
-from headwater.checks.conditions import RowCondition
+from headwater.checks.conditions import RowCondition, columns_in
 from headwater.checks.parameters import fill
-from headwater.checks.suites import Rule, custom_modules, own_columns_in
+from headwater.checks.source_suites import SourceFitter
+from headwater.checks.stand_ins import StandIn
+from headwater.checks.suites import Rule, SuiteSource, custom_modules, own_columns_in
 from headwater.checks.type_names import type_test
 from headwater.project.code import digest
-from headwater.project.errors import ProjectError, suggest
+from headwater.project.errors import ProjectError
 from headwater.state.findings import Check, Severity
 
 COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
@@ -61,6 +65,11 @@ class Expectation:
     condition: RowCondition | None = None
     named_own_columns: tuple[str, ...] = ()  # those of Headwater's columns that it lists or counts
     parses_times: bool = False  # whether it has GX 0.18's parse_strings_as_datetimes
+    condition_columns: tuple[str, ...] = ()  # the table's columns that its condition reads
+    # Only in a source's suite: the columns that are computed for it, and which replaces each checked column.
+    source: SuiteSource | None = None
+    stand_ins: tuple[StandIn, ...] = ()
+    judged_as: dict[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -94,8 +103,12 @@ def build_expectation(table: str, rule: Rule) -> Expectation:
     kind = rule.config["type"]
     known = registered_types()
     if kind not in known:
-        hint = suggest(kind, known) or " Define a custom one in a .py file under expectations/."
-        raise ProjectError(f"{rule.file}: '{kind}' is not an expectation.{hint}")
+        # The names all start alike, so only a very close one is a likely misspelling.
+        guess = "".join(f" Did you mean '{name}'?" for name in get_close_matches(kind, known, 1, 0.95))
+        raise ProjectError(
+            f"{rule.file}: '{kind}' is not an expectation.{guess} "
+            "If it is a custom one, copy its .py file into expectations/."
+        )
     if kind in _NAME_ANOTHER_TABLE:
         raise ProjectError(
             f"{rule.file}: {kind} needs a second table, which a suite cannot read. Write a dbt test."
@@ -128,11 +141,20 @@ def _build(table: str, rule: Rule) -> Expectation:
             raise ValueError(f"row_condition: {error}") from None
     retired = "parse_strings_as_datetimes"
     parses_times = retired not in fields and bool(for_gx.pop(retired, False))
+    columns, condition_columns = columns_of(arguments), tuple(columns_in(condition))
+    labels, fitter = columns, rule.source and SourceFitter(rule.source)
+    if fitter:
+        for_gx = fitter.names(for_gx)
+        columns, condition_columns = columns_of(for_gx), tuple(map(fitter.name, condition_columns))
+        # Approvals are stored under a check's columns, so one that differs only in case keeps the suite's spelling.
+        labels = tuple(a if a.lower() == b.lower() else b for a, b in zip(labels, columns, strict=True))
+        condition = condition and fitter.condition(condition)
+        if is_core(kind):
+            for_gx = fitter.values(kind, columns, for_gx)
     gx = from_configuration({**rule.config, "kwargs": for_gx})
-    columns = columns_of(arguments)
     severity = Severity.ERROR if gx.severity.value == "critical" else Severity.WARNING
     identity = digest(json.dumps([kind, arguments], sort_keys=True, default=str))
-    check = Check(table, ", ".join(columns) or None, rule.name or kind, severity, identity)
+    check = Check(table, ", ".join(labels) or None, rule.name or kind, severity, identity)
     shown = ", ".join(
         f"{k}={_shorten(json.dumps(v, default=str))}" for k, v in arguments.items() if k not in _NOT_THE_RULE
     )
@@ -141,7 +163,12 @@ def _build(table: str, rule: Rule) -> Expectation:
     if kind in _ON_COLUMN_COUNT or "column_index" in arguments:
         own += rule.listed_own_columns
         complaint += "" if own else ", not counting _day and _row_id"
-    return Expectation(gx, check, columns, complaint, condition, own, parses_times)
+    expectation = Expectation(gx, check, columns, complaint, condition, own, parses_times, condition_columns)
+    if not fitter:
+        return expectation
+    return replace(
+        expectation, source=rule.source, stand_ins=(*fitter.stand_ins.values(),), judged_as=fitter.judged_as
+    )
 
 
 def _refuse_unusable(expectation: Expectation) -> None:

@@ -1,6 +1,6 @@
 """Runs a table's rules on its rows, and gives the findings and the rows that quarantine may take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -11,10 +11,13 @@ from headwater.checks.expectations import Expectation, build_expectation, import
 from headwater.checks.faults import reading_rows
 from headwater.checks.frames import POSITION
 from headwater.checks.judge import Judge, RowsOf
+from headwater.checks.pandas_habits import null_spelling_rules
 from headwater.checks.row_split import RowSplit
+from headwater.checks.source_judge import SourceJudge
 from headwater.checks.suites import Rule
 from headwater.checks.verdicts import Verdict
 from headwater.lake import duck
+from headwater.lake.store import Lake
 from headwater.project.phrases import count
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY, REASON, Table, TableKind
@@ -33,23 +36,32 @@ class SuiteResult:
 class Gate:
     """Checks tables against their contracts and suites. It builds each table's expectations once."""
 
-    def __init__(self, root: Path, connection: duck.Connection, zone: str) -> None:
+    def __init__(self, root: Path, connection: duck.Connection, zone: str, lake: Lake | None = None) -> None:
+        """`lake` has the deliveries, which only the suite of a source reads."""
         self._root, self._connection = root, connection
-        self._judge = Judge(connection, zone)
+        self._judge = SourceJudge(Judge(connection, zone), connection, lake)
         self._expectations: dict[str, list[Expectation]] = {}
+        self._warnings: dict[str, list[Expectation]] = {}  # about text that only pandas takes for null
 
     def check(
-        self, table: Table, rules: Iterable[Rule], rows_of: RowsOf, days: Sequence[date]
+        self, table: Table, rules: Sequence[Rule], rows_of: RowsOf, days: Sequence[date]
     ) -> SuiteResult:
         """Check some days of a table. A table that is not daily must be given one version at a time."""
         if not self._expectations:
             import_custom_expectations(self._root)
         if table.name not in self._expectations:
             self._expectations[table.name] = [build_expectation(table.name, rule) for rule in rules]
+            self._warnings[table.name] = [
+                build_expectation(table.name, warning)
+                for rule, expectation in zip(rules, self._expectations[table.name], strict=True)
+                for column in expectation.columns
+                for warning in null_spelling_rules(rule, column)
+            ]
         expectations = self._expectations[table.name]
+        verdicts = self._judge.verdicts([*expectations, *self._warnings[table.name]], rows_of, days)
         findings = []
         on_rows: dict[Expectation, list[date]] = {}
-        for expectation, by_day in self._judge.verdicts(expectations, rows_of, days).items():
+        for expectation, by_day in verdicts.items():
             for day, verdict in by_day.items():
                 if not verdict.success and verdict.failed_rows:
                     on_rows.setdefault(expectation, []).append(day)
@@ -77,6 +89,7 @@ def _on_table(expectation: Expectation, verdict: Verdict, day: date) -> Finding:
         return crashed(expectation.check, verdict.error, day)
     is_own_wording = not expectation.check.name.startswith(("expect_", "unexpected_"))
     seen = "" if verdict.observed is None or is_own_wording else f"{OBSERVED}{verdict.observed:,.10g}"
+    seen += f": {verdict.found}" if verdict.found else ""
     return Finding(
         expectation.check, expectation.complaint + seen, day, observed=verdict.observed, marks=verdict.marks
     )

@@ -1,6 +1,7 @@
 """Runs expectations on each day of a table, each by the route that its plan names, and finds the rows that fail."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
@@ -56,7 +57,7 @@ class Judge:
             if plan.route is Route.COLUMN_TYPE:
                 found[expectation] = dict.fromkeys(days, _on_type(plan))
             elif plan.route is Route.COLUMN_NAMES:
-                found[expectation] = dict.fromkeys(days, self._verdict(plan, all_rows))
+                found[expectation] = dict.fromkeys(days, self._on_names(plan, all_rows))
             else:
                 plans.append(plan)
         found |= one_scan.verdicts(self._sql, [p for p in plans if p.route is Route.ONE_SCAN], all_rows, days)
@@ -80,6 +81,11 @@ class Judge:
         return pa.concat_arrays(
             [self._on_one_day(plan, _as_pandas_sees(rows_of([day]), types), self._failing) for day in days]
         )
+
+    def _on_names(self, plan: ExpectationPlan, rows: str) -> Verdict:
+        verdict = self._verdict(plan, rows)
+        names = ", ".join(name for name in plan.types if name not in plan.hidden)
+        return replace(verdict, found=f"the table has {names}") if verdict.observed is None else verdict
 
     def _verdict(self, plan: ExpectationPlan, rows: str) -> Verdict:
         def judge(gx: Any, metrics: Metrics) -> Verdict:
@@ -155,4 +161,4 @@ def _on_type(plan: ExpectationPlan) -> Verdict:
     """Return the verdict of an expectation on a column's type."""
     names, kind = plan.expectation.type_names, plan.types[plan.columns[0]]
     success = not names or any(test(kind) for test in map(type_test, names) if test)
-    return Verdict(success, marks=(int(digest(kind)[:15], 16),))
+    return Verdict(success, marks=(int(digest(kind)[:15], 16),), found=f"its type is {kind}")

@@ -14,6 +14,7 @@ from typing import Any
 from headwater.checks import conditions
 from headwater.checks.conditions import PandasExpression, find_column
 from headwater.checks.expectations import COLUMN_ARGUMENTS, ON_COLUMN_NAMES, Expectation
+from headwater.checks.impossible_values import refuse_impossible_values
 from headwater.checks.regexes import for_duckdb
 from headwater.checks.suites import OWN_COLUMNS
 from headwater.checks.values import WHOLE, Family, Mismatch, family_of, typed
@@ -87,7 +88,8 @@ def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> E
     gx, hidden = expectation.gx, _hidden(expectation, types)
     if expectation.kind in ON_COLUMN_NAMES:
         return ExpectationPlan(expectation, (), hidden, on_sql=gx, types=types)
-    spelt = {name: find_column(name, types) for name in expectation.columns}
+    types = {**types, **{stand_in.name: stand_in.type for stand_in in expectation.stand_ins}}
+    spelt = {name: find_column(expectation.judged_as.get(name, name), types) for name in expectation.columns}
     gx = gx.copy(
         update={key: _respelt(getattr(gx, key), spelt) for key in COLUMN_ARGUMENTS if getattr(gx, key, None)}
     )
@@ -105,6 +107,7 @@ def plan_for(expectation: Expectation, types: Mapping[str, str], zone: str) -> E
     if expectation.parses_times and Family.TEXT in families:
         problem = "GX no longer has parse_strings_as_datetimes. Give the column a date or timestamp type"
         raise StepError(problem, structural=True)
+    refuse_impossible_values(gx, expectation.columns, families)
     arguments = _typed_arguments(gx, families, zone)
     on_sql = _for_sql(plan, families, arguments)
     return replace(

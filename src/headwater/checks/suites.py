@@ -1,10 +1,10 @@
 """Reads each table's rules from its contract and its suites. This does not load Great Expectations."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from headwater.checks.suite_files import SuiteFile, read_suite
 from headwater.project.code import python_code
@@ -13,9 +13,29 @@ from headwater.project.errors import ProjectError, suggest
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 
+if TYPE_CHECKING:
+    from headwater.lake.duck import Connection
+    from headwater.lake.store import Lake
+
 FOLDER = "expectations"
 OWN_COLUMNS = (DAY, ROW_ID)
 _GX_FOLDERS = ("gx", "great_expectations")  # where GX keeps a project of its own
+
+
+class SuiteSource(Protocol):
+    """What a suite needs of the source that it checks. `ingest.delivered` provides it."""
+
+    @property
+    def contract(self) -> Contract: ...
+
+    @property
+    def timezone(self) -> str: ...
+
+    def read_value(self, name: str, text: str) -> Any: ...
+
+    def load_text(
+        self, lake: "Lake", connection: "Connection", rows: str, names: Sequence[str], table: str
+    ) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,7 @@ class Rule:
     complaint: str | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)  # its suite's
     listed_own_columns: tuple[str, ...] = ()  # those of OWN_COLUMNS that its suite lists among the table's
+    source: SuiteSource | None = None  # if it is from the suite of a source
 
 
 @dataclass(frozen=True)

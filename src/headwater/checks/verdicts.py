@@ -22,6 +22,7 @@ class Verdict:
     observed: float | None = None
     marks: tuple[int, ...] = ()  # a hash of what was observed, where that is not a number
     error: StepError | None = None
+    found: str = ""  # the type or the columns that the table has, for a check on those
 
 
 def verdict_of(gx: Any, metrics: Metrics, values: dict[str, Any]) -> Verdict:

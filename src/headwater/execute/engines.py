@@ -48,7 +48,7 @@ class Engines:
             import_gx()
             from headwater.checks.gate import Gate
 
-        return Gate(self._settings.root, self.connection, self._settings.timezone)
+        return Gate(self._settings.root, self.connection, self._settings.timezone, self._lake)
 
     @cached_property
     def jobs(self) -> JobRunner:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from headwater.checks.suites import Rule, contract_rules, custom_modules, load_suites
 from headwater.dbt.outline import DataTest, Outline, cached_outline
 from headwater.dbt.sources import write_sources
+from headwater.ingest.delivered import DeliveredSource
 from headwater.project.clock import reads_clock
 from headwater.project.code import python_code
 from headwater.project.contracts import Source, load_sources
@@ -61,7 +62,8 @@ def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> De
     rules = {name: contract_rules(source.contract, source.table.file) for name, source in sources.items()}
     checks: dict[str, dict[str, str]] = defaultdict(dict)
     for name, suite in suites.items():
-        rules[name] = rules.get(name, ()) + suite.rules
+        delivered = DeliveredSource(sources[name], settings.timezone) if name in sources else None
+        rules[name] = (*rules.get(name, ()), *(replace(rule, source=delivered) for rule in suite.rules))
         checks[name] |= suite.code
     tests = defaultdict(list)
     for test in outline.tests:

@@ -27,7 +27,7 @@ def test_the_site(shop, monkeypatch):
         expect("table_columns_to_match_ordered_list", column_list=["id", "amount", "pay"]),
         expect("column_max_to_be_between", column="pay", max_value=736251),
         expect("column_values_to_not_be_null", column="id", **on_pay),
-        expect("column_values_to_not_be_in_set", column="id", value_set=[SCRIPT]) | {"notes": SCRIPT},
+        expect("column_values_to_not_be_in_set", column="id", value_set=[SCRIPT, -1]) | {"notes": SCRIPT},
         expect("table_row_count_to_equal", value=1) | {"description": SCRIPT},
         at_most("amount", 50, row_condition='col("id") > 0', condition_parser="great_expectations"),
     ]

@@ -22,6 +22,11 @@ def argument_names(kind: str) -> Collection[str]:
     return set(registry.get_expectation_impl(kind).__fields__)
 
 
+def is_core(kind: str) -> bool:
+    """Return whether a type of expectation is GX's own, and not a custom one."""
+    return registry.get_expectation_impl(kind).__module__.startswith("great_expectations.")
+
+
 def from_configuration(configuration: Mapping[str, Any]) -> Any:
     """Return the GX expectation for an entry of a suite's file."""
     return ExpectationConfiguration(**configuration).to_domain_obj()
