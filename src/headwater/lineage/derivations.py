@@ -36,10 +36,6 @@ class Derivation:
             self.kind is TableKind.CUMULATIVE and self.materialization == "source"
         )
 
-    @property
-    def grain(self) -> TableKind | None:
-        return self.kind
-
 
 @dataclass(frozen=True)
 class DatasetNaming:
