@@ -10,7 +10,7 @@ from headwater.checks.plans import plan_for
 from headwater.checks.suites import Rule
 from headwater.project.errors import StepError
 from tests.library.checks.test_generated import on_pandas
-from tests.library.workspace import errors, expect, statuses
+from tests.library.workspace import day, errors, expect, statuses
 
 COLUMNS = {
     "passenger_id": {"type": "bigint", "aliases": ["PassengerId"]},
@@ -222,3 +222,16 @@ def test_a_private_column_stays_masked_under_its_delivered_name(shop):
     pages = "".join(page.read_text() for page in shop.project.data_docs().parent.rglob("*.html"))
     assert "arguments are masked" in pages
     assert "73519" not in pages and "61234" not in pages
+
+
+def test_pushed_rows_keep_their_text_after_someone_is_forgotten(shop):
+    shop.source(columns={"name": "text", "born": "date"}, push=True, quarantine_up_to="50%")
+    shop.suite("raw.orders", on_values("match_regex", "born", regex=r"-\d\d$"))
+    born = {"zq7marker": "2001-02-03", "ann": "2001-2-3", "bob": "2001-02-03", "cy": "2001-02-04"}
+    for name, date in born.items():
+        shop.project.push("orders", [{"name": name, "born": date}], day=day(1))
+    assert statuses(shop.run(1)) == "p"
+    shop.project.forget("orders", "name = 'zq7marker'", reason="asked", user="ada")
+    shop.suite("raw.orders", on_values("match_regex", "born", regex=r"-\d\d-\d\d$"))
+    assert statuses(shop.run(1)) == "p"
+    assert shop.rows("select name from raw.orders") == [("bob",), ("cy",)]
