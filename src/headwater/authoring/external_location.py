@@ -15,8 +15,8 @@ from sqlglot import exp
 
 from headwater.authoring.duckdb_columns import TableDescription
 from headwater.dbt.files_read import files_matching
-from headwater.ingest.connectors.connector import RequestRefused, Unavailable
 from headwater.ingest.connectors.web_client import WebClient
+from headwater.ingest.fetch_errors import RequestRefused, Unavailable
 from headwater.lake import duck
 from headwater.project.columns import header_key
 from headwater.project.documents import listed

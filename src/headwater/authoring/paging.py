@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from headwater.ingest.connectors.connector import RequestRefused
+from headwater.ingest.fetch_errors import RequestRefused
 from headwater.ingest.paging.page import NEXT_LINK, AnswerField, Page, plain
 from headwater.ingest.paging.signs import Signs
 from headwater.ingest.paging.walk import Get, PageWalk, Request, with_parameter

@@ -14,11 +14,11 @@ from pydantic import ValidationError
 
 from headwater.authoring.files import inline
 from headwater.authoring.paging import find_paging, find_records
-from headwater.ingest.connectors.connector import RequestRefused, Unavailable
 from headwater.ingest.connectors.http import first_request, save_file, save_records
 from headwater.ingest.connectors.retrying import GaveUp, with_retries
 from headwater.ingest.connectors.secrets import Secrets
 from headwater.ingest.connectors.web_client import NotJson, WebClient
+from headwater.ingest.fetch_errors import RequestRefused, Unavailable
 from headwater.ingest.paging.page import Page
 from headwater.ingest.paging.walk import Request
 from headwater.ingest.sampling import Sample

@@ -62,10 +62,10 @@ def rejection(record: Approval) -> Finding:
     return Finding(check, f"{what}: {record.reason}" if record.reason else what, record.day)
 
 
-def revival(record: Approval, part: Partition, day: date) -> Finding:
-    what = "code" if part.table in record.reverted else "delivery"
+def revival(record: Approval, partition: Partition, day: date) -> Finding:
+    what = "code" if partition.table in record.reverted else "delivery"
     message = f"this {what} was {rejection(record).message}"
-    return Finding(Check(part.table, None, REJECTED, Severity.ERROR), message, day)
+    return Finding(Check(partition.table, None, REJECTED, Severity.ERROR), message, day)
 
 
 def decisions_of(database: Database, pipeline: str, day: date) -> list[Decision]:

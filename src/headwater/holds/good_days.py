@@ -44,8 +44,8 @@ class GoodDays:
 
     def _is_empty(self, source: str, day: date) -> bool:
         if (source, day) not in self._empty:
-            parts = partitions.between(self._database, self._release, source, day, day)
-            self._empty[source, day] = any(not (part.content and part.rows) for part in parts)
+            found = partitions.between(self._database, self._release, source, day, day)
+            self._empty[source, day] = any(not (partition.content and partition.rows) for partition in found)
         return self._empty[source, day]
 
     def _warnings(self, day: date) -> set[tuple[str, str | None]]:
@@ -58,8 +58,8 @@ class GoodDays:
 def _sources_behind(held: Outcome) -> set[str]:
     """Return the sources that delivered to the tables that failed, or all that delivered if that is not known."""
     behind = {finding.check.table for finding in held.errors}
-    for part in reversed(held.staged):  # a table is staged after those that it reads
-        if part.table in behind:
-            behind.update(read.table for read in part.reads)
+    for partition in reversed(held.staged):  # a table is staged after those that it reads
+        if partition.table in behind:
+            behind.update(read.table for read in partition.reads)
     delivered = {source for source, content in held.contents.items() if content}
     return delivered & behind or delivered

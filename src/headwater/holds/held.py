@@ -32,12 +32,12 @@ def as_held(base: Published, held: Iterable[Outcome]) -> tuple[Draft, dict[str, 
     shown = {}
     for outcome in held:
         for head in outcome.heads:
-            parts = [part for part in outcome.staged if part.table == head.name]
+            partitions = [partition for partition in outcome.staged if partition.table == head.name]
             if head.name in draft.heads and draft.heads[head.name].kind is not head.kind:
                 draft.start_full_refresh(head.name)
-            draft.stage(head, parts)
+            draft.stage(head, partitions)
             if head.kind is not TableKind.DAILY:
-                shown[head.name] = parts
+                shown[head.name] = partitions
     return draft, shown
 
 

@@ -100,11 +100,12 @@ def _causes(outcome: Outcome) -> Causes:
     errors = outcome.errors
     failed = {finding.check.table for finding in errors if finding.check.name != REJECTED}
     below: set[str] = set()
-    for part in outcome.staged:  # a table is staged after those that it reads
+    for partition in outcome.staged:  # a table is staged after those that it reads
         if any(
-            read.table != part.table and (read.table in failed or read.table in below) for read in part.reads
+            read.table != partition.table and (read.table in failed or read.table in below)
+            for read in partition.reads
         ):
-            below.add(part.table)
+            below.add(partition.table)
     causes = defaultdict(list)
     for finding in errors:
         check = finding.check

@@ -20,12 +20,12 @@ _ID_LENGTH = 10
 
 def review_id(held: Sequence[Outcome]) -> str:
     """Return a digest of the findings that hold these days, and of the bytes and code behind them."""
-    parts = (
+    findings = (
         (day.day, sorted(day.contents.items()), f.check, f.day, f.message, f.marks, f.code)
         for day in held
         for f in day.errors
     )
-    return digest(*sorted(map(repr, parts)))[:_ID_LENGTH]
+    return digest(*sorted(map(repr, findings)))[:_ID_LENGTH]
 
 
 def days_to_review(incident: Incident) -> Sequence[Outcome]:

@@ -17,7 +17,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.binding import Binder
 from headwater.ingest.formats.batches import (
+    EXACT_BELOW,
     MAX_FIELD_SIZE,
     Batch,
     Broken,
@@ -27,7 +29,6 @@ from headwater.ingest.formats.batches import (
     SheetNumber,
 )
 from headwater.ingest.formats.json_records import SURROGATE, escaped, parse_json, to_json
-from headwater.ingest.header import Binder
 from headwater.ingest.moments import ORDERS
 from headwater.ingest.problems import BadFile
 from headwater.ingest.typed_cells import are_all_within_years, python_values, require_valid, widen_floats
@@ -36,7 +37,6 @@ from headwater.project.columns import Column, header_key, walk
 from headwater.project.contracts import Contract
 
 Later = Callable[[], Converted]
-_EXACT_DIGITS = 10**15
 # The settings that say how text is written, which do not bear on a value that has a type of its own.
 _AS_NATIVE: dict[str, Any] = {"format": (), "null_values": (), "decimal": None, "dates": None}
 _MOST_ZEROS = 1000  # a number with more before its first digit keeps its exponent as text
@@ -276,7 +276,7 @@ def _unfit(cell: Any, column: Column) -> str | None:
         return "is binary data, not text"
     if isinstance(cell, Broken):
         return "is a spreadsheet error, or a formula that was never calculated"
-    if isinstance(cell, SheetNumber) and column.type != "double" and abs(cell) >= _EXACT_DIGITS:
+    if isinstance(cell, SheetNumber) and column.type != "double" and abs(cell) >= EXACT_BELOW:
         return "has more digits than a spreadsheet keeps in a number; have it stored as text"
     return None
 

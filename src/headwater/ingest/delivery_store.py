@@ -1,54 +1,22 @@
-"""The one door by which a source's bytes enter the lake. Behind it, no forgotten person's records are left.
-
-A redacted delivery stays under the hash of the bytes that were delivered. So a landing file is neither copied in
-again nor seen as changed, and row ids, approvals and rollbacks all go on meaning what they did.
-"""
+"""Reads a source's kept deliveries back from the lake, and restores any that are lost or damaged."""
 
 import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import closing, nullcontext, suppress
-from datetime import date
-from fnmatch import fnmatch
-from functools import cached_property
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from headwater.ingest import kept
-from headwater.ingest.erasing.scopes import MayBeRenamed, Scopes
-from headwater.lake.store import Lake
-from headwater.project.code import digest, file_digest
-from headwater.project.contracts import Source, load_sources
+from headwater.ingest.connectors import open_connector
+from headwater.ingest.delivery_writer import DeliveryWriter
+from headwater.ingest.fetch_errors import RequestRefused, StillArriving, Unavailable
+from headwater.project.code import file_digest
+from headwater.project.days import UNDATED
 from headwater.project.errors import DamagedFile
-from headwater.project.settings import Settings
-from headwater.state import deliveries, erasures
 from headwater.state.deliveries import Delivery
-from headwater.state.erasures import Mark, Screening
-
-if TYPE_CHECKING:
-    from headwater.ingest.erasing.scan import MatchedRecords
 
 
-class DeliveryStore:
-    def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
-        self._settings, self._lake, self._source, self._name = settings, lake, source, source.table.name
-        self._scopes = Scopes(lake)
-
-    def has(self, sha256: str) -> bool:
-        """Whether the lake has these bytes in a form that this source can use."""
-        if sha256 in self._lake.damaged or not self._lake.storage.exists(self._lake.delivery_path(sha256)):
-            return False
-        try:
-            return self._is_screened(sha256, self._scopes.marks_of(self._source, note=False))
-        except MayBeRenamed:
-            return False  # it is refused once the bytes are offered
-
-    def put(self, local: Path, name: str, sha256: str) -> None:
-        if self._scopes.is_empty:
-            self._lake.put(local, self._lake.delivery_path(sha256))
-        elif not self.has(sha256):
-            self._scopes.notice(self._source, sha256)
-            self.screen(name, sha256, local)
-        self._lake.damaged.discard(sha256)
+class DeliveryStore(DeliveryWriter):
+    """One source's kept deliveries. To the writer that connectors use, it adds reading and restoring."""
 
     def fetch(self, file: Delivery, workspace: Path) -> Path:
         """Return the kept file on this machine, checked. A lost or damaged one is restored from where it landed."""
@@ -71,58 +39,8 @@ class DeliveryStore:
                     self.fetch(file, workspace)  # restores it, if need be
                 self.screen(file.file, file.sha256)
 
-    def note_clear(self, sha256: str) -> None:
-        """The kept file was searched for all whom this source has forgotten, and has none of them."""
-        done = erasures.screenings(self._lake.database, sha256)
-        own = Screening(
-            _terms(self._source, self._scopes.marks_of(self._source)),
-            any(other.redacted for other in done.values()),
-        )
-        erasures.set_screenings(self._lake.database, sha256, {**done, self._name: own})
-
-    def sharers(self, name: str, sha256: str) -> list[Source]:
-        """The other sources that read the same file."""
-        known = deliveries.with_hash(self._lake.database, sha256)
-        return [
-            other
-            for other in self._others
-            if any(delivery.table == other.table.name for delivery in known)
-            or (other.contract.path and fnmatch(name, other.contract.pattern.glob(None)))
-        ]
-
-    def screen(
-        self, name: str, sha256: str, offered: Path | None = None, found: "MatchedRecords | None" = None
-    ) -> None:
-        """Redact the kept file, or the `offered` one, for all that read it. `found` is this source's search of it."""
-        from headwater.ingest.erasing.redact import Redaction
-
-        lake = self._lake
-        sources = [self._source, *self.sharers(name, sha256)]
-        marks = {source.table.name: self._scopes.marks_of(source) for source in sources}
-        with (
-            lake.database.locks.hold("screening"),
-            lake.storage.workspace() as folder,
-            lake.connect() as duck,
-        ):
-            stored = None
-            with suppress(DamagedFile) if offered else nullcontext():
-                stored = kept.checked(lake, sha256, folder)
-            redaction = Redaction(lake, self._settings.timezone, duck, name, sha256, stored, offered)
-            for source in sources:
-                redaction.add(source, marks[source.table.name], found if source is self._source else None)
-            if result := redaction.result(folder):
-                erasures.set_screenings(lake.database, sha256, {})
-                kept.replace_kept(lake, sha256, result)
-            done = {
-                s.table.name: Screening(_terms(s, marks[s.table.name]), redaction.is_redacted)
-                for s in redaction.served
-            }
-            erasures.set_screenings(lake.database, sha256, done)
-
     def restore(self, file: Delivery) -> bool:
         """Store a file again, and return whether its bytes were still where they landed. No query is run again."""
-        from headwater.ingest.connectors import open_connector
-        from headwater.ingest.connectors.connector import RequestRefused, StillArriving, Unavailable
 
         contract, landed = self._source.contract, self._settings.root / file.file
         self._lake.damaged.add(file.sha256)
@@ -131,24 +49,8 @@ class DeliveryStore:
                 if file_digest(copy := shutil.copyfile(landed, workspace / "delivery")) == file.sha256:
                     self.put(copy, file.file, file.sha256)
         if file.sha256 in self._lake.damaged and contract.path and contract.is_listed:
-            # It may be under another name, or on a server. The place stores whatever the lake lacks.
-            place = open_connector(self._settings, self._lake, self._source)
-            with closing(place), suppress(RequestRefused, StillArriving, Unavailable):
-                place.fetch(file.day if contract.is_dated and file.day != date.min else None)
+            # It may be under another name, or on a server. The connector stores whatever the lake lacks.
+            connector = open_connector(self._settings, self._lake, self._source)
+            with closing(connector), suppress(RequestRefused, StillArriving, Unavailable):
+                connector.fetch(file.day if contract.is_dated and file.day != UNDATED else None)
         return file.sha256 not in self._lake.damaged
-
-    def _is_screened(self, sha256: str, marks: Sequence[Mark]) -> bool:
-        if self._scopes.is_empty:
-            return True
-        done = erasures.screenings(self._lake.database, sha256)
-        if self._name in done:
-            return done[self._name].terms == _terms(self._source, marks)
-        return not marks and not any(other.redacted for other in done.values())
-
-    @cached_property
-    def _others(self) -> list[Source]:
-        return [other for other in load_sources(self._settings) if other.table.name != self._name]
-
-
-def _terms(source: Source, marks: Sequence[Mark]) -> str:
-    return digest(len(marks), sorted(source.table.code.items()))

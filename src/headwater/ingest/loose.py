@@ -1,7 +1,6 @@
 """Reads a file that has no contract, by the rules of one that it would be given."""
 
 from collections.abc import Collection
-from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +12,7 @@ from headwater.ingest.sampling import Sample, survey_files
 from headwater.ingest.survey import make_text
 from headwater.ingest.values import arrow_type
 from headwater.project.contracts import Contract, Source
+from headwater.project.days import OPEN_END
 from headwater.project.errors import HeadwaterError
 from headwater.project.tables import Stage, Table, TableKind
 
@@ -31,7 +31,7 @@ def read_alone(path: Path, timezone: str, as_text: Collection[str] = ()) -> pa.T
     batches: list[pa.RecordBatch] = []
     with TemporaryDirectory() as scratch:
         try:
-            for rows in FileReader(source, timezone, Path(scratch)).read(path, path.name, date.max, {}):
+            for rows in FileReader(source, timezone, Path(scratch)).read(path, path.name, OPEN_END, {}):
                 for place in sorted(rows.refused):
                     number = sum(map(len, batches)) + place + 1
                     raise BadFile(

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.binding import Binder
 from headwater.ingest.cells import CellConverter
 from headwater.ingest.formats import read_file
 from headwater.ingest.formats.batches import Batch, Cells, Conventions, Layout, texts_of
@@ -18,7 +19,6 @@ from headwater.ingest.formats.headers import has_values
 from headwater.ingest.formats.plain_json import plain_schema
 from headwater.ingest.formats.pushed import read_kept, read_request
 from headwater.ingest.formats.stacked import REPEATED_HEADER, header_again
-from headwater.ingest.header import Binder
 from headwater.ingest.problems import BadFile
 from headwater.ingest.typed_cells import shown_values
 from headwater.ingest.values import Converted, arrow_type

@@ -1,17 +1,17 @@
 """What a file of many days holds for each of them, so that a longer history rebuilds only what differs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
 
 import duckdb
 
-from headwater.ingest.load import Load
+from headwater.ingest.row_stream import Locate, RowStream
 from headwater.lake.duck import quote
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Source
+from headwater.project.days import OPEN_START
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
 from headwater.state.deliveries import Delivery
@@ -26,11 +26,9 @@ class Contents:
     )  # each day's rows, and the sum of their hashes
 
 
-def contents_of(
-    lake: Lake, source: Source, timezone: str, delivery: Delivery, local: Path | None = None
-) -> Contents:
+def contents_of(lake: Lake, source: Source, timezone: str, delivery: Delivery, locate: Locate) -> Contents:
     key = digest("days", delivery.sha256, sorted(source.table.code.items()))
-    return remembered(lake.database, Contents, key, lambda: _read(lake, source, timezone, delivery, local))
+    return remembered(lake.database, Contents, key, lambda: _read(lake, source, timezone, delivery, locate))
 
 
 def rows_lacking(
@@ -39,25 +37,23 @@ def rows_lacking(
     timezone: str,
     day: date,
     earlier: Delivery,
-    exports: Mapping[Delivery, Path | None],
+    exports: Sequence[Delivery],
+    locate: Locate,
 ) -> int:
-    """Count the rows that an earlier export has for a day and no later one has, matching by key if there is one.
-
-    `exports` gives a local copy of each later export that the lake does not have yet.
-    """
+    """Count the rows that an earlier export has for a day and no later one has, matching by key if there is one."""
     columns = ", ".join(map(quote, source.contract.key or source.contract.columns))
 
     def work_out() -> int:
         with lake.connect() as connection:
             connection.execute("create temp table seen (is_earlier boolean, day date, hash ubigint)")
-            for delivery, local in {earlier: None, **exports}.items():
-                load = Load(lake, source, timezone, {date.min: [delivery]}, every_day=True, local=local)
-                hashes = f"select ?, {DAY}, hash(row({columns})::varchar) from ({load.query(connection)})"
+            for delivery in (earlier, *exports):
+                stream = RowStream(lake, source, timezone, {OPEN_START: [delivery]}, locate, every_day=True)
+                hashes = f"select ?, {DAY}, hash(row({columns})::varchar) from ({stream.query(connection)})"
                 try:
                     connection.execute(f"insert into seen {hashes}", [delivery is earlier])
                 except duckdb.Error as error:
-                    raise load.failure or error from None
-                load.rejected_rows(connection)  # closes its scratch file
+                    raise stream.failure or error from None
+                stream.rejected_rows(connection)  # closes its scratch file
             lacking = "select hash from seen where is_earlier and day = ? except all select hash from seen where not is_earlier"
             return int(connection.execute(f"select count(*) from ({lacking})", [day]).fetchall()[0][0])
 
@@ -66,9 +62,9 @@ def rows_lacking(
     return remembered(lake.database, int, key, work_out)
 
 
-def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, local: Path | None) -> Contents:
+def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, locate: Locate) -> Contents:
     # Under the earliest of days, no column with a `since` is missed; each day's own load checks those.
-    load = Load(lake, source, timezone, {date.min: [delivery]}, every_day=True, local=local)
+    stream = RowStream(lake, source, timezone, {OPEN_START: [delivery]}, locate, every_day=True)
     days: dict[date, tuple[int, int]] = {}
 
     def add(query: str) -> None:
@@ -80,13 +76,13 @@ def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, local: 
     # The sums are stored, and are of text, so an instant must always be spelled alike.
     with lake.connect("UTC") as connection:
         try:
-            add(load.query(connection))
+            add(stream.query(connection))
         except duckdb.Error as error:
-            raise load.failure or error from None
-        if rejected := load.rejected_rows(connection):
+            raise stream.failure or error from None
+        if rejected := stream.rejected_rows(connection):
             add(rejected)
-    for day, erased in load.erased.items():
+    for day, erased in stream.erased.items():
         rows, checksum = days.get(day, (0, 0))
         days[day] = (rows + erased, checksum)
-    readable = all(finding.approvable for finding in load.findings)
+    readable = all(finding.approvable for finding in stream.findings)
     return Contents(readable, days if readable else {})

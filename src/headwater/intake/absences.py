@@ -61,8 +61,8 @@ class Absences:
 
     @cached_property
     def _delivered(self) -> set[date]:
-        parts = self._base.base.partitions(self._name, self._base.list_untracked(self._name))
-        return {part.day for part in parts if part.deliveries}.union(self._seen())
+        partitions = self._base.base.partitions(self._name, self._base.list_untracked(self._name))
+        return {partition.day for partition in partitions if partition.deliveries}.union(self._seen())
 
     @cached_property
     def _approved(self) -> dict[date, str]:

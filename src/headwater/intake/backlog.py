@@ -7,12 +7,13 @@ from datetime import date
 from enum import StrEnum
 from functools import cached_property
 
-from headwater.ingest.connectors.connector import ListedFile, StillArriving
+from headwater.ingest.connectors.connector import ListedFile
+from headwater.ingest.fetch_errors import StillArriving
 from headwater.intake.coverage import Coverage
 from headwater.intake.feeds import Arrival, Feed, content_of
 from headwater.intake.split_feeds import SplitFeed
 from headwater.lake.drafts import Draft
-from headwater.project.days import shift
+from headwater.project.days import OPEN_END, OPEN_START, shift
 from headwater.state import outcomes, runs
 from headwater.state.runs import Run
 
@@ -58,7 +59,7 @@ class Backlog:
             return set()
         # Every acknowledged row is to be published, and a file of many days is read whole anyway.
         is_bounded = contract.late_days is not None and not (contract.push or contract.split_by)
-        since = shift(run.days[0], -contract.recent_days) if is_bounded else date.min
+        since = shift(run.days[0], -contract.recent_days) if is_bounded else OPEN_START
         recent = {shift(run.days[0], -back) for back in range(1, contract.recent_days + 1)}
         try:
             if contract.is_listed or contract.split_by:
@@ -70,7 +71,7 @@ class Backlog:
             return set()
         return {day for day in late if since <= day < last}.difference(run.days)
 
-    def left_out(self, feed: Feed, through: date = date.max) -> Iterator[LeftOut]:
+    def left_out(self, feed: Feed, through: date = OPEN_END) -> Iterator[LeftOut]:
         """All that a source has and the lake lacks, up to a day. A database or an API is not asked."""
         contract = feed.contract
         if not contract.tells_days:
@@ -99,7 +100,7 @@ class Backlog:
     @cached_property
     def _first_settled(self) -> date:
         """The first day that a run published. Snapshots, and a contract with a new name, do not show it."""
-        return outcomes.first_settled_day(self._base.lake.database, self._coverage.pipeline) or date.max
+        return outcomes.first_settled_day(self._base.lake.database, self._coverage.pipeline) or OPEN_END
 
     @cached_property
     def _first_start(self) -> float:
@@ -134,7 +135,7 @@ class Backlog:
                 listed[file.day].append(file)
         taken = self._taken(feed)
         new = {day: _News(max(f.arrived for f in files)) for day, files in listed.items() if day not in taken}
-        if feed.contract.push and feed.fetcher.place.scratch:
+        if feed.contract.push and feed.fetcher.connector.scratch:
             return {
                 day: _News() for day in listed if not self._coverage.held(day)
             }  # to read them would seal them
@@ -148,9 +149,9 @@ class Backlog:
 
     def _taken(self, feed: Feed) -> Mapping[date, str]:
         """By day, the content that is held or else published."""
-        parts = self._base.base.partitions(feed.name, self._base.list_untracked(feed.name))
+        partitions = self._base.base.partitions(feed.name, self._base.list_untracked(feed.name))
         held = filter(None, map(self._coverage.held, self._coverage.unsettled))
-        return {part.day: part.content for part in parts} | {
+        return {partition.day: partition.content for partition in partitions} | {
             o.day: o.contents.get(feed.name, "") for o in held
         }
 
@@ -163,13 +164,13 @@ class Backlog:
         return found
 
     def _news_in(self, feed: Feed, arrival: Arrival) -> _News | None:
-        held, part = self._coverage.held(arrival.day), self._base.partition(feed.name, arrival.day)
+        held, partition = self._coverage.held(arrival.day), self._base.partition(feed.name, arrival.day)
         if held:
             # That its files are gone does not change a held day, even where an earlier version is published.
             is_news = arrival.is_there and arrival.content != held.contents.get(feed.name)
         else:
-            is_news = part.content != arrival.content if part else bool(arrival.files)
-        return _News(arrival.arrived, bool(held or (part and part.content))) if is_news else None
+            is_news = partition.content != arrival.content if partition else bool(arrival.files)
+        return _News(arrival.arrived, bool(held or (partition and partition.content))) if is_news else None
 
 
 def with_skipped(
@@ -177,5 +178,5 @@ def with_skipped(
 ) -> tuple[LeftOut, ...]:
     """Add the gaps for which no source has anything."""
     named = {day for item in found for day in item.days}.union(taken)
-    skipped = tuple(day for day in coverage.skipped(date.min, through) if day not in named)
+    skipped = tuple(day for day in coverage.skipped(OPEN_START, through) if day not in named)
     return (*found, LeftOut(LeftOutReason.SKIPPED, None, skipped)) if skipped else tuple(found)

@@ -7,7 +7,7 @@ from functools import cached_property
 from headwater.lake.drafts import Draft
 from headwater.project.calendars import is_due
 from headwater.project.contracts import Source
-from headwater.project.days import shift
+from headwater.project.days import OPEN_END, OPEN_START, UNDATED, shift
 from headwater.state import outcomes, runs
 from headwater.state.outcomes import Outcome, Status
 
@@ -34,7 +34,7 @@ class Coverage:
     def published(self) -> set[date]:
         """The days of its daily and merge sources. A snapshot may be dated on a day that was never run."""
         return {day for source in self._daily for day in self._base.list_untracked(source.table.name)} - {
-            date.min
+            UNDATED
         }
 
     def has_published(self, day: date) -> bool:
@@ -47,15 +47,15 @@ class Coverage:
 
     @cached_property
     def latest(self) -> date:
-        """The last day that is published, or `date.min` if none is."""
+        """The last day that is published, or `OPEN_START` if none is."""
         if self.published:
             return max(self.published)
-        return outcomes.last_settled_day(self._base.lake.database, self.pipeline) or date.min
+        return outcomes.last_settled_day(self._base.lake.database, self.pipeline) or OPEN_START
 
     @cached_property
     def first(self) -> date:
-        """The first day that is published or held, or `date.max` if none is."""
-        return min(self.published.union(filter(self.held, self.unsettled)), default=date.max)
+        """The first day that is published or held, or `OPEN_END` if none is."""
+        return min(self.published.union(filter(self.held, self.unsettled)), default=OPEN_END)
 
     def skipped(self, first: date, last: date) -> list[date]:
         """The days of a span on which a delivery was due, and that were never run although an earlier one was."""

@@ -16,7 +16,7 @@ from headwater.lake.drafts import Draft
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
 from headwater.project.contracts import Source
-from headwater.project.days import as_of, shift
+from headwater.project.days import OPEN_START, UNDATED, as_of, shift
 from headwater.project.settings import Settings
 from headwater.state import deliveries
 from headwater.state.deliveries import Delivery
@@ -81,15 +81,15 @@ class Feed:
         """None if the day must wait. Files that are new to the lake have no id yet."""
         contract, found = self.contract, self._find(day)
         if found is None and self.is_snapshot:
-            return Arrival(date.min, findings=self._absence(day)) if contract.optional else None
+            return Arrival(UNDATED, findings=self._absence(day)) if contract.optional else None
         if found is None and not is_due(contract.delivered, day):
             return Arrival(day)
         return Arrival(day, findings=self._absence(day)) if found is None and contract.optional else found
 
     def excused(self, day: date) -> Arrival | None:
         """Return an arrival with no rows, if the day is a holiday of this source's or was approved without it."""
-        part = self._base.partition(self.name, day)
-        if (part and part.deliveries) or not (why := self._absences.excuse(day)):
+        partition = self._base.partition(self.name, day)
+        if (partition and partition.deliveries) or not (why := self._absences.excuse(day)):
             return None
         check = Check(self.name, None, "delivery", Severity.WARNING)
         return Arrival(day, findings=(Finding(check, f"no delivery came, and {why}", day),))
@@ -108,9 +108,9 @@ class Feed:
 
     @cached_property
     def _first_delivery(self) -> date:
-        """The first day that has rows in the lake or the place, or `date.min` if none has."""
-        parts = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
-        return min(self.days_with_rows().union(p.day for p in parts if p.content), default=date.min)
+        """The first day that has rows in the lake or the place, or `OPEN_START` if none has."""
+        partitions = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
+        return min(self.days_with_rows().union(p.day for p in partitions if p.content), default=OPEN_START)
 
     def days_with_rows(self) -> set[date]:
         """The days for which the place is known to have something, without asking for each."""
@@ -120,13 +120,13 @@ class Feed:
         """What a waiting day lacks."""
         if self.contract.push:
             return "no row has been pushed for this day"
-        return f"no file matches {self.fetcher.place.describe(day)}"
+        return f"no file matches {self.fetcher.connector.describe(day)}"
 
-    def loaded(self, part: Partition) -> Arrival:
+    def loaded(self, partition: Partition) -> Arrival:
         """The kept files from which a published day was loaded."""
-        known = deliveries.lookup(self._base.lake.database, part.deliveries)
-        files = tuple(known[number] for number in part.deliveries)
-        return Arrival(part.day, files, part.content, may_lack=self._may_lack(part))
+        known = deliveries.lookup(self._base.lake.database, partition.deliveries)
+        files = tuple(known[number] for number in partition.deliveries)
+        return Arrival(partition.day, files, partition.content, may_lack=self._may_lack(partition))
 
     @cached_property
     def change(self) -> ContractChange | None:
@@ -137,10 +137,12 @@ class Feed:
         """What every published day takes under a changed contract. It raises ProjectError if that is unknown."""
         if self.change is None:
             return {}
-        parts = self._base.partitions(self.name, self._base.days(self.name))
+        partitions = self._base.partitions(self.name, self._base.days(self.name))
         if self.change.was_snapshot != self.is_snapshot:
-            parts = [part for part in parts if part.content]  # an absent day is not an empty snapshot
-        found = {part.day: self.loaded(part) for part in parts}
+            partitions = [
+                partition for partition in partitions if partition.content
+            ]  # an absent day is not an empty snapshot
+        found = {partition.day: self.loaded(partition) for partition in partitions}
         for day, kept in found.items():
             if self.change.moves_rows and kept.files:
                 if not (delivered := self._find(day)):
@@ -149,7 +151,7 @@ class Feed:
                     )
                 found[day] = replace(delivered, findings=())
             elif self.change.was_snapshot and self.contract.load == "daily":
-                self.change.check_is_one_day(kept.files, self.fetcher.place.describe(day))
+                self.change.check_is_one_day(kept.files, self.fetcher.connector.describe(day))
             elif are_answers(kept.files) and not self.contract.key:
                 raise self.change.refusal(
                     f"{day} was answered more than once, and only a key can match the rows"
@@ -160,7 +162,10 @@ class Feed:
         """The files of an undated snapshot, if they are not those of its latest version."""
         files = self.fetcher.fetch(None) if self._versions else ()
         held = (outcome.contents.get(self.name) for outcome in self._coverage.unsettled.values())
-        known = {*held, *(part.content for part in self._base.partitions(self.name, self._versions[-1:]))}
+        known = {
+            *held,
+            *(partition.content for partition in self._base.partitions(self.name, self._versions[-1:])),
+        }
         return () if content_of([file.sha256 for file in files]) in known else tuple(f.name for f in files)
 
     def may_ask(self, day: date) -> bool:
@@ -177,9 +182,9 @@ class Feed:
             return True
         if (held := self._coverage.held(day)) and held.deliveries.get(self.name):
             return False
-        part = self._base.partition(self.name, day)
-        is_late_file = contract.path is not None and not (part and part.content)
-        return part is None or is_late_file or bool(self.change and self.change.moves_rows)
+        partition = self._base.partition(self.name, day)
+        is_late_file = contract.path is not None and not (partition and partition.content)
+        return partition is None or is_late_file or bool(self.change and self.change.moves_rows)
 
     def _find(self, day: date) -> Arrival | None:
         if not self.is_snapshot:
@@ -188,10 +193,10 @@ class Feed:
 
     def loaded_on(self, day: date) -> Arrival | None:
         """What the day was loaded from, unless a change of contract gives it other rows of those files."""
-        part = self._base.partition(self.name, day)
-        if part is None or not part.content or (self.change and self.change.moves_rows):
+        partition = self._base.partition(self.name, day)
+        if partition is None or not partition.content or (self.change and self.change.moves_rows):
             return None
-        return self.loaded(part)
+        return self.loaded(partition)
 
     def _delivery(self, day: date, kept: Sequence[Kept], content: str | None = None) -> Arrival | None:
         """The files that are there now, against those that the day was loaded from."""
@@ -200,7 +205,7 @@ class Feed:
         if not content or (before and before.content == content):
             return before and replace(before, is_there=bool(kept))
         known = {file.sha256: file for file in before.files} if before else {}
-        filed_on = date.min if self.contract.split_by else day
+        filed_on = UNDATED if self.contract.split_by else day
         files = tuple(
             known.get(file.sha256) or Delivery(self.name, filed_on, file.name, file.sha256, file.size)
             for file in reversed(distinct.values())
@@ -268,7 +273,7 @@ class Feed:
 
     @cached_property
     def _dates(self) -> list[date]:
-        return sorted({*self.days_with_rows(), *self._base.days(self.name)} - {date.min})
+        return sorted({*self.days_with_rows(), *self._base.days(self.name)} - {UNDATED})
 
     def _dated_snapshot(self, day: date) -> Arrival | None:
         if not self.contract.is_listed and is_due(self.contract.delivered, day):
@@ -281,7 +286,7 @@ class Feed:
     def _undated_snapshot(self, day: date) -> Arrival | None:
         """The source as it is now, if that may stand for the day. Otherwise, the version that the day read."""
         if not self._versions:
-            found = self._delivery(date.min, self.fetcher.fetch(None))
+            found = self._delivery(UNDATED, self.fetcher.fetch(None))
             return found and replace(found, undated=True)
         latest = self._versions[-1]
         kept = self.loaded(self._base.partitions(self.name, [as_of(self._versions, day) or latest])[0])
@@ -294,8 +299,10 @@ class Feed:
     def _versions(self) -> list[date]:
         days = self._base.days(self.name)
         if self.change and not self.change.was_snapshot:
-            return [part.day for part in self._base.partitions(self.name, days) if part.content]
-        return [dated for dated in days if dated != date.min]
+            return [
+                partition.day for partition in self._base.partitions(self.name, days) if partition.content
+            ]
+        return [dated for dated in days if dated != UNDATED]
 
     def _takes_the_present(self, day: date) -> bool:
         """A new day does. A published one does only as a correction, or its history would be rewritten."""
@@ -305,15 +312,15 @@ class Feed:
         is_correction = self.contract.path is not None and (request.repair or request.days == (latest,))
         return day > latest or request.refetch or is_correction
 
-    def _may_lack(self, part: Partition) -> tuple[str, ...]:
+    def _may_lack(self, partition: Partition) -> tuple[str, ...]:
         """A column that came as another went may be that one renamed, so the files must have it."""
-        columns, had = self.contract.columns, self._base.lake.schema(part.schema).names
+        columns, had = self.contract.columns, self._base.lake.schema(partition.schema).names
         gained = columns.keys() - {*had, *self.contract.required}
         if gained and self.change and self.change.dropped:
             gained = set()
         elif gained:
             gained.difference_update(map(self.contract.column_named, had))
-        return tuple(name for name in columns if name in gained or name in part.may_lack)
+        return tuple(name for name in columns if name in gained or name in partition.may_lack)
 
     def _loss(self, day: date, name: str, message: str, rows: int) -> Finding:
         remark = "Put it back, or approve to load only what is there now"

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from headwater.ingest.connectors.connector import Connector, Kept, ListedFile, StillArriving
+from headwater.ingest.connectors.connector import Connector, Kept, ListedFile
+from headwater.ingest.fetch_errors import StillArriving
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.contracts import Source
@@ -30,8 +31,8 @@ class _Seen:
 class Fetcher:
     """The answers of one source's place. This one records nothing, so `status` can use it."""
 
-    def __init__(self, base: Draft, source: Source, place: Connector) -> None:
-        self._base, self._source, self.place = base, source, place
+    def __init__(self, base: Draft, source: Source, connector: Connector) -> None:
+        self._base, self._source, self.connector = base, source, connector
         self._seen: dict[str, _Seen] = {}
 
     def fetch(self, day: date | None) -> tuple[Kept, ...]:
@@ -39,7 +40,7 @@ class Fetcher:
 
         def look() -> _Seen:
             try:
-                return _Seen(tuple(self._ask(lambda: self.place.fetch(day))))
+                return _Seen(tuple(self._ask(lambda: self.connector.fetch(day))))
             except StillArriving as error:
                 return _Seen(arriving=str(error))
 
@@ -49,7 +50,7 @@ class Fetcher:
         return seen.files
 
     def listing(self) -> tuple[ListedFile, ...]:
-        return self._once(lambda: _Seen(listing=tuple(self._ask(self.place.listing))), "listing").listing
+        return self._once(lambda: _Seen(listing=tuple(self._ask(self.connector.listing))), "listing").listing
 
     def known_hashes(self, files: Sequence[ListedFile]) -> dict[ListedFile, str]:
         """The hashes of those files that some run has read, and that have not been touched since."""
@@ -57,9 +58,9 @@ class Fetcher:
         known = documents.recall_many(self._base.lake.database, str, keys.values())
         return {file: known[key] for file, key in keys.items() if key in known}
 
-    def local_copy(self, file: Kept) -> Path | None:
+    def local_copy(self, sha256: str) -> Path | None:
         """Where a file is, if it was fetched without being kept."""
-        path = self.place.scratch and self.place.scratch / file.sha256
+        path = self.connector.scratch and self.connector.scratch / sha256
         return path if path and path.exists() else None
 
     def rely_on(self, files: Sequence[Delivery]) -> None:
@@ -94,8 +95,10 @@ class Fetcher:
 class RunFetcher(Fetcher):
     """A run's fetcher. An answer stands for the whole run, so later tasks need not reach the place."""
 
-    def __init__(self, base: Draft, source: Source, place: Connector, run: Run, cache: BuildCache) -> None:
-        super().__init__(base, source, place)
+    def __init__(
+        self, base: Draft, source: Source, connector: Connector, run: Run, cache: BuildCache
+    ) -> None:
+        super().__init__(base, source, connector)
         self._run, self._cache = run, cache
         self._unsaved: dict[str, _Seen] = {}
 
@@ -113,17 +116,17 @@ class RunFetcher(Fetcher):
         seen = self._cache.get(_Seen, key)
         if seen is None:
             seen = self._unsaved[key] = look()
-            if self.place.is_remote:
+            if self.connector.is_remote:
                 self.save()  # so that a retry goes on from here
         return seen
 
     def _ask(self, request: Callable[[], T]) -> T:
-        if not self.place.is_remote:
+        if not self.connector.is_remote:
             return request()
         from headwater.ingest.connectors.retrying import guarded
 
         database = self._base.lake.database
-        return guarded(database, self._source.table, self.place, request, force=self._run.force)
+        return guarded(database, self._source.table, self.connector, request, force=self._run.force)
 
     def _overtaken_by(self, day: date | None) -> int:
         """The last release in which a later run loaded these files. What this run saw before it may be older."""
@@ -136,7 +139,8 @@ class RunFetcher(Fetcher):
         else:
             days = self._base.days(name)[-1:]
         return max(
-            {part.release for part in self._base.partitions(name, days)} & self._later_releases, default=0
+            {partition.release for partition in self._base.partitions(name, days)} & self._later_releases,
+            default=0,
         )
 
     @cached_property

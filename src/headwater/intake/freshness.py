@@ -8,7 +8,7 @@ from headwater.intake.absences import Absences
 from headwater.lake.drafts import Draft
 from headwater.project.calendars import is_due
 from headwater.project.contracts import Source
-from headwater.project.days import last_complete_day, shift, start_of
+from headwater.project.days import OPEN_START, last_complete_day, shift, start_of
 from headwater.project.settings import Settings
 
 
@@ -32,6 +32,6 @@ def lateness(
     days = (shift(latest, -back) for back in range(366 * 4))
     day = next((d for d in days if is_due(source.contract.delivered, d) and not absences.excuse(d)), None)
     loaded = next((d for d in reversed(draft.days(name)) if not draft.partitions(name, [d])[0].absent), None)
-    if day is None or day <= max([loaded or date.min, *held]):
+    if day is None or day <= max([loaded or OPEN_START, *held]):
         return None
     return Late(name, day, start_of(shift(day, 1), timezone) + allowed, loaded)

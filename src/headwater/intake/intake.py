@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from typing import TypeVar
 
-from headwater.ingest.connectors.connector import StillArriving
+from headwater.ingest.fetch_errors import StillArriving
 from headwater.intake.backlog import Backlog, LeftOut, LeftOutReason, with_skipped
 from headwater.intake.coverage import Coverage
 from headwater.intake.feeds import Arrival, Feed, FeedRequest
@@ -14,7 +14,7 @@ from headwater.intake.fetching import Fetcher
 from headwater.intake.split_feeds import SplitFeed
 from headwater.lake.drafts import Draft
 from headwater.project.contracts import Source
-from headwater.project.days import shift
+from headwater.project.days import UNDATED, shift
 from headwater.project.errors import TransientError
 from headwater.project.settings import Settings
 from headwater.state import deliveries
@@ -97,7 +97,7 @@ class Intake:
     def arrivals(self, source: str, days: Sequence[date]) -> dict[date, Arrival]:
         """What each of `days` reads, if they are the ones published."""
         found = {day: self._arrivals[day][source] for day in days}
-        first = min((day for day, arrival in found.items() if arrival.undated), default=date.min)
+        first = min((day for day, arrival in found.items() if arrival.undated), default=UNDATED)
         return {day: self._date(source, a, first) if a.undated else a for day, a in found.items()}
 
     def loaded(self, partition: Partition) -> Arrival:
@@ -127,8 +127,10 @@ class Intake:
         found, waits = {}, []
         for name, feed in self.feeds.items():
             if self._run.from_kept or (name != self._run.repairs and not self._run.takes_whole(day)):
-                if parts := self._base.read(name, day, day):
-                    found[name] = self.replays.get(name, {}).get(parts[0].day) or feed.loaded(parts[0])
+                if partitions := self._base.read(name, day, day):
+                    found[name] = self.replays.get(name, {}).get(partitions[0].day) or feed.loaded(
+                        partitions[0]
+                    )
                 continue
             try:
                 arrival, why = self._arrival(feed, day), feed.missing(day)

@@ -4,12 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headwater.ingest.connectors.connector import Kept
+from headwater.ingest.delivery_store import DeliveryStore
 from headwater.intake.feeds import Arrival, Feed
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
+from headwater.project.days import OPEN_END, OPEN_START, UNDATED
 from headwater.project.phrases import count
 from headwater.state import deliveries
 from headwater.state.deliveries import Delivery
@@ -34,7 +37,7 @@ class SplitFeed(Feed):
         return [file.name for file in self._present if not self._contents(file).readable]
 
     def missing(self, day: date) -> str:
-        return f"{self.fetcher.place.describe(None)} has no rows for this day yet"
+        return f"{self.fetcher.connector.describe(None)} has no rows for this day yet"
 
     def replay(self) -> dict[date, Arrival]:
         if not (self.change and self.change.moves_rows):
@@ -45,8 +48,8 @@ class SplitFeed(Feed):
                 raise self.change.refusal(
                     f"its rows would move to other days, and {file.name} no longer has the earliest of them"
                 )
-        published = set(self._base.days(self.name)) - {date.min}
-        last = max((*published, *self._request.days), default=date.min)
+        published = set(self._base.days(self.name)) - {UNDATED}
+        last = max((*published, *self._request.days), default=OPEN_START)
         days = {day for day in self.days_with_rows() if day <= last}
         days |= set() if self.change.was_snapshot else published
         return {day: self._find(day) or Arrival(day) for day in sorted(days)}
@@ -65,10 +68,12 @@ class SplitFeed(Feed):
         if found is None or (before and found.content == before.content):
             return found
         rows, findings = sum(number for number, _ in shares), list(found.findings)
-        part = self._base.partition(self.name, day) if before and not self.source.table.is_merge else None
-        if part and day == first and 0 < rows < part.rows:
-            message = f"the file now starts on this day, with {rows:,} of the {part.rows:,} rows loaded, so it may be cut off"
-            findings.append(self._loss(day, "rows_missing", message, part.rows - rows))
+        partition = (
+            self._base.partition(self.name, day) if before and not self.source.table.is_merge else None
+        )
+        if partition and day == first and 0 < rows < partition.rows:
+            message = f"the file now starts on this day, with {rows:,} of the {partition.rows:,} rows loaded, so it may be cut off"
+            findings.append(self._loss(day, "rows_missing", message, partition.rows - rows))
         elif day == first:
             findings += self._cut_off(day, shares.values())
         if len(shares) > 1 and not self.contract.key and not self.contract.is_dated:
@@ -89,8 +94,10 @@ class SplitFeed(Feed):
                 or day not in self._contents(Kept(file.file, file.sha256, file.size)).days
             ):
                 continue
-            later = {self._unregistered(new): self.fetcher.local_copy(new) for new in exports}
-            if rows := rows_lacking(self._base.lake, self.source, self._timezone, day, file, later):
+            later = list(map(self._unregistered, exports))
+            if rows := rows_lacking(
+                self._base.lake, self.source, self._timezone, day, file, later, self._locate
+            ):
                 message = f"the export now starts on this day, and lacks {count(rows, 'row')} of it that an earlier {file.file} had"
                 finding = self._loss(day, "rows_missing", message, rows)
                 advice = (
@@ -103,7 +110,9 @@ class SplitFeed(Feed):
         held = {
             d: files for d, o in self._coverage.unsettled.items() if (files := o.deliveries.get(self.name))
         }
-        last = max((d for d in (*held, *self._base.list_untracked(self.name)) if d < day), default=date.min)
+        last = max((d for d in (*held, *self._base.list_untracked(self.name)) if d < day), default=None)
+        if last is None:
+            return ()
         if last in held:
             self.fetcher.rely_on(held[last])
             return held[last]
@@ -137,8 +146,12 @@ class SplitFeed(Feed):
     @cached_property
     def _kept(self) -> list[Kept]:
         """The files from which the published days were loaded, oldest first."""
-        parts = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
-        ids = [number for part in sorted(parts, key=lambda part: part.release) for number in part.deliveries]
+        partitions = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
+        ids = [
+            number
+            for partition in sorted(partitions, key=lambda partition: partition.release)
+            for number in partition.deliveries
+        ]
         known = deliveries.lookup(self._base.lake.database, set(ids))
         return [Kept(known[n].file, known[n].sha256, known[n].size) for n in dict.fromkeys(ids)]
 
@@ -158,20 +171,26 @@ class SplitFeed(Feed):
     def _span(self) -> tuple[date, date]:
         files = (*self._present, *(self._departed if self.contract.is_dated else ()))
         days = {day for file in files for day in self._contents(file).days}
-        return min(days, default=date.max), max(days, default=date.min)
+        return min(days, default=OPEN_END), max(days, default=OPEN_START)
 
     def _contents(self, file: Kept) -> "Contents":
         from headwater.ingest.split import contents_of
 
         if file.sha256 not in self._read:
-            delivery, local = self._unregistered(file), self.fetcher.local_copy(file)
             self._read[file.sha256] = contents_of(
-                self._base.lake, self.source, self._timezone, delivery, local
+                self._base.lake, self.source, self._timezone, self._unregistered(file), self._locate
             )
         return self._read[file.sha256]
 
+    def _locate(self, file: Delivery, workspace: Path) -> Path:
+        """Return the copy that was fetched without being kept, as for `status`, or else the kept file."""
+        lake = self._base.lake
+        return self.fetcher.local_copy(file.sha256) or DeliveryStore(lake.settings, lake, self.source).fetch(
+            file, workspace
+        )
+
     def _unregistered(self, file: Kept) -> Delivery:
-        return Delivery(self.name, date.min, file.name, file.sha256, file.size)
+        return Delivery(self.name, UNDATED, file.name, file.sha256, file.size)
 
 
 def _starts_later(export: "Contents", earlier: "Contents") -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from headwater.ingest.connectors import open_connector
-from headwater.ingest.connectors.connector import RequestRefused, StillArriving, Unavailable
+from headwater.ingest.fetch_errors import RequestRefused, StillArriving, Unavailable
 from headwater.intake.backlog import Backlog, LeftOut, LeftOutReason, with_skipped
 from headwater.intake.coverage import Coverage
 from headwater.intake.feeds import FeedRequest
@@ -25,10 +25,10 @@ def left_out(
     for source in sources:
         with (
             base.lake.storage.workspace() as scratch,
-            closing(open_connector(settings, base.lake, source)) as place,
+            closing(open_connector(settings, base.lake, source)) as connector,
         ):
-            place.scratch = scratch
-            fetcher = Fetcher(base, source, place)
+            connector.scratch = scratch
+            fetcher = Fetcher(base, source, connector)
             try:
                 with suppress(StillArriving):
                     found += backlog.left_out(
@@ -39,7 +39,7 @@ def left_out(
                     LeftOut(
                         LeftOutReason.UNREACHABLE,
                         source.table.name,
-                        details=(place.secrets.redact(str(error)),),
+                        details=(connector.secrets.redact(str(error)),),
                     )
                 )
     return with_skipped(found, coverage, max([coverage.latest, *filter(coverage.held, coverage.unsettled)]))

@@ -14,7 +14,7 @@ import pytest
 
 from headwater.project.errors import ProjectError
 from headwater.project.sql_parameters import parameters_in
-from tests.library.ingest.test_places import assert_no_secret, serve  # noqa: F401
+from tests.library.ingest.test_connectors import assert_no_secret, serve  # noqa: F401
 from tests.library.servers import SECRET
 from tests.library.workspace import day, statuses
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from headwater.ingest.connectors.connector import RequestRefused
 from headwater.ingest.connectors.web_client import WebClient
+from headwater.ingest.fetch_errors import RequestRefused
 from headwater.ingest.paging.walk import PageWalk
 from headwater.project.errors import ProjectError, TransientError
 from headwater.project.remotes import Pages

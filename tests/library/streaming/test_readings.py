@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from headwater.ingest.pushing.packing import pack
+from headwater.ingest.formats.pushed import pack
 from headwater.lake.store import Lake
 from headwater.state import pushes, schema
 from tests.library.workspace import day, errors, statuses

@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from sqlglot import exp
 
-from headwater.ingest.connectors.connector import RequestRefused
-from headwater.ingest.moments import DAY_FIRST, MONTH_FIRST, column_readings, moment_readings
+from headwater.ingest.fetch_errors import RequestRefused
+from headwater.ingest.moments import ORDERS, column_readings, moment_readings
 from headwater.ingest.problems import BadValue
 from headwater.lineage.tracing.sql_parser import parse
 from headwater.lineage.tracing.values import Untraceable
@@ -26,7 +26,6 @@ from headwater.project.sql_parameters import for_sqlalchemy, parameters_in, repl
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ, exp.Between)
 _SQLITE_CONVERSIONS = ("datetime", "julianday", "unixepoch")
 _SQLITE_CHOICES = ("coalesce", "ifnull", "max", "min")
-_ORDERS = {"day_first": DAY_FIRST, "month_first": MONTH_FIRST}
 
 
 @dataclass(frozen=True)
@@ -224,7 +223,7 @@ class _TimeReader:
         if not formats and text[4:5] == "-":
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
-        order = None if formats else _ORDERS.get(self.contract.dates or "")
+        order = None if formats else ORDERS.get(self.contract.dates)
         found = column_readings(text, self.column) if self.column else moment_readings(text, ())
         readings = {at for style, at in found.items() if order in (None, style)}
         if len(readings) != 1:

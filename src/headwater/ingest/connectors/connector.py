@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from headwater.ingest.connectors.secrets import Secrets
-from headwater.ingest.delivery_store import DeliveryStore
+from headwater.ingest.delivery_writer import DeliveryWriter
 from headwater.lake.store import Lake
 from headwater.lineage.origins import Origin
 from headwater.project.code import file_digest
@@ -15,22 +15,6 @@ from headwater.project.contracts import Source
 from headwater.project.remotes import HTTP_PLACEHOLDER
 from headwater.project.settings import Settings
 from headwater.state.deliveries import Delivery
-
-
-class StillArriving(Exception):
-    """A file changed, or went, while it was being read."""
-
-
-class Unavailable(Exception):
-    """A fault that may pass."""
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
-
-class RequestRefused(Exception):
-    """The request itself is wrong, and would be refused again."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +42,7 @@ class Connector(ABC):
     def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
         self._settings, self._lake, self._contract = settings, lake, source.contract
         self._name = source.table.name
-        self._delivery_store = DeliveryStore(settings, lake, source)
+        self._writer = DeliveryWriter(settings, lake, source)
         self.secrets = Secrets(settings, source.table.file)
         self.scratch: Path | None = None  # if set, new files go there, by hash, and the lake gets none
 
@@ -96,8 +80,8 @@ class Connector(ABC):
             if self.scratch:
                 partial.rename(self.scratch / kept.sha256)
             else:
-                self._delivery_store.put(partial, name, kept.sha256)
+                self._writer.put(partial, name, kept.sha256)
         return kept
 
     def _is_kept(self, file: Kept) -> bool:
-        return self._delivery_store.has(file.sha256)
+        return self._writer.has(file.sha256)

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from sqlglot import Dialect
 
 from headwater.ingest.connectors.bounds import Bounds, SqliteBounds
-from headwater.ingest.connectors.connector import Connector, Kept, RequestRefused, Unavailable
+from headwater.ingest.connectors.connector import Connector, Kept
 from headwater.ingest.connectors.query_origin import query_origin
+from headwater.ingest.fetch_errors import RequestRefused, Unavailable
 from headwater.ingest.formats.json_records import parse_json, to_json
 from headwater.lineage.origins import Origin
 from headwater.project.code import digest

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 
-from headwater.ingest.connectors.connector import Connector, Kept, ListedFile, StillArriving
+from headwater.ingest.connectors.connector import Connector, Kept, ListedFile
 from headwater.ingest.connectors.globbing import ABSENT, Child, Wanted, matching_files
+from headwater.ingest.fetch_errors import StillArriving
 from headwater.project.code import digest, file_digest
 from headwater.project.errors import ProjectError, TransientError
 from headwater.project.paths import PathPattern

@@ -9,15 +9,16 @@ from typing import Any
 
 import requests
 
-from headwater.ingest.connectors.connector import Connector, Kept, RequestRefused
+from headwater.ingest.connectors.connector import Connector, Kept
 from headwater.ingest.connectors.secrets import Secrets
-from headwater.ingest.connectors.web_client import HttpRejection, WebClient
+from headwater.ingest.connectors.web_client import WebClient
+from headwater.ingest.fetch_errors import HttpRejection, RequestRefused
 from headwater.ingest.formats.json_records import MAX_DOCUMENT_SIZE, parse_json, to_json
 from headwater.ingest.paging.page import Page
 from headwater.ingest.paging.signs import Signs
 from headwater.ingest.paging.tally import Tally
 from headwater.ingest.paging.walk import PageWalk
-from headwater.project.days import shift
+from headwater.project.days import UNDATED, shift
 from headwater.project.remotes import HTTP_PLACEHOLDER, Http, Pages
 
 
@@ -38,7 +39,7 @@ class Download(_Web):
     """One file at an address."""
 
     def fetch(self, day: date | None) -> list[Kept]:
-        address = self._contract.pattern.on(day or date.min)
+        address = self._contract.pattern.on(day or UNDATED)
         name = re.sub(r"//[^/]*@", "//", address.partition("?")[0])
         try:
             with self._client.answer(self.secrets.fill_url(address), {}) as response:

@@ -32,8 +32,7 @@ class Pushed(Connector):
         return f"{pushes.folder(self._name, day)}/*.jsonl"
 
     def _seal(self, day: date) -> None:
-        from headwater.ingest.formats.pushed import joined, sent_size
-        from headwater.ingest.pushing.packing import unpack
+        from headwater.ingest.formats.pushed import joined, sent_size, unpack
 
         database, sizes = self._lake.database, list[int]()
 
@@ -61,7 +60,7 @@ def unpublished(draft: Draft, source: str, segments: list[PushSegment] | None = 
     """Of a source's segments, those whose rows a release lacks."""
     database = draft.lake.database
     loaded = deliveries.lookup(
-        database, (number for part in draft.read(source) for number in part.deliveries)
+        database, (number for partition in draft.read(source) for number in partition.deliveries)
     )
     taken = {file.file for file in loaded.values()}
     listed = pushes.segments(database, source) if segments is None else segments

@@ -13,15 +13,10 @@ from urllib.parse import unquote
 from fsspec.core import split_protocol
 from fsspec.registry import get_filesystem_class
 
-from headwater.ingest.connectors.connector import (
-    Connector,
-    Kept,
-    ListedFile,
-    RequestRefused,
-    StillArriving,
-    Unavailable,
-)
+from headwater._compat.fsspec import options_in_url, path_in_url
+from headwater.ingest.connectors.connector import Connector, Kept, ListedFile
 from headwater.ingest.connectors.globbing import ABSENT, Child, Wanted, matching_files
+from headwater.ingest.fetch_errors import RequestRefused, StillArriving, Unavailable
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError
 from headwater.project.paths import PathPattern
@@ -57,14 +52,14 @@ class RemoteFiles(Connector):
     def _opened(self) -> tuple[Any, PathPattern]:
         url, kind = self._url, get_filesystem_class(self._protocol)
         options = {
-            key: unquote(v) if isinstance(v, str) else v for key, v in kind._get_kwargs_from_urls(url).items()
+            key: unquote(v) if isinstance(v, str) else v for key, v in options_in_url(kind, url).items()
         }
         if self._protocol in _SFTP:
             # Left alone, the library accepts any server's key. This has it check ~/.ssh/known_hosts.
             options |= {"known_hosts": (), "connect_timeout": 30}
         options |= self.secrets.fill(self._contract.options)
         return kind(**options, skip_instance_cache=True), PathPattern(
-            kind._strip_protocol(url).replace("\0", "?")
+            path_in_url(kind, url).replace("\0", "?")
         )
 
     def _list(self, day: date | None) -> dict[str, Any]:

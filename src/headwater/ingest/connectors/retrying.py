@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import tenacity
 
-from headwater.ingest.connectors.connector import Connector, RequestRefused, Unavailable
+from headwater.ingest.connectors.connector import Connector
+from headwater.ingest.fetch_errors import RequestRefused, Unavailable
 from headwater.project.errors import ProjectError, TransientError
 from headwater.project.tables import Table
 from headwater.state import breakers
@@ -52,7 +53,7 @@ def pause(seconds: float) -> None:
 
 
 def guarded(
-    database: Database, table: Table, place: Connector, request: Callable[[], T], *, force: bool
+    database: Database, table: Table, connector: Connector, request: Callable[[], T], *, force: bool
 ) -> T:
     """Make a request of a remote place. Its errors leave here with no secret in them."""
     breaker, now = breakers.failing(database).get(table.name), datetime.now(UTC)
@@ -64,9 +65,12 @@ def guarded(
     try:
         result = with_retries(request)
     except RequestRefused as error:
-        raise ProjectError(f"{table.file}: {place.secrets.redact(str(error))}.") from None
+        raise ProjectError(f"{table.file}: {connector.secrets.redact(str(error))}.") from None
     except GaveUp as error:
-        message, failures = place.secrets.redact(str(error.last)), 1 + (breaker.failures if breaker else 0)
+        message, failures = (
+            connector.secrets.redact(str(error.last)),
+            1 + (breaker.failures if breaker else 0),
+        )
         rest = max(timedelta(seconds=error.last.retry_after), OPEN_FOR * (failures >= FAILURES_TO_OPEN))
         breakers.record(
             database,

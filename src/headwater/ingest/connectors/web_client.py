@@ -12,8 +12,8 @@ import requests
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from headwater.ingest.connectors.connector import RequestRefused, Unavailable
 from headwater.ingest.connectors.retrying import with_retries
+from headwater.ingest.fetch_errors import HttpRejection, RequestRefused, Unavailable
 from headwater.ingest.formats.json_records import parse_json
 from headwater.ingest.paging.page import Page
 
@@ -23,14 +23,6 @@ _CONNECTION_LOST = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError
 
 # At DEBUG it logs each address, with any token that is in it.
 logging.getLogger("urllib3.connectionpool").setLevel(logging.INFO)
-
-
-class HttpRejection(RequestRefused):
-    """The server answered with a status that asking again would not change."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class NotJson(RequestRefused):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 
 from headwater.ingest.erasing.marks import joined
@@ -14,6 +13,7 @@ from headwater.ingest.split import contents_of
 from headwater.lake.duck import Connection
 from headwater.lake.store import Lake
 from headwater.project.contracts import Source
+from headwater.project.days import UNDATED
 from headwater.state.deliveries import Delivery
 from headwater.state.erasures import Mark
 
@@ -54,7 +54,7 @@ class Redaction:
 
     def add(self, source: Source, marks: Sequence[Mark], found: MatchedRecords | None) -> None:
         scanner = Scanner(source, self._timezone, self._connection, self._lake.scratch)
-        place = wanted = redacted.place_of(layout_of(source))
+        place = wanted = redacted.layout_key(layout_of(source))
         path = self._offered or self._kept
         reading = (self._readings or {}).get(source.table.name)
         is_whole = reading is not None and not reading.problem
@@ -91,8 +91,8 @@ class Redaction:
         """A day is known by the rows that were delivered for it, or an erasure would pass for a correction."""
         source = view.scanner.source
         if source.contract.split_by:
-            delivery = Delivery(source.table.name, date.min, self._name, self._sha256, 0)
-            contents_of(self._lake, source, self._timezone, delivery, view.path)
+            delivery = Delivery(source.table.name, UNDATED, self._name, self._sha256, 0)
+            contents_of(self._lake, source, self._timezone, delivery, lambda *_: view.path)
 
     def _without_the_records(self, view: _View) -> Iterator[Iterator[Batch]]:
         styles, first = iter(view.found.styles), 1

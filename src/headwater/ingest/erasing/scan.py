@@ -10,20 +10,21 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headwater.ingest.binding import Binder
 from headwater.ingest.cells import CellConverter
 from headwater.ingest.erasing.marks import AT, Loose, is_mentioned, marked, name_today, text_of
 from headwater.ingest.formats import read_file
 from headwater.ingest.formats.archives import head_of, is_packed
 from headwater.ingest.formats.batches import Batch, Cells
 from headwater.ingest.formats.redacted import readings_in
-from headwater.ingest.header import Binder
-from headwater.ingest.load import days_of
 from headwater.ingest.problems import BadFile
 from headwater.ingest.reader import layout_of
+from headwater.ingest.row_stream import days_of
 from headwater.ingest.values import Converted, arrow_type
 from headwater.lake.duck import Connection, quote
 from headwater.project.columns import Column
 from headwater.project.contracts import Source
+from headwater.project.days import OPEN_END, OPEN_START
 from headwater.state.erasures import Mark
 
 _BINARY = (b"PK", b"PAR1", b"\xd0\xcf")
@@ -57,7 +58,7 @@ class Scanner:
         """With no null values applied, since a later contract may have others."""
         return read_file(path, name, replace(layout_of(self.source), null_values=()), self.scratch)
 
-    def stretches(self, path: Path, name: str) -> Iterator["Stretch"]:
+    def batches(self, path: Path, name: str) -> Iterator["ScannedBatch"]:
         """Unlike a load, it goes on where a column is missing. Raises BadFile."""
         contract, first = self.source.contract, 1
         for table in self.tables(path, name):
@@ -66,9 +67,9 @@ class Scanner:
                 batch = plain.with_nulls(contract.null_values)
                 positions = binder.bind(batch.header)
                 if not positions and not batch.keyed:
-                    binder.require_all(date.max)
+                    binder.require_all(OPEN_END)
                 converter = converter or CellConverter(contract, self.timezone, batch)
-                yield Stretch(self, batch, first, positions, converter)
+                yield ScannedBatch(self, batch, first, positions, converter)
                 first += batch.size
 
     def find(
@@ -77,8 +78,8 @@ class Scanner:
         """`also` are records that are known to be the person's."""
         found = MatchedRecords()
         try:
-            for stretch in self.stretches(path, name):
-                stretch.add_to(found, marks, also)
+            for batch in self.batches(path, name):
+                batch.add_to(found, marks, also)
         except BadFile as problem:
             return MatchedRecords(problem=problem, is_suspect=self._may_hold(path, marks, also))
         return found
@@ -102,7 +103,7 @@ def _mentions(path: Path, encoding: str, marks: Sequence[Mark]) -> bool:
         return any(any(is_mentioned(mark, [Loose(block, block)])) for block in blocks for mark in marks)
 
 
-class Stretch:
+class ScannedBatch:
     """One batch, whose first record has the number `first`."""
 
     def __init__(
@@ -130,7 +131,7 @@ class Stretch:
         unread = {at for p in refused if p is not None for at in pc.indices_nonzero(p.is_valid()).to_pylist()}
         shown: Sequence[int] = range(len(batch.columns))
         lacks_one = any(
-            n not in self._positions and source.contract.columns[n].is_expected_on(date.min) for n in names
+            n not in self._positions and source.contract.columns[n].is_expected_on(OPEN_START) for n in names
         )
         if lacks_one and (unknown := [at for at in shown if at not in self._positions.values()]):
             # It may be there under another name.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property, partial
 
-from headwater.ingest.erasing.kinship import has_columns, place_of, reads_files_of, resembles
+from headwater.ingest.erasing.source_matching import has_columns, location_digest, reads_files_of, resembles
 from headwater.lake.store import Lake
 from headwater.project.contracts import Source, load_sources
 from headwater.project.errors import ProjectError, suggest
@@ -38,9 +38,9 @@ class Scopes:
                 holds = not declared.isdisjoint(holders - {name})
                 is_settled = is_settled and holds == (name in holders)
             elif not is_settled:
-                holds = self._is_heir(source, erasure, marks, shares_files)
+                holds = self._inherits(source, erasure, marks, shares_files)
             if note and not is_settled:
-                self._note(number, source, is_heir=holds)
+                self._note(number, source, inherits=holds)
             found += marks.marks if holds else ()
         return found
 
@@ -53,13 +53,13 @@ class Scopes:
             is_theirs = not redacted.isdisjoint({erasure.source, *marks.holds_for})
             is_judged = source.table.name in marks.apart and source.contract.erasures_from is None
             if is_theirs and is_judged and _can_tell(source, marks):
-                self._note(number, source, is_heir=True)
+                self._note(number, source, inherits=True)
 
     def for_new(self, source: Source, marks: Sequence[Mark]) -> Marks:
         """Return what to store of an erasure that is made now."""
-        places = {name: place_of(each.contract) for name, each in self._sources.items()}
-        places.pop(source.table.name, None)
-        return Marks(tuple(marks), {source.table.name: place_of(source.contract)}, beside=places)
+        locations = {name: location_digest(each.contract) for name, each in self._sources.items()}
+        locations.pop(source.table.name, None)
+        return Marks(tuple(marks), {source.table.name: location_digest(source.contract)}, beside=locations)
 
     def shared_by(self, name: str) -> set[str]:
         """Return the sources for which one of this source's erasures also holds."""
@@ -85,7 +85,7 @@ class Scopes:
                 )
         return names
 
-    def _is_heir(
+    def _inherits(
         self, source: Source, erasure: Erasure, marks: Marks, shares_files: Callable[[str], bool]
     ) -> bool:
         name, contract, holders = source.table.name, source.contract, {erasure.source, *marks.holds_for}
@@ -97,8 +97,8 @@ class Scopes:
             if (since := self._first_published.get(name)) and since < erasure.at:
                 return False
             is_known = since is not None
-        places = {*marks.holds_for.values(), *map(place_of, present)} - {""}
-        if place_of(contract) in places or any(map(shares_files, holders)):
+        locations = {*marks.holds_for.values(), *map(location_digest, present)} - {""}
+        if location_digest(contract) in locations or any(map(shares_files, holders)):
             # Another sheet of the same workbook, say, is no concern of the erasure's.
             is_other_part = not any(
                 c.records == contract.records and may_overlap(c.sheet, contract.sheet) for c in present
@@ -114,14 +114,14 @@ class Scopes:
             )
         return False
 
-    def _note(self, number: int, source: Source, *, is_heir: bool) -> None:
-        database, name, place = self._lake.database, source.table.name, place_of(source.contract)
+    def _note(self, number: int, source: Source, *, inherits: bool) -> None:
+        database, name, location = self._lake.database, source.table.name, location_digest(source.contract)
         with database.locks.hold("erasure-scopes"):
             erasure, marks = erasures.with_marks(database, number)[number]
             holds_for, apart = (
                 {n: at for n, at in each.items() if n != name} for each in (marks.holds_for, marks.apart)
             )
-            (holds_for if is_heir else apart)[name] = place
+            (holds_for if inherits else apart)[name] = location
             marks = replace(marks, holds_for=holds_for, apart=apart)
             erasures.set_marks(database, number, marks)
         self._erasures[number] = erasure, marks
@@ -143,7 +143,7 @@ class Scopes:
 def _is_settled(marks: Marks, source: Source) -> bool:
     """Whether the source is known to be apart from an erasure, and still takes its data from the same place."""
     name = source.table.name
-    return place_of(source.contract) == marks.apart.get(name, marks.beside.get(name))
+    return location_digest(source.contract) == marks.apart.get(name, marks.beside.get(name))
 
 
 def _can_tell(source: Source, marks: Marks) -> bool:

@@ -23,6 +23,7 @@ from headwater.project.sheet_choice import SheetChoice
 MAX_FIELD_SIZE = 16 * 2**20
 MAX_COLUMNS = 10_000
 HEADER_ROWS = 50
+EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
 CELLS_PER_BATCH = 500_000
 SAMPLE_SIZE = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -10,19 +10,14 @@ from dataclasses import replace
 from itertools import takewhile
 
 from headwater.ingest.formats.batches import Batch, Layout, texts_of
-from headwater.ingest.formats.notes import LEAD_IN, count_notes, first_words, may_be_a_note
+from headwater.ingest.formats.notes import count_notes, first_words, is_one_cell_note, may_be_a_note
 from headwater.ingest.formats.shapes import NUMBER, TEXT, filled, shape_of
-from headwater.ingest.formats.subtotals import add_up, labelled_rows, towers
+from headwater.ingest.formats.subtotals import TOTAL_AT_END, add_up, labelled_rows, towers
 
 _LAST_ROWS = 30  # how far from the end a footer that is known by its words may start
 _LONGEST_NOTES = 500
 _ROWS_SUMMED = 5_000
 _COLUMNS_SUMMED, _LABEL_COLUMNS = 30, 3
-_TOTAL = re.compile(
-    r"(?i)\W*((grand|overall|report|sub)[- ]?)?"
-    r"(totals?|sum|totale|totaal|totalt|summe|gesamt(summe|ergebnis)?|insgesamt|summa|suma|soma|somme|razem"
-    r"|celkem|toplam|yhteensä|итого|всего|合計|合计|总计|總計|総計|합계|कुल)(?!\w)"
-)
 _OTHER_SUMMARY = re.compile(r"(?i)(all|overall|average|mean|(row |record )?count|trailer)\W*|.+ totals?\W*")
 
 
@@ -148,11 +143,12 @@ class _End:
     def _is_footer(self, back: int) -> bool:
         batch, at = self._locate(back)
         row = self._row(back)
-        if at in batch.totals or self._is_note(back, row):
+        above = map(self._row, range(back + 1, min(self._size, back + _LAST_ROWS)))
+        if at in batch.totals or is_one_cell_note(row, above, len(self._batches[0].header)):
             return True
         if not (cells := filled(row)) or back + 1 == self._size:
             return False
-        if _TOTAL.match(cells[0]):
+        if TOTAL_AT_END.match(cells[0]):
             return self._may_be_total(back, row)
         # With no word for it, a total has to add up, and over more rows than chance would explain.
         sums = self._sums_matched(back, row)
@@ -164,28 +160,10 @@ class _End:
             )
         return shape_of(cells[0]) == TEXT and sum(rows for rows in sums if rows > 2) >= 8
 
-    def _is_note(self, back: int, row: list[str]) -> bool:
-        """Whether a row is one line of prose under a table whose own rows are fuller."""
-        cells = filled(row)
-        if len(cells) != 1 or not row[0].strip():
-            return False
-        is_prose = len(cells[0].split()) > 5 and len(self._batches[0].header) > 2
-        earlier = (self._row(other) for other in range(back + 1, min(self._size, back + _LAST_ROWS)))
-        return bool(LEAD_IN.match(cells[0]) or is_prose) and self._ends_with_notes(earlier, cells[0])
-
-    @staticmethod
-    def _ends_with_notes(earlier: Iterable[list[str]], note: str) -> bool:
-        """Whether the rows above, nearest first, are more notes and then a table with no such rows or values."""
-        table: list[list[str]] = []
-        for cells in filter(None, map(filled, earlier)):
-            table += [cells] if table or len(cells) > 1 else []
-        is_usual = all(LEAD_IN.match(cells[0]) or len(cells[0].split()) > 5 for cells in table)
-        return not is_usual and (bool(LEAD_IN.match(note)) or all(len(cells) > 1 for cells in table))
-
     def _may_be_total(self, back: int, row: list[str]) -> bool:
         """Whether a row that starts with a word such as "Total" is not plainly a record, as a firm of that name is."""
         label = filled(row)[0]
-        is_bare = not re.search(r"[^\W\d]", _TOTAL.sub("", label, count=1))
+        is_bare = not re.search(r"[^\W\d]", TOTAL_AT_END.sub("", label, count=1))
         is_sparse = any(
             not cell.strip() and all(self._above(back, position, _LAST_ROWS))
             for position, cell in enumerate(row[:_COLUMNS_SUMMED])
@@ -229,7 +207,7 @@ class _End:
             return ""
         if len(cells) == 1:
             return " ".join(re.split(r"\d", cells[0])[0].split()[:4])
-        is_only_total = _TOTAL.fullmatch(cells[0]) and not any(
+        is_only_total = TOTAL_AT_END.fullmatch(cells[0]) and not any(
             cells[0] in self._above(back, position) for position in range(min(len(row), 3))
         )
         is_sure = (

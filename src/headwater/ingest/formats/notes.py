@@ -1,13 +1,14 @@
 """Tells the notes and legends under a table from its last records."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 
 from headwater.ingest.formats.shapes import BLANK, TEXT, column_at, filled, shape_of
 
 _RECORDS_COMPARED = 30
 # "Source: ...", in any language, or one of the ways in which notes and the last lines of reports begin.
-LEAD_IN = re.compile(
+_LEAD_IN = re.compile(
     r"(?i)\W*[^\W\d][^:\uff1a]{0,30}(\uff1a|:(\s|$))|[*#©†‡]|[-_=]{5,}$|\(?\d+ (rows?|records?)\b"
     r"|\W*(notes?|special values?|copyright|generated|printed|exported|last updated|end of|page \d)\b"
 )
@@ -27,6 +28,22 @@ def count_notes(rows: Sequence[Sequence[str]]) -> int:
     return max(plain, default=-1) + 1
 
 
+def is_one_cell_note(row: Sequence[str], above: Iterable[Sequence[str]], width: int) -> bool:
+    """Return whether a row is one line of prose under a table whose own rows are fuller.
+
+    Unlike `count_notes`, this needs no numbers or dates in the table. `above` are the rows above it, nearest first.
+    """
+    cells = filled(row)
+    if len(cells) != 1 or not row[0].strip():
+        return False
+    has_lead_in = bool(_LEAD_IN.match(cells[0]))
+    if not (has_lead_in or (len(cells[0].split()) > 5 and width > 2)):
+        return False
+    records = list(dropwhile(lambda cells: len(cells) == 1, filter(None, map(filled, above))))
+    is_usual = all(_LEAD_IN.match(cells[0]) or len(cells[0].split()) > 5 for cells in records)
+    return not is_usual and (has_lead_in or all(len(cells) > 1 for cells in records))
+
+
 def first_words(row: Sequence[str]) -> str:
     """Return the words by which a contract can name a note: up to four, and nothing from its first number or colon on."""
     text = next((cell for cell in filled(row) if shape_of(cell) == TEXT), "")
@@ -38,14 +55,14 @@ def may_be_a_note(row: Sequence[str]) -> bool:
     cells = filled(row)
     shapes = list(map(shape_of, cells))
     is_numbered = len(cells) == 2 and len(cells[0]) <= 2 and len(row) > 3 and len(cells[1].split()) > 3
-    is_sparse = len(cells) <= 3 or bool(LEAD_IN.match(cells[0]))
+    is_sparse = len(cells) <= 3 or bool(_LEAD_IN.match(cells[0]))
     return is_sparse and all(shape in (TEXT, BLANK, "address") for shape in shapes[is_numbered:])
 
 
 def _reads_as_a_note(row: Sequence[str], records: Sequence[Sequence[str]]) -> bool:
     """Return whether a cell has a lead-in, or is prose, in a column whose records are not like that."""
     for at, cell in enumerate(row):
-        for is_like in (LEAD_IN.match, _is_prose):
+        for is_like in (_LEAD_IN.match, _is_prose):
             if is_like(cell.strip()) and not any(map(is_like, column_at(records, at))):
                 return True
     return False

@@ -12,20 +12,33 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from itertools import groupby
 from operator import itemgetter
 from typing import IO, Any
+
+import pyarrow as pa
 
 from headwater.ingest.formats.batches import MAX_COLUMNS, Batch, Conventions, Layout
 from headwater.ingest.formats.json_records import RECORDS_PER_BATCH, Unreadable, batch_of, parse_json, to_json
 from headwater.ingest.formats.plain_json import PLAIN_BYTES, read_plain
 from headwater.project.columns import header_key
 from headwater.state import codec
+from headwater.state.pushes import Push
 
 MAX_NESTING = 100  # far below what Python can parse or write, from any depth of its stack
 _NOTE, _REJECTED, _NO_CONVENTIONS = b"#{", b"#[", b"#{}\n"
 _REASONS = re.compile(rb"\n(#\[[^\t]*\t)")
+_CODEC = "lz4"
 _CELLS_PER_BATCH = 5_000_000  # reached when lines keep bringing new keys
+
+
+def pack(day: date, lines: bytes) -> Push:
+    return Push(day, len(lines), pa.compress(lines, _CODEC, asbytes=True))
+
+
+def unpack(push: Push) -> bytes:
+    return bytes(pa.decompress(push.lines, push.size, _CODEC, asbytes=True))
 
 
 def note_of(conventions: Conventions) -> bytes:

@@ -37,7 +37,7 @@ class _Index:
     readings: dict[str, SourceReading] = field(default_factory=dict)
 
 
-def place_of(layout: Layout) -> str:
+def layout_key(layout: Layout) -> str:
     """Return the settings by which a table is found in a file."""
     place: list[Any] = [layout.format, layout.encoding, layout.records, layout.sheet]
     names: tuple[str, ...] = ("header", "skip_rows", "footer", "separator", "quoting", "merged_numbers")
@@ -90,7 +90,7 @@ class Writer:
         self._index.readings[layout.source] = SourceReading(place, tuple(sizes))
 
     def refuse(self, layout: Layout, problem: BadFile) -> None:
-        reading = SourceReading(place_of(layout), problem=(problem.check, str(problem), problem.column))
+        reading = SourceReading(layout_key(layout), problem=(problem.check, str(problem), problem.column))
         self._index.readings[layout.source] = reading
 
     def finish(self, earlier: Path | None) -> None:

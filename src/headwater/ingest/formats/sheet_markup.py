@@ -17,10 +17,9 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import ZipFile
 
-from headwater.ingest.formats.batches import Broken, Padded
+from headwater.ingest.formats.batches import EXACT_BELOW, Broken, Padded
 from headwater.ingest.formats.number_formats import NumberFormat
 
-EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
 _WORKBOOK, _STRINGS = "xl/workbook.xml", "xl/sharedStrings.xml"
 _DAY_IN_MILLISECONDS = 86_400_000
 _FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900

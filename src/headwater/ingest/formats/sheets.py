@@ -14,8 +14,8 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from headwater.ingest.formats.batches import Broken, SheetNumber
-from headwater.ingest.formats.sheet_markup import EXACT_BELOW, Markup, Package
+from headwater.ingest.formats.batches import EXACT_BELOW, Broken, SheetNumber
+from headwater.ingest.formats.sheet_markup import Markup, Package
 from headwater.ingest.problems import BadFile
 
 # calamine holds every cell of the rectangle that a sheet's values span, at 32 bytes each.

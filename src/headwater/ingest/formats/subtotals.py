@@ -5,16 +5,20 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-_LABEL = re.compile(
-    r"(?i)\W*((grand|sub)[- ]?)?(totals?|totale|totaal|summe|gesamt|insgesamt|zwischensumme|合計|合计|小計|小计)\W*"
+_TOTAL_WORDS = "totals?|totale|totaal|summe|gesamt|insgesamt|合計|合计"
+# How the label of a table's last row starts. More words count there than among the records.
+TOTAL_AT_END = re.compile(
+    rf"(?i)\W*((grand|overall|report|sub)[- ]?)?({_TOTAL_WORDS}|sum|totalt|gesamt(summe|ergebnis)|summa|suma"
+    r"|soma|somme|razem|celkem|toplam|yhteensä|итого|всего|总计|總計|総計|합계|कुल)(?!\w)"
 )
+_TOTAL_WITHIN = re.compile(rf"(?i)\W*((grand|sub)[- ]?)?({_TOTAL_WORDS}|zwischensumme|小計|小计)\W*")
 _GROUPED = re.compile(r"\s*\d{1,3}(\.\d{3})+\s*")
 _FEWEST_OTHERS = 8
 
 
 def labelled_rows(labels: Sequence[str]) -> list[int]:
     """Return the positions of the cells that are no more than a word such as "Subtotal"."""
-    words = {label for label in set(labels) if _LABEL.fullmatch(label)}
+    words = {label for label in set(labels) if _TOTAL_WITHIN.fullmatch(label)}
     return [at for at, label in enumerate(labels) if label in words] if words else []
 
 

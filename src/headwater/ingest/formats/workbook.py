@@ -131,7 +131,7 @@ def _only_table(workbook: Workbook, layout: Layout) -> _Table:
 def _table_on(sheet: Sheet, layout: Layout) -> _Table:
     skipped = layout.skip_rows or 0
     near = takewhile(lambda row: row.number < skipped + _LAST_HEADER_ROW, sheet.rows())
-    texts = {row.number: list(map(_text, row.cells)) for row in islice(near, skipped + batches.HEADER_ROWS)}
+    texts = {row.number: batches.texts_of(row.cells) for row in islice(near, skipped + batches.HEADER_ROWS)}
     blank = [""] * sheet.width
     rows = [texts.get(number, blank) for number in range(max(texts, default=-1) + 1)]
     start, above = find_start(rows, layout), ["\n".join(filter(None, row)) for row in rows]
@@ -146,10 +146,6 @@ def _table_on(sheet: Sheet, layout: Layout) -> _Table:
             rows[span.start : span.stop] = [blank] * (len(span) - 1) + [header]
             start = find_start(rows, layout, merged=len(span) - 1)
     return _Table(sheet, start if start.score else TableStart(), above[: start.above])
-
-
-def _text(cell: Any) -> str:
-    return "" if cell is None else str(getattr(cell, "shown", cell))
 
 
 def _below_header(table: _Table) -> Iterator[Row]:

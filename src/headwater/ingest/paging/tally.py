@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from headwater.ingest.connectors.connector import RequestRefused, Unavailable
+from headwater.ingest.fetch_errors import RequestRefused, Unavailable
 from headwater.ingest.paging.page import AnswerField, plain
 from headwater.ingest.paging.signs import Signs
 from headwater.project.phrases import count

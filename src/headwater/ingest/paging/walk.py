@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
-from headwater.ingest.connectors.connector import RequestRefused
-from headwater.ingest.connectors.web_client import HttpRejection
+from headwater.ingest.fetch_errors import HttpRejection, RequestRefused
 from headwater.ingest.formats.json_records import wrapped_lists
 from headwater.ingest.paging.page import NEXT_LINK, Page, fields_of, query_of
 from headwater.ingest.paging.signs import Signs

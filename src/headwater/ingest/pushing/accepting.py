@@ -14,11 +14,10 @@ import pyarrow.compute as pc
 
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.formats.plain_json import tidy_lines
-from headwater.ingest.formats.pushed import note_of, rejected_line, sent_size
-from headwater.ingest.load import days_of
+from headwater.ingest.formats.pushed import note_of, pack, rejected_line, sent_size
 from headwater.ingest.problems import BadFile
-from headwater.ingest.pushing.packing import pack
 from headwater.ingest.reader import FileReader, RecordBatch
+from headwater.ingest.row_stream import days_of
 from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, Source, lacks
@@ -90,7 +89,7 @@ class _Lines:
         """Return how many lines of each day were accepted."""
         if self._is_all_alike:
             return {self.days[0]: self._tidy}
-        days = (self._day(place) for place in range(len(self.records)) if place not in self.reasons)
+        days = (self._day(position) for position in range(len(self.records)) if position not in self.reasons)
         return dict(sorted(Counter(days).items()))
 
     def kept(self) -> dict[date, bytes]:
@@ -98,26 +97,28 @@ class _Lines:
         if self._is_all_alike:
             return {self.days[0]: self._given + b"\n"}
         found = defaultdict(list)
-        for place in range(len(self.records)):
-            if place not in self.erased:
-                found[self._day(place)].append(self.as_kept(place))
+        for position in range(len(self.records)):
+            if position not in self.erased:
+                found[self._day(position)].append(self.as_kept(position))
         return {day: b"\n".join([*own, b""]) for day, own in sorted(found.items())}
 
-    def as_kept(self, place: int) -> bytes:
-        line = self.records[place]
-        return rejected_line(line, self.reasons[place]) if place in self.reasons else line
+    def as_kept(self, position: int) -> bytes:
+        line = self.records[position]
+        return rejected_line(line, self.reasons[position]) if position in self.reasons else line
 
     def rejected(self) -> tuple[Rejected, ...]:
         numbered = enumerate(self._given.split(b"\n"), 1) if self.reasons else ()
         numbers = [number for number, line in numbered if line.strip()]
-        return tuple(Rejected(numbers[place], tuple(self.reasons[place])) for place in sorted(self.reasons))
+        return tuple(
+            Rejected(numbers[position], tuple(self.reasons[position])) for position in sorted(self.reasons)
+        )
 
     @property
     def _is_all_alike(self) -> bool:
         return bool(self._tidy) and len(self.days) == 1 and not self.reasons
 
-    def _day(self, place: int) -> date:
-        return self.days[place if len(self.days) > 1 else 0]
+    def _day(self, position: int) -> date:
+        return self.days[position if len(self.days) > 1 else 0]
 
 
 def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) -> bytes:
@@ -127,8 +128,8 @@ def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) 
     for rows in batches:
         if contract.day_from:
             days.append(_within_reason(days_of(rows.columns[contract.day_from], timezone)))
-        for place, reason in _reasons(contract, rows, days[-1] if days else None):
-            lines.reasons[first + place].append(reason)
+        for position, reason in _reasons(contract, rows, days[-1] if days else None):
+            lines.reasons[first + position].append(reason)
         first += rows.size
     every = pa.chunked_array(days, pa.date32())
     lines.days = every.unique().drop_null().to_pylist() or [day]
@@ -139,8 +140,8 @@ def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) 
 
 
 def _reasons(contract: Contract, rows: RecordBatch, days: pa.Array | None) -> Iterator[tuple[int, str]]:
-    for place, refusal in rows.refused.items():
-        yield from ((place, reason) for _, reason in refusal.reasons)
+    for position, refusal in rows.refused.items():
+        yield from ((position, reason) for _, reason in refusal.reasons)
     missing = {lacks(name): rows.columns[name] for name in contract.required}
     if days is not None and contract.day_from:
         missing[f"{contract.day_from} gives the row no day from {_FIRST_DAY.year} to {_LAST_DAY.year}"] = days
@@ -148,8 +149,8 @@ def _reasons(contract: Contract, rows: RecordBatch, days: pa.Array | None) -> It
         any_value = reduce(pc.or_, (values.is_valid() for values in rows.columns.values()))
         missing["the row has no value for any of the contract's columns"] = pc.if_else(any_value, True, None)
     for reason, values in missing.items():
-        places = pc.indices_nonzero(values.is_null()).to_pylist() if values.null_count else ()
-        yield from ((place, reason) for place in places if place not in rows.refused)
+        positions = pc.indices_nonzero(values.is_null()).to_pylist() if values.null_count else ()
+        yield from ((position, reason) for position in positions if position not in rows.refused)
 
 
 def _within_reason(days: pa.Array) -> pa.Array:
@@ -159,14 +160,14 @@ def _within_reason(days: pa.Array) -> pa.Array:
 def _keep_out_the_erased(lake: Lake, source: Source, timezone: str, lines: _Lines, note: bytes) -> None:
     from headwater.ingest.erasing.scan import Scanner
 
-    places = [place for place in range(len(lines.records)) if place not in lines.erased]
-    if places and (marks := Scopes(lake).marks_of(source)):
+    positions = [position for position in range(len(lines.records)) if position not in lines.erased]
+    if positions and (marks := Scopes(lake).marks_of(source)):
         with lake.storage.workspace() as folder, lake.connect() as connection:
-            (path := folder / "pushed.jsonl").write_bytes(note + b"\n".join(map(lines.as_kept, places)))
+            (path := folder / "pushed.jsonl").write_bytes(note + b"\n".join(map(lines.as_kept, positions)))
             name = f"{pushes.folder(source.table.name, lines.days[0])}/{path.name}"
             found = Scanner(source, timezone, connection, lake.scratch).find(path, name, marks)
         if found.problem:
             raise found.problem
-        for place in (places[number - 1] for number in found.records):
-            lines.reasons[place].append("the row is of a person who has been erased")
-            lines.erased.add(place)
+        for position in (positions[number - 1] for number in found.records):
+            lines.reasons[position].append("the row is of a person who has been erased")
+            lines.erased.add(position)

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater.ingest.connectors.pushed import unpublished
-from headwater.ingest.formats.pushed import joined
+from headwater.ingest.formats.pushed import joined, unpack
 from headwater.ingest.load import Load, row_schema, typed
-from headwater.ingest.pushing.packing import unpack
 from headwater.ingest.reader import FileReader
 from headwater.lake import duck
 from headwater.lake.drafts import Draft

@@ -6,8 +6,8 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from headwater.execute.context import RunContext
-from headwater.ingest.erasing.kinship import reads_files_of, resembles
 from headwater.ingest.erasing.scopes import Scopes
+from headwater.ingest.erasing.source_matching import reads_files_of, resembles
 from headwater.lake.store import Lake
 from headwater.project.contracts import LAYOUT_SETTINGS, Contract, Source
 from headwater.state import deliveries, releases, schema

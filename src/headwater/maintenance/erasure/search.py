@@ -82,9 +82,9 @@ class Search:
             person.learn_from(self._rows(key, person.columns))
         for path, deliveries in self._kept("reading"):
             with suppress(BadFile):
-                for stretch in self._scanner.stretches(path, deliveries[0].file):
-                    person.learn_from(stretch.query(person.columns))
-                    person.learn_from_text([t.whole for t in stretch.loose_texts(person.columns).values()])
+                for batch in self._scanner.batches(path, deliveries[0].file):
+                    person.learn_from(batch.query(person.columns))
+                    person.learn_from_text([t.whole for t in batch.loose_texts(person.columns).values()])
 
     def _find(self) -> set[int]:
         """Return the ids of the person's rows.

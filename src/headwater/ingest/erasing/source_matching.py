@@ -13,7 +13,7 @@ from headwater.project.contracts import Contract, Source
 from headwater.state import deliveries, erasures, listings
 
 
-def place_of(contract: Contract) -> str:
+def location_digest(contract: Contract) -> str:
     """A digest of where a contract takes its data from. Pushed rows come from no place that can be told."""
     http = contract.http and (contract.http.url, contract.http.params)
     return "" if contract.push else digest(contract.path, contract.sql, http)
