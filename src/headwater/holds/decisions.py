@@ -1,4 +1,4 @@
-"""Approving and rejecting held days, on the record."""
+"""Records people's approvals and rejections of held days."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,11 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class Decision:
+    """A person's approval, rejection or rollback of a day, with who made it, when and why.
+
+    `new_normal` says that learned checks should treat the approved change as normal from then on.
+    """
+
     user: str
     reason: str
     at: datetime
@@ -25,9 +30,10 @@ class Decision:
 
 
 def decide(database: Database, graph: Graph, held: Sequence[Outcome], decision: Decision) -> list[Finding]:
-    """Put a decision on the record, where it ends the opposite one, and return the findings that it covers.
+    """Record a decision on held days, and return the findings that it covers.
 
-    A day with a finding that cannot be approved gets no approval at all.
+    It supersedes an earlier, opposite decision. A day with a finding that cannot be approved gets no approval at
+    all.
     """
     records, marked = [], []
     for outcome in held:
@@ -57,18 +63,21 @@ def decide(database: Database, graph: Graph, held: Sequence[Outcome], decision: 
 
 
 def rejection(record: Approval) -> Finding:
+    """Return the finding that shows a day to have been rejected or rolled back."""
     check = Check(record.finding.check.table, None, REJECTED, Severity.ERROR)
     what = f"{'rolled back' if record.undone else 'rejected'} by {record.user}"
     return Finding(check, f"{what}: {record.reason}" if record.reason else what, record.day)
 
 
 def revival(record: Approval, partition: Partition, day: date) -> Finding:
+    """Return the finding that holds a day for using a delivery or code that was rejected or rolled back."""
     what = "code" if partition.table in record.reverted else "delivery"
     message = f"this {what} was {rejection(record).message}"
     return Finding(Check(partition.table, None, REJECTED, Severity.ERROR), message, day)
 
 
 def decisions_of(database: Database, pipeline: str, day: date) -> list[Decision]:
+    """Return the distinct decisions that have been made on a day."""
     found = approvals.of_day(database, pipeline, day)
     return list(
         dict.fromkeys(

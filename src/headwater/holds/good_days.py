@@ -1,4 +1,4 @@
-"""The days between held ones that show a fault to have ended."""
+"""Finds passing days between held ones. Such a day shows that a fault ended, and so separates two incidents."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from headwater.state.outcomes import Outcome
 
 
 class GoodDays:
-    """The days among one pipeline's `held` days that passed their gates at the first try."""
+    """The days between one pipeline's `held` days that passed their checks without ever being held."""
 
     def __init__(self, database: Database, held: Sequence[Outcome]) -> None:
         self._database, self._held = database, held

@@ -1,4 +1,4 @@
-"""Finding held days, and looking into them."""
+"""Finds held days, and reads their unpublished rows."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -17,6 +17,7 @@ from headwater.state.partitions import Partition
 
 
 def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Outcome]:
+    """Return the outcomes of those days that are held. Raises UsageError if none is."""
     wanted = set(days)
     held = [
         o for o in outcomes.unsettled(lake.database, pipeline) if o.status is Status.HELD and o.day in wanted
@@ -27,7 +28,7 @@ def held_days(lake: Lake, pipeline: str | None, days: Sequence[date]) -> list[Ou
 
 
 def as_held(base: Published, held: Iterable[Outcome]) -> tuple[Draft, dict[str, list[Partition]]]:
-    """The lake as it would be had these days been published, and the versions that its tables show."""
+    """Return a draft of the lake with these held days published, and the partitions to show of its non-daily tables."""
     draft = Draft(base)
     shown = {}
     for outcome in held:
@@ -42,7 +43,7 @@ def as_held(base: Published, held: Iterable[Outcome]) -> tuple[Draft, dict[str, 
 
 
 def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, Any]]:
-    """A few of the rows behind a finding, read now, since findings store none."""
+    """Return a few of the rows behind a finding. They are queried now, since findings store no rows."""
     if finding.sample_query is None:
         return []
     draft, shown = as_held(Published(lake), [outcome])
@@ -53,4 +54,4 @@ def samples(lake: Lake, outcome: Outcome, finding: Finding) -> list[dict[str, An
             names = [column[0] for column in result.description]
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     except HeadwaterError:
-        return []  # the table has changed shape since
+        return []  # the table's schema has changed since

@@ -21,7 +21,7 @@ Causes = Mapping[Check, Sequence[Finding]]
 
 @dataclass(frozen=True)
 class Incident:
-    """Held days, in order. No later day has a cause that the first lacks."""
+    """Days that are held for the same cause, in order. No later day has a cause that the first lacks."""
 
     days: tuple[Outcome, ...]
 
@@ -50,7 +50,10 @@ def open_incidents(database: Database, pipeline: str) -> list[Incident]:
 
 
 def incidents_of(database: Database, unsettled: Iterable[Outcome]) -> list[Incident]:
-    """Each of a pipeline's held days joins the incident that has the fewest causes besides its own, or opens one."""
+    """Group one pipeline's held days into incidents, oldest first.
+
+    Each day joins the incident that covers its causes with the fewest others, or else opens a new one.
+    """
     held = [outcome for outcome in unsettled if outcome.status is Status.HELD]
     good = GoodDays(database, held)
     opened: list[tuple[Causes, list[Outcome]]] = []
@@ -93,9 +96,9 @@ def changed_columns(outcome: Outcome) -> set[tuple[str, str]]:
 
 
 def _causes(outcome: Outcome) -> Causes:
-    """Return a day's errors by check, without the learned ones below a table that failed.
+    """Return a day's errors by check, leaving out learned checks downstream of a table that failed.
 
-    Those are echoes of the fault, and which of them show varies from day to day.
+    Those are side effects of the fault, and which of them show varies from day to day.
     """
     errors = outcome.errors
     failed = {finding.check.table for finding in errors if finding.check.name != REJECTED}
@@ -117,7 +120,7 @@ def _causes(outcome: Outcome) -> Causes:
 
 
 def _is_of_text(finding: Finding) -> bool:
-    """A segment finding that has a size is about the segment's numbers, not its name."""
+    """Whether a learned finding is about a column's text. A segment finding with a size is about its numbers."""
     check = finding.check
     is_of_numbers = check.name == "segment" and finding.size is not None
     return check.rule == LEARNED and check.name in _TEXT_CHECKS and not is_of_numbers

@@ -1,4 +1,4 @@
-"""Remembers which incidents people have been told of, so that each pages them once."""
+"""Alerts people once for each incident, by recording which ones they have been told of."""
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
@@ -13,13 +13,14 @@ Tell = Callable[[Sequence[Incident]], bool]
 
 
 def tell_once(database: Database, pipeline: str, days: Collection[date], tell: Tell) -> None:
-    """Hand `tell` those of the days' incidents of which no day has been told. It returns whether anyone was reached.
+    """Call `tell` with the incidents on these days that no one has been alerted to.
 
-    Every day of a told incident is marked, so that it stays told when its first days are settled.
+    `tell` returns whether it reached anyone. If so, every day of those incidents is marked, so that settling an
+    incident's first days does not raise the alert again.
     """
     with database.locks.hold(f"alerts-{digest(pipeline)}"):
         incidents = touching(open_incidents(database, pipeline), days)
-        # The same fault on a day that was published in between is news again.
+        # The same fault on a day that has been published in between gets a new alert.
         settled = outcomes.times_settled(database, pipeline, [d for found in incidents for d in found.dates])
         new, new_keys, told = list[Incident](), list[str](), list[str]()
         for incident in incidents:

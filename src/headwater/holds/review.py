@@ -59,9 +59,10 @@ def days_to_reject(
 
 
 def with_first_days(incidents: Sequence[Incident], named: Sequence[Outcome]) -> list[Outcome]:
-    """Add the day on which the named days' fault began, where the days after it only inherit it.
+    """Return the named days, plus the day on which their fault began if they only inherit it.
 
-    They are judged against the first day of a change, and they read the snapshot that came with the first day.
+    Later days inherit a fault when learned checks compare them with the first day of a change, or when they read
+    the snapshot that came with that day.
     """
     firsts = []
     for incident in incidents:
@@ -72,7 +73,7 @@ def with_first_days(incidents: Sequence[Incident], named: Sequence[Outcome]) -> 
 
 
 def _has_same_snapshots(other: Outcome, named: Outcome) -> bool:
-    """Return whether all that holds the other day is the named day's findings, on the very same snapshots."""
+    """Whether the other day is held only by findings that the named day has too, on the same snapshot versions."""
     dated = {head.name for head in other.heads if head.kind is TableKind.DATED}
     shown = {(finding.check, finding.code) for finding in named.errors if finding.check.table in dated}
     return all((finding.check, finding.code) in shown for finding in other.errors) and all(
@@ -83,7 +84,10 @@ def _has_same_snapshots(other: Outcome, named: Outcome) -> bool:
 def _reviewed(
     incidents: Sequence[Incident], named: Sequence[Outcome], reviewed: str, verb: str = "approve"
 ) -> list[Outcome]:
-    """Return the days that an id stands for. An incident may have grown since, or have other held days amid its own."""
+    """Return the days that a review id stands for, or raise if their findings have changed.
+
+    Several sets of days are tried, since an incident may have grown, or have other held days among its own.
+    """
     choices = [list(named), with_first_days(incidents, named)]
     choices += (days for incident in incidents for days in (_among(incident, named), list(incident.days)))
     for days in choices:

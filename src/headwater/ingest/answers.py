@@ -1,4 +1,4 @@
-"""Several answers of one query or API for the same day, of which the later ones correct the earlier."""
+"""Combines several answers of one query or API for the same day. Later answers correct earlier ones."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -21,12 +21,12 @@ def adds_rows(lake: Lake, answer: Delivery, earlier: Delivery) -> bool:
 
 
 def are_answers(files: Sequence[Delivery]) -> bool:
-    """Whether a day's files are several answers to one question, which all have its name."""
+    """Whether a day's files are repeated answers of a query or API, which all have the same name."""
     return len({file.file for file in files}) < len(files)
 
 
 def latest_rows(query: str, key: Sequence[str], files: Mapping[date, Sequence[Delivery]]) -> str:
-    """The rows of `query`, less those whose key comes again in a later answer for their day."""
+    """Return `query` without the rows whose key comes again in a later answer for the same day."""
     ranks = [
         f"when {DAY} = '{day}' then list_position({[answer.id for answer in answers]}, {DELIVERY_OF_ROW})"
         for day, answers in files.items()

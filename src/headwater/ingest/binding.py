@@ -17,7 +17,7 @@ _NO_HEADER = ". If it is text or a sheet that starts with data, set 'header: fal
 
 
 class Binder:
-    """Binds the titles met at one level of one file, and remembers them all."""
+    """Matches the titles at one nesting level of a file to contract columns, and tracks missing and unknown ones."""
 
     def __init__(self, columns: Mapping[str, Column], prefix: str = "") -> None:
         self._columns, self._prefix = columns, prefix
@@ -31,7 +31,7 @@ class Binder:
         return [self._prefix + title for title in self._unknown]
 
     def bind(self, titles: Iterable[str]) -> dict[str, int]:
-        """The position of each contract column among `titles`."""
+        """Return the position of each contract column among `titles`. Raises BadFile if one is there twice."""
         self._used = True
         positions: dict[str, int] = {}
         seen = list(titles)
@@ -62,6 +62,7 @@ class Binder:
         return name
 
     def require_all(self, day: date) -> None:
+        """Raise BadFile if a column that the contract expects on this day has not been seen."""
         missing = [n for n, c in self._columns.items() if n not in self._found and c.is_expected_on(day)]
         # A file without its header has values where titles would be, and a hint would quote them.
         has_pii = any(has_tag(column.tags, PII) for _, column in walk(self._columns))

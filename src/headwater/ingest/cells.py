@@ -1,7 +1,8 @@
-"""Converts cells of any shape: nested ones are taken apart, converted as columns, and put together again.
+"""Converts a file's cells, including nested ones, to the contract's types.
 
-A scalar is either text, read as people write it, or has a type of its own in the file, as a JSON
-number has. That one is written out in plain form and read with no doubt about its meaning.
+Lists and objects are flattened, converted as columns, and reassembled. A scalar is either text, which is read as
+people write it, or native: typed by the file, as a JSON number is. A native value is converted through its plain
+text, which is never ambiguous.
 """
 
 from collections import defaultdict
@@ -43,7 +44,7 @@ _MOST_ZEROS = 1000  # a number with more before its first digit keeps its expone
 
 
 class CellConverter:
-    """For the batches of one table in one file."""
+    """Converts the batches of one table in one file, learning from them how it writes numbers and dates."""
 
     def __init__(self, contract: Contract, timezone: str, first: Batch) -> None:
         self._contract, self._is_delimited = contract, first.separator is not None
@@ -71,7 +72,7 @@ class CellConverter:
 
     @property
     def styles(self) -> dict[str, list[str]]:
-        """How the file has shown itself to write each column's numbers or dates, so far."""
+        """The decimal marks and date orders that each column's values have shown so far."""
         styled = (path for path, column in self._columns.items() if column.is_number or column.is_temporal)
         return {path: sorted(self._text.styles[path]) for path in styled}
 
@@ -83,6 +84,7 @@ class CellConverter:
     def convert(
         self, cells: Mapping[str, Cells], styles: Mapping[str, list[str]] = {}
     ) -> dict[str, Converted]:
+        """Return one batch's columns, converted. `styles` are those that a redacted file showed before redaction."""
         for path, shown in styles.items():
             self._text.styles[path].update(shown)
         self._texts = {}
@@ -93,6 +95,7 @@ class CellConverter:
         return {name: finish() for name, finish in later.items()}
 
     def _plan(self, path: str, column: Column, cells: Cells) -> Later:
+        """Queue a column's text for conversion, and return a function that builds the result once that is done."""
         if isinstance(cells, pa.Array):
             if pa.types.is_dictionary(cells.type):
                 cells = cells.dictionary_decode()
@@ -133,12 +136,12 @@ class CellConverter:
         return lambda: self._native.convert({path: text})[path]
 
     def _marks_numbers(self, column: Column) -> list[str]:
-        """Null values such as -999, which a typed format delivers as numbers."""
+        """Return the null values that are numbers, such as -999, which a typed format does not deliver as text."""
         markers = (*column.null_values, *self._contract.null_values)
         return [marker for marker in markers if marker.lstrip("-")[:1].isdigit()]
 
     def _without_nulls(self, column: Column, text: pa.Array) -> pa.Array:
-        # A format that has a null of its own means an empty text when it says so.
+        # In a format that has its own null, an empty string is a value, unless the contract says otherwise.
         keeps_empty = column.type == "text" and "null_values" not in self._contract.model_fields_set
         applied = self._is_delimited or keeps_empty
         markers = [*column.null_values, *(() if applied else self._contract.null_values)]
@@ -306,7 +309,7 @@ def _strings(texts: list[str | None], problems: list[str | None]) -> pa.Array:
 
 
 def _first(*problems: pa.Array | list[str | None] | None) -> pa.Array | None:
-    """Each row's first problem, or None if no row has any."""
+    """Return each row's first problem, or None if no row has any."""
     arrays = (
         found if isinstance(found, pa.Array) else pa.array(found, pa.string()) for found in problems if found
     )

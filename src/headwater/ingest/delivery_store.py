@@ -32,7 +32,10 @@ class DeliveryStore(DeliveryWriter):
         return kept.checked(self._lake, file.sha256, workspace)
 
     def vouch_for(self, files: Iterable[Delivery]) -> None:
-        """Before kept bytes are read: a new contract, or an erasure that was cut short, may leave more to erase."""
+        """Screen any of these kept files that has not been screened under the current contract and erasures.
+
+        Call it before reading them: a new contract, or an interrupted erasure, may have left records to erase.
+        """
         for file in files:
             if not self._is_screened(file.sha256, self._scopes.marks_of(self._source)):
                 with self._lake.storage.workspace() as workspace:

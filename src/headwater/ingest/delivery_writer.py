@@ -1,7 +1,7 @@
-"""The one door by which a source's bytes enter the lake. Behind it, no forgotten person's records are left.
+"""Stores a source's files in the lake. Every delivery enters here, so erased people's records are kept out.
 
-A redacted delivery stays under the hash of the bytes that were delivered. So a landing file is neither copied in
-again nor seen as changed, and row ids, approvals and rollbacks all go on meaning what they did.
+A redacted delivery stays under the hash of the bytes that were delivered. So its landing file is neither copied in
+again nor seen as changed, and row ids, approvals and rollbacks stay valid.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class DeliveryWriter:
+    """Stores one source's files, and screens them: searches each for erased people, and redacts it if need be."""
+
     def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
         self._settings, self._lake, self._source, self._name = settings, lake, source, source.table.name
         self._scopes = Scopes(lake)
@@ -40,6 +42,7 @@ class DeliveryWriter:
             return False  # it is refused once the bytes are offered
 
     def put(self, local: Path, name: str, sha256: str) -> None:
+        """Store a fetched file under its hash, redacted if it has records of erased people."""
         if self._scopes.is_empty:
             self._lake.put(local, self._lake.delivery_path(sha256))
         elif not self.has(sha256):
@@ -48,7 +51,7 @@ class DeliveryWriter:
         self._lake.damaged.discard(sha256)
 
     def note_clear(self, sha256: str) -> None:
-        """The kept file was searched for all whom this source has forgotten, and has none of them."""
+        """Record that the kept file was searched for everyone this source has erased, and has none of them."""
         done = erasures.screenings(self._lake.database, sha256)
         own = Screening(
             _terms(self._source, self._scopes.marks_of(self._source)),
@@ -57,7 +60,7 @@ class DeliveryWriter:
         erasures.set_screenings(self._lake.database, sha256, {**done, self._name: own})
 
     def sharers(self, name: str, sha256: str) -> list[Source]:
-        """The other sources that read the same file."""
+        """Return the other sources that read the same file."""
         known = deliveries.with_hash(self._lake.database, sha256)
         return [
             other
@@ -69,7 +72,10 @@ class DeliveryWriter:
     def screen(
         self, name: str, sha256: str, offered: Path | None = None, found: "MatchedRecords | None" = None
     ) -> None:
-        """Redact the kept file, or the `offered` one, for all that read it. `found` is this source's search of it."""
+        """Redact the kept file, or the newly fetched `offered` one, for every source that reads it.
+
+        `found` is this source's scan of the file, if it has been made already.
+        """
         from headwater.ingest.erasing.redact import Redaction
 
         lake = self._lake

@@ -2,11 +2,11 @@
 
 
 class StillArriving(Exception):
-    """A file changed, or went, while it was being read."""
+    """A file changed or disappeared while it was being read. Its day waits for a later run."""
 
 
 class Unavailable(Exception):
-    """A fault that may pass."""
+    """A fault that may pass, such as a timeout. The request is retried, after at least `retry_after` seconds."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -14,7 +14,7 @@ class Unavailable(Exception):
 
 
 class RequestRefused(Exception):
-    """The request itself is wrong, and would be refused again."""
+    """A fault that retrying would not cure, such as a wrong password or query."""
 
 
 class HttpRejection(RequestRefused):

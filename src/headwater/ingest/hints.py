@@ -1,4 +1,4 @@
-"""Names the edit to a contract that would let refused values load."""
+"""Suggests the change to a contract that would let refused values load."""
 
 import json
 from collections.abc import Collection

@@ -52,7 +52,7 @@ def _is_whole(lake: Lake, sha256: str, local: Path) -> bool:
     if recorded := recall(lake.database, str, _key(sha256)):
         return found == recorded
     if found == sha256:
-        # The original, copied back from a backup, is no stand-in for a file that was redacted.
+        # If the file was redacted, an original that was copied back from a backup counts as damage.
         return not any(done.redacted for done in erasures.screenings(lake.database, sha256).values())
     from headwater.ingest.formats.redacted import readings_in
 

@@ -12,7 +12,7 @@ _DECIDE_ROWS = {"load", "day_from", "format", "records", "sheet"}
 
 
 def source_lineage(contract: Contract) -> ColumnLineage:
-    """A file's columns go by their names in the contract, whichever alias a delivery used."""
+    """Return a source's column lineage. A file's columns have their contract names, whichever alias it used."""
     # Where these are not set, they are left out, so that the digests that lakes have stored still match.
     nulls = {"non_text_null_values"} if contract.non_text_null_values else set()
     layout = contract.model_fields_set.intersection(LAYOUT_SETTINGS) - _DECIDE_VALUES

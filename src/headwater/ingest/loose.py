@@ -1,4 +1,4 @@
-"""Reads a file that has no contract, by the rules of one that it would be given."""
+"""Reads a file that has no contract, under the contract that would be proposed for it."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -18,7 +18,10 @@ from headwater.project.tables import Stage, Table, TableKind
 
 
 def read_alone(path: Path, timezone: str, as_text: Collection[str] = ()) -> pa.Table:
-    """With its own titles. Those in `as_text` are left as they are written. One bad row refuses the file."""
+    """Return a file as a table with inferred types, under its own column titles.
+
+    The columns in `as_text` are left as written. Raises HeadwaterError if any row is unreadable.
+    """
     surveyed = survey_files([Sample(path)], timezone)
     survey, reading = surveyed.table, surveyed.settings
     proposed, wanted = survey.columns()[0], {title.lower() for title in as_text}
@@ -32,10 +35,11 @@ def read_alone(path: Path, timezone: str, as_text: Collection[str] = ()) -> pa.T
     with TemporaryDirectory() as scratch:
         try:
             for rows in FileReader(source, timezone, Path(scratch)).read(path, path.name, OPEN_END, {}):
-                for place in sorted(rows.refused):
-                    number = sum(map(len, batches)) + place + 1
+                for position in sorted(rows.refused):
+                    number = sum(map(len, batches)) + position + 1
                     raise BadFile(
-                        "format", f"cannot be read: in record {number:,}, {rows.refused[place].reasons[0][1]}"
+                        "format",
+                        f"cannot be read: in record {number:,}, {rows.refused[position].reasons[0][1]}",
                     )
                 batches.append(pa.record_batch(list(rows.columns.values()), schema=schema))
         except BadFile as problem:

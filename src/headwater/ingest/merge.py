@@ -13,6 +13,7 @@ from headwater.state.partitions import Partition
 def merge(
     lake: Lake, connection: duck.Connection, key: Sequence[str], before: Partition, delivered: Partition
 ) -> Partition:
+    """Return the `delivered` partition plus the rows of `before` whose keys it does not replace."""
     schema = lake.schema(delivered.schema)
     names = ", ".join(map(duck.quote, key))
     keys = f"(select {names} from ({lake.select([delivered], schema)}))"

@@ -1,4 +1,4 @@
-"""Dates and times as people write them."""
+"""Parses dates and times in the forms that people write."""
 
 import re
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ _DATES = [
 
 
 def moment_readings(text: str, formats: Sequence[str]) -> dict[str, datetime]:
-    """What `text` means under each declared format or, with none, under each order of day and month."""
+    """Return the meaning of `text` under each declared format or, with none, under each order of day and month."""
     if formats:
         return _declared(text, formats)
     text = _HOUR_ALONE.sub(r"\1:00", text)
@@ -64,7 +64,7 @@ def moment_readings(text: str, formats: Sequence[str]) -> dict[str, datetime]:
 
 
 def column_readings(text: str, column: Column) -> dict[str, datetime]:
-    """What `text` means in a column. In one of wall-clock times, a count since 1970 is on that same clock."""
+    """Return the possible meanings of `text` in a column. In a `timestamp_ntz`, an epoch count gets no zone."""
     readings = moment_readings(text, column.format)
     if column.type == "timestamp_ntz":
         readings |= {unit: readings[unit].replace(tzinfo=None) for unit in readings.keys() & _EPOCH_UNITS}

@@ -1,4 +1,4 @@
-"""What has been seen of a column of numbers: its decimal mark, its unit and its digits."""
+"""Collects evidence about a column of numbers, for proposing its decimal mark, unit and type."""
 
 import re
 from dataclasses import dataclass, field
@@ -23,11 +23,13 @@ def all_match(text: pa.Array, pattern: str) -> bool:
 
 @dataclass
 class NumberSurvey:
+    """What has been seen of one column's numbers, over any number of files."""
+
     units: set[str] = field(default_factory=set)
     marks: set[str] = field(default_factory=set)  # the decimal marks that values prove
     likely_marks: set[str] = field(default_factory=set)  # those that only the column as a whole points to
     unsure: set[str] = field(default_factory=set)  # the signs in values that have two readings, as 1,234 has
-    doubts_dots: bool = False  # whether it came in a file that is parted by semicolons
+    doubts_dots: bool = False  # whether it came in a semicolon-separated file, where 1.234 is ambiguous
     # The numbers of decimal places, under each decimal mark.
     scales: dict[str, set[int]] = field(default_factory=lambda: {".": set(), ",": set()})
     longest: int = 0  # in significant digits
@@ -41,7 +43,10 @@ class NumberSurvey:
 
     @property
     def has_lists(self) -> bool:
-        """Whether its values with a comma, as 2,4 has, only join others of its values, in a file that is parted by commas."""
+        """Whether values such as 2,4 look like lists of the column's other values, and not decimals.
+
+        It is never so in a semicolon-separated file.
+        """
         joined = [value for value in self.few or () if "," in value]
         are_parts = all(part in (self.few or ()) for value in joined for part in value.split(","))
         return bool(joined) and are_parts and not self.doubts_dots

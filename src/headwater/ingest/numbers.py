@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parses numbers in the forms that people write: with thousands separators, signs and units."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 # Units that are parts of a whole. Without its sign, 0.5 could be a half or half a percent.
 RATIO_SIGNS = frozenset({"%", "\u2030"})
 
-# By decimal mark. The groups of thousands may be Indian, and are all parted by one sign.
+# By decimal mark. Digits may be grouped the Indian way, but all groups must use the same separator.
 _PATTERNS = {
     mark: re.compile(
         rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<sep>[{other} '\u00a0\u202f\u2019])"
@@ -54,7 +54,7 @@ def _beside_number(unit: str) -> str:
 
 
 def number_readings(text: str) -> dict[str, Decimal]:
-    """What `text` means under each decimal mark with which it is a number."""
+    """Return the value of `text` under each decimal mark that makes it a valid number."""
     signed = _SIGNED.fullmatch(text)
     if signed is None:
         return {}

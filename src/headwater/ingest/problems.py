@@ -1,4 +1,4 @@
-"""The ways in which a delivery can be wrong. Their texts are stored, so they quote no values."""
+"""The errors for a file or a value that cannot be read. Their messages are stored, so they quote no data."""
 
 import re
 

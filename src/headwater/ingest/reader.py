@@ -37,11 +37,13 @@ class RefusedRecord:
 
     reasons: list[tuple[str | None, str]]  # each with its column, if it has one
     unparsed: dict[str, Any]
-    was_told: bool = False  # a pushed line that was rejected as it came, and was never promised to readers
+    was_told: bool = False  # a pushed line that was rejected on arrival, as its sender was told
 
 
 @dataclass(frozen=True)
 class RecordBatch:
+    """A batch of typed records. Refused and erased records keep their positions, and are listed by them."""
+
     size: int
     columns: dict[str, pa.Array]
     refused: dict[int, RefusedRecord]
@@ -53,6 +55,7 @@ def _is_local(column: Column) -> bool:
 
 
 def layout_of(source: Source) -> Layout:
+    """Return the layout by which a source's files are parsed."""
     contract = source.contract
     # What a query or an API returned is kept as plain JSON Lines, however it came.
     kept = {} if contract.path is not None else {"format": "json", "encoding": "utf-8", "records": None}
@@ -67,6 +70,8 @@ def layout_of(source: Source) -> Layout:
 
 
 class FileReader:
+    """Reads one source's files and pushes as batches of typed records."""
+
     def __init__(self, source: Source, timezone: str, scratch: Path) -> None:
         contract, self._layout = (
             source.contract,
@@ -76,7 +81,10 @@ class FileReader:
         self._types = {name: arrow_type(column) for name, column in contract.columns.items()}
 
     def read(self, path: Path, name: str, day: date, unknown: dict[str, None]) -> Iterator[RecordBatch]:
-        """Raises BadFile. The columns that the contract lacks are added to `unknown`."""
+        """Yield the records of a file that was delivered for `day`. Raises BadFile.
+
+        The titles of columns that the contract lacks are added to `unknown`.
+        """
         for table in read_file(path, name, self._layout, self._scratch):
             # Pushed rows come a few at a time, and any of them may leave out what is null.
             yield from self._read(table, None if self._contract.push else day, unknown)
@@ -87,7 +95,10 @@ class FileReader:
             yield from self._read(table, None, {})
 
     def read_request(self, content: bytes) -> tuple[list[RecordBatch], Conventions]:
-        """Read newly pushed lines. Under the conventions returned, each is read the same again, in any company."""
+        """Return the records of a new push, and the conventions by which its numbers and dates were read.
+
+        Under those conventions each line reads the same later, whatever other lines it is stored with.
+        """
         contract, batches = self._contract, list(read_request(content, self._layout))
         paths = (path for path, c in walk(contract.columns) if c.is_number or c.is_temporal)
         conventions = Conventions(tuple(paths), contract.decimal, contract.dates)
@@ -105,7 +116,7 @@ class FileReader:
         unknown: dict[str, None],
         converter: CellConverter | None = None,
     ) -> Iterator[RecordBatch]:
-        """With no `day`, no column counts as missing."""
+        """Yield one table's records. If `day` is None, missing columns are not an error."""
         binder = Binder(self._contract.columns)
         for batch in table:
             if batch.data_above and self._contract.skip_rows is None:
@@ -191,7 +202,7 @@ def _misfit(batch: Batch, fields: Any) -> str:
 
 
 def _untitled_with_values(batch: Batch) -> Iterator[str]:
-    """Apart from the first, which is an index that pandas wrote."""
+    """Yield a name for each untitled column that has values, except the first, which is taken for a pandas index."""
     for number, (title, cells) in enumerate(zip(batch.header, batch.columns, strict=False), 1):
         if number > 1 and not title.strip() and has_values(cells):
             yield f"(untitled, number {number})"

@@ -34,12 +34,14 @@ Locate = Callable[[Delivery, Path], Path]
 
 
 def days_of(moments: pa.Array, timezone: str) -> pa.Array:
+    """Return the day of each date or timestamp, in this time zone."""
     if pa.types.is_timestamp(moments.type) and moments.type.tz:
         moments = pc.local_timestamp(moments.cast(pa.timestamp("us", timezone)))
     return moments.cast(pa.date32(), safe=False)
 
 
 def row_schema(contract: Contract) -> pa.Schema:
+    """Return the Arrow schema of a source's rows: the contract's columns, the day and the row id."""
     columns = {name: arrow_type(column) for name, column in contract.columns.items()}
     return pa.schema({**columns, DAY: pa.date32(), ROW_ID: pa.int64()})
 
@@ -54,7 +56,10 @@ def typed(contract: Contract, stream: str, *others: str) -> str:
 
 
 def _unparsed(refusal: RefusedRecord) -> str:
-    """Half a surrogate pair is given as the text of its escape, since DuckDB refuses JSON that has one."""
+    """Return a refused record's original values as JSON.
+
+    Half of a surrogate pair is written as the text of its escape, since DuckDB refuses JSON that has one.
+    """
     return SURROGATE.sub(lambda half: "\\" + escaped(half[0]), to_json(refusal.unparsed))
 
 
@@ -63,9 +68,8 @@ class _Tally:
     """The unreadable rows of one day, by column and reason."""
 
     records: int = 0
-    rejected: list[int] = field(
-        default_factory=list
-    )  # the ids of pushed lines that were rejected as they came
+    # The ids of pushed lines that were rejected as they came.
+    rejected: list[int] = field(default_factory=list)
     rows: Counter[tuple[str | None, str]] = field(default_factory=Counter)
     row_ids: dict[tuple[str | None, str], list[int]] = field(default_factory=lambda: defaultdict(list))
     # The refused values that are common spellings of null. No other value may be quoted in a finding.
@@ -73,10 +77,10 @@ class _Tally:
 
 
 class RowStream:
-    """Read the rows to their end; then `findings` and `rejected_rows()` are complete.
+    """Reads deliveries as one stream of typed rows, each with its day and row id.
 
-    With `day_from`, each row goes to its own day, and rows of days not asked for are passed over
-    unless `every_day` is set.
+    `findings` and `rejected_rows()` are complete only once the stream has been read to its end. With `day_from`,
+    each row gets its own day, and rows of days not asked for are skipped unless `every_day` is set.
     """
 
     def __init__(
@@ -101,18 +105,20 @@ class RowStream:
         self._tallies: dict[date, _Tally] = defaultdict(_Tally)
         self.findings: list[Finding] = []
         self.erased: Counter[date] = Counter()  # records that `forget` took out
-        self.failure: Exception | None = None  # DuckDB, which pulls the rows, would lose its type
+        self.failure: Exception | None = (
+            None  # the original error, whose type DuckDB loses as it pulls the rows
+        )
 
     def rows(self) -> pa.RecordBatchReader:
         return pa.RecordBatchReader.from_batches(self._schema, self._batches())
 
     def query(self, connection: Connection) -> str:
-        """A query for the rows, which can be run once."""
+        """Return a query for the rows. It can be run only once."""
         connection.register("delivered", self.rows())
         return typed(self._source.contract, "delivered")
 
     def rejected_rows(self, connection: Connection) -> str | None:
-        """A query for the rows that were set aside, if any were."""
+        """Return a query for the rows that were set aside as unreadable, or None if there were none."""
         if self._writer is None:
             return None
         with self._rejected:
@@ -168,7 +174,7 @@ class RowStream:
             self._report_file(delivery, BadFile("unknown_column", note, title), Severity.WARNING)
 
     def _own_days(self, rows: RecordBatch, column: str, previous: pa.Scalar | None) -> pa.Array:
-        """A row whose day cannot be told is refused, under the day of its neighbour in the file."""
+        """Return each row's day under `day_from`. A row with none is refused, and filed under its neighbour's day."""
         days = days_of(rows.columns[column], self._timezone)
         if rows.erased:
             days = pc.coalesce(days, pa.array(map(rows.erased.get, range(rows.size)), pa.date32()))

@@ -41,22 +41,21 @@ class Sample:
 
 @dataclass
 class SampledFile:
-    """What one file was seen to have."""
+    """What the survey found in one file."""
 
     sample: Sample
     rows: int = 0
-    titles: dict[str, int] = field(
-        default_factory=dict
-    )  # its fields in the table, and how many rows have each
+    # Its fields in the table, and how many rows have each.
+    titles: dict[str, int] = field(default_factory=dict)
     is_whole: bool = True  # whether it was read to its end
 
 
 @dataclass
 class SurveyedFeed:
-    """What a feed's files were seen to have."""
+    """What the survey found in all of a feed's files."""
 
     table: ColumnSurvey = field(default_factory=ColumnSurvey)
-    settings: dict[str, Any] = field(default_factory=dict)  # those by which a contract would read them
+    settings: dict[str, Any] = field(default_factory=dict)  # the contract settings needed to read them
     files: list[SampledFile] = field(default_factory=list)
     unreadable: dict[Sample, str] = field(default_factory=dict)  # with the reason
     not_keys: set[str] = field(default_factory=set)  # the fields with a null or a repeated value in some file
@@ -76,10 +75,10 @@ def survey_files(
         said = str(problem).replace("as 'sheet'", "with --sheet")
         said = said.replace("set 'encoding' in the contract", "name it with --encoding")
         raise HeadwaterError(f"{samples[0].path} {said}.") from None
-    places = {
+    given = {
         name: value for name, value in (("records", layout.records), ("encoding", encoding)) if value
     } | sheets
-    return replace(surveyed, settings=surveyed.settings | surveyed.table.context().settings | places)
+    return replace(surveyed, settings=surveyed.settings | surveyed.table.context().settings | given)
 
 
 class _Surveyor:
@@ -139,7 +138,7 @@ class _Surveyor:
         self._work += min(work, MAX_WORK_PER_FILE)
 
     def _take_settings(self, batch: Batch) -> None:
-        """The first file decides how files are read, but any may show a footer."""
+        """Record the settings that a batch proposes. Only the first file sets them, but any may add to `footer`."""
         settings = self._found.settings
         for name, value in batch.proposed.items():
             if name == "footer":
@@ -191,7 +190,7 @@ def _proposed_sheets(path: Path, choice: str | None) -> dict[str, Any]:
 
 
 def _letters(title: str) -> str:
-    """Return what `Province/State`, `provinceState` and `province_state` have in common."""
+    """Return a title normalised, so that `Province/State`, `provinceState` and `province_state` are equal."""
     return re.sub(r"[\s_./-]", "", title.casefold())
 
 

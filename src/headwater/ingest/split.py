@@ -1,4 +1,4 @@
-"""What a file of many days holds for each of them, so that a longer history rebuilds only what differs."""
+"""Summarises, day by day, a file that holds many days, so that a new export rebuilds only the days that differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,13 +20,15 @@ from headwater.state.documents import remembered
 
 @dataclass(frozen=True)
 class Contents:
+    """The days that one file has rows for. An unreadable file has none."""
+
     readable: bool = True
-    days: dict[date, tuple[int, int]] = field(
-        default_factory=dict
-    )  # each day's rows, and the sum of their hashes
+    # Each day's rows, and the sum of their hashes.
+    days: dict[date, tuple[int, int]] = field(default_factory=dict)
 
 
 def contents_of(lake: Lake, source: Source, timezone: str, delivery: Delivery, locate: Locate) -> Contents:
+    """Return each day's row count and checksum in a file. The result is cached by the file's hash and the contract."""
     key = digest("days", delivery.sha256, sorted(source.table.code.items()))
     return remembered(lake.database, Contents, key, lambda: _read(lake, source, timezone, delivery, locate))
 
@@ -63,7 +65,7 @@ def rows_lacking(
 
 
 def _read(lake: Lake, source: Source, timezone: str, delivery: Delivery, locate: Locate) -> Contents:
-    # Under the earliest of days, no column with a `since` is missed; each day's own load checks those.
+    # As of `OPEN_START`, no column with a `since` is required. Each day's own load checks those.
     stream = RowStream(lake, source, timezone, {OPEN_START: [delivery]}, locate, every_day=True)
     days: dict[date, tuple[int, int]] = {}
 

@@ -42,7 +42,7 @@ class ValueSource:
 
 @dataclass(frozen=True)
 class SurveyContext:
-    """What bears on one column's proposal from the table as a whole."""
+    """The facts about a whole table that affect the proposal for each of its columns."""
 
     settings: dict[str, str]  # the contract's `decimal` and `dates`, which a column need not repeat
     has_decimal_commas: bool
@@ -55,7 +55,7 @@ class ColumnSurvey:
     values: int = 0
     types: list[str] = field(default_factory=lambda: list(_TYPES))  # those that every value fits
     doubts: dict[str, str] = field(default_factory=dict)  # why dates need a setting first
-    # By a format that has types: each type, and whether it came with any values.
+    # The types that the files themselves declare, as Parquet does, and whether each came with any values.
     declared: dict[str, bool] = field(default_factory=dict)
     markers: set[str] = field(default_factory=set)
     numbers: NumberSurvey = field(default_factory=NumberSurvey)
@@ -64,9 +64,8 @@ class ColumnSurvey:
     styles: set[str] = field(default_factory=set)  # the orders of day and month that values prove
     likely_styles: set[str] = field(default_factory=set)  # those that only the column as a whole points to
     shapes: set[str] = field(default_factory=set)
-    fields: "dict[str, ColumnSurvey]" = field(
-        default_factory=dict
-    )  # by the title under which each was first seen
+    # By the title under which each was first seen.
+    fields: "dict[str, ColumnSurvey]" = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)  # that title, by the `header_key` of each spelling
     aliases: list[str] = field(default_factory=list)
     item: "ColumnSurvey | None" = None
@@ -78,7 +77,7 @@ class ColumnSurvey:
         return self.fields.setdefault(known, ColumnSurvey())
 
     def tell_apart(self, keys: Iterable[str]) -> None:
-        """Give a field of its own to each key of one object that would otherwise bind as another does."""
+        """Keep keys of one object as separate fields if they differ only in ways that `header_key` ignores."""
         first: dict[str, str] = {}
         for key in keys:
             if (other := first.setdefault(header_key(key), key)) != key:
@@ -200,12 +199,13 @@ class ColumnSurvey:
         return True
 
     def everything(self) -> "Iterable[ColumnSurvey]":
+        """Yield this survey and those of all the fields and items nested in it."""
         yield self
         for inner in (*self.fields.values(), *([self.item] if self.item else ())):
             yield from inner.everything()
 
     def context(self) -> SurveyContext:
-        """Return what a table's columns share. A style is the contract's only if no column doubts or differs."""
+        """Return the settings that a table's columns share. One counts only if no column is unclear or differs."""
         numbers = [column.numbers for column in self.everything() if "double" in column.types]
         has_commas = any("," in seen.marks and not seen.has_lists for seen in numbers)
         numbers = [seen for seen in numbers if has_commas or not seen.has_lists]

@@ -1,4 +1,4 @@
-"""Arrow arrays that have a type of their own in the file, as Parquet's columns do."""
+"""Helpers for Arrow arrays that come typed from the file, as Parquet's columns do."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -34,7 +34,7 @@ def widen_floats(cells: pa.Array) -> pa.Array:
 
 
 def are_all_within_years(cells: pa.Array) -> bool:
-    """Whether all dates and timestamps, at any depth of cells of a contract's type, are ones that Python holds."""
+    """Whether every date and timestamp in the cells, at any depth, lies in the years 1 to 9999."""
     return all(is_within_years(leaf) for leaf in _leaves(cells) if pa.types.is_temporal(leaf.type))
 
 

@@ -45,6 +45,7 @@ _ARROW_TYPES = {
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# The range of a Python date, in days since 1970.
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _EXACT = Context(prec=1100)
 _ARROW_KNOWS_CLOCKS_UNTIL = 2037
@@ -70,6 +71,8 @@ def is_within_years(values: pa.Array) -> bool:
 
 @dataclass(frozen=True)
 class Converted:
+    """A converted column, and the reasons for any values that were refused."""
+
     values: pa.Array
     problems: pa.Array | None = None  # why each value was refused, and null where it was not
 
@@ -82,14 +85,17 @@ class Writing:
     null_values: Sequence[str] = ()  # in columns that are not text
     decimal: str | None = None
     dates: str | None = None
-    # Files are parted by semicolons where the comma is the decimal mark, so there 1.234 is in doubt.
+    # Semicolon-separated files come from where the comma is the decimal mark, so 1.234 is ambiguous in them.
     doubts_dots: bool = False
-    # The styles by column, if they are not to be learnt. Each value is then read the same in any company.
+    # Fixed styles by column, instead of learnt ones. A value then reads the same whatever values are beside it.
     styles: Mapping[str, Sequence[str]] | None = None
 
 
 class Converter:
-    """Converts the batches of one file, and remembers how the file writes its numbers and dates."""
+    """Converts the text columns of one file, batch by batch.
+
+    It remembers each column's style: the decimal mark, or the order of day and month, that its values have shown.
+    """
 
     def __init__(self, columns: Mapping[str, Column], writing: Writing) -> None:
         self._columns, self._writing = columns, writing
@@ -147,7 +153,7 @@ class Converter:
             self.styles[name].update(styles)
 
     def _cast(self, name: str, text: pa.Array) -> pa.Array | None:
-        """The column by Arrow's strict cast, or None where that could be anything but exact."""
+        """Return the column by Arrow's fast, strict cast, or None if that fails or might not be exact."""
         column = self._columns[name]
         kind = arrow_type(column)
         if text.null_count == len(text):
@@ -174,7 +180,7 @@ class Converter:
         return values
 
     def _respelled(self, name: str, text: pa.Array) -> pa.Array:
-        """With 13.01.2026 and 1,5 in plain form, if the contract or the column itself has settled the style."""
+        """Return the text with values such as 13.01.2026 and 1,5 in plain form, if the column's style is settled."""
         column = self._columns[name]
         declared = self._declared(column)
         styles = {declared} if declared else self.styles[name]
@@ -204,7 +210,7 @@ class Converter:
         return pc.assume_timezone(local, column.timezone or self._writing.timezone).cast(arrow_type(column))
 
     def _read(self, name: str, text: pa.Array) -> dict[str, Mapping[str, Any] | BadValue]:
-        """Every reading of each distinct value, by style. A value with only one is evidence of its style."""
+        """Return every reading of each distinct value, by style. A value with only one reading reveals the style."""
         column = self._columns[name]
         found: dict[str, Mapping[str, Any] | BadValue] = {}
         for value in text.unique().drop_null().to_pylist():
@@ -240,7 +246,7 @@ class Converter:
         doubts_dots: bool,
     ) -> Converted:
         column, styles = self._columns[name], self.styles[name]
-        # With nothing to go by, a point is a decimal mark, unless a comma is about.
+        # With no other evidence a point is the decimal mark, unless commas have been seen.
         takes_points = not styles and column.is_number and not column.is_whole and not doubts_dots
         if self._writing.styles is None and any("," in value for value in found):
             takes_points = False
@@ -284,6 +290,7 @@ def _refuse_unsigned(read: Converted, is_unsigned: pa.Array, sign: str) -> Conve
 
 
 def fit_number(column: Column, number: Decimal) -> int | float | Decimal:
+    """Return a number as the column's type. Raises BadValue if it does not fit."""
     kind = arrow_type(column)
     if column.type == "double":
         near = float(number)

@@ -55,7 +55,7 @@ class Absences:
         if not self._delivered or len({d.weekday() for d in past if d in self._delivered}) == 7:
             return None
         holidays = [d for d in past if is_due(calendar, d) and holiday_on(self._country, d)]
-        # A market is open on some holidays, so the last time of this one says more than the others do.
+        # A market is open on some holidays, so the last occurrence of this one says more than other holidays do.
         telling = [d for d in holidays if holiday_on(self._country, d) == name][-1:] or holidays
         return None if telling and self._delivered.issuperset(telling) else name
 
@@ -72,7 +72,10 @@ class Absences:
 
 
 def all_waiting(database: Database, pipeline: str, days: Sequence[date]) -> list[Outcome]:
-    """Return the days' outcomes if every one is waiting. A range of other days never takes a waiting one along."""
+    """Return the days' outcomes if every one is waiting, and otherwise none.
+
+    So approving a range of held days never approves a waiting day by accident.
+    """
     waiting = {o.day: o for o in outcomes.unsettled(database, pipeline) if o.status is Status.WAITING}
     return [waiting[day] for day in days] if waiting.keys() >= set(days) else []
 
@@ -80,7 +83,7 @@ def all_waiting(database: Database, pipeline: str, days: Sequence[date]) -> list
 def approve_absence(
     database: Database, graph: Graph, waiting: Sequence[Outcome], decision: Decision
 ) -> list[Finding]:
-    """Put on the record that what these days wait for will not come, and return what that is."""
+    """Record that the deliveries these days wait for will not come, and return the findings that this waives."""
     if decision.rejects:
         raise UsageError(
             f"{waiting[0].day} is waiting, so there is nothing to reject. If no delivery will come, approve the day."
@@ -94,7 +97,7 @@ def approve_absence(
                     f"{outcome.day} waits for {source}, a snapshot, and cannot be built without a version of it. "
                     "Deliver one, or set `optional: true` in its contract."
                 )
-            # It is for no bytes, so it lapses when some come.
+            # The approval is for empty content, so it lapses if a delivery comes.
             records.append(Approval(outcome.pipeline, outcome.day, finding, {source: ""}, *who))
     with database.transaction() as connection:
         approvals.record(connection, records)

@@ -1,4 +1,4 @@
-"""What a pipeline's sources hold, or should hold, that its tables lack."""
+"""Finds what a pipeline's tables lack: late files, changed files and skipped days."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,22 +17,26 @@ from headwater.project.days import OPEN_END, OPEN_START, shift
 from headwater.state import outcomes, runs
 from headwater.state.runs import Run
 
-# A source that must be asked for each day is asked for so many skipped ones. Earlier ones are for a backfill.
+# How far back a database or an API is asked for skipped days. Earlier ones need a backfill.
 _SKIPPED_DAYS_ASKED_FOR = 31
 
 
 class LeftOutReason(StrEnum):
+    """Why something that a source has, or should have, is not in its table."""
+
     NOT_LOADED = "not_loaded"  # there are files or rows for days that the table lacks
     CHANGED = "changed"  # the files of published or held days have changed
     SKIPPED = "skipped"  # no run has taken these days, and no file has come for them
     NO_DAY = "no_day"  # files that match the path, but whose day cannot be told
     NEW_SNAPSHOT = "new_snapshot"  # an undated snapshot has changed, and waits for the next new day
     NOT_ASKED = "not_asked"  # a run used the kept answers of a database or an API for these days
-    UNREACHABLE = "unreachable"  # the place could not be listed
+    UNREACHABLE = "unreachable"  # the source's files could not be listed
 
 
 @dataclass(frozen=True)
 class LeftOut:
+    """Days or files that are missing from the tables for one reason, as `status` and a run report them."""
+
     cause: LeftOutReason
     source: str | None  # None if it is about the whole pipeline
     days: tuple[date, ...] = ()
@@ -41,19 +45,21 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class _News:
-    """A day for which a source has something other than what the lake has."""
+    """A source's new or changed delivery for one day."""
 
     arrived: float = 0
     is_change: bool = False
 
 
 class Backlog:
+    """Compares what a pipeline's sources have with what is published or held."""
+
     def __init__(self, base: Draft, coverage: Coverage) -> None:
         self._base, self._coverage = base, coverage
         self._found: dict[str, dict[date, _News]] = {}
 
     def late_days(self, feed: Feed, run: Run) -> set[date]:
-        """The earlier days that a run takes besides its own: late, corrected, waiting and skipped ones."""
+        """Return the earlier days that a run should take besides its own: late, corrected, waiting and skipped ones."""
         contract, last = feed.contract, run.days[-1]
         if contract.late_days == 0 or not contract.tells_days:
             return set()
@@ -72,7 +78,7 @@ class Backlog:
         return {day for day in late if since <= day < last}.difference(run.days)
 
     def left_out(self, feed: Feed, through: date = OPEN_END) -> Iterator[LeftOut]:
-        """All that a source has and the lake lacks, up to a day. A database or an API is not asked."""
+        """Yield what a source has and the lake lacks, up to a day. A database or an API is not queried."""
         contract = feed.contract
         if not contract.tells_days:
             if contract.is_listed and (files := feed.changed_snapshot()):
@@ -92,14 +98,17 @@ class Backlog:
             yield LeftOut(LeftOutReason.NO_DAY, feed.name, details=tuple(undated))
 
     def _is_history(self, day: date, news: _News) -> bool:
-        """What was there before the pipeline first ran, for days before its first, is for a backfill to ask for."""
+        """Whether a delivery predates the pipeline: it is for a day before the first, and came before the first run.
+
+        Such history is loaded only by a backfill.
+        """
         if day >= self._coverage.first or day in self._coverage.unsettled:
             return False
         return day < self._first_settled and news.arrived <= self._first_start
 
     @cached_property
     def _first_settled(self) -> date:
-        """The first day that a run published. Snapshots, and a contract with a new name, do not show it."""
+        """The first day that a run published. The tables do not show it for snapshots, or for a renamed contract."""
         return outcomes.first_settled_day(self._base.lake.database, self._coverage.pipeline) or OPEN_END
 
     @cached_property
@@ -107,7 +116,7 @@ class Backlog:
         return runs.first_start(self._base.lake.database, self._coverage.pipeline)
 
     def _worth_asking_for(self, feed: Feed, recent: set[date], first: date) -> set[date]:
-        """Of a source that cannot be listed: recent days whose answers differ, and days that have had none."""
+        """Return the days to ask a database or an API for: recent ones whose answers changed, and unanswered ones."""
         coverage = self._coverage
         begun = {day for day in recent if day in coverage.published or coverage.held(day)}
         waiting = {day for day in coverage.unsettled if not coverage.held(day)}
@@ -115,7 +124,7 @@ class Backlog:
         return waiting.union(self._examine(feed, begun), skipped)
 
     def _news(self, feed: Feed, also: set[date], through: date) -> dict[date, _News]:
-        """Of all that a source lists, and of the days `also`, those that have something new."""
+        """Return the days with a new or changed delivery, among those that the source lists and those in `also`."""
         if feed.name not in self._found:
             if isinstance(feed, SplitFeed):
                 days = feed.days_with_rows().union(
@@ -128,7 +137,7 @@ class Backlog:
         return self._found[feed.name]
 
     def _listed_news(self, feed: Feed, also: set[date], through: date) -> dict[date, _News]:
-        """Only files that have been touched since some run read them are read again."""
+        """Return the days with new or changed files. A file is read again only if its stamp has changed."""
         listed: dict[date, list[ListedFile]] = defaultdict(list)
         for file in feed.fetcher.listing():
             if file.day and file.day <= through:
@@ -138,7 +147,7 @@ class Backlog:
         if feed.contract.push and feed.fetcher.connector.scratch:
             return {
                 day: _News() for day in listed if not self._coverage.held(day)
-            }  # to read them would seal them
+            }  # fetching pushed rows would seal them, which `status` must not do
         known = listed.keys() & taken
         hashes = feed.fetcher.known_hashes([file for day in known for file in listed[day]])
         touched = {
@@ -148,7 +157,7 @@ class Backlog:
         return new | self._examine(feed, touched | also)
 
     def _taken(self, feed: Feed) -> Mapping[date, str]:
-        """By day, the content that is held or else published."""
+        """Return each day's content digest: the held one if there is one, or else the published one."""
         partitions = self._base.base.partitions(feed.name, self._base.list_untracked(feed.name))
         held = filter(None, map(self._coverage.held, self._coverage.unsettled))
         return {partition.day: partition.content for partition in partitions} | {
@@ -176,7 +185,7 @@ class Backlog:
 def with_skipped(
     found: Sequence[LeftOut], coverage: Coverage, through: date, taken: Collection[date] = ()
 ) -> tuple[LeftOut, ...]:
-    """Add the gaps for which no source has anything."""
+    """Return `found` plus the skipped days up to `through`: those that were never run and have no files."""
     named = {day for item in found for day in item.days}.union(taken)
     skipped = tuple(day for day in coverage.skipped(OPEN_START, through) if day not in named)
     return (*found, LeftOut(LeftOutReason.SKIPPED, None, skipped)) if skipped else tuple(found)

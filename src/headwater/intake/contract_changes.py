@@ -23,6 +23,7 @@ class ContractChange:
     dropped: bool  # a published column is gone, and no alias stands for it
 
     def refusal(self, cause: str) -> ProjectError:
+        """Return the error for an edit under which the published days cannot be loaded again."""
         table = self.source.table
         return ProjectError(
             f"{table.file}: the days that {table.name} has cannot be loaded again under this contract: {cause}. "
@@ -31,13 +32,17 @@ class ContractChange:
         )
 
     def check_is_one_day(self, files: Sequence[Delivery], pattern: str) -> None:
-        """A copy of the whole table, loaded as a day's rows, would count them once for every copy."""
+        """Raise if a former snapshot's files do not match the daily path.
+
+        A copy of the whole table, loaded as one day's rows, would count each row once for every copy.
+        """
         for file in files:
             if not fnmatch(file.file, pattern.replace("**/", "*")):
                 raise self.refusal(f"{file.file} holds the whole table, and not the rows of one day")
 
 
 def change_of(base: Draft, source: Source) -> ContractChange | None:
+    """Return how the contract has changed since its table was last published, or None if it has not."""
     name, contract, lake = source.table.name, source.contract, base.lake
     if not base.has(name) or not (days := base.list_untracked(name)):
         return None
@@ -57,11 +62,13 @@ def change_of(base: Draft, source: Source) -> ContractChange | None:
 
 
 def _terms(code: Mapping[str, str]) -> tuple[str, str | None]:
-    """Of a source's code, the contract and the project's time zone. Its suite and tests change no value."""
+    """Return the parts of a source's code that affect its values: the contract and the project's time zone."""
     return next(text for file, text in code.items() if file.startswith("sources/")), code.get("timezone")
 
 
 def _splits_otherwise(published: Mapping[str, str], source: Source) -> bool:
+    """Whether `day_from` may now put a row on another day than it did under the published contract."""
+
     def rule(code: Mapping[str, str]) -> tuple[object, ...]:
         text, timezone = _terms(code)
         settings = json.loads(text)

@@ -13,7 +13,10 @@ from headwater.state.outcomes import Outcome, Status
 
 
 class Coverage:
-    """A pipeline's days in one release. It only suggests which days to look at, so it notes no reads."""
+    """A pipeline's published, held and waiting days in one release.
+
+    It only suggests which days to look at, so its reads are not added to the run's read set.
+    """
 
     def __init__(self, base: Draft, pipeline: str, sources: Sequence[Source]) -> None:
         self._base, self.pipeline = base, pipeline
@@ -22,6 +25,7 @@ class Coverage:
 
     @cached_property
     def unsettled(self) -> dict[date, Outcome]:
+        """The outcomes of the held and waiting days."""
         return {
             outcome.day: outcome for outcome in outcomes.unsettled(self._base.lake.database, self.pipeline)
         }
@@ -32,7 +36,10 @@ class Coverage:
 
     @cached_property
     def published(self) -> set[date]:
-        """The days of its daily and merge sources. A snapshot may be dated on a day that was never run."""
+        """The published days of the daily and merge sources.
+
+        Snapshots do not count, since one may be dated on a day that was never run.
+        """
         return {day for source in self._daily for day in self._base.list_untracked(source.table.name)} - {
             UNDATED
         }
@@ -58,12 +65,12 @@ class Coverage:
         return min(self.published.union(filter(self.held, self.unsettled)), default=OPEN_END)
 
     def skipped(self, first: date, last: date) -> list[date]:
-        """The days of a span on which a delivery was due, and that were never run although an earlier one was."""
+        """Return the days in a range that were due a delivery and never run, although an earlier day was."""
         first = max(first, self.first)
         calendars = {source.contract.delivered for source in self._daily}
         days = (shift(first, n) for n in range((last - first).days + 1))
         never_run = (day for day in days if day not in self.published and day not in self.unsettled)
         due = [day for day in never_run if any(is_due(calendar, day) for calendar in calendars)]
-        # A stray row of 1970 is published too, but the days after it were never the scheduler's to run.
+        # One stray row dated 1970 publishes that day, but the days before the first run were not skipped.
         began = runs.first_day(self._base.lake.database, self.pipeline) if due else first
         return [day for day in due if day >= began]

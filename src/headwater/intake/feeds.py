@@ -1,4 +1,4 @@
-"""One source over a run: which files each day takes from it."""
+"""Decides which of one source's files each day of a run loads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ from headwater.state.partitions import Partition
 
 @dataclass(frozen=True)
 class Arrival:
-    """What a day takes from one source. With no `content`, nothing came and nothing had to."""
+    """The files that one day loads from one source. An empty `content` means that none came and none had to."""
 
     day: date
     files: tuple[Delivery, ...] = ()
@@ -35,13 +35,13 @@ class Arrival:
     findings: tuple[Finding, ...] = ()
     arrived: float = 0
     is_there: bool = False  # its files are still where they were delivered
-    undated: bool = False  # a snapshot's new bytes, which take their date from the run
+    undated: bool = False  # a new version of a snapshot whose path has no date; the run gives it one
     may_lack: tuple[str, ...] = ()  # columns that the contract gained after these files were loaded
 
 
 @dataclass(frozen=True)
 class FeedRequest:
-    """What a run wants of a source."""
+    """The days that a run wants from a source, and how it wants them fetched."""
 
     days: tuple[date, ...]  # those that it was asked for, as opposed to late ones
     refetch: bool = False
@@ -52,12 +52,12 @@ class FeedRequest:
 
 
 def content_of(hashes: Sequence[str]) -> str:
-    """A digest of a day's files. The same bytes under two names are one delivery."""
+    """Return a digest of a day's files. The same bytes under two names count once."""
     return digest(*sorted(set(hashes))) if hashes else ""
 
 
 class Feed:
-    """A source whose deliveries each belong to one day."""
+    """One source during a run, for a source whose files each belong to one day."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Feed:
         return self.contract.load == "snapshot"
 
     def arrival(self, day: date) -> Arrival | None:
-        """None if the day must wait. Files that are new to the lake have no id yet."""
+        """Return what the day loads, or None if it must wait. Files that are new to the lake have no id yet."""
         contract, found = self.contract, self._find(day)
         if found is None and self.is_snapshot:
             return Arrival(UNDATED, findings=self._absence(day)) if contract.optional else None
@@ -108,22 +108,22 @@ class Feed:
 
     @cached_property
     def _first_delivery(self) -> date:
-        """The first day that has rows in the lake or the place, or `OPEN_START` if none has."""
+        """The first day that has rows, in the lake or at the source, or `OPEN_START` if none has."""
         partitions = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
         return min(self.days_with_rows().union(p.day for p in partitions if p.content), default=OPEN_START)
 
     def days_with_rows(self) -> set[date]:
-        """The days for which the place is known to have something, without asking for each."""
+        """Return the days that the source's listing has files for. It is empty for a database or an API."""
         return {file.day for file in self.fetcher.listing() if file.day} if self.contract.is_listed else set()
 
     def missing(self, day: date) -> str:
-        """What a waiting day lacks."""
+        """Return the message that says what a waiting day lacks."""
         if self.contract.push:
             return "no row has been pushed for this day"
         return f"no file matches {self.fetcher.connector.describe(day)}"
 
     def loaded(self, partition: Partition) -> Arrival:
-        """The kept files from which a published day was loaded."""
+        """Return the kept files from which a published partition was loaded."""
         known = deliveries.lookup(self._base.lake.database, partition.deliveries)
         files = tuple(known[number] for number in partition.deliveries)
         return Arrival(partition.day, files, partition.content, may_lack=self._may_lack(partition))
@@ -134,7 +134,10 @@ class Feed:
         return change_of(self._base, self.source)
 
     def replay(self) -> dict[date, Arrival]:
-        """What every published day takes under a changed contract. It raises ProjectError if that is unknown."""
+        """Return what each published day loads again after a change of contract; nothing if it is unchanged.
+
+        Raises ProjectError if the days cannot be loaded again.
+        """
         if self.change is None:
             return {}
         partitions = self._base.partitions(self.name, self._base.days(self.name))
@@ -159,7 +162,7 @@ class Feed:
         return found
 
     def changed_snapshot(self) -> tuple[str, ...]:
-        """The files of an undated snapshot, if they are not those of its latest version."""
+        """Return the names of an undated snapshot's files, if they differ from its latest and its held versions."""
         files = self.fetcher.fetch(None) if self._versions else ()
         held = (outcome.contents.get(self.name) for outcome in self._coverage.unsettled.values())
         known = {
@@ -169,7 +172,7 @@ class Feed:
         return () if content_of([file.sha256 for file in files]) in known else tuple(f.name for f in files)
 
     def may_ask(self, day: date) -> bool:
-        """Whether to look at the place for a day, or to go by its kept delivery.
+        """Whether to fetch a day from the source, rather than use its kept delivery.
 
         A database or an API answers with what it holds now, which for an old day is seldom what it held then.
         """
@@ -192,14 +195,17 @@ class Feed:
         return self._dated_snapshot(day) if self.contract.is_dated else self._undated_snapshot(day)
 
     def loaded_on(self, day: date) -> Arrival | None:
-        """What the day was loaded from, unless a change of contract gives it other rows of those files."""
+        """Return the files that a day was loaded from, or None if it has none or a new contract moves their rows."""
         partition = self._base.partition(self.name, day)
         if partition is None or not partition.content or (self.change and self.change.moves_rows):
             return None
         return self.loaded(partition)
 
     def _delivery(self, day: date, kept: Sequence[Kept], content: str | None = None) -> Arrival | None:
-        """The files that are there now, against those that the day was loaded from."""
+        """Return a day's arrival, by comparing the files that were just fetched with those it was loaded from.
+
+        If none were fetched, or they are the same, the loaded ones stand. Files that have gone give a finding.
+        """
         distinct = {file.sha256: file for file in reversed(kept)}
         content, before = content or content_of(list(distinct)), self.loaded_on(day)
         if not content or (before and before.content == content):
@@ -227,7 +233,7 @@ class Feed:
         return replace(found, findings=self._left_while_held(found))
 
     def doubts(self, held: Outcome) -> tuple[Finding, ...]:
-        """The findings that a held day's files may lack rows or repeat them, which the files alone do not show."""
+        """Return a held day's findings of missing or repeated rows. They cannot be found again from its kept files."""
         names = (
             "files_missing",
             "held_files_missing",
@@ -238,9 +244,9 @@ class Feed:
         return tuple(replace(f, approved=False) for f in own if f.check.name in names)
 
     def _left_while_held(self, found: Arrival) -> tuple[Finding, ...]:
-        """Report a held day that is corrected in fewer files than it had. A part may have been tidied away.
+        """Return a finding if a held day is corrected with fewer files than it had, as one may have been cleaned up.
 
-        Only to take a file out, or to send another in its place, is an ordinary way to mend a day.
+        Only removing a file, or replacing one with another, is an ordinary fix and gives no finding.
         """
         held = self._coverage.held(found.day)
         if held is None or self.contract.split_by or self.is_snapshot:
@@ -265,7 +271,10 @@ class Feed:
         return {file.name for file in kept}
 
     def _added_to(self, before: Arrival, answer: Arrival) -> Arrival:
-        """A merge deletes nothing, so a row that a later answer lacks, having been updated since, stays in its day."""
+        """Return a merge source's arrival with a new answer added to the day's earlier ones.
+
+        A merge deletes nothing, so a row that the new answer lacks, having been updated since, stays in its day.
+        """
         if not any(adds_rows(self._base.lake, new, before.files[-1]) for new in answer.files):
             return replace(before, is_there=True)
         earlier = (file for file in before.files if file not in answer.files)
@@ -284,7 +293,7 @@ class Feed:
         return self._delivery(dated, self.fetcher.fetch(dated) if self.contract.is_listed else ())
 
     def _undated_snapshot(self, day: date) -> Arrival | None:
-        """The source as it is now, if that may stand for the day. Otherwise, the version that the day read."""
+        """Return the source's current files if they may stand for the day, or else the version that the day read."""
         if not self._versions:
             found = self._delivery(UNDATED, self.fetcher.fetch(None))
             return found and replace(found, undated=True)
@@ -305,7 +314,10 @@ class Feed:
         return [dated for dated in days if dated != UNDATED]
 
     def _takes_the_present(self, day: date) -> bool:
-        """A new day does. A published one does only as a correction, or its history would be rewritten."""
+        """Whether an undated snapshot's current files may stand for this day.
+
+        They may for a new day. For a published day they may only as a correction, or history would be rewritten.
+        """
         request, latest = self._request, self._coverage.latest
         if day not in request.days or day < self._versions[-1]:
             return False
@@ -313,7 +325,10 @@ class Feed:
         return day > latest or request.refetch or is_correction
 
     def _may_lack(self, partition: Partition) -> tuple[str, ...]:
-        """A column that came as another went may be that one renamed, so the files must have it."""
+        """Return the columns that were added to the contract after this partition's files were loaded.
+
+        One that was added as another was dropped may be a rename, so the files are still required to have it.
+        """
         columns, had = self.contract.columns, self._base.lake.schema(partition.schema).names
         gained = columns.keys() - {*had, *self.contract.required}
         if gained and self.change and self.change.dropped:

@@ -1,4 +1,4 @@
-"""Asks a source's place what it holds, once for each question."""
+"""Calls a source's connector, and caches each answer so that a run sees one consistent state of the source."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class _Seen:
-    """What a place answered."""
+    """A connector's cached answer."""
 
     files: tuple[Kept, ...] = ()
     listing: tuple[ListedFile, ...] = ()
@@ -29,14 +29,14 @@ class _Seen:
 
 
 class Fetcher:
-    """The answers of one source's place. This one records nothing, so `status` can use it."""
+    """Caches one connector's answers in memory. It stores nothing, so `status` can use it."""
 
     def __init__(self, base: Draft, source: Source, connector: Connector) -> None:
         self._base, self._source, self.connector = base, source, connector
         self._seen: dict[str, _Seen] = {}
 
     def fetch(self, day: date | None) -> tuple[Kept, ...]:
-        """One day's files or, with None, all that there are."""
+        """Return one day's files, or all files if `day` is None. Raises StillArriving."""
 
         def look() -> _Seen:
             try:
@@ -53,21 +53,21 @@ class Fetcher:
         return self._once(lambda: _Seen(listing=tuple(self._ask(self.connector.listing))), "listing").listing
 
     def known_hashes(self, files: Sequence[ListedFile]) -> dict[ListedFile, str]:
-        """The hashes of those files that some run has read, and that have not been touched since."""
+        """Return the hashes of the files that an earlier run read and whose stamps have not changed since."""
         keys = {file: self._hash_key(file) for file in files if file.stamp}
         known = documents.recall_many(self._base.lake.database, str, keys.values())
         return {file: known[key] for file, key in keys.items() if key in known}
 
     def local_copy(self, sha256: str) -> Path | None:
-        """Where a file is, if it was fetched without being kept."""
+        """Return the path of a file that was fetched to scratch space instead of the lake, or None."""
         path = self.connector.scratch and self.connector.scratch / sha256
         return path if path and path.exists() else None
 
     def rely_on(self, files: Sequence[Delivery]) -> None:
-        """Put kept files on the run's record, so that they are not swept while it needs them."""
+        """Record that the run needs these kept files, so that cleanup does not delete them meanwhile."""
 
     def save(self) -> None:
-        """Pass what has been seen on to the run's other tasks, and to later runs."""
+        """Store the answers for the run's other tasks, and the files' hashes for later runs."""
 
     def _hash_key(self, file: Kept | ListedFile) -> str:
         return digest("hash", self._source.table.name, file.stamp)
@@ -93,7 +93,10 @@ class Fetcher:
 
 
 class RunFetcher(Fetcher):
-    """A run's fetcher. An answer stands for the whole run, so later tasks need not reach the place."""
+    """A fetcher that stores its answers in the run's build cache, so that later tasks need not reach the source.
+
+    Remote requests are retried.
+    """
 
     def __init__(
         self, base: Draft, source: Source, connector: Connector, run: Run, cache: BuildCache
@@ -129,7 +132,10 @@ class RunFetcher(Fetcher):
         return guarded(database, self._source.table, self.connector, request, force=self._run.force)
 
     def _overtaken_by(self, day: date | None) -> int:
-        """The last release in which a later run loaded these files. What this run saw before it may be older."""
+        """Return the last release in which a later run loaded these files, or 0.
+
+        It is part of the cache key, since what this run fetched before that release may be out of date.
+        """
         if not self._later_releases:
             return 0
         name = self._source.table.name

@@ -14,6 +14,8 @@ from headwater.project.settings import Settings
 
 @dataclass(frozen=True)
 class Late:
+    """A source whose delivery is overdue under its contract's `fresh_within`."""
+
     source: str
     day: date  # the latest day that is overdue
     due_at: datetime
@@ -23,7 +25,7 @@ class Late:
 def lateness(
     draft: Draft, source: Source, settings: Settings, now: datetime, held: Collection[date]
 ) -> Late | None:
-    """`held` are days whose files came, though they are not published."""
+    """Return how late a source is, or None if it is on time. The `held` days count as delivered."""
     allowed, name = source.contract.fresh_within, source.table.name
     if allowed is None:
         return None

@@ -35,11 +35,14 @@ def open_feed(
     request: FeedRequest,
     settings: Settings,
 ) -> Feed:
+    """Return the kind of feed that a source needs."""
     kind = SplitFeed if source.contract.split_by else Feed
     return kind(base, source, fetcher, coverage, request, settings)
 
 
 class Intake:
+    """The deliveries of one run. Call `take`, and then read which days are `ready` and which are `waiting`."""
+
     def __init__(
         self,
         base: Draft,
@@ -82,6 +85,7 @@ class Intake:
 
     @property
     def ready(self) -> list[date]:
+        """The days that wait for no source, in order."""
         return list(self._arrivals)
 
     @property
@@ -95,7 +99,10 @@ class Intake:
         )
 
     def arrivals(self, source: str, days: Sequence[date]) -> dict[date, Arrival]:
-        """What each of `days` reads, if they are the ones published."""
+        """Return what each day loads from a source, given that exactly these days are published.
+
+        That matters for an undated snapshot, whose new version takes the first of them as its date.
+        """
         found = {day: self._arrivals[day][source] for day in days}
         first = min((day for day, arrival in found.items() if arrival.undated), default=UNDATED)
         return {day: self._date(source, a, first) if a.undated else a for day, a in found.items()}
@@ -108,11 +115,11 @@ class Intake:
         return {source: arrival.files for source, arrival in self._arrivals.get(day, {}).items()}
 
     def contents(self, day: date) -> dict[str, str]:
-        """A digest of what each source delivered for the day."""
+        """Return a digest of what each source delivered for the day."""
         return {source: arrival.content for source, arrival in self._arrivals.get(day, {}).items()}
 
     def outcome_of_waiting(self, day: date) -> Outcome:
-        """A day that was held keeps its files, which may be nowhere else."""
+        """Return a waiting day's outcome. If it was held before it keeps its deliveries, which may exist nowhere else."""
         waiting = Outcome(self._run.pipeline, day, Status.WAITING, tuple(self.waiting[day]))
         earlier = self._unsettled.get(day)
         return (
@@ -123,7 +130,7 @@ class Intake:
         return source == self._run.repairs or any(map(self._run.takes_whole, self._run.days))
 
     def _take(self, day: date, *, is_late: bool) -> list[Finding]:
-        """Take in a day, or say what it waits for."""
+        """Collect a day's arrivals from all sources, and return findings for those that it must wait for."""
         found, waits = {}, []
         for name, feed in self.feeds.items():
             if self._run.from_kept or (name != self._run.repairs and not self._run.takes_whole(day)):
@@ -147,7 +154,10 @@ class Intake:
         return waits
 
     def _arrival(self, feed: Feed, day: date) -> Arrival | None:
-        """What is approved, or was rolled back, is what was held, even if its files have since been tidied away."""
+        """Return what a day loads from one source, or None if it must wait.
+
+        An approved or rolled-back day uses the files that were held, even if they have since left the source.
+        """
         is_decided = self._run.approving or day in self._undone
         # Asked again, a database or an API might answer with rows that no one has seen, or without some.
         keeps_answer = not feed.contract.is_listed and (self._run.approving or not feed.may_ask(day))
@@ -187,7 +197,7 @@ class Intake:
         return Arrival(day, files, held.contents[feed.name], undated=True)
 
     def _left_out(self, backlog: Backlog) -> tuple[LeftOut, ...]:
-        """What the run noticed, up to its last day, and does not take. `status` looks further."""
+        """Return what the run noticed, up to its last day, but does not load. `status` also looks at later days."""
         taken, last, found = {*self._arrivals, *self.waiting}, self._run.days[-1], []
         for feed in self.feeds.values():
             brought = [arrivals[feed.name] for arrivals in self._arrivals.values()]
@@ -205,7 +215,7 @@ class Intake:
         return with_skipped(found, self._coverage, last, taken)
 
     def _register(self) -> None:
-        """Give each new file its id. An undated snapshot's get theirs with their date."""
+        """Give each new file its delivery id. An undated snapshot's files get theirs later, with their date."""
         groups: list[dict[str, Arrival] | dict[date, Arrival]] = [
             *self._arrivals.values(),
             *self.replays.values(),

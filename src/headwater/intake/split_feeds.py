@@ -25,6 +25,8 @@ Share = tuple[int, int]  # a day's rows in one file: their number, and the sum o
 
 
 class SplitFeed(Feed):
+    """One source during a run, for a source whose rows are split into days by `day_from`."""
+
     @cached_property
     def _read(self) -> "dict[str, Contents]":
         """What each file that has been read was found to hold."""
@@ -55,7 +57,7 @@ class SplitFeed(Feed):
         return {day: self._find(day) or Arrival(day) for day in sorted(days)}
 
     def _find(self, day: date) -> Arrival | None:
-        """A day's rows in files of many days. An unreadable file might have any day's, so it holds them all."""
+        """Return the files that have rows for a day. An unreadable file might have any day's, so it holds every day."""
         shares, before, (first, last) = self._shares(day), self.loaded_on(day), self._span
         is_gap = first < day < last and is_due(self.contract.delivered, day) and not self.contract.optional
         is_gap = is_gap and not (shares or self._absences.excuse(day))
@@ -84,7 +86,7 @@ class SplitFeed(Feed):
         return replace(found, findings=tuple(findings))
 
     def _cut_off(self, day: date, exports: Collection[Kept]) -> Iterator[Finding]:
-        """Report the rows of an export's first day that came only with the export of the day before."""
+        """Yield a finding if an export's first day lacks rows that the previous export had for that day."""
         from headwater.ingest.split import rows_lacking
 
         there = {file.sha256 for file in (*self._present, *exports)}
@@ -106,7 +108,7 @@ class SplitFeed(Feed):
                 yield replace(finding, remark=f"{finding.remark}. {advice}")
 
     def _files_before(self, day: date) -> tuple[Delivery, ...]:
-        """The files of the last earlier day that is held or published."""
+        """Return the files of the nearest earlier day that is held or published."""
         held = {
             d: files for d, o in self._coverage.unsettled.items() if (files := o.deliveries.get(self.name))
         }
@@ -120,7 +122,10 @@ class SplitFeed(Feed):
         return loaded.files if loaded else ()
 
     def _shares(self, day: date) -> dict[Share, Kept]:
-        """The files that give a day its rows. One that was tidied away still does, unless a newer export can."""
+        """Return the files that have rows for a day, by their row count and checksum for it.
+
+        A kept file that has left the source still counts, unless a newer export replaces it.
+        """
         found = self._shares_in(self._present, day)
         if self.contract.is_dated or not (found or self.loaded_on(day)):
             found = self._shares_in(self._departed, day) | found
@@ -157,7 +162,7 @@ class SplitFeed(Feed):
 
     @cached_property
     def _departed(self) -> list[Kept]:
-        """The kept files that have left the place, and for which no other has come."""
+        """The kept files that have left the source, and that no other file has replaced."""
         pattern, present = self.contract.pattern, self._present
 
         def slot(file: Kept) -> date | str:

@@ -1,4 +1,4 @@
-"""Looks at a pipeline's sources for `status`, without keeping anything that it finds."""
+"""Inspects a pipeline's sources for `status`, without storing anything that it fetches."""
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -19,7 +19,7 @@ from headwater.project.settings import Settings
 def left_out(
     settings: Settings, base: Draft, pipeline: str, sources: Sequence[Source]
 ) -> tuple[LeftOut, ...]:
-    """The files, rows and days of a pipeline that are in no table, and that no hold accounts for."""
+    """Return the files and days of a pipeline that are neither published nor held."""
     coverage = Coverage(base, pipeline, sources)
     backlog, found = Backlog(base, coverage), list[LeftOut]()
     for source in sources:

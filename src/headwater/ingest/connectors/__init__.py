@@ -1,4 +1,23 @@
-"""Where deliveries come from: folders, object stores, SFTP, databases, HTTP and pushes."""
+"""Connectors fetch a source's files from where they are delivered: folders, object stores, SFTP, SQL, HTTP, pushes.
+
+A connector only gets bytes into the lake. Parsing, typing and deciding which days to load happen elsewhere.
+
+To add one:
+
+1. Give `Contract`, in `project/contracts.py`, the setting that selects it. Its `is_listed` must say whether the
+   files can be listed without being fetched, as a folder's can and an API's cannot.
+   Add the setting to `location_digest` in `ingest/erasing`, by which erasures follow a renamed source.
+2. Subclass `Connector` in a new module here, and implement `fetch(day)`. Store each file with `self._keep`, and
+   resolve `${SECRETS}` with `self.secrets`. Rows that do not come as a file are written as JSON Lines.
+3. Raise `Unavailable` for a fault that may pass, and `RequestRefused` for one that will not. Both are in
+   `ingest/fetch_errors.py`. The caller retries, and removes secrets from the message.
+4. Override `listing` if the files can be listed, `describe` and `origin` if the contract has no `path`, and `close`
+   if there is a connection to release.
+5. Return it from `open_connector`. Import it there, so that other commands do not load its libraries.
+
+`Api` in `http.py` is a short example. A file system that fsspec supports needs no new connector: `RemoteFiles`
+opens any `path` that is a URL other than HTTP.
+"""
 
 from headwater.ingest.connectors.connector import Connector
 from headwater.lake.store import Lake
@@ -7,6 +26,7 @@ from headwater.project.settings import Settings
 
 
 def open_connector(settings: Settings, lake: Lake, source: Source) -> Connector:
+    """Return the connector that a source's contract selects. The caller closes it."""
     contract = source.contract
     if contract.push:
         from headwater.ingest.connectors.pushed import Pushed

@@ -1,4 +1,7 @@
-"""Binds a day's bounds, so that a time with no zone is compared in the zone in which the contract reads it."""
+"""Binds `:start` and `:end` in a source's query.
+
+A time with no zone is compared in the zone in which the contract reads its column.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -42,13 +45,13 @@ class _Use:
         return all(isinstance(node, exp.Paren) for node in self.above(self.parameter))
 
     def above(self, node: exp.Expr) -> Iterator[exp.Expr]:
-        """The expressions between a node and the comparison."""
+        """Yield the expressions between a node and the comparison."""
         while (parent := node.parent) is not None and parent is not self.comparison:
             yield (node := parent)
 
 
 class Bounds:
-    """A contract's query, for a database whose times have types."""
+    """Runs a contract's query for one day, on a database that has date and time types."""
 
     problem: str | None = None  # why the query failed, where the database cannot say
 
@@ -138,7 +141,10 @@ class Bounds:
 
 
 class SqliteBounds(Bounds):
-    """SQLite has no type for times, and would compare their spellings. So both sides are first spelled in UTC."""
+    """Runs a contract's query for one day, on SQLite.
+
+    SQLite has no type for times, and would compare their text. So both sides are first rewritten in UTC.
+    """
 
     def execute(self, connection: sa.Connection, day: date | None) -> sa.CursorResult[Any]:
         uses = [use for use in self._uses if _compares_whole_times(use)]
@@ -250,7 +256,7 @@ def _compares_whole_times(use: _Use) -> bool:
 
 
 def _is_far_from(day: date, column: str) -> str:
-    """SQL for an ISO time so far from the day that its spelling decides, which spares a call to Python."""
+    """Return a SQL test for an ISO time so far from the day that comparing text will do, without calling Python."""
     near = f"{column} between '{shift(day, -3)}' and '{shift(day, 4)}'"
     return f"not {near} and {column} glob '[0-9][0-9][0-9][0-9]-[0-9][0-9]-*'"
 

@@ -1,4 +1,4 @@
-"""What every place does: name its deliveries, and keep their bytes in the lake."""
+"""The `Connector` base class, and the records that a connector returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,16 +19,18 @@ from headwater.state.deliveries import Delivery
 
 @dataclass(frozen=True)
 class Kept:
+    """A fetched file, which the lake stores under its content hash."""
+
     name: str
     sha256: str
     size: int
-    arrived: float = 0  # in seconds since 1970, where the place can tell
-    stamp: str = ""  # as in its listing
+    arrived: float = 0  # in seconds since 1970, if the connector can tell
+    stamp: str = ""  # the `stamp` of its `ListedFile`
 
 
 @dataclass(frozen=True)
 class ListedFile:
-    """A file that is there, known without reading it."""
+    """A file in a connector's listing, which has not been read."""
 
     name: str
     day: date | None  # the one in its path
@@ -37,7 +39,12 @@ class ListedFile:
 
 
 class Connector(ABC):
-    is_remote = True
+    """Fetches one source's files from where they are delivered, and stores them in the lake.
+
+    The docstring of this package says how to add one.
+    """
+
+    is_remote = True  # if so, a run retries its requests, behind a circuit breaker
 
     def __init__(self, settings: Settings, lake: Lake, source: Source) -> None:
         self._settings, self._lake, self._contract = settings, lake, source.contract
@@ -48,32 +55,35 @@ class Connector(ABC):
 
     @abstractmethod
     def fetch(self, day: date | None) -> list[Kept]:
-        """Keep one day's files or, with None, all that there are. It raises Unavailable or Refused."""
+        """Store one day's files, or all files if `day` is None, and return them.
+
+        An empty list means that nothing has been delivered. Raises the errors of `fetch_errors`.
+        """
 
     def dates(self) -> set[date]:
-        """The days that have something to deliver, for a place that has no files to list."""
+        """Return the days that have something to deliver, for a connector that has no files to list."""
         return set()
 
     def listing(self) -> list[ListedFile]:
-        """The files of every day, where they can be listed."""
+        """Return the files of all days, without reading them."""
         return [ListedFile(self.describe(day), day) for day in sorted(self.dates())]
 
     def describe(self, day: date | None) -> str:
-        """What `fetch` looks for, with no secret in it."""
+        """Return a path or pattern for what `fetch` looks for. It is shown to users, so it must hold no secret."""
         return self._contract.pattern.glob(day)
 
     def origin(self, files: Sequence[Delivery]) -> Origin:
-        """The datasets that these deliveries were read from, for lineage."""
+        """Return the datasets that these deliveries were read from, for lineage."""
         address = self._contract.http.url if self._contract.http else self.describe(None)
         if self._contract.is_listed or self._contract.sql:
             return Origin.at(address)
         return Origin.at(self.secrets.with_server(HTTP_PLACEHOLDER.sub("*", address)))
 
     def close(self) -> None:  # noqa: B027
-        pass
+        """Release any open connections."""
 
     def _keep(self, name: str, write: Callable[[Path], object], arrived: float = 0) -> Kept:
-        """Store what `write` puts at a path, under its content hash."""
+        """Store the file that `write` creates at the path it is given, under its content hash."""
         with self._lake.storage.workspace() as workspace:
             write(partial := workspace / "delivery")
             kept = Kept(name, file_digest(partial), partial.stat().st_size, arrived)

@@ -1,4 +1,4 @@
-"""The rows of a SQL query, kept as JSON Lines."""
+"""The connector for SQL databases."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +27,8 @@ _NOT_A_PATH = re.compile(r":memory:|\w{2,}:")
 
 
 class DatabaseQuery(Connector):
+    """Runs a contract's query, and keeps the resulting rows as one file of JSON Lines."""
+
     def fetch(self, day: date | None) -> list[Kept]:
         try:
             kept = self._keep(self.describe(day), lambda partial: self._write(partial, day))
@@ -47,7 +49,10 @@ class DatabaseQuery(Connector):
         return f"sql/{self._name}/{day or 'all'}.jsonl"
 
     def origin(self, files: Sequence[Delivery]) -> Origin:
-        """The tables were noted as the query ran, so a rebuild needs neither the database nor its secrets."""
+        """Return the tables that the query read.
+
+        They were recorded as it ran, so a rebuild needs neither the database nor its secrets.
+        """
         keys = [self._origin_key(file.sha256) for file in reversed(files)]
         noted = (documents.recall(self._lake.database, Origin, key) for key in keys)
         return next(filter(None, noted), None) or super().origin(files)

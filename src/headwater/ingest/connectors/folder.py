@@ -1,4 +1,4 @@
-"""Files on this machine."""
+"""The connector for local files."""
 
 import os
 import shutil
@@ -17,6 +17,8 @@ from headwater.project.paths import PathPattern
 
 
 class Folder(Connector):
+    """Copies the files that match a contract's `path` from a folder on this machine."""
+
     is_remote = False
 
     def fetch(self, day: date | None) -> list[Kept]:

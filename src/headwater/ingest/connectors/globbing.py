@@ -41,7 +41,10 @@ ListFolder = Callable[[str, "Wanted"], Iterable[Child]]
 
 @dataclass(frozen=True)
 class Wanted:
-    """The names that one part of a glob matches. Unfinished files match only if the part spells out their mark."""
+    """A filter for the names that one segment of a glob matches.
+
+    Hidden and unfinished files match only if the segment spells out their prefix or suffix, such as `.tmp`.
+    """
 
     part: str
 

@@ -1,4 +1,4 @@
-"""Files at HTTP addresses, and APIs that answer in pages of JSON."""
+"""The connectors for HTTP: single files, and APIs that answer in pages of JSON."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -36,7 +36,7 @@ class _Web(Connector):
 
 
 class Download(_Web):
-    """One file at an address."""
+    """Downloads one file from a URL. A 404 means that it has not been delivered yet."""
 
     def fetch(self, day: date | None) -> list[Kept]:
         address = self._contract.pattern.on(day or UNDATED)
@@ -51,7 +51,10 @@ class Download(_Web):
 
 
 class Api(_Web):
-    """Only the records are kept. The pages around them hold cursors and links, which change and can be secret."""
+    """Reads every page of a JSON API, and keeps the records as one file of JSON Lines.
+
+    The rest of each page is dropped: it holds cursors and links, which change and can be secret.
+    """
 
     def fetch(self, day: date | None) -> list[Kept]:
         return [self._keep(self.describe(day), lambda file: save_records(self._pages(day), file))]

@@ -1,4 +1,4 @@
-"""Reads PostgreSQL's values whole. One that Python has no exact type for is kept as the server's own text."""
+"""Reads PostgreSQL values without loss. A value that has no exact Python type is kept as the server's text."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -73,7 +73,7 @@ def conversions(
 
 
 def _amounts(places: int) -> Callable[[str], Decimal]:
-    """Money is written as the server's locale has it, but always with all of its decimal places."""
+    """Return a parser for `money` text, which follows the server's locale but always has all its decimal places."""
 
     def amount(text: str) -> Decimal:
         digits = tuple(int(character) for character in text if character.isdecimal())

@@ -1,4 +1,4 @@
-"""The rows that were pushed for a day, as files."""
+"""The connector for pushed rows."""
 
 from collections.abc import Collection, Iterator
 from datetime import date
@@ -11,10 +11,12 @@ from headwater.state.pushes import PushSegment
 
 
 class Pushed(Connector):
+    """Turns a source's accepted pushes into files, called segments, so that they load like any other delivery."""
+
     is_remote = False
 
     def fetch(self, day: date | None) -> list[Kept]:
-        """What has come since the day was last asked for becomes one more file."""
+        """Seal the pushes that came since the day's last fetch into one more segment, and return all its segments."""
         database = self._lake.database
         for waiting in pushes.latest(database, self._name):
             if day in (waiting, None):
@@ -23,7 +25,7 @@ class Pushed(Connector):
         return [Kept(file.file, file.sha256, file.size) for file in found]
 
     def dates(self) -> set[date]:
-        """Those with rows that are not published."""
+        """Return the days that have unpublished rows."""
         days = set(pushes.latest(self._lake.database, self._name))
         published = Draft(Published(self._lake, only=[self._name]))
         return days | {segment.day for segment in unpublished(published, self._name)}
@@ -32,6 +34,7 @@ class Pushed(Connector):
         return f"{pushes.folder(self._name, day)}/*.jsonl"
 
     def _seal(self, day: date) -> None:
+        """Write the day's waiting pushes to one new segment."""
         from headwater.ingest.formats.pushed import joined, sent_size, unpack
 
         database, sizes = self._lake.database, list[int]()
@@ -57,7 +60,7 @@ class Pushed(Connector):
 
 
 def unpublished(draft: Draft, source: str, segments: list[PushSegment] | None = None) -> list[PushSegment]:
-    """Of a source's segments, those whose rows a release lacks."""
+    """Return those of a source's segments whose rows the draft lacks."""
     database = draft.lake.database
     loaded = deliveries.lookup(
         database, (number for partition in draft.read(source) for number in partition.deliveries)
@@ -68,7 +71,10 @@ def unpublished(draft: Draft, source: str, segments: list[PushSegment] | None = 
 
 
 def stranded(draft: Draft, pushed: Collection[str]) -> dict[str, tuple[date, ...]]:
-    """Return the days with acknowledged rows that no run will take, by source. `pushed` are those that take pushes now."""
+    """Return, by source, the days with accepted rows that no run will load, as the source no longer takes pushes.
+
+    `pushed` names the sources that still do.
+    """
     database, found = draft.lake.database, {}
     for name in (name for name in pushes.sources(database) if name not in pushed):
         was_dropped = not draft.has(name) and listings.versions(database, name, None, 1)

@@ -27,7 +27,7 @@ _SCHEMA_ON_PATH = sa.text(
 
 
 def query_origin(connection: sa.Connection, query: str, dialect: str) -> Origin | None:
-    """Return None if the query reads no table, or if sqlglot or the database cannot say which."""
+    """Return the tables and columns that a query reads, or None if there are none or they cannot be determined."""
     with suppress(SqlglotError, sa.exc.SQLAlchemyError), warnings.catch_warnings():
         warnings.simplefilter("ignore", sa.exc.SAWarning)  # of types that SQLAlchemy does not know
         parsed = sqlglot.parse_one(replace_parameters(query, lambda name: "(null)"), dialect)
@@ -69,7 +69,7 @@ def _quoted(name: str, dialect: str) -> str:
 
 
 def _tables(query: exp.Expr) -> list[exp.Table]:
-    """The tables and views that it reads, without its own named subqueries and without table functions."""
+    """Return the tables and views that a query reads, leaving out its CTEs and table functions."""
     return [
         source
         for scope in traverse_scope(query)

@@ -1,4 +1,4 @@
-"""Files in object stores and on SFTP servers, through fsspec."""
+"""The connector for object stores and SFTP servers."""
 
 import shutil
 from collections.abc import Iterator
@@ -31,6 +31,8 @@ _WRONG_REQUEST = ("PermissionDenied", "HostKeyNotVerifiable", "NoCredentialsErro
 
 
 class RemoteFiles(Connector):
+    """Downloads the files that match a contract's `path` from any file system that fsspec supports."""
+
     def fetch(self, day: date | None) -> list[Kept]:
         with self._errors():
             return [self._take(name, info) for name, info in self._list(day).items()]

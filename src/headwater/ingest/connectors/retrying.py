@@ -24,13 +24,17 @@ OPEN_FOR = timedelta(minutes=15)
 
 
 class GaveUp(Exception):
-    """Not an Unavailable, so that retries around a whole delivery do not multiply those of one page."""
+    """A request failed on every attempt.
+
+    It is not an `Unavailable`, so that the retries of a whole delivery do not multiply those of one page.
+    """
 
     def __init__(self, last: Unavailable) -> None:
         self.last = last
 
 
 def with_retries(request: Callable[[], T]) -> T:
+    """Call `request`, retrying with exponential backoff while it raises `Unavailable`. Raises `GaveUp` at the end."""
     backoff = tenacity.wait_exponential_jitter(1, jitter=0.5)
 
     def asked(state: tenacity.RetryCallState) -> float:
@@ -55,7 +59,10 @@ def pause(seconds: float) -> None:
 def guarded(
     database: Database, table: Table, connector: Connector, request: Callable[[], T], *, force: bool
 ) -> T:
-    """Make a request of a remote place. Its errors leave here with no secret in them."""
+    """Call a remote connector with retries, behind the source's circuit breaker, which `force` bypasses.
+
+    Raises `ProjectError` or `TransientError`, with secrets removed from the message.
+    """
     breaker, now = breakers.failing(database).get(table.name), datetime.now(UTC)
     if breaker and breaker.open_until and breaker.open_until > now and not force:
         raise TransientError(

@@ -1,4 +1,4 @@
-"""Fills in ${NAME} from the environment and ${conn.ID} from Airflow, and takes the values out of messages again."""
+"""Resolves the secrets in a contract: ${NAME} from the environment, and ${conn.ID} from Airflow."""
 
 import re
 from contextlib import suppress
@@ -14,11 +14,14 @@ _SHORTEST_REDACTED = 4
 
 
 class Secrets:
+    """Fills in one contract's secrets, and remembers their values so that it can redact them from messages."""
+
     def __init__(self, settings: Settings, file: str) -> None:
         self._settings, self._file = settings, file
         self._shown_as: dict[str, str] = {}
 
     def fill(self, value: Any) -> Any:
+        """Return the value with every secret filled in, at any depth of lists and dictionaries."""
         if isinstance(value, dict):
             return {key: self.fill(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -26,7 +29,7 @@ class Secrets:
         return SECRET.sub(lambda match: self._look_up(match[1]), value) if isinstance(value, str) else value
 
     def fill_url(self, url: str) -> str:
-        """As `fill`, but a user name or password may hold any character."""
+        """Return the URL with its secrets filled in. Those in the user name and password are percent-encoded."""
         credentials = re.match(r"[\w+]+://[^/]*@", url)
         head = credentials[0] if credentials else ""
         escaped = SECRET.sub(lambda match: quote(self._look_up(match[1]), safe=""), head)
@@ -49,6 +52,7 @@ class Secrets:
         return f"{parts.scheme}://{server}{path}{url[written.end() :]}"
 
     def redact(self, text: str) -> str:
+        """Return the text with each secret that has been looked up replaced by its ${NAME}."""
         for value in sorted(self._shown_as, key=len, reverse=True):
             text = text.replace(value, self._shown_as[value])
         return text

@@ -37,7 +37,10 @@ class WebClient(requests.Session):
         self.headers.update(headers)
 
     def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-        """requests withholds only Authorization from another host. Any header of ours may be a key."""
+        """Drop all of the source's headers on a redirect to another host.
+
+        requests drops only Authorization, but any of them may hold a key.
+        """
         super().rebuild_auth(prepared_request, response)
         if self.should_strip_auth(response.request.url, prepared_request.url):
             for name in self.headers.keys() - requests.utils.default_headers().keys():
@@ -45,7 +48,10 @@ class WebClient(requests.Session):
 
     @contextmanager
     def answer(self, url: str, params: dict[str, Any]) -> Iterator[requests.Response]:
-        """Make one GET request. It raises Unavailable or Refused, also for a fault while the body is read."""
+        """Make one GET request, and yield the streaming response.
+
+        Raises `Unavailable` or `RequestRefused`, also for a fault while the body is being read.
+        """
         parts = urlsplit(url)
         host = parts.hostname
         if parts.username or parts.password:

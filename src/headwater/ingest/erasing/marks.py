@@ -1,4 +1,7 @@
-"""Tells a forgotten person's records by salted hashes: of their values or, in loose text, of their words."""
+"""Recognises an erased person's records by marks: salted hashes of their values.
+
+Where a record's columns cannot be told apart, hashes of the values' words are matched instead.
+"""
 
 import hashlib
 import re
@@ -15,7 +18,7 @@ from headwater.project.contracts import Source
 from headwater.project.errors import ProjectError
 from headwater.state.erasures import Mark, Phrase
 
-AT = "__at"  # in a query of records, which one each row is
+AT = "__at"  # the column that holds each record's number, in a query of records
 # An address or a decimal is one word, so that ann@x.org is not found in ann@x.org.uk, nor 42 in 42.50.
 WORD = re.compile(r"[\w@+]+(?:[-.'][\w@+]+)*")
 _VAGUE = re.compile(r".{,3}|[\d.]{,8}")
@@ -30,12 +33,13 @@ class Loose:
 
 
 def hashed(salt: str, keys: Iterable[str]) -> str:
+    """Return SQL for the salted hash of these key expressions."""
     values = ", ".join(f"coalesce(try({key})::varchar, chr(0))" for key in keys)
     return f"sha256(concat_ws(chr(31), {literal(salt)}, {values}))"
 
 
 def marked(connection: Connection, mark: Mark, records: str) -> list[int]:
-    """Which of a query's rows have the mark."""
+    """Return the numbers of the records, in the query `records`, that match the mark."""
     connection.register("marks", pa.table({"hash": pa.array(list(mark.hashes), pa.string())}))
     query = f"select {AT} from ({records}) where {hashed(mark.salt, mark.keys)} in (from marks)"
     with in_zone(connection, mark.timezone):
@@ -43,12 +47,16 @@ def marked(connection: Connection, mark: Mark, records: str) -> list[int]:
 
 
 def phrases_of(salt: str, values: Iterable[str | None]) -> tuple[Phrase, ...]:
+    """Return the salted hash of each value's words, for searching unstructured text."""
     found = (WORD.findall(value.casefold()) for value in values if value)
     return tuple(Phrase(len(w), _hash(salt, w), bool(_VAGUE.fullmatch("".join(w)))) for w in found if w)
 
 
 def is_mentioned(mark: Mark, texts: Iterable[Loose]) -> Iterator[bool]:
-    """For each text in turn."""
+    """Yield, for each text, whether it has all the phrases of one of the mark's people.
+
+    A vague phrase, such as a short number, counts only where its column would be.
+    """
     lengths = {phrase.words for phrases in mark.phrases for phrase in phrases}
     by_first = defaultdict(list)
     for phrases in mark.phrases:
@@ -70,12 +78,12 @@ def is_mentioned(mark: Mark, texts: Iterable[Loose]) -> Iterator[bool]:
 
 
 def text_of(value: Any) -> str:
-    """All the scalars in a cell or a record."""
+    """Return all the scalars in a cell or a record, one to a line."""
     return "\n".join(_scalars(value))
 
 
 def joined(marks: Iterable[Mark]) -> list[Mark]:
-    """Those on the same keys as one, so that a row is hashed once however many people were forgotten."""
+    """Merge the marks that have the same keys, so that a row is hashed once however many people were erased."""
     found: dict[str, Mark] = {}
     for mark in marks:
         same = found.setdefault(
@@ -86,7 +94,7 @@ def joined(marks: Iterable[Mark]) -> list[Mark]:
 
 
 def name_today(source: Source, name: str) -> str:
-    """What the contract now calls a column that an erasure named."""
+    """Return the contract's current name for a column that an erasure named. Raises ProjectError if it is gone."""
     if today := spellings(source.contract.columns).get(header_key(name)):
         return today
     raise ProjectError(

@@ -1,4 +1,4 @@
-"""Writes a delivery again without the records of forgotten people."""
+"""Rewrites a delivery without the records of erased people."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from headwater.state.erasures import Mark
 
 @dataclass(frozen=True)
 class _View:
-    """What one source makes of the file."""
+    """One source's scan of the file."""
 
     scanner: Scanner
     path: Path
@@ -29,7 +29,11 @@ class _View:
 
 
 class Redaction:
-    """Of one file, which the lake has `kept`, or is being `offered`, or both."""
+    """The redaction of one file, for all the sources that read it. Call `add` for each, and then `result`.
+
+    `kept` is the lake's copy, which may be redacted already, and `offered` is a newly fetched one. At least one is
+    given.
+    """
 
     def __init__(
         self,
@@ -46,13 +50,14 @@ class Redaction:
         self._readings = redacted.readings_in(kept) if kept else None
         self._earlier = None if self._readings is None else kept
         self._views: list[_View] = []
-        self.served: list[Source] = []  # those that have no more to gain from the delivered file
+        self.served: list[Source] = []  # the sources that would gain nothing from fetching the file again
 
     @property
     def is_redacted(self) -> bool:
         return self._earlier is not None or any(view.found.needs_redacting for view in self._views)
 
     def add(self, source: Source, marks: Sequence[Mark], found: MatchedRecords | None) -> None:
+        """Scan the file as one source reads it, unless `found` already has that scan's result."""
         scanner = Scanner(source, self._timezone, self._connection, self._lake.scratch)
         place = wanted = redacted.layout_key(layout_of(source))
         path = self._offered or self._kept
@@ -72,7 +77,7 @@ class Redaction:
         self._views.append(_View(scanner, path, place, found))
 
     def result(self, folder: Path) -> Path | None:
-        """The file to keep, unless the kept one will do."""
+        """Return the file to store, or None if the kept one needs no change."""
         if not self.is_redacted:
             return None if self._kept else self._offered
         if not any(view.found.needs_redacting or view.path != self._earlier for view in self._views):
@@ -88,7 +93,7 @@ class Redaction:
         return folder / "redacted"
 
     def _note_days(self, view: _View) -> None:
-        """A day is known by the rows that were delivered for it, or an erasure would pass for a correction."""
+        """Cache each day's row checksum from before the redaction, so that an erasure is not taken for a correction."""
         source = view.scanner.source
         if source.contract.split_by:
             delivery = Delivery(source.table.name, UNDATED, self._name, self._sha256, 0)

@@ -1,4 +1,4 @@
-"""Goes through every record of one delivery, the unreadable ones too, to find a person's."""
+"""Searches every record of a delivery, including the unreadable ones, for erased people."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,14 +32,16 @@ _BINARY = (b"PK", b"PAR1", b"\xd0\xcf")
 
 @dataclass
 class MatchedRecords:
-    """Records go by their number in the file."""
+    """The result of scanning one file. Records are identified by their number in it, from 1."""
 
     records: dict[int, date | None] = field(default_factory=dict)  # each with its day, under `day_from`
-    loose: set[int] = field(default_factory=set)  # those of them that were told by their text
+    loose: set[int] = field(default_factory=set)  # those that were matched by their words, not their columns
     gone: set[int] = field(default_factory=set)  # erased before
-    styles: list[dict[str, list[str]]] = field(default_factory=list)  # as of each batch
+    styles: list[dict[str, list[str]]] = field(
+        default_factory=list
+    )  # the number and date styles seen up to each batch
     problem: BadFile | None = None  # why the file could not be read
-    is_suspect: bool = False  # it could not, and may hold the person
+    is_suspect: bool = False  # it could not be read, and may hold the person
     is_outside: bool = False  # the person is named above the header or in the footer
 
     @property
@@ -49,17 +51,19 @@ class MatchedRecords:
 
 @dataclass(frozen=True)
 class Scanner:
+    """Reads files under one source's contract, to find the records that match erasure marks."""
+
     source: Source
     timezone: str
     connection: Connection
     scratch: Path
 
     def tables(self, path: Path, name: str) -> Iterator[Iterator[Batch]]:
-        """With no null values applied, since a later contract may have others."""
+        """Return the file's tables with no null values applied, since a later contract may set others."""
         return read_file(path, name, replace(layout_of(self.source), null_values=()), self.scratch)
 
     def batches(self, path: Path, name: str) -> Iterator["ScannedBatch"]:
-        """Unlike a load, it goes on where a column is missing. Raises BadFile."""
+        """Yield the file's batches, ready to search. Unlike a load, it tolerates a missing column. Raises BadFile."""
         contract, first = self.source.contract, 1
         for table in self.tables(path, name):
             binder, converter = Binder(contract.columns), None
@@ -75,7 +79,7 @@ class Scanner:
     def find(
         self, path: Path, name: str, marks: Sequence[Mark], also: frozenset[int] = frozenset()
     ) -> MatchedRecords:
-        """`also` are records that are known to be the person's."""
+        """Return the records that match the marks, plus those numbered in `also`, which are known to be the person's."""
         found = MatchedRecords()
         try:
             for batch in self.batches(path, name):
@@ -104,7 +108,7 @@ def _mentions(path: Path, encoding: str, marks: Sequence[Mark]) -> bool:
 
 
 class ScannedBatch:
-    """One batch, whose first record has the number `first`."""
+    """One batch of a file that is being searched. Its first record has the number `first`."""
 
     def __init__(
         self, scanner: Scanner, batch: Batch, first: int, positions: dict[str, int], converter: CellConverter
@@ -115,7 +119,7 @@ class ScannedBatch:
         self._styles = converter.styles
 
     def query(self, columns: Mapping[str, Column]) -> str:
-        """For its records, with these columns as an erasure knew them."""
+        """Return a query for the batch's records, with these columns typed as they were when the erasure was made."""
         arrays = {name: self._column(name, column).values for name, column in columns.items()}
         numbers = pa.arange(self._first, self._first + self._batch.size)
         self._scanner.connection.register("screened", pa.table({**arrays, AT: numbers}))
@@ -123,7 +127,7 @@ class ScannedBatch:
         return f"select {typed}, {AT} from screened"
 
     def loose_texts(self, columns: Mapping[str, Column]) -> dict[int, Loose]:
-        """By record, for those in which these columns cannot be read."""
+        """Return, by record number, the text of the records in which these columns cannot be read."""
         batch, source, found = self._batch, self._scanner.source, dict[int, Loose]()
         names = [name_today(source, name) for name in columns]
         places = [self._positions[name] for name in names if name in self._positions]
@@ -181,7 +185,10 @@ def _cell(cells: Cells, at: int) -> object:
 
 
 def _in_place(batch: Batch, fields: object, places: Sequence[int]) -> object:
-    """Of a malformed record, what follows those columns' keys, or the fields that may have slid from them."""
+    """Return the part of a malformed record that may hold these columns.
+
+    In JSON that is what follows their keys. In a row of fields, it is those that they may have shifted to.
+    """
     if batch.keyed:
         keys = "|".join(re.escape(batch.header[at]) for at in places)
         return re.findall(rf"""\b(?:{keys})["']?\s*:([^,}}]*)""", text_of(fields)) if keys else fields

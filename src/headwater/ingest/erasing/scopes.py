@@ -1,7 +1,7 @@
-"""Which sources each erasure holds for: its own, and those that later take over its data.
+"""Decides which sources each erasure applies to: its own, and any that later take over its data.
 
-An erasure notes the contracts that there were. Any other is judged when it first takes data in, and the verdict is
-stored, since the evidence may not last: a renamed contract can go on to change its path.
+An erasure records the contracts that existed when it was made. A newer one is judged when it first takes data in.
+The verdict is stored, since the evidence may not last: a renamed contract can go on to change its path.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,10 +19,12 @@ from headwater.state.erasures import Erasure, Mark, Marks
 
 
 class MayBeRenamed(ProjectError):
-    """It cannot be told whether a new contract stands for a source that has forgotten someone."""
+    """A new contract may be a renamed source that has erasures, and must say so with `erasures_from`."""
 
 
 class Scopes:
+    """A lake's erasures, and the sources that each applies to."""
+
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
 
@@ -45,7 +47,7 @@ class Scopes:
         return found
 
     def notice(self, source: Source, sha256: str) -> None:
-        """A source that seemed apart from an erasure is not, once it is given a file that the erasure redacted."""
+        """Extend an erasure to a source that was judged unrelated, if it is given a file that the erasure redacted."""
         redacted = {
             name for name, done in erasures.screenings(self._lake.database, sha256).items() if done.redacted
         }
@@ -56,7 +58,7 @@ class Scopes:
                 self._note(number, source, inherits=True)
 
     def for_new(self, source: Source, marks: Sequence[Mark]) -> Marks:
-        """Return what to store of an erasure that is made now."""
+        """Return the record to store for a new erasure: its marks, and where every source now gets its data."""
         locations = {name: location_digest(each.contract) for name, each in self._sources.items()}
         locations.pop(source.table.name, None)
         return Marks(tuple(marks), {source.table.name: location_digest(source.contract)}, beside=locations)
@@ -71,7 +73,10 @@ class Scopes:
         return not self._erasures
 
     def _declared(self, source: Source) -> set[str] | None:
-        """The sources that a contract's `erasures_from` names. A misspelt one would let people back in."""
+        """Return the sources in `erasures_from`, or None if it is unset.
+
+        An unknown name is an error, since a misspelling would let erased people back in.
+        """
         if source.contract.erasures_from is None or self.is_empty:
             return None
         names = {f"raw.{name.rpartition('.')[2]}" for name in source.contract.erasures_from}
@@ -88,12 +93,12 @@ class Scopes:
     def _inherits(
         self, source: Source, erasure: Erasure, marks: Marks, shares_files: Callable[[str], bool]
     ) -> bool:
+        """Whether a source takes over the data of one that the erasure applies to. Raises MayBeRenamed if unclear."""
         name, contract, holders = source.table.name, source.contract, {erasure.source, *marks.holds_for}
         present = [self._sources[holder].contract for holder in holders if holder in self._sources]
         is_known = name in marks.beside or name in marks.apart
-        if (
-            not is_known and erasure.source not in marks.holds_for
-        ):  # it has no note of the contracts that there were
+        if not is_known and erasure.source not in marks.holds_for:
+            # The erasure did not record which contracts existed.
             if (since := self._first_published.get(name)) and since < erasure.at:
                 return False
             is_known = since is not None
@@ -141,11 +146,11 @@ class Scopes:
 
 
 def _is_settled(marks: Marks, source: Source) -> bool:
-    """Whether the source is known to be apart from an erasure, and still takes its data from the same place."""
+    """Whether the source was judged unrelated to an erasure, and still gets its data from the same location."""
     name = source.table.name
     return location_digest(source.contract) == marks.apart.get(name, marks.beside.get(name))
 
 
 def _can_tell(source: Source, marks: Marks) -> bool:
-    """Whether the source has the columns by which the person is told."""
+    """Whether the source has the columns that identify the person."""
     return any(has_columns(source.contract, mark.columns) for mark in marks.marks)

@@ -1,4 +1,4 @@
-"""Evidence that a contract is an earlier source under another name, or reads the same data."""
+"""Tests of whether a contract is an earlier source under a new name, or reads the same data."""
 
 import glob
 import re
@@ -14,7 +14,7 @@ from headwater.state import deliveries, erasures, listings
 
 
 def location_digest(contract: Contract) -> str:
-    """A digest of where a contract takes its data from. Pushed rows come from no place that can be told."""
+    """Return a digest of where a contract gets its data. It is empty for a pushed source, whose sender is unknown."""
     http = contract.http and (contract.http.url, contract.http.params)
     return "" if contract.push else digest(contract.path, contract.sql, http)
 
@@ -34,7 +34,7 @@ def reads_files_of(lake: Lake, source: Source, other: str) -> bool:
 
 
 def has_columns(contract: Contract, names: Collection[str]) -> bool:
-    """Whether it has them all, by name or alias."""
+    """Whether the contract has all these columns, by name or alias."""
     return spellings(contract.columns).keys() >= set(map(header_key, names))
 
 

@@ -1,4 +1,8 @@
-"""Opens a delivered file, whatever it is packed in, as batches of cells."""
+"""Parses a delivered file into batches of untyped cells: delimited text, JSON, Parquet or Excel.
+
+Archives are unpacked first. A format's reader takes a path and a `Layout` and yields `Batch`es; `_read_plain`
+chooses the reader.
+"""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator

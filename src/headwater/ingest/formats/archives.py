@@ -51,7 +51,7 @@ def unread_workbook(kind: str) -> BadFile:
 
 
 class Unpacker:
-    """Unpacks one delivery. The limit holds for all that comes out at each depth."""
+    """Unpacks one delivery. The size limit applies to the total that comes out at each depth of nesting."""
 
     def __init__(self, packed_size: int, scratch: Path) -> None:
         self._limit, self._scratch = max(ALWAYS_ALLOWED, MAX_EXPANSION * packed_size), scratch
@@ -78,7 +78,10 @@ class Unpacker:
         plain.flush()
 
     def _is_workbook(self, path: Path) -> bool:
-        """Also refuses any zip that says it unpacks past the limit; zipfile holds it to what it says."""
+        """Whether a zip is an .xlsx workbook. Raises BadFile for other spreadsheet formats.
+
+        It also refuses any zip whose declared size is past the limit; zipfile enforces the declared size.
+        """
         with zipfile.ZipFile(path) as archive:
             self._require_within_limit(sum(member.file_size for member in archive.infolist()))
             names = set(archive.namelist())
@@ -112,7 +115,7 @@ def _members(path: Path, name: str, head: bytes) -> Iterator[tuple[IO[bytes], st
 
 
 def _zip_members(path: Path) -> Iterator[tuple[IO[bytes], str]]:
-    """Notes, Finder's litter and second copies are left out."""
+    """Yield a zip's data files, open, leaving out READMEs, macOS metadata and duplicates."""
     with zipfile.ZipFile(path) as archive:
         found: dict[tuple[int, int], str] = {}
         for member in sorted(archive.infolist(), key=lambda member: member.filename):

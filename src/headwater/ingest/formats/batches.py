@@ -1,4 +1,4 @@
-"""What every format's reader is given, and what it gives back."""
+"""The input and output of every format's reader, `Layout` and `Batch`, and the helpers that readers share."""
 
 import re
 from bisect import bisect_left
@@ -50,7 +50,7 @@ class Layout:
     sheet: SheetChoice | None = None
     null_values: Sequence[str] = ("",)
     source: str = ""  # a redacted file has a table for each source that reads it
-    plain: pa.Schema | None = None  # the types that JSON Lines have, if they are written in the plainest way
+    plain: pa.Schema | None = None  # the schema for Arrow's fast JSON reader, if the contract allows it
     merged_numbers: str | None = None
     zoned: Collection[str] = ()  # the columns that set a `timezone` or are `timestamp_ntz`, at any depth
     # The contract's settings of these names.
@@ -64,7 +64,9 @@ class Layout:
     separator: str | None = None
     quoting: str | None = None
     short_rows: str | None = None
-    proposes: bool = False  # for a contract that is being written: take the settings that the file needs
+    proposes: bool = (
+        False  # set while a contract is being proposed: readers then infer the settings that the file needs
+    )
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,18 @@ class Conventions:
     columns: tuple[str, ...]  # the paths that were numbers, dates or timestamps then
     decimal: str | None = None  # the contract's two settings then
     dates: str | None = None
-    styles: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # what its values showed, if any had two readings
+    # What its values showed, if any had two readings.
+    styles: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Consecutive records of one table in a file, as columns of untyped cells.
+
+    The dictionaries and lists of positions mark records that need special handling. A redacted file stores these
+    fields by name.
+    """
+
     header: Sequence[str]
     columns: Sequence[Cells]
     size: int
@@ -91,27 +98,27 @@ class Batch:
     # writes numbers and dates, which those records may have been the only ones to show.
     erased: dict[int, date | None] = field(default_factory=dict)
     styles: dict[str, list[str]] = field(default_factory=dict)
-    # Of pushed lines. Those that their sender was told were rejected are malformed too, and here have the reasons.
+    # Of pushed lines. A line that was rejected on arrival is also in `malformed`; `rejected` has its reasons.
     conventions: Conventions | None = None
     rejected: dict[int, list[str]] = field(default_factory=dict)
     # Of text files and sheets, which may hold more than the table.
     outside: Sequence[str] = ()  # the text of rows above the header or in the footer, for `forget` to search
     data_above: int = 0  # how many rows are above the header, if any of them looks like data
-    totals: Sequence[
-        int
-    ] = ()  # the positions of last rows that look like a footer, or that the file marks as one
-    doubted: dict[int, str] = field(
-        default_factory=dict
-    )  # other rows that may be no records, with the reasons
+    # The positions of last rows that look like a footer, or that the file marks as one.
+    totals: Sequence[int] = ()
+    # Other rows that may be no records, with the reasons.
+    doubted: dict[int, str] = field(default_factory=dict)
     gaps: Sequence[int] = ()  # the positions of rows that follow a blank one
     sheet: str | None = None  # its name, until that is made the last column
     has_sheet_column: bool = False
-    lost_footer: bool = False  # it was taken off, and must not be again when a redacted file is read
+    lost_footer: bool = (
+        False  # the footer has been removed, so reading a redacted file must not remove it again
+    )
     proposed: dict[str, Any] = field(default_factory=dict)  # the settings taken under `Layout.proposes`
 
     @property
     def is_laid_out(self) -> bool:
-        """Whether it is of a text file or a sheet, which people lay out, and not of Parquet."""
+        """Whether the batch comes from a text file or a sheet, which people lay out, and not from Parquet."""
         return self.separator is not None or all(isinstance(cells, list) for cells in self.columns)
 
     def rows(self, first: int = 0, end: int | None = None) -> list[list[str]]:
@@ -143,7 +150,7 @@ class Batch:
         )
 
     def with_nulls(self, null_values: Sequence[str]) -> "Batch":
-        """Of delimited text, with these values read as null."""
+        """Return the batch with these values as null, if it is delimited text, and otherwise unchanged."""
         if self.separator is None or not null_values:
             return self
         nulls = pa.array(null_values, pa.string())
@@ -151,7 +158,7 @@ class Batch:
 
 
 class SheetNumber(float):
-    """Excel keeps 15 digits, so it shows 0.1 + 0.2 as 0.3. Whatever follows them is noise."""
+    """A number from a spreadsheet, of which only 15 digits are significant: Excel shows 0.1 + 0.2 as 0.3."""
 
 
 @dataclass(frozen=True)
@@ -164,7 +171,7 @@ class Padded:
 
 @dataclass(frozen=True)
 class Broken:
-    """A cell that holds no value to read, though it is not empty."""
+    """A cell that is not empty but has no readable value, such as a spreadsheet error or invalid JSON."""
 
     shown: str
 
@@ -221,10 +228,10 @@ def undecodable(encoding: str, path: Path | None = None) -> BadFile:
 
 
 def find_header(rows: Sequence[Sequence[str]], titles: Collection[str]) -> tuple[int, int]:
-    """How good a header the best of a file's first rows is, and which it is.
+    """Return the score and the index of the likeliest header among a file's first rows.
 
-    That is the first to name the most columns of the contract. With no contract yet, it is the first
-    that is about as full as the usual row, since titles and notes above a table are not.
+    That is the first row to name the most columns of the contract. With no contract yet, it is the first that is
+    about as full as the usual row, since titles and notes above a table are not.
     """
     if titles:
         scores = [len({key for key in map(header_key, set(row)) if key in titles}) for row in rows]
@@ -265,7 +272,10 @@ def _has_two_columns(rows: Rows) -> bool:
 def rectangular(
     header: Sequence[str], rows: list[list[Any]], blank: Any
 ) -> tuple[list[tuple[Any, ...]], dict[int, Any]]:
-    """Rows as columns. One that ends early, or has a value under no title, is blanked and set aside."""
+    """Return rows as columns, and the malformed rows by position.
+
+    A row is malformed if it ends early or has a value past the last title. It is left blank in the columns.
+    """
     width = len(header)
     untitled = [position for position, title in enumerate(header) if not title.strip()]
     named = max(set(range(width)).difference(untitled), default=-1) + 1

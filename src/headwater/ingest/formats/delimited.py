@@ -1,4 +1,4 @@
-"""CSV, TSV and their relatives."""
+"""Reads delimited text, such as CSV and TSV."""
 
 import csv
 import mmap
@@ -35,6 +35,7 @@ _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t ]*\s*')  # Excel's wa
 
 
 def read_delimited(path: Path, layout: Layout) -> Iterator[Batch]:
+    """Yield a file's batches, detecting the encoding, separator, quoting and header that the layout leaves unset."""
     encoding = layout.encoding or batches.encoding_of(path)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_SIZE))
     try:
@@ -99,7 +100,7 @@ class _DelimitedFile:
         return self, True
 
     def read(self) -> Iterator[Batch]:
-        """Arrow reads the regular rows. From the first that is not, Python's strict reader takes over."""
+        """Yield the rows below the header. Arrow reads them up to the first irregular one, and Python's csv the rest."""
         done = 0
         with suppress(pa.ArrowInvalid, UnicodeError):
             for batch in self._regular_rows():
@@ -137,7 +138,7 @@ class _DelimitedFile:
         return full > 0 and (short > 1 or len(self._unfinished_row or ()) != width - 1)
 
     def _regular_rows(self) -> Iterator[pa.RecordBatch | None]:
-        """Yields None at rows that Arrow may have misread, since it lets a stray quote join lines."""
+        """Yield Arrow's batches, or None where Arrow may misread rows, as when a stray quote joins lines."""
         names = [str(position) for position in range(len(self.start.header))]
         # A file with no quote in it needs none of the checks for them.
         has_quotes = self.quoting != "none" and self._contains(b'"')
@@ -301,7 +302,7 @@ def _find_table(lines: list[str], layout: Layout) -> tuple[str, TableStart]:
 
 
 def _is_aligned(lines: list[str]) -> bool:
-    """Whether lines are columns, mostly of numbers, parted by spaces."""
+    """Whether the lines are space-separated columns, many of them numbers."""
     rows = [line.split() for line in lines if line.strip() and not line.startswith("#")][1:]
     shapes = [shape_of(cell) for row in rows for cell in row]
     return len(set(map(len, rows))) == 1 and len(rows[0]) > 2 and 3 * shapes.count(NUMBER) > len(shapes)

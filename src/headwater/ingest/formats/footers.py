@@ -48,6 +48,7 @@ class _End:
         self._size = sum(batch.size for batch in batches)
 
     def settled(self, layout: Layout, most: int) -> list[Batch]:
+        """Return the batches with the declared footer removed, and rows that look like an undeclared one marked."""
         footer = layout.footer
         if footer == 0:
             return [replace(batch, totals=()) for batch in self._batches]
@@ -75,7 +76,7 @@ class _End:
         return [*last, *map(self._row, range(first + len(last), stop))] if last else []
 
     def _labelled(self, labels: Sequence[str], most: int) -> int:
-        """Count the last rows that the contract names by their words. A note that it names takes those below it along."""
+        """Count the last rows that start with the contract's `footer` labels. Notes below a named note count too."""
         if not labels:
             return 0
         words, rows = tuple(label.strip().casefold() for label in labels), self._rows(0)

@@ -1,4 +1,4 @@
-"""Headers that go on under their first row, with units, types or a second level of titles."""
+"""Recognises headers that continue below their first row, with units, types or a second level of titles."""
 
 import re
 from collections import Counter
@@ -71,7 +71,7 @@ def has_groups(header: Sequence[str]) -> bool:
 
 
 def _names_only_the_rows(header: Sequence[str], row: Sequence[str]) -> bool:
-    """Whether this is the corner of a cross table: `Year` names the titles beside it, and the cell below it the rows."""
+    """Whether this is a cross table's corner, where `Year` labels the columns and the cell below labels the rows."""
     years = filled(header[1:])
     is_corner = bool(_PERIOD.fullmatch(header[0].strip()) and years) and all(is_year(t[:4]) for t in years)
     return is_corner and is_word(row[0]) and not filled(row[1:])

@@ -22,9 +22,9 @@ _LONGEST_TITLE = 80
 
 @dataclass(frozen=True)
 class TableStart:
-    """Where a table starts."""
+    """Where a table starts in a file, and what its header is."""
 
-    score: int = 0  # how good the find is, to choose among separators or sheets; 0 if there is no table
+    score: int = 0  # how good the match is, to choose among separators or sheets; 0 if there is no table
     above: int = 0  # how many rows come before the header, or before the data if there is none
     header: Sequence[str] = ()
     has_header: bool = True
@@ -302,7 +302,7 @@ def _is_data(row: Sequence[str], below: Rows) -> bool:
 
 
 def _outline(cell: str) -> str:
-    """Return what codes such as A-17 and B-20 have in common."""
+    """Return a cell's pattern of capitals and digits, which is the same for codes such as A-17 and B-20."""
     return re.sub(r"\d", "9", re.sub("[A-Z]", "A", cell.strip()))
 
 

@@ -1,4 +1,4 @@
-"""JSON documents and JSON Lines. Numbers are read digit for digit."""
+"""Reads JSON documents and JSON Lines. Numbers keep every digit."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -46,7 +46,7 @@ _DECODER = simplejson.JSONDecoder(parse_float=_number, object_pairs_hook=_object
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError on anything that is not one JSON value."""
+    """Parse one JSON value, with fractions as Decimals. Raises ValueError for anything else."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
@@ -65,7 +65,7 @@ def escaped(text: str) -> str:
 
 
 def at_path(document: Any, path: str) -> Any:
-    """'data.items' is document['data']['items'], or None if there is no such thing."""
+    """Return the value at a dotted path, such as 'data.items', or None if there is none."""
     for key in path.split("."):
         document = document.get(key) if isinstance(document, dict) else None
     return document
@@ -81,7 +81,7 @@ def records_of(document: Any, path: str | None) -> list[Any]:
 
 
 def wrapped_lists(document: Any, prefix: str = "") -> Iterator[str]:
-    """The paths at which a document has a list of objects."""
+    """Yield the dotted paths at which a document has a list of objects."""
     for key, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             yield prefix + key
@@ -100,7 +100,7 @@ def read_json(path: Path, layout: Layout) -> Iterator[Batch]:
 
 
 def _plain_start(path: Path, layout: Layout) -> Iterator[Batch]:
-    """As far into the file as its lines are plain."""
+    """Yield batches from Arrow's fast reader, up to the first block of lines that it cannot read exactly."""
     if layout.plain and layout.records is None and (layout.encoding or "utf-8") == "utf-8":
         with path.open("rb") as file:
             while batch := read_plain(file.read(PLAIN_BYTES) + file.readline(PLAIN_BYTES), layout.plain):
@@ -123,7 +123,7 @@ def batch_of(records: list[Any], layout: Layout) -> Batch:
 
 
 def _under_one_spelling(columns: dict[str, list[Any]], layout: Layout) -> dict[str, list[Any]]:
-    """Join the spellings of a key, which change when a producer is upgraded, unless one record has both."""
+    """Merge the columns that are spellings of one key, as after a producer's upgrade, unless one record has both."""
     found: dict[str, list[Any]] = {}
     first: dict[str, str] = {}
     for key, cells in columns.items():
@@ -158,7 +158,10 @@ def _records(document: Any, layout: Layout) -> list[Any]:
 
 
 def documents(path: Path, layout: Layout, skip: int = 0) -> Iterator[Any]:
-    """Each line but those to `skip`, if the first is a whole object. Otherwise each value in the file."""
+    """Yield a file's JSON values.
+
+    If the first line is a whole object, the file is JSON Lines, and its first `skip` lines are left out.
+    """
     encoding = layout.encoding or batches.encoding_of(path)
     try:
         with path.open(encoding=encoding, newline="\n") as file:

@@ -1,4 +1,4 @@
-"""Tells the notes and legends under a table from its last records."""
+"""Distinguishes the notes and legends under a table from its last records."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -51,7 +51,10 @@ def first_words(row: Sequence[str]) -> str:
 
 
 def may_be_a_note(row: Sequence[str]) -> bool:
-    """Return whether a row has up to three cells or a lead-in, with no number or date but a note's own number before its text."""
+    """Return whether a row could be a note.
+
+    It must have at most three cells or a lead-in, and no number or date other than a footnote's own number.
+    """
     cells = filled(row)
     shapes = list(map(shape_of, cells))
     is_numbered = len(cells) == 2 and len(cells[0]) <= 2 and len(row) > 3 and len(cells[1].split()) > 3
@@ -69,5 +72,5 @@ def _reads_as_a_note(row: Sequence[str], records: Sequence[Sequence[str]]) -> bo
 
 
 def _is_prose(text: str) -> bool:
-    """Some scripts put no spaces between words, so there a full stop of their own tells."""
+    """Whether text reads as a sentence: over seven words or, in scripts without spaces, an ideographic full stop."""
     return len(text.split()) > 7 or "\u3002" in text

@@ -1,4 +1,4 @@
-"""JSON Lines that are written just as the contract has them, which Arrow reads ten times as fast."""
+"""A fast path for JSON Lines whose keys and types match the contract exactly. Arrow reads them ten times as fast."""
 
 import re
 from collections.abc import Mapping
@@ -17,14 +17,14 @@ PLAIN_BYTES = 4 * 2**20  # how much is read at once
 
 
 def plain_schema(columns: Mapping[str, Column]) -> pa.Schema | None:
-    """Numbers are JSON's own, and all else is text. None if any column nests."""
+    """Return the schema for the fast path, or None if any column nests. All but numbers and booleans is text."""
     if any(column.parts or column.type == "json" for column in columns.values()):
         return None
     return pa.schema({name: _AS_WRITTEN.get(column.type, pa.string()) for name, column in columns.items()})
 
 
 def tidy_lines(content: bytes) -> int:
-    """How many lines there are, if each starts and ends as an object does. Otherwise 0."""
+    """Return the number of lines if each starts with { and ends with }, and otherwise 0."""
     if not (content.startswith(b"{") and content.endswith(b"}")):
         return 0
     codes = np.frombuffer(content, np.uint8)
@@ -34,7 +34,7 @@ def tidy_lines(content: bytes) -> int:
 
 
 def read_plain(content: bytes, schema: pa.Schema | None) -> Batch | None:
-    """None unless each line is one object of just those types, and the careful reader would give the same."""
+    """Return the lines as read by Arrow, or None unless the general JSON reader would give the same result."""
     content = content.strip(b"\r\n")
     if schema is None or len(content) > MAX_FIELD_SIZE or not (lines := tidy_lines(content)):
         return None
@@ -57,7 +57,7 @@ def read_plain(content: bytes, schema: pa.Schema | None) -> Batch | None:
 
 
 def _is_ordinary(values: pa.Array) -> bool:
-    """A number that a double would round, or that is none, needs its digits looked at."""
+    """Whether Arrow read these values exactly. NaN, infinity and doubles from 2**53 up need the general reader."""
     if values.type != pa.float64():
         return True
     return bool(pc.less(pc.abs(values), _EXACT).true_count + values.null_count == len(values))

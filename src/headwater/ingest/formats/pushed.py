@@ -34,6 +34,7 @@ _CELLS_PER_BATCH = 5_000_000  # reached when lines keep bringing new keys
 
 
 def pack(day: date, lines: bytes) -> Push:
+    """Return a push with its lines compressed, as the database stores it until it is sealed."""
     return Push(day, len(lines), pa.compress(lines, _CODEC, asbytes=True))
 
 
@@ -166,7 +167,7 @@ def _nests_too_deeply(value: Any) -> bool:
 
 
 def _batches(records: Iterable[dict[str, Any] | Unreadable], layout: Layout) -> Iterator[Batch]:
-    """Cut so that lines which could each be read alone never pass a limit together."""
+    """Yield records in batches that are small enough for lines that are each valid never to pass a limit together."""
     chunk, keys = list[Any](), set[str]()
     for record in records:
         own = _fields(record) if isinstance(record, dict | _Rejected) else {}

@@ -1,7 +1,7 @@
-"""A delivery with records erased: a zip of what each source's reader made of it, with those records blank.
+"""The file format of a redacted delivery: a zip of each source's parsed batches, with erased records blank.
 
-Cells are stored before they are typed, so columns that the contract lacks are kept, and a later contract
-reads them as it would have read the file.
+Cells are stored before they are typed, so columns that the contract lacks are kept, and a later contract reads them
+as it would have read the file.
 """
 
 import zipfile
@@ -25,7 +25,7 @@ _INDEX = "index.json"
 
 @dataclass(frozen=True)
 class SourceReading:
-    """What one source has of the file."""
+    """The index entry for one source's copy of a redacted file."""
 
     place: str  # the settings by which its table was found
     batches: tuple[int, ...] = ()  # how many each table has
@@ -38,7 +38,7 @@ class _Index:
 
 
 def layout_key(layout: Layout) -> str:
-    """Return the settings by which a table is found in a file."""
+    """Return, as text, the layout settings that decide where a table is found in a file."""
     place: list[Any] = [layout.format, layout.encoding, layout.records, layout.sheet]
     names: tuple[str, ...] = ("header", "skip_rows", "footer", "separator", "quoting", "merged_numbers")
     names += ("header_rows", "stacked_tables", "column_range", "sheet_column", "short_rows")
@@ -49,7 +49,7 @@ def layout_key(layout: Layout) -> str:
 
 
 def readings_in(path: Path) -> dict[str, SourceReading] | None:
-    """By source, or None for a file that is as it was delivered."""
+    """Return a redacted file's index by source, or None if the file is not redacted."""
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             return None
@@ -70,7 +70,7 @@ def read_redacted(path: Path, reading: SourceReading | None, layout: Layout) -> 
 
 @contextmanager
 def writing(target: Path, earlier: Path | None) -> Iterator["Writer"]:
-    """The other sources of an `earlier` redacted file keep what they had."""
+    """Yield a writer for a new redacted file. Sources that it is not given are copied from the `earlier` one."""
     target.write_bytes(_MAGIC)
     with zipfile.ZipFile(target, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         yield (writer := Writer(archive))
@@ -78,11 +78,13 @@ def writing(target: Path, earlier: Path | None) -> Iterator["Writer"]:
 
 
 class Writer:
+    """Adds each source's batches to a redacted file."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, self._index = archive, _Index()
 
     def add(self, layout: Layout, place: str, tables: Iterable[Iterable[Batch]]) -> None:
-        """The batches must have been read with no null values."""
+        """Store a source's tables, which must have been read with no null values applied."""
         sizes = [
             len([self._write(f"{layout.source}/{at}/{n}", batch) for n, batch in enumerate(table)])
             for at, table in enumerate(tables)
@@ -90,6 +92,7 @@ class Writer:
         self._index.readings[layout.source] = SourceReading(place, tuple(sizes))
 
     def refuse(self, layout: Layout, problem: BadFile) -> None:
+        """Record that a source could not read the file, and store none of its data."""
         reading = SourceReading(layout_key(layout), problem=(problem.check, str(problem), problem.column))
         self._index.readings[layout.source] = reading
 
@@ -126,7 +129,7 @@ class Writer:
 
 
 def blanked(batch: Batch, erased: Mapping[int, date | None]) -> Batch:
-    """With nothing left of the records at these positions but their days."""
+    """Return the batch with the records at these positions blank, keeping only their days."""
     if not erased:
         return batch
     places = [None if position in erased else position for position in range(batch.size)]
@@ -148,7 +151,7 @@ def blanked(batch: Batch, erased: Mapping[int, date | None]) -> Batch:
 
 
 def _unshared(kind: pa.DataType) -> pa.DataType:
-    """Dictionaries and views keep the values that no row points to any more."""
+    """Return the type without dictionaries or views, which would keep erased values that no row points to."""
     if pa.types.is_dictionary(kind):
         return _unshared(kind.value_type)
     if pa.types.is_struct(kind):
@@ -178,7 +181,7 @@ _SHEET_KINDS = {k.__name__: k for k in (datetime, date, time, timedelta, Padded,
 
 
 def _tagged(cell: Any) -> Any:
-    """A workbook's cell, whose type decides how it is read."""
+    """Return a workbook's cell as JSON, tagged with its type, since the type decides how it is read."""
     if isinstance(cell, SheetNumber):
         return ["number", repr(float(cell))]
     return [type(cell).__name__, codec.dump(cell)] if type(cell).__name__ in _SHEET_KINDS else cell

@@ -1,4 +1,4 @@
-"""What a cell looks like before any contract types it. Headers and footers are told from data by this."""
+"""Classifies a cell by its look, as blank, number, text and so on, to tell headers and footers from data."""
 
 import re
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
-"""What an .xlsx file says about its cells that calamine does not pass on.
+"""Reads from an .xlsx file's XML the facts about cells that calamine does not pass on.
 
-calamine gives no number formats, reads a formula with no stored result as an empty cell, rounds whole
-numbers to doubles, reads a date before 1900 as midnight, and trims text that is not marked `xml:space`.
-One pass over a sheet's XML finds those cells.
+calamine gives no number formats, reads a formula with no stored result as an empty cell, rounds whole numbers to
+doubles, reads a date before 1900 as midnight, and trims text that is not marked `xml:space`. One pass over a
+sheet's XML finds those cells.
 """
 
 import posixpath

@@ -44,6 +44,8 @@ class Merge(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a sheet that is not blank."""
+
     number: int  # on the sheet, from 0
     cells: list[Any]
     repeated: dict[int, Merge]  # by position, the cells that only continue a merged cell from above
@@ -136,6 +138,6 @@ def _value(cell: Any) -> Any:
     kind = type(cell)
     if kind is float:
         return int(cell) if cell.is_integer() and abs(cell) < EXACT_BELOW else SheetNumber(cell)
-    if kind is date:  # calamine's word for midnight, which would give one column two spellings as text
+    if kind is date:  # calamine gives midnight as a date, which would give one column two spellings as text
         return datetime.combine(cell, time())
     return Broken(cell.value) if kind is CellError else cell

@@ -16,7 +16,10 @@ _FEWEST_ROWS = 2  # by which two tables' heights differ
 
 
 def within_range(table: Iterable[Batch], layout: Layout, left: int = 0) -> Iterator[Batch]:
-    """Yield a table's batches. `left` is the position on the sheet of their first column."""
+    """Yield a table's batches cut to `column_range` or, if it is unset, with rows doubted that span two tables.
+
+    `left` is the position on the sheet of their first column.
+    """
     if layout.column_range:
         span = positions_in(layout.column_range)
         kept = slice(max(span.start - left, 0), max(span.stop - left, 0))

@@ -1,4 +1,4 @@
-"""Finds totals at the top or in the middle of a table, by their label and their sums."""
+"""Recognises total rows by their labels, and those at the top or in the middle of a table by their sums too."""
 
 import math
 import re
@@ -23,9 +23,9 @@ def labelled_rows(labels: Sequence[str]) -> list[int]:
 
 
 def add_up(rows: Sequence[int], cells: Sequence[str], number: Callable[[str], float]) -> bool:
-    """Return whether each of these rows has a column's sum of the rows that it heads, or each of those that it ends.
+    """Return whether these rows are subtotals of a column: each the sum of the rows above it, or each of those below.
 
-    A row with no rows of its own, as a grand total after a subtotal is, says nothing either way.
+    A row with no rows of its own, such as a grand total after a subtotal, is ignored.
     """
     values = list(map(number, cells))
     groups = [values[start + 1 : end] for start, end in pairwise((-1, *rows, len(values)))]

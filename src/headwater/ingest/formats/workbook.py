@@ -46,10 +46,10 @@ def _read(table: _Table, layout: Layout) -> Iterator[Batch]:
 
 
 def propose_sheets(path: Path, choice: str | None) -> dict[str, Any]:
-    """Return the settings that say which sheets to read, given the user's `choice`, if any.
+    """Return the contract settings that say which sheets to read, given the user's `choice`, if any.
 
-    Of several tables, that is the fullest that is not hidden, with all that have its header. There are none if there
-    is no choice to make, or if those sheets may be versions of one table, whose rows would then be read twice.
+    Of several tables, it proposes the fullest visible one and all others with the same header. It proposes nothing
+    if there is only one, or if those sheets may be versions of one table, whose rows would be read twice.
     """
     if choice and not is_several(choice):
         return {"sheet": choice}
@@ -81,7 +81,7 @@ def _titles(table: _Table) -> set[str]:
 
 
 def _may_be_versions(tables: list[_Table]) -> bool:
-    """Whether other sheets have most of a sheet's rows, as of a copy or an extract, or all its cells, as of a form."""
+    """Whether the sheets may be versions of one table: one shares most of its rows, or all its cells, with others."""
     rows, cells = [], []
     for table in tables:
         own = [tuple(row.cells) for row in _below_header(table)]

@@ -25,7 +25,7 @@ class AnswerField:
 
     @property
     def path(self) -> str:
-        """Return its place as a contract writes it. A key may itself have dots, as `@odata.nextLink` does."""
+        """Return its dotted path, as a contract writes it. A key may itself have dots, as `@odata.nextLink` does."""
         return ".".join(self.keys)
 
     @property
@@ -49,7 +49,7 @@ class AnswerField:
 
 @dataclass(frozen=True)
 class Page:
-    """An answer of JSON."""
+    """One JSON response of an API."""
 
     url: str  # the one that answered, with its query
     document: Any
@@ -73,7 +73,7 @@ class Page:
 
 
 def plain(key: str) -> str:
-    """Return what `next_page`, `nextPage` and `X-Next-Page` have in common."""
+    """Return a key normalised, so that `next_page`, `nextPage` and `X-Next-Page` are equal."""
     return re.sub(r"[\W_]", "", _PREFIX.sub("", key.lower()))
 
 

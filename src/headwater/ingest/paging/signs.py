@@ -1,4 +1,4 @@
-"""What a page says of the other pages: totals, flags and pointers, known by the names that APIs give them."""
+"""Finds a page's paging metadata (totals, flags, links and cursors) by the names that APIs usually give it."""
 
 import re
 from collections.abc import Collection
@@ -52,7 +52,7 @@ _NOTHING: tuple[object, ...] = (None, "", False, "0", -1, "-1", "null", [], {})
 
 @dataclass(frozen=True)
 class Signs:
-    """The evidence on one page. The records themselves are never looked at."""
+    """What one page's metadata says about the other pages. The records themselves are never looked at."""
 
     page: Page
     records_path: str | None
@@ -60,6 +60,7 @@ class Signs:
 
     @cached_property
     def fields(self) -> list[AnswerField]:
+        """Return the fields that may be about paging: not the records, ignored paths, rate limits and the like."""
         return [
             field
             for field in self.page.fields.values()
@@ -128,7 +129,7 @@ class Signs:
 
     @property
     def has_empty_pointer(self) -> bool:
-        """Whether it has a place for a pointer to the next page, with nothing in it."""
+        """Whether the page has a field for a link or cursor to the next page, and that field is empty."""
         return not self.pointers and any(field in self.near for field in self.next_fields)
 
     @property

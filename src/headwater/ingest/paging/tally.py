@@ -1,4 +1,4 @@
-"""Counts the records read so far, and weighs them against what the pages say."""
+"""Counts the records read from an API, and checks them against the totals and flags that its pages give."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -15,7 +15,10 @@ _USUAL_LIMITS = (100, 200, 250, 500, 1000, 2000, 5000, 10_000)
 
 
 class Tally:
-    """The pages read so far. Its messages name fields, and never give a cursor or a link, which may be secret."""
+    """A running count of the pages and records read.
+
+    Its errors name fields, but never quote a cursor or a link, which may be secret.
+    """
 
     def __init__(self, paging: Pages) -> None:
         self._paging = paging
@@ -53,7 +56,7 @@ class Tally:
     @property
     def is_proven(self) -> bool:
         """Whether a stated total, of records or of pages, has been reached."""
-        # A count of the first page alone is no total. One that is larger than any page is.
+        # A count that one page could hold may describe only that page. A larger one is a total.
         counts = [field for field in self._counts if (field.number or 0) > self._largest_page]
         if totals := self._totals or counts:
             return self.records >= max(field.number or 0 for field in totals)
@@ -84,7 +87,7 @@ class Tally:
                 )
 
     def check_last(self, signs: Signs, *, explained: Sequence[AnswerField] = ()) -> None:
-        """Raise if the last page has a sign of more that nothing explains."""
+        """Raise if the last page suggests that there are more, other than by the `explained` fields."""
         if flag := signs.more:
             raise self.unfinished(flag)
         if signs.says_last or (self.is_proven and self.pages > 1):
@@ -114,6 +117,7 @@ class Tally:
             )
 
     def unfinished(self, field: AnswerField, has: str = "") -> RequestRefused:
+        """Return the error for a field that shows there to be more pages."""
         advice = "Check 'pages'" if self._paging.is_set else "Say how to get them in 'pages'"
         return RequestRefused(
             f"its answer has {has or repr(field.path)}, so there are more pages. {advice}. "

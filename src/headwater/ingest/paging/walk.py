@@ -28,7 +28,10 @@ class PageWalk:
         self._keys: set[str] = set()  # those at the top of the pages so far
 
     def pages(self, url: str, params: dict[str, Any]) -> Iterator[list[Any]]:
-        """Yield each page's records. It raises at the end if they may not be all, so keep none before then."""
+        """Yield each page's records.
+
+        Raises at the end if some may be missing, so nothing should be stored before the iterator is exhausted.
+        """
         paging, tally = self._paging, self._tally
         request = (url, params)
         if paging.parameter and paging.is_counted:
@@ -113,7 +116,7 @@ class PageWalk:
         return cursor
 
     def _end_at_empty(self, last: Signs | None, signs: Signs) -> None:
-        """Check an end at a page with no records, which leads nowhere new."""
+        """Raise unless an empty page, with no new page to go to, is really the end."""
         paging, tally = self._paging, self._tally
         tally.check_totals(tally.pages - paging.is_counted)
         is_ours = paging.is_counted or paging.last_record is not None
@@ -128,9 +131,9 @@ class PageWalk:
         tally.check_last(signs, explained=signs.pointers if is_ours or was_followed else ())
 
     def _end_at_rejection(self, last: Signs, error: HttpRejection) -> None:
-        """Check an end at a status such as 404, which is also how an API refuses a cursor that has expired."""
+        """Raise unless a status such as 404 is really the end. An API also refuses an expired cursor that way."""
         tally = self._tally
-        # A cursor promised a page. After a short page, one that only marks a position did not.
+        # A cursor promises a next page, unless it follows a short page and so may only mark a position.
         was_promised = not (self._paging.is_counted or self._paging.last_record or tally.ends_short)
         is_evident = tally.is_proven or last.has_empty_pointer
         if last.more or (not is_evident and (was_promised or last.pointers or error.status != _NOT_FOUND)):
@@ -141,7 +144,7 @@ class PageWalk:
         tally.check_totals(tally.pages)
 
     def _end_at_repeat(self, last: Signs, request: Request) -> None:
-        """Check an end at a page that came before, which is also what a parameter that the API ignores gives."""
+        """Raise unless a repeated page is really the end. An API that ignores the paging parameter also repeats."""
         paging, tally = self._paging, self._tally
         # The parameter is known to work, and the API gave back the very cursor that it was sent.
         stood_still = (

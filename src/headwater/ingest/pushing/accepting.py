@@ -1,4 +1,4 @@
-"""Checks pushed lines against their contract, and makes them durable: those that pass, and those that do not."""
+"""Validates pushed lines against their contract, and stores both the accepted and the rejected ones."""
 
 from codecs import BOM_UTF8
 from collections import Counter, defaultdict
@@ -32,11 +32,13 @@ _FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(9000, 1, 1)
 
 
 class TooLarge(UsageError):
-    """A request is past a limit."""
+    """A push has more bytes or lines than one request may have."""
 
 
 @dataclass(frozen=True)
 class PushRequest:
+    """One push: JSON Lines, the day they are for, and an optional idempotency key."""
+
     content: bytes
     day: date  # of the rows, unless the contract has `day_from`
     is_dated: bool = False  # the sender named that day
@@ -44,6 +46,7 @@ class PushRequest:
 
 
 def accept(lake: Lake, source: Source, timezone: str, request: PushRequest) -> Receipt:
+    """Validate and store a push, and return its receipt. Lines about an erased person are rejected and not stored."""
     if len(request.content) > MAX_BYTES or (lines := _Lines(request.content)).count > MAX_LINES:
         raise TooLarge(f"Push up to {MAX_BYTES // 2**20} MB and {MAX_LINES:,} lines at once.")
     name, limit = source.table.name, source.contract.max_backlog_mb * 2**20
@@ -67,7 +70,10 @@ def accept(lake: Lake, source: Source, timezone: str, request: PushRequest) -> R
 
 
 class _Lines:
-    """Records go by their place among the lines that are not blank. Most requests need never be split."""
+    """The lines of one request, with each one's day and any reasons for rejecting it.
+
+    A record's position counts only lines that are not blank. Splitting is lazy, since most requests never need it.
+    """
 
     def __init__(self, content: bytes) -> None:
         self._given = content.removeprefix(BOM_UTF8).removesuffix(b"\n")
@@ -122,7 +128,7 @@ class _Lines:
 
 
 def _judge(lake: Lake, source: Source, timezone: str, lines: _Lines, day: date) -> bytes:
-    """Give the lines their days and reasons, and return the note of how they were read."""
+    """Set each line's day and reasons for rejection, and return the note of the conventions they were read by."""
     contract, first, days = source.contract, 0, []
     batches, conventions = FileReader(source, timezone, lake.scratch).read_request(lines.content)
     for rows in batches:
@@ -158,6 +164,7 @@ def _within_reason(days: pa.Array) -> pa.Array:
 
 
 def _keep_out_the_erased(lake: Lake, source: Source, timezone: str, lines: _Lines, note: bytes) -> None:
+    """Reject the lines that are about a person who has been erased."""
     from headwater.ingest.erasing.scan import Scanner
 
     positions = [position for position in range(len(lines.records)) if position not in lines.erased]

@@ -1,4 +1,4 @@
-"""A pushed source's published rows, together with those that have only been accepted."""
+"""Reads a pushed source's rows that have been accepted but not yet published."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -23,6 +23,7 @@ _EVERYTHING = PushPosition(2**63 - 1, ())
 
 
 def live_query(connection: duck.Connection, draft: Draft, source: Source, timezone: str) -> str:
+    """Return a query for a source's published rows together with its accepted, unpublished ones."""
     name = source.table.name
     connection.register(
         stream := f"accepted_{name.partition('.')[2]}", accepted_rows(draft, source, timezone)
@@ -33,7 +34,9 @@ def live_query(connection: duck.Connection, draft: Draft, source: Source, timezo
 
 
 def accepted_rows(draft: Draft, source: Source, timezone: str, upto: PushPosition = _EVERYTHING) -> pa.Table:
-    """All that the draft's release lacks, with no row ids yet. A segment is read whole, even past `upto`.
+    """Return the accepted rows that the draft's release lacks, with null row ids.
+
+    A segment is read whole, even past `upto`.
 
     Rows move from pushes to segments and then into a release. The release was chosen first, and the segments are
     listed last, so a row that moves meanwhile is seen in the segment, and is dropped from the pushes.
@@ -56,7 +59,10 @@ def accepted_rows(draft: Draft, source: Source, timezone: str, upto: PushPositio
 def accepted_since(
     draft: Draft, source: Source, timezone: str, after: int, upto: PushPosition
 ) -> pa.Table | None:
-    """The rows of the pushes after one. None if a run has sealed any of them, since a segment cannot be parted."""
+    """Return the rows of the pushes after the id `after`.
+
+    Returns None if a run has sealed any of them, since a segment cannot be split back into pushes.
+    """
     waiting = _waiting(draft, source.table.name, after, upto)
     if pushes.last_sealed(draft.lake.database, source.table.name) > after:
         return None
@@ -76,7 +82,10 @@ def _waiting(draft: Draft, name: str, after: int, upto: PushPosition) -> dict[da
 def read_pushes(
     draft: Draft, source: Source, timezone: str, day: date, own: list[Push]
 ) -> Iterator[pa.RecordBatch]:
-    """Rejected lines are left out. So is a row that a changed contract refuses, until its day is held for it."""
+    """Yield the typed rows of one day's pushes, without the rejected lines.
+
+    A row that a changed contract refuses is left out too; the next run holds its day.
+    """
     reader, schema = FileReader(source, timezone, draft.lake.scratch), row_schema(source.contract)
     for content in _joined(own):
         for rows in reader.read_pushes(content):
@@ -87,7 +96,7 @@ def read_pushes(
 
 
 def _joined(own: list[Push]) -> Iterator[bytes]:
-    """Pushes of a row each would be slow to read one by one."""
+    """Yield the pushes joined into blocks of a few megabytes, since small ones are slow to read one by one."""
     while own:
         sizes = accumulate(push.size for push in own)
         end = next((n for n, size in enumerate(sizes, 1) if size > _BYTES_AT_ONCE), len(own))
