@@ -27,7 +27,7 @@ def judgements(world, seed, rows, cases, strength=1.0):
     with duckdb.connect() as connection:
         connection.register("reference", logged(x, y, predictions, np.ones(len(y), bool), 0, 28))
         coded = coding(connection, "reference")
-        baseline = Baseline(coded, summarise(connection, "reference", coded, monitor.sample))
+        baseline = Baseline(coded).fit(summarise(connection, "reference", coded, monitor.sample))
         for kind, how in cases:
             drawn = draw(world, random, rows, kind, strength)
             connection.register("period", logged(*drawn, arrived(random, how, *drawn), 28, 7))

@@ -78,8 +78,7 @@ class _Tracked(Proxy):
         return run(call, getattr(ufunc, method))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Call the undispatched function, or a tracked object in a container that `plain` does not open would
-        # recurse.
+        # Bypass dispatch, or a tracked object in a container that `plain` does not open would recurse.
         work = getattr(function, "__wrapped__", function)
         return run(call_on(self, f"numpy.{function.__name__}", args, kwargs), work)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,17 +18,25 @@ class OperationHistory:
     """The steps that led to one frame. Inputs go by their names, and operations by their numbers."""
 
     def __init__(self, last: FrameStep) -> None:
-        self.last, self.nodes = last, ancestry(last)
-        self.steps = [node for node in self.nodes if isinstance(node, FrameStep)]
-        self.names: dict[FrameStep, str | int] = {}
-        seen = Counter[str]()
+        self.last = last
+        self._operations: dict[FrameStep, Operation] = {}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return ancestry(self.last)
+
+    @cached_property
+    def steps(self) -> list[FrameStep]:
+        return [node for node in self.nodes if isinstance(node, FrameStep)]
+
+    @cached_property
+    def names(self) -> dict[FrameStep, str | int]:
+        names, seen = dict[FrameStep, str | int](), Counter[str]()
         for step in self.steps:
             seen[step.name] += 1
             number = seen[step.name]
-            self.names[step] = (
-                (step.name if number == 1 else f"{step.name} {number}") if step.name else number
-            )
-        self._operations: dict[FrameStep, Operation] = {}
+            names[step] = (step.name if number == 1 else f"{step.name} {number}") if step.name else number
+        return names
 
     def operation(self, step: FrameStep) -> Operation:
         if step not in self._operations:

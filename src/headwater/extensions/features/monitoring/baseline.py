@@ -5,6 +5,7 @@ The monitored model's predictions play no part, so verdicts are the same for a g
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -57,8 +58,12 @@ class _Feature:
 class Baseline:
     """A regression of the label on the features, fitted to the reference period."""
 
-    def __init__(self, coded: Coding, reference: PeriodSummary) -> None:
-        self.is_regression = coded.label.edges is not None
+    def __init__(self, coded: Coding) -> None:
+        self._coded, self.is_regression = coded, coded.label.edges is not None
+
+    def fit(self, reference: PeriodSummary) -> Self:
+        """Learn the encoding from the reference, and the regression too if it has enough labels."""
+        coded = self._coded
         self._features = [_Feature(b, v) for b, v in zip(coded.features, reference.values.T, strict=True)]
         known = reference.known
         self.has_labels = bool(known.sum() >= FEWEST_LABELS)
@@ -67,7 +72,7 @@ class Baseline:
         self.owners = [owners[at] for at in self._kept]  # the feature of each direction
         self._scales = Scale(columns), Scale(directions[:, self._kept])
         self._pairs = np.zeros((2, 0), int)
-        self._fit = np.zeros((columns.shape[1] + 1, 1))
+        self._coefficients = np.zeros((columns.shape[1] + 1, 1))
         labels = reference.labels[known] if self.has_labels else np.zeros(1)
         self._label = _Feature(coded.label, labels)
         self._label_scale = Scale(labels[:, None])
@@ -76,16 +81,17 @@ class Baseline:
         self._classes = classes[:1] if len(classes) == 2 else classes
         if not self.has_labels:
             self.reference = self.encode(reference)
-            return
-        self._fit = np.zeros((columns.shape[1] + 1, 1 if self.is_regression else len(self._classes)))
+            return self
+        self._coefficients = np.zeros((columns.shape[1] + 1, 1 if self.is_regression else len(self._classes)))
         encoded = self.encode(reference)
         left = encoded.outcomes[known] - self._learn(encoded)[1]
         self._pairs = _strongest_pairs(encoded.directions[known], left, np.array(self.owners))
-        self._fit = np.zeros((len(self._fit) + self._pairs.shape[1], left.shape[1]))
-        self._fit, unseen = self._learn(self.encode(reference))
+        self._coefficients = np.zeros((len(self._coefficients) + self._pairs.shape[1], left.shape[1]))
+        self._coefficients, unseen = self._learn(self.encode(reference))
         self.reference = self.encode(reference)
         # A row's own label must not raise its score, as it cannot in a later period.
         self.reference.scores[known] = unseen
+        return self
 
     def encode(self, summary: PeriodSummary) -> EncodedSample:
         columns, directions, _ = self._blocks(summary)
@@ -96,7 +102,7 @@ class Baseline:
             outcomes = np.clip(self._label_scale(summary.labels[:, None]), -20, 20)
         else:
             outcomes = (summary.labels[:, None] == self._classes).astype(float)
-        return EncodedSample(summary, columns, directions, outcomes, columns @ self._fit)
+        return EncodedSample(summary, columns, directions, outcomes, columns @ self._coefficients)
 
     def label_columns(self, labels: Floats) -> Floats:
         return self._label.encode(labels)[0]

@@ -58,8 +58,7 @@ class PeriodSummary:
     """One period's counts by bin over all rows, and a sample of its rows."""
 
     counts: list[Floats]  # of each feature: by day, without and with a label, and by bin
-    # The other fields describe the sample. Labelled and unlabelled rows are drawn separately; `weights` corrects
-    # that.
+    # The rest is the sample. Labelled and unlabelled rows are drawn separately; `weights` corrects that.
     values: Floats
     labels: Floats
     known: Flags

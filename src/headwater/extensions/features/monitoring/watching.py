@@ -136,5 +136,5 @@ class _Periods:
         if connection.execute(f"select count(*) from {rows}").fetchall()[0][0] < FEWEST_ROWS:
             return None
         coded = coding(connection, rows)
-        baseline = Baseline(coded, summarise(connection, rows, coded, self._monitor.sample))
+        baseline = Baseline(coded).fit(summarise(connection, rows, coded, self._monitor.sample))
         return _Reference(coded, baseline, metrics(connection, rows))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from secrets import token_hex
 
@@ -74,9 +75,18 @@ class _Update:
     def __init__(
         self, store: Store, lake: Lake, timezone: str, held: tuple[Head, Manifest] | None, position: Position
     ) -> None:
-        self._store, self._lake = store, lake
-        self._stamp, before = (held[0].stamp, held[1]) if held else ("", None)
-        self._draft = Draft(Published(lake, position.release))
+        self._store, self._lake, self._timezone, self._position = store, lake, timezone, position
+        self._stamp = held[0].stamp if held else ""
+        self._held = held[1] if held else None
+
+    @cached_property
+    def _draft(self) -> Draft:
+        return Draft(Published(self._lake, self._position.release))
+
+    @cached_property
+    def _after(self) -> Manifest:
+        """The manifest that the store will have, apart from its provisional values."""
+        lake, timezone, position, before = self._lake, self._timezone, self._position, self._held
         # The store is shared, so one checkout's unpublished edits must not decide what it holds.
         views, tags = published_views(self._draft, timezone), Tags(None, lake.database)
         personal = {name: personal_features(view, tags) for name, view in views.items()}
@@ -88,8 +98,7 @@ class _Update:
             personal={name: own for name, own in personal.items() if own},
         )
         is_clear = before.scrubbed and before.epoch == after.epoch if before else not position.erasures
-        self._after = replace(after, scrubbed=is_clear and not position.erasing)
-        self._before = before if before and self._leads_here(before.position) else None
+        return replace(after, scrubbed=is_clear and not position.erasing)
 
     def apply(self, refresher: Refresher) -> None:
         """Write the update.
@@ -120,7 +129,7 @@ class _Update:
 
     def _edits(self) -> Iterator[Edit]:
         """Yield the edits for each view. Consume each before asking for the next."""
-        before = self._before
+        before = self._held if self._held and self._leads_here(self._held.position) else None
         for name, shelf in self._after.shelves.items():
             if before is None or before.shelves.get(name) != shelf:
                 yield Edit(name, self._whole(shelf.view), whole=True)

@@ -45,8 +45,7 @@ class FeatureTimelines:
         known = _KNOWN if view.spec.known_at else None
         spec = view.spec.model_copy(update={"event_time": _EVENT, "known_at": known})
         self._plain = View(view.name, spec, {**self._stored, _KNOWN_AGAIN: _INSTANT}, view.timezone)
-        # Ties are broken by the features' values, in order. A withheld feature is not stored, so it must not decide
-        # one.
+        # Ties are broken by the features, in order. A withheld one is not stored, so it must not decide a tie.
         is_withheld = [name in view.withheld for name in view.features]
         self.can_extend = is_withheld == sorted(is_withheld) and not any(
             map(_ONE_WAY.search, self._stored.values())

@@ -41,7 +41,7 @@ class DeclaredCatalog:
 
 
 @dataclass(frozen=True)
-class PipelineProblems:
+class CatalogBacklog:
     """What the catalog remembers between updates: pending edits, and the tables last recorded as failing."""
 
     edited: frozenset[str] = frozenset()  # the keys whose declarations have changed since they were entered
@@ -66,13 +66,11 @@ def declare(context: RunContext, *, full_refresh: bool = False) -> None:
             followers.wake(connection, FOLLOWER)
 
 
-def recall(database: Database) -> tuple[DeclaredCatalog | None, PipelineProblems]:
+def recall(database: Database) -> tuple[DeclaredCatalog | None, CatalogBacklog]:
     """Return the stored declarations, or None if there are none yet, and the backlog."""
     with database.transaction() as connection:
         declared = notes.read(connection, DeclaredCatalog, ["declared"]).get("declared")
-        return declared, notes.read(connection, PipelineProblems, ["backlog"]).get(
-            "backlog", PipelineProblems()
-        )
+        return declared, notes.read(connection, CatalogBacklog, ["backlog"]).get("backlog", CatalogBacklog())
 
 
 def _said(declared: DeclaredCatalog, key: str) -> object:

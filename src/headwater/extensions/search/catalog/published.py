@@ -6,7 +6,7 @@ from datetime import datetime
 
 from headwater.extensions.search.catalog import notes
 from headwater.extensions.search.catalog.columns import with_copied_descriptions, with_tags
-from headwater.extensions.search.catalog.declared import DeclaredCatalog, PipelineProblems, recall
+from headwater.extensions.search.catalog.declared import CatalogBacklog, DeclaredCatalog, recall
 from headwater.extensions.search.catalog.health import failing_tables, overdue_at
 from headwater.lake.store import Lake
 from headwater.lineage.graph import LineageGraph
@@ -34,13 +34,13 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
     touched = {*backlog.edited, *map(_key, {*written, *(failing ^ backlog.failing)})}
     wanted = _with_readers(declared, touched)
     made: dict[str, Entry | None] = dict.fromkeys(touched - declared.entries.keys())
-    made |= _Maker(settings, lake, lag, declared, wanted).make(backlog.edited, written, failing)
+    made |= _EntryBuilder(settings, lake, lag, declared, wanted).make(backlog.edited, written, failing)
     with entries.writing(database) as connection:
         if backlog.edited or not is_known:
             made |= dict.fromkeys(set(entries.keys_of(connection, ORIGIN)) - declared.entries.keys())
         entries.amend(connection, ORIGIN, made)
-        if backlog != PipelineProblems(failing=failing):
-            notes.write(connection, {"backlog": PipelineProblems(failing=failing)})
+        if backlog != CatalogBacklog(failing=failing):
+            notes.write(connection, {"backlog": CatalogBacklog(failing=failing)})
 
 
 def _undeclared(heads: Iterable[str]) -> DeclaredCatalog:
@@ -69,7 +69,7 @@ def _with_readers(declared: DeclaredCatalog, keys: set[str]) -> list[Entry]:
     return list(found.values())
 
 
-class _Maker:
+class _EntryBuilder:
     """Builds entries.
 
     Columns cost the most, so they are computed again only downstream of an edit or a new schema.
@@ -78,24 +78,25 @@ class _Maker:
     def __init__(
         self, settings: Settings, lake: Lake, lag: Lag, declared: DeclaredCatalog, wanted: list[Entry]
     ) -> None:
-        database, names = lake.database, [entry.name for entry in wanted]
-        self._settings, self._lake, self._declared, self._wanted = settings, lake, declared, wanted
-        self._heads = partitions.heads(database, lag.latest, names)
-        self._heads_before = partitions.heads(database, lag.seen, names)
-        keys = {key for entry in wanted for key in (entry.key, *map(_key, entry.reads))}
-        self._entries = entries.named(database, keys)
-        self._tags, self._graph = Tags(settings, database), LineageGraph(database)
+        self._settings, self._lake, self._lag = settings, lake, lag
+        self._declared, self._wanted = declared, wanted
+        self._entries: dict[str, Entry] = {}
+        self._tags, self._graph = Tags(settings, lake.database), LineageGraph(lake.database)
 
     def make(
         self, edited: frozenset[str], written: dict[str, Times], failing: frozenset[str]
     ) -> dict[str, Entry]:
-        reshaped = set(edited)
+        database, names = self._lake.database, [entry.name for entry in self._wanted]
+        heads = partitions.heads(database, self._lag.latest, names)
+        heads_before = partitions.heads(database, self._lag.seen, names)
+        keys = {key for entry in self._wanted for key in (entry.key, *map(_key, entry.reads))}
+        self._entries, reshaped = entries.named(database, keys), set(edited)
         for entry in self._wanted:
             if entry.kind is not EntryKind.TABLE:
                 self._entries[entry.key] = entry
                 continue
-            before, head = self._entries.get(entry.key), self._heads.get(entry.name)
-            is_same = _shape(head) == _shape(self._heads_before.get(entry.name))
+            before, head = self._entries.get(entry.key), heads.get(entry.name)
+            is_same = _shape(head) == _shape(heads_before.get(entry.name))
             if before and is_same and reshaped.isdisjoint([entry.key, *map(_key, entry.reads)]):
                 entry = before
             else:

@@ -1,10 +1,12 @@
 """Keeps waiting rows in a database from one refresh to the next, so that each push is parsed once."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from headwater.extensions.features.online.fresh.values import FreshView, Values
 from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.lake.drafts import Draft, Published
+from headwater.lake.duck import Connection
 from headwater.lake.store import Lake
 from headwater.lake.timelines import View
 from headwater.project.contracts import Source, source_of
@@ -16,13 +18,17 @@ from headwater.state.pushes import PushPosition
 class FreshViews:
     """Computes the provisional values of all fresh views. It is valid for one release and one set of held days."""
 
-    def __init__(self, settings: Settings, lake: Lake, release: int) -> None:
-        self._settings, self._draft = settings, Draft(Published(lake, release))
-        self._connection = lake.connect()
-        # The lake's files never change, and the same ones are opened for each refresh.
-        self._connection.execute("set parquet_metadata_cache = true; set index_scan_max_count = 50000")
+    def __init__(self, settings: Settings, draft: Draft, connection: Connection) -> None:
+        self._settings, self._draft, self._connection = settings, draft, connection
         self._waiting: dict[str, WaitingRows] = {}
         self._views: dict[str, FreshView] = {}
+
+    @classmethod
+    def open(cls, settings: Settings, lake: Lake, release: int) -> Self:
+        draft, connection = Draft(Published(lake, release)), lake.connect()
+        # The lake's files never change, and the same ones are opened for each refresh.
+        connection.execute("set parquet_metadata_cache = true; set index_scan_max_count = 50000")
+        return cls(settings, draft, connection)
 
     def values(
         self, view: View, since: Mapping[str, PushPosition] | None, intakes: Mapping[str, PushPosition]

@@ -89,7 +89,7 @@ class Refresher:
             return Freshness(dict(intakes)), nothing
         since = before.intakes if before else None
         try:
-            self._fresh_views = self._fresh_views or FreshViews(
+            self._fresh_views = self._fresh_views or FreshViews.open(
                 self._settings, self._lake, manifest.position.release
             )
             values = self._fresh_views.values(manifest.views[name], since, intakes)
