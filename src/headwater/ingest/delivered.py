@@ -89,8 +89,8 @@ class DeliveredSource:
         """Yield the named columns of each batch. Every record is there, so positions match those of a load."""
         import pyarrow as pa
 
+        from headwater.ingest.binding import Binder
         from headwater.ingest.formats import read_file
-        from headwater.ingest.header import Binder
         from headwater.ingest.reader import layout_of
 
         for table in read_file(path, file, layout_of(self.source), scratch):
