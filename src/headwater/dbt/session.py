@@ -22,7 +22,7 @@ from headwater.dbt.artifacts import target_path
 from headwater.dbt.building import microbatch
 from headwater.dbt.building.batches import Batch, batches_of_day, daily_batch
 from headwater.dbt.building.clock import clock_after
-from headwater.dbt.building.snapshots import set_stamp
+from headwater.dbt.building.snapshots import clock_delay, set_stamp
 from headwater.dbt.effects.external import EXTERNAL, redirected
 from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
 from headwater.dbt.effects.side_tables import unnamed_by_models
@@ -136,7 +136,9 @@ class Session:
 
     def run_as_of(self, node_id: str, day: date) -> str:
         """Run a model that has a version for each day, with the clock as it stood after `day`."""
-        with clock_after(self.connection, day, self._settings.timezone):
+        zone = self._settings.timezone
+        delay = clock_delay(self.connection, self._manifest.nodes[node_id], day, zone)
+        with clock_after(self.connection, day, zone, delay):
             return self.run(node_id, day)
 
     def run_days(self, node_id: str, first: date, last: date) -> str:

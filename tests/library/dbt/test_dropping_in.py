@@ -168,7 +168,12 @@ def test_check_names_a_missing_file(shop):
 def test_a_snapshot_keeps_every_change_of_one_day(shop):
     config = "{{ config(unique_key='id', strategy='check', check_cols='all', hard_deletes='invalidate') }}"
     snapshot = "{% snapshot history %}" + config + "select * from {{ ref('people') }}{% endsnapshot %}"
-    folder = drop_in(shop, {"snapshots/history.sql": snapshot, "seeds/people.csv": ""})
+    by_clock = (
+        "{% snapshot clocked %}"
+        "{{ config(unique_key='id', strategy='timestamp', updated_at='seen', hard_deletes='invalidate') }}"
+        "select *, current_timestamp as seen from {{ ref('people') }}{% endsnapshot %}"
+    )
+    folder = drop_in(shop, {"snapshots/history.sql": snapshot + by_clock, "seeds/people.csv": ""})
     for n, row in ((1, "1,a"), (1, "1,b"), (1, "1,c"), (1, "2,d"), (2, "2,e")):
         (folder / "seeds/people.csv").write_text(f"id,email\n{row}\n")
         assert statuses(run(shop, n)) == "p"
@@ -180,7 +185,15 @@ def test_a_snapshot_keeps_every_change_of_one_day(shop):
         ("d", "01 00:03", "02 00:00"),
         ("e", "02 00:00", None),
     ]
-    assert shop.column("select count(distinct dbt_scd_id) from main.history") == [5]
+    assert shop.rows(f"select email, {times} from main.clocked") == [
+        ("a", "02 00:00", "02 00:01"),
+        ("b", "02 00:01", "02 00:02"),
+        ("c", "02 00:02", "02 00:03"),
+        ("d", "02 00:03", "03 00:00"),
+        ("e", "03 00:00", None),
+    ]
+    for table in ("history", "clocked"):
+        assert shop.column(f"select count(distinct dbt_scd_id) from main.{table}") == [5]
     assert "headwater run" not in shop.cli("status").output
 
 

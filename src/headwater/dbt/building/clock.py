@@ -5,7 +5,7 @@ A filter such as `where _day >= current_date - 3` would otherwise drop the rows 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
 from headwater._compat.dbt.process_state import template_clock
@@ -29,39 +29,41 @@ _AGE = (
 
 
 @contextmanager
-def clock_after(connection: Connection, day: date, timezone: str) -> Iterator[None]:
-    """Set the clock to the end of `day` for the block, unless the day is being built on time.
+def clock_after(
+    connection: Connection, day: date, timezone: str, delay: timedelta = timedelta()
+) -> Iterator[None]:
+    """Set the clock to `delay` after the end of `day` for the block, unless the day is being built on time.
 
     It applies to SQL, `run_started_at` and `modules.datetime`.
     """
     if not is_day(day) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
         yield
         return
-    midnight = start_of(shift(day, 1), timezone)
-    moment = midnight.astimezone(UTC)
+    local = start_of(shift(day, 1), timezone) + delay
+    moment = local.astimezone(UTC)
     try:
         for name, kind in _CLOCKS.items():
             connection.execute(f"create macro main.{quote(name)}() as timestamptz '{moment}'::{kind}")
         connection.execute(_AGE)
-        with template_clock(moment, _stopped_at(midnight)):
+        with template_clock(moment, _stopped_at(local)):
             yield
     finally:
         for name in (*_CLOCKS, "age"):
             connection.execute(f"drop macro if exists main.{quote(name)}")
 
 
-def _stopped_at(midnight: datetime) -> dict[str, type]:
-    """Return `date` and `datetime` classes whose clock stands at `midnight`. Naive times are in its zone."""
+def _stopped_at(local: datetime) -> dict[str, type]:
+    """Return `date` and `datetime` classes whose clock stands at `local`. Naive times are in its zone."""
 
     class StoppedDate(date):
         @classmethod
         def today(cls) -> Any:
-            return midnight.date()
+            return local.date()
 
     class StoppedDatetime(datetime):
         @classmethod
         def now(cls, tz: tzinfo | None = None) -> Any:
-            return midnight.astimezone(tz) if tz else midnight.replace(tzinfo=None)
+            return local.astimezone(tz) if tz else local.replace(tzinfo=None)
 
         @classmethod
         def today(cls) -> Any:
