@@ -170,7 +170,7 @@ def _bind_models(context: RunContext, known: KnownColumns) -> tuple[list[str], l
     definitions = context.definitions
     if not (definitions.outline.tables or definitions.outline.tests):
         return [], []
-    from headwater.dbt.binding import bind_project
+    from headwater.dbt.checking.binding import bind_project
 
     bound = bind_project(
         context.engines.dbt.invocation, context.lake, definitions.outline, definitions.graph, known

@@ -17,7 +17,7 @@ from headwater.authoring.duckdb_columns import TableDescription, with_allowed_na
 from headwater.authoring.external_location import NoContract, from_root, read_location
 from headwater.authoring.files import add_files, column_lines, comment, inline, require_name
 from headwater.authoring.new_source import dag_file
-from headwater.dbt.unmapped_sources import DatabaseTable, UnmappedSource, unmapped_sources
+from headwater.dbt.reading.unmapped_sources import DatabaseTable, UnmappedSource, unmapped_sources
 from headwater.ingest.names import plain_name
 from headwater.lake.duck import quote
 from headwater.lake.schemas import parse_type

@@ -2,6 +2,6 @@
 
 `invocation` starts dbt and parses the project, and `manifest` reads the result into an `outline`, which a run plans
 from. A `session` then runs one node at a time, for `builder` and `tester`, and `released` runs what had to wait for
-the release. `binding` is what `headwater check` calls, and `dev` is the plugin for plain dbt commands. The
+the release. `checking` is what `headwater check` calls, and `dev` is the plugin for plain dbt commands. The
 subpackages hold the details, one job each.
 """
