@@ -124,7 +124,7 @@ CASES = {
     "select unnest([{k: c}], recursive := true), k from raw.u": f"k = {ALL_OF_U}; k_1 = {ALL_OF_U}",
     "select c, rowid x from raw.u": f"c = u.c; x = {ALL_OF_U}",
     "select column_name from (describe raw.u)": f"column_name = {ALL_OF_U} | {ALL_OF_U}",
-    "select a from raw.t -- depends_on: raw.u": f"a = t.a {ALL_OF_U} | {ALL_OF_U}",
+    "select a from raw.t -- depends_on: raw.u": "a = t.a",
 }
 
 BASE = "select k, sum(a) + 1 as x, max(c) as y from raw.t join raw.u using (k) where b > 1 group by all"
