@@ -39,7 +39,8 @@ def test_the_commands_publish_a_project_before_and_after_it_has_contracts(tmp_pa
     assert [release.pipeline for release in sorted(project.releases(), key=lambda r: r.number)] == [
         "jaffle",
         "shop",
+        "shop",  # checked again, by the suite
     ]
-    for release in (1, 2):
+    for release in (1, 2, 3):
         with project.cursor("from main.customers order by 1", as_of=release) as cursor:
             assert cursor.fetchall() == [("ada", 11), ("bo", 7)]
