@@ -6,6 +6,7 @@ import duckdb
 from dbt.adapters.base.meta import available
 from dbt_common.exceptions import CompilationError
 
+from headwater._compat.dbt.connections import thread_cursor
 from headwater.dbt.adapter import DuckDBAdapter
 from headwater.extensions.features.look_back import uncovered_ttl
 from headwater.lake.duck import quote
@@ -22,7 +23,7 @@ class PointInTimeAdapter(DuckDBAdapter):
         self, requests: str, relation: str, settings: Any, at: str, prefix: str, lookback_days: int | None
     ) -> str:
         """Return SQL for the rows of `requests`, each with the view's features as of the time in its column `at`."""
-        cursor = self.connections.get_thread_connection().handle.cursor()
+        cursor = thread_cursor(self)
         try:
             columns = {name: kind for name, kind, *_ in cursor.execute(f"describe {relation}").fetchall()}
         except duckdb.CatalogException:
