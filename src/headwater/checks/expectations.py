@@ -78,7 +78,7 @@ class Expectation:
     @property
     def is_core(self) -> bool:
         """Whether GX itself defines it, as opposed to the project."""
-        return type(self.gx).__module__.startswith("great_expectations.")
+        return is_core(self.kind)
 
     @property
     def type_names(self) -> list[str] | None:
@@ -158,7 +158,10 @@ def _build(table: str, rule: Rule) -> Expectation:
     shown = ", ".join(
         f"{k}={_shorten(json.dumps(v, default=str))}" for k, v in arguments.items() if k not in _NOT_THE_RULE
     )
-    complaint = rule.complaint or f"{check.column or 'the table'} fails {kind}({shown})"
+    subject = check.column or "the table"
+    if fitter and fitter.judges_delivered_text:  # a sample shows the converted value, which may look right
+        subject += ", as delivered,"
+    complaint = rule.complaint or f"{subject} fails {kind}({shown})"
     own = own_columns_in(arguments)
     if kind in _ON_COLUMN_COUNT or "column_index" in arguments:
         own += rule.listed_own_columns

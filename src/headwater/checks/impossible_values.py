@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
+from headwater.checks.kinds import ON_ORDER
 from headwater.checks.values import Family, Mismatch, typed
 from headwater.project.errors import StepError
 
-_ON_ORDER = re.compile(r"column_(values|min|max)_to_be_between")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -28,7 +28,7 @@ def refuse_impossible_values(gx: Any, columns: Sequence[str], families: Sequence
             wrong = [
                 value for value in wrong if is_ban and isinstance(value, str) and _NUMBER.fullmatch(value)
             ]
-        if _ON_ORDER.search(gx.expectation_type) and not _converts_for_bounds(gx, family):
+        if ON_ORDER.search(gx.expectation_type) and not _converts_for_bounds(gx, family):
             wrong = [b for b in (gx.min_value, gx.max_value) if b is not None and not _is_possible(b, family)]
         if wrong:
             shown = repr(wrong[0]) if isinstance(wrong[0], str) else wrong[0]

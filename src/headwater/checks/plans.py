@@ -15,6 +15,7 @@ from headwater.checks import conditions
 from headwater.checks.conditions import PandasExpression, find_column
 from headwater.checks.expectations import COLUMN_ARGUMENTS, ON_COLUMN_NAMES, Expectation
 from headwater.checks.impossible_values import refuse_impossible_values
+from headwater.checks.kinds import ACROSS_COLUMNS, ON_ORDER
 from headwater.checks.regexes import for_duckdb
 from headwater.checks.suites import OWN_COLUMNS
 from headwater.checks.values import WHOLE, Family, Mismatch, family_of, typed
@@ -25,9 +26,7 @@ _BOUNDS = ("min_value", "max_value")
 # Expectations, by a part of their names.
 _ON_ANY_TYPE = re.compile(r"_null|row_count|s_to_be_unique$|unique_value|like_pattern|^unexpected_rows")
 _SQL_ONLY = re.compile(r"like_pattern|^unexpected_rows")
-_ON_ORDER = re.compile(r"column_(values|min|max)_to_be_between")
 _ON_NUMBERS = re.compile(r"column_(mean|median|stdev|sum)_to_be_between|multicolumn_sum|z_scores")
-_ACROSS_COLUMNS = re.compile(r"values_to_be_equal|greater_than_b|within_record")
 _ON_TEXT = re.compile(r"regex|value_lengths")
 _NEEDS_EVERY_VALUE = re.compile(r"to_(contain|equal)_set")
 _DATE_LIKE = re.compile(r"\s*\d{4}")
@@ -178,10 +177,10 @@ def _for_sql(
     if pairs := arguments.get("value_pairs_set"):
         fit = all(v is None or _fits(v, f) for pair in pairs for v, f in zip(pair, families, strict=True))
         return arguments if fit else None
-    if _ON_ORDER.search(kind) and (family is Family.NUMBER or family.has_date):
+    if ON_ORDER.search(kind) and (family is Family.NUMBER or family.has_date):
         bounds = (arguments.get(key, getattr(gx, key)) for key in _BOUNDS)
         return arguments if all(bound is None or _fits(bound, family) for bound in bounds) else None
-    if _ACROSS_COLUMNS.search(kind):
+    if ACROSS_COLUMNS.search(kind):
         # In SQL, GX lets two nulls pass `or_equal`.
         passes_nulls = getattr(gx, "or_equal", False) and gx.ignore_row_if == "neither"
         return {} if is_one_family and not passes_nulls else None

@@ -21,14 +21,13 @@ from headwater.checks.conditions import (
     PandasExpression,
     RowCondition,
 )
+from headwater.checks.kinds import ACROSS_COLUMNS, ON_ORDER
 from headwater.checks.stand_ins import StandIn
 from headwater.checks.suites import SuiteSource
 from headwater.project.columns import header_key, spellings
 
 _ON_TEXT = re.compile(r"regex|value_lengths|like_pattern|strftime|dateutil|json")
 _ON_NUMBERS = re.compile(r"column_(mean|median|stdev|sum|quantile)|multicolumn_sum|z_scores|outliers")
-_ON_ORDER = re.compile(r"column_(values|min|max)_to_be_between")
-_ACROSS_COLUMNS = re.compile(r"values_to_be_equal|greater_than_b|within_record")
 _BOUNDS = ("min_value", "max_value")
 _NUMBER = re.compile(r"[-+]?[0-9.]+(e[-+]?[0-9]+)?")
 _SQL_WORD = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|(\w+)""")
@@ -44,6 +43,11 @@ class SourceFitter:
         self._source, self._columns = source, source.contract.columns
         self.stand_ins: dict[str, StandIn] = {}
         self.judged_as: dict[str, str] = {}  # for a checked column, the stand-in that is judged in its place
+
+    @property
+    def judges_delivered_text(self) -> bool:
+        """Whether a checked column is judged on its delivered text, and not on its stored value."""
+        return any(self.stand_ins[n].needs_text_of for n in self.judged_as.values() if n in self.stand_ins)
 
     def name(self, given: str) -> str:
         """Return the column that a header of this name would load into, or the name if there is none."""
@@ -81,7 +85,7 @@ class SourceFitter:
             sides = [self._equal_to(name, [pair[n] for pair in pairs]) for n, name in enumerate(names)]
             self.judged_as |= {name: judged for name, (judged, _) in zip(names, sides, strict=True)}
             arguments["value_pairs_set"] = list(zip(*(values for _, values in sides), strict=True))
-        elif _ON_ORDER.search(kind):
+        elif ON_ORDER.search(kind):
             bounds = {key: arguments[key] for key in _BOUNDS if arguments.get(key) is not None}
             # GX takes a bound such as "10" for a number.
             if texts and any(_NUMBER.fullmatch(str(bound)) for bound in bounds.values()):
@@ -92,7 +96,7 @@ class SourceFitter:
                 )
             arguments |= {key: self._read(first, bound) for key, bound in bounds.items()}
         elif _ON_NUMBERS.search(kind) or (
-            _ACROSS_COLUMNS.search(kind) and any(self._columns[name].is_number for name in names)
+            ACROSS_COLUMNS.search(kind) and any(self._columns[name].is_number for name in names)
         ):
             self.judged_as |= {name: self._use(stand_ins.as_number(name)) for name in texts}
         return arguments

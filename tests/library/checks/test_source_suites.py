@@ -131,6 +131,8 @@ def test_text_is_paired_with_its_row_across_days_files_and_quarantine(shop):
     shop.suite("raw.orders", on_values("match_regex", "born", regex=r"^\d{4}-\d\d-\d\d$"))
     assert statuses(shop.run(1, 2)) == "pp"
     assert shop.rows("select id from raw.orders") == [(2,), (3,), (4,)]
+    reasons = "select id from quarantine.raw_orders where _reason like 'born, as delivered, fails%'"
+    assert shop.rows(reasons) == [(1,), (5,)]
 
 
 @pytest.mark.parametrize("form", ["parquet", "jsonl"])
