@@ -23,8 +23,6 @@ from headwater.dbt.session import Session
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import define
-from headwater.lake.store import Lake
-from headwater.project.settings import Settings
 from headwater.state.dbt_results import ON_RUN_START, Effect, NodeResult
 
 _STOCK_PACKAGES = ("dbt", "dbt_duckdb", PACKAGE_NAME)
@@ -34,9 +32,9 @@ _UNSUCCESSFUL = (NodeStatus.Error, NodeStatus.Fail, NodeStatus.Skipped)
 class ReleasedSession(Session):
     """Runs dbt code after a release. It reads the release that is the latest when it starts."""
 
-    def __init__(self, settings: Settings, lake: Lake) -> None:
-        super().__init__(settings, lake)
-        self._guard = StatementGuard(self.invocation, settings.dbt_project, self._load_tables)
+    @cached_property
+    def _guard(self) -> StatementGuard:
+        return StatementGuard(self.invocation, self._settings.dbt_project, self._load_tables)
 
     @cached_property
     def _published(self) -> Draft:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import duckdb
 from dbt.artifacts.resources.types import RunHookType
@@ -26,7 +27,7 @@ from headwater.dbt.building.snapshots import clock_delay, set_stamp
 from headwater.dbt.effects.external import EXTERNAL, redirected
 from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
 from headwater.dbt.effects.side_tables import unnamed_by_models
-from headwater.dbt.invocation import invoked
+from headwater.dbt.invocation import Invocation, invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import Outline
@@ -50,22 +51,26 @@ def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
 class Session:
     """Runs the nodes of a parsed project in dbt's private, in-memory database. Close it when done."""
 
-    def __init__(self, settings: Settings, lake: Lake) -> None:
-        self._settings, self._lake = settings, lake
-        with ExitStack() as stack:
-            self.invocation = invocation = stack.enter_context(invoked(settings))
-            self._stack = stack.pop_all()
-        self._config, self._manifest, self._adapter = (
-            invocation.config,
-            invocation.manifest,
-            invocation.adapter,
-        )
+    def __init__(self, settings: Settings, lake: Lake, invocation: Invocation, stack: ExitStack) -> None:
+        self._settings, self._lake, self.invocation, self._stack = settings, lake, invocation, stack
+        self._config, self._manifest = invocation.config, invocation.manifest
+        self._adapter = invocation.adapter
         self._connection: duck.Connection | None = None
         self._views: set[str] = set()
         self._epilogue = ""
-        self._guard = StatementGuard(invocation, settings.dbt_project)
         self._start_effects: tuple[Effect, ...] = ()
         self.traces: dict[str, NodeResult] = {}  # by node id: its last result, without a status
+
+    @classmethod
+    def open(cls, settings: Settings, lake: Lake) -> Self:
+        """Start dbt and parse the project. It waits until this process's other session, if any, is closed."""
+        with ExitStack() as stack:
+            invocation = stack.enter_context(invoked(settings))
+            return cls(settings, lake, invocation, stack.pop_all())
+
+    @cached_property
+    def _guard(self) -> StatementGuard:
+        return StatementGuard(self.invocation, self._settings.dbt_project)
 
     def outline(self) -> Outline:
         return replace(

@@ -64,7 +64,7 @@ class Engines:
         with loading():
             from headwater.dbt.session import Session
 
-        return self._exits.enter_context(closing(Session(self._settings, self._lake)))
+        return self._exits.enter_context(closing(Session.open(self._settings, self._lake)))
 
     @cached_property
     def models(self) -> ModelBuilder:
@@ -95,5 +95,5 @@ class Engines:
         if ended["dbt"]:
             ended["dbt"].close()
         # The lock is taken second, or two threads could each wait for what the other has.
-        with closing(ReleasedSession(self._settings, self._lake)) as session, lock:
+        with closing(ReleasedSession.open(self._settings, self._lake)) as session, lock:
             yield session
