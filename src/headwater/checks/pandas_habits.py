@@ -34,11 +34,13 @@ def has_pandas_type(names: Iterable[str], value_types: Collection[str | None]) -
 
 
 def null_spelling_rules(rule: Rule, column: str) -> Iterator[Rule]:
-    """Yield a warning for text that passes a `not_be_null` rule here, and would fail it on pandas.
+    """Yield a warning for text that passes a critical `not_be_null` rule here, and would hold the day on pandas.
 
     A contract that sets `null_values` has decided what is null, and gets no warning.
     """
     if not rule.source or rule.config["type"] != "expect_column_values_to_not_be_null":
+        return
+    if rule.config.get("severity", "critical") != "critical":
         return
     contract = rule.source.contract
     declared = contract.columns.get(column)

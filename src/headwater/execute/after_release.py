@@ -34,12 +34,12 @@ def store(context: RunContext, run_id: str, draft: Draft) -> None:
     outline, log = context.definitions.outline, context.dbt_log
     effects = log.effects(draft) if draft.staged else ()
     ends_run = outline.has_on_run_end and not outline.node_ids.keys().isdisjoint(draft.staged)
-    if effects or ends_run:
-        results = (
-            (replace(result, compiled_code=None, comments=()) for result in log.results()) if ends_run else ()
-        )
-        dbt_results.save(context.lake.database, Pending(run_id, effects, tuple(results)))
-        nodes = {effect.node for effect in effects}
+    results = (
+        (replace(result, compiled_code=None, comments=()) for result in log.results()) if ends_run else ()
+    )
+    # Saved even if there is none, since it replaces what the run stored before a conflict.
+    dbt_results.save(context.lake.database, Pending(run_id, effects, tuple(results)))
+    if nodes := {effect.node for effect in effects}:
         tables = (table for table, node in outline.node_ids.items() if node in nodes)
         documents.remember(context.lake.database, {_has_effects(table): True for table in tables})
 
@@ -88,26 +88,30 @@ def carry_out(context: RunContext, progress: Callable[[str], None]) -> tuple[str
     def succeeds(work: Callable[[], object]) -> bool:
         try:
             work()
-        except Exception as error:  # the release stands, whatever a hook raises
+        except Exception as error:  # the release stands, whatever dbt or a hook raises
             failures.append(_describe(context, error))
             return False
         return True
 
     progress("dbt's hooks")
-    outline = context.definitions.outline
+    succeeds(partial(_run_due, context, succeeds))
+    return tuple(dict.fromkeys(failures))
+
+
+def _run_due(context: RunContext, succeeds: Callable[[Callable[[], object]], bool]) -> None:
+    """Run each piece of the work that is due through `succeeds`, and remove those that do."""
+    database, outline = context.lake.database, context.definitions.outline
     hidden = {outline.node_ids[table.name]: table.dbt.hidden_columns for table in outline.tables}
     with context.engines.released_dbt(database.locks.hold(_LOCK)) as session:
-        due = dbt_results.due(database)
-        if not due or not succeeds(session.start):
-            return tuple(failures)
+        if not (due := dbt_results.due(database)):
+            return
+        session.start()
         for effect in distinct(effect for pending in due for effect in pending.effects):
             if succeeds(partial(session.carry_out, effect, hidden.get(effect.node, {}))):
                 due = _remove_done(context, due, effect)
         for pending in (pending for pending in due if pending.results):
-            if not succeeds(partial(session.end_run, pending.results)):
-                break
+            session.end_run(pending.results)
             dbt_results.save(database, replace(pending, results=()))
-    return tuple(dict.fromkeys(failures))
 
 
 def describe_failures(failures: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ from headwater.dbt.outline import DataTest, UnitTest
 from headwater.dbt.run_results import is_dbts, merged, write_run_results
 from headwater.dbt.secrets import inlines_values, without_secret_values
 from headwater.lake.drafts import Draft
+from headwater.plan.tasks import Task
 from headwater.project.code import digest
 from headwater.project.settings import environment_value
 from headwater.project.tables import Table
@@ -43,6 +44,9 @@ class DbtLog:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._builds: dict[tuple[str, date], NodeResult] = {}
+        self._effects: dict[
+            str, tuple[Effect, ...]
+        ] = {}  # by version, since attempts build a day differently
         self._tests: list[_Tests] = []
         self._cache: BuildCache | None = None
 
@@ -59,8 +63,9 @@ class DbtLog:
         result = self._traced(self._context.engines.dbt.traces.pop(node, None), node, table.code, started)
         return replace(result, status="error" if error else "success", message=error or "OK")
 
-    def add_build(self, table: str, day: date, result: NodeResult) -> None:
-        self._builds[table, day] = result
+    def add_build(self, table: str, task: Task, result: NodeResult) -> None:
+        self._builds[table, task.day] = result
+        self._effects[task.version] = result.effects
 
     def add_test(
         self, test: DataTest | UnitTest, started: datetime, findings: Iterable[Finding | None]
@@ -84,10 +89,9 @@ class DbtLog:
 
     def effects(self, draft: Draft) -> tuple[Effect, ...]:
         """Return the effects of the builds that `draft` holds, and those of the tests."""
-        built = (
-            result for (table, day), result in self._builds.items() if day in draft.staged.get(table, ())
-        )
-        return distinct(effect for result in (*built, *self._test_results()) for effect in result.effects)
+        staged = (partition for partitions in draft.staged.values() for partition in partitions.values())
+        built = (effect for partition in staged for effect in self._effects.get(partition.version, ()))
+        return distinct([*built, *(effect for result in self._test_results() for effect in result.effects)])
 
     def write_artifacts(self, run: Run) -> None:
         """Leave manifest.json and run_results.json in the project's target path, if any node was run."""

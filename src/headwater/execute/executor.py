@@ -53,7 +53,7 @@ class Executor:
             passed, day_outcomes(self._context, self._run.pipeline, self._base, passed, holds)
         )
 
-    def build(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
+    def build_into_cache(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
         """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
         attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(plan.days), plan.days)
         attempt.run(plan, with_tests=with_tests)

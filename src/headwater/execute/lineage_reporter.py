@@ -1,7 +1,7 @@
 """Reports the steps of a run as OpenLineage events."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -83,7 +83,8 @@ class LineageReporter:
         traced = None
         if source := self._context.definitions.sources.get(table.name):
             files = list(dict.fromkeys(file for task in tasks for file in task.arrival.files))
-            origin = open_connector(self._context.settings, draft.lake, source).origin(files)
+            with closing(open_connector(self._context.settings, draft.lake, source)) as connector:
+                origin = connector.origin(files)
             inputs = datasets.delivered(origin, files) if files else []
             traced = partial(origin.traced, contract=source.contract)
         step = JobRun(f"{table.stage}.{table.name}", table.stage, inputs=inputs)

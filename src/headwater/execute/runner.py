@@ -70,7 +70,9 @@ class Runner:
         self._begin()
         planner = self._planner(base)
         plan = planner.plan(base.intake.ready, through)
-        found = Executor(self._run, self._builder, base, planner).build(plan, with_tests=through is Stage.DBT)
+        found = Executor(self._run, self._builder, base, planner).build_into_cache(
+            plan, with_tests=through is Stage.DBT
+        )
         return StageResult(self._run.id, (*(to_show(self._context, each) for each in waiting), *found))
 
     def _planner(self, base: Checkout) -> Planner:

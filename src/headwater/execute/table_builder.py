@@ -81,9 +81,9 @@ class TableBuilder:
             built = self._build_or_split(draft, table, batch)
             self.cache.put({keys[day]: each for day, each in built.items()})
             done |= built
-        for day, each in done.items():
-            if each.node_result:
-                self.context.dbt_log.add_build(table.name, day, each.node_result)
+        for task in tasks:
+            if result := done[task.day].node_result:
+                self.context.dbt_log.add_build(table.name, task, result)
         return {task.day: done[task.day] for task in tasks}
 
     def _build_or_split(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:

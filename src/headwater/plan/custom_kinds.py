@@ -36,7 +36,10 @@ class CustomKind(ABC):
     def possible_days(
         self, graph: Graph, draft: Draft, table: Table, requested: Mapping[str, Sequence[date]]
     ) -> set[date]:
-        """Return the partitions that the table can have. `requested` has the extra ones that a run asks of each table."""
+        """Return the partitions that the table can have. `requested` has the extra ones that a run asks of each table.
+
+        It is not asked about a source, a whole table, or a table that no source feeds.
+        """
 
     def inputs(self, table: Table, day: date) -> Sequence[Input]:
         """Return the inputs that one partition reads."""

@@ -243,3 +243,15 @@ def test_exports_follow_each_release_and_an_erasure(shop):
     shop.project.forget("orders", "id = 2", reason="asked", user="ada")
 
     assert read(shop, "out_table.csv") == read(shop, "out_view.csv") == [(1,), (3,)]
+
+
+def test_a_later_attempt_that_crashes_does_not_lose_the_published_tables_export(shop):
+    shop.source()
+    shop.deliver(1, (1, 10))
+    shop.deliver(2, (2, 999))
+    crashing = (
+        "select id, if(amount > 100, error('too much'), amount) as amount from {{ source('raw', 'orders') }}"
+    )
+    shop.model("marts.all_orders", hooked("copy {{ this }} to 'out.csv'", sql=crashing))
+    assert statuses(shop.run(1, 2)) == "ph"
+    assert read(shop, "out.csv") == [(1,)]

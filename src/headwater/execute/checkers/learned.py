@@ -74,11 +74,15 @@ class LearnedChecker(Checker[StagedStep]):
     ) -> None:
         self._graph, self._engines, self._cache, self._reporter = graph, engines, cache, reporter
         self._profiles, self._country, self._repairing = profiles, country, repairing
+        # The findings on one attempt's draft, by table and day.
+        self._draft: Draft | None = None
         self._found: dict[str, dict[date, tuple[Finding, ...]]] = defaultdict(dict)
 
     def check(self, subject: StagedStep) -> list[Report]:
         """Return a report for each day that is checked, in order. A failing day is left out of later baselines."""
         draft, table, days, waivers = subject.draft, subject.table, subject.days, subject.waivers
+        if draft is not self._draft:  # an earlier attempt may have had days that are now held
+            self._draft, self._found = draft, defaultdict(dict)
         rulings, failing, country = (
             _rulings(table, waivers.in_force),
             set(subject.failing_days),
@@ -124,7 +128,7 @@ class LearnedChecker(Checker[StagedStep]):
         return reports
 
     def _found_above(self, table: Table, day: date) -> list[Finding]:
-        """Return what this run has found on that day in the tables that a table is built from."""
+        """Return what this attempt has found on that day in the tables that a table is built from."""
         by_day = (self._found[name] for name in self._graph.ancestors[table.name])
         return [
             f for found in by_day for on in (found if day == ALL_DAYS else [day]) for f in found.get(on, ())

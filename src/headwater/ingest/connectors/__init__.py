@@ -6,14 +6,17 @@ To add one:
 
 1. Give `Contract`, in `project/contracts.py`, the setting that selects it. Its `is_listed` must say whether the
    files can be listed without being fetched, as a folder's can and an API's cannot.
-   Add the setting to `location_digest` in `ingest/erasing`, by which erasures follow a renamed source.
+   In that file, also add the setting to the check that one location is set, to `is_dated`, and to those that are left
+   out of the table's code. Add it to `location_digest` in `ingest/erasing/source_matching.py`, by which erasures
+   follow a renamed source.
 2. Subclass `Connector` in a new module here, and implement `fetch(day)`. Store each file with `self._keep`, and
    resolve `${SECRETS}` with `self.secrets`. Rows that do not come as a file are written as JSON Lines.
 3. Raise `Unavailable` for a fault that may pass, and `RequestRefused` for one that will not. Both are in
    `ingest/fetch_errors.py`. The caller retries, and removes secrets from the message.
 4. Override `listing` if the files can be listed, `describe` and `origin` if the contract has no `path`, and `close`
    if there is a connection to release.
-5. Return it from `open_connector`. Import it there, so that other commands do not load its libraries.
+5. Return it from `open_connector`, before the test of `is_listed`, which takes any other unlisted source for HTTP.
+   Import it there, so that other commands do not load its libraries.
 
 `Api` in `http.py` is a short example. A file system that fsspec supports needs no new connector: `RemoteFiles`
 opens any `path` that is a URL other than HTTP.

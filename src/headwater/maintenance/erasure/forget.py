@@ -1,6 +1,7 @@
 """The steps of an erasure. Each is safe to repeat, so the same request finishes one that was interrupted."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -163,8 +164,11 @@ def source_named(context: RunContext, wanted: str) -> Source:
 def _seal(settings: Settings, lake: Lake, source: Source) -> None:
     """Turn waiting pushed rows into deliveries, so that they are searched and redacted like any other."""
     if source.contract.push:
-        with lake.database.locks.hold(INTAKE, shared=True):
-            open_connector(settings, lake, source).fetch(None)
+        with (
+            lake.database.locks.hold(INTAKE, shared=True),
+            closing(open_connector(settings, lake, source)) as pushed,
+        ):
+            pushed.fetch(None)
 
 
 def _refuse(losses: Sequence[Loss]) -> None:
