@@ -30,6 +30,9 @@ providers.is_local_module_file = lambda path: False
 enable_test_caching()
 gc.set_threshold(200_000, 20, 100)
 
+# A `make` that a test runs must not inherit the variables of the `make test` that started it.
+for name in ("MAKEFLAGS", "MAKELEVEL", "TESTS", "SLOW", "TEST_OPTIONS"):
+    os.environ.pop(name, None)
 # Tests use lakes of their own, and send events nowhere, whatever the shell has set.
 for name in list(os.environ):
     if (

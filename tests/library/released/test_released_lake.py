@@ -33,6 +33,10 @@ def released(tmp_path_factory):
     code.mkdir()
     subprocess.run(["tar", "-xf", folder / "code.tar"], cwd=code, check=True)
 
+    # The history imports the test helpers by today's path, and must get the released ones.
+    (code / "tests/library").mkdir()
+    shutil.copy(code / "tests/workspace.py", code / "tests/library")
+
     made = Workspace(folder / "shop")
     shutil.rmtree(made.root)  # the released code writes the project's files too
     environment = os.environ | made.environment | {"PYTHONPATH": f"{code / 'src'}{os.pathsep}{code}"}

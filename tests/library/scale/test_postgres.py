@@ -31,7 +31,7 @@ def at_once(act, items):
 
 @pytest.mark.slow
 def test_workers_that_start_at_once_make_one_lake_and_all_publish(shop, on_postgres, on_s3):
-    shop.source()
+    shop.source(late_days=0)  # or a run that starts over may take another's day as a skipped one
     for n in (1, 2, 3, 4):
         shop.deliver(n, (n, 5))
     projects = {n: worker(shop.root, landing=True) for n in (1, 2, 3, 4)}
