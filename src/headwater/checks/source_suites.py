@@ -77,7 +77,9 @@ class SourceFitter:
         first, arguments = names[0], dict(arguments)
         texts = [name for name in names if self._is_text(name)]
         if _ON_TEXT.search(kind):
-            if not (self._columns[first].type == "json" and "json" in kind):
+            column = self._columns[first]
+            # On pandas, parsing a column of numbers as dates raises, and it should not pass here.
+            if not ((column.type == "json" and "json" in kind) or (column.is_number and "dateutil" in kind)):
                 self.judged_as[first] = self._as_text(first)
         elif isinstance(values := arguments.get("value_set"), list):
             self.judged_as[first], arguments["value_set"] = self._equal_to(first, values)

@@ -31,7 +31,7 @@ def routes(client, served):
     run = client().post("pipelines/shop/runs", first="2024-01-01").headers["location"].rpartition("/")[2]
     attempt = re.search(r"/samples/(\d+)/", client().html(day_page(4)))[1]
     values = {"pipeline": "shop", "dag": "shop", "dag_id": "shop", "run_id": run, "day": "2024-01-04"}
-    values |= {"attempt": attempt, "place": 0, "number": 1, "version": 1, "subject": "spend"}
+    values |= {"attempt": attempt, "position": 0, "number": 1, "version": 1, "subject": "spend"}
     found = {"GET": [], "POST": []}
     for route in app.routes:
         (method,) = route.methods
