@@ -1,0 +1,1 @@
+"""A project of many daily models, against plain dbt and SQLMesh."""
