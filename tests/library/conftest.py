@@ -43,6 +43,7 @@ for name in list(os.environ):
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
 )
+os.environ["HEADWATER_WARM"] = "0"  # no test may leave a server behind
 # No JVM here lives long enough to repay its optimising compiler.
 os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # The workers fill the cores, and idle BLAS threads spin.

@@ -1,0 +1,1 @@
+"""Warm workers: processes that start with the libraries already imported."""

@@ -1,0 +1,26 @@
+"""Ties a process to its caller, by a pipe or socket whose other end only the caller holds."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pkgutil import resolve_name
+
+
+def hold(lifeline: int) -> None:
+    """Kill this process when the other end of `lifeline` closes, as it does however the caller ends."""
+
+    def watch() -> None:
+        with suppress(OSError):
+            while os.read(lifeline, 1):
+                pass
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    os.set_inheritable(lifeline, False)
+    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+
+if __name__ == "__main__":
+    hold(int(sys.argv[1]))
+    resolve_name(sys.argv[2])()

@@ -1,0 +1,41 @@
+"""Starts a function in a process of its own, which ends when its caller does."""
+
+import os
+import subprocess
+import sys
+import weakref
+from typing import Protocol
+
+
+class Process(Protocol):
+    """A running function. It is killed if this object is dropped."""
+
+    pid: int
+
+    def wait(self) -> int:
+        """Wait for the end, and return the exit status, or minus the number of the signal that ended it."""
+
+    def kill(self) -> None: ...
+
+
+def is_warm() -> bool:
+    """Return whether `start` gives a process that has the libraries already imported."""
+    return False
+
+
+def start(target: str, *, stdin: int) -> Process:
+    """Call `target`, as "module:function", in a new process that reads the file descriptor `stdin`.
+
+    The process has this one's folder, environment, standard output and standard error.
+    """
+    theirs, ours = os.pipe()
+    try:
+        command = [sys.executable, "-P", "-m", "headwater.warm.lifeline", str(theirs), target]
+        process = subprocess.Popen(command, stdin=stdin, pass_fds=[theirs])
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    weakref.finalize(process, os.close, ours)
+    return process
