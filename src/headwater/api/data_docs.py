@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from headwater.access.public import PublicAccess
-from headwater.checks.data_docs import Entry, Result, write_site
+from headwater.checks.data_docs import DocsEntry, Result, write_site
 from headwater.checks.expectations import Expectation, build_expectation, import_custom_expectations
 from headwater.checks.parameters import fill
 from headwater.checks.suites import FOLDER, Rule, SuiteSource
@@ -22,7 +22,7 @@ from headwater.project.errors import ProjectError
 from headwater.project.phrases import count
 from headwater.state.validations import Validation, latest_validations, observed_values
 
-_StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, Entry]]]
+_StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, DocsEntry]]]
 
 
 def build_site(context: RunContext, folder: Path, first: date, last: date) -> Path:
@@ -77,7 +77,7 @@ def _stored_suite(
 
 def _judged(
     access: PublicAccess, validation: Validation, suite: _StoredSuite, observed: dict[str, float]
-) -> Iterator[Entry]:
+) -> Iterator[DocsEntry]:
     """Yield the entries of one stored validation, each with its verdict and what was observed."""
     remaining = {key: iter(alike) for key, alike in suite.items()}
     for assertion in validation.assertions:
@@ -91,7 +91,7 @@ def _judged(
         yield replace(entry, passed=assertion.passed, observed=seen)
 
 
-def _entry(access: PublicAccess, expectation: Expectation, rule: Rule) -> Entry:
+def _entry(access: PublicAccess, expectation: Expectation, rule: Rule) -> DocsEntry:
     """Return an expectation as the site shows it. One that could quote a masked value is only named."""
     if rule.name:
         return _described(rule.name, expectation.check.column)
@@ -101,14 +101,14 @@ def _entry(access: PublicAccess, expectation: Expectation, rule: Rule) -> Entry:
     arguments = {key: value for key, value in arguments.items() if key in expectation.gx.__fields__}
     if isinstance(arguments.get("row_condition"), str):
         arguments["condition_parser"] = "pandas"  # which GX shows whole, and does not parse
-    return Entry(expectation.kind, arguments, rule.config.get("description"), rule.config.get("notes"))
+    return DocsEntry(expectation.kind, arguments, rule.config.get("description"), rule.config.get("notes"))
 
 
-def _described(text: str, column: str | None) -> Entry:
+def _described(text: str, column: str | None) -> DocsEntry:
     """Return an entry that shows only this text. GX needs a valid expectation behind it, and any will do."""
     if column:
-        return Entry("expect_column_to_exist", {"column": column}, f"{column}: {text}")
-    return Entry("expect_table_row_count_to_be_between", {"min_value": 0}, text)
+        return DocsEntry("expect_column_to_exist", {"column": column}, f"{column}: {text}")
+    return DocsEntry("expect_table_row_count_to_be_between", {"min_value": 0}, text)
 
 
 def _is_masked(access: PublicAccess, expectation: Expectation) -> bool:

@@ -63,7 +63,7 @@ class NoContract(Exception):
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _ReaderCall:
     """A call of one of DuckDB's file readers."""
 
     format: str
@@ -110,7 +110,7 @@ def read_location(settings: Settings, location: str, scratch: Path) -> TableDesc
     return description
 
 
-def _parse(location: str) -> _Reader:
+def _parse(location: str) -> _ReaderCall:
     """Parse a location, which is a path or a call such as `read_csv(...)`. Raise NoContract for anything else."""
     try:
         table = sqlglot.parse_one(f"select * from {location}", "duckdb").args["from_"].this
@@ -121,7 +121,7 @@ def _parse(location: str) -> _Reader:
     if isinstance(call := table.this, exp.Identifier):
         suffixes = reversed(PurePosixPath(call.name.partition("?")[0].lower()).suffixes)
         if kind := next(filter(None, (_FORMATS.get(suffix[1:]) for suffix in suffixes)), None):
-            return _Reader(kind, call.name, {})
+            return _ReaderCall(kind, call.name, {})
         raise NoContract("its files are not CSV, JSON or Parquet")
     function = call.sql("duckdb").partition("(")[0].lower()
     if not (kind := _FORMATS.get(re.sub("^read_|_auto$|_scan$", "", function))):
@@ -134,7 +134,7 @@ def _parse(location: str) -> _Reader:
         isinstance(n, exp.Binary) for n in named
     ):
         raise NoContract("a contract takes one path or pattern")
-    return _Reader(kind, path.name, {n.this.name.lower(): n.expression.sql("duckdb") for n in named})
+    return _ReaderCall(kind, path.name, {n.this.name.lower(): n.expression.sql("duckdb") for n in named})
 
 
 def _value(connection: duck.Connection, sql: str) -> Any:
@@ -174,7 +174,7 @@ def _download(url: str, scratch: Path) -> Path:
 def _add_dialect(
     description: TableDescription,
     connection: duck.Connection,
-    reader: _Reader,
+    reader: _ReaderCall,
     path: str,
     options: dict[str, Any],
 ) -> None:
@@ -183,7 +183,7 @@ def _add_dialect(
     Headwater's own guesses that DuckDB does not make, such as finding a footer, are turned off.
     """
     told = {name: sql for name, sql in reader.options.items() if name not in ("auto_detect", "union_by_name")}
-    sniffing = _Reader("csv", path, told | {"force_match": "false"}).call(path, "sniff_csv")
+    sniffing = _ReaderCall("csv", path, told | {"force_match": "false"}).call(path, "sniff_csv")
     asked = "Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat"
     (found,) = connection.execute(f"select {asked} from {sniffing}").fetchall()
     separator, quote, escape, remark, skip, has_header, dates, times = (

@@ -9,12 +9,12 @@ from typing import Any
 
 from headwater._compat.great_expectations.expectations import row_condition_from
 from headwater.checks.conditions import (
-    Column,
-    Comparison,
     IsNull,
     Junction,
     Not,
+    OtherColumn,
     PandasExpression,
+    Predicate,
     RowCondition,
 )
 
@@ -51,8 +51,8 @@ def _from_object(condition: Any, parser: str | None) -> RowCondition:
     if condition.type == "nullity":
         return IsNull(condition.column.name) if condition.is_null else Not(IsNull(condition.column.name))
     if condition.type == "column_comparison":
-        other = Column(condition.other_column.name)
-        return Comparison(condition.column.name, str(condition.operator), other, on_null=False)
+        other = OtherColumn(condition.other_column.name)
+        return Predicate(condition.column.name, str(condition.operator), other, on_null=False)
     if condition.type == "comparison":
         return _comparison(condition.column.name, str(condition.operator), condition.parameter)
     text = getattr(condition, "pass_through_filter", "")
@@ -64,10 +64,10 @@ def _from_object(condition: Any, parser: str | None) -> RowCondition:
 def _comparison(column: str, operator: str, other: Any) -> RowCondition:
     """Return a comparison that treats null as pandas does: it differs from every value, so meets `!=` and `not in`."""
     if operator == "IN" or (operator == "==" and isinstance(other, list)):
-        return Comparison(column, "in", other, on_null=False)
+        return Predicate(column, "in", other, on_null=False)
     if operator == "NOT_IN" or (operator == "!=" and isinstance(other, list)):
-        return Not(Comparison(column, "in", other, on_null=False))
-    return Comparison(column, operator, other, on_null=operator == "!=")
+        return Not(Predicate(column, "in", other, on_null=False))
+    return Predicate(column, operator, other, on_null=operator == "!=")
 
 
 class _NotSimple(Exception):
@@ -142,7 +142,9 @@ class _Query:
                 operator = _OPERATORS[type(op)]
                 if not isinstance(left, ast.Name):
                     left, operator, right = right, _MIRRORED[operator], left
-                other = Column(self._column(right)) if isinstance(right, ast.Name) else self._value(right)
+                other = (
+                    OtherColumn(self._column(right)) if isinstance(right, ast.Name) else self._value(right)
+                )
                 return _comparison(self._column(left), operator, other)
             case ast.Call(ast.Attribute(subject, method), arguments, []):
                 return self._method(self._column(subject), method, [self._value(a) for a in arguments])

@@ -12,15 +12,15 @@ from headwater.project.errors import StepError, suggest
 
 
 @dataclass(frozen=True)
-class Column:
+class OtherColumn:
     """Another column, as the right side of a comparison."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A column compared with a value, with a list of values (`in`), or with another Column."""
+class Predicate:
+    """A column compared with a value, with a list of values (`in`), or with another column."""
 
     column: str
     operator: str  # as SQL spells it
@@ -63,7 +63,7 @@ class PandasExpression:
         return f"__pandas_{digest(self.text, self.columns)}"
 
 
-Leaf = Comparison | IsNull | PandasExpression
+Leaf = Predicate | IsNull | PandasExpression
 RowCondition = Leaf | Not | Junction
 
 
@@ -82,7 +82,7 @@ def columns_in(condition: RowCondition | None) -> Iterator[str]:
     """Yield the name of each column that a condition reads."""
     for leaf in leaves(condition):
         yield from leaf.columns.values() if isinstance(leaf, PandasExpression) else [leaf.column]
-        if isinstance(leaf, Comparison) and isinstance(leaf.other, Column):
+        if isinstance(leaf, Predicate) and isinstance(leaf.other, OtherColumn):
             yield leaf.other.name
 
 
@@ -115,10 +115,10 @@ def to_sql(condition: RowCondition, types: Mapping[str, str], zone: str) -> str:
     return f"({compared})" if condition.on_null is None else f"coalesce({compared}, {condition.on_null})"
 
 
-def _compare(comparison: Comparison, types: Mapping[str, str], zone: str) -> str:
+def _compare(comparison: Predicate, types: Mapping[str, str], zone: str) -> str:
     name, operator, other = find_column(comparison.column, types), comparison.operator, comparison.other
     column, family = duck.quote(name), family_of(types[name])
-    if isinstance(other, Column):
+    if isinstance(other, OtherColumn):
         second = find_column(other.name, types)
         right, its_family = duck.quote(second), family_of(types[second])
         if family is not its_family and family.has_date and its_family.has_date:

@@ -4,16 +4,16 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from headwater._compat.great_expectations.data_docs import Entry, Result, render_site
+from headwater._compat.great_expectations.data_docs import DocsEntry, Result, render_site
 from headwater.project.errors import UsageError
 
-__all__ = ["Entry", "Result", "write_site"]
+__all__ = ["DocsEntry", "Result", "write_site"]
 
 _MARKER = ".data-docs"  # tells a folder that may be replaced from one that holds something else
 
 
 def write_site(
-    folder: Path, name: str, suites: Mapping[str, Sequence[Entry]], results: Sequence[Result]
+    folder: Path, name: str, suites: Mapping[str, Sequence[DocsEntry]], results: Sequence[Result]
 ) -> Path:
     """Replace the site in the folder, and return its index page."""
     if folder.exists():

@@ -13,12 +13,12 @@ from typing import Any
 
 from headwater.checks import stand_ins
 from headwater.checks.conditions import (
-    Column,
-    Comparison,
     IsNull,
     Junction,
     Not,
+    OtherColumn,
     PandasExpression,
+    Predicate,
     RowCondition,
 )
 from headwater.checks.kinds import ACROSS_COLUMNS, ON_ORDER
@@ -118,10 +118,10 @@ class SourceFitter:
                 return PandasExpression(text, names | {key: self._as_text(names[key]) for key in as_text})
         return self._comparison(replace(condition, column=self.name(condition.column)))
 
-    def _comparison(self, comparison: Comparison) -> Comparison:
+    def _comparison(self, comparison: Predicate) -> Predicate:
         name, operator, other = comparison.column, comparison.operator, comparison.other
-        if isinstance(other, Column):
-            return replace(comparison, other=Column(self.name(other.name)))
+        if isinstance(other, OtherColumn):
+            return replace(comparison, other=OtherColumn(self.name(other.name)))
         # A number in quotes matches nothing on pandas either. It is left for the condition's SQL to refuse.
         is_quoted = isinstance(other, str) and operator != "like" and _NUMBER.fullmatch(other)
         if name not in self._columns or (is_quoted and self._columns[name].is_number):

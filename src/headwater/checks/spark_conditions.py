@@ -5,7 +5,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from headwater.checks.conditions import Column, Comparison, IsNull, Junction, Not, RowCondition
+from headwater.checks.conditions import IsNull, Junction, Not, OtherColumn, Predicate, RowCondition
 
 _OPERATORS = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 
@@ -29,20 +29,20 @@ def _condition(node: Any) -> RowCondition:
 
 def _test(node: Any) -> RowCondition:
     if isinstance(node, exp.Column):
-        return Comparison(_name(node), "==", True, None)
+        return Predicate(_name(node), "==", True, None)
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
         return IsNull(_name(node.this))
     if isinstance(node, exp.In) and node.expressions:
-        return Comparison(_name(node.this), "in", [_value(item) for item in node.expressions], None)
+        return Predicate(_name(node.this), "in", [_value(item) for item in node.expressions], None)
     if isinstance(node, exp.Between):
         ends = ((">=", node.args["low"]), ("<=", node.args["high"]))
-        return Junction("and", tuple(Comparison(_name(node.this), op, _value(end), None) for op, end in ends))
+        return Junction("and", tuple(Predicate(_name(node.this), op, _value(end), None) for op, end in ends))
     # Spark takes a backslash in a pattern as an escape, and DuckDB does not.
     if isinstance(node, exp.Like) and node.expression.is_string and "\\" not in node.expression.name:
-        return Comparison(_name(node.this), "like", node.expression.name, None)
+        return Predicate(_name(node.this), "like", node.expression.name, None)
     if type(node) in _OPERATORS:
-        other = Column(_name(node.right)) if isinstance(node.right, exp.Column) else _value(node.right)
-        return Comparison(_name(node.left), _OPERATORS[type(node)], other, None)
+        other = OtherColumn(_name(node.right)) if isinstance(node.right, exp.Column) else _value(node.right)
+        return Predicate(_name(node.left), _OPERATORS[type(node)], other, None)
     raise _refusal(node)
 
 

@@ -10,7 +10,7 @@ from headwater.dbt.building.dropped import existing, mark_if_dropped
 from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden, narrow, without
 from headwater.dbt.model_build import ModelBuild, build_class
 from headwater.dbt.outline import Outline
-from headwater.dbt.session import Session
+from headwater.dbt.session import DbtSession
 from headwater.dbt.testing.stored_failures import store_failures
 from headwater.lake import duck, reuse
 from headwater.project.clock import sees_clock, stands_for_its_day
@@ -42,7 +42,7 @@ class Built:
 class ModelBuilder:
     """Builds models, seeds and snapshots one at a time, in an open dbt session."""
 
-    def __init__(self, session: Session, outline: Outline, graph: Graph) -> None:
+    def __init__(self, session: DbtSession, outline: Outline, graph: Graph) -> None:
         self._session, self._outline, self._graph = session, outline, graph
 
     @contextmanager

@@ -19,7 +19,7 @@ from headwater.dbt.effects.guard import StatementGuard, refuse_lost
 from headwater.dbt.nodes import table_name
 from headwater.dbt.outline import PACKAGE_NAME
 from headwater.dbt.run_results import THREAD
-from headwater.dbt.session import Session
+from headwater.dbt.session import DbtSession
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import define
@@ -29,7 +29,7 @@ _STOCK_PACKAGES = ("dbt", "dbt_duckdb", PACKAGE_NAME)
 _UNSUCCESSFUL = (NodeStatus.Error, NodeStatus.Fail, NodeStatus.Skipped)
 
 
-class ReleasedSession(Session):
+class ReleasedSession(DbtSession):
     """Runs dbt code after a release. It reads the release that is the latest when it starts."""
 
     @cached_property

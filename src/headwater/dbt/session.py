@@ -48,7 +48,7 @@ def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
     return tuple(pair for pair in (*own, *((c.name, c.description) for c in columns)) if pair[1])
 
 
-class Session:
+class DbtSession:
     """Runs the nodes of a parsed project in dbt's private, in-memory database. Close it when done."""
 
     def __init__(self, settings: Settings, lake: Lake, invocation: Invocation, stack: ExitStack) -> None:

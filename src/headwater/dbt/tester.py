@@ -11,7 +11,7 @@ from dbt.artifacts.resources.v1.config import TestConfig
 
 from headwater.dbt.building.narrowing import as_narrowed, narrow
 from headwater.dbt.outline import DataTest, UnitTest
-from headwater.dbt.session import Session
+from headwater.dbt.session import DbtSession
 from headwater.dbt.testing.data_tests import warnings_are_errors
 from headwater.dbt.testing.stored_failures import as_query
 from headwater.lake import duck
@@ -42,7 +42,7 @@ _NARROWED = {
 class Tester:
     """Runs data tests and unit tests in a session, over the relations that each call is given."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: DbtSession) -> None:
         self._session = session
         self._compiled: dict[str, tuple[str, Any]] = {}
 

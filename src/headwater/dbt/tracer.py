@@ -13,7 +13,7 @@ from headwater.lineage.columns import ColumnLineage, Use, opaque
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs, final_rows
 from headwater.lineage.tracing.relations import Relation
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_queries import query, trace_expression, trace_query
 from headwater.lineage.tracing.values import TracedValue, constant, derive, merge
@@ -149,7 +149,7 @@ class _History:
         listed = [given] if isinstance(given, str) else given or []
 
         def over(relation: Relation) -> TracedValue:
-            traced = (trace_expression(self._context, sql, Scope(relation)) for sql in listed)
+            traced = (trace_expression(self._context, sql, NameScope(relation)) for sql in listed)
             return merge("setting", [column.value for columns in traced for column in columns])
 
         return _also(over(self._new), over(self._earlier) if self._earlier.columns else None)

@@ -14,7 +14,7 @@ _MOST_COLUMNS, _MOST_VALUES = 12, 1000
 
 
 @dataclass
-class _Tally:
+class _SegmentTotals:
     rows: int = 0
     counted: int = 0
     total: float = 0
@@ -92,12 +92,12 @@ def find_segment(
 
 def _tally(
     connection: duck.Connection, query: str, names: Sequence[str], value: str
-) -> dict[str, dict[str | None, _Tally]]:
-    found: dict[str, dict[str | None, _Tally]] = {name: defaultdict(_Tally) for name in names}
+) -> dict[str, dict[str | None, _SegmentTotals]]:
+    found: dict[str, dict[str | None, _SegmentTotals]] = {name: defaultdict(_SegmentTotals) for name in names}
     finite = f"if(isfinite(({value})::double), ({value})::double, null)"
     sums = ["count(*)", f"count({finite})", f"sum({finite})"]
     for at, segment, rows, counted, total in connection.execute(by_segment(query, names, sums)).fetchall():
-        found[names[at]][segment] = _Tally(int(rows), int(counted), total or 0)
+        found[names[at]][segment] = _SegmentTotals(int(rows), int(counted), total or 0)
     return found
 
 

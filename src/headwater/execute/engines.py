@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from headwater.checks.gate import Gate
     from headwater.dbt.builder import ModelBuilder
     from headwater.dbt.released import ReleasedSession
-    from headwater.dbt.session import Session
+    from headwater.dbt.session import DbtSession
     from headwater.dbt.tester import Tester
     from headwater.spark.runner import JobRunner
 
@@ -59,12 +59,12 @@ class Engines:
         return self._exits.enter_context(closing(JobRunner(self._settings, self._lake, self.connection)))
 
     @cached_property
-    def dbt(self) -> Session:
+    def dbt(self) -> DbtSession:
         """The dbt session in which models are built and tested."""
         with loading():
-            from headwater.dbt.session import Session
+            from headwater.dbt.session import DbtSession
 
-        return self._exits.enter_context(closing(Session.open(self._settings, self._lake)))
+        return self._exits.enter_context(closing(DbtSession.open(self._settings, self._lake)))
 
     @cached_property
     def models(self) -> ModelBuilder:

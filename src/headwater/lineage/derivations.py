@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, with_config
 
 from headwater.lineage.columns import ColumnLineage, Link, Use
-from headwater.lineage.events import BuildFacet, Dataset, DatasetFacets, InputField, Name
+from headwater.lineage.events import Dataset, DatasetFacets, InputField, Name, StoredBuildFacet
 from headwater.project.tables import TableKind
 
 ANY_COLUMN = "*"
@@ -65,7 +65,7 @@ def derive(
     job: str,
     inputs: Iterable[Dataset],
     mentions: Sequence[Dataset],
-    build: BuildFacet | None,
+    build: StoredBuildFacet | None,
 ) -> Derivation:
     """Return the derivation of one output.
 

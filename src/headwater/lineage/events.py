@@ -96,7 +96,7 @@ class SymlinksFacet(_Model, frozen=True):
     identifiers: tuple[Name, ...] = ()
 
 
-class BuildFacet(_Model, frozen=True):
+class StoredBuildFacet(_Model, frozen=True):
     """Headwater's facet for staged versions and how they were built. They count only once a release names them."""
 
     versions: dict[date, Text]
@@ -131,7 +131,7 @@ class DatasetFacets(_Model, frozen=True):
 class OutputFacets(_Model, frozen=True):
     """The facets that describe one write of a dataset."""
 
-    build: BuildFacet | None = Field(default=None, alias="headwater_build")
+    build: StoredBuildFacet | None = Field(default=None, alias="headwater_build")
     release: ReleaseFacet | None = Field(default=None, alias="headwater_release")
 
 

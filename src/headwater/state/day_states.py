@@ -16,7 +16,7 @@ _OUTCOMES, _RUNS = schema.outcomes.c, schema.runs.c
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RunOutcome:
     """One run's outcome for a day, with the run's start and its release."""
 
     id: int  # a later one is greater
@@ -47,7 +47,7 @@ def unsettled_counts(database: Database) -> dict[str, Counter[Status]]:
 
 def unsettled(
     database: Database, pipeline: str, limit: int, first: date = OPEN_START, last: date = OPEN_END
-) -> list[Attempt]:
+) -> list[RunOutcome]:
     """Return the latest days that are held or waiting, latest first."""
     query = _attempts(pipeline).where(is_unsettled(), _OUTCOMES.day.between(first, last))
     return _read(database, query.order_by(_OUTCOMES.day.desc()).limit(limit))
@@ -70,7 +70,7 @@ def span(database: Database, pipeline: str) -> tuple[date, date] | None:
     return (first, last) if first else None
 
 
-def attempts(database: Database, pipeline: str, day: date, limit: int) -> list[Attempt]:
+def attempts(database: Database, pipeline: str, day: date, limit: int) -> list[RunOutcome]:
     """Return a day's latest attempts, newest first."""
     query = _attempts(pipeline).where(_OUTCOMES.day == day)
     return _read(database, query.order_by(_OUTCOMES.id.desc()).limit(limit))
@@ -91,7 +91,7 @@ def run_since(database: Database, pipeline: str, attempt: int) -> set[date]:
 
 def during(
     database: Database, pipeline: str, first: date, last: date, start: datetime, end: datetime
-) -> list[Attempt]:
+) -> list[RunOutcome]:
     """Return the attempts at these days by the runs that began from `start` to `end`, oldest first."""
     query = _attempts(pipeline).where(
         _OUTCOMES.day.between(first, last), _RUNS.started.between(start.timestamp(), end.timestamp())
@@ -109,9 +109,9 @@ def _attempts(pipeline: str) -> sa.Select[Any]:
     )
 
 
-def _read(database: Database, query: sa.Select[Any]) -> list[Attempt]:
+def _read(database: Database, query: sa.Select[Any]) -> list[RunOutcome]:
     return [
-        Attempt(
+        RunOutcome(
             row.id,
             row.run_id,
             codec.load(Outcome, row.body),

@@ -13,13 +13,13 @@ from headwater.project.errors import UsageError, suggest
 Row = dict[str, Any]
 
 
-class Frame(Protocol):
+class DataFrameLike(Protocol):
     """A pandas, Polars or Arrow table."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-GivenRows = Sequence[Mapping[str, Any]] | Frame
+GivenRows = Sequence[Mapping[str, Any]] | DataFrameLike
 
 
 def as_dicts(table: str, given: GivenRows) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headwater.dbt.session import Session
+from headwater.dbt.session import DbtSession
 from tests.library.workspace import daily, errors, rebuilt, statuses
 
 pytestmark = pytest.mark.slow
@@ -27,8 +27,8 @@ def expect_amount(shop, amount):
 
 
 def test_it_runs_after_an_edit_and_holds_every_day_until_it_passes(shop, monkeypatch):
-    ran, run_test = [], Session.run_test
-    monkeypatch.setattr(Session, "run_test", lambda self, test: ran.append(test) or run_test(self, test))
+    ran, run_test = [], DbtSession.run_test
+    monkeypatch.setattr(DbtSession, "run_test", lambda self, test: ran.append(test) or run_test(self, test))
     shop.source()
     write_model(shop, 2)
     for n in (1, 2, 3, 4):

@@ -28,7 +28,7 @@ _GX_VIEW = Path(view.__file__).parent
 
 
 @dataclass(frozen=True)
-class Entry:
+class DocsEntry:
     """One check on a page. GX words it from its type and arguments, unless it has a description."""
 
     kind: str
@@ -46,11 +46,11 @@ class Result:
     table: str
     day: str
     time: datetime
-    entries: Sequence[Entry]
+    entries: Sequence[DocsEntry]
 
 
 def render_site(
-    folder: Path, name: str, suites: Mapping[str, Sequence[Entry]], results: Sequence[Result]
+    folder: Path, name: str, suites: Mapping[str, Sequence[DocsEntry]], results: Sequence[Result]
 ) -> Path:
     """Write the site into an empty folder, and return its index page."""
     shutil.copytree(_GX_VIEW / "static", folder / "static")
@@ -93,7 +93,7 @@ def render_site(
     return folder / "index.html"
 
 
-def _configuration(entry: Entry) -> ExpectationConfiguration:
+def _configuration(entry: DocsEntry) -> ExpectationConfiguration:
     # GX takes a description as HTML. So it does a column's heading, and arguments that it has no wording for.
     description = entry.description and html.escape(entry.description)
     arguments = _without_tags(entry.arguments)
@@ -109,7 +109,7 @@ def _without_tags(value: Any) -> Any:
     return re.sub(r"<(?=[A-Za-z/!?])", "<\N{WORD JOINER}", value) if isinstance(value, str) else value
 
 
-def _suite(table: str, entries: Sequence[Entry]) -> gx.ExpectationSuite:
+def _suite(table: str, entries: Sequence[DocsEntry]) -> gx.ExpectationSuite:
     suite = gx.ExpectationSuite(table)
     # Adding them one by one would drop those that differ only in their description.
     listed: list[Any] = [SimpleNamespace(configuration=_configuration(entry)) for entry in entries]

@@ -23,7 +23,7 @@ from headwater.project.tables import TableKind
 
 
 @dataclass(frozen=True)
-class Case:
+class CauseView:
     """One cause from a diagnosis, with the lineage graph and the chart that its page shows."""
 
     cause: Cause | None
@@ -38,7 +38,7 @@ def diagnose(reader: Reader, target: str, day: date) -> Diagnosis:
     return screen_diagnosis(reader.access, find_causes(reader.lake, target, day))
 
 
-def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> Case:
+def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> CauseView:
     """Return the cause at position `rank` of a diagnosis, ready to be shown."""
     cause = next(iter(diagnosis.causes[rank:]), None)
     path = [step.table for step in cause.path] if cause else []
@@ -54,7 +54,7 @@ def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> Case:
             diagnosis.compared_from,
             max(diagnosis.day, cause.until),
         )
-    return Case(cause, graph, chart, reader.access.tags.builds(diagnosis.table)[-1].pipeline)
+    return CauseView(cause, graph, chart, reader.access.tags.builds(diagnosis.table)[-1].pipeline)
 
 
 def reach(reader: Reader, target: str, first: date, last: date) -> Impact:

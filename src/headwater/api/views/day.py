@@ -20,7 +20,7 @@ from headwater.lake.drafts import Draft, Published
 from headwater.project.days import day_range
 from headwater.project.errors import UsageError
 from headwater.state import day_states, gate_results, releases
-from headwater.state.day_states import Attempt
+from headwater.state.day_states import RunOutcome
 from headwater.state.findings import LEARNED, REJECTED, Check, Finding
 from headwater.state.gate_results import CheckResult, GateResult
 from headwater.state.outcomes import Outcome, Status
@@ -45,8 +45,8 @@ class TableChecks:
 class DayView:
     """All that a day's page shows."""
 
-    attempts: list[Attempt]  # newest first
-    shown: Attempt  # the newest that did anything
+    attempts: list[RunOutcome]  # newest first
+    shown: RunOutcome  # the newest that did anything
     tables: list[TableChecks]
     decisions: list[Decision]
     incident: Incident | None  # of a held day
@@ -227,7 +227,7 @@ def _diagnosis(reader: Reader, check: Check, day: date) -> Diagnosis | None:
     return None
 
 
-def _checks(reader: Reader, day: date, shown: Attempt, worked: Sequence[Attempt]) -> list[TableChecks]:
+def _checks(reader: Reader, day: date, shown: RunOutcome, worked: Sequence[RunOutcome]) -> list[TableChecks]:
     """Return each table's latest check results for a day.
 
     A rerun checks only the tables that it rebuilds, so the rest keep the results of earlier runs.

@@ -14,7 +14,7 @@ from headwater._compat.dbt.connections import rewriting_sql
 from headwater.dbt.effects.attachments import Attachments
 from headwater.dbt.effects.side_tables import SideTables
 from headwater.dbt.effects.statements import Statement, split
-from headwater.dbt.effects.targets import TEMP, Target, resolve
+from headwater.dbt.effects.targets import TEMP, WriteTarget, resolve
 from headwater.dbt.effects.withheld import Withheld
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, table_name
@@ -157,7 +157,7 @@ class StatementGuard:
         return is_other and self.attachments.databases(connection).get(database, False)
 
     def _outside(
-        self, connection: duck.Connection, statement: Statement, activity: Activity, target: Target
+        self, connection: duck.Connection, statement: Statement, activity: Activity, target: WriteTarget
     ) -> str | None:
         """Review a write outside dbt's database: it is withheld in a build, and runs after the release."""
         if self._load_tables:

@@ -5,7 +5,7 @@ from os.path import normpath
 from pathlib import Path, PurePath
 
 from headwater.dbt.effects.statements import Statement
-from headwater.dbt.effects.targets import Target
+from headwater.dbt.effects.targets import WriteTarget
 
 
 class Withheld:
@@ -22,7 +22,7 @@ class Withheld:
     def add_file(self, path: str) -> None:
         self._files.add(self._located(path))
 
-    def add_table(self, target: Target) -> None:
+    def add_table(self, target: WriteTarget) -> None:
         self._tables.add((target.database, target.name.partition(".")[2]))
 
     def read_by(self, statement: Statement) -> str | None:

@@ -65,7 +65,7 @@ class Target:
 
 
 @dataclass
-class Rows:
+class EngineRows:
     """An engine's rows, as a query on its connection. They are valid only inside `Builder.build`.
 
     The other fields are those of BuildOutput. An engine may still set them after the rows have been written.
@@ -95,7 +95,7 @@ class Builder(ABC):
         self.context, self.draft, self.table = context, draft, table
 
     @abstractmethod
-    def rows(self, tasks: Sequence[Task]) -> AbstractContextManager[Rows]:
+    def rows(self, tasks: Sequence[Task]) -> AbstractContextManager[EngineRows]:
         """Run the table's code, and keep its rows readable while they are written."""
 
     def build(self, tasks: Sequence[Task], choose_target: Callable[[OutputColumns], Target]) -> BuildOutput:
@@ -132,7 +132,9 @@ class Builder(ABC):
             rejected=rows.rejected,
         )
 
-    def _write(self, tasks: Sequence[Task], rows: Rows, target: Target) -> dict[date, tuple[DataFile, ...]]:
+    def _write(
+        self, tasks: Sequence[Task], rows: EngineRows, target: Target
+    ) -> dict[date, tuple[DataFile, ...]]:
         table, days = self.table, [task.day for task in tasks]
         if table.is_view:
             return dict.fromkeys(days, ())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from headwater.execute.builders.builder import Builder, Rows, own_days
+from headwater.execute.builders.builder import Builder, EngineRows, own_days
 from headwater.execute.independence import check_model
 from headwater.lake import duck
 from headwater.lake.encodings import encodings_for
@@ -16,7 +16,7 @@ class DbtBuilder(Builder):
     """Builds a dbt model, seed or snapshot in the run's dbt session."""
 
     @contextmanager
-    def rows(self, tasks: Sequence[Task]) -> Iterator[Rows]:
+    def rows(self, tasks: Sequence[Task]) -> Iterator[EngineRows]:
         from headwater.dbt.builder import Earlier
 
         context, draft, table = self.context, self.draft, self.table
@@ -36,7 +36,7 @@ class DbtBuilder(Builder):
             read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
             schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
             report = built.build.report(context.lake.database, built.connection, built.sql, schemas)
-            rows = Rows(built.connection, query, report.lineage, sql=built.sql, changes=built.changes)
+            rows = EngineRows(built.connection, query, report.lineage, sql=built.sql, changes=built.changes)
             rows.findings, rows.is_blank, rows.tracked = (
                 list(report.findings),
                 report.is_blank,

@@ -7,7 +7,7 @@ from datetime import date
 
 import duckdb
 
-from headwater.execute.builders.builder import Builder, BuildMetrics, Rows
+from headwater.execute.builders.builder import Builder, BuildMetrics, EngineRows
 from headwater.ingest.answers import latest_rows
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.lake import duck
@@ -21,7 +21,7 @@ class IngestBuilder(Builder):
     """Loads a source's kept deliveries under its contract."""
 
     @contextmanager
-    def rows(self, tasks: Sequence[Task]) -> Iterator[Rows]:
+    def rows(self, tasks: Sequence[Task]) -> Iterator[EngineRows]:
         from headwater.ingest.lineage import source_lineage
         from headwater.ingest.load import Load
 
@@ -32,7 +32,7 @@ class IngestBuilder(Builder):
         lenient = replace(source, contract=source.contract.without_needing(tasks[0].arrival.may_lack))
         load = Load(lake, lenient, settings.timezone, files)
         query = latest_rows(load.query(connection), source.contract.key, files)
-        rows = Rows(connection, query, source_lineage(source.contract))
+        rows = EngineRows(connection, query, source_lineage(source.contract))
         try:
             yield rows
         except duckdb.Error as error:

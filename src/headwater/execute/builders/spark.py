@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from headwater.execute.builders.builder import Builder, BuildMetrics, Rows, own_days
+from headwater.execute.builders.builder import Builder, BuildMetrics, EngineRows, own_days
 from headwater.execute.independence import check_look_back, days_given
 from headwater.lake import duck
 from headwater.plan.tasks import Task, inputs_of
@@ -16,7 +16,7 @@ class SparkBuilder(Builder):
     """Runs a PySpark job on Sail or Apache Spark."""
 
     @contextmanager
-    def rows(self, tasks: Sequence[Task]) -> Iterator[Rows]:
+    def rows(self, tasks: Sequence[Task]) -> Iterator[EngineRows]:
         context, draft, table = self.context, self.draft, self.table
         inputs = {
             name: (draft.schema(name, partitions), partitions)
@@ -37,4 +37,4 @@ class SparkBuilder(Builder):
                 if sees_one_day and DAY not in duck.columns_of(connection, query):
                     query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
                 query = own_days(context.definitions.graph, connection, query, table, tasks)
-            yield Rows(connection, query, ran.lineage, BuildMetrics(ran.engine))
+            yield EngineRows(connection, query, ran.lineage, BuildMetrics(ran.engine))

@@ -24,13 +24,13 @@ def python_node(program: Program, build: TableBuild, stored: str, needs: Names) 
         for name in build.derivation.inputs
         if name not in record.inputs
     ]
-    node = _Model(stored, build.table, links)
+    node = _PythonModel(stored, build.table, links)
     node.record, node.needs, node.program = record, needs, program
     node.inputs = {program.any_table(name, None): name for name in record.inputs}
     return node
 
 
-class _Model(QueryNode):
+class _PythonModel(QueryNode):
     """A Python model's rows. Tracked inputs are followed through the stored graph, and others through `links`."""
 
     record: tracked.Tracked

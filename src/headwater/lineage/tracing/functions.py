@@ -8,7 +8,7 @@ from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days
 from headwater.lineage.tracing.reach import OPAQUE
 from headwater.lineage.tracing.relations import NameCertainty, TracedColumn
-from headwater.lineage.tracing.scope import Scope, fields_of
+from headwater.lineage.tracing.scope import NameScope, fields_of
 from headwater.lineage.tracing.values import (
     TracedValue,
     Untraceable,
@@ -58,7 +58,7 @@ class UserFunction:
     body: TracedValue
     is_aggregate: bool = False
 
-    def call(self, scope: Scope, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
+    def call(self, scope: NameScope, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
         with _aggregating(scope, self.is_aggregate):
             values = [self.body.reaching(OPAQUE), *(column.value for column in arguments())]
         if self.is_aggregate:
@@ -66,7 +66,7 @@ class UserFunction:
         return derive("udf", values)
 
 
-def call(scope: Scope, name: str, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
+def call(scope: NameScope, name: str, arguments: Callable[[], Sequence[TracedColumn]]) -> TracedValue:
     """Trace a call of a built-in function.
 
     The arguments are traced on demand, because names resolve differently within an aggregate.
@@ -85,7 +85,7 @@ def call(scope: Scope, name: str, arguments: Callable[[], Sequence[TracedColumn]
 
 
 def window(
-    scope: Scope, function: Callable[[], TracedValue], keys: Sequence[TracedValue], *, is_ordered: bool
+    scope: NameScope, function: Callable[[], TracedValue], keys: Sequence[TracedValue], *, is_ordered: bool
 ) -> TracedValue:
     """Trace a window function over these partition and order keys."""
     relation = scope.relation
@@ -101,7 +101,7 @@ def window(
     return value if is_ordered else _in_order(scope, value)
 
 
-def generate(scope: Scope, name: str, arguments: Sequence[TracedValue]) -> list[TracedColumn]:
+def generate(scope: NameScope, name: str, arguments: Sequence[TracedValue]) -> list[TracedColumn]:
     """Return the columns of a generator, which is a function that can give several columns or rows."""
     first = arguments[0]
     if name in ("unnest", "unlist") and first.fields is not None and len(arguments) == 1:
@@ -136,7 +136,7 @@ def with_names(columns: Sequence[TracedColumn], names: Sequence[str]) -> list[Tr
 
 
 @contextmanager
-def _aggregating(scope: Scope, is_aggregate: bool) -> Iterator[None]:
+def _aggregating(scope: NameScope, is_aggregate: bool) -> Iterator[None]:
     if not is_aggregate:
         yield
         return
@@ -148,7 +148,7 @@ def _aggregating(scope: Scope, is_aggregate: bool) -> Iterator[None]:
         scope.aliases_compete = before
 
 
-def _in_order(scope: Scope, value: TracedValue) -> TracedValue:
+def _in_order(scope: NameScope, value: TracedValue) -> TracedValue:
     """Return a value that also depends on the order of the rows."""
     return merge("in order", [value, scope.relation.order]) if scope.relation.order else value
 

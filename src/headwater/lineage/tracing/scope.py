@@ -12,11 +12,11 @@ _LONGEST_QUALIFIER = 2
 
 
 @dataclass
-class Scope:
+class NameScope:
     """The columns, aliases and lambda variables that an expression can name."""
 
     relation: Relation
-    outer: "Scope | None" = None
+    outer: "NameScope | None" = None
     aliases: dict[str, TracedValue] = field(default_factory=dict)  # of the select list so far
     # After the select list, engines differ in whether an alias hides a column, so both count.
     aliases_compete: bool = False

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.relations import Relation
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.values import TracedValue
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class SqlContext:
     everything: TracedValue  # stands in for whatever cannot be traced
     table: Callable[[str], Relation | None]  # by its dotted name, in lower case
     # Traces a subquery. It is passed in to avoid an import cycle, since queries and expressions nest.
-    query: Callable[["SqlContext", "exp.Expr", Scope | None], Relation]
+    query: Callable[["SqlContext", "exp.Expr", NameScope | None], Relation]
     functions: Mapping[str, UserFunction] = field(default_factory=dict)
     # Parameters without names are all under "?".
     parameters: Mapping[str, TracedValue] = field(default_factory=dict)

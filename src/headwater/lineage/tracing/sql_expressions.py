@@ -10,7 +10,7 @@ from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, sql_frames, sql_stars
 from headwater.lineage.tracing.inputs import final_rows
 from headwater.lineage.tracing.relations import NameCertainty, TracedColumn
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, string
 
@@ -22,7 +22,7 @@ _TAKES_A_LAMBDA = re.compile(r"(list_|array_)?(transform|apply|filter|reduce)")
 class ExpressionTracer:
     """Traces SQL expressions within one scope."""
 
-    def __init__(self, context: SqlContext, scope: Scope, windows: Mapping[str, exp.Expr] = {}) -> None:
+    def __init__(self, context: SqlContext, scope: NameScope, windows: Mapping[str, exp.Expr] = {}) -> None:
         self._context, self.scope, self._windows = context, scope, windows
         self._each: TracedColumn | None = None  # the one that COLUMNS() stands for just now
 

@@ -7,12 +7,12 @@ from typing import Any
 from sqlglot import exp
 
 from headwater.lineage.tracing import days, functions, sql_stars
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 
 _DAYS = re.compile(r"(?:interval '?)?(\d+)(?:'? ?days?'?)?")
 
 
-def days_back(scope: Scope, window: Mapping[str, Any]) -> int | None:
+def days_back(scope: NameScope, window: Mapping[str, Any]) -> int | None:
     """Return N for an aggregate over `order by _day range N days preceding`, and None for any other window."""
     function, order, frame = window["this"], window.get("order"), window.get("spec")
     while isinstance(function, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):

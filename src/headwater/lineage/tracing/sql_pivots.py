@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from headwater.lineage.tracing import operators
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.values import Untraceable, constant, merge
@@ -15,7 +15,7 @@ from headwater.lineage.tracing.values import Untraceable, constant, merge
 def pivot(context: SqlContext, relation: Relation, node: exp.Expr) -> Relation:
     if any(column.naming is not NameCertainty.KNOWN for column in relation.visible):
         raise Untraceable("a pivot of columns whose names are unknown")
-    expressions = ExpressionTracer(context, Scope(relation))
+    expressions = ExpressionTracer(context, NameScope(relation))
     return (_unpivot if node.args.get("unpivot") else _pivot)(expressions, relation, node)
 
 

@@ -9,7 +9,7 @@ from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, operators, sql_pivots, sql_tables
 from headwater.lineage.tracing.recursion import recursive
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, one_of, unknown
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.sql_parser import allow_only, parse
@@ -25,7 +25,7 @@ def trace_query(context: SqlContext, sql: str) -> Relation:
     return relation if context.is_spark else sql_tables.distinctly_named(relation)
 
 
-def trace_expression(context: SqlContext, sql: str, scope: Scope) -> list[TracedColumn]:
+def trace_expression(context: SqlContext, sql: str, scope: NameScope) -> list[TracedColumn]:
     """Parse and trace one entry of a select list, and return its columns."""
     select = parse(f"select {sql}", context.dialect)
     allow_only(select, "expressions")
@@ -34,7 +34,7 @@ def trace_expression(context: SqlContext, sql: str, scope: Scope) -> list[Traced
     ]
 
 
-def query(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+def query(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> Relation:
     """Trace a parsed query. One that is not understood depends on every input."""
     try:
         context = _with_ctes(context, node, outer)
@@ -50,12 +50,12 @@ def query(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
             raise Untraceable(node.key)
         if node.args.get("where"):
             raise Untraceable("a filter outside a select")
-        return _ended(relation, node, ExpressionTracer(context, Scope(relation, outer)))
+        return _ended(relation, node, ExpressionTracer(context, NameScope(relation, outer)))
     except Untraceable:
         return unknown(context.everything)
 
 
-def _with_ctes(context: SqlContext, node: exp.Expr, outer: Scope | None) -> SqlContext:
+def _with_ctes(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> SqlContext:
     clause = node.args.get("with_")
     for cte in clause.expressions if clause else ():
         found = _cte(context, cte, outer, may_recur=bool(clause and clause.args.get("recursive")))
@@ -63,7 +63,7 @@ def _with_ctes(context: SqlContext, node: exp.Expr, outer: Scope | None) -> SqlC
     return context
 
 
-def _cte(context: SqlContext, cte: exp.CTE, outer: Scope | None, *, may_recur: bool) -> Relation:
+def _cte(context: SqlContext, cte: exp.CTE, outer: NameScope | None, *, may_recur: bool) -> Relation:
     name, body = cte.alias.lower(), cte.this
 
     def trace(node: exp.Expr, itself: Relation | None = None) -> Relation:
@@ -81,7 +81,7 @@ def _cte(context: SqlContext, cte: exp.CTE, outer: Scope | None, *, may_recur: b
         return unknown(context.everything)
 
 
-def _set_operations(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+def _set_operations(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> Relation:
     chain = [node]
     while isinstance(first := chain[-1].this, exp.SetOperation) and not any(map(first.args.get, _ENDINGS)):
         chain.append(first)
@@ -105,12 +105,12 @@ def _combined(left: Relation, node: exp.Expr, right: Relation) -> Relation:
     return operators.set_operation(left, right, node.key, distinct=distinct, by_name=by_name)
 
 
-def _select(context: SqlContext, node: exp.Select, outer: Scope | None) -> Relation:
+def _select(context: SqlContext, node: exp.Select, outer: NameScope | None) -> Relation:
     allow_only(node, *_CLAUSES, *_ENDINGS, "distinct", "sample", "hint")
     clause = node.args.get("from_")
     relation = sql_tables.source(context, clause.this, outer) if clause else Relation()
     relation = sql_tables.sampled(context, sql_tables.joined(context, relation, node, outer), node)
-    scope = Scope(relation, outer)
+    scope = NameScope(relation, outer)
     windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
     expressions = ExpressionTracer(context, scope, windows)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn
-from headwater.lineage.tracing.scope import Scope, fields_of
+from headwater.lineage.tracing.scope import NameScope, fields_of
 from headwater.lineage.tracing.sql_parser import allow_only
 from headwater.lineage.tracing.values import TracedValue, Untraceable, obscure
 
@@ -30,7 +30,7 @@ def is_star(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star
 
 
-def expand(scope: Scope, node: exp.Expr, trace: Trace) -> list[TracedColumn]:
+def expand(scope: NameScope, node: exp.Expr, trace: Trace) -> list[TracedColumn]:
     """Return the columns of a star, after its EXCLUDE, REPLACE, RENAME or pattern."""
     if isinstance(node, exp.Dot):
         star, columns = node.expression, fields_of(trace(node.this))
@@ -63,7 +63,7 @@ def chooser_in(node: exp.Expr) -> exp.Expr | None:
     return None
 
 
-def chosen(scope: Scope, chooser: exp.Expr, trace: Trace) -> list[TracedColumn]:
+def chosen(scope: NameScope, chooser: exp.Expr, trace: Trace) -> list[TracedColumn]:
     """Return the columns that a COLUMNS() call selects."""
     given = chooser.this
     if is_star(given):
@@ -90,7 +90,7 @@ def alias_for(name: str, template: str, chooser: exp.Expr) -> str:
     )
 
 
-def _all_named(scope: Scope) -> list[TracedColumn]:
+def _all_named(scope: NameScope) -> list[TracedColumn]:
     if any(column.naming is not NameCertainty.KNOWN for column in scope.relation.visible):
         raise Untraceable("COLUMNS() of columns whose names are unknown")
     return scope.relation.visible

@@ -9,7 +9,7 @@ from sqlglot import exp
 from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, operators, sql_pivots
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, unknown
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_expressions import ExpressionTracer
 from headwater.lineage.tracing.sql_parser import allow_only
@@ -19,7 +19,7 @@ from headwater.lineage.tracing.values import Untraceable, constant, derive, eith
 _SERIES = re.compile(r"range|generate_series|json_each|json_tree|repeat")
 
 
-def source(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+def source(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> Relation:
     """Trace one item of a FROM clause, with its alias, pivots, sample and joins."""
     relation = _aliased(context, replace(_unaliased(context, node, outer), behind=None), node)
     for pivot in node.args.get("pivots") or ():
@@ -27,23 +27,25 @@ def source(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation
     return joined(context, sampled(context, relation, node), node, outer)
 
 
-def joined(context: SqlContext, left: Relation, node: exp.Expr, outer: Scope | None) -> Relation:
+def joined(context: SqlContext, left: Relation, node: exp.Expr, outer: NameScope | None) -> Relation:
     """Apply the joins and lateral views of `node` to `left`."""
     for join in node.args.get("joins") or ():
         left = _join(context, left, join, outer)
     for view in node.args.get("laterals") or ():
-        right = source(context, view, Scope(left, outer))
+        right = source(context, view, NameScope(left, outer))
         left = operators.join(left, right, "left" if view.args.get("outer") else "inner")
     return left
 
 
 def sampled(context: SqlContext, relation: Relation, node: exp.Expr) -> Relation:
     sample = node.args.get("sample")
-    return relation.picked(ExpressionTracer(context, Scope(relation)).value(sample)) if sample else relation
+    return (
+        relation.picked(ExpressionTracer(context, NameScope(relation)).value(sample)) if sample else relation
+    )
 
 
-def values(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
-    trace = ExpressionTracer(context, Scope(Relation(), outer)).value
+def values(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> Relation:
+    trace = ExpressionTracer(context, NameScope(Relation(), outer)).value
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
     columns = [
         TracedColumn(f"col{n}", either([trace(cell) for cell in cells]))
@@ -65,7 +67,7 @@ def distinctly_named(relation: Relation) -> Relation:
     return relation.with_columns(columns)
 
 
-def _unaliased(context: SqlContext, node: exp.Expr, outer: Scope | None) -> Relation:
+def _unaliased(context: SqlContext, node: exp.Expr, outer: NameScope | None) -> Relation:
     if isinstance(node, exp.Values):
         return values(context, node, outer)
     if isinstance(node, exp.Unnest):
@@ -104,9 +106,9 @@ def _aliased(context: SqlContext, relation: Relation, node: exp.Expr) -> Relatio
 
 
 def _function(
-    context: SqlContext, name: str, arguments: Sequence[exp.Expr], outer: Scope | None, is_counted: bool
+    context: SqlContext, name: str, arguments: Sequence[exp.Expr], outer: NameScope | None, is_counted: bool
 ) -> Relation:
-    scope = Scope(Relation(), outer)
+    scope = NameScope(Relation(), outer)
     given = [ExpressionTracer(context, scope).value(argument) for argument in arguments]
     if name in functions.GENERATORS:
         columns = functions.generate(scope, name, given)
@@ -123,19 +125,23 @@ def _function(
     return Relation(columns, merge("generated", scope.generators))
 
 
-def _join(context: SqlContext, left: Relation, node: exp.Join, outer: Scope | None) -> Relation:
+def _join(context: SqlContext, left: Relation, node: exp.Join, outer: NameScope | None) -> Relation:
     allow_only(node, "this", "on", "side", "kind", "using", "method", "hint", "pivots")
     kind = node.kind.lower() if node.kind in ("SEMI", "ANTI") else node.side.lower() or "inner"
     if node.side == "RIGHT" and kind != "right":
         raise Untraceable("a join that keeps the right side alone")
     # DuckDB needs no LATERAL for a table to use those before it.
-    right = source(context, node.this, Scope(left, outer))
+    right = source(context, node.this, NameScope(left, outer))
     left, right = operators.sides(left, right, kind)
     both = operators.beside(left, right)
     using = [name.name for name in node.args.get("using") or ()]
     if node.method == "NATURAL":
         using = operators.common_names(left, right)
-    on = [ExpressionTracer(context, Scope(both, outer)).value(node.args["on"])] if node.args.get("on") else []
+    on = (
+        [ExpressionTracer(context, NameScope(both, outer)).value(node.args["on"])]
+        if node.args.get("on")
+        else []
+    )
     method = node.method if node.method != "NATURAL" else ""
     condition = days.called("and", merge(method, on), on)
     # An ASOF join takes the nearest row of any day, unless it names the day among its equal keys.

@@ -11,7 +11,7 @@ from headwater._compat.pyspark.protocol import AGGREGATING_UDFS, Message
 from headwater.lineage.tracing.functions import UserFunction
 from headwater.lineage.tracing.inputs import Inputs
 from headwater.lineage.tracing.relations import Relation, TracedColumn
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.values import TracedValue, constant, merge, string
 from headwater.spark.tracing.udf_logic import udf_logic
@@ -42,7 +42,7 @@ class PlanContext:
     job: TracedJob
     inputs: Inputs
     # Traces a subquery within an outer scope. It is passed in to avoid an import cycle.
-    plan: Callable[["PlanContext", Message, Scope | None], Relation]
+    plan: Callable[["PlanContext", Message, NameScope | None], Relation]
     views: dict[str, Relation] = field(default_factory=dict)
     # By view, the next plan id at the time when it was last replaced.
     replaced_at: dict[str, int] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class PlanContext:
         self.consulted += [found] if found else []
         return found
 
-    def subquery(self, plan_id: int, outer: Scope) -> Relation:
+    def subquery(self, plan_id: int, outer: NameScope) -> Relation:
         found = self.plan(self, self.references[plan_id], outer)
         self.consulted.append(found)
         return found
@@ -110,7 +110,7 @@ class PlanContext:
 
         return trace_query(self._sql(parameters), self._undated(sql))
 
-    def expression(self, sql: str, scope: Scope) -> list[TracedColumn]:
+    def expression(self, sql: str, scope: NameScope) -> list[TracedColumn]:
         from headwater.lineage.tracing.sql_queries import trace_expression
 
         self.windows += bool(_WINDOW.search(sql))

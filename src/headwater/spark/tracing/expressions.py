@@ -10,7 +10,7 @@ from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions
 from headwater.lineage.tracing.inputs import final_rows
 from headwater.lineage.tracing.relations import NameCertainty, TracedColumn, one_of
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, with_field
 from headwater.spark.tracing.context import PlanContext
 from headwater.spark.tracing.ids import held_ids
@@ -29,7 +29,7 @@ def name_parts(identifier: str) -> list[str]:
 class PlanExpressions:
     """Traces the expressions of one step of a plan within one scope."""
 
-    def __init__(self, context: PlanContext, scope: Scope) -> None:
+    def __init__(self, context: PlanContext, scope: NameScope) -> None:
         self._context, self.scope = context, scope
         self.text = ExpressionText(context, self._resolved)
 
@@ -203,7 +203,7 @@ class PlanExpressions:
     def _followed(self, plan_id: int, original: TracedColumn) -> TracedColumn:
         """Find an earlier frame's column in the current scope, by its token and its side of each join."""
         since = len(original.sides)
-        scope: Scope | None = self.scope
+        scope: NameScope | None = self.scope
         while scope:
             found = [
                 column
@@ -256,7 +256,7 @@ def _offset(edge: Message) -> int | None:
     return 0 if edge.current_row else None
 
 
-def _hidden(scope: Scope, name: str) -> list[TracedColumn]:
+def _hidden(scope: NameScope, name: str) -> list[TracedColumn]:
     relation = scope.relation
     if len(relation.visible) == len(relation.columns):
         return []

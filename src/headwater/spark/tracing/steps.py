@@ -10,7 +10,7 @@ from headwater.lineage.columns import Use
 from headwater.lineage.tracing import days, functions, operators
 from headwater.lineage.tracing.reach import OPAQUE
 from headwater.lineage.tracing.relations import NameCertainty, Relation, TracedColumn, unknown
-from headwater.lineage.tracing.scope import Scope
+from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.trail import IdTrail
 from headwater.lineage.tracing.values import TracedValue, Untraceable, constant, derive, merge, obscure
 from headwater.project.tables import DAY
@@ -38,7 +38,7 @@ _SELF_CONTAINED = (
 _STATISTICS = ("approx_quantile", "corr", "cov")
 
 
-def trace_plan(context: PlanContext, root: Message, outer: Scope | None = None) -> Relation:
+def trace_plan(context: PlanContext, root: Message, outer: NameScope | None = None) -> Relation:
     """Trace a plan. It is walked without recursion, because it can be hundreds of steps deep."""
     done: dict[int, Relation] = {}
     results: list[Relation] = []
@@ -74,7 +74,9 @@ def _children(plan: Message) -> list[Message]:
     return [value for field, value in node.ListFields() if field.message_type is plan.DESCRIPTOR]
 
 
-def _traced(context: PlanContext, plan: Message, given: Sequence[Relation], outer: Scope | None) -> Relation:
+def _traced(
+    context: PlanContext, plan: Message, given: Sequence[Relation], outer: NameScope | None
+) -> Relation:
     around = context.consulted, context.windows
     context.consulted, context.windows = [], 0
     made = _step(context, plan, given, outer)
@@ -83,7 +85,9 @@ def _traced(context: PlanContext, plan: Message, given: Sequence[Relation], oute
     return made
 
 
-def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer: Scope | None) -> Relation:
+def _step(
+    context: PlanContext, plan: Message, given: Sequence[Relation], outer: NameScope | None
+) -> Relation:
     kind = plan.WhichOneof("rel_type")
     node = getattr(plan, kind)
     try:
@@ -99,7 +103,7 @@ def _step(context: PlanContext, plan: Message, given: Sequence[Relation], outer:
         if kind in _SELF_CONTAINED:
             made = _opaque(context, kind, node, given)
             return replace(made, trail=id_trails.mixed(context, given, id_trails.UNTRACED))
-        expressions = PlanExpressions(context, Scope(given[0] if given else Relation(), outer))
+        expressions = PlanExpressions(context, NameScope(given[0] if given else Relation(), outer))
         if kind == "collect_metrics":
             context.observed += map(expressions.value, node.metrics)
         if not given:
@@ -199,16 +203,18 @@ def _rows(kind: str, node: Message, expressions: PlanExpressions) -> Relation:
     raise Untraceable(kind)
 
 
-def _join(context: PlanContext, node: Message, given: Sequence[Relation], outer: Scope | None) -> Relation:
+def _join(
+    context: PlanContext, node: Message, given: Sequence[Relation], outer: NameScope | None
+) -> Relation:
     name = node.DESCRIPTOR.fields_by_name["join_type"].enum_type.values_by_number[node.join_type].name
     kind = found[0].lower() if (found := _JOIN_KIND.search(name)) else "inner"
-    right = given[1] if given[1:] else trace_plan(context, node.right, Scope(given[0], outer))
+    right = given[1] if given[1:] else trace_plan(context, node.right, NameScope(given[0], outer))
     left, right = operators.sides(_on_side(given[0], node.left), _on_side(right, node.right), kind)
     condition: TracedValue | None = None
     using = list(getattr(node, "using_columns", ()))
     on = ", ".join(column_name(context, name) for name in using)
     if node.HasField("join_condition"):
-        expressions = PlanExpressions(context, Scope(operators.beside(left, right), outer))
+        expressions = PlanExpressions(context, NameScope(operators.beside(left, right), outer))
         condition, on = expressions.value(node.join_condition), expressions.text.of(node.join_condition)
     made = operators.keys_first(operators.join(left, right, kind, condition, using), using)
     trail = id_trails.joined(context, kind, left, right, join_condition(kind, right, on))
@@ -247,7 +253,7 @@ def _opaque(context: PlanContext, kind: str, node: Message, given: Sequence[Rela
             else [node.input_grouping_expressions, node.other_grouping_expressions]
         )
         given = [
-            days.keyed(relation, map(PlanExpressions(context, Scope(relation)).value, keys))
+            days.keyed(relation, map(PlanExpressions(context, NameScope(relation)).value, keys))
             for relation, keys in zip(given, groups, strict=True)
         ]
     elif kind not in ("map_partitions", "parse"):

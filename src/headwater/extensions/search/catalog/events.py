@@ -27,13 +27,13 @@ _RUN = sa.select(schema.events.c.body).where(schema.events.c.run_id == sa.bindpa
 
 def enter_runs(settings: Settings, database: Database, run_ids: Iterable[str]) -> None:
     """Update the catalog from all the stored events of these runs. Runs may come in any order, and more than once."""
-    reader = _Reader(settings.name, LineageGraph(database))
+    reader = _EventReader(settings.name, LineageGraph(database))
     runs = ([json.loads(row.body) for row in database.rows(_RUN, run=run)] for run in dict.fromkeys(run_ids))
     revisions = (revision for run in runs for revision in reader.revisions(run))
     revise(settings, database, revisions, keep_tags=True)
 
 
-class _Reader:
+class _EventReader:
     """Turns one run's events into revisions of catalog entries."""
 
     def __init__(self, project: str, graph: LineageGraph) -> None:
