@@ -1,6 +1,6 @@
 """One attempt to add a set of days to the lake: it builds a plan into a draft, and checks the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -43,18 +43,36 @@ class Attempt:
         self.reports: list[Report] = []
         self._goes_to_plan = True
 
-    def run(self, plan: Plan, *, with_tests: bool = True) -> None:
-        """Build a plan's tables in order, checking each. `with_tests` adds the checks of the finished draft."""
+    def run(self, plan: Plan, wait_for: Callable[[str | None], None], *, with_tests: bool = True) -> None:
+        """Build a plan's tables in order, checking each. `with_tests` adds the checks of the finished draft.
+
+        `wait_for` returns once the workers have put a table, or with None all their work, in the build cache.
+        """
         for name, steps in plan.steps.items():
-            table = self._graph[name]
-            if self._can_wait(table):
-                self._scope.mark_unbuilt(name, [ALL_DAYS])
-                self._goes_to_plan = False
-            else:
-                self._build_table(table, steps)
+            wait_for(name)
+            self.add_table(name, steps)
+        wait_for(None)
         if with_tests:
-            self._check_finished()
+            self._check(FinishedDraft(self.draft, self._scope.members))
+            for name in self._graph.tables:
+                self.check_finished(name)
         self.blame.conclude(self._run.pipeline)
+
+    def add_table(self, name: str, planned: Sequence[Step] | None = None) -> None:
+        """Build, stage and check one table, after all that it reads. Without `planned`, it is planned now."""
+        table = self._graph[name]
+        self._goes_to_plan &= planned is not None
+        if self._can_wait(table):
+            self._scope.mark_unbuilt(name, [ALL_DAYS])
+            self._goes_to_plan = False
+        else:
+            self._build_table(table, planned or ())
+
+    def check_finished(self, name: str) -> None:
+        """Run a table's checks that need other tables too, such as its dbt tests."""
+        table, members = self._graph[name], self._scope.members
+        incomplete = frozenset(name for name, days in self._scope.unbuilt.items() if days)
+        self._check(FinishedTable(self.draft, table, members, incomplete, self._will_be_repeated))
 
     @property
     def _will_be_repeated(self) -> bool:
@@ -147,13 +165,6 @@ class Attempt:
                 tasks.append(task)
         for group in loaded_together([task for task in tasks if not scope.lacks_input(table, task)]):
             self._build(table, group, readers={})
-
-    def _check_finished(self) -> None:
-        members = self._scope.members
-        incomplete = frozenset(name for name, days in self._scope.unbuilt.items() if days)
-        self._check(FinishedDraft(self.draft, members))
-        for table in self._graph.tables.values():
-            self._check(FinishedTable(self.draft, table, members, incomplete, self._will_be_repeated))
 
     def _check(self, subject: Subject, readers: Readers | None = None) -> None:
         """Run the checkers that are due on a subject, and blame days for what they find."""

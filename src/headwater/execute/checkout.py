@@ -25,11 +25,11 @@ class Checkout:
     waivers: Waivers
 
 
-def check_out(context: RunContext, run: Run, cache: BuildCache) -> Checkout:
-    """Take the latest release, and fetch and keep the deliveries of the run's days."""
+def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | None = None) -> Checkout:
+    """Take a release, by default the latest, and fetch and keep the deliveries of the run's days."""
     settings, lake, definitions = context.settings, context.lake, context.definitions
     sources = [definitions.sources[table.name] for table in definitions.graph.sources(run.pipeline)]
-    release, decisions = Published(lake), approvals.standing(lake.database)
+    release, decisions = Published(lake, number), approvals.standing(lake.database)
     undone = {each.day for each in decisions.values() if each.undone and each.pipeline == run.pipeline}
     retired = [
         name for name in release.heads if name.startswith("raw.") and name not in definitions.graph.tables

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -20,7 +20,7 @@ from headwater.project.settings import environment_value
 from headwater.project.tables import Table
 from headwater.state.dbt_results import Effect, NodeResult, Timing, distinct
 from headwater.state.findings import Finding, Severity
-from headwater.state.runs import BuildCache, Run
+from headwater.state.runs import Run
 
 if TYPE_CHECKING:
     from headwater.execute.context import RunContext
@@ -29,32 +29,29 @@ log = logging.getLogger("headwater")
 
 
 @dataclass(frozen=True)
-class _Tests:
-    """The results of one run of a test, as the build cache keeps them."""
+class CaseResult:
+    """The result of one run of a test, as the build cache keeps it. It has no finding if the test passed."""
 
-    results: tuple[NodeResult, ...]
+    finding: Finding | None = None
+    node_result: NodeResult | None = None
 
 
 class DbtLog:
     """The results of the dbt nodes that a run has built and tested.
 
-    The process that ends a run may have run none of them, so the tests' results are also kept in the build cache.
+    Another process may have run a node, so each result is kept in the build cache, and added here when it is used.
     """
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._builds: dict[tuple[str, date], NodeResult] = {}
-        self._effects: dict[
-            str, tuple[Effect, ...]
-        ] = {}  # by version, since attempts build a day differently
-        self._tests: list[_Tests] = []
-        self._cache: BuildCache | None = None
+        # By version, since attempts build a day differently.
+        self._effects: dict[str, tuple[Effect, ...]] = {}
+        self._tests: dict[str, NodeResult] = {}
 
-    def begin(self, run: Run, cache: BuildCache) -> None:
-        """Start a run's log, with the results of the tests that its earlier stages ran."""
-        self._builds, self._tests, self._cache = {}, [], cache if run.in_stages else None
-        while tests := cache.get(_Tests, self._next_key()):
-            self._tests.append(tests)
+    def begin(self) -> None:
+        """Start a run's log."""
+        self._builds, self._tests = {}, {}
 
     def of_build(self, table: Table, started: datetime, error: str | None = None) -> NodeResult | None:
         """Return the result of the build that has just ended, if it was of a dbt node."""
@@ -67,22 +64,28 @@ class DbtLog:
         self._builds[table, task.day] = result
         self._effects[task.version] = result.effects
 
-    def add_test(
-        self, test: DataTest | UnitTest, started: datetime, findings: Iterable[Finding | None]
-    ) -> None:
-        """Add a test that has just ended, with its finding for each day that it judged."""
-        if isinstance(test, DataTest) and test.sql:
-            return  # it stands for a constraint, and is no node of dbt's
+    def of_test(
+        self, test: DataTest | UnitTest, started: datetime, findings: Mapping[str, Finding | None]
+    ) -> dict[str, CaseResult]:
+        """Return the results of a test that has just ended, given its finding for each case that it judged."""
+        if isinstance(test, DataTest) and test.sql:  # it stands for a constraint, and is no node of dbt's
+            return {key: CaseResult(finding) for key, finding in findings.items()}
         code = test.code if isinstance(test, DataTest) else {}
         trace = self._traced(self._context.engines.dbt.traces.get(test.id), test.id, code, started)
-        tests = _Tests(tuple(dict.fromkeys(_verdict(trace, finding) for finding in findings)))
-        if self._cache:
-            self._cache.put({self._next_key(): tests})
-        self._tests.append(tests)
+        # One case speaks for all that passed.
+        passed = [key for key, finding in findings.items() if finding is None][:1]
+        return {
+            key: CaseResult(finding, _verdict(trace, finding) if finding or key in passed else None)
+            for key, finding in findings.items()
+        }
+
+    def add_test(self, key: str, result: CaseResult) -> None:
+        if result.node_result:
+            self._tests[key] = result.node_result
 
     def results(self) -> list[NodeResult]:
         """Return one result for each node that was run or, because a model before it failed, skipped."""
-        found = merged([*self._builds.values(), *self._test_results()])
+        found = merged([*self._builds.values(), *self._tests.values()])
         ran = {result.node for result in found}
         found += (NodeResult(node, "skipped") for node in self._after_errors() if node not in ran)
         return [result for result in found if is_dbts(result.node)]
@@ -91,7 +94,7 @@ class DbtLog:
         """Return the effects of the builds that `draft` holds, and those of the tests."""
         staged = (partition for partitions in draft.staged.values() for partition in partitions.values())
         built = (effect for partition in staged for effect in self._effects.get(partition.version, ()))
-        return distinct([*built, *(effect for result in self._test_results() for effect in result.effects)])
+        return distinct([*built, *(effect for result in self._tests.values() for effect in result.effects)])
 
     def write_artifacts(self, run: Run) -> None:
         """Leave manifest.json and run_results.json in the project's target path, if any node was run."""
@@ -108,12 +111,6 @@ class DbtLog:
             log.warning(
                 "dbt's artifacts could not be written. Set DBT_TARGET_PATH to another folder: %s", error
             )
-
-    def _test_results(self) -> Iterator[NodeResult]:
-        return (result for tests in self._tests for result in tests.results)
-
-    def _next_key(self) -> str:
-        return digest("dbt tests", len(self._tests))
 
     def _write_manifest(self, path: Path) -> None:
         """Write manifest.json, if the project has changed or plain dbt has replaced the file."""

@@ -45,7 +45,7 @@ class Executor:
         def attempt_days(passed: Sequence[date], pending: Sequence[date]) -> Attempt:
             days = (*passed, *pending)
             attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(days), pending)
-            attempt.run(plan if days == plan.days else self._planner.plan(days))
+            attempt.run(plan if days == plan.days else self._planner.plan(days), lambda _: None)
             return attempt
 
         passed, holds = isolate_failures(attempt_days, plan.days)
@@ -56,7 +56,7 @@ class Executor:
     def build_into_cache(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
         """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
         attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(plan.days), plan.days)
-        attempt.run(plan, with_tests=with_tests)
+        attempt.run(plan, lambda _: None, with_tests=with_tests)
         return [to_show(self._context, finding) for finding in attempt.blame.findings]
 
     def _changes(self, passed: Attempt | None, outcomes: tuple[Outcome, ...]) -> Changes:

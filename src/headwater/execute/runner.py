@@ -108,7 +108,7 @@ class Runner:
             runs.begin(self._database, self._run)
             emitter.run_started()
         self._context.push(self._on_exit)
-        self._context.dbt_log.begin(self._run, self._cache)
+        self._context.dbt_log.begin()
 
     def _end(self, result: RunResult) -> RunResult:
         """Report a run that is committed, and do what waited for its release."""

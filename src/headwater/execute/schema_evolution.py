@@ -22,16 +22,17 @@ class SchemaEvolution:
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
-        self._latest: dict[tuple[str, str], tuple[int, str]] = {}
+        # By table and published schema: when the run made its newest schema, and that schema's key.
+        self.made: dict[tuple[str, str], tuple[int, str]] = {}
 
     def latest(self, draft: Draft, table: str) -> tuple[int, str]:
         """Return when a table's newest schema was made, or 0 if before this run, and its key, or "" for a new table."""
         published = published_schema(draft, table)
-        return self._latest.get((table, published), (0, published))
+        return self.made.get((table, published), (0, published))
 
     def record(self, draft: Draft, table: str, made: int, key: str) -> None:
         """Note a schema that was made at the time `made`, unless a newer one is known."""
-        self._latest[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
+        self.made[table, published_schema(draft, table)] = max(self.latest(draft, table), (made, key))
 
     def evolve(
         self,

@@ -61,15 +61,15 @@ class TableBuilder:
         self.context, self.cache, self.checkers, self.progress = context, cache, checkers, progress
         self._reporter, self._profiles, self._graph = reporter, profiles, context.definitions.graph
         self._run = run
+        # A worker process sets it. It is called before each batch, and may fail the batch with a StepError.
+        self.before_batch: Callable[[Draft, Table, Sequence[Task]], None] = lambda *_: None
         self.schemas = SchemaEvolution(context.definitions.sources)
         self._personal = PersonalColumns(self._graph)
         self._profiler = Profiler(self._graph, profiles, context.settings.timezone)
 
     def build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
         """Return each task's result, by day, building those that are not in the build cache."""
-        keys = {
-            task.day: digest("build", task.version, published_schema(draft, table.name)) for task in tasks
-        }
+        keys = {task.day: cache_key(draft, table.name, task) for task in tasks}
         done = {day: cached for day, key in keys.items() if (cached := self.cache.get(BuildResult, key))}
         for cached in done.values():
             for partition in filter(None, (cached.partition, cached.quarantined)):
@@ -108,6 +108,7 @@ class TableBuilder:
         self, draft: Draft, declared: Table, tasks: Sequence[Task], started: datetime
     ) -> dict[date, BuildResult]:
         context, table, by_day = self.context, as_built(declared), {task.day: task for task in tasks}
+        self.before_batch(draft, declared, tasks)
         self.progress(_describe(table, tasks))
         with self._reporter.building(draft, table, tasks) as step:
             builder = BUILDERS[table.stage](context, draft, table)
@@ -178,6 +179,11 @@ class TableBuilder:
                 step.checked(partitions, checked.checks, checked.findings, checked.quarantined.values())
         remove_files(draft.lake, output.rejected)
         return checked
+
+
+def cache_key(draft: Draft, table: str, task: Task) -> str:
+    """Return the key of a task's result in the build cache."""
+    return digest("build", task.version, published_schema(draft, table))
 
 
 def merged(context: RunContext, batch: WrittenBatch) -> dict[date, Partition]:

@@ -117,6 +117,7 @@ class BuildCache:
         query = sa.select(schema.staged.c.key, schema.staged.c.body).where(schema.staged.c.run_id == run.id)
         self._stored: dict[str, str] = {row.key: row.body for row in database.rows(query)}
         self._records: dict[str, object] = {}
+        self._news: dict[str, str] = {}
 
     def get(self, kind: type[T], key: str) -> T | None:
         if key in self._stored:
@@ -126,8 +127,22 @@ class BuildCache:
 
     def put(self, records: Mapping[str, object]) -> None:
         self._records.update(records)
-        rows = [{"run_id": self._run_id, "key": k, "body": codec.dump(r)} for k, r in records.items()]
+        bodies = {key: codec.dump(record) for key, record in records.items()}
+        self._news |= bodies
+        rows = [{"run_id": self._run_id, "key": key, "body": body} for key, body in bodies.items()]
         self._database.add_missing(schema.staged, rows)
+
+    def news(self) -> dict[str, str]:
+        """Return the entries put since the last call, serialised for the run's other processes to `take`."""
+        news, self._news = self._news, {}
+        return news
+
+    def take(self, entries: Mapping[str, str]) -> None:
+        """Add the entries that another process of the run has put."""
+        self._stored |= {key: body for key, body in entries.items() if key not in self._records}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._records or key in self._stored
 
     def clear(self) -> None:
         with self._database.transaction() as connection:

@@ -1,13 +1,13 @@
 """The checker of dbt's data tests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 from headwater.dbt.outline import DataTest
 from headwater.execute.checkers.checker import Checker, FinishedTable, Report
 from headwater.execute.checkers.dbt_test_cases import Case, CaseFinder
-from headwater.execute.dbt_log import DbtLog
+from headwater.execute.dbt_log import CaseResult, DbtLog
 from headwater.execute.engines import Engines
 from headwater.execute.lineage_reporter import LineageReporter
 from headwater.lake.drafts import Draft
@@ -18,13 +18,6 @@ from headwater.project.tables import Table, TableKind
 from headwater.state.findings import Finding
 from headwater.state.partitions import Partition
 from headwater.state.runs import BuildCache
-
-
-@dataclass(frozen=True)
-class CaseResult:
-    """The result of one case, as the build cache keeps it. It has no finding if the test passed."""
-
-    finding: Finding | None = None
 
 
 class DbtTestChecker(Checker[FinishedTable]):
@@ -61,11 +54,13 @@ class DbtTestChecker(Checker[FinishedTable]):
                 findings = [result.finding for result in results.values() if result.finding]
                 step.checked(list(draft.staged.get(name, {}).values()), checks, findings)
             self._cache.put(results)
-        return [
-            self._report(subject.table, case.test, result.finding)
-            for key, case in cases.items()
-            if (result := self._cache.get(CaseResult, key)) and result.finding
-        ]
+        reports = []
+        for key, case in cases.items():
+            result = self._cache.get(CaseResult, key) or CaseResult()
+            self._log.add_test(key, result)
+            if result.finding:
+                reports.append(self._report(subject.table, case.test, result.finding))
+        return reports
 
     def _report(self, table: Table, test: DataTest, finding: Finding) -> Report:
         """Put a failure down to its own partition only if the test saw no other day that could have caused it."""
@@ -95,9 +90,8 @@ class DbtTestChecker(Checker[FinishedTable]):
             if len(members) > 1:
                 days = [day for case in members for day in case.new_days]
                 suspects = set(tester.failing_days(members[0].test, _relations(draft, members), days))
-            for key, case in group.items():
-                results[key] = CaseResult(self._run(draft, key, case) if case.day in suspects else None)
-            self._log.add_test(members[0].test, started, (results[key].finding for key in group))
+            found = {k: self._run(draft, k, c) if c.day in suspects else None for k, c in group.items()}
+            results |= self._log.of_test(members[0].test, started, found)
         return results
 
     def _run(self, draft: Draft, key: str, case: Case) -> Finding | None:

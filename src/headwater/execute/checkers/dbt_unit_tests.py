@@ -10,13 +10,12 @@ from datetime import UTC, datetime
 
 from headwater.dbt.outline import UnitTest
 from headwater.execute.checkers.checker import Checker, FinishedDraft, Report
-from headwater.execute.dbt_log import DbtLog
+from headwater.execute.dbt_log import CaseResult, DbtLog
 from headwater.execute.engines import Engines
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.state.documents import recall_many, remember
-from headwater.state.findings import Finding
 from headwater.state.runs import BuildCache
 
 
@@ -40,20 +39,23 @@ class DbtUnitTestChecker(Checker[FinishedDraft]):
         passed = recall_many(draft.lake.database, str, tests) if tests else {}
         reports = []
         for key, test in tests.items():
-            if key in passed:
+            result = self._cache.get(CaseResult, key)
+            if result is None and key in passed:
                 continue
-            if finding := self._cache.get(Finding, key) or self._run(draft, test):
-                self._cache.put({key: finding})
-                reports.append(Report((finding,)))
-            else:
-                remember(draft.lake.database, {key: test.id})
+            result = result or self._run(draft, key, test)
+            self._log.add_test(key, result)
+            if result.finding:
+                reports.append(Report((result.finding,)))
         return reports
 
-    def _run(self, draft: Draft, test: UnitTest) -> Finding | None:
+    def _run(self, draft: Draft, key: str, test: UnitTest) -> CaseResult:
         started = datetime.now(UTC)
         finding = self._engines.tester.run_unit_test(test, _empty_inputs(draft, test))
-        self._log.add_test(test, started, [finding])
-        return finding
+        results = self._log.of_test(test, started, {key: finding})
+        self._cache.put(results)
+        if finding is None:
+            remember(draft.lake.database, {key: test.id})
+        return results[key]
 
 
 def _empty_inputs(draft: Draft, test: UnitTest) -> duck.Relations:
