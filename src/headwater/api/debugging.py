@@ -8,6 +8,7 @@ from headwater.api.session import Session
 from headwater.diagnose.causes import Cause
 from headwater.diagnose.diagnosis import Diagnosis, diagnose
 from headwater.diagnose.likely_cause import cause_of
+from headwater.project.intervals import Interval
 from headwater.state.outcomes import Outcome
 from headwater.state.profiles import Profile, Profiles
 
@@ -23,7 +24,11 @@ def cause(session: Session, held: Outcome) -> Cause | None:
 
 
 def profile(session: Session, table: str, day: date) -> Profile | None:
-    keys = [partition.profile for partition in session.published().read(table, day, day) if partition.profile]
+    keys = [
+        partition.profile
+        for partition in session.published().read(table, Interval.of(day))
+        if partition.profile
+    ]
     for found in Profiles(session.lake.database).get(keys):
         masked = session.access().masked(table, found.columns)
         columns = {n: c.without_values() if n in masked else c for n, c in found.columns.items()}

@@ -8,6 +8,7 @@ from headwater.holds.held import as_held
 from headwater.lake import duck
 from headwater.lake.drafts import Published
 from headwater.lake.store import Lake
+from headwater.project.intervals import Interval
 from headwater.project.tables import DAY, TableKind
 from headwater.state import history
 
@@ -27,7 +28,9 @@ def rows_of(
     draft, shown = as_held(Published(lake, release, tables), [m.held for m in observations if m.held])
     name, copy = partitions[-1].table, f"rows_{uuid4().hex}"
     first, end = observations[0].day, last.day
-    seen = {table: shown.get(table) or draft.read(table, first, end) for table in draft.heads}
+    seen = {
+        table: shown.get(table) or draft.read(table, Interval.between(first, end)) for table in draft.heads
+    }
     duck.bind(connection, draft.relations([name], seen))
     days = (
         f"where {DAY} in {duck.day_list(p.day for p in partitions)}"

@@ -11,6 +11,7 @@ from datetime import date
 
 from headwater.execute.attempt import Attempt
 from headwater.lake.drafts import Draft
+from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind
 from headwater.state.findings import Finding
 from headwater.state.partitions import Partition, TableHead
@@ -101,7 +102,9 @@ def _hold(
         if draft.heads[name].kind is TableKind.DAILY:
             staged += [partitions[on] for on in shown if on in partitions]
         else:
-            staged += [partition for partition in draft.read(name, last=day) if not partition.release]
+            staged += [
+                partition for partition in draft.read(name, Interval.through(day)) if not partition.release
+            ]
     heads = tuple(draft.heads[name] for name in dict.fromkeys(partition.table for partition in staged))
     complete = not only_own or not all(finding.approvable for finding in findings)
     return Hold(tuple(findings), tuple(staged), heads, complete, draft)

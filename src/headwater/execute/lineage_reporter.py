@@ -15,6 +15,7 @@ from headwater.lineage.datasets import Datasets
 from headwater.lineage.emitter import Emitter, JobRun
 from headwater.lineage.own_facets import PRODUCER, BuildFacet
 from headwater.plan.tasks import Task, inputs_of, parents_of
+from headwater.project.intervals import Interval
 from headwater.project.tables import Table
 from headwater.state.findings import Check, Finding
 from headwater.state.partitions import Partition
@@ -77,7 +78,7 @@ class LineageReporter:
         datasets, read = self._datasets(draft), inputs_of(tasks)
         days = [task.day for task in tasks]
         inputs = [
-            datasets.input(name, read[name] if name in read else draft.read(name, min(days), max(days)))
+            datasets.input(name, read[name] if name in read else draft.read(name, Interval.spanning(days)))
             for name in dict.fromkeys(parents_of(table))
         ]
         traced = None

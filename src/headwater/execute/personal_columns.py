@@ -9,6 +9,7 @@ from headwater.lineage.columns import ColumnLineage, Use
 from headwater.plan.tasks import parents_of
 from headwater.project.errors import StepError
 from headwater.project.graph import Graph
+from headwater.project.intervals import Interval
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII, Table
 from headwater.state.partitions import Partition
@@ -77,7 +78,7 @@ class PersonalColumns:
         tagged = {column for name in behind for column in self._tagged.get(name, ())}
         read: dict[tuple[str, str], str] = {}
         for name in parents_of(table):
-            seen = draft.read(name, min(days), max(days))
+            seen = draft.read(name, Interval.spanning(days))
             marked = tagged.union(column.lower() for partition in seen for column in partition.private)
             read |= {
                 (name, c): kind for c, kind in draft.schema(name, seen).types.items() if c.lower() in marked

@@ -13,6 +13,7 @@ from headwater.lake.drafts import Draft
 from headwater.project.days import describe_days
 from headwater.project.errors import DamagedFile, UsageError, suggest
 from headwater.project.graph import Graph
+from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind, quarantine_name
 from headwater.state import outcomes
 from headwater.state.runs import Run
@@ -49,13 +50,13 @@ def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], 
 
 def damaged_files(published: Draft, name: str, days: Sequence[date]) -> list[str]:
     """Return the paths of the lost or damaged files in those days of a table and of its quarantine."""
-    first, last, found = min(days), max(days), []
+    found = []
     partitions = [
         partition
         for table in (name, quarantine_name(name))
         for partition in (
-            *published.read(table, first, first),
-            *published.partitions(table, published.days_between(table, first, last)),
+            *published.read(table, Interval.of(min(days))),
+            *published.partitions(table, published.days_in(table, Interval.spanning(days))),
         )
     ]
     for file in dict.fromkeys(file for partition in partitions for file in partition.files):
@@ -82,7 +83,8 @@ def keep_what_is_the_same(draft: Draft, connection: duck.Connection) -> tuple[Co
             before = published.partitions(name, [day for day in published.days(name) if day in staged])
         else:
             before = [
-                replace(partition, day=after[0].day) for partition in published.read(name, last=after[0].day)
+                replace(partition, day=after[0].day)
+                for partition in published.read(name, Interval.through(after[0].day))
             ]
         try:
             comparison = compare(draft.lake, connection, before, after)

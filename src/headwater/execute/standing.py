@@ -6,6 +6,7 @@ from datetime import date
 from headwater.lake.drafts import Draft, Published
 from headwater.plan.definitions import Definitions
 from headwater.project.days import ALL_DAYS
+from headwater.project.intervals import Interval
 from headwater.state import outcomes, releases
 from headwater.state.findings import LEARNED, Finding
 from headwater.state.partitions import Partition
@@ -27,7 +28,7 @@ def standing_findings(
     numbers = {
         partition.release
         for name in daily & base.heads.keys()
-        for partition in base.partitions(name, base.days_between(name, min(latest), max(latest)))
+        for partition in base.partitions(name, base.days_in(name, Interval.spanning(latest)))
         if partition.day in latest
     }
     found = {
@@ -87,4 +88,4 @@ def _partition(base: Published, table: str, day: date) -> Partition | None:
 
     It decides no row and no verdict, so it must not make a commit conflict.
     """
-    return next(iter(base.partitions(table, base.days_between(table, day, day))), None)
+    return next(iter(base.partitions(table, base.days_in(table, Interval.of(day)))), None)

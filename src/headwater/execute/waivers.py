@@ -11,6 +11,7 @@ from headwater.intake.intake import Intake
 from headwater.lake.drafts import Draft
 from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
+from headwater.project.intervals import Interval
 from headwater.project.tables import Stage, TableKind
 from headwater.state.approvals import Approval
 from headwater.state.findings import LEARNED, MAX_MARKS, REJECTED, Finding
@@ -85,7 +86,10 @@ class Waivers:
                 is_snapshot = (
                     partition.content == content
                     and self._graph[name].kind is TableKind.DATED
-                    and [found.content for found in Draft(draft.base).read(name, last=partition.day)]
+                    and [
+                        found.content
+                        for found in Draft(draft.base).read(name, Interval.through(partition.day))
+                    ]
                     != [content]
                 )
                 if partition.code == code and (is_new_code or is_snapshot):

@@ -12,6 +12,7 @@ from headwater.ingest.fetch_errors import StillArriving
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.contracts import Source
+from headwater.project.intervals import Interval
 from headwater.state import documents, runs
 from headwater.state.deliveries import Delivery
 from headwater.state.runs import BuildCache, Run
@@ -141,7 +142,7 @@ class RunFetcher(Fetcher):
         name = self._source.table.name
         first, last = (day, day) if day else (self._run.days[0], self._run.days[-1])
         if day or self._source.contract.split_by:
-            days = self._base.days_between(name, first, last)
+            days = self._base.days_in(name, Interval.between(first, last))
         else:
             days = self._base.days(name)[-1:]
         return max(

@@ -16,6 +16,7 @@ from headwater.lake.drafts import Draft
 from headwater.project.contracts import Source
 from headwater.project.days import UNDATED, shift
 from headwater.project.errors import TransientError
+from headwater.project.intervals import Interval
 from headwater.project.settings import Settings
 from headwater.state import deliveries
 from headwater.state.deliveries import Delivery
@@ -134,7 +135,7 @@ class Intake:
         found, waits = {}, []
         for name, feed in self.feeds.items():
             if self._run.from_kept or (name != self._run.repairs and not self._run.takes_whole(day)):
-                if partitions := self._base.read(name, day, day):
+                if partitions := self._base.read(name, Interval.of(day)):
                     found[name] = self.replays.get(name, {}).get(partitions[0].day) or feed.loaded(
                         partitions[0]
                     )

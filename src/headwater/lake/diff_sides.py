@@ -8,6 +8,7 @@ from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.schemas import Schema
 from headwater.lake.travel import name_at, relations_at
+from headwater.project.intervals import Interval
 from headwater.project.tables import DAY, TableKind
 from headwater.state import partitions
 from headwater.state.partitions import Partition
@@ -115,7 +116,7 @@ def _days_behind_view(view: str, a: Draft, b: Draft, by_day: bool) -> list[date]
 
 
 def _reads_only_its_day(view: str, a: Draft, b: Draft, days: set[date]) -> bool:
-    partitions = (partition for draft in (a, b) for partition in draft.read(view, min(days), max(days)))
+    partitions = (partition for draft in (a, b) for partition in draft.read(view, Interval.spanning(days)))
     return DAY in _schema(a, view).names and all(
         r.first == r.last for partition in partitions for r in partition.reads
     )

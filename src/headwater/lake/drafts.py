@@ -1,6 +1,6 @@
 """The lake as of one release, and a draft of the next."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,11 +9,13 @@ from datetime import date
 from headwater.lake.duck import Relations, day_list
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
-from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, as_of, shift
+from headwater.project.days import as_of
+from headwater.project.intervals import ALWAYS, Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import DAY, TableKind
 from headwater.state import partitions, releases
 from headwater.state.partitions import Change, Partition, Read, TableHead
-from headwater.state.read_write_sets import EVERY_DAY, SCHEMA_SPAN, ReadWriteSet, Span, joined
+from headwater.state.read_write_sets import SCHEMA, ReadWriteSet, joined
 
 _SHORT_SPAN = 40  # days
 _SHORT_SPANS_AT_MOST = 8  # beyond which one list of all a table's days is quicker
@@ -30,10 +32,10 @@ class Published:
         self.lake = lake
         self.release = releases.latest_number(lake.database) if release is None else release
         self.heads = partitions.heads(lake.database, self.release, only)
-        self.reads: dict[str, set[Span]] = defaultdict(set)  # the spans that its drafts have read
+        self.reads: dict[str, set[Interval]] = defaultdict(set)  # the intervals that its drafts have read
         self._days: dict[str, list[date]] = {}
         self._cache: dict[str, dict[date, Partition]] = defaultdict(dict)
-        self._fetched: dict[str, list[Span]] = defaultdict(list)
+        self._fetched: dict[str, list[Interval]] = defaultdict(list)
 
     def days(self, table: str) -> list[date]:
         """Return the keys of all a table's partitions, in order."""
@@ -45,24 +47,24 @@ class Published:
         """Return a table's partitions for these days, each of which must exist."""
         cached = self._cache[table]
         if missing := [day for day in days if day not in cached]:
-            self._fetch(table, min(missing), max(missing))
+            self._fetch(table, Interval.spanning(missing))
         return [cached[day] for day in days]
 
-    def days_between(self, table: str, first: date, last: date) -> list[date]:
-        """Return the keys of a table's partitions from `first` to `last`, in order.
+    def days_in(self, table: str, within: Interval) -> list[date]:
+        """Return the keys of a table's partitions in an interval, in order.
 
-        A short span is fetched by itself, so that a day's run need not list the table's whole history.
+        A short interval is fetched by itself, so that a day's run need not list the table's whole history.
         """
-        if table in self._days or (last - first).days > _SHORT_SPAN:
-            return _between(self.days(table), first, last)
-        if not any(start <= first and last <= end for start, end in self._fetched[table]):
-            self._fetch(table, first, last)
-        return sorted(day for day in self._cache[table] if first <= day <= last)
+        if table in self._days or (within.last - within.first).days > _SHORT_SPAN:
+            return within.among(self.days(table))
+        if not any(fetched.covers(within) for fetched in self._fetched[table]):
+            self._fetch(table, within)
+        return within.among(sorted(self._cache[table]))
 
-    def _fetch(self, table: str, first: date, last: date) -> None:
-        found = partitions.between(self.lake.database, self.release, table, first, last)
+    def _fetch(self, table: str, within: Interval) -> None:
+        found = partitions.between(self.lake.database, self.release, table, within.first, within.last)
         self._cache[table].update((partition.day, partition) for partition in found)
-        self._fetched[table].append((first, last))
+        self._fetched[table].append(within)
         if len(self._fetched[table]) > _SHORT_SPANS_AT_MOST:
             self.days(table)
 
@@ -70,8 +72,8 @@ class Published:
 class Draft:
     """A release with a run's uncommitted changes on top. Reading it shows the lake as the commit would leave it.
 
-    Each method that looks up partitions adds their span to the read set, which decides what the run conflicts with.
-    So ask for the narrowest span that will do.
+    Each method that looks up partitions adds their interval to the read set, which decides what the run conflicts with.
+    So ask for the narrowest interval that will do.
     """
 
     def __init__(self, base: Published) -> None:
@@ -127,10 +129,10 @@ class Draft:
         Reading any of a table also reads its schema, and a change to its head counts as writing every partition.
         """
         writes = {
-            change.table: [EVERY_DAY] if self._changes_head(change) else [(day, day) for day in change.days]
+            change.table: [ALWAYS] if self._changes_head(change) else map(Interval.of, change.days)
             for change in self.changes()
         }
-        schemas = {table: [SCHEMA_SPAN] for table in self.base.reads}
+        schemas = {table: [SCHEMA] for table in self.base.reads}
         return ReadWriteSet(joined(self.base.reads, schemas, writes), joined(writes))
 
     def list_untracked(self, table: str) -> list[date]:
@@ -145,25 +147,25 @@ class Draft:
 
     def days(self, table: str) -> list[date]:
         """Return the keys of all a table's partitions, in order. Any other write to the table then conflicts."""
-        self.base.reads[table].add(EVERY_DAY)
+        self.base.reads[table].add(ALWAYS)
         return self.list_untracked(table)
 
-    def days_between(self, table: str, first: date, last: date) -> list[date]:
-        """Return the keys of a table's partitions from `first` to `last`, in order."""
-        self.base.reads[table].add((first, last))
+    def days_in(self, table: str, within: Interval) -> list[date]:
+        """Return the keys of a table's partitions in an interval, in order."""
+        self.base.reads[table].add(within)
         if table in self._days or len(staged := self.staged.get(table, ())) > _SHORT_SPAN:
-            return _between(self.list_untracked(table), first, last)
-        published = self.base.days_between(table, first, last) if self._builds_on_base(table) else []
-        return self._with_staged(table, published, [day for day in staged if first <= day <= last])
+            return within.among(self.list_untracked(table))
+        published = self.base.days_in(table, within) if self._builds_on_base(table) else []
+        return self._with_staged(table, published, within.among(sorted(staged)))
 
     def days_before(self, table: str, day: date, limit: int) -> list[date]:
         """Return the keys of the last `limit` partitions before `day`."""
         days = self.list_untracked(table)
         start = bisect_left(days, day) - limit
-        return self.days_between(table, days[start] if start >= 0 else OPEN_START, shift(day, -1))
+        return self.days_in(table, Interval(days[start] if start >= 0 else None, day))
 
     def has(self, table: str) -> bool:
-        self.base.reads[table].add(SCHEMA_SPAN)
+        self.base.reads[table].add(SCHEMA)
         return table in self.heads
 
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
@@ -173,17 +175,21 @@ class Draft:
         return [staged[day] if day in staged else next(published) for day in days]
 
     def partition(self, table: str, day: date) -> Partition | None:
-        return next(iter(self.partitions(table, self.days_between(table, day, day))), None)
+        return next(iter(self.partitions(table, self.days_in(table, Interval.of(day)))), None)
 
-    def read(self, table: str, first: date = OPEN_START, last: date = OPEN_END) -> list[Partition]:
-        """Return the partitions that a reader of a span sees.
+    def read(self, table: str, within: Interval = ALWAYS) -> list[Partition]:
+        """Return the partitions that a reader of an interval sees.
 
-        For a daily table, those are the days in the span. For any other, it is the version as of `last`.
+        For a daily table, those are the days in the interval. For any other, it is the version as of its end.
         """
         if table in self.heads and self.heads[table].kind is not TableKind.DAILY:
-            version = as_of(self.list_untracked(table), last) or ALL_DAYS
-            first, last = (version, last) if version <= last else (OPEN_START, version)
-        return self.partitions(table, self.days_between(table, first, last))
+            version = as_of(self.list_untracked(table), within.last) or Unpartitioned.KEY
+            within = (
+                Interval.between(version, within.last)
+                if version <= within.last
+                else Interval.through(version)
+            )
+        return self.partitions(table, self.days_in(table, within))
 
     def seen_by(self, table: str, read: Read, kind: TableKind | None = None) -> list[Partition]:
         """Return the partitions that a build of `table` sees of an input.
@@ -191,8 +197,8 @@ class Draft:
         A cumulative table that reads itself sees only its previous version, and nothing if there is none.
         """
         if read.table == table and (kind or self.heads[table].kind) is TableKind.CUMULATIVE:
-            return self.partitions(table, self.days_between(table, OPEN_START, read.last)[-1:])
-        return self.read(read.table, read.first, read.last)
+            return self.partitions(table, self.days_in(table, Interval.through(read.last))[-1:])
+        return self.read(read.table, read.interval)
 
     def schema(self, table: str, partitions: Sequence[Partition]) -> Schema:
         """Return the schema to read these partitions under: the head's for a daily table, else the version's own."""
@@ -211,7 +217,7 @@ class Draft:
         found: dict[str, str] = {}
 
         def add(table: str) -> None:
-            self.base.reads[table].add(SCHEMA_SPAN)
+            self.base.reads[table].add(SCHEMA)
             if table in found or table not in self.heads:
                 return
             head = self.heads[table]
@@ -262,7 +268,3 @@ class Draft:
         heads = (self.base.heads.get(change.table), change.head)
         before, after = (head and replace(head, metadata_location=None) for head in heads)
         return change.full_refresh or before != after
-
-
-def _between(days: list[date], first: date, last: date) -> list[date]:
-    return days[bisect_left(days, first) : bisect_right(days, last)]

@@ -33,6 +33,7 @@ from headwater.lake.schemas import Schema, nested, parse_type
 from headwater.lake.store import Lake
 from headwater.project.days import shift
 from headwater.project.errors import DamagedFile
+from headwater.project.intervals import Interval
 from headwater.project.tables import DAY, TableKind
 from headwater.state.partitions import DataFile, Partition, TableHead
 
@@ -257,7 +258,9 @@ class _Writer:
         earlier = self._read(snapshot.manifest_list, _manifests_in) if snapshot else ()
         manifests = [m for m in earlier if date.fromisoformat(Path(m.manifest_path).stem) not in starts]
         for start in sorted(starts):
-            partitions = self.draft.read(self.table, start, shift(start, _DAYS_PER_MANIFEST - 1))
+            partitions = self.draft.read(
+                self.table, Interval.between(start, shift(start, _DAYS_PER_MANIFEST - 1))
+            )
             manifests += self._manifest(str(start), partitions)
         return manifests
 

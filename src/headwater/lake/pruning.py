@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from headwater._compat.duckdb import date_filters
 from headwater.lake.duck import Connection
 from headwater.project.days import OPEN_END, OPEN_START
+from headwater.project.intervals import ALWAYS, Interval
 from headwater.project.tables import DAY
-from headwater.state.read_write_sets import EVERY_DAY, Span
 
 
-def needed_days(connection: Connection, sql: str, mentioned: Mapping[str, int]) -> dict[str, Span]:
-    """Return, by table, the span of days that the query's filters allow.
+def needed_days(connection: Connection, sql: str, mentioned: Mapping[str, int]) -> dict[str, Interval]:
+    """Return, by table, the interval that the query's filters allow.
 
     `mentioned` says how often the query names each table. A table is left out unless every mention has a filter.
     """
@@ -22,8 +22,8 @@ def needed_days(connection: Connection, sql: str, mentioned: Mapping[str, int]) 
     for each in date_filters(connection, sql, DAY):
         spans[each.table].append((each.first or OPEN_START, each.last or OPEN_END))
     covering = {
-        name: (min(first for first, _ in found), max(last for _, last in found))
+        name: Interval.between(min(first for first, _ in found), max(last for _, last in found))
         for name, found in spans.items()
         if len(found) == mentioned.get(name)
     }
-    return {name: span for name, span in covering.items() if span != EVERY_DAY}
+    return {name: span for name, span in covering.items() if span != ALWAYS}

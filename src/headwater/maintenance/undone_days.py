@@ -6,6 +6,7 @@ from datetime import date
 
 from headwater.holds.decisions import Decision, rejection
 from headwater.lake.drafts import Draft
+from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind
 from headwater.state import approvals, deliveries, outcomes, partitions, releases
 from headwater.state.approvals import Approval
@@ -55,14 +56,14 @@ class UndoneDays:
             held = self._held.get((record.pipeline, record.day))
             if not record.undone:
                 continue
-            now = {name: self._after.read(name, record.day, record.day) for name in record.undone}
+            now = {name: self._after.read(name, Interval.of(record.day)) for name in record.undone}
             if all(
                 partitions
                 and partitions[0].code == record.undone[name]
                 and partitions[0].content == record.contents.get(name, "")
                 for name, partitions in now.items()
             ) and any(
-                partitions != self._before.read(name, record.day, record.day)
+                partitions != self._before.read(name, Interval.of(record.day))
                 for name, partitions in now.items()
             ):
                 self.lapsing.append(number)
@@ -75,7 +76,7 @@ class UndoneDays:
         """Reject and hold a day that was published with these tables, if the rollback takes its rows away."""
         before, after = self._before, self._after
         standing = [
-            partition for name in self._sources[pipeline] for partition in before.read(name, day, day)
+            partition for name in self._sources[pipeline] for partition in before.read(name, Interval.of(day))
         ]
         snapshots = [
             partition for partition in standing if before.heads[partition.table].kind is TableKind.DATED
@@ -88,7 +89,7 @@ class UndoneDays:
         lost = [
             partition
             for name in tables
-            for partition in before.read(name, day, day)
+            for partition in before.read(name, Interval.of(day))
             if self._is_lost(partition)
         ]
         undone = {

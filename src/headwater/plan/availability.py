@@ -8,10 +8,10 @@ from headwater.lake.drafts import Draft
 from headwater.plan.custom_kinds import custom_kind
 from headwater.project.calendars import is_due
 from headwater.project.clock import advances_with_clock
-from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
+from headwater.project.intervals import ALWAYS, Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Stage, Table, TableKind
-from headwater.state.read_write_sets import EVERY_DAY, Span
 
 
 def has_daily_root(graph: Graph, table: Table) -> bool:
@@ -23,7 +23,7 @@ def possible_days(
     graph: Graph,
     draft: Draft,
     table: Table,
-    within: Span = EVERY_DAY,
+    within: Interval = ALWAYS,
     requested: Mapping[str, Sequence[date]] = {},
 ) -> list[date]:
     """Return the days for which a table's sources have all delivered.
@@ -32,20 +32,18 @@ def possible_days(
     """
     roots = graph.roots(table.name)
     if table.stage is Stage.INGEST:
-        return draft.days_between(table.name, *within)
+        return draft.days_in(table.name, within)
     if not all(draft.has(root.name) for root in roots):
         return []
     if table.kind is TableKind.WHOLE:
-        return [ALL_DAYS]
+        return [Unpartitioned.KEY]
     if not roots:
         return draft.days(table.name)[-1:]
     if kind := custom_kind(table):
         versions = kind.possible_days(graph, draft, table, requested)
-        return sorted(day for day in versions if within[0] <= day <= within[1])
+        return within.among(sorted(versions))
     daily = [
-        (set(draft.days_between(root.name, *within)), root.delivered)
-        for root in roots
-        if root.has_rows_by_day
+        (set(draft.days_in(root.name, within)), root.delivered) for root in roots if root.has_rows_by_day
     ]
     if daily and table.kind is not TableKind.DATED:
         days = set[date]().union(*(loaded for loaded, _ in daily))
@@ -53,7 +51,7 @@ def possible_days(
             days -= {day for day in days - loaded if is_due(calendar, day)}
         return sorted(days)
     dating = [*roots, table] if advances_with_clock(graph, table) else roots
-    return sorted({day for each in dating for day in draft.days_between(each.name, *within)})
+    return sorted({day for each in dating for day in draft.days_in(each.name, within)})
 
 
 def delivered_days(graph: Graph, draft: Draft, table: Table) -> list[date]:

@@ -10,7 +10,9 @@ from headwater.plan.strategy import DerivedStrategy
 from headwater.plan.tasks import Step, Task
 from headwater.project.clock import advances_with_clock, depends_on_clock
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, as_of
+from headwater.project.days import as_of
+from headwater.project.intervals import Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Table, TableKind
 
 
@@ -72,9 +74,13 @@ class Versioned(DerivedStrategy):
 
     def asked(self) -> set[date]:
         days, versions = self.scope.days_of(self.table), self.versions()
-        if self.table.kind is TableKind.DATED and days and self.draft.partition(self.table.name, ALL_DAYS):
+        if (
+            self.table.kind is TableKind.DATED
+            and days
+            and self.draft.partition(self.table.name, Unpartitioned.KEY)
+        ):
             # Left from when only trained models read it, and still what readers are shown.
-            versions, days = [*versions, ALL_DAYS], [*days, ALL_DAYS]
+            versions, days = [*versions, Unpartitioned.KEY], [*days, Unpartitioned.KEY]
         return versions_for(days, versions)
 
     def versions(self) -> list[date]:
@@ -93,7 +99,7 @@ class Versioned(DerivedStrategy):
         # Time has passed for an input, which another pipeline's run may be rebuilding.
         rebuilt = (self.graph[source.table] for source in table.inputs if source.table in self.draft.staged)
         if table.kind is TableKind.WHOLE and any(depends_on_clock(self.graph, each) for each in rebuilt):
-            asked.add(ALL_DAYS)
+            asked.add(Unpartitioned.KEY)
         return asked, others
 
 
@@ -152,4 +158,4 @@ def _asked_by_day(strategy: DerivedStrategy) -> set[date]:
 
 def _possible_of(strategy: DerivedStrategy, days: Collection[date]) -> set[date]:
     """Return those of the days that a table can have, looking at no others."""
-    return set(strategy.possible((min(days), max(days)))).intersection(days) if days else set()
+    return set(strategy.possible(Interval.spanning(days))).intersection(days) if days else set()

@@ -80,7 +80,7 @@ class Scope:
             if not (unbuilt := self.unbuilt.get(read.table)):
                 continue
             if self.graph[read.table].kind is TableKind.DAILY:
-                if any(read.first <= day <= read.last for day in unbuilt):
+                if any(day in read.interval for day in unbuilt):
                     return True
             elif as_of(sorted({*unbuilt, *self.draft.days(read.table)}), read.last) in unbuilt:
                 return True

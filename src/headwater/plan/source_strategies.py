@@ -8,7 +8,7 @@ from headwater.intake.feeds import Arrival
 from headwater.plan.scope import Scope
 from headwater.plan.strategy import Strategy
 from headwater.plan.tasks import Step, Task
-from headwater.project.days import OPEN_END
+from headwater.project.intervals import Interval
 from headwater.project.tables import Stage, Table
 
 
@@ -56,7 +56,7 @@ class MergedSource(LoadedSource):
 
     def groups(self, arrivals: dict[date, Arrival], after: date | None) -> Iterator[Sequence[Task]]:
         table, factory = self.table, self.scope.tasks
-        days = sorted({*arrivals, *self.draft.days_between(table.name, min(arrivals), OPEN_END)})
+        days = sorted({*arrivals, *self.draft.days_in(table.name, Interval(min(arrivals)))})
         for day in (day for day in days if not after or day > after):
             if day in arrivals:
                 if not factory.is_current(table, task := factory.load(table, arrivals[day])):

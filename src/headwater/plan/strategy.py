@@ -7,9 +7,8 @@ from datetime import date
 from headwater.plan.availability import possible_days
 from headwater.plan.scope import Scope
 from headwater.plan.tasks import Step, Task
-from headwater.project.days import OPEN_END, OPEN_START, shift
+from headwater.project.intervals import ALWAYS, Interval, union
 from headwater.project.tables import Table, TableKind
-from headwater.state.read_write_sets import EVERY_DAY, Span
 
 
 class Strategy(ABC):
@@ -83,7 +82,7 @@ class DerivedStrategy(Strategy):
         if self.scope.is_needed(self.table) and self.must_be_complete():
             others |= set(self.possible()).difference(self.draft.days(name))
         if self.table.reads_itself and (asked or others):
-            others.update(self.draft.days_between(name, min(asked | others), OPEN_END))
+            others.update(self.draft.days_in(name, Interval(min(asked | others))))
         return {day: day in asked for day in sorted(asked | others)}
 
     def widen(self, asked: set[date], others: set[date]) -> tuple[set[date], set[date]]:
@@ -94,7 +93,7 @@ class DerivedStrategy(Strategy):
         """Return whether a gap in the table would make some other result wrong, not merely absent."""
         return True
 
-    def possible(self, within: Span = EVERY_DAY) -> list[date]:
+    def possible(self, within: Interval = ALWAYS) -> list[date]:
         """Return the partitions that the table can have."""
         return possible_days(self.graph, self.draft, self.table, within, self.scope.requested)
 
@@ -112,20 +111,14 @@ class DerivedStrategy(Strategy):
 
     def _reached(self) -> Iterable[date]:
         """Yield the published partitions that may read something which has been staged."""
-        for source in self.graph.stored_inputs(self.table.inputs):
-            staged = self.draft.staged.get(source.table)
-            if not staged or source.table == self.table.name:
+        table, draft = self.table, self.draft
+        for window in self.graph.windows(table, table.inputs):
+            staged = draft.staged.get(window.table)
+            if not staged or window.table == table.name:
                 continue
-            ahead = self.scope.tasks.days_ahead(self.table, source)
-            if self.graph[source.table].kind is not TableKind.DAILY:
-                is_earliest = min(staged) == self.draft.days(source.table)[0]
-                yield from self.draft.days_between(
-                    self.table.name, OPEN_START if is_earliest else shift(min(staged), -ahead), OPEN_END
-                )
-            elif source.lookback_days is None:
-                yield from self.draft.days_between(self.table.name, shift(min(staged), -ahead), OPEN_END)
-            else:
-                for day in staged:
-                    yield from self.draft.days_between(
-                        self.table.name, shift(day, -ahead), shift(day, source.lookback_days)
-                    )
+            if self.graph[window.table].kind is TableKind.DAILY:
+                changed = union(map(Interval.of, staged))
+            else:  # A version is read from its day on, and the earliest also before it.
+                changed = (ALWAYS if min(staged) == draft.days(window.table)[0] else Interval(min(staged)),)
+            for interval in changed:
+                yield from draft.days_in(table.name, table.partitioning.output_interval(interval, window))

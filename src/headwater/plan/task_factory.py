@@ -10,8 +10,9 @@ from headwater.plan.custom_kinds import custom_kind
 from headwater.plan.tasks import Task, parents_of
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, OPEN_START, local_day, shift
+from headwater.project.days import UNDATED, local_day
 from headwater.project.graph import Graph
+from headwater.project.partitioning import Partitioning, Unpartitioned, Window
 from headwater.project.tables import Input, Stage, Table, TableKind
 from headwater.state.partitions import Clock, Partition, Read, fingerprint
 from headwater.state.runs import Run
@@ -68,14 +69,6 @@ class TaskFactory:
             return True
         return any(read.origins != _origins(self._seen(table, read)) for read in partition.reads)
 
-    def days_ahead(self, table: Table, source: Input) -> int:
-        """Return how many later days of an input a day sees, as it does once dbt's `lookback` has rebuilt it."""
-        read = self._graph[source.table]
-        is_own_day = read.kind is TableKind.DAILY and source.lookback_days == 0
-        return (
-            0 if is_own_day or read.name == table.name or read.has_own_schedule else table.restated_for_days
-        )
-
     def _task(self, table: Table, arrival: Arrival) -> Task:
         if kind := custom_kind(table):
             return kind.adjust(table, self._usual_task(table, kind.inputs(table, arrival.day), arrival))
@@ -101,33 +94,20 @@ class TaskFactory:
     def _clock(self, table: Table, day: date) -> Clock | None:
         """Return the dates that a build reads from the clock, or None if they make no difference to its rows."""
         today = local_day(self._run.started_at, table.timezone)
-        if stands_for_its_day(self._graph, table) and day != ALL_DAYS:
+        if stands_for_its_day(self._graph, table) and day != Unpartitioned.KEY:
             return Clock(today, day) if today <= day else None  # from then on, it reads the next day's date
         if table.kind is TableKind.DAILY:
             return None
         built = self._draft.partition(table.name, day)
-        return Clock(
-            today, max([built.clock.newest_day if built and built.clock else OPEN_START, *self._days])
-        )
+        return Clock(today, max([built.clock.newest_day if built and built.clock else UNDATED, *self._days]))
 
     def _reading(
         self, table: Table, sources: Sequence[Input], day: date
     ) -> tuple[tuple[Read, ...], dict[str, list[Partition]]]:
-        """Return the spans that a day reads, and the partitions in them.
-
-        A day reads neither its own rows of the table being built, nor its own version of a table on a schedule.
-        """
-        spans = [
-            span(
-                source,
-                day,
-                before=source.table == table.name or self._graph[source.table].has_own_schedule,
-                ahead=self.days_ahead(table, source),
-            )
-            for source in self._graph.stored_inputs(sources)
-        ]
-        inputs = {read.table: self._seen(table, read) for read in spans}
-        return tuple(replace(read, origins=_origins(inputs[read.table])) for read in spans), inputs
+        """Return the intervals that a day reads, and the partitions in them."""
+        reads = [read_of(table.partitioning, day, window) for window in self._graph.windows(table, sources)]
+        inputs = {read.table: self._seen(table, read) for read in reads}
+        return tuple(replace(read, origins=_origins(inputs[read.table])) for read in reads), inputs
 
     def _seen(self, table: Table, read: Read) -> list[Partition]:
         return self._draft.seen_by(table.name, read, table.kind)
@@ -155,12 +135,10 @@ class TaskFactory:
         return "forced" if published.clock == task.clock else "it reads the clock"
 
 
-def span(source: Input, day: date, *, before: bool = False, ahead: int = 0) -> Read:
-    """Return the days of an input that `day` reads: its look-back, through `ahead` days later or the day `before`."""
-    first = (
-        OPEN_START if source.lookback_days is None or day == ALL_DAYS else shift(day, -source.lookback_days)
-    )
-    return Read(source.table, first, shift(day, -1 if before else ahead))
+def read_of(partitioning: Partitioning, key: date, window: Window) -> Read:
+    """Return what one partition reads of an input."""
+    interval = partitioning.input_interval(key, window)
+    return Read(window.table, interval.first, interval.last)
 
 
 def _origins(partitions: Iterable[Partition]) -> str:

@@ -11,9 +11,11 @@ from headwater.project.errors import UsageError
 ALL_DAYS = date.max  # the one partition of a table that has no dated versions
 UNDATED = date.min  # a delivery, or a snapshot's version, that is filed under no day
 UNTRAINED = date.min  # a model's first version, which has seen no rows
-# The ends of a span of days that has no start, or no end.
+# The first and last keys of an `Interval` that has no start, or no end.
 OPEN_START, OPEN_END = date.min, date.max
 MAX_DAYS_PER_RUN = 20_000
+
+Span = tuple[date, date]  # days as a person names them: the first and the last
 
 
 def is_day(key: date) -> bool:
@@ -65,9 +67,9 @@ def last_complete_day(moment: datetime, timezone: str) -> date:
     return shift(local_day(moment, timezone), -1)
 
 
-def day_spans(days: Iterable[date]) -> list[tuple[date, date]]:
+def day_spans(days: Iterable[date]) -> list[Span]:
     """Return the first and last day of each unbroken stretch, in order."""
-    spans: list[tuple[date, date]] = []
+    spans: list[Span] = []
     for day in sorted(days):
         if spans and shift(spans[-1][1], 1) == day:
             spans[-1] = (spans[-1][0], day)

@@ -10,6 +10,7 @@ from headwater.project.code import digest
 from headwater.project.errors import ProjectError, UsageError, suggest
 from headwater.project.extension_points import registered
 from headwater.project.learning import Tuning
+from headwater.project.partitioning import Window
 from headwater.project.tables import Input, Stage, Table, TableKind
 
 
@@ -99,6 +100,22 @@ class Graph:
                 unbounded = outer is None or inner is None or seen is None
                 found[stored.table] = None if unbounded else max(seen or 0, (outer or 0) + (inner or 0))
         return [Input(name, days) for name, days in sorted(found.items())]
+
+    def windows(self, table: Table, inputs: Iterable[Input]) -> list[Window]:
+        """Return how far a partition of `table` reads in each stored table behind `inputs`.
+
+        It reads neither its own rows of the table being built, nor its own version of a table on a schedule. It sees
+        later days of an input as it does once dbt's `lookback` has rebuilt it.
+        """
+        found = []
+        for source in self.stored_inputs(inputs):
+            read, ahead = self[source.table], table.restated_for_days
+            if read.name == table.name or read.has_own_schedule:
+                ahead = -1
+            elif read.kind is TableKind.DAILY and source.lookback_days == 0:
+                ahead = 0
+            found.append(Window(source.table, source.lookback_days, ahead))
+        return found
 
     def daily_windows(self, inputs: Iterable[Input]) -> list[int | None]:
         """Return how many earlier days are read of each daily table behind `inputs`. None means all of them."""

@@ -13,6 +13,7 @@ from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import Document
 from headwater.project.features import FeatureSpec
 from headwater.project.learning import Tuning
+from headwater.project.partitioning import ByDay, Partitioning, Unpartitioned
 from headwater.project.regression import ModelSpec
 
 DAY = "_day"
@@ -94,6 +95,10 @@ class Table:
     @property
     def is_view(self) -> bool:
         return self.materialization == "view"
+
+    @property
+    def partitioning(self) -> Partitioning:
+        return Unpartitioned() if self.kind is TableKind.WHOLE else ByDay()
 
     @property
     def has_own_schedule(self) -> bool:

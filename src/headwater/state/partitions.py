@@ -11,6 +11,7 @@ from pydantic import Field, with_config
 
 from headwater.project.code import digest
 from headwater.project.features import FeatureSpec
+from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind
 from headwater.state import codec, schema
 from headwater.state.database import Database
@@ -28,12 +29,16 @@ class DataFile:
 
 @dataclass(frozen=True)
 class Read:
-    """A span of an input's days that a build read. Being a span, it also covers the days that were absent."""
+    """An interval of an input that a build read, as it is stored. It also covers the days that were absent."""
 
     table: str
     first: date
     last: date
-    origins: str = ""  # a digest of the `origin` of each partition in the span
+    origins: str = ""  # a digest of the `origin` of each partition in the interval
+
+    @property
+    def interval(self) -> Interval:
+        return Interval.between(self.first, self.last)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headwater.lake.commits.ordering import serial_order
+from headwater.project.intervals import Interval
 from headwater.state.read_write_sets import ReadWriteSet, joined
 
 
 def run(reads, writes):
-    spans = ({"t": [(date(2024, 1, n),) * 2 for n in days]} for days in ({*reads, *writes}, writes))
+    spans = ({"t": [Interval.of(date(2024, 1, n)) for n in days]} for days in ({*reads, *writes}, writes))
     return ReadWriteSet(*map(joined, spans))
 
 

@@ -13,6 +13,7 @@ from headwater.extensions.provenance.program import Program
 from headwater.extensions.provenance.scratch_database import ROW, ScratchDatabase, among
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
+from headwater.project.intervals import Interval
 from tests.library.provenance.reference import TABLES, merged, queries
 from tests.library.workspace import Workspace, day
 
@@ -46,7 +47,11 @@ class Asked:
     def __init__(self, scratch, draft, sql, last, needs):
         self.scratch, self.program = (
             scratch,
-            Program(scratch, draft, {name: draft.read(name, day(1), day(last)) for name in draft.heads}),
+            Program(
+                scratch,
+                draft,
+                {name: draft.read(name, Interval.between(day(1), day(last))) for name in draft.heads},
+            ),
         )
         self.top = self.program.statement("marts.x", sql, needs)
 

@@ -6,11 +6,12 @@ from datetime import date
 
 from headwater.dbt.outline import DataTest
 from headwater.lake.drafts import Draft
-from headwater.plan.task_factory import span
 from headwater.project.clock import reads_clock
 from headwater.project.code import digest
 from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
+from headwater.project.intervals import Interval
+from headwater.project.partitioning import ByDay, Window
 from headwater.project.tables import Input, TableKind
 from headwater.state.partitions import Partition
 
@@ -77,7 +78,7 @@ class CaseFinder:
         draft = self._draft
         fed_by = {name for table in tables for name in (table, *self._graph.ancestors[table])}
         return all(table in draft.base.heads for table in tables) and any(
-            Draft(draft.base).days_between(name, day, day)
+            Draft(draft.base).partition(name, day)
             for name in fed_by
             if self._graph[name].has_rows_by_day
             for day in draft.staged.get(name, ())
@@ -85,8 +86,9 @@ class CaseFinder:
 
     def _on_day(self, table: str, day: date) -> dict[str, list[Partition]]:
         """Return the stored partitions behind one day of a table, which may be a view."""
-        reads = (span(source, day) for source in self._graph.stored_inputs([Input(table, 0)]))
-        return {read.table: self._draft.read(read.table, read.first, read.last) for read in reads}
+        stored = self._graph.stored_inputs([Input(table, 0)])
+        windows = (Window(source.table, source.lookback_days) for source in stored)
+        return {w.table: self._draft.read(w.table, ByDay().input_interval(day, w)) for w in windows}
 
     def _as_of(self, tables: Sequence[str], day: date) -> dict[str, list[Partition]]:
         """Return the stored partitions behind some tables, without the days of this run that come after `day`."""
@@ -101,5 +103,5 @@ class CaseFinder:
                     if partition.day <= day or partition.day in published
                 ]
             else:
-                found[name] = draft.read(name, last=day)
+                found[name] = draft.read(name, Interval.through(day))
         return found

@@ -14,6 +14,7 @@ from headwater.lake.drafts import Draft
 from headwater.plan.definitions import Definitions
 from headwater.project.columns import header_key, spellings
 from headwater.project.days import shift
+from headwater.project.intervals import Interval
 from headwater.project.phrases import count, some
 from headwater.project.tables import REASON, quarantine_name
 from headwater.state import day_states
@@ -36,7 +37,7 @@ def findings_debt(definitions: Definitions, draft: Draft, status: PipelineStatus
         yield from _published(definitions, status.name, table, found)
     for table in definitions.graph.members(status.name):
         if (name := quarantine_name(table)) in draft.heads and (
-            rows := sum(partition.rows for partition in draft.read(name, first, last))
+            rows := sum(partition.rows for partition in draft.read(name, Interval.between(first, last)))
         ):
             action = f'See why: `headwater sql "select {REASON}, count(*) from {name} group by all"`'
             yield item(table, "quarantined_rows", f"Has {count(rows, 'recent row')} in quarantine", action)
@@ -47,7 +48,7 @@ def _standing(draft: Draft, pipeline: str, first: date, last: date) -> Iterator[
     for attempt in day_states.during(draft.lake.database, pipeline, first, last, *_EVER):
         day = attempt.outcome.day
         for finding in attempt.outcome.findings:
-            partitions = draft.read(finding.check.table, day, day)
+            partitions = draft.read(finding.check.table, Interval.of(day))
             if attempt.release and partitions and partitions[0].release <= attempt.release:
                 yield replace(finding, day=day)
 

@@ -39,7 +39,7 @@ def days_asked(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -
     if head.kind is not TableKind.DAILY or head.view_sql is not None:
         return {}
     spans = needed_days(scratch.connection, _query(scratch, duck.quote_table(table), where), {table: 1})
-    return {name: draft.read(name, *span) for name, span in spans.items()}
+    return {name: draft.read(name, span) for name, span in spans.items()}
 
 
 def chosen_rows(scratch: ScratchDatabase, relation: str, table: str, where: str) -> str:

@@ -62,7 +62,7 @@ class StoredPartition:
 
     def inputs(self) -> dict[str, list[Partition]]:
         """Return the partitions that its reads cover in `state`, by table."""
-        found = {r.table: self.state.read(r.table, r.first, r.last) for r in self.partition.reads}
+        found = {r.table: self.state.read(r.table, r.interval) for r in self.partition.reads}
         if self.head.kind is TableKind.CUMULATIVE and self.partition.table in found:
             found[self.partition.table] = [
                 p for p in found[self.partition.table] if p.day < self.partition.day

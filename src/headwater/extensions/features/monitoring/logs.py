@@ -8,11 +8,11 @@ from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.duck import quote, quote_table
 from headwater.project.code import digest
-from headwater.project.days import shift
+from headwater.project.days import Span, shift
+from headwater.project.intervals import ALWAYS, Interval
 from headwater.project.monitors import Monitor
 from headwater.project.tables import DAY, TableKind
 from headwater.state.partitions import Partition
-from headwater.state.read_write_sets import EVERY_DAY, Span
 
 
 def columns_in(draft: Draft, name: str, monitor: Monitor, timezone: str) -> MonitoredColumns:
@@ -41,7 +41,7 @@ class PredictionLog:
             return [
                 partition.day for partition in self._draft.read(self._monitor.predictions) if partition.rows
             ]
-        self._load(EVERY_DAY)
+        self._load((ALWAYS.first, ALWAYS.last))
         return sorted(self._checksums)
 
     def files(self, span: Span) -> str:
@@ -75,9 +75,10 @@ class PredictionLog:
 
     def _partitions(self, span: Span) -> dict[str, list[Partition]]:
         monitor = self._monitor
-        found = {monitor.predictions: self._draft.read(monitor.predictions, *span)}
+        found = {monitor.predictions: self._draft.read(monitor.predictions, Interval.between(*span))}
         if labels := monitor.labels:
-            found[labels.table] = self._draft.read(labels.table, span[0], shift(span[1], labels.within.days))
+            labelled = Interval.between(span[0], shift(span[1], labels.within.days))
+            found[labels.table] = self._draft.read(labels.table, labelled)
         return found
 
     def _load(self, span: Span) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import date
 
+from headwater.project.days import Span
 from headwater.project.monitors import Monitor
-from headwater.state.read_write_sets import Span
 from headwater.state.verdicts import MonitorVerdict
 
 

@@ -16,10 +16,9 @@ from headwater.extensions.features.monitoring.summaries import Coding, coding, m
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
-from headwater.project.days import OPEN_END, is_day, shift
+from headwater.project.days import OPEN_END, Span, is_day, shift
 from headwater.project.monitors import Monitor, monitor_file
 from headwater.state import verdicts
-from headwater.state.read_write_sets import Span
 from headwater.state.verdicts import Judgement, MonitorVerdict, Revision
 
 _METHOD = 2  # raise it when the statistics change, so that stored verdicts are made again

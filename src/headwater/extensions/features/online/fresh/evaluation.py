@@ -6,8 +6,10 @@ from datetime import date
 from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
-from headwater.plan.task_factory import span
-from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START
+from headwater.plan.task_factory import read_of
+from headwater.project.days import ALL_DAYS
+from headwater.project.intervals import Interval
+from headwater.project.partitioning import ByDay, Window
 from headwater.project.tables import DAY
 from headwater.state.partitions import Partition, Read
 from headwater.state.recipes import Recipe, RecipeStep
@@ -63,16 +65,17 @@ class Evaluation:
         fed = set[date]().union(*(self._days.get(source.table, ()) for source in step.reads))
         if not (step.by_day and fed):
             return fed
-        days = {*fed, *self._draft.days_between(step.table, min(fed), OPEN_END)}
+        days = {*fed, *self._draft.days_in(step.table, Interval(min(fed)))}
         return {day for day in days if any(map(self._changes, self._reads(step, day)))}
 
     def _changes(self, read: Read) -> bool:
         has_days = read.table not in self._steps or self._steps[read.table].by_day
-        first = read.first if has_days else OPEN_START
-        return any(first <= day <= read.last for day in self._days.get(read.table, ()))
+        within = read.interval if has_days else Interval.through(read.last)
+        return any(day in within for day in self._days.get(read.table, ()))
 
     def _reads(self, step: RecipeStep, day: date) -> list[Read]:
-        return [span(source, day, before=source.table in step.models) for source in step.reads]
+        windows = (Window(s.table, s.lookback_days, -1 if s.table in step.models else 0) for s in step.reads)
+        return [read_of(ByDay(), day, window) for window in windows]
 
     def _build(self, step: RecipeStep, day: date) -> str:
         if (step.table, day) not in self._built:
@@ -87,7 +90,7 @@ class Evaluation:
 
     def _seen(self, read: Read) -> str:
         """Return a query for the rows that a read would see in the next run."""
-        name, partitions = read.table, self._draft.read(read.table, read.first, read.last)
+        name, partitions = read.table, self._draft.read(read.table, read.interval)
         if name not in self._days:
             return self._select(name, partitions)
         if name not in self._steps:
@@ -97,7 +100,7 @@ class Evaluation:
             return _union([self._narrow(name, self._select(name, partitions)), waiting])
         step, changed = self._steps[name], self._days[name]
         if step.by_day:
-            days = [day for day in sorted(changed) if read.first <= day <= read.last]
+            days = read.interval.among(sorted(changed))
             partitions = [partition for partition in partitions if partition.day not in changed]
         else:
             days, partitions = ([read.last], []) if self._changes(read) else ([], partitions)
