@@ -13,9 +13,9 @@ MEMORY_LIMIT = "80MB"
 
 
 def ours(file, kind, limit=None):
+    from headwater.extensions.models.spec import ModelSpec
     from headwater.extensions.models.training import MODEL, train
     from headwater.lake import duck
-    from headwater.project.regression import ModelSpec
 
     start = time.perf_counter()
     with duck.connect(Path(file).parent) as connection:

@@ -50,11 +50,11 @@ if TYPE_CHECKING:
     from headwater.extensions.features.online.reader import Features as Features
     from headwater.extensions.features.online.reader import OnlineReader as OnlineReader
     from headwater.extensions.features.skew import Skew as Skew
+    from headwater.extensions.features.timelines import View as View
     from headwater.extensions.provenance.answers import Why as Why
     from headwater.extensions.search.results import SearchResults as SearchResults
     from headwater.holds.decisions import Decision as Decision
     from headwater.holds.incidents import Incident as Incident
-    from headwater.lake.timelines import View as View
     from headwater.lineage.walk import Lineage as Lineage
     from headwater.maintenance.erasure.forget import Forgotten as Forgotten
     from headwater.maintenance.erasure.plan import ErasurePlan as ErasurePlan
@@ -107,7 +107,7 @@ _EXPORTS = {
     "extensions.search.results": ["SearchResults"],
     "holds.decisions": ["Decision"],
     "holds.incidents": ["Incident"],
-    "lake.timelines": ["View"],
+    "extensions.features.timelines": ["View"],
     "lineage.walk": ["Lineage"],
     "maintenance.erasure.forget": ["Forgotten"],
     "maintenance.erasure.plan": ["ErasurePlan"],

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from headwater.api import following
 from headwater.api.session import Session
+from headwater.extensions.search.catalog.published import CATALOG
 from headwater.state import bookmarks, declared_tags, entries
 from headwater.state.entries import EntryKind
 
@@ -32,8 +33,8 @@ def crawl(session: Session, *, databases: bool) -> Crawled:
         following.record_tags(context, declared_tags.tightened)
         declare(context, full_refresh=True)
         tables = set(context.definitions.graph.tables)
-    following.advance(following.CATALOG, settings, lake)
-    following.catch_up(settings, lake, but=following.CATALOG)
+    following.advance(CATALOG, settings, lake)
+    following.catch_up(settings, lake, but=CATALOG)
     warnings = crawl_files(settings, database, tables)
     retag(settings, database)
     if databases:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from headwater.api import following
 from headwater.api.session import Session
+from headwater.extensions.features.online.following import ONLINE
 from headwater.maintenance.erasure.forget import Forgotten, prepare_erasure, source_named
 from headwater.maintenance.erasure.former import former_names
 from headwater.maintenance.erasure.plan import ErasurePlan
@@ -53,7 +54,7 @@ def forget(
     result = replace(done[-1], former=tuple(done[:-1]))
     if dry_run or (is_declined and not result.former):
         return result
-    following.catch_up(session.settings, session.lake, but=following.ONLINE)
+    following.catch_up(session.settings, session.lake, but=ONLINE)
     with session.context() as context:
         following.rewrite_exports(context, before)
     # This runs even if nothing was erased now, so that repeating the command clears a store that was down.
@@ -64,7 +65,7 @@ def forget(
 
 def _clear_online_store(session: Session, result: Forgotten) -> None:
     try:
-        following.advance(following.ONLINE, session.settings, session.lake)
+        following.advance(ONLINE, session.settings, session.lake)
     except Exception as error:
         # The error names the files, since a second try would find no records and so could not.
         others = [*(file.file for file in result.plan.files if file.still_there), *result.elsewhere]

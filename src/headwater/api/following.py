@@ -1,4 +1,4 @@
-"""Updates the followers, which are the stores derived from releases: the search catalog and the online store.
+"""Updates the followers, which are the stores that extensions derive from releases, such as the search catalog.
 
 Each follower records the last release that it has taken in, so it catches up after any failure.
 """
@@ -6,20 +6,17 @@ Each follower records the last release that it has taken in, so it catches up af
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from headwater.extensions.features.online import following as online
-from headwater.extensions.search.catalog import declared, published
 from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
 from headwater.maintenance.erasure import ONLINE_STORE
 from headwater.project.errors import reason_of
+from headwater.project.extension_points import Follower, registered
 from headwater.project.settings import Settings
 from headwater.state import declared_tags, followers, releases
-from headwater.state.followers import Lag
 from headwater.state.releases import ReleaseKind
 
 if TYPE_CHECKING:
@@ -28,28 +25,13 @@ if TYPE_CHECKING:
 log = logging.getLogger("headwater")
 
 
-@dataclass(frozen=True)
-class Follower:
-    """A store that is updated after each release."""
-
-    name: str
-    # Stores what it needs from the project's files, since `advance` may run where they cannot be loaded.
-    prepare: Callable[[RunContext], None]
-    # Takes in new releases. After a failure it is given the same releases again. Only one runs at a time.
-    advance: Callable[[Settings, Lake, Lag], None]
-
-
-CATALOG = Follower(declared.FOLLOWER, declared.declare, published.advance)
-ONLINE = Follower(ONLINE_STORE, lambda context: None, online.advance)
-FOLLOWERS = [CATALOG, ONLINE]
-
-
 def announce(context: RunContext) -> None:
     """Let the followers read the project's files, before a command publishes from them."""
     record_tags(context, declared_tags.updated)  # a mistake in the project fails the command itself
-    for follower in FOLLOWERS:
-        with _reported(follower.name):
-            follower.prepare(context)
+    for follower in registered().followers():
+        if follower.prepare:
+            with _reported(follower.name):
+                follower.prepare(context)
 
 
 def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
@@ -61,18 +43,19 @@ def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
     if declared_tags.keep(database, tables, merge):
         checkout_tags.note(context.settings, database, tables)
         with (
-            _reported(ONLINE.name),
-            followers.turn(database, ONLINE.name),
+            _reported(ONLINE_STORE),
+            followers.turn(database, ONLINE_STORE),
             database.transaction() as connection,
         ):
-            followers.wake(connection, ONLINE.name)
+            followers.wake(connection, ONLINE_STORE)
 
 
 def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> None:
     """Advance each follower that is behind, except `but`. A failure is logged, not raised."""
     with _reported("followers"):
-        late = followers.behind(lake.database, [each.name for each in FOLLOWERS if each is not but])
-        for follower in (follower for follower in FOLLOWERS if follower.name in late):
+        wanted = [each for each in registered().followers() if each is not but]
+        late = followers.behind(lake.database, [each.name for each in wanted])
+        for follower in (each for each in wanted if each.name in late):
             with _reported(follower.name):
                 advance(follower, settings, lake)
 

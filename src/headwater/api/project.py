@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from headwater.extensions.features.online.reader import Features, OnlineReader
     from headwater.extensions.features.online.service import Service
     from headwater.extensions.features.skew import Skew
+    from headwater.extensions.features.timelines import View
     from headwater.extensions.provenance.answers import Why
     from headwater.extensions.search.engine import Engine
     from headwater.extensions.search.results import SearchResults
@@ -54,7 +55,6 @@ if TYPE_CHECKING:
     from headwater.holds.paging import Tell
     from headwater.intake.freshness import Late
     from headwater.lake import duck
-    from headwater.lake.timelines import View
     from headwater.lineage.walk import Lineage
     from headwater.maintenance.erasure.forget import Forgotten
     from headwater.maintenance.erasure.plan import ErasurePlan

@@ -12,12 +12,12 @@ from headwater.api.session import Session
 from headwater.api.training_rows import TrainingRows
 from headwater.extensions.features.requests import load_requests
 from headwater.extensions.features.training import fitted_for, make, remake
+from headwater.extensions.features.transform_spec import Transforms
 from headwater.extensions.features.views import named, published_views
 from headwater.lineage.tags import Tags
 from headwater.maintenance.tags import add_tag, remove_tag
 from headwater.project.documents import explain, read_document
 from headwater.project.errors import UsageError
-from headwater.project.transforms import Transforms
 from headwater.state import history, training_sets
 from headwater.state.database import Database
 from headwater.state.history import TAG, Version

@@ -17,6 +17,7 @@ from headwater.lineage.tracing.sql_parser import parse
 from headwater.lineage.tracing.sql_queries import query
 from headwater.lineage.tracing.sql_tables import distinctly_named
 from headwater.lineage.tracing.values import Untraceable, constant
+from headwater.project.dbt_config import DbtConfig
 from headwater.project.features import TIMELINE_ALIAS
 from headwater.project.tables import DAY
 
@@ -26,7 +27,7 @@ _USES_THE_BATCH = re.compile(r"\bmodel\s*(\.batch|\[\s*.batch)|__dbt_internal_mi
 
 
 def sql_verdict(
-    file: str,
+    config: DbtConfig,
     code: Mapping[str, str],
     sql: str,
     schemas: Mapping[str, Mapping[str, str]],
@@ -46,7 +47,7 @@ def sql_verdict(
         others = [TracedColumn("", constant(name), NameCertainty.SEVERAL)] if name in partly_known else []
         return relation.with_columns([*relation.columns, *others])
 
-    unseen = OPAQUE if is_untraceable(file, code) else NOWHERE
+    unseen = OPAQUE if is_untraceable(config, code) else NOWHERE
     if _USES_THE_BATCH.search("".join(code.values())):
         unseen |= CROSSES
     try:

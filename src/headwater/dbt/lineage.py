@@ -1,21 +1,17 @@
 """The column lineage of a dbt model."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from headwater.lineage.columns import ColumnLineage, opaque
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest
-from headwater.project.regression import REGRESSION
+from headwater.project.dbt_config import DbtConfig
 from headwater.project.tables import DAY, Table
 from headwater.state.database import Database
 from headwater.state.documents import remembered
 
-_TRACED_KINDS = ("table", "view", "incremental", "snapshot", "ephemeral", REGRESSION)
-_STOCK_STRATEGIES = (None, "default", "append", "delete+insert", "merge", "microbatch")
 _QUERIES_WHILE_COMPILING = re.compile(
     r"\b(run_query|statement|load_result|adapter\s*\.\s*execute|set_sql_header)\s*\(|\{%-?\s*materialization\b"
 )
@@ -43,8 +39,7 @@ def model_lineage(
     code = digest(*sorted(table.code.items()))
     if table.materialization == "seed":
         return ColumnLineage(dict.fromkeys(outputs, ()), (), dict.fromkeys(outputs, code), code)
-    config = config_of(table.file, table.code)
-    if is_untraceable(table.file, table.code) or table.file.endswith(".py"):
+    if is_untraceable(table.dbt, table.code) or table.file.endswith(".py"):
         return opaque(inputs, outputs)
     if table.dbt.is_microbatch:
         sql = BATCH_FILTER.sub(_without_dates, sql)
@@ -56,7 +51,7 @@ def model_lineage(
         from headwater.dbt.tracer import trace_model
 
         try:
-            return trace_model(table, config, sql, inputs, outputs)
+            return trace_model(table, sql, inputs, outputs)
         except Exception:  # a model that ran must not fail for want of lineage
             return opaque(inputs, outputs)
 
@@ -65,19 +60,11 @@ def model_lineage(
     return remembered(database, ColumnLineage, key, trace)
 
 
-def config_of(file: str, code: Mapping[str, str]) -> dict[str, Any]:
-    """Return a model's dbt config, as its code records it."""
-    config: dict[str, Any] = json.loads(code[f"{file} config"])
-    return config
-
-
-def is_untraceable(file: str, code: Mapping[str, str]) -> bool:
+def is_untraceable(config: DbtConfig, code: Mapping[str, str]) -> bool:
     """Return whether anything besides its compiled code, such as a hook, decides a model's rows."""
-    config = config_of(file, code)
     return bool(
-        config["materialized"] not in _TRACED_KINDS
-        or any(config.get(name) for name in ("pre-hook", "post-hook", "sql_header"))
-        or config.get("incremental_strategy") not in _STOCK_STRATEGIES
+        config.is_custom
+        or config.has_hooks
         or _QUERIES_WHILE_COMPILING.search("".join(code.values()))
         or any(map(_OVERRIDES_BUILDING.match, code))
     )

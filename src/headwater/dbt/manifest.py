@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of, kind_of, meta_of, table_name
 from headwater.dbt.outline import DataTest, Exposure, Outline
-from headwater.dbt.reading.config import dbt_config
+from headwater.dbt.reading.config import dbt_config, failures_config
 from headwater.dbt.reading.daily_views import view_verdict
 from headwater.dbt.reading.hidden_columns import HIDDEN, hidden_columns
 from headwater.dbt.reading.node_code import NodeCode
@@ -22,13 +22,10 @@ from headwater.dbt.testing.stored_failures import failures_table, storing_tests
 from headwater.dbt.testing.unit_tests import unit_tests
 from headwater.project.code import digest
 from headwater.project.days import OPEN_END, OPEN_START
-from headwater.project.dbt_config import DbtConfig
-from headwater.project.documents import explain
 from headwater.project.errors import ProjectError
-from headwater.project.features import FeatureSpec
+from headwater.project.extension_points import registered
 from headwater.project.learning import Tuning
 from headwater.project.policies import has_tag
-from headwater.project.regression import REGRESSION, ModelSpec, parse_model
 from headwater.project.settings import Settings
 from headwater.project.tables import (
     DAY,
@@ -104,10 +101,8 @@ class _Reader:
         if config.contract.enforced and getattr(node, "constraints", None):
             code["constraints"] = digest(*(constraint.to_dict() for constraint in node.constraints))
         code["settings"] = json.dumps({name: meta.get(name) for name in _OWN_SETTINGS})
-        if features := _features(file, meta):
-            code["features"] = features.model_dump_json()
-        if model := _model(file, config.materialized, meta):
-            code["model"] = model.model_dump_json(exclude={"retrain_every_days"}, exclude_defaults=True)
+        extension_meta, extension_code = _extension_settings(node)
+        code |= extension_code
         if hidden := self._hidden.get(node.unique_id):
             code[HIDDEN] = json.dumps(hidden)
         text = "".join(code.values())
@@ -138,20 +133,16 @@ class _Reader:
             learned=learned,
             description=node.description,
             owner=str(meta.get("owner", "")),
-            features=features,
-            model=model,
+            meta=extension_meta,
             tags=tuple(node.tags),
             notes={name: _note(file, column) for name, column in node.columns.items()},
             dbt=dbt_config(node, code, hidden or {}),
         )
 
     def _failures(self, test: Any) -> Table:
-        table, hidden = failures_table(self._nodes, self._code, test), self._hidden.get(test.unique_id)
-        if not hidden:
-            return table
-        return replace(
-            table, code=table.code | {HIDDEN: json.dumps(hidden)}, dbt=DbtConfig(hidden_columns=hidden)
-        )
+        table, hidden = failures_table(self._nodes, self._code, test), self._hidden.get(test.unique_id, {})
+        code = table.code | ({HIDDEN: json.dumps(hidden)} if hidden else {})
+        return replace(table, code=code, dbt=failures_config(test, hidden))
 
     def _narrowed(self, test: DataTest) -> DataTest:
         if not (hidden := self._hidden.get(test.id)):
@@ -205,7 +196,8 @@ class _Reader:
             inputs = {table_name(parent): parent for parent, _ in reads}
             given = dict.fromkeys(inputs.keys() - whole, 0 if node.is_ephemeral else lookback or 0)
             sql = partial(self._compile_sql, node.unique_id)
-            verdict = view_verdict(file_of(node), self._code.of(node), sql, inputs, given)
+            code = self._code.of(node)
+            verdict = view_verdict(dbt_config(node, code, {}), code, sql, inputs, given)
             self._by_day[node.unique_id] = verdict.allows_batches(declared=independent)
         return self._by_day[node.unique_id]
 
@@ -233,18 +225,17 @@ def _restated_for_days(nodes: Nodes, node: Any) -> int:
     return max(node.config.lookback, 0) if is_written or may_be_late else 0
 
 
-def _features(file: str, meta: Mapping[str, Any]) -> FeatureSpec | None:
-    try:
-        return FeatureSpec.model_validate(meta["features"]) if "features" in meta else None
-    except ValidationError as error:
-        raise ProjectError(f"{file}: features: {explain(FeatureSpec, error.errors()[0])}") from None
-
-
-def _model(file: str, materialized: str, meta: Mapping[str, Any]) -> ModelSpec | None:
-    try:
-        return parse_model(meta.get("model")) if materialized == REGRESSION else None
-    except ValueError as error:
-        raise ProjectError(f"{file}: {error}") from None
+def _extension_settings(node: Any) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    """Return the valid settings under each `meta` key that an extension owns, and their text for the fingerprint."""
+    settings, code = {}, {}
+    for key in registered().meta_keys:
+        try:
+            spec = key.parse(node.config.materialized, meta_of(node))
+        except ValueError as error:
+            raise ProjectError(f"{file_of(node)}: {error}") from None
+        if spec:
+            settings[key.name], code[key.name] = spec.model_dump(mode="json"), key.fingerprint(spec)
+    return settings, code
 
 
 def _note(file: str, column: Any) -> ColumnNote:

@@ -10,6 +10,7 @@ from pathlib import Path
 from headwater.dbt.files_read import files_matching
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest, file_digest
+from headwater.project.extension_points import registered
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings, environment_value
 from headwater.project.tables import Table
@@ -101,6 +102,7 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
             version("dbt-duckdb"),
             tracer_version(*sorted(Path(__file__).parent.rglob("*.py"))),
             *map(file_digest, _files(PACKAGE)),
+            *(meta_key.name for meta_key in registered().meta_keys),
         )
         data = (
             f"{p} {_mark(p)}" for name in outline.files for p in files_matching(settings.dbt_project, name)

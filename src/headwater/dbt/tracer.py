@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import duckdb
 
@@ -17,25 +16,17 @@ from headwater.lineage.tracing.scope import NameScope
 from headwater.lineage.tracing.sql_context import SqlContext
 from headwater.lineage.tracing.sql_queries import query, trace_expression, trace_query
 from headwater.lineage.tracing.values import TracedValue, constant, derive, merge
+from headwater.project.dbt_config import MergeConfig
 from headwater.project.tables import Table, TableKind
 
 _MACRO = re.compile(
     r"\bcreate\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:macro|function)\s+([^(]+)\(", re.IGNORECASE
 )
-_CONDITIONS = re.compile(r"(incremental_)?predicates|merge_(?!update_columns|exclude_columns).*")
-_DECIDES_ROWS = re.compile(
-    r"unique_key|(incremental_)?strategy|merge_.*|lookback|begin|batch_size|on_schema_change"
-    r"|(invalidate_)?hard_deletes|dbt_valid_to_current"
-)
 _STAMPS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted")
 
 
 def trace_model(
-    table: Table,
-    config: Mapping[str, Any],
-    sql: str,
-    schemas: Mapping[str, Mapping[str, str]],
-    outputs: Sequence[str],
+    table: Table, sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Sequence[str]
 ) -> ColumnLineage:
     """Return the lineage of a model's `outputs`. `schemas` has the columns and types of each table that it reads."""
     inputs = Inputs(schemas)
@@ -46,16 +37,16 @@ def trace_model(
         inputs.scan(name)  # or, as an input that the trace never met, it would count as opaque
     columns, rows = inputs.match(relation, outputs), final_rows(relation)
     if table.kind is TableKind.CUMULATIVE:
-        history = _History(context, config, relation, earlier)
+        history = _History(context, table.dbt.merge, relation, earlier)
         columns = {name: history.column(name, value) for name, value in columns.items()}
         rows = merge("kept", [rows, history.rows])
         if table.materialization == "snapshot":
             columns |= history.stamps(outputs)
-    for name, kind, *_ in config.get("columns", ()):
+    for name, kind in table.dbt.column_types:
         columns |= {key: value.tagged(kind) for key, value in columns.items() if key.lower() == name.lower()}
-    settings = [item for item in sorted(config.items()) if _DECIDES_ROWS.fullmatch(item[0])]
     hooks = [text for name, text in sorted(table.code.items()) if "-on-run-start-" in name]
-    return inputs.lineage(columns, merge("built", [rows, constant(settings, table.code["settings"], hooks)]))
+    settings = constant(table.dbt.row_settings, table.code["settings"], hooks)
+    return inputs.lineage(columns, merge("built", [rows, settings]))
 
 
 def trace_select(sql: str, schemas: Mapping[str, Mapping[str, str]], outputs: Sequence[str]) -> ColumnLineage:
@@ -108,20 +99,13 @@ def _builtin_words() -> frozenset[str]:
 class _History:
     """Traces how an incremental model or a snapshot combines its new rows with its earlier ones."""
 
-    def __init__(
-        self, context: SqlContext, config: Mapping[str, Any], new: Relation, earlier: Relation
-    ) -> None:
+    def __init__(self, context: SqlContext, config: MergeConfig, new: Relation, earlier: Relation) -> None:
         self._context, self._config, self._new, self._earlier = context, config, new, earlier
-        is_appended = config.get("incremental_strategy") == "append"
-        self._key = self._setting(None if is_appended else config.get("unique_key"))
-        self._updated = self._setting(config.get("updated_at"))
-        checked = config.get("check_cols")
-        if checked == "all":
-            checked = [f'"{column.name}"' for column in new.positions]
-        self._changed = self._setting(checked) if config.get("strategy") == "check" else self._updated
+        self._key, self._updated = self._setting(config.key), self._setting(config.updated_at)
+        every_column = [f'"{column.name}"' for column in new.positions] if config.changed_by is None else []
+        self._changed = self._setting(config.changed_by or every_column)
         parts = [self._key.used(Use.JOIN), self._changed.used(Use.FILTER)]
-        is_custom = config.get("strategy") not in (None, "check", "timestamp")
-        if is_custom or any(value and _CONDITIONS.fullmatch(name) for name, value in config.items()):
+        if config.has_own_conditions:
             parts += [new.whole(), earlier.whole()]
         self.rows = merge("history", parts)
 
@@ -134,8 +118,7 @@ class _History:
 
     def stamps(self, outputs: Sequence[str]) -> dict[str, TracedValue]:
         """Return the values of the columns that dbt adds to a snapshot, such as `dbt_valid_from`."""
-        renamed = self._config.get("snapshot_meta_column_names") or {}
-        roles = {(renamed.get(role) or role).lower(): role for role in _STAMPS}
+        roles = {self._config.meta_column_names.get(role, role).lower(): role for role in _STAMPS}
         when = derive("when", [self._key, self._changed], Use.CONDITIONAL)
         made_of = {"dbt_scd_id": [self._key, self._updated], "dbt_is_deleted": []}
         return {
@@ -144,12 +127,11 @@ class _History:
             if (role := roles.get(name.lower()))
         }
 
-    def _setting(self, given: str | Sequence[str] | None) -> TracedValue:
+    def _setting(self, expressions: Sequence[str]) -> TracedValue:
         """Trace a setting's expressions, such as `unique_key`, which dbt compares between new and earlier rows."""
-        listed = [given] if isinstance(given, str) else given or []
 
         def over(relation: Relation) -> TracedValue:
-            traced = (trace_expression(self._context, sql, NameScope(relation)) for sql in listed)
+            traced = (trace_expression(self._context, sql, NameScope(relation)) for sql in expressions)
             return merge("setting", [column.value for columns in traced for column in columns])
 
         return _also(over(self._new), over(self._earlier) if self._earlier.columns else None)

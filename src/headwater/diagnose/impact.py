@@ -17,8 +17,7 @@ from headwater.lineage.graph import LineageGraph, column_named
 from headwater.plan.definitions import Definitions
 from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, UNDATED, UNTRAINED, as_of, shift
 from headwater.project.errors import UsageError
-from headwater.project.regression import REGRESSION
-from headwater.project.tables import QUARANTINE, TableKind
+from headwater.project.tables import QUARANTINE, REGRESSION, TableKind
 from headwater.state import partitions
 from headwater.state.partitions import Partition
 

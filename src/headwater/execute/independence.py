@@ -114,7 +114,7 @@ def _model_verdict(
     def trace() -> IndependenceVerdict:
         from headwater.dbt.independence import sql_verdict
 
-        return sql_verdict(table.file, table.code, sql(), schemas, given)
+        return sql_verdict(table.dbt, table.code, sql(), schemas, given)
 
     version = tracer_version(Path(dbt.__file__).with_name("independence.py"))
     key = digest(

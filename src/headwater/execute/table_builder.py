@@ -24,6 +24,7 @@ from headwater.plan.tasks import Task
 from headwater.project.code import digest
 from headwater.project.days import describe_days, is_day
 from headwater.project.errors import StepError
+from headwater.project.extension_points import registered
 from headwater.project.phrases import count
 from headwater.project.tables import DAY, Stage, Table, TableKind, quarantine_name
 from headwater.state.dbt_results import NodeResult
@@ -155,8 +156,8 @@ class TableBuilder:
             raise StepError(
                 f"{table.file}: with event_time '{DAY}', it must select that date column", structural=True
             )
-        if table.features and (misfit := table.features.misfit(columns.types)):
-            raise StepError(f"{table.file}: features: {misfit}", structural=True)
+        for check in registered().column_checks:
+            check(table, columns.types)
         is_daily_model = table.kind is TableKind.DAILY and not table.is_view
         if is_daily_model and table.dbt.fails_on_schema_change and not self._run.force:
             refuse_schema_change(draft, table, columns.types)

@@ -1,7 +1,6 @@
 """Features that build on the core, and that the core never imports.
 
-They reach it through `project/extension_points.py`. To add a kind of table, subclass `CustomKind`, as
-`models/strategies.py` does, and list it in `_load` below.
+They reach it through `project/extension_points.py`: `_load`, below, lists all that they add.
 """
 
 from __future__ import annotations
@@ -10,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from headwater.project import extension_points
-from headwater.project.extension_points import ExtensionPoints
+from headwater.project.extension_points import ExtensionPoints, Follower
 
 if TYPE_CHECKING:
     from headwater.dbt.adapter import DuckDBAdapter
@@ -24,18 +23,23 @@ def register() -> None:
 @cache
 def _load() -> ExtensionPoints:
     from headwater.extensions.features.look_back import check_ttls
+    from headwater.extensions.features.meta import FEATURES, check_columns
     from headwater.extensions.features.recipes import check_fresh, with_features
     from headwater.extensions.models.build import TrainingBuild
+    from headwater.extensions.models.spec import MODEL
     from headwater.extensions.models.strategies import TrainedModels
     from headwater.extensions.provenance.tracked_build import TrackedBuild
 
     return ExtensionPoints(
         adapters=_adapters,
+        meta_keys=[FEATURES, MODEL],
         definition_checks=[check_fresh],
         table_kinds=[TrainedModels()],
         model_builds=[TrainingBuild, TrackedBuild],
         look_back_checks=[check_ttls],
+        column_checks=[check_columns],
         head_additions=[with_features],
+        followers=_followers,
     )
 
 
@@ -44,3 +48,10 @@ def _adapters() -> list[type[DuckDBAdapter]]:
     from headwater.extensions.models.adapter import TrainingAdapter
 
     return [PointInTimeAdapter, TrainingAdapter]
+
+
+def _followers() -> list[Follower]:
+    from headwater.extensions.features.online.following import ONLINE
+    from headwater.extensions.search.catalog.published import CATALOG
+
+    return [CATALOG, ONLINE]

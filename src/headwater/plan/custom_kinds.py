@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class CustomKind(ABC):
     """A kind of table that an extension plans. It is stored as one of the core's `TableKind`s."""
 
+    strategies: Sequence[type[Strategy]]  # a table of this kind is planned by the first that fits it
+
     @abstractmethod
     def prepare(self, graph: Graph) -> None:
         """Mark the tables of this kind in a graph that is being made, by replacing them in `graph.tables`."""
@@ -27,10 +29,6 @@ class CustomKind(ABC):
     @abstractmethod
     def fits(self, table: Table) -> bool:
         """Return whether a table is of this kind. The other methods are given only such tables."""
-
-    @abstractmethod
-    def strategy(self, table: Table) -> type[Strategy]:
-        """Return the strategy that decides which of the table's partitions a run builds."""
 
     @abstractmethod
     def possible_days(

@@ -51,7 +51,7 @@ class Planner:
 def steps_of(table: Table, scope: Scope, after: date | None = None) -> Iterator[Step]:
     """Yield a table's steps, each planned on the scope as it then stands."""
     kind = custom_kind(table)
-    strategy = kind.strategy(table) if kind else next(each for each in STRATEGIES if each.fits(table, scope))
+    strategy = next(each for each in (kind.strategies if kind else STRATEGIES) if each.fits(table, scope))
     return strategy(table, scope).steps(after)
 
 

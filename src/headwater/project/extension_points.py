@@ -1,24 +1,39 @@
 """The points at which extensions plug into the core, which never imports them.
 
-`headwater.extensions.register` fills them in. What happens after a commit is a `Follower`, in the `api` package.
+`headwater.extensions.register` fills them in.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from headwater.dbt.adapter import DuckDBAdapter
     from headwater.dbt.model_build import ModelBuild
     from headwater.execute.context import RunContext
     from headwater.lake.drafts import Draft
+    from headwater.lake.store import Lake
     from headwater.plan.custom_kinds import CustomKind
     from headwater.project.contracts import Source
     from headwater.project.graph import Graph
+    from headwater.project.meta_keys import MetaKey
+    from headwater.project.settings import Settings
     from headwater.project.tables import Table
+    from headwater.state.followers import Lag
     from headwater.state.partitions import TableHead
+
+
+@dataclass(frozen=True)
+class Follower:
+    """An after-commit hook that keeps a store up to date with the releases. It catches up after any failure."""
+
+    name: str
+    # Takes in new releases. After a failure it is given the same releases again. Only one runs at a time.
+    advance: Callable[[Settings, Lake, Lag], None]
+    # Stores what it needs from the project's files, since `advance` may run where they cannot be loaded.
+    prepare: Callable[[RunContext], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,8 @@ class ExtensionPoints:
 
     # Returns subclasses of the dbt adapter, with methods for macros to call. It is a function since it loads dbt.
     adapters: Callable[[], Sequence[type[DuckDBAdapter]]] = tuple
+    # The keys of a dbt model's `meta` that hold extensions' settings.
+    meta_keys: Sequence[MetaKey[Any]] = ()
     # Each is given the graph and the sources once they are loaded, and raises ProjectError for a mistake.
     definition_checks: Sequence[Callable[[Graph, Mapping[str, Source]], None]] = ()
     # Kinds of table that are planned by rules of their own.
@@ -36,8 +53,12 @@ class ExtensionPoints:
     # Each is given a model with a look-back, the earlier days that it gets of each input, and its compiled SQL.
     # It raises StepError if the SQL needs more days.
     look_back_checks: Sequence[Callable[[Graph, Table, Mapping[str, int], str], None]] = ()
+    # Each is given a table and the types of the columns that it was built with. It raises StepError to refuse them.
+    column_checks: Sequence[Callable[[Table, Mapping[str, str]], None]] = ()
     # Each returns a table's head, as it is about to be staged, with what the extension keeps in it.
     head_additions: Sequence[Callable[[RunContext, Draft, Table, TableHead], TableHead]] = ()
+    # Returns what to update after each commit. It is a function since planning needs none of them.
+    followers: Callable[[], Sequence[Follower]] = tuple
 
 
 _load: Callable[[], ExtensionPoints] = ExtensionPoints

@@ -4,17 +4,15 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
 
 from headwater.project.days import OPEN_START
 from headwater.project.dbt_config import DbtConfig
 from headwater.project.documents import Document
-from headwater.project.features import FeatureSpec
 from headwater.project.learning import Tuning
 from headwater.project.partitioning import ByDay, Partitioning, Unpartitioned
-from headwater.project.regression import ModelSpec
 
 DAY = "_day"
 # What a quarantine table adds: why a row is there, and the text of values that could not be read.
@@ -23,6 +21,7 @@ UNPARSED = "_unparsed"
 QUARANTINE = "quarantine"
 LIVE = "live"
 PII = "pii"
+REGRESSION = "regression"  # the materialization of a model that is trained in SQL
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
@@ -84,8 +83,7 @@ class Table:
     owner: str = ""
     tags: tuple[str, ...] = ()
     notes: dict[str, ColumnNote] = field(default_factory=dict)  # by column, for those that are declared
-    features: FeatureSpec | None = None
-    model: ModelSpec | None = None
+    meta: dict[str, dict[str, Any]] = field(default_factory=dict)  # extensions' settings, by `MetaKey`
     # Of a dated table that needs no version for each day: the scheduled tables on whose days it has one.
     dated_by: tuple[str, ...] = ()
     timezone: str = "UTC"  # in which a job or a model is built

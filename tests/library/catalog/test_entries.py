@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
 
 from headwater.api import following
+from headwater.extensions.search.catalog.published import CATALOG
+from headwater.project import extension_points
 from headwater.state import entries
 from headwater.state.database import Database
 from headwater.state.entries import EntryColumn
@@ -144,8 +147,9 @@ def test_a_failing_follower_spoils_neither_the_release_nor_the_others(small, mon
             raise ValueError("a row's value")
         seen.append((lag.seen, lag.latest))
 
-    store = following.Follower("store", lambda context: None, advance)
-    monkeypatch.setattr(following, "FOLLOWERS", [store, following.CATALOG])
+    followers = [extension_points.Follower("store", advance), CATALOG]
+    points = replace(extension_points.registered(), followers=lambda: followers)
+    monkeypatch.setattr(extension_points, "_load", lambda: points)
     assert statuses(small.run(1)) + statuses(small.run(2)) == "pp"
     assert catalog(small)["table:raw.orders"].in_lake
     assert "The store could not be updated" in caplog.text

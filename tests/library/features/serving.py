@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from headwater.api import following
 from headwater.extensions.features.joining import join
+from headwater.extensions.features.online.following import ONLINE
 from headwater.extensions.features.views import named, published_views
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
@@ -63,7 +64,7 @@ def publish(project, views, follow=True):
     with publishing(draft.base, [Commit(release, draft.changes(), draft.read_write_set())]):
         pass
     if follow:
-        following.advance(following.ONLINE, project.settings, lake)
+        following.advance(ONLINE, project.settings, lake)
 
 
 def _change(draft, connection, name, spec, days):

@@ -18,8 +18,8 @@ from headwater.extensions.features import joining
 from headwater.extensions.features.keys import moments
 from headwater.extensions.features.lookup import Lookup
 from headwater.extensions.features.online.keys import microseconds
+from headwater.extensions.features.timelines import View
 from headwater.lake.duck import columns_of
-from headwater.lake.timelines import View
 from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.features import FeatureSpec
 from tests.library.workspace import Workspace, daily, errors

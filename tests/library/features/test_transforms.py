@@ -8,9 +8,9 @@ import pytest
 from pydantic import ValidationError
 
 from headwater.extensions.features.fitting import fit
+from headwater.extensions.features.transform_spec import Transforms
 from headwater.extensions.features.transforms import apply
 from headwater.project.errors import UsageError
-from headwater.project.transforms import Transforms
 from headwater.state import codec
 from headwater.state.training_sets import Fitted
 

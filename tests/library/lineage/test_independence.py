@@ -1,6 +1,5 @@
 """Whatever is proved to treat each day on its own gives the same rows over a range as day by day."""
 
-import json
 from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
@@ -18,6 +17,7 @@ from headwater._compat.pyspark.protocol import plan_of
 from headwater._compat.pyspark.recording import recording
 from headwater.dbt.independence import sql_verdict
 from headwater.lineage.tracing.reach import Independence
+from headwater.project.dbt_config import DbtConfig
 from headwater.spark.session import open_session
 from headwater.spark.tracing.context import TracedJob
 from headwater.spark.tracing.jobs import job_verdict
@@ -25,16 +25,15 @@ from tests.library.lineage import day_programs
 from tests.library.lineage.day_programs import DAILY, DAYS, SCHEMAS
 
 PROVED, OPAQUE, CROSSES = Independence
-CODE = {"model config": json.dumps({"materialized": "view"})}
 TABLES = day_programs.tables()
 
 
 def of_sql(sql, lookback=0, *, knowing_columns=True):
     given = dict.fromkeys(DAILY, lookback)
     if knowing_columns:
-        return sql_verdict("model", CODE, sql, SCHEMAS, given).independence
+        return sql_verdict(DbtConfig(), {}, sql, SCHEMAS, given).independence
     schemas = {name: {"_day": ""} for name in SCHEMAS}
-    return sql_verdict("model", CODE, sql, schemas, given, list(SCHEMAS)).independence
+    return sql_verdict(DbtConfig(), {}, sql, schemas, given, list(SCHEMAS)).independence
 
 
 def inputs(first, last, lookback):

@@ -183,7 +183,7 @@ def load(connection, table, perturbed=None):
 
 
 def model(sql):
-    code = {"m.sql": sql, "m.sql config": "{}", "settings": "{}"}
+    code = {"m.sql": sql, "settings": "{}"}
     return Table("marts.m", Stage.DBT, TableKind.WHOLE, "table", "m.sql", code)
 
 
@@ -198,7 +198,7 @@ def rows(connection, sql):
 
 def traced(connection, sql):
     inputs = {table: SCHEMAS[table] for table in tables_in(sql)}
-    return trace_model(model(sql), {}, sql, inputs, rows(connection, sql).column_names)
+    return trace_model(model(sql), sql, inputs, rows(connection, sql).column_names)
 
 
 @pytest.mark.parametrize("sql", CASES)
@@ -238,7 +238,7 @@ def test_long_queries():
     steps = ", ".join(f"s{n + 1} as (select *, a + {n} as c{n} from s{n})" for n in range(500))
     total = " + ".join(f"c{n}" for n in range(500))
     sql = f"with s0 as (from raw.t), {steps} select {total} x from s500" + " union all select b from s0" * 500
-    assert described(trace_model(model(sql), {}, sql, {"raw.t": SCHEMAS["raw.t"]}, ["x"])) == "x = t.B t.a:T"
+    assert described(trace_model(model(sql), sql, {"raw.t": SCHEMAS["raw.t"]}, ["x"])) == "x = t.B t.a:T"
 
 
 ORDERS = "{{ source('raw', 'orders') }}"
@@ -304,7 +304,7 @@ from headwater.project.settings import load_settings
 from headwater.dbt.lineage import model_lineage
 from headwater.project.tables import TableKind, Stage, Table
 from headwater.state.database import Database
-table = Table("marts.m", Stage.DBT, TableKind.WHOLE, "table", "m", {"m config": '{"materialized": "table"}', "settings": ""})
+table = Table("marts.m", Stage.DBT, TableKind.WHOLE, "table", "m", {"settings": ""})
 sql = "select a, sum(b) x from raw.t group by all"
 lineage = model_lineage(Database(load_settings(Path(sys.argv[1]))), table, sql, {"raw.t": {"a": "INTEGER", "b": "INTEGER"}}, ["a", "x"])
 print(json.dumps(["sqlglot" in sys.modules, repr(lineage)]))

@@ -8,7 +8,6 @@ from headwater import extensions
 from headwater.project.errors import ProjectError, UsageError
 from headwater.project.graph import Graph
 from headwater.project.learning import Tuning
-from headwater.project.regression import ModelSpec
 from headwater.project.tables import Input, Stage, Table, TableKind
 from tests.library.models.churn import TOWNS, define, define_model, deliver, regression, tagged, versions_used
 from tests.library.workspace import Workspace, daily, day, errors, rebuilt, statuses
@@ -156,7 +155,7 @@ def test_learned_checks_only_warn_of_what_a_new_version_may_change():
     graph = Graph(
         [
             Table("rows", Stage.INGEST, TableKind.DATED, "source", "", {}),
-            table("model", "rows", model=ModelSpec(model_type="linear_reg", label="y")),
+            table("model", "rows", meta={"model": {"model_type": "linear_reg", "label": "y"}}),
             table("scores", "model"),
             table("strict", "scores", learned=Tuning.model_validate({"drift": 2})),
         ]

@@ -11,9 +11,9 @@ from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRe
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from headwater.extensions.models.rows import ROWS
+from headwater.extensions.models.spec import ModelSpec, parse_model
 from headwater.extensions.models.training import MODEL, train
 from headwater.project.errors import StepError
-from headwater.project.regression import ModelSpec, parse_model
 
 NUMBERS, CATEGORIES = ["age", "epoch", "income"], ["kind", "town"]
 LINEAR, LOGISTIC = {"model_type": "linear_reg"}, {"model_type": "logistic_reg"}

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from headwater.extensions.features.online.fresh.narrowing import key_columns
-from headwater.lake.timelines import View
+from headwater.extensions.features.timelines import View
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec
 from headwater.state.recipes import Recipe, RecipeStep

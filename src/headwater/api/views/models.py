@@ -12,7 +12,7 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
 from headwater.project.errors import ProjectError
 from headwater.project.monitors import Monitor, load_monitor, monitor_names
-from headwater.project.regression import REGRESSION
+from headwater.project.tables import REGRESSION
 from headwater.state import partitions, releases
 from headwater.state.partitions import TableHead
 

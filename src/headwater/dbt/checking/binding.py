@@ -23,8 +23,7 @@ from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.graph import Graph
 from headwater.project.known_columns import Columns, KnownColumns
-from headwater.project.regression import REGRESSION
-from headwater.project.tables import DAY, Stage, Table, TableKind
+from headwater.project.tables import DAY, REGRESSION, Stage, Table, TableKind
 
 # The materializations whose table has the columns of its query.
 _AS_SELECTED = ("table", "view", "incremental", "snapshot")

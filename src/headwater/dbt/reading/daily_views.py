@@ -10,6 +10,7 @@ from typing import Any
 from headwater.dbt.lineage import is_untraceable
 from headwater.dbt.sources import GENERATED
 from headwater.lineage.tracing.reach import Independence, IndependenceVerdict
+from headwater.project.dbt_config import DbtConfig
 from headwater.project.errors import StepError
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import DAY
@@ -21,7 +22,7 @@ _LOOKS_AT_TABLES = re.compile(
 
 
 def view_verdict(
-    file: str,
+    config: DbtConfig,
     code: Mapping[str, str],
     compile_sql: Callable[[], str],
     inputs: Mapping[str, Any],
@@ -33,7 +34,7 @@ def view_verdict(
     """
     from headwater.dbt.independence import sql_verdict
 
-    if is_untraceable(file, code) or _LOOKS_AT_TABLES.search("".join(code.values())):
+    if is_untraceable(config, code) or _LOOKS_AT_TABLES.search("".join(code.values())):
         return IndependenceVerdict(Independence.OPAQUE)
     try:
         sql = compile_sql()
@@ -43,7 +44,7 @@ def view_verdict(
     schemas = {
         name: dict.fromkeys(columns or [DAY] * (name in given), "") for name, columns in listed.items()
     }
-    return sql_verdict(file, code, sql, schemas, given, [name for name in listed if not listed[name]])
+    return sql_verdict(config, code, sql, schemas, given, [name for name in listed if not listed[name]])
 
 
 def _contracted_columns(node: Any) -> Iterable[str]:

@@ -13,12 +13,24 @@ from headwater.dbt.parsing.profile import TARGET, settings_for_rows
 from headwater.dbt.reading.project_code import dispatched_overrides, plugin_files, project_settings
 from headwater.project.code import digest, file_digest, python_code
 from headwater.project.errors import StepError
-from headwater.project.regression import REGRESSION
 from headwater.project.settings import Settings, environment_value
+from headwater.project.tables import REGRESSION
 
 _NOT_BEHAVIOUR = ("docs", "tags", "meta", "group", "access", "persist_docs", "grants")
 _TARGET = re.compile(r"""\btarget\s*(\.|\[\s*['"]|\.get\(\s*['"])name\b""")
 _LOOKUP = re.compile(r"""\b(env_var|var)\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+
+
+def config_text(node: Any, **overrides: str) -> str:
+    """Return the part of a node's config that decides its rows, as text for its fingerprint."""
+    config = {k: v for k, v in node.config.to_dict(omit_none=True).items() if k not in _NOT_BEHAVIOUR}
+    if getattr(node.config, "contract", None) and node.config.contract.enforced:
+        config["columns"] = [(c.name, c.data_type, c.constraints) for c in node.columns.values()]
+    if metadata := getattr(node, "test_metadata", None):
+        config["arguments"] = metadata.kwargs
+    if re.search(r"\bmeta", node.raw_code) and node.config.materialized != REGRESSION:
+        config["meta"] = node.config.meta
+    return json.dumps(config | overrides, sort_keys=True, default=str)
 
 
 class NodeCode:
@@ -103,14 +115,7 @@ class NodeCode:
         elif getattr(node, "language", None) == "python" and (self._settings.root / file).is_file():
             code |= python_code(self._settings.root, self._settings.root / file)
             self.modules.update(code)
-        config = {k: v for k, v in node.config.to_dict(omit_none=True).items() if k not in _NOT_BEHAVIOUR}
-        if getattr(node.config, "contract", None) and node.config.contract.enforced:
-            config["columns"] = [(c.name, c.data_type, c.constraints) for c in node.columns.values()]
-        if metadata := getattr(node, "test_metadata", None):
-            config["arguments"] = metadata.kwargs
-        if re.search(r"\bmeta", node.raw_code) and node.config.materialized != REGRESSION:
-            config["meta"] = node.config.meta
-        code[f"{file} config"] = json.dumps(config, sort_keys=True, default=str)
+        code[f"{file} config"] = config_text(node)
         for parent in self._nodes.parents(node):
             if parent.is_ephemeral:
                 code |= self._own(parent)

@@ -3,13 +3,12 @@
 It is built and released as a model is, so it never shows a held day's rows, and masks and `forget` apply to it.
 """
 
-import json
 from typing import Any
 
 from dbt.flags import get_flags
 
 from headwater.dbt.nodes import Nodes, file_of, table_name
-from headwater.dbt.reading.node_code import NodeCode
+from headwater.dbt.reading.node_code import NodeCode, config_text
 from headwater.lake import duck
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
@@ -34,9 +33,7 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
         raise ProjectError(f"{file}: {test.name}: the schema '{test.schema}' is Headwater's. Use another.")
     if code.of_session() or code.settings_for_rows or code.paths_read(test):
         kind = "table"  # readers would run a view's SQL without these
-    own = code.of(test) | {"settings": "{}"}
-    # Lineage traces the compiled SQL only for the materializations that it knows.
-    own[f"{file} config"] = json.dumps(json.loads(own[f"{file} config"]) | {"materialized": kind})
+    own = code.of(test) | {"settings": "{}", f"{file} config": config_text(test, materialized=kind)}
     return Table(
         name=table_name(test),
         stage=Stage.DBT,

@@ -10,8 +10,7 @@ from headwater.extensions.debt.items import DebtItem, item
 from headwater.lake.drafts import Draft
 from headwater.plan.definitions import Definitions
 from headwater.project.phrases import count, some
-from headwater.project.regression import REGRESSION
-from headwater.project.tables import Table
+from headwater.project.tables import REGRESSION, Table
 
 
 def declared_debt(definitions: Definitions, draft: Draft, edits: Edits) -> Iterator[DebtItem]:

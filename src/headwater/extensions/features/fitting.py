@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from headwater.extensions.features.transform_spec import Constant, Transforms, TransformStep
 from headwater.extensions.features.transforms import numbers, plain, texts, transformed
 from headwater.project.errors import UsageError, suggest
-from headwater.project.transforms import Constant, Transforms, TransformStep
 from headwater.state.training_sets import Fitted
 
 _NUMERIC = (

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from headwater.extensions.features.instants import in_utc
 from headwater.extensions.features.keys import keys, moments
 from headwater.extensions.features.lookup import Lookup, microseconds
+from headwater.extensions.features.timelines import EVENT, FROM, UNTIL, View, after, asked_at, instant
 from headwater.extensions.features.views import output_names
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.query import define, reading
-from headwater.lake.timelines import EVENT, FROM, UNTIL, View, after, asked_at, instant
 from headwater.project.errors import UsageError
 from headwater.project.features import is_time
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from headwater.dbt.outline import PACKAGE_NAME
+from headwater.extensions.features.meta import FEATURES
 from headwater.project.errors import StepError
 from headwater.project.features import FeatureSpec
 from headwater.project.graph import Graph
@@ -30,6 +31,6 @@ def check_ttls(graph: Graph, table: Table, given: Mapping[str, int], sql: str) -
     from headwater.dbt.independence import joined_as_of
 
     for name, days in given.items():
-        spec = graph[name].features
+        spec = FEATURES.of(graph[name])
         if spec and (complaint := uncovered_ttl(spec, days)) and name in joined_as_of(sql):
             raise StepError(f"{table.file}: {complaint}", structural=True)

@@ -9,8 +9,8 @@ from dbt_common.exceptions import CompilationError
 from headwater._compat.dbt.connections import thread_cursor
 from headwater.dbt.adapter import DuckDBAdapter
 from headwater.extensions.features.look_back import uncovered_ttl
+from headwater.extensions.features.timelines import FROM, UNTIL, View, asked_at
 from headwater.lake.duck import quote
-from headwater.lake.timelines import FROM, UNTIL, View, asked_at
 from headwater.project.features import TIMELINE_ALIAS, FeatureSpec
 from headwater.project.settings import load_settings
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from headwater.dbt.outline import PACKAGE_NAME
+from headwater.extensions.features.meta import FEATURES
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.contracts import Source
 from headwater.project.errors import ProjectError, StepError
 from headwater.project.graph import Graph
-from headwater.project.tables import Stage, Table, TableKind
+from headwater.project.tables import REGRESSION, Stage, Table, TableKind
 from headwater.state.documents import remembered
 from headwater.state.partitions import TableHead
 from headwater.state.recipes import PLACEHOLDER_DAY, Recipe, RecipeStep
@@ -31,9 +32,10 @@ _NOT_FOR_KEEPING = re.compile(
 def check_fresh(graph: Graph, sources: Mapping[str, Source]) -> None:
     """Raise ProjectError for a fresh feature view that pushed rows cannot reach by SQL alone."""
     for view in graph.tables.values():
-        if view.features and view.features.recipe:
+        spec = FEATURES.of(view)
+        if spec and spec.recipe:
             raise ProjectError(f"{view.file}: features: 'recipe' is Headwater's own. Leave it out.")
-        if not (view.features and view.features.fresh):
+        if not (spec and spec.fresh):
             continue
         if not (path := _path(graph, sources, view)):
             raise ProjectError(
@@ -53,8 +55,9 @@ def with_features(context: "RunContext", draft: Draft, view: Table, head: TableH
 
     The draft must already have every table that it reads.
     """
-    if not (view.features and view.features.fresh):
-        return replace(head, features=view.features)
+    spec = FEATURES.of(view)
+    if not (spec and spec.fresh):
+        return replace(head, features=spec)
     graph = context.definitions.graph
     path = _path(graph, context.definitions.sources, view)
     built = [t for t in path if t.stage is Stage.DBT and (t.name == view.name or not t.is_view)]
@@ -62,7 +65,7 @@ def with_features(context: "RunContext", draft: Draft, view: Table, head: TableH
         {table.name: table.pipeline for table in path if table.pipeline},
         tuple(_step(context, draft, table) for table in built),
     )
-    features = view.features.model_copy(update={"recipe": context.lake.documents.keep(recipe)})
+    features = spec.model_copy(update={"recipe": context.lake.documents.keep(recipe)})
     return replace(head, features=features)
 
 
@@ -84,7 +87,7 @@ def _obstacle(table: Table) -> str | None:
         return "is a Spark job"
     if table.file.endswith(".py"):
         return "is a Python model"
-    if table.model:
+    if table.materialization == REGRESSION:
         return "is a trained model"
     if table.reads_itself:
         return "is cumulative: it builds on its own earlier rows"

@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from headwater.extensions.features.timelines import View
 from headwater.lake.drafts import Draft
 from headwater.lake.query import prepare
-from headwater.lake.timelines import View
 from headwater.lake.tokens import tokenize
 from headwater.project.errors import HeadwaterError, UsageError
 

@@ -14,10 +14,10 @@ from headwater.extensions.features.online.entries import python_values
 from headwater.extensions.features.online.keys import moment
 from headwater.extensions.features.online.log import Line, fingerprint
 from headwater.extensions.features.online.timelines import FeatureTimelines
+from headwater.extensions.features.timelines import View
 from headwater.extensions.features.views import published_views
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
-from headwater.lake.timelines import View
 from headwater.state import history, releases
 from headwater.state.releases import ReleaseKind
 

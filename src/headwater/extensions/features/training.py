@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from headwater.extensions.features.fitting import fit
 from headwater.extensions.features.joining import beside, features_of
 from headwater.extensions.features.requests import Requests
+from headwater.extensions.features.timelines import View
+from headwater.extensions.features.transform_spec import Transforms
 from headwater.extensions.features.transforms import apply
 from headwater.extensions.features.views import output_names
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.query import reading
-from headwater.lake.timelines import View
 from headwater.lake.tokens import mentions, named_in_strings, tokenize
 from headwater.lineage.tags import Tags, revealed
 from headwater.project.code import digest
@@ -25,7 +26,6 @@ from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.phrases import count
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII
-from headwater.project.transforms import Transforms
 from headwater.state import erasures
 from headwater.state.training_sets import Fitted, TrainingSet
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from headwater.extensions.features.timelines import View
 from headwater.lake.drafts import Draft
-from headwater.lake.timelines import View
 from headwater.project.errors import UsageError, suggest
 
 

@@ -10,9 +10,9 @@ from dbt_common.exceptions import CompilationError, DbtRuntimeError
 from headwater.dbt.adapter import DuckDBAdapter
 from headwater.extensions.models.build import version_in_training
 from headwater.extensions.models.roles import Roles
+from headwater.extensions.models.spec import parse_model
 from headwater.extensions.models.stored import describe
 from headwater.project.days import UNTRAINED
-from headwater.project.regression import parse_model
 
 
 class TrainingAdapter(DuckDBAdapter):

@@ -8,6 +8,7 @@ from datetime import date
 from headwater.dbt.lineage import model_lineage
 from headwater.dbt.model_build import BuildReport, InputColumns, ModelBuild
 from headwater.extensions.models.lineage import through_training
+from headwater.extensions.models.spec import MODEL
 from headwater.extensions.models.stored import describe
 from headwater.lake import duck
 from headwater.project.tables import Table
@@ -23,7 +24,7 @@ class TrainingBuild(ModelBuild):
 
     @staticmethod
     def fits(table: Table) -> bool:
-        return table.model is not None
+        return MODEL.of(table) is not None
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from headwater.execute.repair import repair_run
+from headwater.extensions.models.spec import MODEL
 from headwater.lake.drafts import Draft
 from headwater.plan.availability import delivered_days
 from headwater.project.errors import UsageError, suggest
@@ -13,7 +14,7 @@ from headwater.state.runs import Run
 
 def retraining_run(graph: Graph, published: Draft, name: str, day: date | None) -> Run:
     """Return the repair that gives a model a version for `day`, or by default for the latest published day."""
-    models = [table.name for table in graph.tables.values() if table.model]
+    models = [table.name for table in graph.tables.values() if MODEL.of(table)]
     named = [model for model in models if name.lower() in (model, model.partition(".")[2])]
     if len(named) != 1:
         known = f" The models are: {', '.join(models)}." if models else ""

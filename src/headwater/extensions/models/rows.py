@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from headwater.extensions.models.roles import Roles, TooLittleData
+from headwater.extensions.models.spec import ModelSpec
 from headwater.lake import duck
 from headwater.project.errors import StepError
-from headwater.project.regression import ModelSpec
 
 ROWS = "headwater_rows"  # the label and the features, and _held_out
 _QUERIED = "headwater_queried"

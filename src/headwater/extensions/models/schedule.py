@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Set
 from datetime import date
 
+from headwater.extensions.models.spec import MODEL
 from headwater.project.tables import Table
 
 
@@ -12,7 +13,8 @@ def training_days(table: Table, delivered: Iterable[date], kept: Set[date]) -> l
     Whether a day is due depends only on earlier days, so a range gives the same as its days run one by one.
     A young model is due whenever its history has doubled, so that a poor first version does not last long.
     """
-    every = table.model.retrain_every_days if table.model else "never"
+    spec = MODEL.of(table)
+    every = spec.retrain_every_days if spec else "never"
     if isinstance(every, str):
         return sorted(kept)
     found: list[date] = []

@@ -8,8 +8,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from headwater.extensions.models.design import Design, Vector
 from headwater.extensions.models.passes import loss_and_gradient, products, validation_loss
+from headwater.extensions.models.spec import ModelSpec
 from headwater.lake import duck
-from headwater.project.regression import ModelSpec
 
 NORMAL_EQUATION, DESCENT = "normal_equation", "batch_gradient_descent"
 _MOST_FEATURES = 10_000

@@ -10,11 +10,11 @@ from headwater.extensions.models.design import CODES, DESIGN, Design, Vector, en
 from headwater.extensions.models.roles import Roles, TooLittleData, roles_of
 from headwater.extensions.models.rows import ROWS, stage_rows
 from headwater.extensions.models.solvers import Fit, solve
+from headwater.extensions.models.spec import ModelSpec
 from headwater.extensions.models.stored import COLUMNS, INTERCEPT, settings_of
 from headwater.extensions.models.sums import numbers
 from headwater.lake import duck
 from headwater.project.days import UNTRAINED
-from headwater.project.regression import ModelSpec
 
 MODEL = "headwater_model"
 Row = Mapping[str, object]

@@ -54,7 +54,7 @@ class TrackedBuild(ModelBuild):
         self, database: Database, connection: duck.Connection, sql: str, inputs: InputColumns
     ) -> BuildReport:
         table, tracked, columns = self.table, self._tracked, self.columns(connection)
-        if tracked and table.materialization == "table" and not is_untraceable(table.file, table.code):
+        if tracked and table.materialization == "table" and not is_untraceable(table.dbt, table.code):
             return BuildReport(tracked.lineage(inputs, columns), provenance=tracked)
         return BuildReport(opaque(inputs, columns), provenance=tracked)
 

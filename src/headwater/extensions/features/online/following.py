@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from headwater.lake.drafts import Published
 from headwater.lake.store import Lake
+from headwater.maintenance.erasure import ONLINE_STORE
+from headwater.project.extension_points import Follower
 from headwater.project.settings import Settings
 from headwater.state.followers import Lag
 
@@ -39,3 +41,6 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
                     move(earlier)
     with closing(open_store(settings, lake.database)) as store:
         move(store)
+
+
+ONLINE = Follower(ONLINE_STORE, advance)

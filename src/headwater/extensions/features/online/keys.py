@@ -9,8 +9,8 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from headwater.extensions.features.timelines import View
 from headwater.lake.schemas import is_number, parse_type
-from headwater.lake.timelines import View
 from headwater.project.errors import UsageError
 
 Moment = datetime | date | str
@@ -69,7 +69,7 @@ def microseconds(at: Moment, timezone: str) -> int:
     """Return a time as microseconds since 1970.
 
     A date means its first moment, and a time with no offset is in `timezone`. Where the clocks change, it is read
-    as `lake.timelines.asked_at` reads it.
+    as `extensions.features.timelines.asked_at` reads it.
     """
     try:
         return _instant(at, timezone, max if _is_day(at) else min)

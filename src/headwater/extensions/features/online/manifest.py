@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from headwater.lake.timelines import View
+from headwater.extensions.features.timelines import View
 from headwater.project.code import digest
 from headwater.state import declared_tags, erasures, releases
 from headwater.state.database import Database

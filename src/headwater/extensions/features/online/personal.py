@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from headwater.lake.timelines import View
+from headwater.extensions.features.timelines import View
 from headwater.lineage.tags import Tags
 from headwater.project.policies import has_tag
 from headwater.project.tables import PII

@@ -14,11 +14,11 @@ from headwater.extensions.features.online.manifest import Manifest, Position, Re
 from headwater.extensions.features.online.personal import personal_features, withholding
 from headwater.extensions.features.online.stores.base import Edit, Head, Store
 from headwater.extensions.features.online.timelines import FeatureTimelines
+from headwater.extensions.features.timelines import View
 from headwater.extensions.features.views import published_views
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
-from headwater.lake.timelines import View
 from headwater.lineage.tags import Tags
 from headwater.project.code import digest
 from headwater.project.errors import TransientError

@@ -17,9 +17,9 @@ from headwater.extensions.features.online.entries import (
     unpack,
 )
 from headwater.extensions.features.online.keys import EntityKeys
+from headwater.extensions.features.timelines import EVENT, FROM, UNTIL, View
 from headwater.lake.drafts import Draft
 from headwater.lake.duck import Connection, bind, quote, quote_table
-from headwater.lake.timelines import EVENT, FROM, UNTIL, View
 
 _BATCH = 10_000
 _INSTANT = "TIMESTAMP WITH TIME ZONE"

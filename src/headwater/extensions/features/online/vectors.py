@@ -11,10 +11,10 @@ import pyarrow as pa
 from headwater.extensions.features import transforms
 from headwater.extensions.features.online.entries import FEATURES_AT, python_values
 from headwater.extensions.features.online.keys import EntityKeys
+from headwater.extensions.features.timelines import View
 from headwater.extensions.features.views import named, output_names, published_views
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
-from headwater.lake.timelines import View
 from headwater.project.errors import HeadwaterError, UsageError, suggest
 from headwater.state import training_sets
 from headwater.state.training_sets import TrainingSet

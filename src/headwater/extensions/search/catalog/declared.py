@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from headwater.extensions.features.meta import FEATURES
 from headwater.extensions.search.catalog import notes
 from headwater.extensions.search.catalog.texts import plain
 from headwater.project.addresses import public
@@ -106,7 +107,7 @@ def _table(definitions: Definitions, table: Table) -> Entry:
     return Entry(
         table.name,
         EntryKind.TABLE,
-        (EntryKind.FEATURE_VIEW, EntryKind.MODEL) if table.features else (_ALSO[table.stage],),
+        (EntryKind.FEATURE_VIEW, EntryKind.MODEL) if FEATURES.of(table) else (_ALSO[table.stage],),
         plain(table.description),
         table.owner,
         table.tags,

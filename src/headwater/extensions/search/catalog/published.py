@@ -6,11 +6,18 @@ from datetime import datetime
 
 from headwater.extensions.search.catalog import notes
 from headwater.extensions.search.catalog.columns import with_copied_descriptions, with_tags
-from headwater.extensions.search.catalog.declared import CatalogBacklog, DeclaredCatalog, recall
+from headwater.extensions.search.catalog.declared import (
+    FOLLOWER,
+    CatalogBacklog,
+    DeclaredCatalog,
+    declare,
+    recall,
+)
 from headwater.extensions.search.catalog.health import failing_tables, overdue_at
 from headwater.lake.store import Lake
 from headwater.lineage.graph import LineageGraph
 from headwater.lineage.tags import Tags
+from headwater.project.extension_points import Follower
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, QUARANTINE
@@ -26,6 +33,7 @@ Times = tuple[datetime, datetime]
 
 
 def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
+    """Make new entries for the tables that were edited, written or held since the catalog last looked."""
     database = lake.database
     declared, backlog = recall(database)
     is_known = declared is not None
@@ -41,6 +49,9 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
         entries.amend(connection, ORIGIN, made)
         if backlog != CatalogBacklog(failing=failing):
             notes.write(connection, {"backlog": CatalogBacklog(failing=failing)})
+
+
+CATALOG = Follower(FOLLOWER, advance, prepare=declare)
 
 
 def _undeclared(heads: Iterable[str]) -> DeclaredCatalog:

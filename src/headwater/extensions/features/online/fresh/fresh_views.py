@@ -5,10 +5,10 @@ from typing import Self
 
 from headwater.extensions.features.online.fresh.values import FreshView, Values
 from headwater.extensions.features.online.fresh.waiting import WaitingRows
+from headwater.extensions.features.timelines import View
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.duck import Connection
 from headwater.lake.store import Lake
-from headwater.lake.timelines import View
 from headwater.project.contracts import Source, source_of
 from headwater.project.errors import ProjectError
 from headwater.project.settings import Settings

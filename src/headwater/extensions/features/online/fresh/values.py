@@ -16,10 +16,10 @@ from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.online.keys import now
 from headwater.extensions.features.online.manifest import PROVISIONAL_PAST
 from headwater.extensions.features.online.timelines import FeatureTimelines
+from headwater.extensions.features.timelines import View
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.duck import quote
-from headwater.lake.timelines import View
 from headwater.project.errors import StepError
 from headwater.state.pushes import PushPosition
 from headwater.state.recipes import Recipe

@@ -1,12 +1,13 @@
 """The settings of a model that is trained in SQL."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from headwater.project.documents import Document, explain
-
-REGRESSION = "regression"  # the dbt materialization
+from headwater.project.meta_keys import MetaKey
+from headwater.project.tables import REGRESSION
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -78,3 +79,17 @@ def parse_model(settings: Any) -> ModelSpec:
     except ValidationError as error:
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         raise ValueError(f"model: {explain(ModelSpec, {**first, 'loc': first['loc'][:1]})}") from None
+
+
+class _ModelKey(MetaKey[ModelSpec]):
+    name, spec = "model", ModelSpec
+
+    def parse(self, materialization: str, meta: Mapping[str, Any]) -> ModelSpec | None:
+        return parse_model(meta.get(self.name)) if materialization == REGRESSION else None
+
+    def fingerprint(self, spec: ModelSpec) -> str:
+        """Leave out the schedule, since a new one changes no version that is already trained."""
+        return spec.model_dump_json(exclude={"retrain_every_days"}, exclude_defaults=True)
+
+
+MODEL = _ModelKey()
