@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import print_json, show
 from headwater.cli.terminal import printable
 from headwater.project.phrases import count, some
 
@@ -176,10 +177,7 @@ def import_(file: Path, pipeline: str | None, as_json: bool) -> None:
 
 
 def _wrote(files: list[str], as_json: bool, next_step: str) -> None:
-    if as_json:
-        print_json({"files": files})
-    else:
-        click.echo("\n".join([*(f"Wrote {file}" for file in files), next_step]).strip())
+    show({"files": files}, filter(None, [*(f"Wrote {file}" for file in files), next_step]), as_json)
 
 
 def _wrote_from_dbt(written: "WrittenContracts", pipeline: str, as_json: bool) -> None:

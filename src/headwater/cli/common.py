@@ -1,28 +1,30 @@
-"""What the commands share: options, errors, progress and JSON."""
+"""What the commands share: options, errors and progress."""
 
 from __future__ import annotations
 
-import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import wraps
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.terminal import CONTROLS, escaped_output, printable, unescaped
+from headwater.cli.terminal import escaped_output, printable, unescaped
 from headwater.project.errors import HeadwaterError, UsageError
 
 if TYPE_CHECKING:
     from headwater.api import Project
 
-F = TypeVar("F", bound=Callable[..., Any])
+DayRange = tuple[str, str]  # the first and the last, as typed
 HELD_OR_WAITING = 3
 _SECONDS_BETWEEN_LINES = 2
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
+as_of_option = click.option("--as-of", default="latest", metavar="RELEASE", help="A number, a tag or a time.")
 
 
 class Commands(click.Group):
@@ -51,19 +53,19 @@ class Commands(click.Group):
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 
-def date_options(command: F) -> F:
-    command = click.option("--to", "last", metavar="D", help="The last day of a range, included.")(command)
-    command = click.option("--from", "first", metavar="D", help="The first day of a range.")(command)
-    return click.option("--date", "day", metavar="D", help="One day, as 2013-01-31.")(command)
+def date_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --date, --from and --to, which it receives as one argument, `days`."""
 
+    @click.option("--date", "day", metavar="D", help="One day, as 2013-01-31.")
+    @click.option("--from", "first", metavar="D", help="The first day of a range.")
+    @click.option("--to", "last", metavar="D", help="The last day of a range, included.")
+    @wraps(command)
+    def with_days(day: str | None, first: str | None, last: str | None, **options: Any) -> None:
+        if not ((day and not (first or last)) or (first and last and not day)):
+            raise click.UsageError("Give --date D, or --from D and --to D.")
+        command(days=(day or first, day or last), **options)
 
-def chosen_days(day: str | None, first: str | None, last: str | None) -> tuple[str, str]:
-    """Return the first and last day that the date options name."""
-    if day and not (first or last):
-        return day, day
-    if first and last and not day:
-        return first, last
-    raise click.UsageError("Give --date D, or --from D and --to D.")
+    return with_days
 
 
 def target_name(table: str, column: str | None) -> str:
@@ -106,10 +108,3 @@ def _line_printer() -> Callable[[str], None]:
             click.echo(f"[{now - start:5.1f} s] {message}", err=True)
 
     return show
-
-
-def print_json(document: object) -> None:
-    from headwater.cli.results import jsonable
-
-    text = json.dumps(jsonable(document), indent=2, ensure_ascii=False)
-    click.echo(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))

@@ -2,7 +2,8 @@
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import show
 from headwater.cli.terminal import printable
 
 _NOUNS = {"dag": ("DAG", "DAGs"), "query": ("saved query", "saved queries")}
@@ -13,19 +14,15 @@ _NOUNS = {"dag": ("DAG", "DAGs"), "query": ("saved query", "saved queries")}
 @json_option
 def crawl(no_databases: bool, as_json: bool) -> None:
     """Bring search up to date with the project and its databases."""
-    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):
         result = project.crawl(databases=not no_databases)
     for warning in result.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
-    if as_json:
-        print_json(plain(result))
-        return
     held = ", ".join(_counted(kind.replace("_", " "), number) for kind, number in result.entries.items())
-    click.echo(f"The catalog holds {held or 'nothing'}.")
-    click.echo(f"{result.changed:,} added or changed, {result.dropped:,} dropped.")
+    changes = f"{result.changed:,} added or changed, {result.dropped:,} dropped."
+    show(result, [f"The catalog holds {held or 'nothing'}.", changes], as_json)
 
 
 def _counted(kind: str, number: int) -> str:

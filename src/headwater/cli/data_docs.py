@@ -2,7 +2,8 @@
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import show
 
 
 @click.command("data-docs")
@@ -15,7 +16,4 @@ def data_docs(out: str | None, first: str | None, last: str | None, as_json: boo
     project = open_project()
     with working(project):
         index = project.data_docs(out, first=first, last=last)
-    if as_json:
-        print_json({"index": str(index)})
-    else:
-        click.echo(f"Open {index}")
+    show({"index": index}, [f"Open {index}"], as_json)

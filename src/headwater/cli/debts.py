@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import show, table_lines
 from headwater.cli.terminal import printable, style
 from headwater.project.phrases import count
 
@@ -40,21 +41,16 @@ def debt(
     as_json: bool,
 ) -> None:
     """Show what is late, unchecked, undescribed or unused, worst first, with what to do."""
-    from headwater.state import codec
 
     project = open_project()
     with working(project):
         found = project.debt(owner=owner, kind=kind, unused_days=unused_days)
-    if as_json:
-        print_json(codec.plain(found))
-    else:
-        click.echo("\n".join(_lines(found, limit)))
+    show(found, _lines(found, limit), as_json)
     if fail_over is not None and found.score > fail_over:
         raise click.ClickException(f"The debt scores {found.score:,}, which is over {fail_over:,}.")
 
 
 def _lines(found: Debt, limit: int) -> Iterator[str]:
-    from headwater.cli.results import table_lines
     from headwater.extensions.debt.report import NOBODY
 
     for table in found.tables[:limit]:

@@ -4,23 +4,14 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import (
-    HELD_OR_WAITING,
-    chosen_days,
-    date_options,
-    json_option,
-    open_project,
-    print_json,
-    working,
-)
+from headwater.cli.common import HELD_OR_WAITING, DayRange, date_options, json_option, open_project, working
+from headwater.cli.output import print_json, print_lines, show
 
 if TYPE_CHECKING:
-    from headwater.api import Project
     from headwater.plan.tasks import PlannedTable
 
 release_option = click.option("--release", type=int, metavar="N", help="As of this release, not the latest.")
@@ -65,16 +56,13 @@ def lineage(
         raise click.UsageError("Give one TABLE[.COLUMN], or `import` and some files.")
     if files:
         imported = open_project().import_events(files)
-        if as_json:
-            print_json({"new": imported.new, "repeated": imported.repeated})
-        else:
-            click.echo(f"Events imported: {imported.new:,}. Already known: {imported.repeated:,}.")
+        show(imported, [f"Events imported: {imported.new:,}. Already known: {imported.repeated:,}."], as_json)
         return
     found = open_project().lineage(target, day, down=down, release=release, depth=depth)
     if as_json or form == "json":
         print_json(lineage_document(found))
     else:
-        _echo((tree_lines if form == "tree" else mermaid_lines)(found, everything=everything))
+        print_lines((tree_lines if form == "tree" else mermaid_lines)(found, everything=everything))
 
 
 @click.command()
@@ -86,13 +74,9 @@ def lineage(
 def diagnose(target: str, day: str, days: int | None, release: int | None, as_json: bool) -> None:
     """Find where a wrong number, or a held day's fault, began."""
     from headwater.cli.diagnose_report import diagnosis_lines
-    from headwater.state import codec
 
     found = open_project().diagnose(target, day, release=release, days=days)
-    if as_json:
-        print_json(codec.plain(found))
-    else:
-        _echo(diagnosis_lines(found))
+    show(found, diagnosis_lines(found), as_json)
 
 
 @click.command()
@@ -100,18 +84,12 @@ def diagnose(target: str, day: str, days: int | None, release: int | None, as_js
 @date_options
 @release_option
 @json_option
-def impact(
-    target: str, day: str | None, first: str | None, last: str | None, release: int | None, as_json: bool
-) -> None:
+def impact(target: str, days: DayRange, release: int | None, as_json: bool) -> None:
     """List the tables, days, releases, exposures and owners that a fault reached."""
     from headwater.cli.impact_report import impact_lines
-    from headwater.state import codec
 
-    found = open_project().impact(target, *chosen_days(day, first, last), release=release)
-    if as_json:
-        print_json(codec.plain(found))
-    else:
-        _echo(impact_lines(found))
+    found = open_project().impact(target, *days, release=release)
+    show(found, impact_lines(found), as_json)
 
 
 @click.command()
@@ -121,57 +99,26 @@ def impact(
 @click.option("--force", is_flag=True, help="Rebuild even if its files and code are the same.")
 @click.option("--refetch", is_flag=True, help="Ask the source again, in place of using the kept deliveries.")
 @json_option
-def repair(
-    table: str,
-    day: str | None,
-    first: str | None,
-    last: str | None,
-    dry_run: bool,
-    force: bool,
-    refetch: bool,
-    as_json: bool,
-) -> None:
+def repair(table: str, days: DayRange, dry_run: bool, force: bool, refetch: bool, as_json: bool) -> None:
     """Rebuild what a fault reached, from corrected files or code, as one release."""
-    days = chosen_days(day, first, last)
-    if not report_repair(
-        open_project(), table, days, dry_run=dry_run, force=force, refetch=refetch, as_json=as_json
-    ):
-        sys.exit(HELD_OR_WAITING)
-
-
-def report_repair(
-    project: Project,
-    table: str,
-    days: tuple[str, str],
-    *,
-    dry_run: bool = False,
-    force: bool = False,
-    refetch: bool = False,
-    as_json: bool = False,
-) -> bool:
-    """Run a repair, print its plan and its result, and return whether no day is held or waiting."""
     from headwater.cli.repair_report import plan_lines
     from headwater.cli.reports import run_document, run_lines
-    from headwater.state import codec
 
+    project = open_project()
     start, out = time.monotonic(), sys.stderr if as_json else sys.stdout
 
-    def show(plan: tuple[PlannedTable, ...]) -> None:
+    def show_plan(plan: tuple[PlannedTable, ...]) -> None:
         click.echo("\n".join(plan_lines(table, plan)), out)
 
     with working(project):
-        done = project.repair(table, *days, dry_run=dry_run, force=force, refetch=refetch, planned=show)
+        done = project.repair(table, *days, dry_run=dry_run, force=force, refetch=refetch, planned=show_plan)
     result = done.result
     if as_json:
         outcome = run_document(project, result) if result else {"release": None, "days": []}
-        changes = [codec.plain(change) for change in (result.changes if result else ())]
-        print_json({"plan": [codec.plain(step) for step in done.plan], **outcome, "changes": changes})
+        print_json({"plan": done.plan, **outcome, "changes": result.changes if result else ()})
     elif result:
-        _echo(["", *run_lines(project, result, time.monotonic() - start)])
+        print_lines(["", *run_lines(project, result, time.monotonic() - start)])
     if result:
         result.raise_for_hooks()
-    return result is None or result.settled
-
-
-def _echo(lines: Iterable[str]) -> None:
-    click.echo("\n".join(lines))
+        if not result.settled:
+            sys.exit(HELD_OR_WAITING)

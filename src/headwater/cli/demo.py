@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from headwater.cli import debugging, deciding, reading, running
-from headwater.cli.common import HELD_OR_WAITING, json_option, print_json
+from headwater.cli.common import HELD_OR_WAITING, json_option
+from headwater.cli.output import print_json
 from headwater.cli.terminal import style
 
 
@@ -18,7 +19,6 @@ from headwater.cli.terminal import style
 def demo(context: click.Context, as_json: bool) -> None:
     """See a fault held, let through, diagnosed and repaired, on real flights, in a lake of its own."""
     from headwater.api import demo as story
-    from headwater.cli.upkeep_reports import releases_document
 
     context.obj = project = story.fresh_demo(Path(context.obj))
     commands = (
@@ -40,7 +40,7 @@ def demo(context: click.Context, as_json: bool) -> None:
                 _invoke(context, named[name], arguments)
         click.echo(story.tour(project))
     if as_json:
-        print_json({"project": project.settings.root, **releases_document(project.releases())})
+        print_json({"project": project.settings.root, "releases": project.releases()})
 
 
 def _invoke(parent: click.Context, command: click.Command, arguments: list[str]) -> None:

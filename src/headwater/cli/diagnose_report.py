@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from datetime import date
 from typing import TYPE_CHECKING
 
 from headwater.cli.common import target_name
 from headwater.cli.terminal import printable, style
 from headwater.project.days import describe_days
-from headwater.project.phrases import count
+from headwater.project.phrases import count, date_arguments
 
 if TYPE_CHECKING:
     from headwater.diagnose.causes import Cause
@@ -43,7 +42,7 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
         yield from (f"  {printable(str(cause))}" for cause in others)
     if diagnosis.too_little_history:
         yield f"\n{short}, which is too little history to be sure of an earlier or smaller cause."
-    dates = _date_options(best.since, best.until)
+    dates = date_arguments(best.since, best.until)
     yield "" if best.convincing else "\nThis may be ordinary variation. If you find it to be a fault:"
     if best.release is not None or not diagnosis.held:
         yield f"{'What it reached:':<21}headwater impact {shlex.quote(target_name(best.table, best.column))} {dates}"
@@ -84,7 +83,3 @@ def _cause_lines(cause: Cause) -> Iterator[str]:
     for at, (name, step) in enumerate(zip(names, cause.path, strict=True) if len(names) > 1 else ()):
         change = style(printable(step.change), dim=True) if at and step.change else ""
         yield f"  {'' if at else 'Path':<10}{'→ ' if at else '  '}{name:<{max(map(len, names))}}  {change}".rstrip()
-
-
-def _date_options(first: date, last: date) -> str:
-    return f"--date {first}" if last <= first else f"--from {first} --to {last}"

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from headwater.api.diffs import Diff
-from headwater.cli.results import table_lines
+from headwater.cli.output import table_lines
 from headwater.project.days import describe_days
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import dry_run_option, json_option, open_project, working
+from headwater.cli.output import print_json, table_lines
 from headwater.cli.terminal import printable
-from headwater.cli.upkeep import dry_run_option
 from headwater.project.days import describe_days
 from headwater.project.errors import HeadwaterError, UsageError
 from headwater.project.phrases import count
@@ -42,7 +42,6 @@ def forget(
 
     They go from SOURCE's kept files, from every table made of them, in every kept release, and from later deliveries.
     """
-    from headwater.state.codec import plain
 
     project, asked = open_project(), []
     with ExitStack() as progress:
@@ -63,7 +62,7 @@ def forget(
             source, where, reason=reason, dry_run=dry_run, accept_loss=accept_loss, confirm=confirm
         )
     if as_json:
-        print_json(plain(result))
+        print_json(result)
     else:
         for each in (*result.former, result):
             _echo([*(() if asked else _plan_lines(each.plan)), *_result_lines(each)])
@@ -73,8 +72,6 @@ def forget(
 @json_option
 def erasures(as_json: bool) -> None:
     """List past erasures, oldest first."""
-    from headwater.cli.results import table_lines
-    from headwater.state.codec import plain
 
     found = open_project().erasures()
     rows = [
@@ -91,7 +88,7 @@ def erasures(as_json: bool) -> None:
         for e in found
     ]
     if as_json:
-        print_json({"erasures": list(map(plain, found))})
+        print_json({"erasures": found})
     else:
         names = ("erasure", "at (UTC)", "source", "where", "records", "by", "reason", "state")
         _echo(table_lines(names, rows) if rows else ["Nobody has been forgotten."])

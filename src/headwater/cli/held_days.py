@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from headwater.cli.results import table_lines
+from headwater.cli.output import table_lines
 from headwater.cli.terminal import printable, style
 from headwater.holds.incidents import Incident
 from headwater.holds.review import days_to_review, review_id
 from headwater.project.days import describe_days
-from headwater.project.phrases import count
+from headwater.project.phrases import count, date_arguments
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, REASON, UNPARSED
 from headwater.state.findings import LEARNED, Finding
@@ -123,7 +123,4 @@ def _next_steps(incident: Incident) -> Iterator[str]:
 
 def _arguments(days: Sequence[Outcome]) -> str:
     """Return the pipeline and date options that name these days on the command line."""
-    first, last = days[0], days[-1]
-    return f"{first.pipeline} " + (
-        f"--from {first.day} --to {last.day}" if days[1:] else f"--date {first.day}"
-    )
+    return f"{days[0].pipeline} {date_arguments(days[0].day, days[-1].day)}"

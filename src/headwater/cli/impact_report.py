@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from headwater.cli.common import target_name
-from headwater.cli.results import table_lines
+from headwater.cli.output import table_lines
 from headwater.cli.terminal import printable, style
 from headwater.project.days import describe_days
 from headwater.project.phrases import count, some

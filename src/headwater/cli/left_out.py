@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headwater.cli.terminal import printable, style
 from headwater.project.days import describe_days
-from headwater.project.phrases import count, some
+from headwater.project.phrases import count, date_arguments, some
 
 if TYPE_CHECKING:
     from headwater.intake.backlog import LeftOut
@@ -34,9 +34,7 @@ def left_out_lines(pipeline: str, found: Sequence[LeftOut]) -> Iterator[str]:
         )
         yield style(f"  {printable(sentence)}", fg="yellow")
     if days_left := sorted({day for item in missing for day in item.days}):
-        first, last = days_left[0], days_left[-1]
-        dates = f"--date {first}" if first == last else f"--from {first} --to {last}"
-        yield f"  To take them: headwater run {pipeline} {dates}"
+        yield f"  To take them: headwater run {pipeline} {date_arguments(days_left[0], days_left[-1])}"
 
 
 def _reuse_sentence(reused: Sequence[LeftOut]) -> str:

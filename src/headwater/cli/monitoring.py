@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import jsonable, print_json, table_lines
 from headwater.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -35,9 +36,8 @@ def monitor(names: tuple[str, ...], last: int, as_json: bool) -> None:
 
 
 def _document(report: MonitorReport) -> dict[str, Any]:
-    from headwater.state.codec import plain
 
-    document: dict[str, Any] = plain(report)
+    document: dict[str, Any] = jsonable(report)
     for period in document["periods"]:
         period.update(period.pop("judgement"))
         del period["subject"], period["files"], period["content"]
@@ -45,7 +45,6 @@ def _document(report: MonitorReport) -> dict[str, Any]:
 
 
 def _lines(report: MonitorReport, last: int) -> list[str]:
-    from headwater.cli.results import table_lines
     from headwater.extensions.features.monitoring.wording import evidence, standing
 
     lines, periods = [report.name], report.periods[-last:]

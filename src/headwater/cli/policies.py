@@ -1,12 +1,12 @@
 """The command that tries out access policies."""
 
-from dataclasses import asdict
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import json_option, open_project
+from headwater.cli.output import show, table_lines
 
 
 @click.command()
@@ -22,15 +22,9 @@ from headwater.cli.common import json_option, open_project, print_json
 @json_option
 def access(tables: str, user: str, roles: tuple[str, ...], at: datetime | None, as_json: bool) -> None:
     """Show what access.yml lets someone see on the pages."""
-    from headwater.cli.results import table_lines
-
     project = open_project()
     moment = at and at.replace(tzinfo=ZoneInfo(project.settings.timezone))
     found = project.access(user, roles, tables=tables, at=moment)
-    if as_json:
-        print_json({"tables": [asdict(seen) for seen in found]})
-    elif found:
-        rows = [(s.table, s.access, ", ".join(s.masked), s.rows or "", ", ".join(s.policies)) for s in found]
-        click.echo("\n".join(table_lines(("table", "access", "masked", "rows", "policies"), rows)))
-    else:
-        click.echo("No published table matches.")
+    rows = [(s.table, s.access, ", ".join(s.masked), s.rows or "", ", ".join(s.policies)) for s in found]
+    lines = table_lines(("table", "access", "masked", "rows", "policies"), rows)
+    show({"tables": found}, lines if found else ["No published table matches."], as_json)

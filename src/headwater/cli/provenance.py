@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import as_of_option, json_option, open_project
+from headwater.cli.output import print_json, print_lines, table_lines
 from headwater.cli.terminal import printable, style
 from headwater.project.phrases import count
 
@@ -29,7 +30,7 @@ _FILES_SHOWN, _COLUMNS_SHOWN, _EXPRESSIONS_SHOWN = 10, 7, 8
     help="Picks the rows. With --forward, _file and _record work too.",
 )
 @click.option("--column", metavar="C", help="Only this cell of each row.")
-@click.option("--as-of", default="latest", metavar="RELEASE", help="A number, a tag or a time.")
+@as_of_option
 @click.option("--forward", is_flag=True, help="What these records fed, or where they were dropped.")
 @click.option(
     "--limit",
@@ -63,7 +64,7 @@ def why(
     elif as_json:
         print_json({**asdict(found), "exact": found.exact})
     else:
-        click.echo("\n".join(_lines(found)))
+        print_lines(_lines(found))
 
 
 def _lines(found: Why) -> Iterator[str]:
@@ -98,8 +99,6 @@ def _lines(found: Why) -> Iterator[str]:
 
 
 def _step_lines(step: ProvenanceStep, *, with_values: bool) -> Iterator[str]:
-    from headwater.cli.results import table_lines
-
     if step.superset:
         yield f"{style('A superset:', fg='yellow')} {printable(step.superset)}"
     yield from map(printable, step.expressions[:_EXPRESSIONS_SHOWN])

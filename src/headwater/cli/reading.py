@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import json_option, open_project
+from headwater.cli.output import print_json, print_table
 from headwater.cli.terminal import printable
 from headwater.project.phrases import count
 
@@ -48,8 +49,6 @@ def sql(
 
     One table can be read at another release, as in: from marts.revenue at (version => 12)
     """
-    from headwater.cli.results import print_table
-
     rows = open_project().query(sys.stdin.read() if query == "-" else query, as_of=as_of, held=held)
     if out is not None:
         saved = _save(rows, out, form, exact=exact)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import isclose
 from typing import TYPE_CHECKING
 
-from headwater.cli.results import table_lines
+from headwater.cli.output import table_lines
 from headwater.project.days import ALL_DAYS, describe_days
 from headwater.project.phrases import count, some
 

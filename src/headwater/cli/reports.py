@@ -15,7 +15,6 @@ from headwater.cli.terminal import printable, style
 from headwater.holds.review import days_to_review, review_id
 from headwater.project.days import describe_days, is_day
 from headwater.project.phrases import count
-from headwater.state import codec
 from headwater.state.findings import LEARNED, Finding
 from headwater.state.outcomes import Outcome, Status
 
@@ -43,7 +42,7 @@ def run_document(project: Project, result: RunResult) -> dict[str, Any]:
         "without_delivery": result.without_delivery,
         "learning": result.learning,
         "failed_hooks": result.failed_hooks,
-        "left_out": [codec.plain(item) for item in result.left_out],
+        "left_out": result.left_out,
     }
 
 
@@ -59,10 +58,10 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "also_held": pipeline.also_held,
             "also_waiting": pipeline.also_waiting,
             "without_delivery": pipeline.without_delivery,
-            "failing_sources": [codec.plain(breaker) for breaker in pipeline.failing_sources],
-            "late_sources": [codec.plain(late) for late in pipeline.late_sources],
-            "left_out": [codec.plain(item) for item in pipeline.left_out],
-            "unproved": [codec.plain(item) for item in pipeline.unproved],
+            "failing_sources": pipeline.failing_sources,
+            "late_sources": pipeline.late_sources,
+            "left_out": pipeline.left_out,
+            "unproved": pipeline.unproved,
             "older_code": pipeline.older_code,
             "days_on_older_code": len(set().union(*pipeline.older_code.values())),
         }
@@ -72,7 +71,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
         "release": status.release,
         "pipelines": pipelines,
         "abandoned": status.abandoned,
-        "stranded": codec.plain(status.stranded),
+        "stranded": status.stranded,
     }
 
 
@@ -82,7 +81,7 @@ def days_document(project: Project, days: Sequence[Outcome]) -> list[dict[str, A
         {
             "date": day.day,
             "status": day.status,
-            "cause": codec.plain(cause) if day.day in sampled and (cause := project.cause(day)) else None,
+            "cause": project.cause(day) if day.day in sampled else None,
             "findings": [
                 _finding_document(f, project.samples(day, f) if day.day in sampled else [])
                 for f in day.findings
@@ -168,9 +167,8 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         yield _days_line(Status.WAITING, sorted([*waiting, *pipeline.also_waiting]))
         yield from left_out_lines(pipeline.name, pipeline.left_out)
         for late in pipeline.late_sources:
-            last = f"its last day is {late.last_loaded}" if late.last_loaded else "it has never been loaded"
             yield style(
-                f"  {late.source} is late: {late.day} was due by {late.due_at:%Y-%m-%d %H:%M %Z}, and {last}",
+                f"  {late.source} is late: {late.day} was due by {late.due_at:%Y-%m-%d %H:%M %Z}, and {late.describe_last_load()}",
                 fg="yellow",
             )
         for breaker in pipeline.failing_sources:

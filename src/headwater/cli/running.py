@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import (
-    HELD_OR_WAITING,
-    chosen_days,
-    date_options,
-    json_option,
-    open_project,
-    print_json,
-    working,
-)
+from headwater.cli.common import HELD_OR_WAITING, DayRange, date_options, json_option, open_project, working
+from headwater.cli.output import print_json, print_lines, show
 
 if TYPE_CHECKING:
     from headwater.api import Project
@@ -32,41 +25,26 @@ if TYPE_CHECKING:
 @click.option("--refetch", is_flag=True, help="Ask the sources again, in place of using the kept deliveries.")
 @click.option("--dry-run", is_flag=True, help="Print what would be built, and why. Build nothing.")
 @json_option
-def run(
-    pipeline: str,
-    day: str | None,
-    first: str | None,
-    last: str | None,
-    force: bool,
-    refetch: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+def run(pipeline: str, days: DayRange, force: bool, refetch: bool, dry_run: bool, as_json: bool) -> None:
     """Build days, gate every stage, and publish those that pass."""
-    days, project = chosen_days(day, first, last), open_project()
+    project = open_project()
     if dry_run:
         with working(project):
             plan = project.plan(pipeline, *days, force=force, refetch=refetch)
         _show_plan(plan, as_json=as_json)
-    elif not report_run(
-        project, lambda: project.run(pipeline, *days, force=force, refetch=refetch), as_json=as_json
-    ):
-        sys.exit(HELD_OR_WAITING)
+    else:
+        report_run(
+            project, lambda: project.run(pipeline, *days, force=force, refetch=refetch), as_json=as_json
+        )
 
 
 def _show_plan(plan: Plan, *, as_json: bool) -> None:
     from headwater.cli.repair_report import plan_table
-    from headwater.state import codec
 
     lines = list(plan.by_reason())
-    if as_json:
-        print_json({"days": list(map(str, plan.days)), "plan": list(map(codec.plain, lines))})
-    elif not plan.days:
-        click.echo("Nothing would be built: every day still waits for a delivery.")
-    else:
-        click.echo(
-            "\n".join(plan_table(lines)) if lines else "Nothing would be built: no code or input has changed."
-        )
+    why = "no code or input has changed" if plan.days else "every day still waits for a delivery"
+    text = plan_table(lines) if lines else [f"Nothing would be built: {why}."]
+    show({"days": plan.days, "plan": lines}, text, as_json)
 
 
 @click.command()
@@ -92,12 +70,11 @@ def status(pipeline: str | None, day: str | None, as_json: bool) -> None:
 def retrain(model: str, day: str | None, as_json: bool) -> None:
     """Train a new version of a model now, which predicts the days after it."""
     project = open_project()
-    if not report_run(project, lambda: project.retrain(model, day), as_json=as_json):
-        sys.exit(HELD_OR_WAITING)
+    report_run(project, lambda: project.retrain(model, day), as_json=as_json)
 
 
-def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool) -> bool:
-    """Call `work` while showing progress, print its result, and return whether no day is held or waiting."""
+def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool) -> None:
+    """Call `work` while showing progress, and print its result. Exit if a day is held or waiting."""
     from headwater.cli.reports import run_document, run_lines
 
     start = time.monotonic()
@@ -106,6 +83,7 @@ def report_run(project: Project, work: Callable[[], RunResult], *, as_json: bool
     if as_json:
         print_json(run_document(project, result))
     else:
-        click.echo("\n".join(run_lines(project, result, time.monotonic() - start)))
+        print_lines(run_lines(project, result, time.monotonic() - start))
     result.raise_for_hooks()
-    return result.settled
+    if not result.settled:
+        sys.exit(HELD_OR_WAITING)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import print_json, print_lines
 from headwater.cli.terminal import printable, style
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def search(query: tuple[str, ...], limit: int, explain: bool, as_json: bool) -> 
     for typed, meant in found.corrections.items():
         click.echo(f"Nothing has '{typed}', so '{meant}' was tried too.", err=True)
     for result in found.results:
-        click.echo("\n".join(_lines(result, explain=explain)))
+        print_lines(_lines(result, explain=explain))
     if not found.results:
         click.echo("Nothing matches.", err=True)
     elif found.more:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import json_option, open_project
+from headwater.cli.output import print_json, print_lines, show, table_lines
 from headwater.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -51,15 +52,15 @@ def serve(port: int, host: str, log: float, as_json: bool) -> None:
     Callers need the token in HEADWATER_TOKEN.
     """
 
-    def ready(url: str) -> None:
-        if as_json:
-            print_json({"url": url})
-        else:
-            click.echo(f"Serving at {url}. Ctrl-C stops it.")
-
     from headwater.serve.server import run
 
-    run(open_project(), host, port, log, ready)
+    run(
+        open_project(),
+        host,
+        port,
+        log,
+        lambda url: show({"url": url}, [f"Serving at {url}. Ctrl-C stops it."], as_json),
+    )
 
 
 @click.command()
@@ -78,7 +79,6 @@ def serve(port: int, host: str, log: float, as_json: bool) -> None:
 def get(views: tuple[str, ...], pairs: tuple[str, ...], at: str | None, gated: bool, as_json: bool) -> None:
     """Show the online values of feature views, or of a training set after its transforms."""
     from headwater.access.samples import mask_row
-    from headwater.cli.results import table_lines
 
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("Write each key as --key COLUMN=VALUE.")
@@ -95,9 +95,9 @@ def get(views: tuple[str, ...], pairs: tuple[str, ...], at: str | None, gated: b
         lines = [
             (*pair, "provisional" if pair[0] in served.provisional[0] else "gated") for pair in row.items()
         ]
-        click.echo("\n".join(table_lines(["feature", "value", "state"], lines)))
+        print_lines(table_lines(["feature", "value", "state"], lines))
     else:
-        click.echo("\n".join(table_lines(["feature", "value"], list(row.items()))))
+        print_lines(table_lines(["feature", "value"], list(row.items())))
     if all(value is None for value in served.rows[0].values()):
         when = "then" if at else "now. For past data, give --at"
         click.echo(f"Nothing holds: the key is unknown, or it has no value within its TTL {when}.", err=True)
@@ -117,10 +117,7 @@ def skew(views: tuple[str, ...], since: str | None, tolerance: float, as_json: b
     """
     project = open_project()
     found = _screened(project, project.skew(views, since=since))
-    if as_json:
-        print_json(asdict(found))
-    else:
-        click.echo(printable("\n".join(_skew_lines(found))))
+    show(asdict(found), map(printable, _skew_lines(found)), as_json)
     click.get_current_context().exit(int(found.worst > tolerance))
 
 
@@ -138,8 +135,6 @@ def _screened(project: Project, found: Skew) -> Skew:
 
 
 def _skew_lines(found: Skew) -> list[str]:
-    from headwater.cli.results import table_lines
-
     differing = [each for each in found.features if each.differing]
     lines = [
         f"{found.lookups:,} logged lookups against release {found.release}: "

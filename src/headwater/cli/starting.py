@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from headwater.cli.common import json_option, print_json
+from headwater.cli.common import json_option
+from headwater.cli.output import show
 
 
 @click.command()
@@ -17,12 +18,10 @@ def init(folder: Path, example: bool, as_json: bool) -> None:
     from headwater.api.template import write_project
 
     write_project(folder, example=example)
-    if as_json:
-        print_json({"project": folder.resolve()})
-        return
     step = (
         "headwater run flights --date 2013-01-01"
         if example
         else "headwater new source PIPELINE.NAME --from FILE"
     )
-    click.echo(f"Wrote a project. Next:\n  cd {shlex.quote(str(folder))}\n  {step}")
+    lines = ["Wrote a project. Next:", f"  cd {shlex.quote(str(folder))}", f"  {step}"]
+    show({"project": folder.resolve()}, lines, as_json)

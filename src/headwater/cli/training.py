@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import as_of_option, json_option, open_project
+from headwater.cli.output import print_json, show, table_lines
 from headwater.project.phrases import count
 
 if TYPE_CHECKING:
@@ -19,35 +20,24 @@ _out = click.option("--out", required=True, metavar="FILE", help="Ending in .par
 @json_option
 def list_views(as_json: bool) -> None:
     """List the published feature views."""
-    from headwater.cli.results import table_lines
-
     views = open_project().feature_views()
-    if as_json:
-        print_json(
-            {
-                "views": [
-                    {"name": v.name, **v.spec.model_dump(exclude={"recipe"}), "features": v.features}
-                    for v in views
-                ]
-            }
+    listed = [
+        {"name": v.name, **v.spec.model_dump(exclude={"recipe"}), "features": v.features} for v in views
+    ]
+    rows = [
+        (
+            v.name,
+            ", ".join(v.entity),
+            v.spec.event_time,
+            v.spec.known_at or "",
+            v.spec.ttl or "",
+            ", ".join(v.features),
         )
-    elif views:
-        rows = [
-            (
-                v.name,
-                ", ".join(v.entity),
-                v.spec.event_time,
-                v.spec.known_at or "",
-                v.spec.ttl or "",
-                ", ".join(v.features),
-            )
-            for v in views
-        ]
-        click.echo(
-            "\n".join(table_lines(("view", "entity", "event time", "known at", "ttl", "features"), rows))
-        )
-    else:
-        click.echo("No feature view is published. Give a dbt model `meta: {features: ...}`, and run it.")
+        for v in views
+    ]
+    lines = table_lines(("view", "entity", "event time", "known at", "ttl", "features"), rows)
+    none = "No feature view is published. Give a dbt model `meta: {features: ...}`, and run it."
+    show({"views": listed}, lines if views else [none], as_json)
 
 
 @click.command()
@@ -58,7 +48,7 @@ def list_views(as_json: bool) -> None:
 @click.option("--query", metavar="SQL", help="Take the requests from the lake instead.")
 @click.option("--at", required=True, metavar="COLUMN", help="The requests' column of times.")
 @_out
-@click.option("--as-of", default="latest", metavar="RELEASE", help="A number, a tag or a time.")
+@as_of_option
 @click.option("--name", help="What to call the set. By default, a digest of all that went into it.")
 @click.option("--transforms", metavar="FILE", help="Fit these transforms to the set, and apply them.")
 @click.option("--fitted", metavar="SET", help="Apply another set's fitted transforms.")
@@ -106,22 +96,15 @@ def rebuild(name: str, requests: str | None, out: str, as_json: bool) -> None:
 @json_option
 def sets(as_json: bool) -> None:
     """List the training sets, newest first."""
-    from headwater.cli.results import table_lines
-    from headwater.state import codec
 
     found = open_project().training_sets()
-    if as_json:
-        print_json({"sets": [codec.plain(made) for made in found]})
-    elif found:
-        rows = [
-            (s.name, f"{s.made_at:%Y-%m-%d %H:%M}", s.release, s.rows, ", ".join(s.views), len(s.fitted))
-            for s in found
-        ]
-        click.echo(
-            "\n".join(table_lines(("name", "made (UTC)", "release", "rows", "views", "transforms"), rows))
-        )
-    else:
-        click.echo("There is no training set. `headwater features join` makes one.")
+    rows = [
+        (s.name, f"{s.made_at:%Y-%m-%d %H:%M}", s.release, s.rows, ", ".join(s.views), len(s.fitted))
+        for s in found
+    ]
+    lines = table_lines(("name", "made (UTC)", "release", "rows", "views", "transforms"), rows)
+    none = "There is no training set. `headwater features join` makes one."
+    show({"sets": found}, lines if found else [none], as_json)
 
 
 @click.command()

@@ -6,7 +6,8 @@ from types import FrameType
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json
+from headwater.cli.common import json_option, open_project
+from headwater.cli.output import print_json
 from headwater.cli.terminal import style
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

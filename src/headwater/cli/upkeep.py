@@ -1,12 +1,9 @@
 """The commands that list, tag and roll back releases, drop tables and maintain the lake."""
 
-from collections.abc import Iterable
-
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
-
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
+from headwater.cli.common import dry_run_option, json_option, open_project, working
+from headwater.cli.output import show, table_lines
 
 
 @click.command()
@@ -14,10 +11,10 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would b
 @json_option
 def releases(limit: int | None, as_json: bool) -> None:
     """List releases, newest first."""
-    from headwater.cli.upkeep_reports import release_lines, releases_document
+    from headwater.cli.upkeep_reports import release_lines
 
     found = open_project().releases(limit or (None if as_json else 20))
-    _show(releases_document(found) if as_json else None, release_lines(found))
+    show({"releases": found}, release_lines(found), as_json)
 
 
 @click.command()
@@ -30,8 +27,6 @@ def tag(name: str | None, release: str, remove: bool, as_json: bool) -> None:
 
     RELEASE is a number, a tag or a time, and the latest if left out. With no NAME, the tags are listed.
     """
-    from headwater.cli.results import table_lines
-
     project = open_project()
     if name is None and remove:
         raise click.UsageError("Name the tag to remove.")
@@ -42,7 +37,7 @@ def tag(name: str | None, release: str, remove: bool, as_json: bool) -> None:
         lines = [f"Release {project.untag(name)} is no longer tagged {name}."]
     else:
         lines = [f"Release {project.tag(name, release)} is tagged {name}, and kept for good."]
-    _show({"tags": project.tags()} if as_json else None, lines)
+    show({"tags": project.tags()}, lines, as_json)
 
 
 @click.command()
@@ -59,7 +54,7 @@ def rollback(release: str, reason: str, dry_run: bool, as_json: bool) -> None:
     from headwater.cli.upkeep_reports import rollback_document, rollback_lines
 
     result = open_project().rollback(release, reason=reason, dry_run=dry_run)
-    _show(rollback_document(result) if as_json else None, rollback_lines(result))
+    show(rollback_document(result), rollback_lines(result), as_json)
 
 
 @click.command()
@@ -70,7 +65,7 @@ def drop(tables: tuple[str, ...], as_json: bool) -> None:
     release = open_project().drop(*tables)
     names = [change.table for change in release.tables]
     lines = [f"Release {release.number} no longer has {', '.join(names)}."]
-    _show({"release": release.number, "dropped": names} if as_json else None, lines)
+    show({"release": release.number, "dropped": names}, lines, as_json)
 
 
 @click.command()
@@ -82,19 +77,11 @@ def drop(tables: tuple[str, ...], as_json: bool) -> None:
 def maintain(retention: str | None, dry_run: bool, as_json: bool) -> None:
     """Expire old releases, sweep unneeded files, and compact small ones."""
     from headwater.cli.upkeep_reports import maintenance_lines
-    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):
         result = project.maintain(retention=retention, dry_run=dry_run)
-    _show(plain(result) if as_json else None, maintenance_lines(result))
-
-
-def _show(document: object, lines: Iterable[str]) -> None:
-    if document:
-        print_json(document)
-    else:
-        click.echo("\n".join(lines))
+    show(result, maintenance_lines(result), as_json)
 
 
 COMMANDS = (releases, tag, rollback, drop, maintain)

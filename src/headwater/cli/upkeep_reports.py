@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.filesize import decimal as size
 
-from headwater.cli.results import table_lines
+from headwater.cli.output import table_lines
 from headwater.project.days import describe_days
 from headwater.project.phrases import count
-from headwater.state import codec
 from headwater.state.outcomes import Status
 from headwater.state.releases import Release
 
@@ -19,10 +18,6 @@ if TYPE_CHECKING:
     from headwater.maintenance.maintain import Maintenance
     from headwater.maintenance.rollback import Rollback
     from headwater.maintenance.usage import Usage
-
-
-def releases_document(releases: Sequence[Release]) -> dict[str, Any]:
-    return {"releases": [codec.plain(release) for release in releases]}
 
 
 def release_lines(releases: Sequence[Release]) -> list[str]:
@@ -47,7 +42,7 @@ def rollback_document(result: Rollback) -> dict[str, Any]:
     return {
         "release": (result.release and result.release.number) or None,
         "restores": result.restores,
-        "tables": [codec.plain(change) for change in (result.release.tables if result.release else ())],
+        "tables": result.release.tables if result.release else (),
         "days": [{"pipeline": day.pipeline, "date": day.day, "status": day.status} for day in result.days],
     }
 

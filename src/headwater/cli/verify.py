@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project, print_json, working
+from headwater.cli.common import json_option, open_project, working
+from headwater.cli.output import jsonable, show
 from headwater.project.days import describe_days
 from headwater.project.phrases import count
 
@@ -26,15 +27,11 @@ def verify(mend: bool, as_json: bool) -> None:
 
     It reads every file of every kept release and held day. The exit status is 1 if any is left lost or damaged.
     """
-    from headwater.state.codec import plain
 
     project = open_project()
     with working(project):
         result = project.verify(mend=mend)
-    if as_json:
-        print_json({"whole": result.is_whole, **plain(result)})
-    else:
-        click.echo("\n".join(_lines(result, mend)))
+    show({"whole": result.is_whole, **jsonable(result)}, _lines(result, mend), as_json)
     if not result.is_whole:
         sys.exit(1)
 

@@ -21,6 +21,9 @@ class Late:
     due_at: datetime
     last_loaded: date | None
 
+    def describe_last_load(self) -> str:
+        return f"its last day is {self.last_loaded}" if self.last_loaded else "it has never been loaded"
+
 
 def lateness(
     draft: Draft, source: Source, settings: Settings, now: datetime, held: Collection[date]

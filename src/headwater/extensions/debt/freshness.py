@@ -15,10 +15,11 @@ from headwater.project.phrases import count
 def freshness_debt(graph: Graph, draft: Draft, status: PipelineStatus) -> Iterator[DebtItem]:
     pipeline = status.name
     for late in status.late_sources:
-        last = f"its last day is {late.last_loaded}" if late.last_loaded else "it has never been loaded"
         owed = [shift(late.last_loaded, 1) if late.last_loaded else late.day, late.day]
         action = f"Get its files, then {run_command(pipeline, owed)}"
-        yield item(late.source, "late", f"Is late: {late.day} is overdue, and {last}", action)
+        yield item(
+            late.source, "late", f"Is late: {late.day} is overdue, and {late.describe_last_load()}", action
+        )
     # The error is left to `status`, since a server's answer may quote data.
     for breaker in status.failing_sources:
         message = f"Could not be fetched {count(breaker.failures, 'time')} in a row"

@@ -6,7 +6,7 @@ from datetime import date
 from enum import StrEnum
 
 from headwater.project.days import describe_days
-from headwater.project.phrases import count, some
+from headwater.project.phrases import count, date_arguments, some
 
 
 class DebtKind(StrEnum):
@@ -63,7 +63,4 @@ def some_days(days: Collection[date]) -> str:
 
 
 def run_command(pipeline: str, days: Collection[date]) -> str:
-    first, last = min(days), max(days)
-    return (
-        f"`headwater run {pipeline} {f'--date {first}' if first == last else f'--from {first} --to {last}'}`"
-    )
+    return f"`headwater run {pipeline} {date_arguments(min(days), max(days))}`"

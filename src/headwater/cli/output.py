@@ -1,19 +1,36 @@
-"""Formats values as a table for the terminal, or for JSON."""
+"""Prints a command's result: as lines of text, as a table, or as JSON."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
 import click
-from rich.cells import cell_len
 
-from headwater.cli.terminal import printable
+from headwater.cli.terminal import CONTROLS, printable
 
 TABLE_ROWS = 1000
 _CELL_WIDTH = 100
+
+
+def show(document: object, lines: Iterable[str], as_json: bool) -> None:
+    """Print a result in the form that was asked for: `document` as JSON, or else `lines`."""
+    if as_json:
+        print_json(document)
+    else:
+        print_lines(lines)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    click.echo("\n".join(lines))
+
+
+def print_json(document: object) -> None:
+    text = json.dumps(jsonable(document), indent=2, ensure_ascii=False)
+    click.echo(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def print_table(cursor: Any) -> None:
@@ -33,6 +50,10 @@ def table_lines(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str
 
 def jsonable(value: Any) -> Any:
     """Return a value with all that JSON cannot hold, such as dates, bytes and NaN, turned into text."""
+    if is_dataclass(value):
+        from headwater.state import codec
+
+        value = codec.plain(value)
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -48,24 +69,19 @@ def jsonable(value: Any) -> Any:
 
 def _column(name: str, values: Sequence[Any]) -> list[str]:
     """Return a column's heading, rule and cells, padded to one width. Numbers are aligned to the right."""
-    kinds = set(map(type, values))
-    if kinds <= {int, float, type(None)}:
-        cells = [_cell(name), *["NULL" if value is None else str(value) for value in values]]
-    else:
-        cells = list(map(_cell, (name, *values)))
-    numeric = any(issubclass(kind, int | float | Decimal) and kind is not bool for kind in kinds)
-    pad = str.rjust if numeric else str.ljust
-    if "".join(cells).isascii():
-        width = max(map(len, cells))
-        padded = [pad(cell, width) for cell in cells]
-    else:
-        width = max(map(cell_len, cells))
-        padded = [pad(cell, width + len(cell) - cell_len(cell)) for cell in cells]
+    from rich.cells import cell_len
+
+    cells = list(map(_cell, (name, *values)))
+    numeric = any(
+        isinstance(value, int | float | Decimal) and not isinstance(value, bool) for value in values
+    )
+    pad, width = str.rjust if numeric else str.ljust, max(map(cell_len, cells))
+    padded = [pad(cell, width + len(cell) - cell_len(cell)) for cell in cells]
     return [padded[0], "-" * width, *padded[1:]]
 
 
 def _cell(value: Any) -> str:
-    text = value if type(value) is str else _text(value)
+    text = _text(value)
     if not text.isprintable():
         text = printable(text).replace("\n", "\\n")
     return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 3]}..."
