@@ -18,7 +18,7 @@ from headwater.cli.running import report_run
 @click.option(
     "--reviewed",
     metavar="ID",
-    help="Approve only if the findings are those shown with this id. DayRange held by different faults need it.",
+    help="Approve only if the findings are those shown with this id. Days held by different faults need it.",
 )
 @json_option
 def approve(
