@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 NAMES = (
     "pipeline",
     "interfaces",
+    "large_day",
     "gate",
     "ingest",
     "feeds",
