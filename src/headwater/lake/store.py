@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
-from operator import itemgetter
 from pathlib import Path
 from uuid import uuid4
 
@@ -76,7 +75,7 @@ class Lake:
         schema, folder = self.schema(key), f"{self.table_folder(table)}/data/{uuid4().hex[:16]}"
         present = {name.lower() for name in columns_of(connection, query)}
         columns = ", ".join(_stored(field, field.name.lower() in present) for field in schema.fields)
-        options = f"format parquet, return_stats, field_ids {schema.field_ids()}"
+        options = f"format parquet, return_files, field_ids {schema.field_ids()}"
         name = ""
         if len(days) > 1:
             options += f", partition_by {DAY}, write_partition_columns"
@@ -90,17 +89,16 @@ class Lake:
             local = workspace / "rows"
             (local / name).parent.mkdir(parents=True, exist_ok=True)
             copy = f"copy (select {columns} from ({query})) to {literal(local / name)} ({options})"
-            for path, rows, size, _, _, partition, *_ in sorted(
-                connection.execute(copy).fetchall(), key=itemgetter(0)
-            ):
-                if rows:
-                    day = date.fromisoformat(partition[DAY]) if partition else days[0]
+            ((total, paths),) = connection.execute(copy).fetchall()
+            for path in map(Path, sorted(paths)):
+                if rows := total if len(paths) == 1 else _rows_in(path):
+                    day = date.fromisoformat(path.parent.name.partition("=")[2]) if len(days) > 1 else days[0]
                     file = DataFile(
-                        f"{folder}/{Path(path).relative_to(local)}", rows, size, crc32_of(Path(path))
+                        f"{folder}/{path.relative_to(local)}", rows, path.stat().st_size, crc32_of(path)
                     )
                     written[day] = (*written.get(day, ()), file)
                 else:
-                    Path(path).unlink()
+                    path.unlink()
             if written:
                 self.put(local, folder)
         return written
@@ -128,6 +126,13 @@ class Lake:
         if len(files) <= _FILES_CHECKED and sum(file.size for file in files) <= _BYTES_CHECKED:
             self.storage.check_cheaply(files)
         return f"[{', '.join(literal(self.storage.for_duckdb(file)) for file in files)}]"
+
+
+def _rows_in(path: Path) -> int:
+    """Return a file's number of rows. Asking COPY for it brings each column's statistics, at half its time again."""
+    from pyarrow import parquet
+
+    return int(parquet.read_metadata(path).num_rows)
 
 
 def _stored(field: Field, present: bool) -> str:
