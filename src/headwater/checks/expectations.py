@@ -19,13 +19,19 @@ from headwater.checks.conditions import RowCondition, columns_in
 from headwater.checks.parameters import fill
 from headwater.checks.source_suites import SourceFitter
 from headwater.checks.stand_ins import StandIn
-from headwater.checks.suites import Rule, SuiteSource, custom_modules, own_columns_in
+from headwater.checks.suites import (
+    COLUMN_ARGUMENTS,
+    Rule,
+    SuiteSource,
+    columns_of,
+    custom_modules,
+    identity_of,
+    own_columns_in,
+)
 from headwater.checks.type_names import type_test
-from headwater.project.code import digest
 from headwater.project.errors import ProjectError
 from headwater.state.findings import Check, Severity
 
-COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _ON_COLUMN_COUNT = ("expect_table_column_count_to_be_between", "expect_table_column_count_to_equal")
 ON_COLUMN_NAMES = (
     *_ON_COLUMN_COUNT,
@@ -121,12 +127,6 @@ def build_expectation(table: str, rule: Rule) -> Expectation:
     return expectation
 
 
-def columns_of(arguments: dict[str, Any]) -> tuple[str, ...]:
-    """Return the columns that an expectation's arguments name."""
-    named = (arguments[key] for key in COLUMN_ARGUMENTS if arguments.get(key))
-    return tuple(column for value in named for column in ([value] if isinstance(value, str) else value))
-
-
 def _build(table: str, rule: Rule) -> Expectation:
     kind, arguments = rule.config["type"], fill(rule.config.get("kwargs", {}), rule.parameters)
     fields = argument_names(kind)
@@ -153,8 +153,7 @@ def _build(table: str, rule: Rule) -> Expectation:
             for_gx = fitter.values(kind, columns, for_gx)
     gx = from_configuration({**rule.config, "kwargs": for_gx})
     severity = Severity.ERROR if gx.severity.value == "critical" else Severity.WARNING
-    identity = digest(json.dumps([kind, arguments], sort_keys=True, default=str))
-    check = Check(table, ", ".join(labels) or None, rule.name or kind, severity, identity)
+    check = Check(table, ", ".join(labels) or None, rule.name or kind, severity, identity_of(kind, arguments))
     shown = ", ".join(
         f"{k}={_shorten(json.dumps(v, default=str))}" for k, v in arguments.items() if k not in _NOT_THE_RULE
     )

@@ -13,11 +13,11 @@ from typing import Any
 
 from headwater.checks import conditions
 from headwater.checks.conditions import PandasExpression, find_column
-from headwater.checks.expectations import COLUMN_ARGUMENTS, ON_COLUMN_NAMES, Expectation
+from headwater.checks.expectations import ON_COLUMN_NAMES, Expectation
 from headwater.checks.impossible_values import refuse_impossible_values
 from headwater.checks.kinds import ACROSS_COLUMNS, ON_ORDER
 from headwater.checks.regexes import for_duckdb
-from headwater.checks.suites import OWN_COLUMNS
+from headwater.checks.suites import COLUMN_ARGUMENTS, OWN_COLUMNS
 from headwater.checks.values import WHOLE, Family, Mismatch, family_of, typed
 from headwater.lake.schemas import parse_type
 from headwater.project.errors import StepError

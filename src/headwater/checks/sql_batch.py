@@ -15,6 +15,7 @@ from headwater._compat.great_expectations.metrics import (
 )
 from headwater._compat.great_expectations.sql_engine import SqlAlchemyExecutionEngine
 from headwater.checks.frames import POSITION
+from headwater.checks.repeats import may_repeat
 from headwater.lake import duck
 from headwater.lake.schemas import parse_type
 from headwater.project.tables import DAY
@@ -59,11 +60,8 @@ class SqlBatch:
         keys: list[Any] = [
             sa.column(name) for name in dict.fromkeys((*form.repeated, *[DAY] * (len(days) > 1)))
         ]
-        # Sorting the keys' hashes shows that none repeats in a quarter of the time that grouping takes.
         hashed = sa.select(sa.func.hash(*keys).label("key")).select_from(form.rows).where(form.where)
-        hashes = self.engine.execute_raw(hashed).fetchnumpy()["key"]
-        hashes.sort()
-        if not (hashes[1:] == hashes[:-1]).any():
+        if not may_repeat(self.engine.execute_raw(hashed).fetchnumpy()["key"]):
             return dict.fromkeys(days, 0)
         size = sa.func.count().label("size")
         repeats = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from headwater.checks.suite_files import SuiteFile, read_suite
-from headwater.project.code import python_code
+from headwater.project.code import digest, python_code
 from headwater.project.contracts import Contract, lacks
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.row_ids import ROW_ID
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FOLDER = "expectations"
 OWN_COLUMNS = (DAY, ROW_ID)
+COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _GX_FOLDERS = ("gx", "great_expectations")  # where GX keeps a project of its own
 
 
@@ -63,6 +64,17 @@ class Suite:
 def custom_modules(root: Path) -> list[Path]:
     """Return the Python files that may define custom expectations."""
     return sorted((root / FOLDER).rglob("*.py"))
+
+
+def columns_of(arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the columns that an expectation's arguments name."""
+    named = (arguments[key] for key in COLUMN_ARGUMENTS if arguments.get(key))
+    return tuple(column for value in named for column in ([value] if isinstance(value, str) else value))
+
+
+def identity_of(kind: str, arguments: Mapping[str, Any]) -> str:
+    """Return the digest that tells an expectation's check from others on the same columns."""
+    return digest(json.dumps([kind, arguments], sort_keys=True, default=str))
 
 
 def own_columns_in(arguments: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,74 +1,17 @@
-"""Runs all the learned checks on a day, as GX expectations, and turns their signs into findings."""
+"""Runs all the learned checks on a day, and turns their signs into findings."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cache
-from typing import Any, ClassVar
 
 import numpy as np
-from great_expectations.expectations.expectation import BatchExpectation
 
-from headwater._compat.great_expectations.expectations import validate
-from headwater.checks.learned import drift
 from headwater.checks.learned.baseline import CheckContext, Rulings
-from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.signs import (
-    categories,
-    defaults,
-    nulls,
-    rows,
-    scale,
-    segments,
-    text,
-    times,
-    volume,
-)
+from headwater.checks.learned.history import ProfileHistory, Sign
+from headwater.checks.learned.signs.registry import signs_of
 from headwater.project.learning import CHECKS
 from headwater.state.findings import LEARNED, Check, Finding, Severity
 from headwater.state.profiles import Profile
-
-HISTORY = "table.history"
-_ON_ROWS = {"volume": volume.volume, "repeat": rows.repeat, "swap": rows.swap, "segment": segments.segment}
-_ON_COLUMNS: dict[str, Callable[[ProfileHistory, Series, float], Iterator[Sign]]] = {
-    "nulls": nulls.nulls,
-    "default": defaults.default,
-    "scale": scale.scale,
-    "shift": times.shift,
-    "garbled": text.garbled,
-    "format": text.format_,
-    "categories": categories.categories,
-    "drift": drift.drift,
-}
-
-
-class ExpectDayToMatchItsHistory(BatchExpectation):
-    """Expect a day to show no sign of one kind of fault. Its metric is read from stored profiles, not from rows."""
-
-    check: str
-
-    metric_dependencies: ClassVar[tuple[str, ...]] = (HISTORY,)
-    success_keys: ClassVar[tuple[str, ...]] = ("check",)
-
-    def _validate(
-        self, metrics: dict[str, Any], runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> dict[str, Any]:
-        history: ProfileHistory = metrics[HISTORY]
-        if self.check in _ON_ROWS:
-            signs = list(_ON_ROWS[self.check](history))
-        else:
-            tuned = (
-                (one, history.tolerance(self.check, one.name))
-                for one in history.to_check
-                if history.today.rows
-            )
-            signs = [sign for series, t in tuned if t for sign in _ON_COLUMNS[self.check](history, series, t)]
-        return {"success": not signs, "result": {"details": signs}}
-
-
-@cache
-def _expectation(check: str) -> ExpectDayToMatchItsHistory:
-    return ExpectDayToMatchItsHistory(check=check)
 
 
 def checks_of(table: str, names: Collection[str] = CHECKS) -> list[Check]:
@@ -103,12 +46,7 @@ def judge_day(
         return column in held[key]
 
     history = ProfileHistory(today, earlier, context, would_hold, passed_through)
-    signs = [
-        (name, sign)
-        for name in CHECKS
-        if name in names
-        for sign in validate(_expectation(name), {HISTORY: history})[1]["details"]
-    ]
+    signs = [(name, sign) for name in CHECKS if name in names for sign in _failures(history, name)]
     found: list[Finding] = []
     explained: set[str | None] = set()
     for name, sign in sorted(signs, key=lambda pair: not pair[1].holds):
@@ -124,3 +62,12 @@ def judge_day(
         )
         found.append(Finding(check, sign.message, today.day, size=sign.size))
     return found
+
+
+def _failures(history: ProfileHistory, check: str) -> list[Sign]:
+    """Return a check's signs. One that has none passes without GX, which takes a second to import."""
+    if not any(signs_of(history, check)):
+        return []
+    from headwater.checks.learned.expectation import failures
+
+    return failures(history, check)

@@ -1,7 +1,7 @@
 """The checker of what tables learn from their history. It chooses each day's baseline and checks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -20,7 +20,6 @@ from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import parents_of
 from headwater.project.code import digest
-from headwater.project.collector import loading
 from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
 from headwater.project.learning import CHECKS, Tuning
@@ -163,6 +162,8 @@ class LearnedChecker(Checker[StagedStep]):
         build: BuildHistory | None,
     ) -> tuple[Finding, ...]:
         """Run the checks that suit the kind of table, and soften those that its inputs already answer for."""
+        from headwater.checks.learned.checks import judge_day
+
         *earlier, today = self._profiles.get([p.profile for p in (*baseline, partition)])
         names, passed_through, warn_only = set(CHECKS), set[str](), set[str]()
         read = [
@@ -183,7 +184,7 @@ class LearnedChecker(Checker[StagedStep]):
             passed_through = {name for name, column in today.columns.items() if column in read}
             today = replace(today, duplicates=0, sketch=b"")
             warn_only = set(_MOVE_WITH_THE_INPUTS if 2 * today.rows < today.rows_read else ())
-        found = _load_judge_day()(table.name, today, earlier, context, names, passed_through)
+        found = judge_day(table.name, today, earlier, context, names, passed_through)
         return tuple(
             replace(f, check=replace(f.check, severity=Severity.WARNING)) if f.check.name in warn_only else f
             for f in found
@@ -202,14 +203,14 @@ class LearnedChecker(Checker[StagedStep]):
     def _without_history(self, table: Table, partition: Partition) -> tuple[Finding, ...]:
         """Check a day that has too short a baseline.
 
-        Only a source's numeric codes can show a fault without one. Most tables have none, and need not load the
-        checks.
+        Only a source's numeric codes can show a fault without one.
         """
-        (today,) = self._profiles.get([partition.profile])
-        has_codes = any(next(iter(column.patterns), "").isdigit() for column in today.columns.values())
-        if table.stage is not Stage.INGEST or not has_codes:
+        from headwater.checks.learned.checks import judge_day
+
+        if table.stage is not Stage.INGEST:
             return ()
-        return tuple(_load_judge_day()(table.name, today, [], CheckContext(table.learned), ["format"]))
+        (today,) = self._profiles.get([partition.profile])
+        return tuple(judge_day(table.name, today, [], CheckContext(table.learned), ["format"]))
 
     def _baseline(self, draft: Draft, table: Table, day: date, failing: Collection[date]) -> list[Partition]:
         """Return the profiled partitions that a day is compared with, oldest first."""
@@ -282,14 +283,6 @@ def _rulings(table: Table, approvals: Collection[Approval]) -> Rulings:
                 column or None for column in columns
             )
     return Rulings(*({day: sorted(c, key=str) for day, c in by_kind[kind].items()} for kind in (False, True)))
-
-
-def _load_judge_day() -> Callable[..., list[Finding]]:
-    """Import the checks, which load Great Expectations, only once a day needs them."""
-    with loading():
-        from headwater.checks.learned.checks import judge_day
-
-    return judge_day
 
 
 def short_histories(graph: Graph, reports: Iterable[Report]) -> dict[str, int]:
