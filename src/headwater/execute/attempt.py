@@ -48,14 +48,15 @@ class Attempt:
 
         `wait_for` returns once the workers have put a table, or with None all their work, in the build cache.
         """
-        for name, steps in plan.steps.items():
-            wait_for(name)
-            self.add_table(name, steps)
-        wait_for(None)
-        if with_tests:
-            self._check(FinishedDraft(self.draft, self._scope.members))
-            for name in self._graph.tables:
-                self.check_finished(name)
+        with self._context.lake.database.buffer.batching():
+            for name, steps in plan.steps.items():
+                wait_for(name)
+                self.add_table(name, steps)
+            wait_for(None)
+            if with_tests:
+                self._check(FinishedDraft(self.draft, self._scope.members))
+                for name in self._graph.tables:
+                    self.check_finished(name)
         self.blame.conclude(self._run.pipeline)
 
     def add_table(self, name: str, planned: Sequence[Step] | None = None) -> None:

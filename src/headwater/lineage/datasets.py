@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 
 from openlineage.client import facet_v2 as facets
 from openlineage.client.event_v2 import InputDataset, OutputDataset
@@ -9,6 +10,7 @@ from openlineage.client.generated import base_subset_dataset as subset
 from openlineage.client.generated.base import DatasetFacet, InputDatasetFacet, OutputDatasetFacet
 
 from headwater.lake.drafts import Draft
+from headwater.lake.schemas import Schema
 from headwater.lineage.columns import DELIVERY, ColumnLineage
 from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.origins import Origin, link_name
@@ -19,6 +21,8 @@ from headwater.project.tables import DAY
 from headwater.state.deliveries import Delivery
 from headwater.state.findings import Check, Finding, Severity
 from headwater.state.partitions import Partition
+
+_SHARED_FACETS = 512
 
 
 class Datasets:
@@ -38,7 +42,7 @@ class Datasets:
         dataset = InputDataset(
             origin.namespace,
             origin.names[0],
-            facets={"version": _version([delivery.sha256 for delivery in deliveries])},
+            facets={"version": _version(*[delivery.sha256 for delivery in deliveries])},
             inputFacets={
                 "subset": subset.InputSubsetInputDatasetFacet(locations, producer=PRODUCER),
                 "inputStatistics": statistics(size=size, fileCount=len(deliveries), producer=PRODUCER),
@@ -48,7 +52,7 @@ class Datasets:
 
     def input(self, table: str, partitions: Sequence[Partition]) -> InputDataset:
         extra: dict[str, InputDatasetFacet] = {}
-        if days := _day_subset([partition.day for partition in partitions]):
+        if days := _day_subset(*[partition.day for partition in partitions]):
             extra["subset"] = subset.InputSubsetInputDatasetFacet(days, producer=PRODUCER)
         return InputDataset(self.namespace, table, facets=self._facets(table, partitions), inputFacets=extra)
 
@@ -56,7 +60,7 @@ class Datasets:
         self, table: str, partitions: Sequence[Partition], release: int | None = None
     ) -> OutputDataset:
         extra: dict[str, OutputDatasetFacet] = {}
-        if days := _day_subset([partition.day for partition in partitions]):
+        if days := _day_subset(*[partition.day for partition in partitions]):
             extra["subset"] = subset.OutputSubsetOutputDatasetFacet(days, producer=PRODUCER)
         if files := {file for partition in partitions for file in partition.files}:
             statistics = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
@@ -64,7 +68,7 @@ class Datasets:
             extra["outputStatistics"] = statistics(rows, size, len(files), producer=PRODUCER)
         described = self._facets(table, partitions)
         if release is not None:
-            described["version"] = _version([str(release)])
+            described["version"] = _version(str(release))
             versions = {str(partition.day): partition.version for partition in partitions}
             full_refresh = table in self._draft.full_refresh
             extra["headwater_release"] = Released(versions, release, full_refresh, producer=PRODUCER)
@@ -142,25 +146,38 @@ class Datasets:
         described: dict[str, DatasetFacet] = {}
         head = self._draft.heads.get(table)
         if key := (partitions[-1].schema if partitions else head and head.schema):
-            column = facets.schema_dataset.SchemaDatasetFacetFields
-            fields = [column(field.name, field.type) for field in self._draft.lake.schema(key).fields]
-            described["schema"] = facets.schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
+            described["schema"] = _schema(self._draft.lake.schema(key))
         if partitions:
-            described["version"] = _version([partition.version for partition in partitions])
+            described["version"] = _version(*[partition.version for partition in partitions])
         if any(partition.files for partition in partitions):
             lake = self._draft.lake
-            stored = Origin.at(f"{lake.storage.url}/{lake.table_folder(table)}")
-            folder = facets.symlinks_dataset.Identifier(stored.namespace, stored.names[0], "LOCATION")
-            described["symlinks"] = facets.symlinks_dataset.SymlinksDatasetFacet([folder], producer=PRODUCER)
+            described["symlinks"] = _location(f"{lake.storage.url}/{lake.table_folder(table)}")
         return described
 
 
-def _version(versions: Sequence[str]) -> DatasetFacet:
+# Each of these facets comes up in several events of a table, which share it.
+@lru_cache(_SHARED_FACETS)
+def _schema(schema: Schema) -> DatasetFacet:
+    column = facets.schema_dataset.SchemaDatasetFacetFields
+    fields = [column(field.name, field.type) for field in schema.fields]
+    return facets.schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
+
+
+@lru_cache(_SHARED_FACETS)
+def _location(address: str) -> DatasetFacet:
+    stored = Origin.at(address)
+    folder = facets.symlinks_dataset.Identifier(stored.namespace, stored.names[0], "LOCATION")
+    return facets.symlinks_dataset.SymlinksDatasetFacet([folder], producer=PRODUCER)
+
+
+@lru_cache(_SHARED_FACETS)
+def _version(*versions: str) -> DatasetFacet:
     version = versions[0] if len(versions) == 1 else digest(*versions)
     return facets.dataset_version_dataset.DatasetVersionDatasetFacet(version, producer=PRODUCER)
 
 
-def _day_subset(days: Sequence[date]) -> subset.PartitionSubsetCondition | None:
+@lru_cache(_SHARED_FACETS)
+def _day_subset(*days: date) -> subset.PartitionSubsetCondition | None:
     listed = [subset.Partition({DAY: str(day)}) for day in days if day != ALL_DAYS]
     return subset.PartitionSubsetCondition(listed) if listed else None
 
@@ -168,4 +185,5 @@ def _day_subset(days: Sequence[date]) -> subset.PartitionSubsetCondition | None:
 def _failure(finding: Finding) -> Mapping[str, object]:
     # Row ids go as text, because they are larger than JSON readers' integers.
     row_ids = [str(row_id) for row_id in finding.row_ids]
-    return {"day": finding.day and str(finding.day), "rows": finding.rows, "rowIds": row_ids}
+    fields = {"day": finding.day and str(finding.day), "rows": finding.rows, "rowIds": row_ids}
+    return {name: value for name, value in fields.items() if value is not None}

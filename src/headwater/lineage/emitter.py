@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from enum import Enum
+from functools import cache, cached_property
+from typing import Any
 
+import attr
 import sqlalchemy as sa
 import yaml
 from openlineage.client import OpenLineageClient
@@ -14,11 +17,10 @@ from openlineage.client import facet_v2 as facets
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, RunEvent, RunState
 from openlineage.client.event_v2 import Run as EventRun
 from openlineage.client.generated.base import JobFacet, RunFacet
-from openlineage.client.serde import Serde
 from openlineage.client.uuid import generate_new_uuid
 
 from headwater.lineage.derivations import DatasetNaming
-from headwater.lineage.events import receive
+from headwater.lineage.events import Received, receive
 from headwater.lineage.own_facets import PRODUCER
 from headwater.lineage.store import store
 from headwater.project.errors import StepError
@@ -43,7 +45,7 @@ class JobRun:
 
 
 class Emitter:
-    """Emits the events of one run and its steps: stores each, and then sends it."""
+    """Emits the events of one run and its steps: stores each through the database's buffer, and sends it."""
 
     def __init__(self, settings: Settings, database: Database, run: Run, parent: Parent | None) -> None:
         self._settings, self._database, self._run, self._parent = settings, database, run, parent
@@ -74,7 +76,7 @@ class Emitter:
             self._event(RunState.START, replace(step, outputs=())),
             self._event(RunState.COMPLETE, step),
         ]
-        self._store(connection, events)
+        self._store(connection, [*map(_received, events)])
         return events
 
     def close(self) -> None:
@@ -86,25 +88,18 @@ class Emitter:
 
     def _emit(self, state: RunState, step: JobRun) -> None:
         event = self._event(state, step)
-        with self._database.transaction() as connection:
-            self._store(connection, [event])
+        self._database.buffer.add(self._store, [_received(event)])
         self.send([event])
 
     def _event(self, state: RunState, step: JobRun) -> RunEvent:
         namespace = self._settings.name
         run_facets: dict[str, RunFacet] = {}
-        own = Parent(namespace, self._whole_run.job, self._run.id, "")
-        if parent := (self._parent if step is self._whole_run else own):
-            spec, top = facets.parent_run, self._parent or own
-            root = spec.Root(spec.RootRun(top.run_id), spec.RootJob(top.namespace, top.job))
-            run_facets["parent"] = spec.ParentRunFacet(
-                spec.Run(parent.run_id), spec.Job(parent.namespace, parent.job), root=root, producer=PRODUCER
-            )
+        if parent := (self._parent_of_run if step is self._whole_run else self._parent_of_steps):
+            run_facets["parent"] = parent
         if step.failure:
             message = facets.error_message_run.ErrorMessageRunFacet
             run_facets["errorMessage"] = message(step.failure, "python", producer=PRODUCER)
-        kind = facets.job_type_job.JobTypeJobFacet("BATCH", step.tool.upper(), producer=PRODUCER)
-        job_facets: dict[str, JobFacet] = {"jobType": kind}
+        job_facets: dict[str, JobFacet] = {"jobType": _job_type(step.tool)}
         if step.sql:
             job_facets["sql"] = facets.sql_job.SQLJobFacet(step.sql, dialect="duckdb", producer=PRODUCER)
         return RunEvent(
@@ -117,12 +112,17 @@ class Emitter:
             outputs=list(step.outputs),
         )
 
-    def _store(self, connection: sa.Connection, events: Sequence[RunEvent]) -> None:
-        store(
-            connection,
-            DatasetNaming.of_project(self._settings.name),
-            (receive(Serde.to_dict(e)) for e in events),
-        )
+    @cached_property
+    def _parent_of_run(self) -> RunFacet | None:
+        return _parent_facet(self._parent, self._parent) if self._parent else None
+
+    @cached_property
+    def _parent_of_steps(self) -> RunFacet:
+        own = Parent(self._settings.name, self._whole_run.job, self._run.id, "")
+        return _parent_facet(own, self._parent or own)
+
+    def _store(self, connection: sa.Connection, events: Sequence[Received]) -> None:
+        store(connection, DatasetNaming.of_project(self._settings.name), events)
 
     def send(self, events: Sequence[RunEvent]) -> None:
         """Send events to the configured transport, if any. After one failure, no more are sent."""
@@ -144,3 +144,32 @@ class Emitter:
             return OpenLineageClient(config=yaml.safe_load(config.read_bytes()))
         configured = has_environment("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
         return OpenLineageClient() if configured else None
+
+
+def _parent_facet(parent: Parent, top: Parent) -> RunFacet:
+    spec = facets.parent_run
+    root = spec.Root(spec.RootRun(top.run_id), spec.RootJob(top.namespace, top.job))
+    return spec.ParentRunFacet(
+        spec.Run(parent.run_id), spec.Job(parent.namespace, parent.job), root=root, producer=PRODUCER
+    )
+
+
+@cache
+def _job_type(tool: str) -> JobFacet:
+    return facets.job_type_job.JobTypeJobFacet("BATCH", tool.upper(), producer=PRODUCER)
+
+
+def _received(event: RunEvent) -> Received:
+    return receive(event, plain=_plain)
+
+
+def _plain(part: Any) -> object:
+    """Return one part of an event as OpenLineage's `Serde` does, which takes ten times as long."""
+    if names := _field_names(part.__class__):
+        return {name: value for name in names if (value := getattr(part, name)) is not None}
+    return part.value if isinstance(part, Enum) else str(part)
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(attr.fields_dict(kind)) if attr.has(kind) else ()

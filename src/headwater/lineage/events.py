@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
@@ -25,15 +27,6 @@ Timestamp = Annotated[
 
 class _Model(BaseModel, frozen=True, alias_generator=to_camel, defer_build=True):
     """The base of the models of an event and its facets."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, value: Any) -> Any:
-        """Drop the fields that are null, and the facets that a producer has withdrawn with `_deleted`."""
-        if not isinstance(value, dict):
-            return value
-        blank = (k for k, v in value.items() if v is None or (isinstance(v, dict) and v.get("_deleted")))
-        return {key: value[key] for key in value.keys() - set(blank)}
 
 
 class Name(_Model, frozen=True):
@@ -191,7 +184,7 @@ class Received:
     event: Event
     body: str
 
-    @property
+    @cached_property
     def key(self) -> str:
         return digest(self.body)
 
@@ -204,12 +197,34 @@ class BadEvent(HeadwaterError):
     """The input is not a valid OpenLineage event."""
 
 
-def receive(document: object, where: str = "The event") -> Received:
-    """Validate an event and remove the secrets from its addresses. `where` names it in an error."""
+def parse_event(body: str) -> Event:
+    """Return the event that a stored body holds. Raises ValidationError if it is not one."""
+    if ": null" not in body and '"_deleted"' not in body:
+        with suppress(ValidationError):
+            return Event.model_validate_json(body)
+    return Event.model_validate(json.loads(body, object_hook=_without_blanks))
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields that are null, and the facets that a producer has withdrawn with `_deleted`."""
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None and not (isinstance(value, dict) and value.get("_deleted") is True)
+    }
+
+
+def receive(document: object, where: str = "The event", plain: Callable[[Any], object] = str) -> Received:
+    """Validate an event and remove the secrets from its addresses.
+
+    `where` names it in an error, and `plain` converts the values that JSON has no form for.
+    """
     # With its keys in order, an event that comes again has the same text.
-    body = _STRING.sub(_screened, json.dumps(document, sort_keys=True, default=str))
+    body = json.dumps(document, sort_keys=True, default=plain)
+    if _may_hold_secrets(body):
+        body = _STRING.sub(_screened, body)
     try:
-        event = Event.model_validate(json.loads(body))
+        event = parse_event(body)
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
@@ -220,7 +235,11 @@ def receive(document: object, where: str = "The event") -> Received:
 def _screened(string: re.Match[str]) -> str:
     """Return a JSON string without secrets. All strings are screened, since any facet may repeat an address."""
     text = string[0]
-    return json.dumps(without_secrets(json.loads(text))) if "@" in text or "=" in text else text
+    return json.dumps(without_secrets(json.loads(text))) if _may_hold_secrets(text) else text
+
+
+def _may_hold_secrets(text: str) -> bool:
+    return "@" in text or "=" in text
 
 
 def read_events(content: bytes, where: str) -> Iterator[Received]:

@@ -3,9 +3,10 @@
 import weakref
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from importlib import import_module
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from headwater.project.settings import Settings
 from headwater.state import codec, schema
 from headwater.state.engines import catalog_engine, explained
 from headwater.state.locks import AdvisoryLocks, FileLocks, Locks
+from headwater.state.write_buffer import WriteBuffer, Writer
 
 T = TypeVar("T")
 
@@ -28,6 +30,9 @@ class Database:
         self._engine = catalog_engine(settings.database)
         weakref.finalize(self, self._engine.dispose)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
+        self._unsynced = catalog_engine(settings.database, syncs=False) if self.is_sqlite else self._engine
+        weakref.finalize(self, self._unsynced.dispose)
+        self.buffer = WriteBuffer(partial(_transaction, self._unsynced))
         self.locks: Locks = (
             FileLocks(Path(f"{self._engine.url.database}.locks"))
             if self.is_sqlite
@@ -36,14 +41,14 @@ class Database:
         if self._is_behind():
             self._upgrade()
 
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with explained(), self._engine.begin() as connection:
-            yield connection
+    def transaction(self) -> AbstractContextManager[sa.Connection]:
+        """Return a transaction that follows all buffered writes, and whose commit survives a power cut."""
+        self.buffer.flush()
+        return _transaction(self._engine)
 
     def rows(self, query: sa.Executable, /, **values: object) -> Sequence[Any]:
-        """Run a query in a transaction of its own, and return all its rows."""
-        with self.transaction() as connection:
+        """Run a query in a transaction of its own, and return all its rows. It does not see buffered writes."""
+        with _transaction(self._engine) as connection:
             return connection.execute(query, values).all()
 
     def records(self, kind: type[T], query: sa.Select[Any], /, **values: object) -> list[T]:
@@ -55,8 +60,13 @@ class Database:
             with self.transaction() as connection:
                 insert_missing(connection, table, rows)
 
+    def add_buffered(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Do as `add_missing`, through the buffer. The caller must keep in memory what it will ask for again."""
+        self.buffer.add(_inserter(table), rows)
+
     def close(self) -> None:
         self._engine.dispose()
+        self._unsynced.dispose()
 
     def _is_behind(self) -> bool:
         with self.transaction() as connection:
@@ -84,6 +94,12 @@ class Database:
                     upgrade(connection)
 
 
+@contextmanager
+def _transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+    with explained(), engine.begin() as connection:
+        yield connection
+
+
 def take_turns(connection: sa.Connection, purpose: str) -> None:
     """Wait for other transactions of this purpose to end. SQLite has only one writer at a time anyway."""
     if connection.dialect.name == "postgresql":
@@ -96,8 +112,13 @@ def insert_missing(connection: sa.Connection, table: sa.Table, rows: Sequence[Ma
     if rows:
         # Two transactions that took the same keys in different orders would deadlock.
         key = [column.name for column in table.primary_key if column.name in rows[0]]
-        ordered = sorted(rows, key=lambda row: [row[name] for name in key])
+        ordered = sorted(rows, key=itemgetter(*key)) if key else rows
         connection.execute(_insert_or_skip(connection.dialect.name, table), ordered)
+
+
+@cache
+def _inserter(table: sa.Table) -> Writer[Mapping[str, Any]]:
+    return lambda connection, rows: insert_missing(connection, table, rows)
 
 
 @cache

@@ -12,11 +12,13 @@ from headwater.state.database import Database
 
 T = TypeVar("T")
 
+_KNOWN = sa.select(schema.known.c.body).where(schema.known.c.key == sa.bindparam("key"))
+_DOCUMENT = sa.select(schema.documents.c.body).where(schema.documents.c.digest == sa.bindparam("key"))
+
 
 def recall(database: Database, kind: type[T], key: str) -> T | None:
     """Return the cached record under `key`, or None."""
-    query = sa.select(schema.known.c.body).where(schema.known.c.key == key)
-    return next(iter(database.records(kind, query)), None)
+    return next(iter(database.records(kind, _KNOWN, key=key)), None)
 
 
 def recall_many(database: Database, kind: type[T], keys: Collection[str]) -> dict[str, T]:
@@ -57,13 +59,14 @@ class Documents:
         body = codec.dump(record)
         key = digest(body)
         if key not in self._cache:
-            self._database.add_missing(schema.documents, [{"digest": key, "body": body}])
+            self._database.add_buffered(schema.documents, [{"digest": key, "body": body}])
             self._cache[key] = record
         return key
 
     def get(self, kind: type[T], key: str) -> T:
         record = self._cache.get(key)
         if not isinstance(record, kind):
-            query = sa.select(schema.documents.c.body).where(schema.documents.c.digest == key)
-            record = self._cache[key] = self._database.records(kind, query)[0]
+            if record is not None:  # it was kept as another type, and may not be written yet
+                self._database.buffer.flush()
+            record = self._cache[key] = self._database.records(kind, _DOCUMENT, key=key)[0]
         return record

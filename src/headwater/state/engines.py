@@ -57,8 +57,12 @@ def explained() -> Iterator[None]:
         raise kind(f"The database refused: {reason}") from None
 
 
-def catalog_engine(text: str) -> sa.Engine:
-    """Return an engine for Headwater's own database, given its URL."""
+def catalog_engine(text: str, *, syncs: bool = True) -> sa.Engine:
+    """Return an engine for Headwater's own database, given its URL.
+
+    Without `syncs`, a commit to SQLite does not wait for the disk. A power cut may then undo it, whole, until any
+    later commit has waited.
+    """
     url = _catalog_url(text)
     backend, options = url.get_backend_name(), dict[str, Any]()
     if backend == "postgresql":
@@ -75,6 +79,8 @@ def catalog_engine(text: str) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.cursor().execute(_SESSION[backend])
+        if backend == "sqlite" and not syncs:
+            connection.cursor().execute("pragma synchronous = normal")
         connection.commit()
 
     return engine

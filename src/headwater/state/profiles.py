@@ -20,6 +20,10 @@ ALL_VALUES_UP_TO = 400
 SKETCH_SIZE = 256
 NAMED_FROM = 5  # a value in fewer rows than this may be one person's
 _PACKED = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_BY_KEYS = sa.select(schema.profiles).where(
+    schema.profiles.c.digest.in_(sa.bindparam("keys", expanding=True))
+)
+_STORED = _BY_KEYS.with_only_columns(schema.profiles.c.digest)
 
 
 @with_config(_PACKED)
@@ -104,6 +108,7 @@ class Profiles:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._cache: dict[str, Profile] = {}
+        self._kept: set[str] = set()  # these may still be in the database's buffer
 
     def keep(self, profiles: Iterable[Profile]) -> list[str]:
         """Store profiles and return their keys, which are equal for equal profiles."""
@@ -113,19 +118,17 @@ class Profiles:
             key = digest(body)
             rows.append({"digest": key, "body": zlib.compress(body.encode(), 1)})
             self._cache[key] = profile
-        self._database.add_missing(schema.profiles, rows)
+            self._kept.add(key)
+        self._database.add_buffered(schema.profiles, rows)
         return [str(row["digest"]) for row in rows]
 
     def existing(self, keys: Sequence[str]) -> list[str]:
         """Return those of the keys that are still stored. An erasure removes profiles."""
-        query = sa.select(schema.profiles.c.digest).where(schema.profiles.c.digest.in_(keys))
-        found = {row.digest for row in self._database.rows(query)}
+        found = self._kept.intersection(keys) | {key for (key,) in self._database.rows(_STORED, keys=keys)}
         return [key for key in keys if key in found]
 
     def get(self, keys: Sequence[str]) -> list[Profile]:
         if missing := [key for key in keys if key not in self._cache]:
-            for row in self._database.rows(
-                sa.select(schema.profiles).where(schema.profiles.c.digest.in_(missing))
-            ):
+            for row in self._database.rows(_BY_KEYS, keys=missing):
                 self._cache[row.digest] = codec.load(Profile, zlib.decompress(row.body))
         return [self._cache[key] for key in keys]

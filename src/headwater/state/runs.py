@@ -130,10 +130,11 @@ class BuildCache:
         bodies = {key: codec.dump(record) for key, record in records.items()}
         self._news |= bodies
         rows = [{"run_id": self._run_id, "key": key, "body": body} for key, body in bodies.items()]
-        self._database.add_missing(schema.staged, rows)
+        self._database.add_buffered(schema.staged, rows)
 
     def news(self) -> dict[str, str]:
         """Return the entries put since the last call, serialised for the run's other processes to `take`."""
+        self._database.buffer.flush()  # with the schemas, profiles and events that belong to them
         news, self._news = self._news, {}
         return news
 

@@ -121,6 +121,14 @@ def test_they_are_sent_to_the_configured_transport(shop, events):
     ]
 
 
+def test_they_are_stored_as_the_client_writes_them(shop, events):
+    sent = [json.loads(line) for line in (shop.root / "sent.jsonl").read_text().splitlines()]
+    for event in sent:  # the client adds these as it sends
+        del event["run"]["facets"]["tags"]
+        event["job"]["facets"].pop("sourceCodeLocation", None)
+    assert sent == events
+
+
 def test_no_value_from_the_data_is_stored_but_samples_can_be_fetched(shop):
     with closing(sqlite3.connect(shop.root / ".headwater/catalog.db")) as database:
         assert SECRET not in "\n".join(database.iterdump())

@@ -214,3 +214,14 @@ def test_no_password_in_an_address_is_stored(shop):
     assert shop.project.events()[0]["outputs"][0]["namespace"] == "sqlserver://dw;PWD=***;database=a"
     kept = (path for path in (shop.root / ".headwater").rglob("*") if path.is_file())
     assert [path for path in kept if b"hunter2" in path.read_bytes()] == []
+
+
+def test_a_withdrawn_facet_is_ignored_but_a_column_may_be_named_deleted(shop):
+    def traced(name, **more):
+        link = {"inputFields": [{"namespace": "db", "name": "a", "field": "gone", "transformations": None}]}
+        facets = {"columnLineage": {"fields": {"_deleted": link}, **more}}
+        return {"namespace": "db", "name": name, "facets": facets}
+
+    shop.project.import_events([event("COMPLETE", ["a"], [traced("b"), traced("c", _deleted=True)])])
+    assert sources(shop, "db:b._deleted") == ["db:a.gone"]
+    assert "db:a.gone" not in str(edges(shop, "db:c"))

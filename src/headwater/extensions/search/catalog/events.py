@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from headwater.extensions.search.catalog import facets
 from headwater.extensions.search.catalog.outside import Revision, Sightings, overlaid, revise, stated
 from headwater.lineage.derivations import DatasetNaming, is_own
-from headwater.lineage.events import Event, Name
+from headwater.lineage.events import Event, Name, parse_event
 from headwater.lineage.graph import LineageGraph
 from headwater.project.addresses import public
 from headwater.project.settings import Settings
@@ -40,7 +40,7 @@ class _EventReader:
         self._project, self._naming, self._graph = project, DatasetNaming.of_project(project), graph
 
     def revisions(self, documents: Sequence[Any]) -> Iterator[tuple[str, Revision]]:
-        run = [(Event.model_validate(document), document) for document in documents]
+        run = [(parse_event(json.dumps(document)), document) for document in documents]
         run.sort(key=lambda pair: pair[0].order)
         last = run[-1][0]
         if last.job and last.job.namespace == self._project and _is_headwaters(documents[0]):
