@@ -19,7 +19,7 @@ from headwater.lake.publish import PUBLISHING
 from headwater.lake.store import Lake
 from headwater.lineage.emitter import Emitter
 from headwater.lineage.release_events import ReleaseEvents
-from headwater.maintenance.chores import publish
+from headwater.maintenance.runs import publish
 from headwater.project.tables import TableKind
 from headwater.state import runs
 from headwater.state.partitions import Partition

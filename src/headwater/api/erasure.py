@@ -32,7 +32,7 @@ def forget(
     before = releases.latest_number(session.lake.database)
     for former in (*names, None):
         with session.context() as context:
-            forgetting = prepare_erasure(
+            prepared = prepare_erasure(
                 context,
                 source,
                 where,
@@ -41,13 +41,13 @@ def forget(
                 accept_loss=accept_loss,
                 former=former,
             )
-            plan = forgetting.plan
+            plan = prepared.plan
             if former and not (plan.files or plan.tables or plan.resumes):
                 continue
             is_declined = plan.has_work and not dry_run and not confirm(plan)
             goes_ahead = plan.has_work and not dry_run and not is_declined
             done.append(
-                forgetting.carry_out(user or getpass.getuser(), reason) if goes_ahead else Forgotten(plan)
+                prepared.carry_out(user or getpass.getuser(), reason) if goes_ahead else Forgotten(plan)
             )
         if is_declined:
             break

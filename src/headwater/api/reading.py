@@ -11,7 +11,7 @@ from headwater.api.session import Session
 from headwater.holds.held import as_held, held_days
 from headwater.lake import duck
 from headwater.lake.query import Query, prepare
-from headwater.project.errors import UsageError, suggest
+from headwater.project.errors import UsageError, not_published
 from headwater.project.tables import LIVE
 from headwater.state import uses
 from headwater.state.history import Version
@@ -38,7 +38,7 @@ def table_rows(session: Session, name: str, as_of: Version | None) -> Rows:
         return query_rows(session, query, as_of, None, counted=True)
     draft = session.published(as_of)
     if name.lower() not in draft.heads:
-        raise UsageError(f"No table {name} is published.{suggest(name, draft.heads)}")
+        raise not_published(name, draft.heads)
     return Rows(session.settings, partial(_counted, session, partial(prepare, draft, query)))
 
 

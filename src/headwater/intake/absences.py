@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 
 from headwater.holds.decisions import Decision
+from headwater.intake.coverage import published_partitions
 from headwater.lake.drafts import Draft
 from headwater.project.calendars import is_due
 from headwater.project.contracts import Source
@@ -61,7 +62,7 @@ class Absences:
 
     @cached_property
     def _delivered(self) -> set[date]:
-        partitions = self._base.base.partitions(self._name, self._base.list_untracked(self._name))
+        partitions = published_partitions(self._base, self._name)
         return {partition.day for partition in partitions if partition.deliveries}.union(self._seen())
 
     @cached_property

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from headwater.ingest.connectors.connector import ListedFile
 from headwater.ingest.fetch_errors import StillArriving
-from headwater.intake.coverage import Coverage
+from headwater.intake.coverage import Coverage, published_partitions
 from headwater.intake.feeds import Arrival, Feed, content_of
 from headwater.intake.split_feeds import SplitFeed
 from headwater.lake.drafts import Draft
@@ -145,9 +145,8 @@ class Backlog:
         taken = self._taken(feed)
         new = {day: _News(max(f.arrived for f in files)) for day, files in listed.items() if day not in taken}
         if feed.contract.push and feed.fetcher.connector.scratch:
-            return {
-                day: _News() for day in listed if not self._coverage.held(day)
-            }  # fetching pushed rows would seal them, which `status` must not do
+            # Fetching pushed rows would seal them, which `status` must not do.
+            return {day: _News() for day in listed if not self._coverage.held(day)}
         known = listed.keys() & taken
         hashes = feed.fetcher.known_hashes([file for day in known for file in listed[day]])
         touched = {
@@ -158,7 +157,7 @@ class Backlog:
 
     def _taken(self, feed: Feed) -> Mapping[date, str]:
         """Return each day's content digest: the held one if there is one, or else the published one."""
-        partitions = self._base.base.partitions(feed.name, self._base.list_untracked(feed.name))
+        partitions = published_partitions(self._base, feed.name)
         held = filter(None, map(self._coverage.held, self._coverage.unsettled))
         return {partition.day: partition.content for partition in partitions} | {
             o.day: o.contents.get(feed.name, "") for o in held

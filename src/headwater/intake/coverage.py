@@ -10,6 +10,7 @@ from headwater.project.contracts import Source
 from headwater.project.days import OPEN_END, OPEN_START, UNDATED, shift
 from headwater.state import outcomes, runs
 from headwater.state.outcomes import Outcome, Status
+from headwater.state.partitions import Partition
 
 
 class Coverage:
@@ -74,3 +75,8 @@ class Coverage:
         # One stray row dated 1970 publishes that day, but the days before the first run were not skipped.
         began = runs.first_day(self._base.lake.database, self.pipeline) if due else first
         return [day for day in due if day >= began]
+
+
+def published_partitions(base: Draft, table: str) -> list[Partition]:
+    """Return all of a table's published partitions, without adding them to the run's read set."""
+    return base.base.partitions(table, base.list_untracked(table))

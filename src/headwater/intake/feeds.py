@@ -10,7 +10,7 @@ from headwater.ingest.answers import adds_rows, are_answers
 from headwater.ingest.connectors.connector import Kept
 from headwater.intake.absences import Absences
 from headwater.intake.contract_changes import ContractChange, change_of
-from headwater.intake.coverage import Coverage
+from headwater.intake.coverage import Coverage, published_partitions
 from headwater.intake.fetching import Fetcher
 from headwater.lake.drafts import Draft
 from headwater.project.calendars import is_due
@@ -109,7 +109,7 @@ class Feed:
     @cached_property
     def _first_delivery(self) -> date:
         """The first day that has rows, in the lake or at the source, or `OPEN_START` if none has."""
-        partitions = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
+        partitions = published_partitions(self._base, self.name)
         return min(self.days_with_rows().union(p.day for p in partitions if p.content), default=OPEN_START)
 
     def days_with_rows(self) -> set[date]:
@@ -124,8 +124,7 @@ class Feed:
 
     def loaded(self, partition: Partition) -> Arrival:
         """Return the kept files from which a published partition was loaded."""
-        known = deliveries.lookup(self._base.lake.database, partition.deliveries)
-        files = tuple(known[number] for number in partition.deliveries)
+        files = deliveries.in_order(self._base.lake.database, partition.deliveries)
         return Arrival(partition.day, files, partition.content, may_lack=self._may_lack(partition))
 
     @cached_property
@@ -142,9 +141,8 @@ class Feed:
             return {}
         partitions = self._base.partitions(self.name, self._base.days(self.name))
         if self.change.was_snapshot != self.is_snapshot:
-            partitions = [
-                partition for partition in partitions if partition.content
-            ]  # an absent day is not an empty snapshot
+            # An absent day is not an empty snapshot.
+            partitions = [partition for partition in partitions if partition.content]
         found = {partition.day: self.loaded(partition) for partition in partitions}
         for day, kept in found.items():
             if self.change.moves_rows and kept.files:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from headwater.ingest.connectors.connector import Kept
 from headwater.ingest.delivery_store import DeliveryStore
+from headwater.intake.coverage import published_partitions
 from headwater.intake.feeds import Arrival, Feed
 from headwater.project.calendars import is_due
 from headwater.project.code import digest
@@ -151,14 +152,10 @@ class SplitFeed(Feed):
     @cached_property
     def _kept(self) -> list[Kept]:
         """The files from which the published days were loaded, oldest first."""
-        partitions = self._base.base.partitions(self.name, self._base.list_untracked(self.name))
-        ids = [
-            number
-            for partition in sorted(partitions, key=lambda partition: partition.release)
-            for number in partition.deliveries
-        ]
-        known = deliveries.lookup(self._base.lake.database, set(ids))
-        return [Kept(known[n].file, known[n].sha256, known[n].size) for n in dict.fromkeys(ids)]
+        partitions = sorted(published_partitions(self._base, self.name), key=lambda each: each.release)
+        ids = dict.fromkeys(number for partition in partitions for number in partition.deliveries)
+        files = deliveries.in_order(self._base.lake.database, list(ids))
+        return [Kept(file.file, file.sha256, file.size) for file in files]
 
     @cached_property
     def _departed(self) -> list[Kept]:

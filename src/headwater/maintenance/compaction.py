@@ -7,7 +7,7 @@ from itertools import groupby
 from headwater.execute.context import RunContext
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, commit_request, publish
+from headwater.maintenance.runs import commit_request, maintenance_run, publish
 from headwater.project.collector import loading
 from headwater.project.tables import TableKind
 from headwater.state.partitions import DataFile, Partition
@@ -54,7 +54,7 @@ def compact(context: RunContext) -> Release | None:
             joined[group] = written[partition.day]
         return joined[group]
 
-    with chore(context) as run:
+    with maintenance_run(context) as run:
 
         def make_request() -> CommitRequest:
             draft = Draft(Published(lake))

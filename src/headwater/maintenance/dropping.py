@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from headwater.execute.context import RunContext
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, commit_request, publish
-from headwater.project.errors import UsageError, suggest
+from headwater.maintenance.runs import commit_request, maintenance_run, publish
+from headwater.project.errors import UsageError, not_published
 from headwater.project.tables import quarantine_name
 from headwater.state.partitions import Change
 from headwater.state.releases import Release, ReleaseKind
@@ -19,12 +19,12 @@ def drop(context: RunContext, names: Sequence[str]) -> Release:
         if {table.name, quarantine_name(table.name)}.intersection(names):
             raise UsageError(f"{table.file} still builds {table.name}. Delete that file first.")
 
-    with chore(context) as run:
+    with maintenance_run(context) as run:
 
         def make_request() -> CommitRequest:
             draft = Draft(Published(context.lake))
             for name in (name for name in names if not draft.has(name)):
-                raise UsageError(f"No table {name} is published.{suggest(name, draft.heads)}")
+                raise not_published(name, draft.heads)
             going = {*names, *filter(draft.has, map(quarantine_name, names))}
             for view in (head for head in draft.heads.values() if head.name not in going):
                 for name in going.intersection(view.view_inputs):

@@ -7,9 +7,9 @@ from datetime import timedelta
 from headwater.execute.context import RunContext
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, moved_tables, repoint
-from headwater.maintenance.chores import chore
 from headwater.maintenance.compaction import Compacted, compact, plan_compaction
 from headwater.maintenance.expiry import expire, plan_expiry
+from headwater.maintenance.runs import maintenance_run
 from headwater.maintenance.sweep import sweep
 from headwater.maintenance.usage import Usage, usage
 
@@ -52,7 +52,7 @@ def maintain(
         if not dry_run:
             database.locks.tidy()
             if moved:
-                with chore(context):
+                with maintenance_run(context):
                     repoint(lake)
             if compacted:
                 progress("compacting")

@@ -8,7 +8,7 @@ from headwater.execute.context import RunContext
 from headwater.holds.decisions import Decision
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
-from headwater.maintenance.chores import chore, commit_request, publish
+from headwater.maintenance.runs import commit_request, maintenance_run, publish
 from headwater.maintenance.undone_days import UndoneDays
 from headwater.state import partitions
 from headwater.state.outcomes import Outcome
@@ -29,7 +29,7 @@ class Rollback:
 def roll_back(context: RunContext, number: int, decision: Decision, *, dry_run: bool) -> Rollback:
     """Publish the state of release `number` as a new release, and hold the days that this undoes."""
     tried: list[CommitRequest] = []
-    with chore(context, needs=number) as run:
+    with maintenance_run(context, needs=number) as run:
 
         def make_request() -> CommitRequest:
             target, draft = Published(context.lake, number), Draft(Published(context.lake))

@@ -49,9 +49,7 @@ class UndoneDays:
             self._hold(*key, sorted(since[key]))
 
     def _bring_back(self) -> None:
-        """Mark as published the days that an earlier rollback undid and this one restores, and lapse their
-        rejections.
-        """
+        """Publish again the days that an earlier rollback undid and this one restores, and end their rejections."""
         for number, record in self._standing.items():
             held = self._held.get((record.pipeline, record.day))
             if not record.undone:
@@ -117,9 +115,7 @@ class UndoneDays:
         )
         if (pipeline, day) in self._held:
             return  # for a newer delivery, which must stay there to be approved, or is now back
-        known = deliveries.lookup(
-            self._database, (number for partition in loaded for number in partition.deliveries)
-        )
+        files = {p.table: deliveries.in_order(self._database, p.deliveries) for p in loaded}
         staged = tuple(
             partition for partition in lost if self._before.heads[partition.table].kind is not TableKind.WHOLE
         )
@@ -129,10 +125,7 @@ class UndoneDays:
                 day,
                 Status.HELD,
                 (rejection(self.rejections[-1]),),
-                {
-                    partition.table: tuple(known[number] for number in partition.deliveries)
-                    for partition in loaded
-                },
+                files,
                 contents,
                 tuple(replace(partition, release=0) for partition in staged),
                 tuple(self._before.heads[partition.table] for partition in staged),

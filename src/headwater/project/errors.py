@@ -78,6 +78,11 @@ def reason_of(error: Exception) -> str:
     return str(error) if isinstance(error, HeadwaterError | OSError) else type(error).__name__
 
 
+def not_published(table: str, published: Iterable[str]) -> UsageError:
+    """Return the error for a table that the lake does not have."""
+    return UsageError(f"No table {table} is published.{suggest(table, published)}")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" to append to a message, or "" if no known word is close."""
     matches = get_close_matches(word, list(known), n=1)

@@ -72,3 +72,9 @@ def describe_records(database: Database, row_ids: Sequence[int]) -> str:
             file = PurePosixPath(known[delivery_id].file).name
             places.append(f"record{'s' * (len(numbers) > 1)} {', '.join(numbers)} of {file}")
     return "; ".join(places)
+
+
+def in_order(database: Database, ids: Sequence[int]) -> tuple[Delivery, ...]:
+    """Return the deliveries with these ids, in the same order."""
+    known = lookup(database, ids)
+    return tuple(known[number] for number in ids)

@@ -214,7 +214,7 @@ def test_a_condition_that_names_nobody_is_refused(small, where, message):
 
 def test_it_waits_for_the_lake_and_discards_staged_work(small, monkeypatch):
 
-    monkeypatch.setattr("headwater.maintenance.erasure.forget.SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr("headwater.maintenance.runs.SECONDS_TO_WAIT", 0)
     with small.project._context() as context:
         context.run_lock.arrive()
         with pytest.raises(TransientError, match="Runs are still at work"):

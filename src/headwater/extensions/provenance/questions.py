@@ -14,7 +14,7 @@ from headwater.extensions.provenance.trail import Trail
 from headwater.lake.drafts import Draft
 from headwater.lake.query import reading
 from headwater.lineage.graph import column_named
-from headwater.project.errors import UsageError, suggest
+from headwater.project.errors import UsageError, not_published
 
 
 def why(draft: Draft, table: str, where: str, column: str | None, offset: int, limit: int | None) -> Why:
@@ -70,7 +70,7 @@ def why_forward(draft: Draft, table: str, where: str, offset: int, limit: int | 
 
 def _require(draft: Draft, table: str) -> None:
     if table not in draft.heads:
-        raise UsageError(f"No table {table} is published.{suggest(table, draft.heads)}")
+        raise not_published(table, draft.heads)
     if draft.heads[table].materialization == "quarantine":
         raise UsageError(f"The rows of {table} name their own place, in `_file` and `_record`.")
 

@@ -12,7 +12,7 @@ from headwater.lake.drafts import Draft
 from headwater.lake.places import with_place
 from headwater.lake.pruning import needed_days
 from headwater.lake.read_only import one_query
-from headwater.project.errors import UsageError, suggest
+from headwater.project.errors import UsageError, not_published
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import REASON, TableKind, quarantine_name
 from headwater.state import deliveries, outcomes
@@ -57,7 +57,7 @@ def start_from(scratch: ScratchDatabase, draft: Draft, table: str, where: str) -
     held = [outcome for outcome in outcomes.unsettled(scratch.lake.database) if outcome.staged]
     head = draft.heads.get(table) or next((h for day in held for h in day.heads if h.name == table), None)
     if head is None:
-        raise UsageError(f"No table {table} is published.{suggest(table, draft.heads)}")
+        raise not_published(table, draft.heads)
     if head.view_sql is not None or head.materialization == "quarantine":
         raise UsageError(f"Start from a source or another stored table, which {table} is not.")
     if head.materialization != "source":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from headwater.execute.context import RunContext
-from headwater.maintenance.erasure.history import ScrubbedRelease
+from headwater.maintenance.rewriting.history import RewrittenDraft
 from headwater.project.errors import StepError
 from headwater.project.tables import Table, TableKind
 from headwater.state.findings import Check
@@ -13,7 +13,7 @@ from headwater.state.partitions import Partition
 
 def require_no_new_failure(
     context: RunContext,
-    state: ScrubbedRelease,
+    state: RewrittenDraft,
     table: Table,
     old: Sequence[Partition],
     new: Sequence[Partition],
@@ -25,7 +25,7 @@ def require_no_new_failure(
 
 
 def _failing(
-    context: RunContext, state: ScrubbedRelease, table: Table, partitions: Sequence[Partition]
+    context: RunContext, state: RewrittenDraft, table: Table, partitions: Sequence[Partition]
 ) -> set[tuple[Check, date | None]]:
     schema, by_day = (
         context.lake.schema(partitions[0].schema),

@@ -1,4 +1,4 @@
-"""Swaps the scrubbed partitions in for the old, in every kept release and held day, in one transaction."""
+"""Swaps the rebuilt partitions in for the old, in every kept release and held day, in one transaction."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,9 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, Commit, publishing
 from headwater.lineage.emitter import Emitter
 from headwater.lineage.release_events import ReleaseEvents
-from headwater.maintenance.chores import commit_request
-from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition
-from headwater.maintenance.erasure.rewrite import Rewrite
+from headwater.maintenance.rewriting.history import ReleaseHistory, StoredPartition
+from headwater.maintenance.rewriting.rewrite import Rewrite
+from headwater.maintenance.runs import commit_request
 from headwater.state import erasures, schema
 from headwater.state.erasures import Erasure
 from headwater.state.partitions import Change
@@ -30,12 +30,12 @@ def commit(
 
     If it changes the latest release's tables, it also adds a release, which is how other engines learn of it.
     """
-    lake, scrubbed = context.lake, history.scrubbed
+    lake, replacements = context.lake, history.replacements
     rewrite = Rewrite.prepare(history, given_up)
     with lake.database.locks.hold(PUBLISHING):
         draft = Draft(Published(lake))
         for stored in (stored for stored in rewrite.moved if stored.until == schema.STILL_CURRENT):
-            draft.apply(Change(stored.partition.table, stored.head, (scrubbed.of(stored.partition),)))
+            draft.apply(Change(stored.partition.table, stored.head, (replacements.of(stored.partition),)))
         request, commits = commit_request(run, draft, ReleaseKind.ERASURE, context.parent), []
         if request.release:
             erasure = replace(erasure, release=draft.base.release + 1)

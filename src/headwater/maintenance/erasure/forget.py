@@ -11,24 +11,22 @@ from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.lake.commits.run_lock import INTAKE
 from headwater.lake.store import Lake
-from headwater.maintenance.chores import chore
 from headwater.maintenance.erasure import ONLINE_STORE, remains, texts
 from headwater.maintenance.erasure.commit import commit
 from headwater.maintenance.erasure.condition import parse_condition
 from headwater.maintenance.erasure.former import as_formerly
 from headwater.maintenance.erasure.plan import ErasurePlan, Loss, describe_releases, losses_of
-from headwater.maintenance.erasure.profiling import profile_again
 from headwater.maintenance.erasure.reach import downstream
-from headwater.maintenance.erasure.rebuild import Rebuilding
+from headwater.maintenance.erasure.rebuild import PartitionEraser
 from headwater.maintenance.erasure.survey import ErasureSurvey, survey_lake
+from headwater.maintenance.rewriting.profiling import profile_again
+from headwater.maintenance.runs import lock_lake, maintenance_run
 from headwater.project.contracts import Source
-from headwater.project.errors import HeadwaterError, TransientError, UsageError, suggest
+from headwater.project.errors import HeadwaterError, UsageError, suggest
 from headwater.project.settings import Settings
 from headwater.state import deliveries, erasures, followers, pushes, runs
 from headwater.state.database import Database
 from headwater.state.erasures import Erasure
-
-SECONDS_TO_WAIT = 30
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Forgotten:
 
 
 @dataclass(frozen=True, eq=False)
-class Forgetting:
+class PreparedErasure:
     """An erasure that is surveyed and has changed nothing yet. Show its `plan`, and then call `carry_out`."""
 
     plan: ErasurePlan
@@ -59,21 +57,20 @@ class Forgetting:
         """Erase the person: rebuild, record the erasure, redact the deliveries, commit, and delete the old bytes."""
         context, survey, history = self._context, self._survey, self._survey.history
         mask = texts.Masking(survey.person.values)
-        with chore(context) as run:
-            rebuilding = Rebuilding(context, history, self._progress)
-            rebuilding.filter(survey.search, survey.own)
-            rebuilding.derive(survey.derived)
-            losses = (*survey.dropped_files, *losses_of(history, rebuilding.losses))
+        with maintenance_run(context) as run:
+            eraser = PartitionEraser(context, history, self._progress)
+            eraser.filter(survey.search, survey.own)
+            eraser.derive(survey.derived)
+            losses = (*survey.dropped_files, *losses_of(history, eraser.losses))
             _refuse(() if self._accepts_loss else losses)
             self._progress("profiling")
-            profile_again(context, history.scrubbed, survey.reached)
+            profile_again(context, history.replacements, survey.reached)
             erasure = self._record(user, mask(reason), mask)
             self._redact()
-            _seal(
-                context.settings, context.lake, survey.source
-            )  # what was pushed meanwhile, which is screened on its way in
+            # Rows may have been pushed meanwhile. They are screened as they are sealed.
+            _seal(context.settings, context.lake, survey.source)
             self._progress("publishing")
-            erasure = commit(context, run, history, erasure, rebuilding.given_up)
+            erasure = commit(context, run, history, erasure, eraser.given_up)
         self._progress("sweeping")
         texts.drop_profiles(self._database, downstream(history, erasure.source))
         remains.remove_files(context.settings, context.lake)
@@ -127,7 +124,7 @@ def prepare_erasure(
     dry_run: bool,
     accept_loss: bool,
     former: str | None = None,
-) -> Forgetting:
+) -> PreparedErasure:
     """Lock the lake and survey it. Refuses to go on if more than the person would be lost, unless that is accepted.
 
     With `former`, the erasure is of what the source left under that earlier name.
@@ -137,18 +134,15 @@ def prepare_erasure(
     condition = parse_condition(context.connection, source, where)
     if dry_run:
         context.run_lock.arrive()
-    elif not context.run_lock.take_alone(SECONDS_TO_WAIT):
-        raise TransientError(
-            "Runs are still at work, and an erasure needs the lake alone. Nothing was changed. "
-            "Pause the schedules or let them end, and run it again."
-        )
+    else:
+        lock_lake(context, "an erasure")
     _seal(context.settings, context.lake, source)
     survey = survey_lake(context, source, condition, progress)
     plan = survey.plan()
     # After an earlier name, the same command goes on to the present one.
     others = tuple(name for name in plan.shared_with if name != named.table.name)
     _refuse(() if accept_loss or dry_run else plan.losses)
-    return Forgetting(replace(plan, shared_with=others), context, survey, progress, accept_loss)
+    return PreparedErasure(replace(plan, shared_with=others), context, survey, progress, accept_loss)
 
 
 def source_named(context: RunContext, wanted: str) -> Source:

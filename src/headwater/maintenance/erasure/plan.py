@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition, version_of
+from headwater.maintenance.rewriting.history import ReleaseHistory, StoredPartition, version_of
 from headwater.project.days import is_day
 from headwater.project.graph import Graph
 

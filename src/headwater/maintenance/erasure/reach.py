@@ -1,24 +1,16 @@
 """Finds the partitions that the person's rows went into, by following what each of them read."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 
-from headwater.maintenance.erasure.history import (
+from headwater.maintenance.rewriting.history import (
     ReleaseHistory,
-    ScrubbedRelease,
     StoredPartition,
     Version,
     version_of,
 )
-from headwater.plan.task_factory import TaskFactory
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, quarantine_name
 from headwater.state.partitions import DataFile
-from headwater.state.runs import Run
-
-
-def planner_of(graph: Graph, state: ScrubbedRelease) -> TaskFactory:
-    return TaskFactory(graph, Run("", "", (), datetime.now(UTC)), state, ())
 
 
 def downstream(history: ReleaseHistory, source: str) -> set[str]:
@@ -68,6 +60,6 @@ def _read_what_is_gone(graph: Graph, stored: StoredPartition) -> bool:
     """
     partition, head = stored.partition, stored.head
     table = Table(head.name, Stage.DBT, head.kind, head.materialization, "", {})
-    return bool(partition.files or partition.profile) and planner_of(graph, stored.state).is_stale(
+    return bool(partition.files or partition.profile) and stored.state.task_factory(graph).is_stale(
         table, partition.day
     )

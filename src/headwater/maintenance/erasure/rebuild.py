@@ -8,28 +8,13 @@ from headwater.execute.batching import batches
 from headwater.execute.context import RunContext
 from headwater.execute.rebuilding import rebuild
 from headwater.maintenance.erasure.checking import require_no_new_failure
-from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition, version_of
-from headwater.maintenance.erasure.reach import planner_of
-from headwater.maintenance.erasure.search import ERASED_ROWS, Search
-from headwater.plan.tasks import Task, parents_of
+from headwater.maintenance.erasure.search import ERASED_ROWS, SubjectSearch
+from headwater.maintenance.rewriting.history import ReleaseHistory, StoredPartition, version_of
+from headwater.plan.tasks import Task
 from headwater.project.errors import StepError
-from headwater.project.graph import Graph
 from headwater.project.row_ids import ROW_ID
-from headwater.project.tables import Table, quarantine_name
+from headwater.project.tables import Table
 from headwater.state.partitions import DataFile, Partition
-
-
-def obstacle(graph: Graph, stored: StoredPartition) -> str | None:
-    """Return why today's code cannot build a derived partition, or None if no reason shows without trying."""
-    table = graph.tables.get(stored.partition.table)
-    if stored.head.view_sql is not None or stored.head.materialization == "quarantine":
-        return None
-    if table is None:
-        return "nothing builds it now"
-    if table.is_view or table.kind is not stored.head.kind:
-        return f"it is now {'a view' if table.is_view else table.kind}"
-    lacking = [name for name in parents_of(table) if name not in stored.state.heads]
-    return f"it now reads {lacking[0]}, which was not there then" if lacking else None
 
 
 def emptying(stored: StoredPartition, why: str) -> str:
@@ -37,28 +22,18 @@ def emptying(stored: StoredPartition, why: str) -> str:
     return f"{stored.partition.table} would be emptied, because {why}"
 
 
-def quarantine_schema(stored: StoredPartition) -> str | None:
-    """Return the key of the schema of a partition's quarantine, or None if it had none."""
-    beside = stored.state.partition(quarantine_name(stored.partition.table), stored.partition.day)
-    return beside.schema if beside and beside.version == stored.partition.version else None
-
-
-class Rebuilding:
-    """Makes partitions without the person, and adds them to the history's `scrubbed`."""
+class PartitionEraser:
+    """Makes partitions without the person, and adds them to the history's `replacements`."""
 
     def __init__(self, context: RunContext, history: ReleaseHistory, progress: Callable[[str], None]) -> None:
-        self._context, self._lake, self._scrubbed, self._progress = (
-            context,
-            context.lake,
-            history.scrubbed,
-            progress,
-        )
+        self._context, self._lake, self._progress = context, context.lake, progress
+        self._replacements = history.replacements
         self._graph = context.definitions.graph
         self._set_aside: dict[tuple[object, ...], Partition] = {}
         self.losses: dict[str, list[StoredPartition]] = defaultdict(list)  # by what is lost and why
         self.given_up: list[StoredPartition] = []
 
-    def filter(self, search: Search, reached: Iterable[StoredPartition]) -> None:
+    def filter(self, search: SubjectSearch, reached: Iterable[StoredPartition]) -> None:
         """Rewrite the source's own files without the person's row ids."""
         filtered: dict[DataFile, tuple[DataFile, ...]] = {}
         for stored in reached:
@@ -80,39 +55,34 @@ class Rebuilding:
                 )
                 filtered[file] = written.get(partition.day, ())
             files = tuple(new for file in partition.files for new in filtered.get(file, (file,)))
-            self._scrubbed[version_of(partition)] = replace(partition, files=files)
+            self._replacements[version_of(partition)] = replace(partition, files=files)
 
     def derive(self, reached: Iterable[StoredPartition]) -> None:
-        """Rebuild the derived partitions. A filter would not do: a sum, a list or upper(email) carries the person
-        too.
-        """
+        """Rebuild the derived partitions. A filter would leave the person in a sum, a list or upper(email)."""
         by_table, quarantined = defaultdict[str, list[StoredPartition]](list), list[StoredPartition]()
         for stored in sorted(reached, key=lambda stored: stored.partition.day):
             if stored.head.materialization == "quarantine":
                 quarantined.append(stored)
             elif stored.head.view_sql is not None:
-                self._scrubbed[version_of(stored.partition)] = stored.partition
-            elif why := obstacle(self._graph, stored):
+                self._replacements[version_of(stored.partition)] = stored.partition
+            elif why := stored.obstacle(self._graph):
                 self._give_up(stored, why)
             else:
                 by_table[stored.partition.table].append(stored)
         for table in (table for table in self._graph.tables.values() if table.name in by_table):
             groups = defaultdict(list)
             for at, stored in enumerate(by_table[table.name]):
-                groups[
-                    at
-                    if table.reads_itself
-                    else (stored.state, stored.partition.schema, quarantine_schema(stored))
-                ].append(stored)
+                alike = (stored.state, stored.partition.schema, stored.quarantine_schema)
+                groups[at if table.reads_itself else alike].append(stored)
             for group in groups.values():
-                planner = planner_of(self._graph, group[0].state)
+                factory = group[0].state.task_factory(self._graph)
                 by_day = {stored.partition.day: stored for stored in group}
-                wanted = [planner.build(table, day) for day in by_day]
+                wanted = [factory.build(table, day) for day in by_day]
                 for tasks in batches(self._context, group[0].state, table, wanted):
                     self._attempt(table, tasks, [by_day[task.day] for task in tasks])
         for partition in (stored.partition for stored in quarantined):
             new = self._set_aside.get(version_of(partition)[:3]) or replace(partition, files=())
-            self._scrubbed[version_of(partition)] = replace(partition, files=new.files, schema=new.schema)
+            self._replacements[version_of(partition)] = replace(partition, files=new.files, schema=new.schema)
 
     def _attempt(self, table: Table, tasks: Sequence[Task], group: Sequence[StoredPartition]) -> None:
         try:
@@ -129,7 +99,7 @@ class Rebuilding:
         self._progress(f"{table.name}, as of release {state.base.release}")
         is_other_code = any(partition.code != tasks[0].code for partition in old)
         # The checks run only to quarantine rows. One that fails without the person does not stop an erasure.
-        aside = quarantine_schema(group[0]) if table.quarantine_up_to else None
+        aside = group[0].quarantine_schema if table.quarantine_up_to else None
         built = rebuild(self._context, state, table, tasks, old, aside, leave_out_misfits=is_other_code)
         lost = built.lost_columns
         partitions = {}
@@ -148,7 +118,7 @@ class Rebuilding:
         )
         if is_other_code and not lost:
             require_no_new_failure(self._context, state, table, old, list(partitions.values()))
-        self._scrubbed.update(
+        self._replacements.update(
             (version_of(stored.partition), partitions[stored.partition.day]) for stored in group
         )
         if lost:
@@ -158,7 +128,7 @@ class Rebuilding:
             self.losses[f"{table.name} {why}"] += group
 
     def _give_up(self, stored: StoredPartition, why: str) -> None:
-        self._scrubbed[version_of(stored.partition)] = replace(
+        self._replacements[version_of(stored.partition)] = replace(
             stored.partition, files=(), profile="", fingerprint="", provenance=""
         )
         self.given_up.append(stored)

@@ -14,17 +14,9 @@ from headwater.project.settings import Settings
 from headwater.state import history, schema
 from headwater.state.engines import catalog_engine, explained
 
-_SCRUBBED: tuple[str, ...] = (
-    "profiles",
-    "outcomes",
-    "approvals",
-    "releases",
-    "erasures",
-    "known",
-    "staged",
-    "proposals",
+_VACUUMED = (
+    "profiles, outcomes, approvals, releases, erasures, known, staged, proposals, pushes, training_sets"
 )
-_SCRUBBED += ("pushes", "training_sets")
 _LEFT_AS_IT_IS = {
     schema.deliveries: "the name of a delivered file",
     schema.documents: "the code or the column names of a table",
@@ -54,7 +46,7 @@ def vacuum(settings: Settings, lake: Lake) -> None:
     try:
         with explained(), engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
             if not lake.database.is_sqlite:
-                connection.exec_driver_sql(f"vacuum (full, analyze) {', '.join(_SCRUBBED)}")
+                connection.exec_driver_sql(f"vacuum (full, analyze) {_VACUUMED}")
                 return
             connection.exec_driver_sql("vacuum")
             if connection.exec_driver_sql("pragma wal_checkpoint(truncate)").scalar():

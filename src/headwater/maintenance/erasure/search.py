@@ -17,8 +17,8 @@ from headwater.ingest.problems import BadFile
 from headwater.lake import duck
 from headwater.lake.positions import files_where
 from headwater.maintenance.erasure.condition import unusable
-from headwater.maintenance.erasure.history import ReleaseHistory
 from headwater.maintenance.erasure.person import DataSubject
+from headwater.maintenance.rewriting.history import ReleaseHistory
 from headwater.project.columns import Column, header_key, spellings
 from headwater.project.contracts import Source
 from headwater.project.errors import TransientError
@@ -39,7 +39,7 @@ class Searched:
     found: MatchedRecords
 
 
-class Search:
+class SubjectSearch:
     """A search of one source for the person. `run` fills in `searched` and `files`."""
 
     def __init__(

@@ -9,13 +9,6 @@ from headwater.execute.context import RunContext
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.maintenance.erasure.condition import ErasureCondition
-from headwater.maintenance.erasure.history import (
-    ReleaseHistory,
-    Scrubbed,
-    StoredPartition,
-    load_history,
-    version_of,
-)
 from headwater.maintenance.erasure.person import DataSubject
 from headwater.maintenance.erasure.plan import (
     ErasurePlan,
@@ -26,9 +19,16 @@ from headwater.maintenance.erasure.plan import (
     table_plans,
 )
 from headwater.maintenance.erasure.reach import reached
-from headwater.maintenance.erasure.rebuild import emptying, obstacle
+from headwater.maintenance.erasure.rebuild import emptying
 from headwater.maintenance.erasure.remains import dev_files
-from headwater.maintenance.erasure.search import Search, Searched
+from headwater.maintenance.erasure.search import Searched, SubjectSearch
+from headwater.maintenance.rewriting.history import (
+    ReleaseHistory,
+    Replacements,
+    StoredPartition,
+    load_history,
+    version_of,
+)
 from headwater.project.contracts import Source
 from headwater.project.errors import DamagedFile
 from headwater.project.settings import Settings
@@ -45,9 +45,9 @@ def survey_lake(
     earlier = Scopes(lake).marks_of(source, note=False)
     person = DataSubject(context.connection, source, condition, earlier, context.settings.timezone)
     person.learn_from_condition()
-    history = load_history(lake, Scrubbed())
+    history = load_history(lake, Replacements())
     _check_deliveries(context.settings, history, source)
-    search = Search(context, history, source, person, progress)
+    search = SubjectSearch(context, history, source, person, progress)
     search.run()
     return ErasureSurvey(
         context,
@@ -90,7 +90,7 @@ class ErasureSurvey:
     condition: ErasureCondition
     person: DataSubject
     history: ReleaseHistory
-    search: Search
+    search: SubjectSearch
     reached: list[StoredPartition]  # the partitions that may hold the person
     interrupted: list[Erasure]  # the source's unfinished erasures
     unfinished_runs: list[str]
@@ -122,7 +122,7 @@ class ErasureSurvey:
         }
         hopeless = defaultdict[str, list[StoredPartition]](list)
         for stored in self.derived:
-            if stored.partition.files and (why := obstacle(graph, stored)):
+            if stored.partition.files and (why := stored.obstacle(graph)):
                 hopeless[emptying(stored, why)].append(stored)
         versions = {version_of(stored.partition) for stored in self.reached}
         held = {

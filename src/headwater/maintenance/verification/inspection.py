@@ -15,7 +15,7 @@ from headwater.execute.context import RunContext
 from headwater.ingest import kept
 from headwater.lake.checksums import crc32_of
 from headwater.lake.iceberg import MetadataChecker
-from headwater.maintenance.erasure.history import ReleaseHistory, StoredPartition
+from headwater.maintenance.rewriting.history import ReleaseHistory, StoredPartition
 from headwater.maintenance.verification.profiles import unlike_their_profiles
 from headwater.maintenance.verification.report import Damage, Fault, FileKind, Verification
 from headwater.project.days import is_day

@@ -10,23 +10,21 @@ from headwater.execute.runner import Runner
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import PUBLISHING, swap_pointer
-from headwater.maintenance.chores import chore
-from headwater.maintenance.erasure.history import Scrubbed, load_history
-from headwater.maintenance.erasure.rewrite import Rewrite
 from headwater.maintenance.maintain import MAINTAINING
+from headwater.maintenance.rewriting.history import Replacements, load_history
+from headwater.maintenance.rewriting.rewrite import Rewrite
+from headwater.maintenance.runs import lock_lake, maintenance_run
 from headwater.maintenance.verification.inspection import Inspection
 from headwater.maintenance.verification.report import Damage, FileKind, Verification
-from headwater.maintenance.verification.restoring import NewFiles, Restoring
+from headwater.maintenance.verification.restoring import NewFiles, PartitionRestorer
 from headwater.plan.availability import delivered_days
 from headwater.project.days import describe_days, is_day
-from headwater.project.errors import DamagedFile, TransientError, UsageError
+from headwater.project.errors import DamagedFile, UsageError
 from headwater.project.graph import Graph
 from headwater.project.tables import Stage, Table, TableKind, quarantine_name
 from headwater.state import schema
 from headwater.state.deliveries import Delivery
 from headwater.state.partitions import Partition
-
-SECONDS_TO_WAIT = 30
 
 Progress = Callable[[str], None]
 
@@ -35,33 +33,32 @@ def verify(context: RunContext, progress: Progress) -> Verification:
     """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
     context.run_lock.arrive()
     with context.lake.database.locks.hold(MAINTAINING):
-        return Inspection(context, load_history(context.lake, Scrubbed()), progress).run()
+        return Inspection(context, load_history(context.lake, Replacements()), progress).run()
 
 
 def mend(context: RunContext, found: Verification, progress: Progress) -> Verification:
     """Mend what `verify` found: deliveries first, then the tables made from them, then their metadata."""
-    if not context.run_lock.take_alone(SECONDS_TO_WAIT):
-        raise TransientError(
-            "Runs are still at work, and mending needs the lake alone. Nothing was changed. "
-            "Pause the schedules or let them end, and run it again."
-        )
+    lock_lake(context, "mending")
     history = load_history(context.lake, new := NewFiles())
-    inspection, restoring = Inspection(context, history, progress), Restoring(context, history, new, progress)
+    inspection, restorer = (
+        Inspection(context, history, progress),
+        PartitionRestorer(context, history, new, progress),
+    )
     damage = {each.path: each for each in inspection.run(only={d.path for d in found.damage}).damage}
     of_tables = [path for path, each in damage.items() if each.kind in (FileKind.ROWS, FileKind.PROVENANCE)]
-    with chore(context):
+    with maintenance_run(context):
         for path in (path for path, each in damage.items() if each.kind is FileKind.DELIVERY):
             damage[path] = _restore_delivery(context, damage[path], inspection.deliveries[path])
-        restoring.restore(of_tables)
-        left = [stored for stored in history.stored if restoring.faults_of(stored.partition)]
+        restorer.restore(of_tables)
+        left = [stored for stored in history.stored if restorer.faults_of(stored.partition)]
         rewrite = Rewrite.prepare(history, given_up=left, also=inspection.broken_heads)
         with context.lake.database.locks.hold(PUBLISHING), context.lake.database.transaction() as connection:
             rewrite.apply(connection)
             for head in (head for (_, until), head in rewrite.heads if until == schema.STILL_CURRENT):
                 before = history.latest.heads[head.name].metadata_location
                 swap_pointer(connection, head.name, before, head.metadata_location)
-    lacking = {path for stored in left for path in restoring.faults_of(stored.partition)}
-    published = {path for stored in left if stored.since for path in restoring.faults_of(stored.partition)}
+    lacking = {path for stored in left for path in restorer.faults_of(stored.partition)}
+    published = {path for stored in left if stored.since for path in restorer.faults_of(stored.partition)}
     for path, each in damage.items():
         if each.kind is FileKind.METADATA:
             damage[path] = replace(each, mended=True, note="written again")
@@ -70,8 +67,8 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
                 each, mended=True, note="let go, since its held day is built again when it is run"
             )
         elif path in lacking:
-            damage[path] = replace(each, note=restoring.obstacles[path])
-        elif path in restoring.equivalent:
+            damage[path] = replace(each, note=restorer.obstacles[path])
+        elif path in restorer.equivalent:
             damage[path] = replace(each, mended=True, note="rebuilt by the same code from the same inputs")
         elif each.kind is not FileKind.DELIVERY:
             damage[path] = replace(each, mended=True, note="rebuilt, byte for byte")
@@ -86,8 +83,10 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
 
 def put_back(context: RunContext, paths: Iterable[str], progress: Progress) -> None:
     """Restore those of these files that come out byte for byte, which is safe while other runs go on."""
-    with chore(context):
-        Restoring(context, load_history(context.lake, new := NewFiles()), new, progress).restore(paths)
+    with maintenance_run(context):
+        PartitionRestorer(context, load_history(context.lake, new := NewFiles()), new, progress).restore(
+            paths
+        )
 
 
 def _restore_delivery(context: RunContext, damage: Damage, deliveries: Sequence[Delivery]) -> Damage:

@@ -8,8 +8,8 @@ import duckdb
 from headwater.checks.learned.profiling import SAMPLE_ROWS
 from headwater.execute.context import RunContext
 from headwater.lake import duck
-from headwater.maintenance.erasure.history import StoredPartition
-from headwater.maintenance.erasure.profiling import profiles_of
+from headwater.maintenance.rewriting.history import StoredPartition
+from headwater.maintenance.rewriting.profiling import profiles_of
 from headwater.project.errors import DamagedFile, StepError, TransientError
 from headwater.project.tables import TableKind
 from headwater.state.profiles import ColumnProfile, Profile, Profiles
@@ -58,8 +58,7 @@ def differing(
 
 def _profiled(stored: StoredPartition) -> list[str]:
     """Return the files that the profile describes. A merge source's describes the day's delivery, the last file."""
-    is_merge = stored.head.materialization == "source" and stored.head.kind is TableKind.CUMULATIVE
-    return [file.path for file in stored.partition.files[-1 if is_merge else 0 :]]
+    return [file.path for file in stored.partition.files[-1 if stored.is_merge else 0 :]]
 
 
 def _summary(profile: Profile, with_times: bool) -> object:

@@ -10,9 +10,12 @@ from headwater.execute.context import RunContext
 from headwater.execute.rebuilding import rebuild
 from headwater.intake.feeds import Arrival
 from headwater.lake.drafts import Published
-from headwater.maintenance.erasure.history import ReleaseHistory, Scrubbed, ScrubbedRelease, StoredPartition
-from headwater.maintenance.erasure.reach import planner_of
-from headwater.maintenance.erasure.rebuild import obstacle, quarantine_schema
+from headwater.maintenance.rewriting.history import (
+    ReleaseHistory,
+    Replacements,
+    RewrittenDraft,
+    StoredPartition,
+)
 from headwater.maintenance.verification.profiles import differing
 from headwater.plan.tasks import Task
 from headwater.project.errors import DamagedFile, ProjectError, StepError
@@ -21,11 +24,11 @@ from headwater.state import deliveries
 from headwater.state.partitions import DataFile, Partition
 
 
-class NotTheSame(Exception):
+class NotReproducible(Exception):
     """A partition cannot be rebuilt as it was. The message says why."""
 
 
-class NewFiles(Scrubbed):
+class NewFiles(Replacements):
     """Maps lists of damaged files to rebuilt ones, for every partition that has the same list."""
 
     def __init__(self) -> None:
@@ -40,7 +43,7 @@ class NewFiles(Scrubbed):
         )
 
 
-class Restoring:
+class PartitionRestorer:
     """Rebuilds partitions, each after those that it reads.
 
     A file that comes out with its recorded checksum is put back under its own path at once. Other files of the same
@@ -71,7 +74,7 @@ class Restoring:
                 self._progress(f"{stored.partition.table}, {stored.partition.day}")
                 try:
                     self._restore(makers.get(stored.partition.table), stored)
-                except NotTheSame as why:
+                except NotReproducible as why:
                     # The first version to lack a file is the one that wrote it.
                     self.obstacles = dict.fromkeys(faults, str(why)) | self.obstacles
 
@@ -83,7 +86,7 @@ class Restoring:
     def _restore(self, table: Table | None, stored: StoredPartition) -> None:
         old = stored.partition
         if table is None or not (beside := stored.state.partition(table.name, old.day)):
-            raise NotTheSame("nothing builds the table now")
+            raise NotReproducible("nothing builds the table now")
         own, task = self._as_built(
             table, replace(stored, partition=old if old.table == table.name else beside)
         )
@@ -92,10 +95,10 @@ class Restoring:
         try:
             built = self._build(table, task, own).get(old.table) or replace(old, files=())
         except DamagedFile as error:
-            raise NotTheSame(str(error).removesuffix(f". {DamagedFile.MEND}")) from None
+            raise NotReproducible(str(error).removesuffix(f". {DamagedFile.MEND}")) from None
         except (StepError, ProjectError, duckdb.Error) as error:
             failure = type(error).__name__ if isinstance(error, duckdb.Error) else error
-            raise NotTheSame(f"today's code fails on it: {failure}") from None
+            raise NotReproducible(f"today's code fails on it: {failure}") from None
         self._put_back_identical(old, built)
         is_identical = self._new.of(old).files == old.files and self._damaged.isdisjoint(
             f.path for f in old.files
@@ -103,11 +106,11 @@ class Restoring:
         if is_identical and not self.faults_of(old):
             return
         if not is_as_built:
-            raise NotTheSame(f"{change} since it was built")
+            raise NotReproducible(f"{change} since it was built")
         if built.rows != old.rows or any(
             differing(self._context, [replace(stored, partition=built)], with_times=True)
         ):
-            raise NotTheSame("the same code and inputs now give other rows")
+            raise NotReproducible("the same code and inputs now give other rows")
         self.equivalent.update(self.faults_of(old))
         if old.provenance in self._damaged and built.provenance:
             self._put_back(built.provenance, old.provenance)
@@ -115,33 +118,30 @@ class Restoring:
             self._new.files[old.files] = built.files
 
     def _as_built(self, table: Table, stored: StoredPartition) -> tuple[StoredPartition, Task]:
-        """Return the task that built a partition, in the release that it was built on if a later one has other
-        inputs.
-        """
+        """Return the task that built a partition, in the release that it was built on if later ones differ."""
         graph, history, partition = self._context.definitions.graph, self._history, stored.partition
-        if why := obstacle(graph, stored):
-            raise NotTheSame(why)
+        if why := stored.obstacle(graph):
+            raise NotReproducible(why)
         task = self._task(table, stored)
         if task.code == partition.code and task.fingerprint != partition.fingerprint:
             # A held day has no record of the release under it.
             for release in history.releases_in(stored.since, stored.until)[:1] or history.kept[::-1]:
-                then = replace(stored, state=ScrubbedRelease(Published(self._lake, release), self._new))
+                then = replace(stored, state=RewrittenDraft(Published(self._lake, release), self._new))
                 for change in stored.state.changes():
                     then.state.apply(change)
                 if (
-                    not obstacle(graph, then)
+                    not then.obstacle(graph)
                     and (same := self._task(table, then)).fingerprint == partition.fingerprint
                 ):
                     return then, same
         return stored, task
 
     def _task(self, table: Table, stored: StoredPartition) -> Task:
-        planner, partition = planner_of(self._context.definitions.graph, stored.state), stored.partition
+        factory, partition = stored.state.task_factory(self._context.definitions.graph), stored.partition
         if table.stage is not Stage.INGEST:
-            return planner.build(table, partition.day)
-        known = deliveries.lookup(self._lake.database, partition.deliveries)
-        files = tuple(known[number] for number in partition.deliveries)
-        return planner.load(
+            return factory.build(table, partition.day)
+        files = deliveries.in_order(self._lake.database, partition.deliveries)
+        return factory.load(
             table, Arrival(partition.day, files, partition.content, may_lack=partition.may_lack)
         )
 
@@ -149,9 +149,9 @@ class Restoring:
         """Return the partition and its quarantine, by name, under the schemas that they had."""
         for read in (read for partitions in task.inputs.values() for read in partitions):
             if not self._damaged.isdisjoint(file.path for file in read.files):
-                raise NotTheSame(f"it is built from {read.table}, which could not be made as it was")
+                raise NotReproducible(f"it is built from {read.table}, which could not be made as it was")
         built = rebuild(
-            self._context, stored.state, table, [task], [stored.partition], quarantine_schema(stored)
+            self._context, stored.state, table, [task], [stored.partition], stored.quarantine_schema
         )
         return {each.table: each for each in (*built.quarantined.values(), *built.partitions.values())}
 

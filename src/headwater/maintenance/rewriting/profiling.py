@@ -1,4 +1,4 @@
-"""Profiles the scrubbed partitions again, since a profile names common values and keeps the extremes."""
+"""Profiles rebuilt partitions again, since a profile names common values and keeps the extremes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,16 +10,18 @@ import duckdb
 from headwater.checks.learned.profiling import profile_days
 from headwater.execute.context import RunContext
 from headwater.lake import duck
-from headwater.maintenance.erasure.history import Scrubbed, StoredPartition, version_of
+from headwater.maintenance.rewriting.history import Replacements, StoredPartition, version_of
 from headwater.project.errors import TransientError
 from headwater.project.tables import DAY, TableKind
 from headwater.state.profiles import Profile, Profiles
 
 
-def profile_again(context: RunContext, scrubbed: Scrubbed, reached: Iterable[StoredPartition]) -> None:
+def profile_again(
+    context: RunContext, replacements: Replacements, reached: Iterable[StoredPartition]
+) -> None:
     groups = defaultdict(list)
     for stored in reached:
-        if (partition := scrubbed.of(stored.partition)).profile:
+        if (partition := replacements.of(stored.partition)).profile:
             alone = None if stored.head.kind is TableKind.DAILY else partition.day
             groups[stored.state, partition.table, partition.schema, partition.private, alone].append(
                 replace(stored, partition=partition)
@@ -33,7 +35,7 @@ def profile_again(context: RunContext, scrubbed: Scrubbed, reached: Iterable[Sto
                 raise
             keys = {}  # a view that no longer fits its tables
         for partition in (stored.partition for stored in group):
-            scrubbed[version_of(partition)] = replace(partition, profile=keys.get(partition.day, ""))
+            replacements[version_of(partition)] = replace(partition, profile=keys.get(partition.day, ""))
 
 
 def profiles_of(context: RunContext, group: dict[date, StoredPartition]) -> dict[date, Profile]:
@@ -55,9 +57,7 @@ def profiles_of(context: RunContext, group: dict[date, StoredPartition]) -> dict
             duck.bind(context.connection, state.relations(head.view_inputs, inputs))
             rows = f"{head.view_sql}\n"
         # A merge source's profile is of the day's delivery.
-        by_day = head.kind is TableKind.DAILY or (
-            head.materialization == "source" and head.kind is TableKind.CUMULATIVE
-        )
+        by_day = head.kind is TableKind.DAILY or first.is_merge
         return f"from ({rows}) where {DAY} in {duck.day_list(days)}" if by_day else f"from ({rows})"
 
     sizes = {day: profile.rows for day, profile in before.items()}

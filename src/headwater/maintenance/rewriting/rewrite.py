@@ -7,7 +7,12 @@ import sqlalchemy as sa
 
 from headwater.lake.drafts import Published
 from headwater.lake.iceberg import write_metadata
-from headwater.maintenance.erasure.history import ReleaseHistory, ScrubbedRelease, StoredPartition, version_of
+from headwater.maintenance.rewriting.history import (
+    ReleaseHistory,
+    RewrittenDraft,
+    StoredPartition,
+    version_of,
+)
 from headwater.state import codec, outcomes, partitions, schema
 from headwater.state.outcomes import Outcome
 from headwater.state.partitions import Change, TableHead
@@ -17,7 +22,7 @@ Span = tuple[int, int]  # the releases from the first up to the second
 
 @dataclass(frozen=True)
 class Rewrite:
-    """The database rows to update so that a history's scrubbed partitions replace the old ones."""
+    """The database rows to update so that a history's replacements take the place of the old partitions."""
 
     history: ReleaseHistory
     given_up: Sequence[StoredPartition]  # the partitions that could not be rebuilt
@@ -33,13 +38,13 @@ class Rewrite:
         also: Mapping[str, Collection[Span]] = {},
     ) -> "Rewrite":
         """Write new Iceberg metadata where files change and for the releases in `also`, and return the updates."""
-        scrubbed = history.scrubbed
-        changed = [s for s in history.stored if scrubbed.of(s.partition) != s.partition]
+        replacements = history.replacements
+        changed = [s for s in history.stored if replacements.of(s.partition) != s.partition]
         history.lake.storage.make_durable(
-            {file.path for s in changed for file in scrubbed.of(s.partition).files}
+            {file.path for s in changed for file in replacements.of(s.partition).files}
         )
         rows = [s for s in changed if s.since]
-        moved = [s for s in rows if scrubbed.of(s.partition).files != s.partition.files]
+        moved = [s for s in rows if replacements.of(s.partition).files != s.partition.files]
         spans = {name: set(own) for name, own in also.items()}
         for stored in moved:
             spans.setdefault(stored.partition.table, set()).add((stored.since, stored.until))
@@ -49,7 +54,7 @@ class Rewrite:
     def apply(self, connection: sa.Connection) -> None:
         for stored in self.rows:
             own = {"name": stored.partition.table, "day": stored.partition.day, "since": stored.since}
-            body = codec.dump(self.history.scrubbed.of(stored.partition))
+            body = codec.dump(self.history.replacements.of(stored.partition))
             connection.execute(sa.update(schema.table_days).filter_by(**own), {"body": body})
         for (since, _), head in self.heads:
             own_head = sa.update(schema.table_heads).filter_by(name=head.name, since=since)
@@ -64,7 +69,7 @@ def _scrub_held_days(
     table, dropped = schema.outcomes, {version_of(stored.partition) for stored in given_up}
     for row in connection.execute(sa.select(table.c.id, table.c.body).where(outcomes.is_unsettled())).all():
         outcome = codec.load(Outcome, row.body)
-        staged = tuple(history.scrubbed.of(p) for p in outcome.staged if version_of(p) not in dropped)
+        staged = tuple(history.replacements.of(p) for p in outcome.staged if version_of(p) not in dropped)
         if staged != outcome.staged:
             heads = tuple(
                 head for head in outcome.heads if any(partition.table == head.name for partition in staged)
@@ -91,17 +96,17 @@ def _rewrite_metadata(
 
 def _step(
     history: ReleaseHistory, previous: tuple[int, TableHead] | None, release: int, head: TableHead
-) -> ScrubbedRelease:
+) -> RewrittenDraft:
     """Return a draft that takes a table from its `previous` head to the one in `release`."""
     lake, name = history.lake, head.name
     if previous is None or previous[1].kind is not head.kind:
-        state = ScrubbedRelease(Published(lake, release, [name]), history.scrubbed)
+        state = RewrittenDraft(Published(lake, release, [name]), history.replacements)
         state.apply(Change(name, head, tuple(state.partitions(name, state.days(name))), full_refresh=True))
         return state
     base = Published(lake, previous[0], [name])
     base.heads[name] = previous[1]
     written = partitions.only_in(lake.database, release, base.release, name)
     gone = {partition.day for partition in partitions.only_in(lake.database, base.release, release, name)}
-    state = ScrubbedRelease(base, history.scrubbed)
+    state = RewrittenDraft(base, history.replacements)
     state.apply(Change(name, head, tuple(written), tuple(gone - {partition.day for partition in written})))
     return state

@@ -17,14 +17,16 @@ from headwater.lake.publish import PUBLISHING
 from headwater.lake.store import Lake
 from headwater.lineage.emitter import Emitter
 from headwater.lineage.release_events import ReleaseEvents
-from headwater.project.errors import HeadwaterError
+from headwater.project.errors import HeadwaterError, TransientError
 from headwater.state import history, runs
 from headwater.state.releases import Release, ReleaseKind
 from headwater.state.runs import Parent, Run
 
+SECONDS_TO_WAIT = 30
+
 
 @contextmanager
-def chore(context: RunContext, needs: int | None = None) -> Iterator[Run]:
+def maintenance_run(context: RunContext, needs: int | None = None) -> Iterator[Run]:
     """Record a run with no pipeline for the length of the block. The release that it `needs` is kept meanwhile."""
     database = context.lake.database
     run = context.run_lock.join(Run(str(uuid4()), "", (), datetime.now(UTC)))
@@ -54,3 +56,12 @@ def publish(lake: Lake, make_request: Callable[[], CommitRequest]) -> Release | 
             with suppress(CommitConflict):
                 return commit(lake, request, ReleaseEvents(sender))
             request = replace(make_request(), restarts=request.restarts + 1)
+
+
+def lock_lake(context: RunContext, work: str) -> None:
+    """Take the lake for `work` that cannot go on beside runs. Raises TransientError if they do not end soon."""
+    if not context.run_lock.take_alone(SECONDS_TO_WAIT):
+        raise TransientError(
+            f"Runs are still at work, and {work} needs the lake alone. Nothing was changed. "
+            "Pause the schedules or let them end, and run it again."
+        )
