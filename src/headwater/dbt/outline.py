@@ -86,6 +86,7 @@ class Outline:
     files: tuple[str, ...] = ()  # the paths and patterns of the data files that its models read
     name: str = ""  # the project's
     target_path: str = "target"  # relative to the dbt project
+    has_on_run_start: bool = False
     has_on_run_end: bool = False
     key: str = ""  # a digest of all that it was made from
 

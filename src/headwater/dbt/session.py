@@ -76,6 +76,7 @@ class DbtSession:
         return replace(
             outline_of(self._settings, self.invocation, lambda node_id: self.compile(node_id)[0]),
             target_path=target_path(self.invocation),
+            has_on_run_start=any(RunHookType.Start in node.tags for node in self._manifest.nodes.values()),
             has_on_run_end=any(RunHookType.End in node.tags for node in self._manifest.nodes.values()),
         )
 

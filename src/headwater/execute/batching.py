@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from headwater.execute.context import RunContext
 from headwater.execute.independence import runs_in_batches
 from headwater.lake.drafts import Draft
-from headwater.plan.tasks import Task
+from headwater.plan.tasks import Task, inputs_of
 from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.graph import Graph
 from headwater.project.tables import Table, TableKind
+from headwater.state.partitions import Partition
 
 # Days that are written together are held in memory together, so a long backfill is cut at either limit.
 ROWS_PER_CHUNK, CELLS_PER_CHUNK = 20_000_000, 30_000_000
@@ -36,6 +37,17 @@ def batches(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Tas
             yield from ([task] for task in alike)
 
 
+def cells_in(draft: Draft, tasks: Sequence[Task]) -> int:
+    """Estimate how many values a batch reads in all."""
+    read = (partition for partitions in inputs_of(tasks).values() for partition in partitions)
+    delivered = {file for task in tasks for file in task.arrival.files}
+    return sum(_cells(draft, each) for each in read) + sum(f.size for f in delivered) // _BYTES_PER_CELL
+
+
+def _cells(draft: Draft, partition: Partition) -> int:
+    return partition.rows * len(draft.lake.schema(partition.schema).fields)
+
+
 def _in_chunks(draft: Draft, graph: Graph, tasks: Sequence[Task]) -> Iterator[list[Task]]:
     """Cut a batch wherever it would pass ROWS_PER_CHUNK or CELLS_PER_CHUNK."""
     chunk: list[Task] = []
@@ -56,7 +68,7 @@ def _cells_read(draft: Draft, graph: Graph, task: Task) -> int:
     Earlier days, and a file that holds many days, are not counted, because they are read once for the whole batch.
     """
     stored = (
-        partition.rows * len(draft.lake.schema(partition.schema).fields)
+        _cells(draft, partition)
         for name, partitions in task.inputs.items()
         if graph[name].kind is TableKind.DAILY
         for partition in partitions

@@ -13,11 +13,16 @@ from headwater.execute.isolation import isolate_failures
 from headwater.execute.repair import keep_what_is_the_same
 from headwater.execute.results import RunResult
 from headwater.execute.table_builder import TableBuilder
+from headwater.execute.workers.jobs import jobs_of
+from headwater.execute.workers.messages import AttemptState, Start
+from headwater.execute.workers.pool import Pool
+from headwater.execute.workers.scheduler import Scheduler
 from headwater.lake.commits.requests import CommitRequest, table_change
 from headwater.lake.compare import Comparison
 from headwater.lake.drafts import Draft
 from headwater.plan.planner import Planner
 from headwater.plan.tasks import Plan
+from headwater.project import extension_points
 from headwater.state.findings import Finding, Severity
 from headwater.state.outcomes import Outcome, Status
 from headwater.state.releases import Note, Release
@@ -44,20 +49,36 @@ class Executor:
 
         def attempt_days(passed: Sequence[date], pending: Sequence[date]) -> Attempt:
             days = (*passed, *pending)
-            attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(days), pending)
-            attempt.run(plan if days == plan.days else self._planner.plan(days), lambda _: None)
-            return attempt
+            return self._attempt(pool, plan if days == plan.days else self._planner.plan(days), pending)
 
-        passed, holds = isolate_failures(attempt_days, plan.days)
+        with self._pool() as pool:
+            passed, holds = isolate_failures(attempt_days, plan.days)
         return self._changes(
             passed, day_outcomes(self._context, self._run.pipeline, self._base, passed, holds)
         )
 
     def build_into_cache(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
         """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
-        attempt = Attempt(self._run, self._builder, self._base, self._planner.scope(plan.days), plan.days)
-        attempt.run(plan, lambda _: None, with_tests=with_tests)
+        with self._pool() as pool:
+            attempt = self._attempt(pool, plan, plan.days, with_tests=with_tests)
         return [to_show(self._context, finding) for finding in attempt.blame.findings]
+
+    def _pool(self) -> Pool:
+        """Return a pool of workers, none of which is started yet."""
+        context, release = self._context, self._base.release.release
+        start = Start(context.settings, context.parent, extension_points.provider(), self._run, release)
+        return Pool(start, self._builder.cache, self._builder.progress)
+
+    def _attempt(
+        self, pool: Pool, plan: Plan, pending: Sequence[date], *, with_tests: bool = True
+    ) -> Attempt:
+        """Make an attempt at a plan, with the workers building ahead of it."""
+        builder, scope = self._builder, self._planner.scope(plan.days)
+        jobs = jobs_of(self._context, plan, scope.draft, builder.cache, with_tests=with_tests)
+        state = AttemptState(plan.days, tuple(pending), dict(builder.schemas.made))
+        attempt = Attempt(self._run, builder, self._base, scope, pending)
+        attempt.run(plan, Scheduler(pool, scope.graph, jobs, state).wait_for, with_tests=with_tests)
+        return attempt
 
     def _changes(self, passed: Attempt | None, outcomes: tuple[Outcome, ...]) -> Changes:
         run, base = self._run, self._base

@@ -7,14 +7,13 @@ from functools import cached_property
 from itertools import count
 
 from headwater.execute import after_release
-from headwater.execute.checkers.registry import checkers_of
 from headwater.execute.checkout import Checkout, check_out
 from headwater.execute.context import RunContext
 from headwater.execute.day_outcomes import day_outcomes, to_show
 from headwater.execute.executor import Executor
 from headwater.execute.lineage_reporter import LineageReporter
 from headwater.execute.results import RunResult, StageResult
-from headwater.execute.table_builder import TableBuilder
+from headwater.execute.table_builder import TableBuilder, open_builder
 from headwater.holds.incidents import open_incidents, touching
 from headwater.lake.commits.commit_queue import CommitConflict, commit
 from headwater.lineage.release_events import ReleaseEvents
@@ -25,7 +24,6 @@ from headwater.project.errors import HeadwaterError
 from headwater.project.tables import Stage
 from headwater.state import outcomes, runs
 from headwater.state.outcomes import Status
-from headwater.state.profiles import Profiles
 from headwater.state.runs import BuildCache, Run
 
 Progress = Callable[[str], None]
@@ -95,11 +93,7 @@ class Runner:
 
     @cached_property
     def _builder(self) -> TableBuilder:
-        profiles = Profiles(self._database)
-        checkers = checkers_of(self._context, self._run, self._cache, self._reporter, profiles)
-        return TableBuilder(
-            self._context, self._run, self._cache, self._reporter, checkers, profiles, self._progress
-        )
+        return open_builder(self._context, self._run, self._cache, self._reporter, self._progress)
 
     def _begin(self) -> None:
         emitter = self._reporter.emitter  # made before `_on_exit` is pushed, so that it is closed after it

@@ -12,6 +12,7 @@ from headwater.execute.batching import batches
 from headwater.execute.builders.builder import BuildOutput, OutputColumns, Target
 from headwater.execute.builders.stages import BUILDERS, as_built
 from headwater.execute.checkers.checker import Checker, WrittenBatch, checkers_for
+from headwater.execute.checkers.registry import checkers_of
 from headwater.execute.context import RunContext
 from headwater.execute.lineage_reporter import LineageReporter
 from headwater.execute.personal_columns import PersonalColumns
@@ -180,6 +181,19 @@ class TableBuilder:
                 step.checked(partitions, checked.checks, checked.findings, checked.quarantined.values())
         remove_files(draft.lake, output.rejected)
         return checked
+
+
+def open_builder(
+    context: RunContext,
+    run: Run,
+    cache: BuildCache,
+    reporter: LineageReporter,
+    progress: Callable[[str], None],
+) -> TableBuilder:
+    """Return the builder of a run, with all its checkers."""
+    profiles = Profiles(context.lake.database)
+    checkers = checkers_of(context, run, cache, reporter, profiles)
+    return TableBuilder(context, run, cache, reporter, checkers, profiles, progress)
 
 
 def cache_key(draft: Draft, table: str, task: Task) -> str:

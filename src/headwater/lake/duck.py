@@ -67,11 +67,16 @@ def limit_memory(connection: Connection, size: str) -> None:
     By default DuckDB fills 80% of the machine before it spills, and a run has two such databases beside Spark.
     """
     if not size:
-        ((threads, whole),) = connection.execute(
-            "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-        ).fetchall()
+        threads, whole = limits(connection)
         size = f"{min(max(threads, 2) * _BYTES_PER_THREAD, whole // 2)}B"
     connection.execute(f"set global memory_limit = {literal(size)}")
+
+
+def limits(connection: Connection) -> tuple[int, int]:
+    """Return the cores and the bytes of memory that a database may use. DuckDB heeds a container's limits."""
+    query = "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+    ((cores, memory),) = connection.execute(query).fetchall()
+    return cores, memory
 
 
 def quote(name: str) -> str:

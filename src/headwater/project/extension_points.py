@@ -70,6 +70,11 @@ def provide(load: Callable[[], ExtensionPoints]) -> None:
     _load = load
 
 
+def provider() -> Callable[[], ExtensionPoints]:
+    """Return the function that was last provided, to hand to another process."""
+    return _load
+
+
 def registered() -> ExtensionPoints:
     """Return what the extensions add to the core."""
     return _load()

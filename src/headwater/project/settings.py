@@ -62,6 +62,7 @@ class Settings:
     online: str = field(default="", repr=False)  # a Redis address, or nothing for SQLite
     country: str | None = None  # whose public holidays the learned checks know
     memory: str = ""  # for each of a run's DuckDB databases, as 8GB; or nothing, to go by the machine
+    workers: int = 0  # the processes that build tables at once; or 0, to go by the machine and the work
 
     @property
     def state(self) -> Path:
@@ -109,6 +110,9 @@ def load_settings(start: str | PathLike[str]) -> Settings:
     memory = os.environ.get("HEADWATER_MEMORY") or ""
     if not re.fullmatch(r"(\d+(\.\d+)? ?[MGT]i?B)?", memory, re.IGNORECASE):
         raise ProjectError("HEADWATER_MEMORY must be a size, such as 8GB.")
+    workers = os.environ.get("HEADWATER_WORKERS") or ""
+    if not re.fullmatch(r"([1-9]\d?)?", workers, re.ASCII):
+        raise ProjectError("HEADWATER_WORKERS must be a whole number from 1 to 99.")
     return Settings(
         root=root,
         name=declared.name,
@@ -121,6 +125,7 @@ def load_settings(start: str | PathLike[str]) -> Settings:
         online="" if online == "sqlite" else online,
         country=declared.country,
         memory=memory,
+        workers=int(workers or 0),
     )
 
 

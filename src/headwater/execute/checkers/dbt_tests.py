@@ -76,7 +76,7 @@ class DbtTestChecker(Checker[FinishedTable]):
 
         Those of one test on several days are first run together, and then only the failing days alone.
         """
-        tester, results = self._engines.tester, {}
+        tester, results = self._engines.tester, dict[str, CaseResult]()
         groups: dict[object, dict[str, Case]] = {}
         for key, case in cases.items():
             # A value that is unique among all the days is unique among any of them.
