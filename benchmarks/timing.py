@@ -13,6 +13,7 @@ from statistics import median
 
 BIN = Path(sys.executable).parent
 ROUNDS = 3
+COLD, WARM = {"HEADWATER_WARM": "0"}, {"HEADWATER_WARM": "1", "CI": ""}  # commands are cold unless told
 # A child's peak counts its parent's memory, so it is started by a small process.
 _WATCH = """
 import resource, subprocess, sys, time
@@ -34,7 +35,7 @@ def call(program, *arguments, cwd=None, env=None, allowed=(0,)):
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("HEADWATER_", "AIRFLOW", "OPENLINEAGE"))
     }
-    environment = {**inherited, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **(env or {})}
+    environment = {**inherited, **COLD, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **(env or {})}
     done = subprocess.run(
         [BIN / program, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True
     )

@@ -37,7 +37,9 @@ def jobs_of(context: RunContext, plan: Plan, draft: Draft, cache: BuildCache, *,
         if (size := sum(cache_key(draft, name, task) not in cache for task in plan.tasks(name)))
     }
     # A dbt hook may leave a macro or a sequence in its session for other nodes, and a JVM is too large to have twice.
-    has_hooks = definitions.outline.has_on_run_start or any(t.dbt.has_hooks for t in definitions.outline.tables)
+    has_hooks = definitions.outline.has_on_run_start or any(
+        t.dbt.has_hooks for t in definitions.outline.tables
+    )
     in_one_process = {Stage.DBT: has_hooks, Stage.SPARK: context.settings.spark.startswith("local")}
     reserved = {name for name in sizes if in_one_process.get(definitions.graph[name].stage)}
     workers, memory = _workers(context, [size for name, size in sizes.items() if name not in reserved])

@@ -47,10 +47,15 @@ class Scheduler:
             job, worker.job = worker.job, None
             if job:
                 self._on_ending(worker, job, ending)
-            elif not worker.has_started:  # no other would start either, so the attempt takes all that is not begun
-                self._open &= {other.job for other in self._pool.workers}
+            elif (
+                not worker.has_started
+            ):  # no other would start either, so the attempt takes all that is not begun
+                self._left |= self._open - {other.job for other in self._pool.workers}
+                self._open -= self._left
         self._ready += self._sorter.get_ready()
-        self._ready, self._alone = ([j for j in jobs if j in self._open] for jobs in (self._ready, self._alone))
+        self._ready, self._alone = (
+            [j for j in jobs if j in self._open] for jobs in (self._ready, self._alone)
+        )
         self._assign()
 
     def _on_ending(self, worker: WorkerProcess, job: Job, ending: Idle | Crash) -> None:
