@@ -22,7 +22,7 @@ _LIBRARIES = (
     "openlineage.client",
     "pyarrow.dataset",
     "pyarrow.parquet",
-    "pyiceberg.io.pyarrow",
+    "fastavro",
     "pyspark.sql.connect.session",
     "sqlglot.dialects.duckdb",
 )

@@ -95,7 +95,8 @@ def _write_metadata(draft: Draft, snapshots: dict[str, int]) -> dict[str, str]:
     from headwater.lake.iceberg import write_metadata
 
     storage = draft.lake.storage
-    written = {table: write_metadata(draft, table, snapshots[table]) for table in stored}
+    with storage.workspace() as workspace:
+        written = {table: write_metadata(draft, table, snapshots[table], workspace) for table in stored}
     storage.make_durable(path for paths in written.values() for path in paths)
     return {table: f"{storage.url}/{paths[-1]}" for table, paths in written.items()}
 

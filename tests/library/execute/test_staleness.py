@@ -60,7 +60,7 @@ def test_a_daily_tables_reading_does_not_grow_with_history(shop, monkeypatch):
     shop.job("window", "raw_orders, day", WINDOW, lookback_days=1)
     fetch, fetched = partitions.between, []
     monkeypatch.setattr(partitions, "between", lambda *span: fetched.extend(found := fetch(*span)) or found)
-    monkeypatch.setattr("headwater.lake.iceberg._DAYS_PER_MANIFEST", 2)
+    monkeypatch.setattr("headwater.lake.iceberg.writing._DAYS_PER_MANIFEST", 2)
     monkeypatch.setattr("headwater.execute.profiling.BASELINE_DAYS", 2)
     monkeypatch.setattr("headwater.execute.row_estimates.BASELINE_DAYS", 2)
     monkeypatch.setattr("headwater.execute.checkers.learned.BASELINE_DAYS", 2)

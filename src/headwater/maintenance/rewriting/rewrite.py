@@ -87,7 +87,8 @@ def _rewrite_metadata(
     for row in lake.database.rows(sa.select(table).filter_by(name=name).order_by(table.c.since)):
         head = codec.load(TableHead, row.body)
         if head.metadata_location and any(since <= row.since < until for since, until in spans):
-            paths = write_metadata(_step(history, previous, row.since, head), name, row.since)
+            with lake.storage.workspace() as workspace:
+                paths = write_metadata(_step(history, previous, row.since, head), name, row.since, workspace)
             lake.storage.make_durable(paths)
             head = replace(head, metadata_location=f"{lake.storage.url}/{paths[-1]}")
             yield (row.since, row.until), head

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from headwater.execute.context import RunContext
 from headwater.ingest import kept
 from headwater.lake.checksums import crc32_of
-from headwater.lake.iceberg import MetadataChecker
+from headwater.lake.iceberg.checking import MetadataChecker
 from headwater.maintenance.rewriting.history import ReleaseHistory, StoredPartition
 from headwater.maintenance.verification.profiles import unlike_their_profiles
 from headwater.maintenance.verification.report import Damage, Fault, FileKind, Verification
