@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection
 from headwater.lake.storage.base import Storage, StoredFile
+from headwater.lake.storage.syncing import sync, sync_files
 from headwater.project.errors import DamagedFile
 from headwater.state.partitions import DataFile
 
@@ -29,7 +29,7 @@ class FolderStorage(Storage):
         target.parent.mkdir(parents=True, exist_ok=True)
         if local.is_file():
             # Flushed before it takes its name, because a file under that name is trusted from then on.
-            _flush(local)
+            sync(local)
         local.replace(target)
 
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
@@ -73,10 +73,7 @@ class FolderStorage(Storage):
                     (self._root / folder).rmdir()
 
     def make_durable(self, paths: Iterable[str]) -> None:
-        steps = (path.split("/") for path in paths)
-        with_folders = {"/".join(names[:depth]) for names in steps for depth in range(len(names) + 1)}
-        with ThreadPoolExecutor(min(8, 1 + len(with_folders) // 8)) as pool:
-            list(pool.map(_flush, (f"{self._root}/{path}" for path in with_folders)))
+        sync_files(self._root, set(paths))
 
     def attach(self, connection: Connection) -> None:
         """DuckDB reads folders by itself."""
@@ -89,11 +86,3 @@ class FolderStorage(Storage):
 def _crc32_as_of(path: str, changed: int) -> int:
     """Return a file's checksum, cached by its change time, since a run reads the same file many times."""
     return crc32_of(Path(path))
-
-
-def _flush(path: Path | str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
