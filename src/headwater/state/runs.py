@@ -114,10 +114,16 @@ class BuildCache:
 
     def __init__(self, database: Database, run: Run) -> None:
         self._database, self._run_id = database, run.id
-        query = sa.select(schema.staged.c.key, schema.staged.c.body).where(schema.staged.c.run_id == run.id)
-        self._stored: dict[str, str] = {row.key: row.body for row in database.rows(query)}
+        self._stored = self.in_database()
         self._records: dict[str, object] = {}
         self._news: dict[str, str] = {}
+
+    def in_database(self) -> dict[str, str]:
+        """Return all the entries that any process of the run has stored, serialised."""
+        query = sa.select(schema.staged.c.key, schema.staged.c.body)
+        return {
+            r.key: r.body for r in self._database.rows(query.where(schema.staged.c.run_id == self._run_id))
+        }
 
     def get(self, kind: type[T], key: str) -> T | None:
         if key in self._stored:

@@ -60,13 +60,6 @@ class Building:
 
 
 @dataclass(frozen=True)
-class Cached:
-    """A worker has put these entries in the build cache."""
-
-    entries: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Output:
     """A line of progress, or text that a worker has printed."""
 
@@ -74,13 +67,21 @@ class Output:
     text: str
 
 
-class Idle(Enum):
-    """A worker is free for a job. The value says how its last one ended."""
+class Ending(Enum):
+    """How a worker's job ended."""
 
-    STARTED = auto()
+    STARTED = auto()  # it has had none yet
     DONE = auto()
     NEEDS_MEMORY = auto()  # the job should be run alone
     GAVE_UP = auto()  # the run's own process must do the job, and will meet any error there
 
 
-Reply = Building | Cached | Output | Idle
+@dataclass(frozen=True)
+class Idle:
+    """A worker is free for a job. It brings what its last one put in the build cache."""
+
+    ending: Ending
+    entries: Mapping[str, str]
+
+
+Reply = Building | Output | Idle

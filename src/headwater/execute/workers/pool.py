@@ -13,7 +13,7 @@ from headwater.execute.workers.messages import (
     Assignment,
     AttemptState,
     Building,
-    Cached,
+    Ending,
     Idle,
     Job,
     Output,
@@ -92,7 +92,7 @@ class Pool:
         self._send(worker, Assignment(job, None if worker.attempt is attempt else attempt, entries, crashes))
         worker.job, worker.attempt, worker.entries_sent = job, attempt, len(self._entries)
 
-    def endings(self, *, block: bool) -> Iterator[tuple[WorkerProcess, Idle | Crash]]:
+    def endings(self, *, block: bool) -> Iterator[tuple[WorkerProcess, Ending | Crash]]:
         """Take in the workers' messages, and yield each worker that has become idle or has crashed."""
         by_connection = {worker.connection: worker for worker in self.workers}
         for connection in wait(list(by_connection), None if block else 0):
@@ -102,28 +102,31 @@ class Pool:
                 if ending := self._receive(worker):
                     yield worker, ending
 
-    def _receive(self, worker: WorkerProcess) -> Idle | Crash | None:
+    def _receive(self, worker: WorkerProcess) -> Ending | Crash | None:
         try:
             reply = worker.connection.recv()
         except (EOFError, OSError):
             self.workers.remove(worker)
             worker.connection.close()
-            return Crash(_describe(worker.process.wait()))
+            crash = Crash(_describe(worker.process.wait()))
+            self._share(self._cache.in_database())  # which has the batches that it finished
+            return crash
         match reply:
             case Building(days):
                 worker.batch = days
-            case Cached(entries):
-                worker.batch = None
-                self._cache.take(entries)
-                self._entries.append(entries)
             case Output("progress", text):
                 self._progress(text)
             case Output(stream, text):
                 getattr(sys, stream).write(text)
-            case Idle():
+            case Idle(ending, entries):
                 worker.has_started, worker.batch = True, None
-                return reply
+                self._share(entries)
+                return ending
         return None
+
+    def _share(self, entries: Mapping[str, str]) -> None:
+        self._cache.take(entries)
+        self._entries.append(entries)
 
     def _send(self, worker: WorkerProcess, message: Start | Assignment) -> None:
         with suppress(ConnectionError):  # it has crashed, which `endings` will report

@@ -5,7 +5,7 @@ from datetime import date
 from graphlib import TopologicalSorter
 
 from headwater.execute.workers.jobs import Jobs
-from headwater.execute.workers.messages import AttemptState, Idle, Job
+from headwater.execute.workers.messages import AttemptState, Ending, Job
 from headwater.execute.workers.pool import Crash, Pool, WorkerProcess
 from headwater.project.errors import TransientError
 from headwater.project.graph import Graph
@@ -58,12 +58,12 @@ class Scheduler:
         )
         self._assign()
 
-    def _on_ending(self, worker: WorkerProcess, job: Job, ending: Idle | Crash) -> None:
-        if ending is Idle.DONE:
+    def _on_ending(self, worker: WorkerProcess, job: Job, ending: Ending | Crash) -> None:
+        if ending is Ending.DONE:
             worker.tables.add(job.table)
             self._open.remove(job)
             self._sorter.done(job)
-        elif ending is Idle.GAVE_UP or (ending is Idle.NEEDS_MEMORY and worker.is_alone):
+        elif ending is Ending.GAVE_UP or (ending is Ending.NEEDS_MEMORY and worker.is_alone):
             self._open.remove(job)
             self._left.add(job)
         else:

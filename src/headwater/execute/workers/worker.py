@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
@@ -20,7 +20,7 @@ from headwater.execute.workers.messages import (
     Assignment,
     AttemptState,
     Building,
-    Cached,
+    Ending,
     Idle,
     Output,
     Reply,
@@ -44,7 +44,7 @@ Send = Callable[[Reply], None]
 class _Declined(Exception):
     """The worker will not do its job."""
 
-    def __init__(self, reason: Idle) -> None:
+    def __init__(self, reason: Ending) -> None:
         self.reason = reason
 
 
@@ -66,30 +66,27 @@ class Worker:
         self._builder.cache.take(assignment.entries)
         if assignment.attempt:
             self._state, self._attempt = assignment.attempt, None
-        attempt, self._attempt = (
-            self._attempt or self._new_attempt(),
-            None,
-        )  # it is kept only if all goes well
+        attempt, self._attempt = self._attempt or self._new_attempt(), None
         try:
             self._extend(attempt)
+            ending, self._attempt = Ending.DONE, attempt  # one that stopped midway is not kept
         except _Declined as declined:
-            return declined.reason
+            ending = declined.reason
         except (TransientError, MemoryError):
-            return Idle.NEEDS_MEMORY
+            ending = Ending.NEEDS_MEMORY
         except Exception:
-            return Idle.GAVE_UP
-        self._attempt = attempt
-        return Idle.DONE
+            ending = Ending.GAVE_UP
+        return Idle(ending, self._builder.cache.news())
 
     def before_batch(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> None:
         """Announce a batch, unless it is not this worker's to build."""
         job, crashes = self._assignment.job, self._assignment.crashes
         # Only a table's own job may build it. Two builds could differ, and some readers would get each.
         if job.is_test or table.name != job.table:
-            raise _Declined(Idle.GAVE_UP)
+            raise _Declined(Ending.GAVE_UP)
         days, most = tuple(task.day for task in tasks), self._start.most_cells
         if most and cells_in(draft, tasks) > most:
-            raise _Declined(Idle.NEEDS_MEMORY)
+            raise _Declined(Ending.NEEDS_MEMORY)
         if len(crashes) >= _MOST_CRASHES:
             raise StepError(list(crashes.values())[-1], structural=True)
         if days in crashes:
@@ -115,16 +112,6 @@ class Worker:
         self._added |= missing
         if job.is_test:
             attempt.check_finished(job.table)
-
-
-class _SharedCache(BuildCache):
-    """A build cache that tells the run of each entry as it is put, so that a later crash loses none."""
-
-    send: Send
-
-    def put(self, records: Mapping[str, object]) -> None:
-        super().put(records)
-        self.send(Cached(self.news()))
 
 
 class _Relay:
@@ -161,15 +148,14 @@ def _serve(start: Start, receive: Callable[[], Assignment], send: Send) -> None:
         with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # the run has shown what this prints
             worker = _open(context, start, send)
         sys.stdout, sys.stderr = _Relay("stdout", send), _Relay("stderr", send)
-        send(Idle.STARTED)
-        with suppress(EOFError):
+        send(Idle(Ending.STARTED, {}))
+        with suppress(EOFError), context.lake.database.buffer.batching():
             while True:
                 send(worker.do(receive()))
 
 
 def _open(context: RunContext, start: Start, send: Send) -> Worker:
-    cache = _SharedCache(context.lake.database, start.run)
-    cache.send = send
+    cache = BuildCache(context.lake.database, start.run)
     base = check_out(context, start.run, cache, start.release)  # the sources' answers are in the cache
     reporter = LineageReporter(context, start.run)
     context.callback(reporter.emitter.close)
