@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import requests
 
 from benchmarks.timing import BIN, call
-from headwater.api.views.overview import standings
+from headwater.api.views.overview import pipeline_summaries
 from headwater.api.views.reader import Reader
 
 _DAGS = """
@@ -26,7 +26,9 @@ def airflow_server(root):
     """With one DAG for each pipeline, and no scheduler to take turns with."""
     home = root.with_name(f"{root.name}-airflow")
     (home / "dags").mkdir(parents=True)
-    (home / "dags/all.py").write_text(_DAGS.format([found.name for found in standings(Reader(root), ())]))
+    (home / "dags/all.py").write_text(
+        _DAGS.format([found.name for found in pipeline_summaries(Reader(root), ())])
+    )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     settings = {

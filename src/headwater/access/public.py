@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from headwater.access.rights import Access
-from headwater.project.policies import Person, Policies, Policy, load_policies
+from headwater.project.policies import Person, Policies, Policy
 from headwater.project.settings import Settings
 from headwater.state.database import Database
 
@@ -14,8 +14,8 @@ class PublicAccess:
     Personal values are never shown.
     """
 
-    def __init__(self, settings: Settings, database: Database) -> None:
-        strictest = Policies(policies=tuple(map(_for_everyone, load_policies(settings.root).policies)))
+    def __init__(self, settings: Settings, database: Database, policies: Policies) -> None:
+        strictest = Policies(policies=tuple(map(_for_everyone, policies.policies)))
         self._access = Access(settings, database, strictest, Person(""))
 
     def sees(self, table: str) -> bool:

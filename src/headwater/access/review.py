@@ -1,7 +1,8 @@
 """Checks access.yml against the project, and lists what it lets one person see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 import duckdb
@@ -20,6 +21,7 @@ from headwater.project.graph import Graph
 from headwater.project.policies import (
     ACCESS_FILE,
     Level,
+    Person,
     Policies,
     Policy,
     has_tag,
@@ -27,6 +29,7 @@ from headwater.project.policies import (
     matches,
     policy_file,
 )
+from headwater.project.settings import Settings
 from headwater.project.tables import PII, QUARANTINE
 
 _AIRFLOWS_ROLES = ("admin", "op", "user", "viewer", "public")
@@ -43,9 +46,12 @@ class Seen:
     policies: tuple[str, ...]  # those that apply, in order
 
 
-def seen_by(access: Access, policies: Policies, lake: Lake, pattern: str) -> list[Seen]:
+def seen_by(
+    settings: Settings, lake: Lake, user: str, roles: Sequence[str], pattern: str, at: datetime | None
+) -> list[Seen]:
     """Return what a person may see of each published table that matches the pattern."""
-    found = []
+    policies, found = load_policies(settings.root), []
+    access = Access(settings, lake.database, policies, Person(user, tuple(roles)), at=at)
     for name, head in sorted(Published(lake).heads.items()):
         if matches(pattern, name):
             grant, columns = access.grant(name), lake.schema(head.schema).names

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from operator import is_
 from typing import Any, TypeVar, cast
 
-from headwater.access.cascades import screen_cause, screen_diagnosis, screen_impact
+from headwater.access.diagnoses import screen_cause, screen_diagnosis, screen_impact
 from headwater.access.findings import screen_finding, screen_outcome, screen_release, screen_text
 from headwater.access.rights import Access
 from headwater.diagnose.causes import Cause

@@ -20,6 +20,7 @@ from headwater.execute.context import RunContext
 from headwater.ingest.delivered import DeliveredSource
 from headwater.project.errors import ProjectError
 from headwater.project.phrases import count
+from headwater.project.policies import load_policies
 from headwater.state.validations import Validation, latest_validations, observed_values
 
 _StoredSuite = dict[tuple[str, str | None], list[tuple[Expectation, DocsEntry]]]
@@ -29,7 +30,7 @@ def build_site(context: RunContext, folder: Path, first: date, last: date) -> Pa
     """Write the site with the results from `first` to `last`, and return its index page."""
     rules, database = context.definitions.rules, context.lake.database
     import_custom_expectations(context.settings.root)
-    access = PublicAccess(context.settings, database)
+    access = PublicAccess(context.settings, database, load_policies(context.settings.root))
     suites = {
         table: [_entry(access, build_expectation(table, rule), rule) for rule in own]
         for table, own in sorted(rules.items())

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
-from headwater.access.cascades import screen_cause, screen_diagnosis
+from headwater.access.diagnoses import screen_cause, screen_diagnosis
 from headwater.api.session import Session
 from headwater.diagnose.causes import Cause
 from headwater.diagnose.diagnosis import Diagnosis, diagnose

@@ -43,11 +43,11 @@ if TYPE_CHECKING:
     from headwater.extensions.features.monitoring.reports import MonitorReport
     from headwater.extensions.features.online.keys import Moment
     from headwater.extensions.features.online.reader import Features, OnlineReader
-    from headwater.extensions.features.online.service import Service
+    from headwater.extensions.features.online.service import OnlineService
     from headwater.extensions.features.skew import Skew
     from headwater.extensions.features.timelines import View
     from headwater.extensions.provenance.answers import Why
-    from headwater.extensions.search.engine import Engine
+    from headwater.extensions.search.engine import SearchEngine
     from headwater.extensions.search.results import SearchResults
     from headwater.extensions.search.visible_index import Sees
     from headwater.holds.decisions import Decision
@@ -516,9 +516,9 @@ class Project:
         self, user: str = "", roles: Sequence[str] = (), *, tables: str = "*", at: datetime | None = None
     ) -> list[Seen]:
         """Return what the pages show of each published table to a login that has these Airflow roles."""
-        from headwater.api.policies import tables_seen
+        from headwater.access.review import seen_by
 
-        return tables_seen(self._session, user, roles, tables, at)
+        return seen_by(self.settings, self._lake, user, roles, tables, at)
 
     # --- Features and models
 
@@ -794,15 +794,16 @@ class Project:
 
     def survey_debt(self, unused_days: int = 30) -> DebtSurvey:
         """Return the facts that `debt` scores."""
-        from headwater.api.debts import survey_debt
+        from headwater.extensions.debt.survey import survey
 
-        return survey_debt(self._session, unused_days)
+        with self._context() as context:
+            return survey(context, unused_days)
 
-    def online_service(self) -> Service:
+    def online_service(self) -> OnlineService:
         """Return a new connection to the online store, for the readers of one server to share."""
-        from headwater.extensions.features.online.service import Service
+        from headwater.extensions.features.online.service import OnlineService
 
-        return Service(self.settings, self._lake)
+        return OnlineService(self.settings, self._lake)
 
     @cached_property
     def _lake(self) -> Lake:
@@ -817,10 +818,10 @@ class Project:
         return self._session.context()
 
     @cached_property
-    def _search_engine(self) -> Engine:
-        from headwater.extensions.search.engine import Engine
+    def _search_engine(self) -> SearchEngine:
+        from headwater.extensions.search.engine import SearchEngine
 
-        return Engine(self.settings, self._lake.database)
+        return SearchEngine(self.settings, self._lake.database)
 
 
 def _listed(names: str | Iterable[str]) -> list[str]:

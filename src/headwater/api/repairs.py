@@ -46,9 +46,8 @@ def repair(
         if not dry_run:
             from headwater.maintenance.verification.mending import put_back
 
-            put_back(
-                context, damaged, progress
-            )  # for earlier releases, and for versions that share the files
+            # Earlier releases, and other versions, may share the files.
+            put_back(context, damaged, progress)
     runner = Runner(context, run, progress)
     plan = runner.plan().by_table()
     if not plan and not run.whole_days:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from headwater.api.session import Session
 from headwater.extensions.features.online.keys import Moment, microseconds
 from headwater.extensions.features.online.log import logged
-from headwater.extensions.features.online.reader import OnlineReader
-from headwater.extensions.features.online.service import Service
+from headwater.extensions.features.online.reader import OnlineReader, reader_of
+from headwater.extensions.features.online.service import OnlineService
 from headwater.extensions.features.views import named
 from headwater.project.errors import HeadwaterError
 
@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from headwater.extensions.features.skew import Skew
 
 
-def open_reader(service: Service, views: Sequence[str], log: float) -> OnlineReader:
+def open_reader(service: OnlineService, views: Sequence[str], log: float) -> OnlineReader:
     """Return a reader over an up-to-date store. If that fails, the service is closed."""
     try:
         service.catch_up()
-        return OnlineReader(service, views, log)
+        return reader_of(service, views, log)
     except BaseException:
         service.close()
         raise
 
 
-def following_reader(service: Service, views: Sequence[str], log: float) -> OnlineReader:
+def following_reader(service: OnlineService, views: Sequence[str], log: float) -> OnlineReader:
     """Return a reader whose service follows new releases, until the reader is garbage-collected."""
     reader = open_reader(service, views, log)
     service.follow()
@@ -41,7 +41,7 @@ def measure_skew(session: Session, views: Sequence[str], since: Moment | None) -
     from headwater.extensions.features.skew import measure
 
     timezone = session.settings.timezone
-    with closing(Service(session.settings, session.lake)) as service:
+    with closing(OnlineService(session.settings, session.lake)) as service:
         service.catch_up()  # which clears the log of anyone who has been erased
         wanted = {view.name for view in named(service.current()[1].views, views)} if views else None
         first = microseconds(since, timezone) if since else 0

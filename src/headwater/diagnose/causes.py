@@ -18,7 +18,7 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class CascadeStep:
+class PathStep:
     """One column on the path from a cause to the symptom, and how it changed."""
 
     table: str
@@ -46,7 +46,7 @@ class Cause:
     diff: str | None
     release: int | None  # the one that published its first day; None if that is held
     approvals: tuple[Note, ...]
-    path: tuple[CascadeStep, ...]
+    path: tuple[PathStep, ...]
     examples: str = ""  # delivered records that show it: "records 71, 305 of orders.csv"
 
     def __str__(self) -> str:

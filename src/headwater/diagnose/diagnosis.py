@@ -59,7 +59,7 @@ def diagnose(
     table, column = timelines.graph.find(target)
     timelines.start_from(table)
     symptoms = _symptoms(timelines, table, column)
-    upstream = Upstream(timelines, symptoms)
+    upstream = Upstream(timelines, symptoms).trace()
     observations = [
         observation for signals in upstream.signals.values() for observation in signals.observations
     ]
@@ -125,7 +125,7 @@ def _behind_the_hold(timelines: MeasureTimelines, held: Outcome) -> Upstream | N
         with suppress(UsageError):
             table, column = timelines.graph.find(target)
             timelines.start_from(table)
-            return Upstream(timelines, _symptoms(timelines, table, column))
+            return Upstream(timelines, _symptoms(timelines, table, column)).trace()
     return None
 
 
@@ -226,9 +226,9 @@ def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequen
     if not all(side.of(node.table) for side in (then, mixed) for node in upstream.symptoms):
         return []
     # Leave out what was already a suspect before the release: the release may have repaired it.
-    told = {suspect.node for suspect in rank(Upstream(then, upstream.symptoms), day)}
+    told = {suspect.node for suspect in rank(Upstream(then, upstream.symptoms).trace(), day)}
     told |= {ColumnNode(cause.table, cause.column) for cause in known}
-    against = Upstream(mixed, upstream.symptoms)
+    against = Upstream(mixed, upstream.symptoms).trace()
     suspects = [s for s in _recent(mixed, rank(against, day)) if s.since == day and s.node not in told]
     found = []
     suspects = _with_segments(mixed, against, [suspect for suspect in suspects if suspect.anomaly.strength])

@@ -6,7 +6,7 @@ from difflib import unified_diff
 
 import duckdb
 
-from headwater.diagnose.causes import CascadeStep, Cause, Segment
+from headwater.diagnose.causes import Cause, PathStep, Segment
 from headwater.diagnose.changes import MeasureChange
 from headwater.diagnose.examples import examples
 from headwater.diagnose.extent import last_day
@@ -52,7 +52,7 @@ def to_cause(
     steps = []
     for node in suspect.path.nodes:
         seen = upstream.signals[node.table].starting(node.column, suspect.since)
-        steps.append(CascadeStep(*node, describe(seen.change) if seen and seen.change else None))
+        steps.append(PathStep(*node, describe(seen.change) if seen and seen.change else None))
     return Cause(
         suspect.node.table,
         suspect.node.column

@@ -28,7 +28,7 @@ def last_day(timelines: MeasureTimelines, signals: Signals, suspect: Suspect) ->
         observations = timelines.through(day).of(table)
         if not observations or observations[-1].day <= signals.observations[-1].day:
             break
-        signals, ahead = Signals(observations, [column] if column else []), 4 * ahead
+        signals, ahead = Signals(observations).detect([column] if column else []), 4 * ahead
         if anomaly.change and anomaly.segment and anomaly.segment.share_of_change is None:
             last = follow_segment(timelines.lake, signals, anomaly.change, anomaly.segment)
         else:

@@ -99,7 +99,7 @@ def _days_off(observations: Sequence[Observation], column: str | None, days: Col
     if not observations:
         return set()
     names = [column] if column else list(observations[-1].derivation.lineage.columns)
-    signals = Signals(observations, names)
+    signals = Signals(observations).detect(names)
     anomalies = (
         anomaly for name in (None, *names) for anomaly in signals.anomalies(name) if anomaly.strength >= SURE
     )

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import accumulate, takewhile
 from operator import or_
 
@@ -19,7 +20,7 @@ from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, UNDATED, UNTR
 from headwater.project.errors import UsageError
 from headwater.project.tables import QUARANTINE, REGRESSION, TableKind
 from headwater.state import partitions
-from headwater.state.partitions import Partition
+from headwater.state.partitions import Partition, TableHead
 
 # The columns that may be wrong. None in the set means that the set of rows may be wrong, and so every column.
 Taint = frozenset[str | None]
@@ -115,19 +116,29 @@ class _Spread:
 
     def __init__(self, lake: Lake, graph: LineageGraph, release: int, origin: str) -> None:
         self._database, self._graph, self._release, self._origin = lake.database, graph, release, origin
-        self._readers: dict[str, list[str]] = {}
-        pending = deque([origin])
-        while pending:
-            if (name := pending.popleft()) not in self._readers:
-                self._readers[name] = [r for r in graph.readers(name) if not r.startswith(f"{QUARANTINE}.")]
-                pending += self._readers[name]
-        self._heads = partitions.heads(lake.database, release, self._readers)
-        self._days = {name: partitions.days(lake.database, release, name) for name in self._heads}
         self._calendar: list[date] = []
         self._taints: dict[str, list[Taint]] = {}
         self._so_far: dict[str, list[Taint]] = {}
         self._columns: dict[str, dict[str, None]] = {}
         self._versions: dict[str, tuple[date, ...]] = {}
+
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        """The readers of the origin, and of each table downstream of it."""
+        found, pending = dict[str, list[str]](), deque([self._origin])
+        while pending:
+            if (name := pending.popleft()) not in found:
+                found[name] = [r for r in self._graph.readers(name) if not r.startswith(f"{QUARANTINE}.")]
+                pending += found[name]
+        return found
+
+    @cached_property
+    def _heads(self) -> Mapping[str, TableHead]:
+        return partitions.heads(self._database, self._release, self._readers)
+
+    @cached_property
+    def _days(self) -> dict[str, list[date]]:
+        return {name: partitions.days(self._database, self._release, name) for name in self._heads}
 
     def start(self, taint: Taint, days: Sequence[date]) -> list[Partition]:
         """Taint these days of the origin, and return its published partitions that have the fault."""

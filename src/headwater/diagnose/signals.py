@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from statistics import median_high
+from typing import Self
 
 from headwater.diagnose import measures
 from headwater.diagnose.causes import Segment
@@ -36,14 +37,18 @@ class Anomaly:
 class Signals:
     """The anomalies and code edits in a table's timeline, by column. The column None stands for its rows."""
 
-    def __init__(self, observations: Sequence[Observation], columns: Collection[str]) -> None:
+    def __init__(self, observations: Sequence[Observation]) -> None:
         self.observations, self.derivation = observations, observations[-1].derivation
         self.daily = self.derivation.has_rows_by_day
         self.is_profiled = sum(observation.profile is not None for observation in observations) > 1
         self._anomalies: dict[str | None, dict[int, Anomaly]] = defaultdict(dict)
+
+    def detect(self, columns: Collection[str]) -> Self:
+        """Find the anomalies in the rows and in these columns, from the profiles and the failed checks."""
         if self.is_profiled:
             self._measure(sorted(set(columns) - {DAY, *ID_COLUMNS}))
         self._add_findings()
+        return self
 
     def anomalies(self, column: str | None) -> list[Anomaly]:
         return list(self._anomalies[column].values())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
+from typing import Self
 
 from headwater.diagnose.signals import CLEAR, Signals
 from headwater.diagnose.timelines import MeasureTimelines
@@ -32,7 +33,11 @@ class Upstream:
     def __init__(self, timelines: MeasureTimelines, symptoms: Sequence[ColumnNode]) -> None:
         self._timelines, self.symptoms = timelines, symptoms
         self.inputs: dict[ColumnNode, dict[ColumnNode, tuple[float, float]]] = {}
-        pending = list(symptoms)
+        self._of_all_days: set[str] = set()
+
+    def trace(self) -> Self:
+        """Follow the lineage up from the symptoms, and load the signals of each table on the way."""
+        pending, timelines = list(self.symptoms), self._timelines
         while pending:
             if (node := pending.pop()) not in self.inputs:
                 self.inputs[node] = {}
@@ -42,14 +47,14 @@ class Upstream:
         columns: dict[str, list[str]] = defaultdict(list)
         for node in self.inputs:
             columns[node.table] += filter(None, [node.column])
-        self.signals = {table: Signals(timelines.of(table), names) for table, names in columns.items()}
+        self.signals = {table: Signals(timelines.of(table)).detect(names) for table, names in columns.items()}
         self._order = self._downstream_first()
         self.reach = self._reach()
-        self._of_all_days: set[str] = set()
         for table in (node.table for node in reversed(self._order) if not self.signals[node.table].daily):
             read = self.signals.keys() & self.signals[table].derivation.inputs
             if any(self.signals[name].daily or name in self._of_all_days for name in read):
                 self._of_all_days.add(table)
+        return self
 
     def strength(self, node: ColumnNode, day: date) -> float | None:
         """Return how clearly the node changed on a day, or None where profiles cannot tell."""

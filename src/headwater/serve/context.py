@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from headwater.api import Project
-from headwater.extensions.features.online.service import Service
+from headwater.extensions.features.online.service import OnlineService
 
 
 @dataclass(frozen=True)
@@ -11,5 +11,5 @@ class ServerContext:
     """The project and the online store, which each route module is given."""
 
     project: Project
-    online: Service
+    online: OnlineService
     log: float  # the share of requests whose values are logged

@@ -11,8 +11,9 @@ from sqlalchemy.exc import OperationalError
 
 from headwater._compat.airflow import api_server
 from headwater._compat.airflow.api_server import Dag, User
+from headwater.access.rights import Access
 from headwater.access.screening import screen
-from headwater.api.views.overview import Standing, standings
+from headwater.api.views.overview import PipelineSummary, pipeline_summaries
 from headwater.api.views.reader import Reader, open_reader
 from headwater.project.errors import TransientError, UsageError
 from headwater.project.policies import Person
@@ -30,22 +31,19 @@ def project_reader() -> Reader:
 class _Visit:
     """A logged-in user's request. A route that takes a `Visit` is given one by FastAPI."""
 
-    def __init__(self, request: Request, user: User) -> None:
-        if not api_server.may_read(user, None):
-            raise HTTPException(403, "Headwater's pages need the right to read DAGs.")
+    def __init__(self, request: Request, user: User, reader: Reader, access: Access) -> None:
         self.request, self.user, self.links = request, user, Links(request)
-        self.reader = project_reader().seen_by(Person(user.get_name(), api_server.roles(user)))
-        self.access = self.reader.access
+        self.reader, self.access = reader, access
 
     @cached_property
     def dags(self) -> dict[str, list[Dag]]:
         return api_server.dags_by_tag(_TAG)
 
     @cached_property
-    def pipelines(self) -> list[Standing]:
+    def pipelines(self) -> list[PipelineSummary]:
         """The pipelines that the user may read."""
         scheduled = (name for name, dags in self.dags.items() if not all(dag.broken for dag in dags))
-        return [found for found in standings(self.reader, scheduled) if self.may_read(found.name)]
+        return [found for found in pipeline_summaries(self.reader, scheduled) if self.may_read(found.name)]
 
     def sees(self, name: str, tags: Iterable[str] = ()) -> bool:
         """Whether the user may know that a dataset exists. `tags` are those of one outside the lake."""
@@ -116,4 +114,11 @@ class _Visit:
         return self.dags.get(pipeline) or [Dag(_TAG + pipeline)]
 
 
-Visit = Annotated[_Visit, Depends(_Visit)]
+def _admit(request: Request, user: User) -> _Visit:
+    if not api_server.may_read(user, None):
+        raise HTTPException(403, "Headwater's pages need the right to read DAGs.")
+    reader = project_reader().seen_by(Person(user.get_name(), api_server.roles(user)))
+    return _Visit(request, user, reader, reader.access)
+
+
+Visit = Annotated[_Visit, Depends(_admit)]

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 import yaml
 
-from headwater.access.cascades import screen_cause
-from headwater.api.views.cascades import diagnose
+from headwater.access.diagnoses import screen_cause
+from headwater.api.views.faults import diagnose
 from headwater.api.views.reader import Reader
 from headwater.checks.learned.profiling import profile_days
 from headwater.extensions.debt.report import narrowed, report

@@ -7,9 +7,9 @@ import pytest
 
 from headwater.extensions.features.online import service
 from headwater.extensions.features.online.log import logged
-from headwater.extensions.features.online.manifest import Position
+from headwater.extensions.features.online.manifest import LakePosition
 from headwater.extensions.features.online.stores import open_store
-from headwater.extensions.features.online.syncing import held_by
+from headwater.extensions.features.online.syncing import read_manifest
 from tests.library.features.serving import deliver, noon, shop_with_views
 from tests.library.maintenance.forgetting import ANN, MARKER, WHERE, traces
 from tests.library.workspace import day, statuses
@@ -123,8 +123,8 @@ def test_an_erasure_fails_until_it_has_reached_redis(shop, redis_server, monkeyp
     assert shop.cli("forget", "orders", "--where", WHERE, "--yes").exit_code == 0
     database = shop.project._lake.database
     with closing(open_store(shop.project.settings, database)) as store:
-        _, manifest = held_by(store)
-    assert manifest.scrubbed and manifest.position == Position.of_lake(database)
+        _, manifest = read_manifest(store)
+    assert manifest.scrubbed and manifest.position == LakePosition.of_lake(database)
 
 
 def test_a_project_with_no_view_has_no_store(shop):

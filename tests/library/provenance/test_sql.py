@@ -84,8 +84,8 @@ class Asked:
 
 @contextmanager
 def asking(world, sql, last=1, needs=None):
-    with world[0].connect() as connection:
-        yield Asked(ScratchDatabase(world[0], connection), Draft(Published(world[0])), sql, last, needs)
+    with ScratchDatabase.open(world[0]) as scratch:
+        yield Asked(scratch, Draft(Published(world[0])), sql, last, needs)
 
 
 def run_on(sql, data, records):

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from headwater.access.findings import screen_finding, screen_outcome
 from headwater.access.samples import screened_samples
 from headwater.api.project import Project
-from headwater.api.views.cascades import diagnose
 from headwater.api.views.child_process import in_child_process
+from headwater.api.views.faults import diagnose
 from headwater.api.views.reader import Reader
 from headwater.diagnose.diagnosis import Diagnosis
 from headwater.holds.decisions import Decision
@@ -51,9 +51,8 @@ class DayView:
     decisions: list[Decision]
     incident: Incident | None  # of a held day
     newest: int  # the id of the pipeline's latest attempt when the page was made
-    release: (
-        int | None
-    )  # the one that readers get the day from; a held rerun leaves the earlier version published
+    # The one that readers get the day from. A held rerun leaves the earlier version published.
+    release: int | None
 
     @property
     def status(self) -> Status:
@@ -91,9 +90,8 @@ class SampleRows:
 
 def day_view(reader: Reader, pipeline: str, day: date) -> DayView | None:
     """Return a day's page, or None if the day has never been run."""
-    newest = day_states.latest_attempt(
-        reader.database, pipeline
-    )  # read first, so that an attempt made while the page is built counts as unseen
+    # Read first, so that an attempt made while the page is built counts as unseen.
+    newest = day_states.latest_attempt(reader.database, pipeline)
     attempts = day_states.attempts(reader.database, pipeline, day, _ATTEMPTS_LISTED)
     if not attempts:
         return None

@@ -37,7 +37,7 @@ class Neighbourhood:
     links: list[tuple[str, str, str, str | None, Use]]
 
 
-class Surroundings:
+class NeighbourhoodFinder:
     """Cuts neighbourhoods out of the lineage graph that one person may see."""
 
     def __init__(self, reader: Reader, day: date | None = None) -> None:

@@ -15,7 +15,7 @@ _DAYS_LISTED, _RELEASES_LISTED = 6, 5
 
 
 @dataclass(frozen=True)
-class Standing:
+class PipelineSummary:
     """How many of a pipeline's days are held, and how many are waiting."""
 
     name: str
@@ -39,14 +39,16 @@ class Overview:
         return sum(status is Status.PUBLISHED for status in self.statuses.values())
 
 
-def standings(reader: Reader, scheduled: Iterable[str]) -> list[Standing]:
+def pipeline_summaries(reader: Reader, scheduled: Iterable[str]) -> list[PipelineSummary]:
     """Return every pipeline that has run or is `scheduled`. Those with held or waiting days come first."""
     counts = day_states.unsettled_counts(reader.database)
     found = [
-        Standing(name, *(counts.get(name, Counter())[status] for status in (Status.HELD, Status.WAITING)))
+        PipelineSummary(
+            name, *(counts.get(name, Counter())[status] for status in (Status.HELD, Status.WAITING))
+        )
         for name in {*day_states.pipelines(reader.database), *scheduled}
     ]
-    return sorted(found, key=lambda standing: (not standing.held, not standing.waiting, standing.name))
+    return sorted(found, key=lambda summary: (not summary.held, not summary.waiting, summary.name))
 
 
 def overview(reader: Reader, pipeline: str, year: int | None, today: date) -> Overview:

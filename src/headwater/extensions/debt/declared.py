@@ -27,9 +27,7 @@ def declared_debt(definitions: Definitions, draft: Draft, edits: Edits) -> Itera
 
         bare = [c for c in columns if c.lower() not in described[name] and not c.startswith("_")]
         problems = [*_documentation(table, bare), *_checks(definitions, table)]
-        if (
-            table.materialization == REGRESSION
-        ):  # its columns and rows are Headwater's own, and not its author's
+        if table.materialization == REGRESSION:  # its columns are Headwater's own, and not its author's
             problems = list(_documentation(table, []))
         for problem, message in problems:
             yield item(name, problem, message, edits.advice(table, problem))

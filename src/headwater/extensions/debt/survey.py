@@ -16,8 +16,11 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.project.days import OPEN_END, OPEN_START
+from headwater.project.errors import UsageError
 from headwater.project.tables import QUARANTINE
 from headwater.state import day_states
+
+_MAX_UNUSED_DAYS = 3660
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ class DebtSurvey:
 
 
 def survey(context: RunContext, unused_days: int) -> DebtSurvey:
+    """Return all of a project's debt. A table counts as unused after `unused_days` without a query."""
+    if not 0 <= unused_days <= _MAX_UNUSED_DAYS:
+        raise UsageError(f"Look back between 0 and {_MAX_UNUSED_DAYS:,} days for use, not {unused_days}.")
     definitions, database = context.definitions, context.lake.database
     graph, exposures = definitions.graph, definitions.outline.exposures
     status = lake_status(context, None, None)

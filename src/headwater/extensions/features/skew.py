@@ -12,7 +12,7 @@ import pyarrow as pa
 from headwater.extensions.features.joining import join
 from headwater.extensions.features.online.entries import python_values
 from headwater.extensions.features.online.keys import moment
-from headwater.extensions.features.online.log import Line, fingerprint
+from headwater.extensions.features.online.log import LogLine, fingerprint
 from headwater.extensions.features.online.timelines import FeatureTimelines
 from headwater.extensions.features.timelines import View
 from headwater.extensions.features.views import published_views
@@ -74,7 +74,7 @@ class Skew:
         return max(faults, default=0)
 
 
-def measure(lake: Lake, timezone: str, lines: Iterable[Line]) -> Skew:
+def measure(lake: Lake, timezone: str, lines: Iterable[LogLine]) -> Skew:
     latest, by_view, skipped = Draft(Published(lake)), defaultdict(list), 0
     views = published_views(latest, timezone)
     for line in lines:
@@ -90,7 +90,7 @@ def measure(lake: Lake, timezone: str, lines: Iterable[Line]) -> Skew:
 class _Comparison:
     """Compares one view's logged lookups with the offline join, and finds the reason for each difference."""
 
-    def __init__(self, latest: Draft, view: View, lines: Sequence[Line]) -> None:
+    def __init__(self, latest: Draft, view: View, lines: Sequence[LogLine]) -> None:
         self._latest, self._lake, self._view, self._lines = latest, latest.lake, view, lines
 
     @cached_property
@@ -151,7 +151,9 @@ class _Comparison:
                     found[n, name] = reason
         return found
 
-    def _in_release(self, number: int, lines: Sequence[Line]) -> tuple[View | None, list[dict[str, object]]]:
+    def _in_release(
+        self, number: int, lines: Sequence[LogLine]
+    ) -> tuple[View | None, list[dict[str, object]]]:
         """Return the view and the offline values in an earlier release, or None and empty rows if it has expired."""
         draft = Draft(Published(self._lake, number))
         view = published_views(draft, self._view.timezone).get(self._view.name)
@@ -180,7 +182,7 @@ def _shape(view: View, feature: str) -> object:
     return view.spec.entity, view.spec.times, view.spec.ttl, view.features.get(feature)
 
 
-def _joined(draft: Draft, view: View, lines: Sequence[Line]) -> list[dict[str, object]]:
+def _joined(draft: Draft, view: View, lines: Sequence[LogLine]) -> list[dict[str, object]]:
     """Return the offline values for each line.
 
     The log has only digests of keys, so the keys are found in the view. A key that is not there matches nothing.
@@ -195,7 +197,7 @@ def _joined(draft: Draft, view: View, lines: Sequence[Line]) -> list[dict[str, o
     return [dict(zip(view.features, values, strict=True)) for values in rows]
 
 
-def _unlike(line: Line, row: dict[str, object]) -> list[str]:
+def _unlike(line: LogLine, row: dict[str, object]) -> list[str]:
     """Return the features whose served value differs from that in `row`."""
     return [
         name

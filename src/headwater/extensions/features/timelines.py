@@ -68,8 +68,7 @@ class View:
         )
 
     def served(self, feature: str, entry: str, moment: str) -> str:
-        """Return SQL for a feature's value at a moment, given the last timeline entry by then. It is null past the
-        TTL.
+        """Return SQL for a feature's value at a moment, given the last timeline entry by then, or null past the TTL.
 
         The feature's name is bare, so DuckDB refuses one that the other side of a join has too.
         """

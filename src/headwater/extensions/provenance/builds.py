@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import sqlalchemy as sa
 
@@ -50,8 +50,11 @@ class Builds:
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self._database = draft, draft.lake.database
-        self._kept = history.kept(self._database)
         self.height = cache(self._height)
+
+    @cached_property
+    def _kept(self) -> Collection[int]:
+        return history.kept(self._database)
 
     def of(self, partitions: Sequence[Partition]) -> Iterator[TableBuild]:
         """Yield the builds of some partitions of one table, in order of day."""

@@ -107,10 +107,8 @@ class QueryNode:
                 before = scratch.count(lost)
                 try:
                     lost = scratch.rows([f"(from {lost}) intersect ({row_filter.passed})"])
-                except (
-                    duckdb.BinderException,
-                    duckdb.DataError,
-                ):  # it may need an alias, or a later condition
+                except (duckdb.BinderException, duckdb.DataError):
+                    # It may need an alias, or a later condition.
                     yield f"{row_filter.what}, or what follows it", before
                     return
                 if gone := before - (scratch.count(lost) if lost else 0):

@@ -85,9 +85,8 @@ class Program:
         statement = self.statements[table] = parse(sql, "duckdb")
         if not isinstance(statement, exp.Query | exp.Pivot):
             raise Untraceable("it is not a query")
-        for column in statement.find_all(
-            exp.Column
-        ):  # shorten schema.table.column, since the rewriting drops the tables' schemas
+        # Shorten schema.table.column, since the rewriting drops the tables' schemas.
+        for column in statement.find_all(exp.Column):
             if f"{column.db}.{column.table}".lower() in self._draft.heads:
                 column.set("db", None)
                 column.set("catalog", None)

@@ -12,7 +12,6 @@ from headwater.extensions.provenance.scratch_database import ScratchDatabase
 from headwater.extensions.provenance.starts import chosen_rows, days_asked, start_from
 from headwater.extensions.provenance.trail import Trail
 from headwater.lake.drafts import Draft
-from headwater.lake.query import reading
 from headwater.lineage.graph import column_named
 from headwater.project.errors import UsageError, not_published
 
@@ -22,8 +21,7 @@ def why(draft: Draft, table: str, where: str, column: str | None, offset: int, l
     _require(draft, table)
     names = draft.schema(table, draft.read(table)[-1:] if draft.heads[table].view_sql is None else []).names
     column = column and column_named(table, column, names)
-    with reading(draft.lake) as connection:
-        scratch = ScratchDatabase(draft.lake, connection)
+    with ScratchDatabase.open(draft.lake) as scratch:
         backward = BackwardWalk(scratch, draft)
         visit = backward.trail[table]
         visit.feeds, visit.needs = ({column}, frozenset([column.lower()])) if column else (set(names), None)
@@ -42,8 +40,7 @@ def why(draft: Draft, table: str, where: str, column: str | None, offset: int, l
 
 def why_forward(draft: Draft, table: str, where: str, offset: int, limit: int | None) -> Why:
     """Return the rows that the matching rows of `table` fed, and where they were dropped."""
-    with reading(draft.lake) as connection:
-        scratch = ScratchDatabase(draft.lake, connection)
+    with ScratchDatabase.open(draft.lake) as scratch:
         start, forward = start_from(scratch, draft, table, where), ForwardWalk(scratch, draft)
         if start.rows:
             forward.follow(table, start.rows)

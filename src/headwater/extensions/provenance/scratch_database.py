@@ -1,13 +1,15 @@
 """The temporary DuckDB database in which one provenance question is answered."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 from headwater.lake import duck
 from headwater.lake.positions import FILE, POSITION, with_positions
+from headwater.lake.query import reading
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.state.partitions import DataFile, Partition
@@ -25,11 +27,16 @@ class ScratchDatabase:
         self._files: dict[tuple[str, str, str], int] = {}
         self._partitions: list[Partition] = []  # by the number of a file
         self._temporary: list[str] = []
-        # Models' SQL is run again here, and may read the lake and nothing else.
+
+    @classmethod
+    @contextmanager
+    def open(cls, lake: Lake) -> Iterator[Self]:
+        """Open a database that may read the lake and nothing else, since models' SQL is run again in it."""
         allowed = (lake.storage.for_duckdb(DataFile("", 0, 0)).removesuffix("0/"), f"{lake.scratch}/")
-        connection.execute(
-            f"set allowed_directories = [{', '.join(map(duck.literal, allowed))}]; set enable_external_access = false"
-        )
+        with reading(lake) as connection:
+            connection.execute(f"set allowed_directories = [{', '.join(map(duck.literal, allowed))}]")
+            connection.execute("set enable_external_access = false")
+            yield cls(lake, connection)
 
     @cached_property
     def aggregates(self) -> set[str]:

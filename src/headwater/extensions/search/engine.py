@@ -21,7 +21,7 @@ _CANDIDATES, _BUSY_CANDIDATES = 40, 10
 _WORTH_LISTING = 0.15  # as a share of the best score
 
 
-class Engine:
+class SearchEngine:
     """Searches one project's catalog, and records votes on the results."""
 
     def __init__(self, settings: Settings, database: Database) -> None:

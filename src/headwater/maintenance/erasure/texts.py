@@ -75,9 +75,7 @@ def _without(made: TrainingSet, mask: Masking) -> TrainingSet:
 
 
 def drop_profiles(database: Database, tables: Collection[str]) -> None:
-    """Delete the replaced profiles, and mask or delete all that quotes them. `tables` are those that the source
-    feeds.
-    """
+    """Delete the replaced profiles, and mask or delete all that quotes them. The source feeds `tables`."""
     with database.transaction() as connection:
         shown = _drop_unused_profiles(connection, tables)
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from headwater.extensions.features.online.reader import OnlineReader
+from headwater.extensions.features.online.reader import OnlineReader, reader_of
 from headwater.project.documents import Document, explain
 from headwater.project.errors import UsageError
 from headwater.serve.context import ServerContext
@@ -37,7 +37,7 @@ def routes(context: ServerContext) -> list[Route]:
         if (found := readers.get(views)) is None:
             if len(readers) >= _READERS:
                 readers.clear()
-            found = readers[views] = OnlineReader(context.online, views, context.log)
+            found = readers[views] = reader_of(context.online, views, context.log)
         return found
 
     def drop_outdated() -> None:

@@ -105,9 +105,8 @@ def reading(call: Call) -> FrameState | Formula:
         cells = [decided(column.at(rows), row) for column in state.columns]
         if isinstance(at, int):
             return cells[0]
-        current().leave(
-            union([*(level.at(rows) for level in state.levels), state.unseen(ordered=True)])
-        )  # as its name
+        # The row's labels leave the frame, as the name of the series.
+        current().leave(union([*(level.at(rows) for level in state.levels), state.unseen(ordered=True)]))
         return FrameState(len(cells), NOTHING, (stacked(cells),), (NOTHING,))
     state = state._replace(kind=OperationKind.SELECT_ROWS)
     if (levels := call.result.index.nlevels) != len(state.levels):

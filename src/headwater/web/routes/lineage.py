@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from headwater.api.views.neighbourhood import Surroundings
+from headwater.api.views.neighbourhood import NeighbourhoodFinder
 from headwater.web.visit import Visit
 
 router = APIRouter()
@@ -11,11 +11,11 @@ router = APIRouter()
 
 @router.get("/lineage")
 def lineage(visit: Visit, target: str = "", pipeline: str = "", turn: int = 0) -> HTMLResponse:
-    surroundings, table, column = Surroundings(visit.reader), None, None
+    finder, table, column = NeighbourhoodFinder(visit.reader), None, None
     if target.strip():
-        table, column = surroundings.graph.find(target.strip())
-        graph = surroundings.around(table, turn=turn)
+        table, column = finder.graph.find(target.strip())
+        graph = finder.around(table, turn=turn)
     else:
         pipeline = pipeline or next((known.name for known in visit.pipelines), "")
-        graph = surroundings.of_pipeline(pipeline)
+        graph = finder.of_pipeline(pipeline)
     return visit.show("lineage", graph=graph, table=table, column=column, pipeline=pipeline, turn=turn)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, HTTPException, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel
 
-from headwater.api.views import cascades
+from headwater.api.views import faults
 from headwater.project.days import day_range
 from headwater.web.visit import Visit
 
@@ -35,7 +35,7 @@ def plan(visit: Visit, asked: Annotated[RepairForm, Form()]) -> HTMLResponse:
     """Show a repair's plan. This is a POST, since planning fetches the sources' files and keeps them."""
     if not any(map(visit.may_edit, visit.must_read_target(asked.table))):
         raise HTTPException(403, f"This needs the right to edit the DAG that builds {asked.table}.")
-    found = cascades.repair_plan(visit.reader, asked.table, asked.first, asked.last, asked.force)
+    found = faults.repair_plan(visit.reader, asked.table, asked.first, asked.last, asked.force)
     return visit.show("parts/plan", repair=found, asked=asked)
 
 

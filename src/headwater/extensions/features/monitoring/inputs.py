@@ -7,7 +7,7 @@ import numpy as np
 from headwater.checks.learned.statistics import Floats, chance_psi, psi
 from headwater.extensions.features.monitoring.baseline import Baseline, EncodedSample
 from headwater.extensions.features.monitoring.fitting import Scale, spline
-from headwater.extensions.features.monitoring.shifts import Days, Gaps, plain
+from headwater.extensions.features.monitoring.shifts import DailySums, Gaps, plain
 from headwater.extensions.features.monitoring.summaries import PeriodSummary
 from headwater.state.verdicts import FeatureShift, Shift
 
@@ -58,7 +58,7 @@ def of_all_rows(reference: EncodedSample, period: EncodedSample, before: Floats,
     scale = Scale(before)
     return plain(
         *(
-            Days.of(scale(columns) * encoded.summary.weights[:, None], encoded.summary.days)
+            DailySums.of(scale(columns) * encoded.summary.weights[:, None], encoded.summary.days)
             for encoded, columns in ((reference, before), (period, now))
         )
     )
@@ -74,11 +74,11 @@ def is_selective(period: EncodedSample) -> bool:
     sides = []
     for columns in (np.column_stack([*curves, spreads]), period.directions):
         one_day = np.zeros(len(known), np.int64)
-        sides.append(plain(*(Days.of(columns[side], one_day[side]) for side in (known, ~known))))
+        sides.append(plain(*(DailySums.of(columns[side], one_day[side]) for side in (known, ~known))))
     return bool((sides[0].z > 2.8).any() or (sides[1].z > 3.5).any())
 
 
-def _binned(counts: Floats) -> Days:
+def _binned(counts: Floats) -> DailySums:
     """Return the daily counts of each bin, and the cumulative counts."""
     sums = np.column_stack([counts, counts.cumsum(axis=1)[:, 1:-1]])
-    return Days(counts.sum(axis=1), sums, sums.sum(axis=0))
+    return DailySums(counts.sum(axis=1), sums, sums.sum(axis=0))

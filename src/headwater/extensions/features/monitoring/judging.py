@@ -19,7 +19,7 @@ from headwater.extensions.features.monitoring.baseline import (
     labelling,
 )
 from headwater.extensions.features.monitoring.fitting import Scale, design, spline
-from headwater.extensions.features.monitoring.shifts import Days, Gaps, given, plain, worst_case
+from headwater.extensions.features.monitoring.shifts import DailySums, Gaps, given, plain, worst_case
 from headwater.extensions.features.monitoring.summaries import PeriodSummary
 from headwater.project.monitors import Monitor
 from headwater.state.verdicts import AS_GOOD_AS_ALL, Judgement, Kind, Shift
@@ -73,7 +73,7 @@ class _Labelled:
         if self.baseline.is_regression:
             columns = np.column_stack([columns, np.abs(columns - np.median(columns[~self.later]))])
         columns = Scale(columns[~self.later])(columns)
-        return plain(*(Days.of(columns[side], self.days[side]) for side in (~self.later, self.later)))
+        return plain(*(DailySums.of(columns[side], self.days[side]) for side in (~self.later, self.later)))
 
     def relation(self) -> tuple[Gaps, Floats]:
         """Test for a shift in P(y|x). The first direction is constant, so it tests the overall level."""

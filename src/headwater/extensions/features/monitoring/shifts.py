@@ -44,7 +44,7 @@ class Gaps:
 
 
 @dataclass(frozen=True)
-class Days:
+class DailySums:
     """Sufficient statistics of some columns: each day's row count and sums, and the overall sums of squares."""
 
     rows: Floats
@@ -52,10 +52,12 @@ class Days:
     squares: Floats
 
     @staticmethod
-    def of(columns: Floats, days: Codes) -> "Days":
+    def of(columns: Floats, days: Codes) -> "DailySums":
         order = np.argsort(days, kind="stable")
         _, starts, rows = np.unique(days[order], return_index=True, return_counts=True)
-        return Days(rows.astype(float), np.add.reduceat(columns[order], starts), (columns**2).sum(axis=0))
+        return DailySums(
+            rows.astype(float), np.add.reduceat(columns[order], starts), (columns**2).sum(axis=0)
+        )
 
     @property
     def mean(self) -> Floats:
@@ -76,7 +78,7 @@ class Days:
         return np.where(fdtrc(days - 1, total - days, among / within) < 0.05, found, 0)
 
 
-def plain(reference: Days, period: Days) -> Gaps:
+def plain(reference: DailySums, period: DailySums) -> Gaps:
     """Return the unadjusted differences between a period's means and the reference's."""
     n, m = reference.rows.sum(), period.rows.sum()
     noise = reference.variance / n + np.maximum(reference.variance, period.variance) / m
@@ -110,7 +112,7 @@ def given(
         np.asarray(np.bincount(days[side] - days.min(), np.abs(pull[side]) + _TINY), float)
         for side in (~later, later)
     ]
-    gaps = _with_days(sizes, noise, Days.of(terms, days[~later]), shares)
+    gaps = _with_days(sizes, noise, DailySums.of(terms, days[~later]), shares)
     if overlap.sum() < _LEAST_OVERLAP:
         gaps = replace(gaps, errors=np.full_like(sizes, np.inf))
     return gaps, terms
@@ -123,7 +125,7 @@ def worst_case(terms: Floats, missing: float) -> Floats:
     return np.asarray(np.maximum(-ordered[:kept].mean(axis=0), ordered[-kept:].mean(axis=0)))
 
 
-def _with_days(sizes: Floats, noise: Floats, reference: Days, sides: list[Floats]) -> Gaps:
+def _with_days(sizes: Floats, noise: Floats, reference: DailySums, sides: list[Floats]) -> Gaps:
     """Return gaps whose errors include the variance between days. `sides` has each side's weights by day."""
     share = sum(days @ days / days.sum() ** 2 for days in sides)
     of_days = reference.between().reshape(sizes.shape) * share

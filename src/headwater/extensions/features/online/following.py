@@ -23,21 +23,21 @@ def advance(settings: Settings, lake: Lake, lag: Lag) -> None:
     if not is_needed(settings, lake):
         return
     from headwater.extensions.features.online.fresh.refreshing import Refresher
-    from headwater.extensions.features.online.manifest import Position
+    from headwater.extensions.features.online.manifest import LakePosition
     from headwater.extensions.features.online.stores import open_store
-    from headwater.extensions.features.online.stores.base import Store
-    from headwater.extensions.features.online.syncing import held_by, sync
+    from headwater.extensions.features.online.stores.base import OnlineStore
+    from headwater.extensions.features.online.syncing import read_manifest, sync
 
-    def move(store: Store) -> None:
+    def move(store: OnlineStore) -> None:
         with closing(Refresher(settings, lake)) as refresher:
             sync(store, lake, settings.timezone, refresher)
 
     if settings.online and settings.online_folder.exists():
         # What was stored before the project moved to Redis need not be kept up, but must not outlast an erasure or a tag.
         with closing(open_store(replace(settings, online=""), lake.database)) as earlier:
-            if held := held_by(earlier):
-                then, now = held[1].position, Position.of_lake(lake.database)
-                if (then.erasures, then.tags) != (now.erasures, now.tags) or not held[1].scrubbed:
+            if stored := read_manifest(earlier):
+                then, now = stored[1].position, LakePosition.of_lake(lake.database)
+                if (then.erasures, then.tags) != (now.erasures, now.tags) or not stored[1].scrubbed:
                     move(earlier)
     with closing(open_store(settings, lake.database)) as store:
         move(store)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from headwater.extensions.features.online.entries import EVENT_AT, FEATURES_AT, in_force, pack, unpack
 from headwater.extensions.features.online.manifest import Manifest
 from headwater.extensions.features.online.personal import personal_features
-from headwater.extensions.features.online.stores.base import LOG_LENGTH, Store
+from headwater.extensions.features.online.stores.base import LOG_LENGTH, OnlineStore
 from headwater.lineage.tags import Tags, tags_stamp
 from headwater.project.settings import Settings
 from headwater.state.database import Database
@@ -29,7 +29,7 @@ class LoggedRead(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Line:
+class LogLine:
     """One line of the log: a lookup in one view, and the values served.
 
     It is stored with its fields in this order.
@@ -52,8 +52,8 @@ def fingerprint(value: object) -> bytes:
     return blake2b(repr(value).encode(), digest_size=12).digest()
 
 
-def logged(store: Store) -> Iterator[Line]:
-    return (Line(*unpack(line)) for line in store.logged())
+def logged(store: OnlineStore) -> Iterator[LogLine]:
+    return (LogLine(*unpack(line)) for line in store.logged())
 
 
 class RequestLog:
@@ -66,12 +66,12 @@ class RequestLog:
         self._stamp, self._private = "", dict[int, dict[str, list[str]]]()  # by release, then view
         self._flushing = Lock()
 
-    def flush(self, store: Store) -> None:
+    def flush(self, store: OnlineStore) -> None:
         """Write the buffered reads. On return, those that another thread was writing are written too."""
         with self._flushing:
             self._write(store)
 
-    def _write(self, store: Store) -> None:
+    def _write(self, store: OnlineStore) -> None:
         # A new tag applies at once, without a release.
         if (stamp := tags_stamp(self._settings, self._database)) != self._stamp:
             self._stamp, self._private = stamp, {}
@@ -82,7 +82,7 @@ class RequestLog:
         for epoch, lines in by_epoch.items():
             store.log(epoch, lines)
 
-    def _line(self, lookup: LoggedRead) -> Line:
+    def _line(self, lookup: LoggedRead) -> LogLine:
         manifest, name, key, at, served_at, packed, provisional = lookup
         view, private = manifest.shelves[name].view, self._private_columns(manifest)[name]
         names, release = view.features, manifest.position.release
@@ -95,7 +95,7 @@ class RequestLog:
         }
         event = fingerprint(entry[EVENT_AT]) if entry else None
         whose = (name, list(view.entity), fingerprint(key))
-        return Line(*whose, at, served_at, release, event, values, private, provisional)
+        return LogLine(*whose, at, served_at, release, event, values, private, provisional)
 
     def _private_columns(self, manifest: Manifest) -> Mapping[str, list[str]]:
         if (release := manifest.position.release) not in self._private:

@@ -12,7 +12,7 @@ PROVISIONAL_PAST = 300 * 10**6  # microseconds for which a superseded provisiona
 
 
 @dataclass(frozen=True)
-class Position:
+class LakePosition:
     """The state of the lake that a store reflects. If the lake's differs, the store is behind."""
 
     release: int
@@ -22,7 +22,7 @@ class Position:
     tags: str = ""  # the stamp of the recorded tags, which can change without a release
 
     @classmethod
-    def of_lake(cls, database: Database) -> "Position":
+    def of_lake(cls, database: Database) -> "LakePosition":
         erased = erasures.listed(database)
         (latest,) = releases.newest_first(database, 1)
         mark = digest(*(f"{each.at} {each.release} {each.finished}" for each in erased)) if erased else ""
@@ -57,7 +57,7 @@ class Freshness:
 class Manifest:
     """Describes all that a store holds. It is stored as JSON, so its field names are a format."""
 
-    position: Position
+    position: LakePosition
     timezone: str
     cut: int  # entries that were superseded by this time are left out
     shelves: dict[str, ReleasedValues]

@@ -11,7 +11,7 @@ from headwater.extensions.features.online.keys import Moment, microseconds, now
 from headwater.extensions.features.online.log import LoggedRead
 from headwater.extensions.features.online.manifest import PROVISIONAL_PAST, Manifest, provisional
 from headwater.extensions.features.online.personal import personal_features, withholding
-from headwater.extensions.features.online.service import Service
+from headwater.extensions.features.online.service import OnlineService
 from headwater.extensions.features.online.vectors import Row, TrainedInputs, Vector, ViewColumns
 from headwater.extensions.features.views import named
 from headwater.lineage.tags import Tags
@@ -52,18 +52,18 @@ class OnlineReader:
     Threads may share a reader. `log` is the share of requests that are logged for the skew check.
     """
 
-    def __init__(self, service: Service, names: Sequence[str], log: float = 0) -> None:
-        if not 0 <= log <= 1:
-            raise UsageError("The share of requests to log must be from 0 to 1.")
+    _bound: _Binding  # replaced whenever the store changes
+
+    def __init__(
+        self,
+        service: OnlineService,
+        names: Sequence[str],
+        log: float,
+        trained: TrainedInputs | None,
+        newly_personal: Mapping[str, Collection[str]],
+    ) -> None:
         self._service, self._names, self._share = service, tuple(names), log
-        manifest, tags = service.current()[1], Tags(service.settings, service.lake.database)
-        self._trained = TrainedInputs.named(service.lake, manifest.views, self._names)
-        # A tag in this checkout applies at once, though the store knows only the tags that runs have recorded.
-        self._newly_personal = {
-            view.name: set(personal_features(view, tags)).difference(manifest.personal.get(view.name, ()))
-            for view in named(manifest.views, self._trained.record.views if self._trained else self._names)
-        }
-        self._bound = self._bind()
+        self._trained, self._newly_personal = trained, newly_personal
 
     def __enter__(self) -> Self:
         return self
@@ -197,6 +197,22 @@ class OnlineReader:
                 packed[n] = found.get(key)
                 timelines[n] = unpack(found[key]) if key in found else ()
         return bool(early)
+
+
+def reader_of(service: OnlineService, names: Sequence[str], log: float) -> OnlineReader:
+    """Return a reader of these views, or of this training set. Raises UsageError if they cannot be served."""
+    if not 0 <= log <= 1:
+        raise UsageError("The share of requests to log must be from 0 to 1.")
+    manifest, tags = service.current()[1], Tags(service.settings, service.lake.database)
+    trained = TrainedInputs.named(service.lake, manifest.views, names)
+    # A tag in this checkout applies at once, though the store knows only the tags that runs have recorded.
+    newly_personal = {
+        view.name: set(personal_features(view, tags)).difference(manifest.personal.get(view.name, ()))
+        for view in named(manifest.views, trained.record.views if trained else names)
+    }
+    reader = OnlineReader(service, names, log, trained, newly_personal)
+    reader._bound = reader._bind()
+    return reader
 
 
 def _lay_over(

@@ -12,10 +12,10 @@ import duckdb
 from headwater.extensions.features.online.following import is_needed
 from headwater.extensions.features.online.fresh.refreshing import SERVING, Refresher
 from headwater.extensions.features.online.log import RequestLog
-from headwater.extensions.features.online.manifest import Manifest, Position
+from headwater.extensions.features.online.manifest import LakePosition, Manifest
 from headwater.extensions.features.online.stores import open_store
-from headwater.extensions.features.online.stores.base import Store
-from headwater.extensions.features.online.syncing import held_by, sync
+from headwater.extensions.features.online.stores.base import OnlineStore
+from headwater.extensions.features.online.syncing import read_manifest, sync
 from headwater.extensions.features.online.timelines import FeatureTimelines
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
@@ -29,7 +29,7 @@ SECONDS_BETWEEN_LOOKS = 1.0
 logger = logging.getLogger("headwater")
 
 
-class Service:
+class OnlineService:
     """Owns the store for one process. After `follow`, a thread does the upkeep, so that reads never have to."""
 
     def __init__(self, settings: Settings, lake: Lake) -> None:
@@ -38,14 +38,14 @@ class Service:
         self.release = 0  # the store's, when it was last looked at, or 0 if it could not be read
         self.chores: dict[str, Callable[[], None]] = {"catch up": self._look}  # done every second
         self.trouble: dict[str, str] = {}  # by chore, why it last failed
-        self._store: Store | None = None
+        self._store: OnlineStore | None = None
         self._opening, self._closing = threading.Lock(), threading.Event()
         self._refresher, self._holding = Refresher(settings, lake), ExitStack()
         self._woken, self._has_fresh_views = threading.Event(), False
         self._thread = threading.Thread(target=self._follow, name="headwater-online", daemon=True)
 
     @property
-    def store(self) -> Store:
+    def store(self) -> OnlineStore:
         if self._store is None:
             with self._opening:
                 self._store = self._store or open_store(self.settings, self.lake.database)
@@ -56,11 +56,11 @@ class Service:
 
     def current(self) -> tuple[str, Manifest]:
         """Return the store's stamp and manifest. An empty store is filled first."""
-        if (held := held_by(self.store)) is None:
+        if (stored := read_manifest(self.store)) is None:
             self.catch_up()
-            if (held := held_by(self.store)) is None:
+            if (stored := read_manifest(self.store)) is None:
                 raise TransientError("The online store loses what is written to it. Give it more memory.")
-        return held[0].stamp, held[1]
+        return stored[0].stamp, stored[1]
 
     def from_lake(self, manifest: Manifest, view: str, keys: Sequence[str]) -> dict[str, bytes]:
         """Return these entities' whole timelines, read from the release that the store has."""
@@ -133,7 +133,7 @@ class Service:
             self._holding.close()
         self._has_fresh_views = bool(manifest.fresh)
         # The time zone is not compared, or a process with yesterday's settings would undo the others' work.
-        if manifest.position != Position.of_lake(self.lake.database) or not manifest.scrubbed:
+        if manifest.position != LakePosition.of_lake(self.lake.database) or not manifest.scrubbed:
             self.catch_up()
         elif self._refresher.has_work(self.store, manifest):
             sync(self.store, self.lake, manifest.timezone, self._refresher)

@@ -10,9 +10,9 @@ import duckdb
 
 from headwater.extensions.features.online.fresh.refreshing import Refresher
 from headwater.extensions.features.online.keys import now
-from headwater.extensions.features.online.manifest import Manifest, Position, ReleasedValues, provisional
+from headwater.extensions.features.online.manifest import LakePosition, Manifest, ReleasedValues, provisional
 from headwater.extensions.features.online.personal import personal_features, withholding
-from headwater.extensions.features.online.stores.base import Edit, Head, Store
+from headwater.extensions.features.online.stores.base import OnlineStore, StoreEdit, StoreHead
 from headwater.extensions.features.online.timelines import FeatureTimelines
 from headwater.extensions.features.timelines import View
 from headwater.extensions.features.views import published_views
@@ -28,44 +28,44 @@ from headwater.state import codec, partitions, releases
 _SECONDS_WAITED = 120
 
 
-def held_by(store: Store) -> tuple[Head, Manifest] | None:
+def read_manifest(store: OnlineStore) -> tuple[StoreHead, Manifest] | None:
     """Return a store's head and manifest, or None if it is empty."""
     head = store.head()
     return (head, codec.load(Manifest, head.manifest)) if head else None
 
 
-def sync(store: Store, lake: Lake, timezone: str, refresher: Refresher) -> None:
+def sync(store: OnlineStore, lake: Lake, timezone: str, refresher: Refresher) -> None:
     """Bring a store up to date with the lake. If it already is, this costs a few queries and takes no lock."""
 
-    def is_current(held: tuple[Head, Manifest] | None, position: Position) -> bool:
-        return held is not None and (held[1].position, held[1].timezone) == (position, timezone)
+    def is_current(stored: tuple[StoreHead, Manifest] | None, position: LakePosition) -> bool:
+        return stored is not None and (stored[1].position, stored[1].timezone) == (position, timezone)
 
-    held = held_by(store)
-    is_released = held and is_current(held, Position.of_lake(lake.database)) and held[1].scrubbed
-    if held and is_released and not refresher.has_work(store, held[1]):
+    stored = read_manifest(store)
+    is_released = stored and is_current(stored, LakePosition.of_lake(lake.database)) and stored[1].scrubbed
+    if stored and is_released and not refresher.has_work(store, stored[1]):
         return
     with store.locks.attempt("online", seconds=_SECONDS_WAITED) as taken:
         if not taken:
             raise TransientError(f"Another process has been writing online values for {_SECONDS_WAITED} s.")
-        held, position = held_by(store), Position.of_lake(lake.database)
-        if held and is_current(held, position):
-            _refresh(store, *held, refresher)
+        stored, position = read_manifest(store), LakePosition.of_lake(lake.database)
+        if stored and is_current(stored, position):
+            _refresh(store, *stored, refresher)
         else:
-            _Update(store, lake, timezone, held, position).apply(refresher)
-        if (held := held_by(store)) and not held[1].scrubbed:
+            _Update(store, lake, timezone, stored, position).apply(refresher)
+        if (stored := read_manifest(store)) and not stored[1].scrubbed:
             store.scrub()
-            _write(store, replace(held[1], scrubbed=True), ())
+            _write(store, replace(stored[1], scrubbed=True), ())
 
 
-def _refresh(store: Store, head: Head, before: Manifest, refresher: Refresher) -> None:
+def _refresh(store: OnlineStore, head: StoreHead, before: Manifest, refresher: Refresher) -> None:
     after, edits = refresher.refreshed(before)
     if after != before:
         # The stamp is kept, or every push could make readers retry.
         _write(store, after, edits, "" if any(edit.whole for edit in edits) else head.stamp)
 
 
-def _write(store: Store, manifest: Manifest, edits: Iterable[Edit], stamp: str = "") -> None:
-    head = Head(stamp or token_hex(8), codec.dump(manifest), manifest.epoch)
+def _write(store: OnlineStore, manifest: Manifest, edits: Iterable[StoreEdit], stamp: str = "") -> None:
+    head = StoreHead(stamp or token_hex(8), codec.dump(manifest), manifest.epoch)
     store.write(head, edits, [*manifest.shelves, *map(provisional, manifest.fresh)])
 
 
@@ -73,11 +73,16 @@ class _Update:
     """One update of a store, from the position that it has to the latest release."""
 
     def __init__(
-        self, store: Store, lake: Lake, timezone: str, held: tuple[Head, Manifest] | None, position: Position
+        self,
+        store: OnlineStore,
+        lake: Lake,
+        timezone: str,
+        stored: tuple[StoreHead, Manifest] | None,
+        position: LakePosition,
     ) -> None:
         self._store, self._lake, self._timezone, self._position = store, lake, timezone, position
-        self._stamp = held[0].stamp if held else ""
-        self._held = held[1] if held else None
+        self._stamp = stored[0].stamp if stored else ""
+        self._before = stored[1] if stored else None
 
     @cached_property
     def _draft(self) -> Draft:
@@ -86,7 +91,7 @@ class _Update:
     @cached_property
     def _after(self) -> Manifest:
         """The manifest that the store will have, apart from its provisional values."""
-        lake, timezone, position, before = self._lake, self._timezone, self._position, self._held
+        lake, timezone, position, before = self._lake, self._timezone, self._position, self._before
         # The store is shared, so one checkout's unpublished edits must not decide what it holds.
         views, tags = published_views(self._draft, timezone), Tags(None, lake.database)
         personal = {name: personal_features(view, tags) for name, view in views.items()}
@@ -111,7 +116,7 @@ class _Update:
         except duckdb.Error as error:
             raise duck.explain(error, "Reading the feature views: ") from None
 
-    def _leads_here(self, before: Position) -> bool:
+    def _leads_here(self, before: LakePosition) -> bool:
         """Return whether the release log still records every change since `before`."""
         after = self._after.position
         then = releases.numbered(self._lake.database, [before.release]).get(before.release)
@@ -127,14 +132,14 @@ class _Update:
         head = self._draft.heads[view.name]
         return head.kind is TableKind.DAILY and head.view_sql is None
 
-    def _edits(self) -> Iterator[Edit]:
+    def _edits(self) -> Iterator[StoreEdit]:
         """Yield the edits for each view. Consume each before asking for the next."""
-        before = self._held if self._held and self._leads_here(self._held.position) else None
+        before = self._before if self._before and self._leads_here(self._before.position) else None
         for name, shelf in self._after.shelves.items():
             if before is None or before.shelves.get(name) != shelf:
-                yield Edit(name, self._whole(shelf.view), whole=True)
+                yield StoreEdit(name, self._whole(shelf.view), whole=True)
             elif self._has_days(shelf.view):
-                yield Edit(name, self._changed(shelf.view, before.position.release), whole=False)
+                yield StoreEdit(name, self._changed(shelf.view, before.position.release), whole=False)
 
     def _whole(self, view: View) -> Iterator[Mapping[str, bytes | None]]:
         with self._lake.connect() as connection:

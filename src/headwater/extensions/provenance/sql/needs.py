@@ -69,9 +69,8 @@ def needed_names(statement: exp.Expr, wanted: Names, aggregates: Collection[str]
     names = {node.name.lower() for node in always if isinstance(node, exp.Identifier)}
     if any(join.method == "NATURAL" for join in statement.find_all(exp.Join)):
         return None
-    names |= {
-        column.table.lower() for column in statement.find_all(exp.Column) if column.is_star
-    }  # it may be a struct
+    # The `name` of `name.*` may be a struct.
+    names |= {column.table.lower() for column in statement.find_all(exp.Column) if column.is_star}
     return _closure(optional, names | wanted)[0]
 
 

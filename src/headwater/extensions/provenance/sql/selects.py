@@ -33,9 +33,8 @@ def select_node(scope: "QueryScope", select: exp.Select) -> QueryNode:
         text(select.args[key]).strip() for key in ("having", "qualify", *_PICKING) if select.args.get(key)
     )
     sources = Sources(scope, select).rewrite()
-    if whole_rows and whole_rows - sources.columns - {
-        item.alias.lower() for item in select.expressions
-    }:  # where a column has the same name, that is what is meant
+    # Where a column has the same name as a table, the column is meant.
+    if whole_rows and whole_rows - sources.columns - {item.alias.lower() for item in select.expressions}:
         raise Untraceable("the hidden columns would be part of its rows")
     pending_links = [*sources.pending_links, *subquery_links(scope, select)]
     windows = [

@@ -25,7 +25,7 @@ _ALSO = {Stage.INGEST: EntryKind.SOURCE, Stage.SPARK: EntryKind.JOB, Stage.DBT: 
 
 
 @dataclass(frozen=True)
-class Promise:
+class Deadline:
     """When a source's deliveries are due."""
 
     calendar: str
@@ -37,7 +37,7 @@ class DeclaredCatalog:
     """The catalog entries and deadlines that the project's files declare."""
 
     entries: dict[str, Entry] = field(default_factory=dict)  # by key, each after all that it reads
-    promises: dict[str, Promise] = field(default_factory=dict)  # by source
+    promises: dict[str, Deadline] = field(default_factory=dict)  # by source
     dropped_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)  # kept to tell when they change
 
 
@@ -86,7 +86,7 @@ def _declared(definitions: Definitions) -> DeclaredCatalog:
         *map(_exposure, definitions.outline.exposures),
     ]
     promises = {
-        name: Promise(source.contract.delivered, source.contract.fresh_within)
+        name: Deadline(source.contract.delivered, source.contract.fresh_within)
         for name, source in definitions.sources.items()
         if source.contract.fresh_within is not None
     }

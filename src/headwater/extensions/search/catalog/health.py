@@ -4,7 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from headwater.extensions.search.catalog.declared import Promise
+from headwater.extensions.search.catalog.declared import Deadline
 from headwater.project.calendars import is_due
 from headwater.project.days import UNDATED, shift, start_of
 from headwater.state import day_states, schema
@@ -30,7 +30,7 @@ def failing_tables(database: Database) -> frozenset[str]:
     )
 
 
-def overdue_at(database: Database, source: str, promise: Promise, timezone: str) -> datetime | None:
+def overdue_at(database: Database, source: str, promise: Deadline, timezone: str) -> datetime | None:
     """Return when a source's next delivery becomes overdue, or None if it has loaded no day."""
     current = sa.select(_DAYS.body).where(_DAYS.name == source, _DAYS.until == schema.STILL_CURRENT)
     for limit in (1, _LONGEST_GAP):

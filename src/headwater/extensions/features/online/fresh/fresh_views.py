@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Self
 
-from headwater.extensions.features.online.fresh.values import FreshView, Values
+from headwater.extensions.features.online.fresh.values import FreshView, ProvisionalValues
 from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.timelines import View
 from headwater.lake.drafts import Draft, Published
@@ -32,7 +32,7 @@ class FreshViews:
 
     def values(
         self, view: View, since: Mapping[str, PushPosition] | None, intakes: Mapping[str, PushPosition]
-    ) -> Values:
+    ) -> ProvisionalValues:
         for name, intake in intakes.items():
             source = self._source(name)
             if name not in self._waiting or self._waiting[name].source != source:

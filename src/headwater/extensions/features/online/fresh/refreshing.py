@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headwater.extensions.features.online.manifest import Freshness, Manifest, provisional
-from headwater.extensions.features.online.stores.base import Edit, Store
+from headwater.extensions.features.online.stores.base import OnlineStore, StoreEdit
 from headwater.lake.store import Lake
 from headwater.project.errors import reason_of
 from headwater.project.settings import Settings
@@ -19,7 +19,7 @@ from headwater.state.recipes import Recipe
 if TYPE_CHECKING:
     from headwater.extensions.features.online.fresh.fresh_views import FreshViews
 
-Intakes = Mapping[str, PushPosition]  # by source
+PushPositions = Mapping[str, PushPosition]  # by source
 SERVING = "serving"  # the name of a lock that a store's servers hold shared
 
 
@@ -32,7 +32,7 @@ class Refresher:
         self._basis: object = None
         self.serves = False
 
-    def has_work(self, store: Store, manifest: Manifest) -> bool:
+    def has_work(self, store: OnlineStore, manifest: Manifest) -> bool:
         """Return whether this process should refresh the store.
 
         New pushes are left to a server if there is one, since it has the earlier pushes in memory. Any process acts
@@ -40,13 +40,13 @@ class Refresher:
         """
         if not (due := self.due(manifest)):
             return False
-        reached = {name: holds(each.intakes) for name, each in manifest.fresh.items()}
-        if self.serves or any(holds(intakes) != reached.get(name) for name, intakes in due.items()):
+        reached = {name: _held_days(each.intakes) for name, each in manifest.fresh.items()}
+        if self.serves or any(_held_days(intakes) != reached.get(name) for name, intakes in due.items()):
             return True
         with store.locks.attempt(SERVING) as is_alone:
             return is_alone
 
-    def due(self, manifest: Manifest) -> dict[str, Intakes]:
+    def due(self, manifest: Manifest) -> dict[str, PushPositions]:
         """Return the views that are behind, each with the current position of its sources."""
         views = {name: view.spec.recipe for name, view in manifest.views.items() if view.spec.recipe}
         sources = {name: self._lake.documents.get(Recipe, key).sources for name, key in views.items()}
@@ -54,20 +54,20 @@ class Refresher:
         now = {source: pushes.intake(self._lake.database, source, pipelines[source]) for source in pipelines}
         with self._lock:
             # Also when nothing is due: the rows in memory may be of someone who has been erased.
-            if (basis := (manifest.position, manifest.timezone, holds(now))) != self._basis:
+            if (basis := (manifest.position, manifest.timezone, _held_days(now))) != self._basis:
                 self.close()
                 self._basis = basis
         wanted = {name: {source: now[source] for source in own} for name, own in sources.items()}
         reached = {name: each.intakes for name, each in manifest.fresh.items()}
         return {name: intakes for name, intakes in wanted.items() if intakes != reached.get(name)}
 
-    def refreshed(self, manifest: Manifest) -> tuple[Manifest, list[Edit]]:
+    def refreshed(self, manifest: Manifest) -> tuple[Manifest, list[StoreEdit]]:
         """Return the updated manifest and the edits. A view that fails blocks neither the others nor a release."""
         fresh, edits = dict(manifest.fresh), []
         with self._lock:
             for name, intakes in self.due(manifest).items():
                 before = fresh.get(name)
-                if before and holds(before.intakes) != holds(intakes):
+                if before and _held_days(before.intakes) != _held_days(intakes):
                     before = None
                 fresh[name], edit = self._view(manifest, name, before, intakes)
                 edits.append(edit)
@@ -80,11 +80,11 @@ class Refresher:
             self._fresh_views = None
 
     def _view(
-        self, manifest: Manifest, name: str, before: Freshness | None, intakes: Intakes
-    ) -> tuple[Freshness, Edit]:
+        self, manifest: Manifest, name: str, before: Freshness | None, intakes: PushPositions
+    ) -> tuple[Freshness, StoreEdit]:
         from headwater.extensions.features.online.fresh.fresh_views import FreshViews
 
-        nothing = Edit(provisional(name), (), whole=before is None)
+        nothing = StoreEdit(provisional(name), (), whole=before is None)
         if manifest.position.erasing:  # the person may still be among the rows
             return Freshness(dict(intakes)), nothing
         since = before.intakes if before else None
@@ -100,10 +100,10 @@ class Refresher:
             return Freshness(since or start, reason_of(error), stuck=True), nothing
         # Entities that failed stay missing until the whole view is computed again.
         earlier = before.trouble if before and not before.stuck and not values.whole else ""
-        edit = Edit(provisional(name), [values.entries], values.whole)
+        edit = StoreEdit(provisional(name), [values.entries], values.whole)
         return Freshness(dict(intakes), values.trouble or earlier), edit
 
 
-def holds(intakes: Intakes) -> object:
+def _held_days(intakes: PushPositions) -> object:
     """Return the held days of each source, for comparison."""
     return {source: intake.held for source, intake in intakes.items()}

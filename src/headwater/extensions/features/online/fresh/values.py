@@ -29,7 +29,7 @@ _NO_ENTRIES = pack([])
 
 
 @dataclass
-class Values:
+class ProvisionalValues:
     """New provisional entries for one view, by entity key."""
 
     whole: bool  # they replace all of the view's provisional entries
@@ -44,14 +44,15 @@ class FreshView:
         self, connection: duck.Connection, draft: Draft, view: View, waiting: Mapping[str, WaitingRows]
     ) -> None:
         self._connection, self._draft, self._view, self._waiting = connection, draft, view, waiting
-        self._recipe = draft.lake.documents.get(Recipe, view.spec.recipe)
         self._earlier = quote(f"earlier {view.name}")
         self._earlier_at: tuple[Mapping[str, PushPosition], list[set[date]]] | None = None
 
-    def values(self, since: Mapping[str, PushPosition] | None, intakes: Mapping[str, PushPosition]) -> Values:
+    def values(
+        self, since: Mapping[str, PushPosition] | None, intakes: Mapping[str, PushPosition]
+    ) -> ProvisionalValues:
         """Return the entries that changed between the positions `since` and `intakes`, or all if `since` is None."""
         if not any(self._waiting[name].days for name in intakes):
-            return Values(whole=since is None)
+            return ProvisionalValues(whole=since is None)
         if self._keys and not self._starts_a_day(since):
             return self._by_entity(since)
         # The last result can be compared with only if the store has it, and it covers the same days.
@@ -61,9 +62,11 @@ class FreshView:
             entries = self._all(has_earlier)
         except duckdb.Error as error:
             trouble = _trouble(error)
-            return replace(self._by_entity(since) if self._keys else Values(since is None), trouble=trouble)
+            return replace(
+                self._by_entity(since) if self._keys else ProvisionalValues(since is None), trouble=trouble
+            )
         self._earlier_at = (intakes, days)
-        return Values(not has_earlier, entries)
+        return ProvisionalValues(not has_earlier, entries)
 
     def _starts_a_day(self, since: Mapping[str, PushPosition] | None) -> bool:
         """Return whether the new rows start a day of a daily model.
@@ -77,10 +80,14 @@ class FreshView:
         )
 
     @cached_property
+    def _recipe(self) -> Recipe:
+        return self._draft.lake.documents.get(Recipe, self._view.spec.recipe)
+
+    @cached_property
     def _keys(self) -> dict[str, dict[str, str]]:
         return key_columns(self._draft, self._recipe, self._view)
 
-    def _by_entity(self, since: Mapping[str, PushPosition] | None) -> Values:
+    def _by_entity(self, since: Mapping[str, PushPosition] | None) -> ProvisionalValues:
         """Compute only the entities with new rows.
 
         If the SQL fails, bisect them to isolate those that it fails on.
@@ -93,7 +100,7 @@ class FreshView:
         )
         changed = f"select distinct * from ({' union all '.join(arrived)})"
         pending, failures = [self._connection.sql(changed).to_arrow_table().drop_null()], 0
-        found = Values(whole=since is None)
+        found = ProvisionalValues(whole=since is None)
         while pending and failures < _FAILURES_AT_MOST:
             try:
                 found.entries |= self._of(keys := pending.pop())

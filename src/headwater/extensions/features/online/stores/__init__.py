@@ -1,13 +1,13 @@
 """The online store's backends: SQLite by default, or Redis."""
 
-from headwater.extensions.features.online.stores.base import Store
+from headwater.extensions.features.online.stores.base import OnlineStore
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
 from headwater.state import releases
 from headwater.state.database import Database
 
 
-def open_store(settings: Settings, database: Database) -> Store:
+def open_store(settings: Settings, database: Database) -> OnlineStore:
     first = releases.numbered(database, [1]).get(1)
     if first is None:
         raise UsageError(releases.NOTHING_PUBLISHED)
@@ -19,4 +19,4 @@ def open_store(settings: Settings, database: Database) -> Store:
         return RedisStore(settings.online, f"headwater:{settings.name}:{lake}", database.locks)
     from headwater.extensions.features.online.stores.sqlite import SqliteStore
 
-    return SqliteStore(settings.online_folder / f"{lake}.db")
+    return SqliteStore.open(settings.online_folder / f"{lake}.db")

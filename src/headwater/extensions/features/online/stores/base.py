@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
-class Head:
+class StoreHead:
     """A store's metadata, which is written together with its values."""
 
     stamp: str  # identifies a state of the store; a reader that holds another must bind again
@@ -26,7 +26,7 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Edit:
+class StoreEdit:
     """Changes to the keys of one shelf."""
 
     shelf: str
@@ -34,7 +34,7 @@ class Edit:
     whole: bool  # whether the shelf's other keys are removed
 
 
-class Store(ABC):
+class OnlineStore(ABC):
     """A key-value store with atomic writes, and a bounded log of served values."""
 
     locks: Locks  # shared by every process that may write to the store
@@ -54,10 +54,10 @@ class Store(ABC):
         return values
 
     @abstractmethod
-    def head(self) -> Head | None: ...
+    def head(self) -> StoreHead | None: ...
 
     @abstractmethod
-    def write(self, head: Head, edits: Iterable[Edit], shelves: Collection[str]) -> None:
+    def write(self, head: StoreHead, edits: Iterable[StoreEdit], shelves: Collection[str]) -> None:
         """Apply the edits atomically, and drop all but these shelves.
 
         Until it ends, reads under the old stamp succeed.

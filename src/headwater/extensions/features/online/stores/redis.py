@@ -6,7 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from headwater.extensions.features.online.stores.base import LOG_LENGTH, Cell, Edit, Head, Store
+from headwater.extensions.features.online.stores.base import (
+    LOG_LENGTH,
+    Cell,
+    OnlineStore,
+    StoreEdit,
+    StoreHead,
+)
 from headwater.project.errors import HeadwaterError, ProjectError, TransientError
 from headwater.state.locks import Locks
 
@@ -34,7 +40,7 @@ redis.call('ltrim', KEYS[2], -ARGV[2], -1)
 _LINES_AT_ONCE = 1000
 
 
-class RedisStore(Store):
+class RedisStore(OnlineStore):
     """An online store in Redis, with all its keys under `prefix`."""
 
     def __init__(self, url: str, prefix: str, locks: Locks) -> None:
@@ -52,12 +58,12 @@ class RedisStore(Store):
         self._head, self._log, self._hashes = (f"{prefix}:{name}" for name in ("head", "log", "hashes"))
         self._reading, self._logging = map(self._client.register_script, (_READ, _LOG))
 
-    def head(self) -> Head | None:
+    def head(self) -> StoreHead | None:
         with self._explained():
             fields = self._client.hmget(self._head, ["stamp", "manifest", "epoch"])
-        return Head(*(field.decode() for field in fields)) if fields[0] else None
+        return StoreHead(*(field.decode() for field in fields)) if fields[0] else None
 
-    def write(self, head: Head, edits: Iterable[Edit], shelves: Collection[str]) -> None:
+    def write(self, head: StoreHead, edits: Iterable[StoreEdit], shelves: Collection[str]) -> None:
         with self._explained(), self._client.pipeline() as together:
             together.watch(self._head)
             epoch = together.hget(self._head, "epoch")
@@ -114,7 +120,7 @@ class RedisStore(Store):
     def _hash(self, shelf: str) -> str:
         return f"{self._prefix}:shelf:{shelf}"
 
-    def _filled(self, edit: Edit, stamp: str) -> str:
+    def _filled(self, edit: StoreEdit, stamp: str) -> str:
         name = f"{self._prefix}:filling:{stamp}:{edit.shelf}"
         self._client.sadd(self._hashes, name)
         self._client.hset(name, _INTACT, b"")

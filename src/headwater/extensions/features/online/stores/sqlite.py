@@ -6,8 +6,15 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
-from headwater.extensions.features.online.stores.base import LOG_LENGTH, Cell, Edit, Head, Store
+from headwater.extensions.features.online.stores.base import (
+    LOG_LENGTH,
+    Cell,
+    OnlineStore,
+    StoreEdit,
+    StoreHead,
+)
 from headwater.project.errors import TransientError
 from headwater.state.locks import FileLocks
 
@@ -21,22 +28,28 @@ _TABLES = """
 """
 
 
-class SqliteStore(Store):
+class SqliteStore(OnlineStore):
     """An online store in one SQLite file, with a pool of connections."""
 
     def __init__(self, path: Path) -> None:
         self._path, self.locks = path, FileLocks(path.with_suffix(".locks"))
         self._idle: list[sqlite3.Connection] = []
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with self.locks.hold("tables"), self._connection() as connection:
-            connection.executescript(_TABLES)
 
-    def head(self) -> Head | None:
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Return the store in this file, which is created if it is missing."""
+        store = cls(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with store.locks.hold("tables"), store._connection() as connection:
+            connection.executescript(_TABLES)
+        return store
+
+    def head(self) -> StoreHead | None:
         with self._connection() as connection:
             rows = connection.execute("select stamp, manifest, epoch from head").fetchall()
-        return Head(*rows[0]) if rows else None
+        return StoreHead(*rows[0]) if rows else None
 
-    def write(self, head: Head, edits: Iterable[Edit], shelves: Collection[str]) -> None:
+    def write(self, head: StoreHead, edits: Iterable[StoreEdit], shelves: Collection[str]) -> None:
         with self._transaction() as connection:
             for (name,) in connection.execute("delete from shelves returning name").fetchall():
                 if name not in shelves:
@@ -108,7 +121,7 @@ class SqliteStore(Store):
         return TransientError(f"The online store {self._path} failed: {error}.{fix}")
 
 
-def _apply(connection: sqlite3.Connection, edit: Edit) -> None:
+def _apply(connection: sqlite3.Connection, edit: StoreEdit) -> None:
     if edit.whole:
         connection.execute("delete from cells where shelf = ?", [edit.shelf])
     for batch in edit.batches:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headwater.access.findings import screen_text
 from headwater.access.rights import Access
-from headwater.diagnose.causes import CascadeStep, Cause
+from headwater.diagnose.causes import Cause, PathStep
 
 if TYPE_CHECKING:
     from headwater.diagnose.diagnosis import Diagnosis
@@ -34,7 +34,7 @@ def screen_cause(access: Access, cause: Cause) -> Cause:
     def is_masked(table: str, column: str | None) -> bool:
         return column is not None and bool(access.masked(table, column.split(", ")))
 
-    def tells(step: CascadeStep) -> bool:
+    def tells(step: PathStep) -> bool:
         return any(is_masked(step.table, column) for column in (step.column, _segmented_by(step.change)))
 
     path = (replace(step, change=_MASKED) if step.change and tells(step) else step for step in cause.path)

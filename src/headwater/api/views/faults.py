@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.access.cascades import screen_diagnosis
+from headwater.access.diagnoses import screen_diagnosis
 from headwater.api.project import Project
 from headwater.api.repairs import Repair
 from headwater.api.views.child_process import in_child_process
-from headwater.api.views.neighbourhood import Neighbourhood, Surroundings
+from headwater.api.views.neighbourhood import Neighbourhood, NeighbourhoodFinder
 from headwater.api.views.profiles import ChartSeries, measured
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import table_view
@@ -38,11 +38,11 @@ def diagnose(reader: Reader, target: str, day: date) -> Diagnosis:
     return screen_diagnosis(reader.access, find_causes(reader.lake, target, day))
 
 
-def case(reader: Reader, diagnosis: Diagnosis, rank: int) -> CauseView:
+def cause_view(reader: Reader, diagnosis: Diagnosis, rank: int) -> CauseView:
     """Return the cause at position `rank` of a diagnosis, ready to be shown."""
     cause = next(iter(diagnosis.causes[rank:]), None)
     path = [step.table for step in cause.path] if cause else []
-    graph = Surroundings(reader, diagnosis.day).around(diagnosis.table, path)
+    graph = NeighbourhoodFinder(reader, diagnosis.day).around(diagnosis.table, path)
     chart = None
     table = table_view(reader, cause.table) if cause else None
     if cause and cause.measure and table and table.head.kind is TableKind.DAILY:
