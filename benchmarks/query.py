@@ -10,7 +10,7 @@ import yaml
 
 import headwater
 from benchmarks.timing import ROUNDS, call, flights_csv, timed
-from headwater.cli import cli
+from headwater.cli.group import cli
 
 DAYS, FIRST = 2000, date(2013, 1, 1)
 TEXT = ("carrier", "tailnum", "origin", "dest")

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import headwater
 from headwater.api.template import write_project
-from headwater.cli import cli
+from headwater.cli.group import cli
 from headwater.state.database import Database
 
 ORDERS = {"id": "bigint", "amount": "bigint"}

@@ -113,6 +113,8 @@ def load_settings(start: str | PathLike[str]) -> Settings:
     workers = os.environ.get("HEADWATER_WORKERS") or ""
     if not re.fullmatch(r"([1-9]\d?)?", workers, re.ASCII):
         raise ProjectError("HEADWATER_WORKERS must be a whole number from 1 to 99.")
+    if os.environ.get("HEADWATER_WARM", "") not in ("", "0", "1"):
+        raise ProjectError("HEADWATER_WARM must be 0 or 1.")
     return Settings(
         root=root,
         name=declared.name,

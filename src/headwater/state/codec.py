@@ -10,7 +10,7 @@ T = TypeVar("T")
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {}
 
 
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def adapter_for(kind: type) -> TypeAdapter[Any]:
     if kind not in _ADAPTERS:
         _ADAPTERS[kind] = TypeAdapter(kind)
     return _ADAPTERS[kind]
@@ -18,14 +18,14 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 def dump(record: object) -> str:
     """Return a record as JSON. Fields at their default are left out, so a default is part of the stored format."""
-    return _adapter(record.__class__).dump_json(record, exclude_defaults=True).decode()
+    return adapter_for(record.__class__).dump_json(record, exclude_defaults=True).decode()
 
 
 def load(kind: type[T], body: str | bytes) -> T:
-    record: T = _adapter(kind).validate_json(body)
+    record: T = adapter_for(kind).validate_json(body)
     return record
 
 
 def plain(record: object) -> Any:
     """Return the record as dictionaries, lists and scalars."""
-    return _adapter(record.__class__).dump_python(record, mode="json")
+    return adapter_for(record.__class__).dump_python(record, mode="json")

@@ -6,6 +6,8 @@ import sys
 import weakref
 from typing import Protocol
 
+from headwater.warm import client
+
 
 class Process(Protocol):
     """A running function. It is killed if this object is dropped."""
@@ -20,7 +22,9 @@ class Process(Protocol):
 
 def is_warm() -> bool:
     """Return whether `start` gives a process that has the libraries already imported."""
-    return False
+    if connection := client.greet(client.server_address()):
+        connection.close()
+    return connection is not None
 
 
 def start(target: str, *, stdin: int) -> Process:
@@ -28,6 +32,10 @@ def start(target: str, *, stdin: int) -> Process:
 
     The process has this one's folder, environment, standard output and standard error.
     """
+    return client.fork(client.server_address(), target, {0: stdin, 1: 1, 2: 2}) or _start_cold(target, stdin)
+
+
+def _start_cold(target: str, stdin: int) -> Process:
     theirs, ours = os.pipe()
     try:
         command = [sys.executable, "-P", "-m", "headwater.warm.lifeline", str(theirs), target]

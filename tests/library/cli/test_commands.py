@@ -108,7 +108,7 @@ def test_reading_and_a_run_with_nothing_to_do_load_no_engine(mixed):
     mixed.run(1)
     script = """
 import sys
-from headwater.cli import cli
+from headwater.cli.group import cli
 for command in (["status"], ["releases"], ["sql", "from marts.ids"], ["run", "shop", "--date", "2024-01-01"]):
     cli(command, standalone_mode=False)
 assert not {"dbt", "great_expectations", "pyspark", "airflow"} & set(sys.modules)

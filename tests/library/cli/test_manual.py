@@ -7,7 +7,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from headwater.cli import cli
+from headwater.cli.group import cli
 from headwater.project.columns import Column
 from headwater.project.contracts import Contract
 from headwater.project.settings import ProjectFile

@@ -4,7 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from headwater.cli import cli
+from headwater.cli.group import cli
 from tests.library.workspace import at_most
 
 STEERING = "\x1b]0;title\x07\x1b[8m\x9b2J\r\u202e"
