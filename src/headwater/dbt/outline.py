@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from headwater.dbt.files_read import files_matching
+from headwater.dbt.plain.compiled import CompiledNode
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest, file_digest
 from headwater.project.extension_points import registered
@@ -27,6 +28,8 @@ _FLAGS = (
 )
 # A run leaves these in the target path, whatever that is called.
 _ARTIFACTS = {"manifest.json", "run_results.json"}
+_LIBRARIES = ("dbt-core", "dbt-common", "dbt-adapters", "dbt-duckdb", "jinja2", "mashumaro")
+_OWN_CODE = (Path(__file__).parent, Path(__file__).parents[1] / "_compat" / "dbt")
 _LARGE = 2**20
 _NOT_CODE = {"target", "logs", "__pycache__"}
 
@@ -88,6 +91,10 @@ class Outline:
     target_path: str = "target"  # relative to the dbt project
     has_on_run_start: bool = False
     has_on_run_end: bool = False
+    warnings_are_errors: bool = False
+    compiled: dict[str, CompiledNode] = field(default_factory=dict)  # the plain models and tests, by id
+    # The name of dbt's database. It is empty if the profile or on-run-start sets that up, which only dbt can do.
+    plain_database: str = ""
     key: str = ""  # a digest of all that it was made from
 
 
@@ -99,9 +106,8 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
     def key(outline: Outline) -> str:
         modules = (file_digest(settings.root / module) for module in outline.modules)
         tools = (
-            version("dbt-core"),
-            version("dbt-duckdb"),
-            tracer_version(*sorted(Path(__file__).parent.rglob("*.py"))),
+            dbt_versions(),
+            tracer_version(*sorted(file for folder in _OWN_CODE for file in folder.rglob("*.py"))),
             *map(file_digest, _files(PACKAGE)),
             *(meta_key.name for meta_key in registered().meta_keys),
         )
@@ -110,18 +116,25 @@ def cached_outline(settings: Settings, parse: Callable[[], Outline]) -> Outline:
         )
         flags = [f"{prefix}_{name}" for prefix in ("DBT", "DBT_ENGINE") for name in _FLAGS]
         environment = map(environment_value, [*flags, *outline.environment])
-        return digest(files, *modules, *data, *tools, *environment, settings.timezone)
+        # With the SQL in it, a file whose SQL is damaged does not match its key.
+        return digest(files, *modules, *data, *tools, *environment, settings.timezone, outline.compiled)
 
-    with suppress(FileNotFoundError, ValueError):
+    with suppress(OSError, ValueError):
         outline = codec.load(Outline, path.read_bytes())
         if outline.key == key(outline):
             return outline
     outline = parse()
     outline = replace(outline, key=key(outline))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with written_whole(path) as partial:
-        partial.write_text(codec.dump(outline), encoding="utf-8")
+    with suppress(OSError):  # the next command will parse again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(path) as partial:
+            partial.write_text(codec.dump(outline), encoding="utf-8")
     return outline
+
+
+def dbt_versions() -> str:
+    """Return a digest of the versions of the libraries that parse and compile a project."""
+    return digest(*map(version, _LIBRARIES))[:12]
 
 
 def _mark(path: Path) -> object:

@@ -6,7 +6,7 @@ model to check it, so a session keeps dbt's state open and calls dbt's node runn
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -18,11 +18,12 @@ from dbt.compilation import Compiler
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
 from headwater._compat.dbt.connections import new_cursor
+from headwater._compat.dbt.process_state import template_clock
 from headwater._compat.dbt.runners import batch_runner, node_runner
 from headwater.dbt.artifacts import target_path
 from headwater.dbt.building import microbatch
-from headwater.dbt.building.batches import Batch, batches_of_day, daily_batch
-from headwater.dbt.building.clock import clock_after
+from headwater.dbt.building.batches import Batch, daily_batch
+from headwater.dbt.building.clock import clock_after, stopped_at
 from headwater.dbt.building.snapshots import clock_delay, set_stamp
 from headwater.dbt.effects.external import EXTERNAL, redirected
 from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
@@ -31,8 +32,12 @@ from headwater.dbt.invocation import Invocation, invoked
 from headwater.dbt.manifest import outline_of
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.dbt.outline import Outline
-from headwater.dbt.parsing.profile import without_database
+from headwater.dbt.parsing.profile import plain_database
+from headwater.dbt.plain.compiled import Thresholds
+from headwater.dbt.plain.session import PlainSession, explain
+from headwater.dbt.reading.plain_nodes import PlainCompiler, thresholds_of
 from headwater.dbt.testing.constraints import drop_foreign_keys
+from headwater.dbt.testing.data_tests import warnings_are_errors
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.project.errors import ProjectError, StepError
@@ -48,18 +53,15 @@ def _persisted_docs(node: Any) -> tuple[tuple[str, str], ...]:
     return tuple(pair for pair in (*own, *((c.name, c.description) for c in columns)) if pair[1])
 
 
-class DbtSession:
+class DbtSession(PlainSession):
     """Runs the nodes of a parsed project in dbt's private, in-memory database. Close it when done."""
 
     def __init__(self, settings: Settings, lake: Lake, invocation: Invocation, stack: ExitStack) -> None:
-        self._settings, self._lake, self.invocation, self._stack = settings, lake, invocation, stack
+        super().__init__(settings, lake, invocation.config.credentials.database)
+        self.invocation, self._stack = invocation, stack
         self._config, self._manifest = invocation.config, invocation.manifest
         self._adapter = invocation.adapter
-        self._connection: duck.Connection | None = None
-        self._views: set[str] = set()
         self._epilogue = ""
-        self._start_effects: tuple[Effect, ...] = ()
-        self.traces: dict[str, NodeResult] = {}  # by node id: its last result, without a status
 
     @classmethod
     def open(cls, settings: Settings, lake: Lake) -> Self:
@@ -73,17 +75,20 @@ class DbtSession:
         return StatementGuard(self.invocation, self._settings.dbt_project)
 
     def outline(self) -> Outline:
+        outline = outline_of(self._settings, self.invocation, self.compile)
+        tags = {tag for node in self._manifest.nodes.values() for tag in node.tags}
+        node_ids = dict.fromkeys([*outline.node_ids.values(), *(t.id for t in outline.tests if not t.lacks)])
+        compiler = PlainCompiler(self.invocation, outline.environment)
+        needs_dbt = RunHookType.Start in tags or compiler.has_secret(self._database)
         return replace(
-            outline_of(self._settings, self.invocation, lambda node_id: self.compile(node_id)[0]),
+            outline,
             target_path=target_path(self.invocation),
-            has_on_run_start=any(RunHookType.Start in node.tags for node in self._manifest.nodes.values()),
-            has_on_run_end=any(RunHookType.End in node.tags for node in self._manifest.nodes.values()),
+            has_on_run_start=RunHookType.Start in tags,
+            has_on_run_end=RunHookType.End in tags,
+            warnings_are_errors=warnings_are_errors(),
+            compiled=compiler.compile(node_ids),
+            plain_database="" if needs_dbt else plain_database(self._config.credentials),
         )
-
-    @property
-    def connection(self) -> duck.Connection:
-        """A connection to dbt's private database. The first use starts the session."""
-        return self._connection or self.start()
 
     def start(self) -> duck.Connection:
         """Open dbt's database and run the on-run-start hooks, once. Returns a connection to the database."""
@@ -100,17 +105,6 @@ class DbtSession:
             self._start_effects = (Effect(ON_RUN_START),) if activity.has_effects else ()
             self._connection = connection
         return self._connection
-
-    def show_only(self, relations: duck.Relations, *, building: str | None = None) -> None:
-        """Make these relations the only views in dbt's database, and clear the way for the table `building`.
-
-        A table that a node names without ref() or source() must be missing, and not left over from an earlier node.
-        """
-        for name in self._views - relations.keys() | ({building} if building else set()):
-            self.connection.execute(f"create schema if not exists {duck.quote(name.partition('.')[0])}")
-            self.connection.execute(f"drop view if exists {duck.quote_table(name)}")
-        self._views = {*relations, *([building] if building else ())}
-        duck.bind(self.connection, relations)
 
     @contextmanager
     def appending(self, code: str) -> Iterator[None]:
@@ -140,12 +134,16 @@ class DbtSession:
         set_stamp(self.connection, node, day)
         return self._execute(node_runner(self._config, self._adapter, node))
 
-    def run_as_of(self, node_id: str, day: date) -> str:
-        """Run a model that has a version for each day, with the clock as it stood after `day`."""
+    @contextmanager
+    def clock_after(self, node_id: str, day: date) -> Iterator[None]:
+        """Show a node the clock as it stood after `day`: in SQL, `run_started_at` and `modules.datetime`."""
         zone = self._settings.timezone
         delay = clock_delay(self.connection, self._manifest.nodes[node_id], day, zone)
-        with clock_after(self.connection, day, zone, delay):
-            return self.run(node_id, day)
+        with (
+            clock_after(self.connection, day, zone, delay) as local,
+            template_clock(local.astimezone(UTC), stopped_at(local)) if local else nullcontext(),
+        ):
+            yield
 
     def run_days(self, node_id: str, first: date, last: date) -> str:
         """Run a daily model as one batch over these days."""
@@ -162,20 +160,19 @@ class DbtSession:
                 test = compiled(runner.compile(self._manifest))
             return runner.execute(test, self._manifest)
 
-    def compile(self, node_id: str) -> tuple[str, Any]:
-        """Return a node's compiled SQL and its config."""
+    def compile(self, node_id: str) -> str:
+        """Return a node's compiled SQL."""
         node = self._node(node_id)
         with self._working_on(node) as activity, self._tracing(node, activity) as note:
             compiled = note(Compiler(self._config).compile_node(node, self._manifest, {}, write=False))
-        return self._without_catalog(compiled.compiled_code or ""), node.config
+        return self._without_catalog(compiled.compiled_code or "")
+
+    def thresholds(self, test_id: str) -> Thresholds:
+        return thresholds_of(self._manifest.nodes[test_id].config)
 
     def compile_day(self, node_id: str, day: date) -> str:
         """Return a daily model's compiled SQL for one day."""
         return self._compile_batch(node_id, daily_batch(day, day, self._settings.timezone))
-
-    def in_project(self) -> AbstractContextManager[None]:
-        """Change to the project's folder for the block, so that relative paths mean what they do for plain dbt."""
-        return chdir(self._settings.dbt_project)
 
     def close(self) -> None:
         self._stack.close()
@@ -201,7 +198,9 @@ class DbtSession:
         As in dbt, pre-hooks run only before the first batch, and post-hooks only after the last.
         """
         nodes, node_id = Nodes(self._manifest), node.unique_id
-        first, *rest = batches_of_day(node, day, self._settings.timezone, exists=self._exists(node))
+        first, *rest = microbatch.batches_of_day(
+            node, day, self._settings.timezone, exists=self._exists(node)
+        )
 
         def run(batch: Batch) -> str:
             runner = self._batch_runner(node_id, batch)
@@ -212,7 +211,7 @@ class DbtSession:
             return self._execute(runner, batch)
 
         def sql_of(model: Any) -> str:
-            return self._compile_batch(node_id, first) if model is node else self.compile(model.unique_id)[0]
+            return self._compile_batch(node_id, first) if model is node else self.compile(model.unique_id)
 
         with microbatch.with_late_rows(nodes, node):
             sql = run(first)
@@ -236,6 +235,7 @@ class DbtSession:
     def _working_on(self, node: Any) -> Iterator[Activity]:
         """Run the block on a node's own connection, with its statements reviewed by the guard."""
         self._adapter.cache.clear()  # relations are created and dropped without dbt knowing
+        self._forget_views()
         with (
             self.in_project(),
             self._errors(node.original_file_path),
@@ -295,9 +295,9 @@ class DbtSession:
             runner.execute(compiled, self._manifest)
         return self._without_catalog(code)
 
-    def _without_catalog(self, sql: str) -> str:
-        """Return SQL without the database's name, since stored SQL is also run in databases of other names."""
-        return without_database(sql, self._config.credentials.database)
+    def _create(self, node_id: str, file: str, statement: str) -> None:
+        with self._working_on(self._manifest.nodes[node_id]):
+            self._adapter.execute(statement)
 
     @contextmanager
     def _errors(self, file: str) -> Iterator[None]:
@@ -317,10 +317,5 @@ class DbtSession:
                 raise StepError(f"{where} raised {type(error).__name__}", detail=str(error)) from error
             if isinstance(cause, StepError):
                 raise StepError(f"{where}: {cause.summary}", structural=cause.structural) from error
-            if isinstance(cause, duckdb.CatalogException) and "Table with name" in str(cause):
-                missing = str(cause).splitlines()[0]
-                raise StepError(
-                    f"{where}: {missing} Read tables through ref() or source()", structural=True
-                ) from error
             assert isinstance(cause, duckdb.Error)
-            raise duck.explain(cause, f"{where}: ") from error
+            raise explain(cause, where) from error

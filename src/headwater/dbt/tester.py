@@ -7,13 +7,13 @@ from datetime import date
 from typing import Any
 
 import duckdb
-from dbt.artifacts.resources.v1.config import TestConfig
 
-from headwater.dbt.building.narrowing import as_narrowed, narrow
+from headwater.dbt.building.narrowing import Excluded, as_narrowed
 from headwater.dbt.outline import DataTest, UnitTest
-from headwater.dbt.session import DbtSession
-from headwater.dbt.testing.data_tests import warnings_are_errors
-from headwater.dbt.testing.stored_failures import as_query
+from headwater.dbt.plain.compiled import Thresholds
+from headwater.dbt.plain.session import PlainSession
+from headwater.dbt.sessions import Sessions
+from headwater.dbt.testing.failures import as_query
 from headwater.lake import duck
 from headwater.project.errors import StepError
 from headwater.project.phrases import count
@@ -40,14 +40,15 @@ _NARROWED = {
 
 
 class Tester:
-    """Runs data tests and unit tests in a session, over the relations that each call is given."""
+    """Runs data tests and unit tests over the relations that each call is given."""
 
-    def __init__(self, session: DbtSession) -> None:
-        self._session = session
-        self._compiled: dict[str, tuple[str, Any]] = {}
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+        self._compiled: dict[str, tuple[str, Thresholds]] = {}
 
     def failing_days(self, test: DataTest, relations: duck.Relations, days: Sequence[date]) -> list[date]:
         """Return those of `days` on which a built-in test has a failing row, found in one query."""
+        self._choose_session(test)
         try:
             rows = self._failing_rows(test, self._prepare(test, relations)[0], days)
             return [day for (day,) in self._fetch(f"select distinct {DAY} from ({rows}) order by 1")]
@@ -65,6 +66,7 @@ class Tester:
         if test.lacks:
             missing = " and ".join(test.lacks)
             return Finding(test.check, f"dbt test {test.check.name} was skipped: nothing is named {missing}")
+        self._choose_session(test)
         try:
             return self._run(test, relations, days, before)
         except StepError as error:
@@ -76,9 +78,10 @@ class Tester:
         The relations must have no rows, since dbt's diff and error messages are stored with the finding.
         """
         about = f"unit test {test.check.name} in {test.file}"
+        dbt = self._sessions.for_dbt()
         try:
             self._show(relations)
-            result = self._session.run_test(test.id)
+            result = dbt.run_test(test.id)
         except StepError as error:
             message = f"{about} could not run: {error.detail or error.summary.removeprefix(f'{test.file}: ')}"
             return Finding(test.check, message, approvable=False, every_day=True)
@@ -94,8 +97,8 @@ class Tester:
     ) -> Finding | None:
         if before is not None:
             self._fetch(f"create or replace temp table known_failures as {self._prepare(test, before)[0]}")
-        failures, config = self._prepare(test, relations)
-        if any(map(_JUDGING_MACROS.search, test.code)):
+        failures, thresholds = self._prepare(test, relations)
+        if _is_judged_by_dbt(test):
             return self._run_by_dbt(test, failures)
         samples = self._failing_rows(test, failures, days) if test.builtin else failures
         if before is not None:
@@ -103,16 +106,17 @@ class Tester:
         rows = self._failing_rows(test, failures, days) if test.builtin else failures
         if test.builtin and days:
             failures = _NARROWED[test.builtin].format(column=test.check.column, rows=rows, failures=failures)
-        if config.limit is not None:
-            failures = f"from ({failures}) limit {int(config.limit)}"
-        calc = config.fail_calc
+        if thresholds.limit is not None:
+            failures = f"from ({failures}) limit {int(thresholds.limit)}"
+        calc = thresholds.fail_calc
         ((number, warns, errs),) = self._fetch(
-            f"select {calc}, {calc} {config.warn_if}, {calc} {config.error_if} "
+            f"select {calc}, {calc} {thresholds.warn_if}, {calc} {thresholds.error_if} "
             f"from ({failures}) dbt_internal_test"
         )
         if number is None and self._fetch(f"from ({failures}) limit 1"):
             raise StepError(f"it returns rows, but its fail_calc, {calc}, is null")
-        is_error = (errs and test.check.severity is Severity.ERROR) or (warns and warnings_are_errors())
+        is_strict = self._sessions.outline.warnings_are_errors
+        is_error = (errs and test.check.severity is Severity.ERROR) or (warns and is_strict)
         if not (is_error or warns):
             return None
         check = _with_severity(test.check, is_error=is_error)
@@ -139,30 +143,43 @@ class Tester:
 
     def _run_by_dbt(self, test: DataTest, failures: str) -> Finding | None:
         """Leave the verdict to dbt's own runner, for a project that overrides how tests are judged."""
-        result = self._session.run_test(test.id)
+        result = self._sessions.for_dbt().run_test(test.id)
         if result.status == "pass":
             return None
         check = _with_severity(test.check, is_error=result.status == "fail")
         return Finding(check, _counted(test, result.failures), rows=result.failures, sample_query=failures)
 
-    def _show(self, relations: duck.Relations) -> None:
+    def _show(self, relations: duck.Relations, hidden: Excluded | None = None) -> Excluded:
         try:
-            self._session.show_only(relations)
+            return self._session.show_only(relations, hidden or {})
         except duckdb.Error as error:
             raise duck.explain(error) from error
 
-    def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Any]:
-        """Show a test its relations, and return the query for its failures, and its config."""
-        self._show(relations)
-        if test.sql:
-            return test.sql, TestConfig()
-        # Other tests may look at the tables while they compile.
-        if test.id not in self._compiled or not test.builtin:
-            excluded = narrow(self._session.connection, relations, test.hidden_columns)
-            sql, config = self._session.compile(test.id)
-            if excluded:
-                self._show(relations)
-            self._compiled[test.id] = as_narrowed(as_query(sql), excluded), config
+    def _choose_session(self, test: DataTest) -> None:
+        """Start dbt if a test needs it. Its queries then all run in dbt's database."""
+        if not test.sql and (test.id not in self._sessions.outline.compiled or _is_judged_by_dbt(test)):
+            self._sessions.for_dbt()
+
+    @property
+    def _session(self) -> PlainSession:
+        return self._sessions.for_plain()
+
+    def _prepare(self, test: DataTest, relations: duck.Relations) -> tuple[str, Thresholds]:
+        """Show a test its relations, and return the query for its failures, and its thresholds."""
+        plain = self._sessions.outline.compiled.get(test.id)
+        # Other tests than the built-in ones may look at the tables while they compile.
+        if test.sql or (test.id in self._compiled and test.builtin and not plain):
+            self._show(relations)
+            return (test.sql, Thresholds()) if test.sql else self._compiled[test.id]
+        excluded = self._show(relations, test.hidden_columns)
+        if plain:
+            sql, thresholds = self._session.sql_of(test.id, plain), plain.thresholds
+        else:
+            dbt = self._sessions.for_dbt()
+            sql, thresholds = dbt.compile(test.id), dbt.thresholds(test.id)
+        if excluded:
+            self._show(relations)
+        self._compiled[test.id] = as_narrowed(as_query(sql), excluded), thresholds
         return self._compiled[test.id]
 
     def _failing_rows(self, test: DataTest, failures: str, days: Sequence[date] | None) -> str:
@@ -182,6 +199,10 @@ class Tester:
             return self._session.connection.execute(query).fetchall()
         except duckdb.Error as error:
             raise duck.explain(error) from error
+
+
+def _is_judged_by_dbt(test: DataTest) -> bool:
+    return any(map(_JUDGING_MACROS.search, test.code))
 
 
 def _with_severity(check: Check, *, is_error: bool) -> Check:

@@ -57,7 +57,9 @@ class DbtLog:
         """Return the result of the build that has just ended, if it was of a dbt node."""
         if (node := self._context.definitions.outline.node_ids.get(table.name)) is None:
             return None
-        result = self._traced(self._context.engines.dbt.traces.pop(node, None), node, table.code, started)
+        result = self._traced(
+            self._context.engines.sessions.traces.pop(node, None), node, table.code, started
+        )
         return replace(result, status="error" if error else "success", message=error or "OK")
 
     def add_build(self, table: str, task: Task, result: NodeResult) -> None:
@@ -71,7 +73,7 @@ class DbtLog:
         if isinstance(test, DataTest) and test.sql:  # it stands for a constraint, and is no node of dbt's
             return {key: CaseResult(finding) for key, finding in findings.items()}
         code = test.code if isinstance(test, DataTest) else {}
-        trace = self._traced(self._context.engines.dbt.traces.get(test.id), test.id, code, started)
+        trace = self._traced(self._context.engines.sessions.traces.get(test.id), test.id, code, started)
         # One case speaks for all that passed.
         passed = [key for key, finding in findings.items() if finding is None][:1]
         return {

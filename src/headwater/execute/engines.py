@@ -8,6 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from headwater.checks.loading import import_gx
+from headwater.dbt.builder import ModelBuilder
+from headwater.dbt.sessions import Sessions
+from headwater.dbt.tester import Tester
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.plan.definitions import Definitions
@@ -16,10 +19,8 @@ from headwater.project.settings import Settings
 
 if TYPE_CHECKING:
     from headwater.checks.gate import Gate
-    from headwater.dbt.builder import ModelBuilder
     from headwater.dbt.released import ReleasedSession
     from headwater.dbt.session import DbtSession
-    from headwater.dbt.tester import Tester
     from headwater.spark.runner import JobRunner
 
 
@@ -60,27 +61,27 @@ class Engines:
 
     @cached_property
     def dbt(self) -> DbtSession:
-        """The dbt session in which models are built and tested."""
+        """The session that has dbt loaded and the project parsed."""
         with loading():
             from headwater.dbt.session import DbtSession
 
         return self._exits.enter_context(closing(DbtSession.open(self._settings, self._lake)))
 
     @cached_property
+    def sessions(self) -> Sessions:
+        """The sessions in which dbt's models are built and tested. They load dbt only if a node needs it."""
+        sessions = Sessions(self._settings, self._lake, self._definitions().outline, lambda: self.dbt)
+        return self._exits.enter_context(closing(sessions))
+
+    @cached_property
     def models(self) -> ModelBuilder:
         """The builder of dbt models."""
-        with loading():
-            from headwater.dbt.builder import ModelBuilder
-
-        return ModelBuilder(self.dbt, self._definitions().outline, self._definitions().graph)
+        return ModelBuilder(self.sessions, self._definitions().graph)
 
     @cached_property
     def tester(self) -> Tester:
         """The runner of dbt's data tests and unit tests."""
-        with loading():
-            from headwater.dbt.tester import Tester
-
-        return Tester(self.dbt)
+        return Tester(self.sessions)
 
     @contextmanager
     def released_dbt(self, lock: AbstractContextManager[object]) -> Iterator[ReleasedSession]:
@@ -91,9 +92,9 @@ class Engines:
         with loading():
             from headwater.dbt.released import ReleasedSession
 
-        ended = {name: vars(self).pop(name, None) for name in ("models", "tester", "dbt")}
-        if ended["dbt"]:
-            ended["dbt"].close()
+        ended = {name: vars(self).pop(name, None) for name in ("models", "tester", "sessions", "dbt")}
+        for name in filter(ended.get, ("sessions", "dbt")):
+            ended[name].close()
         # The lock is taken second, or two threads could each wait for what the other has.
         with closing(ReleasedSession.open(self._settings, self._lake)) as session, lock:
             yield session

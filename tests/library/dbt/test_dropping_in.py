@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from headwater.dbt.files_read import paths_in_sql, paths_in_text
-from headwater.dbt.parsing.profile import without_database
+from headwater.dbt.plain.compiled import without_database
 from headwater.project.errors import ProjectError
 from tests.library.dbt.dropping_in import dbt, drop_in, relations_in, relations_of
 from tests.library.workspace import at_most, day, errors, rebuilt, statuses

@@ -57,11 +57,11 @@ def batch_runner(
     return BatchRunner(config, adapter, node, 1, 1, 0, {0: batch}, exists, exists)
 
 
-def set_batch(node: Any, start: datetime, end: datetime) -> None:
-    """Make a microbatch model compile as its batch of these bounds."""
+def set_batch(node: Any, start: datetime, end: datetime, in_config: object = None) -> None:
+    """Make a microbatch model compile as its batch of these bounds. Its config may be given another value for both."""
     node.batch = BatchContext(f"{start:%Y%m%d}", start, end)
-    node.config["__dbt_internal_microbatch_event_time_start"] = start
-    node.config["__dbt_internal_microbatch_event_time_end"] = end
+    node.config["__dbt_internal_microbatch_event_time_start"] = start if in_config is None else in_config
+    node.config["__dbt_internal_microbatch_event_time_end"] = end if in_config is None else in_config
 
 
 def replace_compile_node(replacement: Callable[..., Any]) -> None:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
-from headwater._compat.dbt.process_state import template_clock
 from headwater.lake.duck import Connection, quote
 from headwater.project.days import is_day, shift, start_of
 
@@ -31,13 +30,13 @@ _AGE = (
 @contextmanager
 def clock_after(
     connection: Connection, day: date, timezone: str, delay: timedelta = timedelta()
-) -> Iterator[None]:
-    """Set the clock to `delay` after the end of `day` for the block, unless the day is being built on time.
+) -> Iterator[datetime | None]:
+    """Set DuckDB's clock to `delay` after the end of `day` for the block, and yield that local time.
 
-    It applies to SQL, `run_started_at` and `modules.datetime`.
+    It yields None, and leaves the clock alone, if the day is being built on time.
     """
     if not is_day(day) or datetime.now(UTC) < start_of(shift(day, 2), timezone):
-        yield
+        yield None
         return
     local = start_of(shift(day, 1), timezone) + delay
     moment = local.astimezone(UTC)
@@ -45,14 +44,13 @@ def clock_after(
         for name, kind in _CLOCKS.items():
             connection.execute(f"create macro main.{quote(name)}() as timestamptz '{moment}'::{kind}")
         connection.execute(_AGE)
-        with template_clock(moment, _stopped_at(local)):
-            yield
+        yield local
     finally:
         for name in (*_CLOCKS, "age"):
             connection.execute(f"drop macro if exists main.{quote(name)}")
 
 
-def _stopped_at(local: datetime) -> dict[str, type]:
+def stopped_at(local: datetime) -> dict[str, type]:
     """Return `date` and `datetime` classes whose clock stands at `local`. Naive times are in its zone."""
 
     class StoppedDate(date):

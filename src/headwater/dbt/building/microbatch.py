@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, date, datetime
 from typing import Any
 
-from headwater.dbt.building.batches import Batch
+from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+
+from headwater.dbt.building.batches import Batch, daily_batch
 from headwater.dbt.nodes import Nodes, is_generated, table_name
 from headwater.lake import duck
 from headwater.project.tables import DAY
@@ -20,6 +23,21 @@ def is_microbatch(node: Any) -> bool:
     return bool(
         node.config.materialized == "incremental" and node.config.incremental_strategy == "microbatch"
     )
+
+
+def batches_of_day(node: Any, day: date, timezone: str, *, exists: bool) -> list[Batch]:
+    """Return dbt's own batches, which are cut in UTC, for a run of `day`.
+
+    They cover the day whether its event times are instants or wall-clock times, and `lookback` counts back from it.
+    """
+    starts, ends = zip(*(daily_batch(day, day, zone) for zone in ("UTC", timezone)), strict=True)
+    first = min(starts).astimezone(UTC)
+    checkpoint, last = (pick(ends).astimezone(UTC) - datetime.resolution for pick in (min, max))
+    builder = MicrobatchBuilder(node, exists, None, None, default_end_time=last)
+    start = builder.build_start_time(checkpoint)
+    if exists:
+        start = min(start, MicrobatchBuilder.truncate_timestamp(first, node.config.batch_size))
+    return builder.build_batches(start, builder.build_end_time())
 
 
 def filtered_parents(nodes: Nodes, node: Any) -> list[Any]:

@@ -7,11 +7,13 @@ from headwater.dbt.nodes import table_name
 from headwater.lake import duck
 from headwater.project.days import is_day, shift, start_of
 
+STAMP = "headwater_day()"
+
 
 def stamp_with_the_day(manifest: Any) -> None:
     """Make dbt take a snapshot's time from the DuckDB macro that set_stamp() defines."""
     stamp = manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"]
-    stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}headwater_day(){% endmacro %}"
+    stamp.macro_sql = "{% macro duckdb__snapshot_get_time() %}" + STAMP + "{% endmacro %}"
 
 
 def set_stamp(connection: duck.Connection, node: Any, day: date) -> None:
@@ -22,7 +24,7 @@ def set_stamp(connection: duck.Connection, node: Any, day: date) -> None:
     start = datetime.combine(day, time())
     end = datetime.combine(shift(day, 1), time())  # where the clock stands in a late build
     stamp = _after_stamps(connection, node, end) or _after_stamps(connection, node, start) or start
-    connection.execute(f"create or replace macro headwater_day() as timestamp '{stamp}'")
+    connection.execute(f"create or replace macro {STAMP} as timestamp '{stamp}'")
 
 
 def clock_delay(connection: duck.Connection, node: Any, day: date, timezone: str) -> timedelta:

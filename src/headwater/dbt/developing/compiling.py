@@ -22,7 +22,7 @@ from headwater.dbt.building.microbatch import is_microbatch, with_late_rows
 from headwater.dbt.building.narrowing import Excluded, as_narrowed, is_hidden
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes
-from headwater.dbt.parsing.profile import without_database
+from headwater.dbt.plain.compiled import without_database
 from headwater.dbt.reading.hidden_columns import Hidden, hidden_columns
 from headwater.dbt.reading.node_code import NodeCode
 from headwater.project.errors import StepError

@@ -19,12 +19,11 @@ from headwater.dbt.effects.withheld import Withheld
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, table_name
 from headwater.lake import duck
-from headwater.lake.tokens import calls, edited
+from headwater.lake.tokens import edited
 from headwater.project.code import digest
 from headwater.project.errors import StepError
 
 _NOTHING = "select 0::bigint as Count"  # what a statement that is left out answers
-_REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
 
 
 class Refusal(StepError):
@@ -149,7 +148,7 @@ class StatementGuard:
     def _writes_outside(self, connection: duck.Connection, statement: Statement, database: str) -> bool:
         if path := statement.written_path:
             return not (self._scratch and path.startswith(self._scratch))
-        if statement.copies_database or calls(statement.tokens) & _REMOTE_WRITES:
+        if statement.copies_database or statement.writes_remotely:
             return True
         if "checkpoint" in statement.words[:2]:
             database = statement.words[-1].strip('"')

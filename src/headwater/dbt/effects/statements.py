@@ -14,6 +14,7 @@ from headwater.lake.tokens import Token, calls, partner, tokenize
 _CHANGES_ROWS = {"insert", "update", "delete", "merge", "truncate"}
 _OBJECTS = {"table", "view", "schema", "sequence", "macro", "function", "type", "index", "secret", "column"}
 _BEFORE_A_NAME = {"or", "replace", "ignore", "into", "from", "if", "not", "exists", "only", "table"}
+_REMOTE_WRITES = {"postgres_execute", "mysql_execute", "odbc_exec"}
 _READERS = ("read_", "parquet_", "glob")
 
 
@@ -106,6 +107,11 @@ class Statement:
     @property
     def copies_database(self) -> bool:
         return self.kind == "EXPORT" or self.words[:3] == ["copy", "from", "database"]
+
+    @property
+    def writes_remotely(self) -> bool:
+        """Whether it calls a function that runs a statement in another database."""
+        return not _REMOTE_WRITES.isdisjoint(calls(self.tokens))
 
     @cached_property
     def names_read(self) -> set[str]:

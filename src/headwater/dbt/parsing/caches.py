@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import FileSystemBytecodeCache
 
 from headwater._compat.dbt import startup
+from headwater.dbt.outline import dbt_versions
 from headwater.project.code import digest
 from headwater.project.files import written_whole
 
@@ -20,7 +20,7 @@ _ENDS = ("endmacro", "endmaterialization", "endtest")
 @contextmanager
 def startup_caches(state: Path) -> Iterator[None]:
     """Make dbt use the caches under the folder `state` until the block ends."""
-    folder = state / "dbt" / f"cache-{_versions()}"
+    folder = state / "dbt" / f"cache-{dbt_versions()}"
     folder.mkdir(parents=True, exist_ok=True)
     with (
         startup.wrapping_template_compilation(partial(_compiled, FileSystemBytecodeCache(str(folder)))),
@@ -57,10 +57,3 @@ def _schema(folder: Path, make_schema: Callable[[type], Any], kind: type) -> Any
     with suppress(OSError, TypeError), written_whole(path) as unfinished:
         unfinished.write_text(json.dumps(found))
     return found
-
-
-@cache
-def _versions() -> str:
-    return digest(
-        *map(version, ("dbt-core", "dbt-common", "dbt-adapters", "dbt-duckdb", "jinja2", "mashumaro"))
-    )[:12]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ from dbt.config.renderer import ProfileRenderer
 from dbt.contracts.graph.manifest import Manifest
 from dbt.flags import get_flags
 
+from headwater.dbt.plain.session import IN_MEMORY, search_path
 from headwater.lake.duck import quote
 from headwater.project.errors import ProjectError
 
 TARGET = "prod"
 _DEV_PLUGIN = "headwater.dbt.dev"
-_IN_MEMORY = "memory"
 _OF_A_CATALOG = ("is_ducklake", "capabilities", "flights")
+_PLAIN_SETTINGS = (
+    *("database", "schema", "path", "attach", "settings"),
+    *("external_root", "module_paths", "keep_open", "disable_transactions"),
+)
 _CATALOG_PATH = re.compile("(md|motherduck|ducklake):", re.IGNORECASE)
 # DuckDB's settings that decide what a query costs or may reach, and not what it returns.
 _RESOURCES = (
@@ -105,32 +110,31 @@ def keep_in_memory(credentials: Any, manifest: Manifest, project: Path) -> None:
                 f"database, '{declared}'. Remove the setting, and use 'schema' to keep tables apart."
             )
     schemas = {"raw", "clean", *(node.schema.lower() for node in nodes)}
-    name = _IN_MEMORY if declared.lower() in schemas else declared
+    name = IN_MEMORY if declared.lower() in schemas else declared
     others = credentials.attach or []
     credentials.path, credentials.database, credentials.attach = ":memory:", name, others
-    if name != _IN_MEMORY:
+    if name != IN_MEMORY:
         if credentials.settings.get("search_path", "main") not in ("main", f"{name}.main"):
             raise ProjectError(
                 "dbt_project/profiles.yml: a run sets 'search_path' itself. Remove the setting, and name tables "
                 "with ref() or source(), and macros with their schema."
             )
         credentials.attach = [Attachment(":memory:", alias=quote(name)), *others]
-        credentials.settings = {**credentials.settings, "search_path": _search_path(name)}
+        credentials.settings = {**credentials.settings, "search_path": search_path(name)}
     credentials.module_paths = [str(project / path) for path in credentials.module_paths or ()]
     for each in nodes:
         each.database = name
 
 
-def _search_path(database: str) -> str:
-    """Return where DuckDB looks for names. Plugins create their macros before `database` is attached."""
-    return f"{quote(database)}.main,{_IN_MEMORY}.main"
-
-
-def without_database(sql: str, database: str) -> str:
-    """Remove the database's name from the relations in compiled SQL. Strings and comments are left as they are."""
-    texts = r"""'[^']*'|--[^\n]*|/\*.*?\*/|"[^"]*\""""
-    qualifier = rf"""(?:"{re.escape(database)}"|\b{re.escape(database)})\.(?=(?:"[^"]+"|\w+)\.["\w])"""
-    return re.sub(rf"{qualifier}|({texts})", lambda found: found[1] or "", sql, flags=re.DOTALL)
+def plain_database(credentials: Any) -> str:
+    """Return the name of a run's database, or nothing if the profile sets up more in it than `keep_in_memory` does."""
+    name = str(credentials.database)
+    if name == IN_MEMORY:
+        usual = not credentials.attach and not credentials.settings
+    else:
+        usual = len(credentials.attach) == 1 and credentials.settings == {"search_path": search_path(name)}
+    others = (field.name for field in fields(credentials) if field.name not in _PLAIN_SETTINGS)
+    return name if usual and not any(getattr(credentials, setting) for setting in others) else ""
 
 
 def settings_for_rows(credentials: Any, timezone: str) -> Mapping[str, str]:
@@ -139,5 +143,5 @@ def settings_for_rows(credentials: Any, timezone: str) -> Mapping[str, str]:
     found = {
         key.lower(): str(value) for key, value in given.items() if not key.lower().startswith(_RESOURCES)
     }
-    usual = {("timezone", timezone), ("search_path", _search_path(credentials.database))}
+    usual = {("timezone", timezone), ("search_path", search_path(credentials.database))}
     return dict(sorted(found.items() - usual))

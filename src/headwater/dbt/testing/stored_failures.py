@@ -9,7 +9,6 @@ from dbt.flags import get_flags
 
 from headwater.dbt.nodes import Nodes, file_of, table_name
 from headwater.dbt.reading.node_code import NodeCode, config_text
-from headwater.lake import duck
 from headwater.project.errors import ProjectError
 from headwater.project.learning import Tuning
 from headwater.project.tables import LIVE, QUARANTINE, Input, Stage, Table, TableKind
@@ -46,17 +45,3 @@ def failures_table(nodes: Nodes, code: NodeCode, test: Any) -> Table:
         description=test.description or f"The rows that fail the dbt test {test.name}.",
         tags=tuple(test.tags),
     )
-
-
-def store_failures(connection: duck.Connection, table: Table, compiled: str, config: Any) -> str:
-    """Create the table or view from a test's compiled SQL, and return its query."""
-    query = as_query(compiled)
-    if config.limit is not None:
-        query = f"select * from ({query}) limit {int(config.limit)}"
-    connection.execute(f"create {table.materialization} {duck.quote_table(table.name)} as {query}")
-    return query
-
-
-def as_query(compiled: str) -> str:
-    """Return a test's SQL in a form that can go between brackets, even if it ends in a semicolon or a comment."""
-    return compiled.strip().rstrip(";") + "\n"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from headwater.dbt.builder import Earlier
 from headwater.execute.builders.builder import Builder, EngineRows, own_days
 from headwater.execute.independence import check_model
 from headwater.lake import duck
@@ -17,8 +18,6 @@ class DbtBuilder(Builder):
 
     @contextmanager
     def rows(self, tasks: Sequence[Task]) -> Iterator[EngineRows]:
-        from headwater.dbt.builder import Earlier
-
         context, draft, table = self.context, self.draft, self.table
         inputs, earlier = inputs_of(tasks), None
         if table.name in draft.heads and (own := inputs.get(table.name)):
