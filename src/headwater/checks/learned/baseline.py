@@ -72,5 +72,7 @@ class CheckContext:
 
     def tolerance(self, check: str, column: str | None) -> float | None:
         """Return a check's multiple of the usual tolerance for a column, or None where it is off."""
+        if not (self.tuning.checks or self.tuning.columns):
+            return 1.0
         setting = self.tuning.setting(check, column)
         return None if setting == "off" else 1.0 if setting == "warn" else float(setting)

@@ -1,7 +1,6 @@
 """The `drift` check: a distribution that has moved, with no sign of a fault. It only warns."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,24 +12,30 @@ from headwater.checks.learned.statistics import Floats
 INVESTIGATE, ACT = 0.1, 0.2
 _FEWEST_VALUES, _CATEGORIES, _SIGNIFICANT = 100, 10, 0.001
 
+# Shares of values in the same bins: those of the baseline, those of today, and a function for each earlier day's.
+Bins = tuple[Floats, Floats, Callable[[], Floats]]
+
 
 @dataclass(frozen=True)
 class Drift:
     """How far today's distribution is from the baseline's, with the shares of both in the same bins."""
 
     psi: float  # less what chance alone gives at these sample sizes
-    worst_before: float  # the highest PSI of a baseline day against the baseline
     expected: Floats
     actual: Floats
+    by_day: Callable[[], Floats]  # the shares of each baseline day, which few columns need
+
+    @property
+    def worst_before(self) -> float:
+        """The highest PSI of a baseline day against the baseline."""
+        return float(statistics.psi(self.expected, self.by_day()).max())
 
 
 def measure(series: Series) -> Drift:
     """Return a column's drift from its baseline."""
-    past, actual = _text_bins(series) if series.now.kind == "text" else _number_bins(series)
-    expected = past.mean(axis=0)
-    chance = statistics.chance_psi(len(expected), series.now.sampled, sum(c.sampled for c in series.filled))
-    psi = max(float(statistics.psi(expected, actual)) - chance, 0)
-    return Drift(psi, float(statistics.psi(expected, past).max()) if psi else 0, expected, actual)
+    expected, actual, by_day = _text_bins(series) if series.now.kind == "text" else _number_bins(series)
+    chance = statistics.chance_psi(len(expected), series.now.sampled, sum([c.sampled for c in series.filled]))
+    return Drift(max(float(statistics.psi(expected, actual)) - chance, 0), expected, actual, by_day)
 
 
 def drift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
@@ -40,7 +45,7 @@ def drift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
         return
     found = measure(series)
     # A column that drifts every day, as the weather does, is not news when it does so again.
-    if found.psi < tolerance * max(INVESTIGATE, 2 * found.worst_before):
+    if found.psi < tolerance * INVESTIGATE or found.psi < tolerance * 2 * found.worst_before:
         return
     figures = f"KL {statistics.kl_divergence(found.actual, found.expected):.2f}"
     figures += f", Jensen-Shannon {statistics.js_divergence(found.actual, found.expected):.3f}"
@@ -58,30 +63,29 @@ def drift(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
     )
 
 
-def _number_bins(series: Series) -> tuple[Floats, Floats]:
-    """Return the shares of values in the baseline's deciles: a row for each of its days, and today's."""
+def _number_bins(series: Series) -> Bins:
+    """Return the shares of values in the baseline's deciles."""
     step = len(series.pooled) // 10
-    edges = np.unique(series.pooled[step : 9 * step + 1 : step])
-    days = np.vstack((series.past_quantiles, series.quantiles))[:, 1:-1]
-    bins = edges.searchsorted(days) + (len(edges) + 1) * np.arange(len(days))[:, None]
-    shares = (
-        np.bincount(bins.ravel(), minlength=len(days) * (len(edges) + 1)).reshape(len(days), -1)
-        / days.shape[1]
-    )
-    return shares[:-1], shares[-1]
+    edges = np.array([-np.inf, *dict.fromkeys(series.pooled[step : 9 * step + 1 : step].tolist()), np.inf])
+
+    def shares(ordered: Floats) -> Floats:
+        up_to = ordered.searchsorted(edges, "right")
+        return (up_to[1:] - up_to[:-1]) / len(ordered)
+
+    def by_day() -> Floats:
+        return np.array([*map(shares, series.past_quantiles[:, 1:-1])])
+
+    return shares(series.pooled), shares(series.quantiles[1:-1]), by_day
 
 
-def _text_bins(series: Series) -> tuple[Floats, Floats]:
-    """Return the shares of the commonest texts, and of all others together: for each earlier day, and for today."""
-    keys = [
-        key
-        for key, _ in (Counter(series.filled[-1].top) + Counter(series.filled[0].top)).most_common(
-            _CATEGORIES
-        )
-    ]
+def _text_bins(series: Series) -> Bins:
+    """Return the shares of the commonest texts, and of all others together."""
+    first, last = series.filled[0].top, series.filled[-1].top
+    counts = last | {key: count + last.get(key, 0) for key, count in first.items()}
+    keys = sorted(counts, key=counts.__getitem__, reverse=True)[:_CATEGORIES]
     days = (*series.filled, series.now)
-    shares = np.array([[column.top.get(key, 0) for key in keys] for column in days]) / [
-        [c.sampled] for c in days
-    ]
-    shares = np.column_stack((shares, np.maximum(1 - shares.sum(axis=1), 0)))
-    return shares[:-1], shares[-1]
+    found = np.array([column.top.get(key, 0) for column in days for key in keys], float)
+    shares = np.empty((len(days), len(keys) + 1))
+    shares[:, :-1] = found.reshape(len(days), -1) / np.array([column.sampled for column in days])[:, None]
+    shares[:, -1] = np.maximum(1 - shares[:, :-1].sum(axis=1), 0)
+    return shares[:-1].mean(axis=0), shares[-1], lambda: shares[:-1]

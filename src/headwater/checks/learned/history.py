@@ -53,14 +53,16 @@ class Series:
     @cached_property
     def past_quantiles(self) -> Floats:
         """The percentiles of the `filled` days, with a row for each day."""
-        return np.frombuffer(b"".join(column.quantiles for column in self.filled)).reshape(
+        return np.frombuffer(b"".join([column.quantiles for column in self.filled])).reshape(
             len(self.filled), -1
         )
 
     @cached_property
     def pooled(self) -> Floats:
         """The baseline's percentiles, sorted together, which approximate all its values."""
-        return np.sort(self.past_quantiles[:, 1:-1], axis=None)
+        values = self.past_quantiles[:, 1:-1].flatten()
+        values.sort()
+        return values
 
     @cached_property
     def typical(self) -> Floats:
@@ -71,10 +73,8 @@ class Series:
     @cached_property
     def nulls(self) -> Share:
         """The share of rows that are null."""
-        counts = np.array(
-            [(column.nulls, day.rows) for column, day in zip(self.past, self.days, strict=True)], float
-        )
-        return Share(self.now.nulls, self.rows, *counts.T)
+        counts, rows = [column.nulls for column in self.past], [day.rows for day in self.days]
+        return Share(self.now.nulls, self.rows, np.array(counts, float), np.array(rows, float))
 
     @cached_property
     def sizes(self) -> Floats:
@@ -84,7 +84,7 @@ class Series:
     @cached_property
     def labels_the_day(self) -> bool:
         """Whether it has one value a day, as a month's name, a day's number or a holiday's flag does."""
-        return all(
+        return self.now.distinct <= 2 and all(
             column.distinct <= 2 and _commonest_share(column) > 0.9 for column in (self.now, *self.filled)
         )
 
@@ -112,9 +112,9 @@ class Series:
         last = self.filled[-1]
         by_value = all(len(side.top) == side.distinct for side in (column, last))
         ours, theirs = (side.top if by_value else side.patterns for side in (column, last))
-        return 1 - sum(
-            min(count / column.sampled, theirs.get(key, 0) / last.sampled) for key, count in ours.items()
-        )
+        size, last_size = column.sampled, last.sampled
+        pairs = [(count / size, theirs.get(key, 0) / last_size) for key, count in ours.items()]
+        return 1 - sum([a if a < b else b for a, b in pairs])
 
     def share(self, count: Callable[[ColumnProfile], int]) -> Share:
         """Return the share of values that `count` counts."""
@@ -122,9 +122,13 @@ class Series:
             count(self.now), self.now.sampled, np.array([*map(count, self.filled)], float), self.sizes
         )
 
+    @cached_property
+    def _recent_traits(self) -> set[str]:
+        return {name for column in (self.now, *self.filled[-1:]) for name in column.traits or ()}
+
     def trait(self, name: str) -> Share | None:
         """Return the share of texts that have a trait, if any has had it lately and enough days were examined for it."""
-        if not any(name in (column.traits or ()) for column in (self.now, *self.filled[-1:])):
+        if name not in self._recent_traits:
             return None
         past = [(c.traits.get(name, 0), c.sampled) for c in self.filled if c.traits is not None]
         count = (self.now.traits or {}).get(name, 0)
@@ -160,12 +164,20 @@ class ProfileHistory:
     ) -> None:
         self.today, self.earlier, self.context, self.tolerance = today, earlier, context, context.tolerance
         self.whole_days = context.rulings.baseline(earlier, None, would_hold)
-        self.columns: dict[str, Series] = {}
-        for name, now in today.columns.items():
-            alike = [p for p in earlier if p.rows and name in p.columns and p.columns[name].kind == now.kind]
-            self.columns[name] = Series(name, today, context.rulings.baseline(alike, name, would_hold))
+        self._would_hold = would_hold
         self.panels: list[Panel] | None = None  # filled in by `panels_of` when a check first needs them
-        self.to_check = [series for series in self.columns.values() if series.name not in passed_through]
+        self.to_check = [self._series(name) for name in today.columns if name not in passed_through]
+
+    @cached_property
+    def columns(self) -> dict[str, Series]:
+        """The series of every column, by name."""
+        known = {series.name: series for series in self.to_check}
+        return {name: known.get(name) or self._series(name) for name in self.today.columns}
+
+    def _series(self, name: str) -> Series:
+        kind = self.today.columns[name].kind
+        alike = [p for p in self.earlier if (c := p.columns.get(name)) and c.kind == kind and p.rows]
+        return Series(name, self.today, self.context.rulings.baseline(alike, name, self._would_hold))
 
     def texts(self, column: str, day: date) -> dict[str, str]:
         """Return a day's texts in a column, read from its rows, under the keys that its profile counts them by."""

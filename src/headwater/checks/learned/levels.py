@@ -21,17 +21,6 @@ class Levels:
             panel.sums(which)[:, :, at] for which in (Sum.NONZERO, Sum.LOGS, Sum.VALUES)
         )
 
-    def have_moved(self, by: float) -> Any:
-        """Return which segments' levels differ from the day before by more than `by`, with their means moving too."""
-        counts = np.maximum(self.counts[-2:], 1)
-        typical, mean = np.diff(self._logs[-2:] / counts, axis=0)[0], np.abs(self.totals[-2:]) / counts
-        in_sum = np.diff(np.log(np.maximum(mean, 1e-30)), axis=0)[0]
-        return (
-            (self.counts[-2:] > 0).all(axis=0)
-            & (np.abs(typical) > by)
-            & (in_sum * typical > 0.5 * typical**2)
-        )
-
     @cached_property
     def _known(self) -> Any:
         return self.counts > 0
@@ -83,18 +72,32 @@ class Levels:
         fewer = self.counts[:-1].mean(axis=0) / np.maximum(self.counts[-1], 1)
         return np.minimum(*self._errors) * np.sqrt(np.maximum(fewer, 1))
 
+    @cached_property
+    def beyond(self) -> Any:
+        """How far each segment is outside all that it has shown."""
+        past, today = self._moves[:-1], self._moves[-1]
+        return np.maximum(today - past.max(axis=0), past.min(axis=0) - today)
+
     @property
     def stand_out(self) -> Any:
         """Which regular segments are well outside all that they have shown, by a move of their own."""
-        past, today, half = self._moves[:-1], self._moves[-1], np.abs(self.change) / 2
-        beyond = np.maximum(today - past.max(axis=0), past.min(axis=0) - today)
-        return (self._known[:-1].mean(axis=0) >= 0.9) & (beyond > half) & (np.abs(self._own[-1]) > half)
+        half = np.abs(self.change) / 2
+        return (self._known[:-1].mean(axis=0) >= 0.9) & (self.beyond > half) & (np.abs(self._own[-1]) > half)
 
     def wildest_like(self, segments: Any) -> float:
         """Return the largest earlier jump in a day by any segment that is about as large as these, or larger."""
         level, count = self._levels[-2], self.counts[-2]
         alike = (level > level[segments].max() - 1.5) & (count >= count[segments].min() / 2)
         return float(np.abs(self._steps[:, alike]).max(initial=0))
+
+
+def have_moved(panel: Panel, by: float) -> Any:
+    """Return which levels, by segment and column, differ from the day before by over `by`, with their means too."""
+    filled, logs, totals = (panel.sums(which)[-2:] for which in (Sum.NONZERO, Sum.LOGS, Sum.VALUES))
+    counts = np.maximum(filled, 1)
+    levels, means = logs / counts, np.log(np.maximum(np.abs(totals) / counts, 1e-30))
+    typical, in_sum = levels[1] - levels[0], means[1] - means[0]
+    return (filled > 0).all(axis=0) & (np.abs(typical) > by) & (in_sum * typical > 0.5 * typical**2)
 
 
 def _mean(values: Any, known: Any) -> Any:

@@ -65,7 +65,7 @@ class Panel:
         (day, _, _, each), (_, theirs, position) = self._stacked, self._regular
         sums = np.zeros((*self.rows.shape, len(Sum), len(self.columns)), np.float32)
         sums[day[theirs], position] = np.concatenate(each)[theirs]
-        return np.nan_to_num(sums, copy=False)
+        return sums if np.isfinite(sums).all() else np.nan_to_num(sums, copy=False)
 
     def sums(self, which: Sum) -> Any:
         """Return one kind of sum, by day, segment and column."""

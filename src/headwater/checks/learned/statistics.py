@@ -16,6 +16,12 @@ def middle(values: Floats) -> float:
     return float(ordered[len(ordered) // 2] + ordered[~(len(ordered) // 2)]) / 2
 
 
+def means(rows: Floats) -> Floats:
+    """Return each row's mean, without the overhead that numpy's has on a few values."""
+    found: Floats = np.add.reduce(rows, axis=1) / rows.shape[1]
+    return found
+
+
 def psi(expected: ArrayLike, actual: ArrayLike) -> Any:
     """Return the population stability index (PSI), along the last axis."""
     p, q = np.maximum(expected, _EMPTY_BIN), np.maximum(actual, _EMPTY_BIN)
@@ -45,9 +51,8 @@ def js_divergence(p: Floats, q: Floats) -> float:
 def ks_statistic(a: Floats, b: Floats) -> float:
     """Return the Kolmogorov-Smirnov statistic of two sorted samples."""
     both = np.concatenate((a, b))
-    return float(
-        np.abs(a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b)).max()
-    )
+    gaps = np.abs(a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b))
+    return float(gaps[gaps.argmax()])
 
 
 def ks_p_value(statistic: float, n: float, m: float) -> float:

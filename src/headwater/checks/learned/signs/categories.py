@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -26,15 +26,16 @@ class NewValues:
 
     @cached_property
     def _days_with(self) -> Counter[str]:
-        return Counter(key for column in self.series.filled for key in column.top)
+        return Counter(chain.from_iterable(column.top for column in self.series.filled))
 
     @cached_property
     def new(self) -> list[str]:
         """Today's values that no earlier day has. An approved day counts, though it is no part of the baseline."""
-        name = self.series.name
-        earlier = [profile.columns[name].top for profile in self.history.earlier if name in profile.columns]
-        unseen = (key for key in self.series.now.top if key not in self._days_with)
-        return [key for key in unseen if not any(key in top for top in earlier)]
+        name, unseen = self.series.name, list(self.series.now.top)
+        for profile in reversed(self.history.earlier):
+            if unseen and (column := profile.columns.get(name)):
+                unseen = [key for key in unseen if key not in column.top]
+        return unseen
 
     @cached_property
     def gone(self) -> list[str]:

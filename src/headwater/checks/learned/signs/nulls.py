@@ -9,6 +9,8 @@ from headwater.checks.learned.history import ProfileHistory, Series, Sign
 from headwater.checks.learned.panel import Panel, explained_by_segments, panels_of
 from headwater.checks.learned.shares import Share
 
+_LEAST_RISE = 0.06
+
 
 def nulls(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
     """Yield a sign if a column's nulls surge.
@@ -16,11 +18,11 @@ def nulls(history: ProfileHistory, series: Series, tolerance: float) -> Iterator
     Its companions are the columns that usually go missing with it, as a cancelled flight's times do. A surge that
     they share may be a real event, and one that they do not share is a fault.
     """
-    if len(series.past) < ENOUGH_DAYS or not series.now.nulls:
+    if len(series.past) < ENOUGH_DAYS or series.now.nulls / series.rows < tolerance * _LEAST_RISE:
         return
     share = series.nulls
     # Where gaps are part of every day, it takes more of them to say that something broke.
-    least = 0.06 if share.median < 0.002 else 0.1
+    least = _LEAST_RISE if share.median < 0.002 else 0.1
     if _rise(series) < tolerance * least:
         return
     message = f"{series.name} is null in {share.today:.0%} of rows, and usually in {share.median:.1%}"

@@ -13,10 +13,10 @@ from headwater.state.profiles import LEVELS
 def repeat(history: ProfileHistory) -> Iterator[Sign]:
     """Yield a sign if the day's rows have the values of an earlier day's."""
     today, earlier, tolerance = history.today, history.earlier, history.tolerance("repeat", None)
-    if tolerance is None or len(earlier) < ENOUGH_DAYS_FOR_SHAPES:
+    if tolerance is None or not today.sketch or len(earlier) < ENOUGH_DAYS_FOR_SHAPES:
         return
     match = next(
-        (p for p in reversed(earlier) if (p.rows, p.sketch) == (today.rows, today.sketch)), earlier[-1]
+        (p for p in reversed(earlier) if p.sketch == today.sketch and p.rows == today.rows), earlier[-1]
     )
     share = today.overlap(match)
     if share < 0.45:
@@ -39,10 +39,12 @@ def repeat(history: ProfileHistory) -> Iterator[Sign]:
 
 def swap(history: ProfileHistory) -> Iterator[Sign]:
     """Yield a sign for each two columns that look like each other's past, and not like their own."""
+    kinds = [series.now.kind for series in history.to_check]
     strange = [
         (series, series.unusual_distance / tolerance)
         for series in history.to_check
-        if (tolerance := history.tolerance("swap", series.name))
+        if kinds.count(series.now.kind) > 1
+        and (tolerance := history.tolerance("swap", series.name))
         and series.now.sampled >= 10
         and series.unusual_distance
     ]

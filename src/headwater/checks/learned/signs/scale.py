@@ -10,32 +10,39 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from headwater.checks.learned.baseline import ENOUGH_DAYS
 from headwater.checks.learned.history import ProfileHistory, Series, Sign
-from headwater.checks.learned.statistics import Floats, least_fault, middle
-from headwater.state.profiles import ColumnProfile
+from headwater.checks.learned.statistics import Floats, least_fault, means, middle
+from headwater.state.profiles import LEVELS, ColumnProfile
 
 _LEAST = float(np.log(1.4))
 _EXTREME = 30
+_CLEAR_OF_EVERY_DAY = 0.1
 _BEYOND_A_HOLIDAY = float(np.log(50))
+
+Bounds = tuple[Floats, Floats]  # the lowest and the highest that each level has been
 
 
 def scale(history: ProfileHistory, series: Series, tolerance: float) -> Iterator[Sign]:
     """Yield a sign if a column's numbers have changed sign or unit, moved clear of their past, or gained an extreme."""
     # Zeros say nothing of a unit, and in many columns they are most of the rows.
-    days = [(p.day, c) for p, c in zip(series.days, series.past, strict=True) if c.levels]
-    if series.now.kind != "number" or not series.now.levels or len(days) < ENOUGH_DAYS:
+    if not series.now.levels or len(columns := [c for c in series.past if c.levels]) < ENOUGH_DAYS:
         return
     if series.labels_the_day and series.rows > 1 and (series.starts_a_month or _is_small_and_whole(series)):
         return
-    now, past = np.array(series.now.levels), np.array([column.levels for _, column in days])
+    levels = np.fromiter(chain(*[c.levels for c in columns], series.now.levels), float).reshape(
+        -1, len(LEVELS)
+    )
+    now, past = levels[-1], levels[:-1]
+    bounds = past.min(axis=0), past.max(axis=0)
     sign = (
-        _opposite_sign(series, now, past, tolerance)
-        or _another_unit(history, series, days, tolerance)
-        or _moved_clear(series, now, past, tolerance)
+        _opposite_sign(series, now, past, bounds, tolerance)
+        or _another_unit(history, series, columns, levels, bounds, tolerance)
+        or _moved_clear(series, now, past, bounds, tolerance)
         or _extreme(series, tolerance)
     )
     if sign:
@@ -49,24 +56,31 @@ def _is_small_and_whole(series: Series) -> bool:
 
 
 def _another_unit(
-    history: ProfileHistory, series: Series, days: list[tuple[date, ColumnProfile]], tolerance: float
+    history: ProfileHistory,
+    series: Series,
+    columns: list[ColumnProfile],
+    levels: Floats,
+    bounds: Bounds,
+    tolerance: float,
 ) -> Sign | None:
     """Return a sign if the numbers have all been multiplied by about the same factor."""
-    levels = np.array([*(column.levels for _, column in days), series.now.levels])
-    has_one_sign = bool((levels[:-1] > 0).all() or (levels[:-1] < 0).all())
-    sizes = np.log(np.abs(levels)).mean(axis=1) if has_one_sign else np.log(np.abs(levels).mean(axis=1))
+    has_one_sign = bool(bounds[0][0] > 0 or bounds[1][-1] < 0)
+    sizes = means(np.log(np.abs(levels))) if has_one_sign else np.log(means(np.abs(levels)))
     size, past = sizes[-1], sizes[:-1]
-    usual, spread = _forecast(
-        [day for day, _ in days], past, series.day, history.context.rulings.days_of(series.name)
-    )
+    beyond, step = np.abs(size - past).min(), _new_step(series, columns)
+    if not step and beyond <= tolerance * _CLEAR_OF_EVERY_DAY:
+        return None
+    days = [profile.day for profile, c in zip(series.days, series.past, strict=True) if c.levels]
+    usual, spread = _forecast(days, past, series.day, history.context.rulings.days_of(series.name))
     # A few values wander further than many, and a short history has not yet shown how far.
-    counts = np.array([_nonzero(column) for _, column in days])
+    counts = np.array([_nonzero(column) for column in columns])
     within = middle(np.abs(levels[:-1, 4] - levels[:-1, 2]) / np.abs(levels[:-1]).mean(axis=1))
     spread = np.hypot(spread, 1.5 * within * np.sqrt(max(1 / _nonzero(series.now) - 1 / middle(counts), 0)))
     spread *= max(1, np.sqrt(21 / len(past)))
     move = float(size - usual)
-    beyond = np.abs(size - past).min()
-    stands_out = abs(move) > tolerance * max(_LEAST, 4.5 * spread) and beyond > tolerance * (0.1 + spread)
+    stands_out = abs(move) > tolerance * max(_LEAST, 4.5 * spread) and beyond > tolerance * (
+        _CLEAR_OF_EVERY_DAY + spread
+    )
     factor = float(np.exp(move))
     sign = Sign(series.name, f"{series.name} is about {factor:.3g}x its usual level", size=factor)
     if (
@@ -77,7 +91,6 @@ def _another_unit(
         if abs(move) > _BEYOND_A_HOLIDAY or spread < 0.03 or not history.holiday:
             return sign
         sign = replace(sign, message=f"{sign.message}, around {history.holiday}")
-    step = _new_step(series, [column for _, column in days])
     if step and abs(np.log(step)) > _LEAST * tolerance and _explains(step, move, spread):
         message = f"{series.name} is about {step:.3g}x its usual level, as is the step between its values"
         return Sign(series.name, message, size=step)
@@ -146,21 +159,24 @@ def _new_step(series: Series, past: list[ColumnProfile]) -> float | None:
 def _step(quantiles: bytes) -> float:
     """Return the greatest common divisor of a day's percentiles, or 0 if they have more than ten digits."""
     values = np.abs(np.frombuffer(quantiles)[2:-2])
-    if not 1e-100 < values.max() < 1e100:
+    largest = max(values[0], values[-1])
+    if not 1e-100 < largest < 1e100:
         return 0
-    unit = 10.0 ** (np.ceil(np.log10(values.max())) - 13)
+    unit = 10.0 ** (np.ceil(np.log10(largest)) - 13)
     divisor = int(np.gcd.reduce(np.rint(values / unit).astype(np.int64)))
     return float(f"{divisor * unit:.9g}") if divisor >= 1000 else 0
 
 
-def _opposite_sign(series: Series, now: Floats, past: Floats, tolerance: float) -> Sign | None:
+def _opposite_sign(
+    series: Series, now: Floats, past: Floats, bounds: Bounds, tolerance: float
+) -> Sign | None:
     """Return a sign if today's percentiles mirror the usual ones."""
-    low, high = past.min(axis=0), past.max(axis=0)
-    beyond, width, mirrored = np.maximum(now - high, low - now), high - low, -now[::-1]
-    if not (beyond > 0).any():
+    low, high = bounds
+    beyond = np.maximum(now - high, low - now)
+    if not np.count_nonzero(beyond > 0):
         return None
-    side = np.sign(past.sum())
-    if (side * past > 0).all() and (side * now < 0).all():
+    width, mirrored = high - low, -now[::-1]
+    if (low[0] > 0 > now[-1]) or (high[-1] < 0 < now[0]):
         # Temperatures cross zero by degrees. Amounts have none near it, or pile up against it and stop.
         is_a_usual_move = abs(now[3] - past[-1, 3]) < 5 * np.diff(past[:, 3]).std()
         could_cross = is_a_usual_move and middle(np.abs(past).min(axis=1) / np.abs(past[:, 3])) > 0.4
@@ -182,9 +198,9 @@ def _is_skewed(levels: Floats) -> int:
     return int(upper > 1.5 * lower) - int(lower > 1.5 * upper)
 
 
-def _moved_clear(series: Series, now: Floats, past: Floats, tolerance: float) -> Sign | None:
+def _moved_clear(series: Series, now: Floats, past: Floats, bounds: Bounds, tolerance: float) -> Sign | None:
     """Return a sign if the values have left their past behind, as from Celsius to Kelvin."""
-    low, high = past.min(axis=0), past.max(axis=0)
+    low, high = bounds
     gap, usual = max(now[1] - high[-2], low[1] - now[-2]), middle(past[-ENOUGH_DAYS:, 3])
     if gap <= 0.3 * tolerance * abs(usual) or gap <= 3 * tolerance * (high[-2] - low[1]) * max(
         1, 21 / len(past)
@@ -204,7 +220,10 @@ def _moved_clear(series: Series, now: Floats, past: Floats, tolerance: float) ->
 
 def _extreme(series: Series, tolerance: float) -> Sign | None:
     """Return a warning if a few values are far larger than any before them."""
-    largest, before = np.abs(series.quantiles[[0, -1]]).max(), np.abs(series.past_quantiles[:, [0, -1]]).max()
+    largest, past = max(-series.quantiles[0], series.quantiles[-1]), series.past_quantiles
+    if largest < _EXTREME * tolerance * max(-past[-1, 0], past[-1, -1]):
+        return None
+    before = np.abs(past[:, [0, -1]]).max()
     if largest < _EXTREME * tolerance * before:
         return None
     message = (

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from headwater.checks.learned.history import ProfileHistory, Sign
-from headwater.checks.learned.levels import Levels
+from headwater.checks.learned.levels import Levels, have_moved
 from headwater.checks.learned.panel import Panel, panels_of
 from headwater.checks.learned.segments import Sum
 from headwater.checks.learned.statistics import least_fault
@@ -85,13 +85,17 @@ def _is_unheard_of(before: Any, today: Any) -> bool:
 
 def _zero(panel: Panel, tolerance: float) -> Found:
     """Yield a sign for segments whose values in a column are all zero, and have never been."""
+    if not panel.measures:
+        return
+    all_filled, all_nonzero = panel.sums(Sum.FILLED), panel.sums(Sum.NONZERO)
+    hits = (all_filled[-1] > 0) & (all_nonzero[-1] == 0) & (all_nonzero[:-1] > 0).all(axis=0)
+    has_hits = hits.any(axis=0)
     for at in panel.measures:
-        if panel.history.columns[panel.columns[at]].quantiles[0] > 0:
+        if not has_hits[at] or panel.history.columns[panel.columns[at]].quantiles[0] > 0:
             continue
-        filled, nonzero = panel.sums(Sum.FILLED)[:, :, at], panel.sums(Sum.NONZERO)[:, :, at]
+        filled, nonzero, hit = all_filled[:, :, at], all_nonzero[:, :, at], hits[:, at]
         is_zero = (filled > 0) & (nonzero == 0)
-        hit = is_zero[-1] & (nonzero[:-1] > 0).all(axis=0)
-        if not hit.any() or is_zero[-1].mean() > 0.5 + is_zero[:-1].mean():
+        if is_zero[-1].mean() > 0.5 + is_zero[:-1].mean():
             continue
         # A few values are zero by chance in a column that has many zeros, and so is a count that is often small.
         rate = 1 - (nonzero[:-1].sum(axis=0) + 0.5) / (filled[:-1].sum(axis=0) + 1)
@@ -128,10 +132,13 @@ def _rescaled(panel: Panel, tolerance: float) -> Found:
         is_comparable = panel.rows[-1] == panel.rows[-2]
     else:
         is_comparable = (panel.rows[-1] >= 3) | (panel.rows.max(axis=0) == 1)
+    if not panel.measures:
+        return
+    moved = is_comparable[:, None] & have_moved(panel, _LEAST_FACTOR * tolerance)
+    has_moves = moved.any(axis=0)
     for at in panel.measures:
-        levels = Levels(panel, at)
-        if (moved := is_comparable & levels.have_moved(_LEAST_FACTOR * tolerance)).any():
-            yield from _judge_levels(panel, levels, moved, tolerance)
+        if has_moves[at] and (moved[:, at] & ((levels := Levels(panel, at)).beyond > 0)).any():
+            yield from _judge_levels(panel, levels, moved[:, at], tolerance)
 
 
 def _judge_levels(panel: Panel, levels: Levels, moved: Any, tolerance: float) -> Found:

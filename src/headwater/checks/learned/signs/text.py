@@ -105,6 +105,8 @@ def _loosely(pattern: str) -> str:
 def _new_style(series: Series, tolerance: float) -> Sign | None:
     """Return a sign for text that is suddenly in another case. Known values may have any, in any mix."""
     now = series.now
+    if now.top.keys() <= series.filled[-1].top.keys() and len(now.top) == now.distinct:
+        return None
     for trait, style in _STYLES.items():
         if (share := series.trait(trait)) and share.surges(0.1 + min(3 * share.usual, 0.3), tolerance):
             known = sum(n for key, n in now.top.items() if any(key in column.top for column in series.filled))

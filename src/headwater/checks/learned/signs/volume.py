@@ -6,6 +6,7 @@ steady. Elsewhere it takes the mark of a fault: rows that repeat each other, or 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,10 +46,9 @@ def volume(history: ProfileHistory) -> Iterator[Sign]:
 
 def _repeated_rows(today: Profile, days: Sequence[Profile], tolerance: float) -> Sign | None:
     """Return a sign if the share of rows that duplicate another has surged."""
-    past = np.array([(profile.duplicates * profile.rows, profile.rows) for profile in days if profile.rows])
-    if not today.duplicates or not len(past):
+    if not today.duplicates or not (past := [(p.duplicates * p.rows, p.rows) for p in days if p.rows]):
         return None
-    share = Share(today.duplicates * today.rows, today.rows, *past.T)
+    share = Share(today.duplicates * today.rows, today.rows, *np.array(past).T)
     # Where rows often repeat, a busier day has more that do.
     if not share.surges(0.08 + min(3 * share.usual, 0.25), tolerance):
         return None
@@ -61,6 +61,8 @@ def _count(history: ProfileHistory, tolerance: float) -> Sign | None:
     """Return a sign if there are far fewer or more rows than the row model expects."""
     today, days = history.today, history.whole_days
     model = row_model.fit(days)
+    if today.rows_read and _has_as_many_as_the_day_before(history, model, _EXACT_MARGIN):
+        return None  # known before the model's weights are fitted, which is the slow part
     is_fixed = not model.proportional and _is_fixed(days)
     is_as_before = is_fixed and days[-1].rows == days[-2].rows
     expected = days[-1].rows if is_as_before else model.predict(today.day, today.rows_read)
@@ -97,9 +99,16 @@ def _error(model: RowModel, profile: Profile) -> float:
 
 def _is_like_the_day_before(history: ProfileHistory, model: RowModel, change: float, margin: float) -> bool:
     """Return whether the day before was as far off, so that today's count is no new change."""
-    last = history.whole_days[-1]
-    has_as_many = not model.proportional and abs(_log_ratio(history.today.rows, last.rows)) < margin / 2
-    return has_as_many or abs(change - _error(model, last)) < margin
+    is_as_far_off = abs(change - _error(model, history.whole_days[-1])) < margin
+    return is_as_far_off or _has_as_many_as_the_day_before(history, model, margin)
+
+
+def _has_as_many_as_the_day_before(history: ProfileHistory, model: RowModel, margin: float) -> bool:
+    """Return whether a table whose rows do not follow its input's has about as many as it had."""
+    return (
+        not model.proportional
+        and abs(_log_ratio(history.today.rows, history.whole_days[-1].rows)) < margin / 2
+    )
 
 
 def _may_be_real(history: ProfileHistory, model: RowModel, change: float, tolerance: float) -> bool:
@@ -126,7 +135,7 @@ def _cautious(spread: float, days: Sequence[Profile]) -> float:
 
 def _is_fixed(days: Sequence[Profile]) -> bool:
     """Return whether most days have just as many rows as the day before, as a feed of timed readings has."""
-    return bool((np.diff([profile.rows for profile in days]) == 0).mean() > 0.75)
+    return sum([a.rows == b.rows for a, b in pairwise(days)]) > 0.75 * (len(days) - 1)
 
 
 def _unless_a_holiday(history: ProfileHistory, is_fixed: bool, sign: Sign) -> Sign:
