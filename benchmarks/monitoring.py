@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.planted_drift import ARRIVALS, KEPT_ASIDE, KINDS, TUNED_ON, arrived, draw, logged
 from headwater.extensions.features.monitoring.baseline import Baseline
 from headwater.extensions.features.monitoring.judging import judge
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.extensions.features.monitoring.summaries import coding, summarise
-from headwater.project.monitors import Monitor
 
 
 def judgements(world, seed, rows, cases, strength=1.0):

@@ -42,7 +42,7 @@ def check(context: RunContext) -> Checked:
     from headwater.access.review import check_policies
     from headwater.authoring.check import check_project
     from headwater.extensions.features.monitoring.checking import check_monitors
-    from headwater.project.glossary import read_glossary
+    from headwater.extensions.search.glossary import read_glossary
 
     return check_project(
         context, [check_monitors, check_policies, lambda context: read_glossary(context.settings.root)]

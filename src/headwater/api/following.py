@@ -14,7 +14,7 @@ from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
 from headwater.maintenance.erasure import ONLINE_STORE
 from headwater.project.errors import reason_of
-from headwater.project.extension_points import Follower, registered
+from headwater.project.extension_points import Follower, registered_followers
 from headwater.project.settings import Settings
 from headwater.state import declared_tags, followers, releases
 from headwater.state.releases import ReleaseKind
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("headwater")
 
 
-def announce(context: RunContext) -> None:
+def prepare(context: RunContext) -> None:
     """Let the followers read the project's files, before a command publishes from them."""
     record_tags(context, declared_tags.updated)  # a mistake in the project fails the command itself
-    for follower in registered().followers():
+    for follower in registered_followers():
         if follower.prepare:
             with _reported(follower.name):
                 follower.prepare(context)
@@ -44,16 +44,16 @@ def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
         checkout_tags.note(context.settings, database, tables)
         with (
             _reported(ONLINE_STORE),
-            followers.turn(database, ONLINE_STORE),
+            followers.locked(database, ONLINE_STORE),
             database.transaction() as connection,
         ):
-            followers.wake(connection, ONLINE_STORE)
+            followers.mark_behind(connection, ONLINE_STORE)
 
 
 def catch_up(settings: Settings, lake: Lake, *, but: Follower | None = None) -> None:
     """Advance each follower that is behind, except `but`. A failure is logged, not raised."""
     with _reported("followers"):
-        wanted = [each for each in registered().followers() if each is not but]
+        wanted = [each for each in registered_followers() if each is not but]
         late = followers.behind(lake.database, [each.name for each in wanted])
         for follower in (each for each in wanted if each.name in late):
             with _reported(follower.name):
@@ -74,10 +74,10 @@ def rewrite_exports(context: RunContext, since: int) -> None:
 
 def advance(follower: Follower, settings: Settings, lake: Lake) -> None:
     """Bring one follower up to the latest release, under its lock."""
-    with followers.turn(lake.database, follower.name):
+    with followers.locked(lake.database, follower.name):
         for lag in followers.behind(lake.database, [follower.name]).values():
             follower.advance(settings, lake, lag)
-            followers.arrive(lake.database, follower.name, lag)
+            followers.mark_caught_up(lake.database, follower.name, lag)
 
 
 @contextmanager

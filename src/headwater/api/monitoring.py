@@ -5,8 +5,8 @@ from threadpoolctl import threadpool_limits
 from headwater.api.session import Session
 from headwater.extensions.features.monitoring.reports import MonitorReport
 from headwater.extensions.features.monitoring.screening import screen_report
+from headwater.extensions.features.monitoring.spec import load_monitor
 from headwater.extensions.features.monitoring.watching import watch
-from headwater.project.monitors import load_monitor
 
 
 def run_monitor(session: Session, name: str) -> MonitorReport:

@@ -645,7 +645,7 @@ class Project:
 
     def monitors(self) -> list[str]:
         """Return the names of the project's monitors."""
-        from headwater.project.monitors import load_monitors
+        from headwater.extensions.features.monitoring.spec import load_monitors
 
         return list(load_monitors(self.settings.root))
 

@@ -61,7 +61,7 @@ class Session:
 
         with self.context() as context:
             if reads_project and not dry_run:
-                following.announce(context)
+                following.prepare(context)
             yield context
         if not dry_run:
             following.catch_up(self.settings, self.lake)

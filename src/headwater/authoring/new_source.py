@@ -14,6 +14,7 @@ from headwater.authoring.proposal import ContractProposal, propose
 from headwater.authoring.web_source import WebRequest, sample_address
 from headwater.ingest.sampling import SurveyedFeed, survey_files
 from headwater.lake.duck import quote
+from headwater.plan.definitions import has_dbt
 from headwater.project.contracts import contract_files
 from headwater.project.days import shift
 from headwater.project.errors import UsageError
@@ -62,7 +63,7 @@ def new_source(
         f"sources/{pipeline}/{source}.yml": _contract(connector, landing, surveyed, proposal),
         f"expectations/raw/{source}.json": _suite(source, proposal, daily=bool(day)),
     }
-    if (settings.dbt_project / "dbt_project.yml").exists():
+    if has_dbt(settings):
         files[f"dbt_project/models/staging/stg_{source}.sql"] = _staging_model(source, proposal.columns)
     return add_files(settings.root, files | dag_file(settings, pipeline, day)), day
 

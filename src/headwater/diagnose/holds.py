@@ -25,7 +25,7 @@ def for_the_hold(upstream: Upstream, suspects: Sequence[Suspect], day: date) -> 
     """Rank the suspects again, with those first that account for a check that holds the day."""
     if not (failures := list(_failures(upstream, day))):
         return list(suspects)
-    behind = [s for s in suspects if any(_accounts_for(upstream, s, failure, day) for failure in failures)]
+    behind = [s for s in suspects if any(_accounts_for(upstream, s, failure) for failure in failures)]
     if any(suspect.since == day and suspect.score >= CONVINCING for suspect in behind):
         # An approved day may linger in a window, but it is the day's own change that holds it.
         failing = {(failure.node, failure.since) for failure in failures}
@@ -64,7 +64,7 @@ def _failures(upstream: Upstream, day: date) -> Iterator[_Failure]:
                 yield _Failure(node, since, latest.partition is None)
 
 
-def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure, day: date) -> bool:
+def _accounts_for(upstream: Upstream, suspect: Suspect, failure: _Failure) -> bool:
     if suspect.node.table == failure.node.table:
         is_same = suspect.node == failure.node or suspect.kind == "code" or suspect.node.column is None
         return suspect.since == failure.since and (is_same or not failure.is_crash)

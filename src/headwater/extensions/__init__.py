@@ -1,6 +1,6 @@
 """Features that build on the core, and that the core never imports.
 
-They reach it through `project/extension_points.py`: `_load`, below, lists all that they add.
+They reach it through `project/extension_points.py`: `_load` and `_followers`, below, list all that they add.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def register() -> None:
     """Plug the extensions into the core. Each entry point calls this first. Nothing is loaded until it is used."""
     extension_points.provide(_load)
+    extension_points.provide_followers(_followers)
 
 
 @cache
@@ -39,7 +40,6 @@ def _load() -> ExtensionPoints:
         look_back_checks=[check_ttls],
         column_checks=[check_columns],
         head_additions=[with_features],
-        followers=_followers,
     )
 
 

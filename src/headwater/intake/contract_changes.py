@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 
 from headwater.lake.drafts import Draft
-from headwater.project.contracts import Source
+from headwater.project.contracts import Source, contract_text
 from headwater.project.errors import ProjectError
 from headwater.project.tables import TableKind
 from headwater.state import releases
@@ -63,7 +63,7 @@ def change_of(base: Draft, source: Source) -> ContractChange | None:
 
 def _terms(code: Mapping[str, str]) -> tuple[str, str | None]:
     """Return the parts of a source's code that affect its values: the contract and the project's time zone."""
-    return next(text for file, text in code.items() if file.startswith("sources/")), code.get("timezone")
+    return contract_text(code), code.get("timezone")
 
 
 def _splits_otherwise(published: Mapping[str, str], source: Source) -> bool:

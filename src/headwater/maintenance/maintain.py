@@ -38,7 +38,7 @@ def maintain(
 ) -> Maintenance:
     """Expire, sweep, repoint and compact. The steps that free space come before those that need some."""
     lake, database = context.lake, context.lake.database
-    context.run_lock.arrive()
+    context.run_lock.lock_shared()
     with database.locks.hold(MAINTAINING):
         with database.locks.hold(PUBLISHING):
             expiry = plan_expiry(database, retention)

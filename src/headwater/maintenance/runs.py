@@ -60,7 +60,7 @@ def publish(lake: Lake, make_request: Callable[[], CommitRequest]) -> Release | 
 
 def lock_lake(context: RunContext, work: str) -> None:
     """Take the lake for `work` that cannot go on beside runs. Raises TransientError if they do not end soon."""
-    if not context.run_lock.take_alone(SECONDS_TO_WAIT):
+    if not context.run_lock.lock_exclusive(SECONDS_TO_WAIT):
         raise TransientError(
             f"Runs are still at work, and {work} needs the lake alone. Nothing was changed. "
             "Pause the schedules or let them end, and run it again."

@@ -1,7 +1,7 @@
 """A source's contract: where its deliveries come from and what they must hold."""
 
 import codecs
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -325,3 +325,8 @@ def _load(settings: Settings, path: Path) -> Source:
 def contract_of(root: Path, table: str) -> Contract | None:
     """Return one table's contract, or None, without reading the others."""
     return next((read_document(root, path, Contract) for path in _files_of(root, table)), None)
+
+
+def contract_text(code: Mapping[str, str]) -> str:
+    """Return the contract, as JSON, from a source's code. A release keeps no other record of its contracts."""
+    return next(text for file, text in code.items() if file.startswith("sources/"))

@@ -57,11 +57,10 @@ class ExtensionPoints:
     column_checks: Sequence[Callable[[Table, Mapping[str, str]], None]] = ()
     # Each returns a table's head, as it is about to be staged, with what the extension keeps in it.
     head_additions: Sequence[Callable[[RunContext, Draft, Table, TableHead], TableHead]] = ()
-    # Returns what to update after each commit. It is a function since planning needs none of them.
-    followers: Callable[[], Sequence[Follower]] = tuple
 
 
 _load: Callable[[], ExtensionPoints] = ExtensionPoints
+_load_followers: Callable[[], Sequence[Follower]] = tuple
 
 
 def provide(load: Callable[[], ExtensionPoints]) -> None:
@@ -78,3 +77,14 @@ def provider() -> Callable[[], ExtensionPoints]:
 def registered() -> ExtensionPoints:
     """Return what the extensions add to the core."""
     return _load()
+
+
+def provide_followers(load: Callable[[], Sequence[Follower]]) -> None:
+    """Set the function that gives the followers. They load apart, since `search` needs them and plans nothing."""
+    global _load_followers
+    _load_followers = load
+
+
+def registered_followers() -> Sequence[Follower]:
+    """Return what to update after each commit, in order."""
+    return _load_followers()

@@ -40,20 +40,20 @@ def behind(database: Database, names: Collection[str]) -> dict[str, Lag]:
     return {name: Lag(position(name)[0], *position("")) for name in names if position(name) != position("")}
 
 
-def arrive(database: Database, name: str, lag: Lag) -> None:
+def mark_caught_up(database: Database, name: str, lag: Lag) -> None:
     """Record that a follower has caught up with `lag`."""
     with database.transaction() as connection:
         _set(connection, {name: lag.latest, _OUTCOMES.format(name): lag.outcome})
 
 
-def wake(connection: sa.Connection, name: str) -> None:
+def mark_behind(connection: sa.Connection, name: str) -> None:
     """Make a follower count as behind, though nothing was run."""
     _set(connection, {_OUTCOMES.format(name): -1})
 
 
 @contextmanager
-def turn(database: Database, name: str) -> Iterator[None]:
-    """Hold the lock under which a follower is updated or woken.
+def locked(database: Database, name: str) -> Iterator[None]:
+    """Hold the lock under which a follower is updated, or marked as behind.
 
     It polls, so that a server's waiting threads do not use up its database connections.
     """

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -148,8 +147,7 @@ def test_a_failing_follower_spoils_neither_the_release_nor_the_others(small, mon
         seen.append((lag.seen, lag.latest))
 
     followers = [extension_points.Follower("store", advance), CATALOG]
-    points = replace(extension_points.registered(), followers=lambda: followers)
-    monkeypatch.setattr(extension_points, "_load", lambda: points)
+    monkeypatch.setattr(extension_points, "_load_followers", lambda: followers)
     assert statuses(small.run(1)) + statuses(small.run(2)) == "pp"
     assert catalog(small)["table:raw.orders"].in_lake
     assert "The store could not be updated" in caplog.text

@@ -8,8 +8,8 @@ import pytest
 from headwater.extensions.features.monitoring.checking import check_monitors
 from headwater.extensions.features.monitoring.episodes import current_episode
 from headwater.extensions.features.monitoring.references import References
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.project.errors import ProjectError, UsageError
-from headwater.project.monitors import Monitor
 from headwater.state.verdicts import Judgement, MonitorVerdict
 from tests.library.features.monitored import MONITOR, ROWS, declare, log_predictions
 from tests.library.workspace import Workspace, day

@@ -216,7 +216,7 @@ def test_it_waits_for_the_lake_and_discards_staged_work(small, monkeypatch):
 
     monkeypatch.setattr("headwater.maintenance.runs.SECONDS_TO_WAIT", 0)
     with small.project._context() as context:
-        context.run_lock.arrive()
+        context.run_lock.lock_shared()
         with pytest.raises(TransientError, match="Runs are still at work"):
             small.project.forget("orders", WHERE)
     deliver(small, 3, (4, ANN, 1), (5, "dan@x", 1))

@@ -6,10 +6,10 @@ import duckdb
 import pytest
 
 from headwater.extensions.features.online.fresh.narrowing import key_columns
+from headwater.extensions.features.recipe_steps import Recipe, RecipeStep
 from headwater.extensions.features.timelines import View
 from headwater.project.errors import ProjectError
 from headwater.project.features import FeatureSpec
-from headwater.state.recipes import Recipe, RecipeStep
 from tests.library.streaming.test_fresh import ORDERS, whole
 from tests.library.workspace import daily
 

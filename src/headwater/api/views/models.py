@@ -7,11 +7,11 @@ from headwater.api.views.reader import Reader
 from headwater.api.views.rows import without_values
 from headwater.extensions.features.monitoring.reports import MonitorReport, stored_report
 from headwater.extensions.features.monitoring.screening import screen_report
+from headwater.extensions.features.monitoring.spec import Monitor, load_monitor, monitor_names
 from headwater.lake import duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
 from headwater.project.errors import ProjectError
-from headwater.project.monitors import Monitor, load_monitor, monitor_names
 from headwater.project.tables import REGRESSION
 from headwater.state import partitions, releases
 from headwater.state.partitions import TableHead

@@ -9,6 +9,7 @@ import duckdb
 
 from headwater.dbt.outline import PACKAGE_NAME
 from headwater.extensions.features.meta import FEATURES
+from headwater.extensions.features.recipe_steps import PLACEHOLDER_DAY, Recipe, RecipeStep
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
@@ -18,7 +19,6 @@ from headwater.project.graph import Graph
 from headwater.project.tables import REGRESSION, Stage, Table, TableKind
 from headwater.state.documents import remembered
 from headwater.state.partitions import TableHead
-from headwater.state.recipes import PLACEHOLDER_DAY, Recipe, RecipeStep
 
 if TYPE_CHECKING:
     from headwater.execute.context import RunContext

@@ -74,13 +74,13 @@ class TrainedModels(CustomKind):
         return versions
 
     def inputs(self, table: Table, day: date) -> Sequence[Input]:
-        """The untrained version has no earlier one to warm-start from."""
+        """Leave out the model itself for its untrained version, which has no earlier one to warm-start from."""
         if table.has_own_schedule and day == UNTRAINED:
             return [source for source in table.inputs if source.table != table.name]
         return table.inputs
 
     def adjust(self, table: Table, task: Task) -> Task:
-        """Passing time does not retrain a model, and no change of data makes its untrained version stale."""
+        """Keep the clock out of a model's version, and its inputs out of its untrained version's origin."""
         if not table.has_own_schedule:
             return task
         origin = digest(task.day) if task.day == UNTRAINED else task.origin

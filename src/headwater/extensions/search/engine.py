@@ -2,15 +2,14 @@
 
 from datetime import UTC, datetime
 
-from headwater.extensions.search import retrieval
+from headwater.extensions.search import glossary, retrieval
+from headwater.extensions.search.expansion import Synonyms, expand, synonyms_in
 from headwater.extensions.search.index import LocalIndex
-from headwater.extensions.search.meanings import Synonyms, synonyms_in, understand
 from headwater.extensions.search.query import parse
 from headwater.extensions.search.ranking import Ranking
 from headwater.extensions.search.relevance import SearchRequest
 from headwater.extensions.search.results import SearchResults
 from headwater.extensions.search.visible_index import DEEPEST, Sees, VisibleIndex
-from headwater.project import glossary
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
 from headwater.state import votes
@@ -38,7 +37,7 @@ class SearchEngine:
             return SearchResults([], {}, False)
         snapshot = self._index.current(now)
         index = VisibleIndex(snapshot.searcher, sees)
-        words = understand(query, self._synonyms(), index)
+        words = expand(query, self._synonyms(), index)
         lookup = retrieval.lookup(query, words, index)
         ranking, size = (
             Ranking(SearchRequest(query, words), index, self._database, now),

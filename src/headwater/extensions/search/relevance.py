@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from headwater.extensions.search.documents import Card, MatchField, endings
-from headwater.extensions.search.meanings import Word
+from headwater.extensions.search.expansion import Word
 from headwater.extensions.search.query import SearchQuery
 from headwater.extensions.search.results import Factor
 from headwater.extensions.search.text import FILLERS, folded, stems

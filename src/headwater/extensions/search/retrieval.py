@@ -7,7 +7,7 @@ from tantivy import Occur
 from tantivy import Query as Lookup
 
 from headwater.extensions.search.documents import SCHEMA, STEMMED
-from headwater.extensions.search.meanings import Word
+from headwater.extensions.search.expansion import Word
 from headwater.extensions.search.query import Qualifier, SearchQuery, is_pattern
 from headwater.extensions.search.text import folded
 from headwater.extensions.search.visible_index import VisibleIndex, term

@@ -28,13 +28,13 @@ class RunLock(ExitStack):
         super().__init__()
         self._database, self._holds_lake, self._joined = database, False, set[str]()
 
-    def arrive(self) -> None:
+    def lock_shared(self) -> None:
         """Take the shared lock on the lake, waiting for any process that has it exclusively."""
         if not self._holds_lake:
             self.enter_context(self._database.locks.hold(_WORK, shared=True))
             self._holds_lake = True
 
-    def take_alone(self, seconds: float) -> bool:
+    def lock_exclusive(self, seconds: float) -> bool:
         """Try for `seconds` to lock the lake exclusively, and return whether that worked.
 
         New work then waits until this is closed. Call it before any other method.
@@ -44,7 +44,7 @@ class RunLock(ExitStack):
 
     def join(self, run: Run) -> Run:
         """Lock a run and return it. If it has finished meanwhile, return a copy with a new id."""
-        self.arrive()
+        self.lock_shared()
         if run.id not in self._joined:
             self.enter_context(self._database.locks.hold(lock_of(run.id)))
             self._joined.add(run.id)

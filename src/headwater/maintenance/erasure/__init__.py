@@ -4,5 +4,5 @@
 person, `commit` swaps them in, and `texts` and `remains` remove what is left.
 """
 
-# The follower that an erasure wakes, since it may change rows without adding a release.
+# The follower that an erasure marks as behind, since it may change rows without adding a release.
 ONLINE_STORE = "online store"

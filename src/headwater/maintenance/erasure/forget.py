@@ -76,8 +76,8 @@ class PreparedErasure:
         remains.remove_files(context.settings, context.lake)
         remains.vacuum(context.settings, context.lake)
         ended = [e for e in erasures.listed(self._database) if e.source == erasure.source and not e.finished]
-        with followers.turn(self._database, ONLINE_STORE), self._database.transaction() as connection:
-            followers.wake(connection, ONLINE_STORE)
+        with followers.locked(self._database, ONLINE_STORE), self._database.transaction() as connection:
+            followers.mark_behind(connection, ONLINE_STORE)
             for each in ended:
                 erasures.update(connection, replace(each, finished=True))
         elsewhere = tuple(remains.other_copies(context.settings, context.lake, mask))
@@ -133,7 +133,7 @@ def prepare_erasure(
     source = as_formerly(context.lake, named, former) if former else named
     condition = parse_condition(context.connection, source, where)
     if dry_run:
-        context.run_lock.arrive()
+        context.run_lock.lock_shared()
     else:
         lock_lake(context, "an erasure")
     _seal(context.settings, context.lake, source)

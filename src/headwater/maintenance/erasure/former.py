@@ -9,7 +9,7 @@ from headwater.execute.context import RunContext
 from headwater.ingest.erasing.scopes import Scopes
 from headwater.ingest.erasing.source_matching import reads_files_of, resembles
 from headwater.lake.store import Lake
-from headwater.project.contracts import LAYOUT_SETTINGS, Contract, Source
+from headwater.project.contracts import LAYOUT_SETTINGS, Contract, Source, contract_text
 from headwater.state import deliveries, releases, schema
 from headwater.state.partitions import TableHead
 
@@ -41,7 +41,7 @@ def as_formerly(lake: Lake, source: Source, name: str) -> Source:
     code = lake.documents.get(
         dict, next(change.code for change in changes if change.table == name and change.code)
     )
-    then = json.loads(next(text for file, text in code.items() if file.startswith("sources/")))
+    then = json.loads(contract_text(code))
     layout = {name: then.get(name, Contract.model_fields[name].default) for name in LAYOUT_SETTINGS}
     layout = {name: tuple(value) if isinstance(value, list) else value for name, value in layout.items()}
     contract = source.contract.model_copy(update=layout)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import sqlalchemy as sa
 
 from headwater.execute.context import RunContext
 from headwater.ingest.erasing.marks import AT, marked, name_today
@@ -24,8 +23,7 @@ from headwater.project.contracts import Source
 from headwater.project.errors import TransientError
 from headwater.project.row_ids import ROW_ID
 from headwater.project.tables import quarantine_name
-from headwater.state import schema
-from headwater.state.deliveries import RECORDS_PER_DELIVERY, Delivery
+from headwater.state.deliveries import RECORDS_PER_DELIVERY, Delivery, of_table
 from headwater.state.partitions import DataFile
 
 ERASED_ROWS = "erased_rows"  # a relation in the run's DuckDB that lists the ids of the person's rows
@@ -134,11 +132,11 @@ class SubjectSearch:
 
     def _deliveries_by_hash(self, history: ReleaseHistory) -> dict[str, list[Delivery]]:
         """Return the source's kept deliveries by hash. An unregistered file need not be searched: it gets swept."""
-        name, body, found = self._source.table.name, schema.deliveries.c.body, defaultdict(list)
-        registered = self._lake.database.records(Delivery, sa.select(body).where(body.contains(f'"{name}"')))
+        name, found = self._source.table.name, defaultdict(list)
+        registered = of_table(self._lake.database, name)
         held = (delivery for outcome in history.held for delivery in outcome.deliveries.get(name, ()))
         there = {file.path for file in self._lake.storage.files("deliveries")}
         for delivery in sorted({*registered, *held}, key=lambda d: (d.day, d.file, d.id)):
-            if delivery.table == name and self._lake.delivery_path(delivery.sha256) in there:
+            if self._lake.delivery_path(delivery.sha256) in there:
                 found[delivery.sha256].append(delivery)
         return found

@@ -31,7 +31,7 @@ Progress = Callable[[str], None]
 
 def verify(context: RunContext, progress: Progress) -> Verification:
     """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
-    context.run_lock.arrive()
+    context.run_lock.lock_shared()
     with context.lake.database.locks.hold(MAINTAINING):
         return Inspection(context, load_history(context.lake, Replacements()), progress).run()
 

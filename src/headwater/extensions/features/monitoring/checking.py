@@ -2,9 +2,9 @@
 
 from headwater.execute.context import RunContext
 from headwater.extensions.features.monitoring.logs import columns_in
+from headwater.extensions.features.monitoring.spec import Monitor, load_monitors, monitor_file
 from headwater.lake.drafts import Draft, Published
 from headwater.project.errors import ProjectError, each, suggest
-from headwater.project.monitors import Monitor, load_monitors, monitor_file
 
 
 def check_monitors(context: RunContext) -> None:

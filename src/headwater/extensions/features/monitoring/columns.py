@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from headwater.extensions.features.monitoring.spec import Monitor, monitor_file
 from headwater.lake.duck import finite, literal, quote
 from headwater.lake.schemas import is_number, nested, parse_type
 from headwater.project.errors import ProjectError, suggest
 from headwater.project.features import is_time
-from headwater.project.monitors import Monitor, monitor_file
 
 Types = Mapping[str, Mapping[str, str]]  # by table, then column
 

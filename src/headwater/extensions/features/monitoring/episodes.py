@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from headwater.project.monitors import Monitor
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.state.verdicts import Kind, MonitorVerdict
 
 

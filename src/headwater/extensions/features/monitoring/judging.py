@@ -20,8 +20,8 @@ from headwater.extensions.features.monitoring.baseline import (
 )
 from headwater.extensions.features.monitoring.fitting import Scale, design, spline
 from headwater.extensions.features.monitoring.shifts import DailySums, Gaps, given, plain, worst_case
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.extensions.features.monitoring.summaries import PeriodSummary
-from headwater.project.monitors import Monitor
 from headwater.state.verdicts import AS_GOOD_AS_ALL, Judgement, Kind, Shift
 
 FEWEST_ROWS = 100

@@ -4,13 +4,13 @@ from datetime import date
 from functools import cached_property
 
 from headwater.extensions.features.monitoring.columns import MonitoredColumns
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.duck import quote, quote_table
 from headwater.project.code import digest
 from headwater.project.days import Span, shift
 from headwater.project.intervals import ALWAYS, Interval
-from headwater.project.monitors import Monitor
 from headwater.project.tables import DAY, TableKind
 from headwater.state.partitions import Partition
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import date
 
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.project.days import Span
-from headwater.project.monitors import Monitor
 from headwater.state.verdicts import MonitorVerdict
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from headwater.extensions.features.monitoring.episodes import Episode, current_episode
-from headwater.project.monitors import Monitor
+from headwater.extensions.features.monitoring.spec import Monitor
 from headwater.state import verdicts
 from headwater.state.database import Database
 from headwater.state.verdicts import MonitorVerdict, Shift

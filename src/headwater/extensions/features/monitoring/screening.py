@@ -2,7 +2,7 @@
 
 from headwater.access.rights import Access
 from headwater.extensions.features.monitoring.reports import MonitorReport, without
-from headwater.project.monitors import Monitor
+from headwater.extensions.features.monitoring.spec import Monitor
 
 
 def screen_report(access: Access, monitor: Monitor, report: MonitorReport) -> MonitorReport:

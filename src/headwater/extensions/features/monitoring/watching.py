@@ -12,12 +12,12 @@ from headwater.extensions.features.monitoring.judging import FEWEST_ROWS, judge
 from headwater.extensions.features.monitoring.logs import PredictionLog, columns_in
 from headwater.extensions.features.monitoring.references import References
 from headwater.extensions.features.monitoring.reports import MonitorReport, stored_report
+from headwater.extensions.features.monitoring.spec import Monitor, monitor_file
 from headwater.extensions.features.monitoring.summaries import Coding, coding, metrics, summarise
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.days import OPEN_END, Span, is_day, shift
-from headwater.project.monitors import Monitor, monitor_file
 from headwater.state import verdicts
 from headwater.state.verdicts import Judgement, MonitorVerdict, Revision
 

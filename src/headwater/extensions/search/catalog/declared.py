@@ -54,7 +54,7 @@ def declare(context: RunContext, *, full_refresh: bool = False) -> None:
     database, now = context.lake.database, _declared(context.definitions)
     if not full_refresh and recall(database)[0] == now:
         return
-    with followers.turn(database, FOLLOWER):
+    with followers.locked(database, FOLLOWER):
         before, backlog = recall(database)
         edited = {
             key
@@ -64,7 +64,7 @@ def declare(context: RunContext, *, full_refresh: bool = False) -> None:
         with database.transaction() as connection:
             backlog = replace(backlog, edited=backlog.edited | edited)
             notes.write(connection, {"declared": now, "backlog": backlog})
-            followers.wake(connection, FOLLOWER)
+            followers.mark_behind(connection, FOLLOWER)
 
 
 def recall(database: Database) -> tuple[DeclaredCatalog | None, CatalogBacklog]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from headwater.extensions.search.catalog.dags import dags_in
-from headwater.extensions.search.catalog.headers import headed
+from headwater.extensions.search.catalog.headers import entry_from_header
 from headwater.project.settings import PROJECT_FILE, Settings
 from headwater.state import entries
 from headwater.state.database import Database
@@ -45,7 +45,7 @@ def _entries_in(path: Path, file: str, tables: Collection[str]) -> list[Entry]:
         raise ValueError(f"it is over {MAX_FILE_BYTES // 2**20} MB")
     if file.startswith("dags/") and file.endswith(".py"):
         return list(dags_in(path.read_bytes(), file))
-    return list(filter(None, [headed(path.read_bytes(), file, tables)]))
+    return list(filter(None, [entry_from_header(path.read_bytes(), file, tables)]))
 
 
 def _candidates(settings: Settings) -> Iterator[Path]:

@@ -19,7 +19,7 @@ _DOTTED = re.compile(r"\b(\w+)(?=[\"`]?\.[\"`]?(\w+))")
 _DBT_CALL = re.compile(r"""\b(?:ref|source)\(\s*(?:['"](\w+)['"]\s*,\s*)?['"](\w+)['"]""")
 
 
-def headed(content: bytes, file: str, tables: Collection[str]) -> Entry | None:
+def entry_from_header(content: bytes, file: str, tables: Collection[str]) -> Entry | None:
     """Return a file's entry, or None if it has no header with a title or a description."""
     path = PurePosixPath(file)
     suffix, text = (

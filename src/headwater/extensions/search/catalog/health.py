@@ -30,7 +30,7 @@ def failing_tables(database: Database) -> frozenset[str]:
     )
 
 
-def overdue_at(database: Database, source: str, promise: Deadline, timezone: str) -> datetime | None:
+def overdue_at(database: Database, source: str, deadline: Deadline, timezone: str) -> datetime | None:
     """Return when a source's next delivery becomes overdue, or None if it has loaded no day."""
     current = sa.select(_DAYS.body).where(_DAYS.name == source, _DAYS.until == schema.STILL_CURRENT)
     for limit in (1, _LONGEST_GAP):
@@ -40,6 +40,6 @@ def overdue_at(database: Database, source: str, promise: Deadline, timezone: str
             None,
         ):
             later = (shift(loaded, ahead) for ahead in range(1, _LONGEST_GAP))
-            for due in (day for day in later if is_due(promise.calendar, day)):
-                return start_of(shift(due, 1), timezone) + promise.within
+            for due in (day for day in later if is_due(deadline.calendar, day)):
+                return start_of(shift(due, 1), timezone) + deadline.within
     return None

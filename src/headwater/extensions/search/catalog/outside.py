@@ -53,7 +53,7 @@ def revise(
     listed = list(revisions)
     if not listed:
         return
-    with followers.turn(database, _LOCK):
+    with followers.locked(database, _LOCK):
         with database.transaction() as connection:
             before = notes.read(connection, Sightings, {key for key, _ in listed})
         after: dict[str, Sightings] = {}

@@ -81,7 +81,7 @@ def _with_readers(declared: DeclaredCatalog, keys: set[str]) -> list[Entry]:
 
 
 class _EntryBuilder:
-    """Builds entries.
+    """Builds the catalog entries of some tables and exposures, in build order.
 
     Columns cost the most, so they are computed again only downstream of an edit or a new schema.
     """
@@ -143,8 +143,8 @@ class _EntryBuilder:
         )
 
     def _fresh_until(self, entry: Entry) -> datetime | None:
-        if promise := self._declared.promises.get(entry.name):
-            return overdue_at(self._lake.database, entry.name, promise, self._settings.timezone)
+        if deadline := self._declared.promises.get(entry.name):
+            return overdue_at(self._lake.database, entry.name, deadline, self._settings.timezone)
         return min(filter(None, (read.fresh_until for read in self._read_by(entry))), default=None)
 
     def _read_by(self, entry: Entry) -> list[Entry]:

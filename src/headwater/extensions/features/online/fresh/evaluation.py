@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
 from headwater.extensions.features.online.fresh.waiting import WaitingRows
+from headwater.extensions.features.recipe_steps import Recipe, RecipeStep
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.task_factory import read_of
@@ -12,7 +13,6 @@ from headwater.project.intervals import Interval
 from headwater.project.partitioning import ByDay, Window
 from headwater.project.tables import DAY
 from headwater.state.partitions import Partition, Read
-from headwater.state.recipes import Recipe, RecipeStep
 
 # Takes a table's name and a query for its rows, and returns a query for only the rows that are needed.
 Narrow = Callable[[str, str], str]

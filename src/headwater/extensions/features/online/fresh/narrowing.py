@@ -11,11 +11,11 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import find_all_in_scope
 
+from headwater.extensions.features.recipe_steps import Recipe
 from headwater.extensions.features.timelines import View
 from headwater.lake.drafts import Draft
 from headwater.lineage.tracing.sql_parser import allow_only, parse
 from headwater.lineage.tracing.values import Untraceable
-from headwater.state.recipes import Recipe
 
 Place = tuple[str, str]  # a table and a column
 

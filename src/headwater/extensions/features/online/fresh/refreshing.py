@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from headwater.extensions.features.online.manifest import Freshness, Manifest, provisional
 from headwater.extensions.features.online.stores.base import OnlineStore, StoreEdit
+from headwater.extensions.features.recipe_steps import Recipe
 from headwater.lake.store import Lake
 from headwater.project.errors import reason_of
 from headwater.project.settings import Settings
 from headwater.state import pushes
 from headwater.state.pushes import PushPosition
-from headwater.state.recipes import Recipe
 
 if TYPE_CHECKING:
     from headwater.extensions.features.online.fresh.fresh_views import FreshViews

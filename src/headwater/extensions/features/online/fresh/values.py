@@ -16,13 +16,13 @@ from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.online.keys import now
 from headwater.extensions.features.online.manifest import PROVISIONAL_PAST
 from headwater.extensions.features.online.timelines import FeatureTimelines
+from headwater.extensions.features.recipe_steps import Recipe
 from headwater.extensions.features.timelines import View
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.lake.duck import quote
 from headwater.project.errors import StepError
 from headwater.state.pushes import PushPosition
-from headwater.state.recipes import Recipe
 
 _FAILURES_AT_MOST = 40  # in one search for the entities on which the SQL fails
 _NO_ENTRIES = pack([])

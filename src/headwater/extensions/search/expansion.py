@@ -8,10 +8,10 @@ from math import log2
 from tantivy import Query as Lookup
 
 from headwater.extensions.search.documents import SCHEMA, STEMMED
+from headwater.extensions.search.glossary import Glossary
 from headwater.extensions.search.query import SearchQuery
 from headwater.extensions.search.text import FILLERS, edits, stem, stems
 from headwater.extensions.search.visible_index import VisibleIndex, term
-from headwater.project.glossary import Glossary
 
 Synonyms = dict[str, list[str]]  # by the stems of a term, the others that mean the same
 _SYNONYM, _JOINED, _CORRECTED, _SHORTENED = 0.9, 0.95, 0.9, 0.5
@@ -53,7 +53,7 @@ def synonyms_in(glossary: Glossary) -> Synonyms:
     return found
 
 
-def understand(query: SearchQuery, synonyms: Synonyms, index: VisibleIndex) -> list[Word]:
+def expand(query: SearchQuery, synonyms: Synonyms, index: VisibleIndex) -> list[Word]:
     """Return the query's words with their forms. Filler words are dropped, unless there are no others."""
     found = [Word(typed, [Form(f" {stem(typed)} ")]) for typed in query.words]
     if query.unfinished:
