@@ -27,7 +27,7 @@ def airflow_server(root):
     home = root.with_name(f"{root.name}-airflow")
     (home / "dags").mkdir(parents=True)
     (home / "dags/all.py").write_text(
-        _DAGS.format([found.name for found in pipeline_summaries(Reader(root), ())])
+        _DAGS.format([found.name for found in pipeline_summaries(Reader.open(root), ())])
     )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -49,18 +49,28 @@ _THIS = re.compile(r"\{[{%](?:(?![}%]\}).)*?\bthis\b", re.DOTALL)
 
 def outline_of(settings: Settings, invocation: Invocation, compile_sql: Callable[[str], str]) -> Outline:
     """Return the tables, tests and exposures of a parsed project. `compile_sql` gives a node's SQL by its id."""
-    return _Reader(settings, invocation, compile_sql).outline()
+    nodes, config = Nodes(invocation.manifest), invocation.config
+    code = NodeCode(settings, nodes, invocation, compile_sql)
+    account_for_inputs(nodes, code, config.credentials)
+    row_flags = {f"flag {name}": "true" for name in _ROW_FLAGS if config.flags.get(name)}
+    hidden = hidden_columns(nodes, code, compile_sql)
+    return _ManifestReader(nodes, code, compile_sql, row_flags, hidden).outline()
 
 
-class _Reader:
-    def __init__(self, settings: Settings, invocation: Invocation, compile_sql: Callable[[str], str]) -> None:
-        self._manifest, self._compile_sql = invocation.manifest, compile_sql
-        self._row_flags = {f"flag {name}": "true" for name in _ROW_FLAGS if invocation.config.flags.get(name)}
+class _ManifestReader:
+    """Makes tables and tests of dbt's nodes. `hidden` has, by node and input, the columns that it is not shown."""
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        code: NodeCode,
+        compile_sql: Callable[[str], str],
+        row_flags: dict[str, str],
+        hidden: Mapping[str, dict[str, tuple[str, ...]]],
+    ) -> None:
+        self._nodes, self._manifest, self._code, self._compile_sql = nodes, nodes.manifest, code, compile_sql
+        self._row_flags, self._hidden = row_flags, hidden
         self._by_day: dict[str, bool] = {}
-        self._nodes = Nodes(invocation.manifest)
-        self._code = NodeCode(settings, self._nodes, invocation, compile_sql)
-        account_for_inputs(self._nodes, self._code, invocation.config.credentials)
-        self._hidden = hidden_columns(self._nodes, self._code, compile_sql)
 
     def outline(self) -> Outline:
         built, storing = self._nodes.built(), storing_tests(self._nodes)

@@ -101,7 +101,7 @@ def test_a_diagnosis_names_no_segment_of_a_masked_column(shop):
     shop.run(1, 16)
 
     def causes():
-        return repr(diagnose(Reader(shop.root), "raw.orders.amount", day(16)).causes)
+        return repr(diagnose(Reader.open(shop.root), "raw.orders.amount", day(16)).causes)
 
     assert "the mean where clinic is 'zq7'" in causes()
     shop.write("access.yml", "policies: [{mask: clinic}]")
@@ -121,7 +121,7 @@ def test_a_cause_names_no_hidden_table(shop):
     cause = shop.project.cause(shop.run(2).days[0])
     shop.write("access.yml", "policies: [{datasets: raw.payroll, access: hidden}]")
     assert "raw.payroll" in cause.evidence
-    assert "payroll" not in screen_cause(Reader(shop.root).access, cause).evidence
+    assert "payroll" not in screen_cause(Reader.open(shop.root).access, cause).evidence
 
 
 def test_debt_counts_no_hidden_exposure_and_no_closed_quarantine(shop):

@@ -99,7 +99,7 @@ def test_good_days_have_no_convincing_cause(shop):
 
 def test_means_are_exact(shop):
     assert top(shop, "calm", 40).after == pytest.approx(mean(row["calm"] for row in rows_of(40)))
-    reader = Reader(shop.root)
+    reader = Reader.open(shop.root)
     (skewed,) = (s for s in series(reader, table_view(reader, "raw.orders"), 1, None) if s.column == "skewed")
     assert skewed.measure == "mean"
     assert skewed.points[0].value == pytest.approx(mean(row["skewed"] for row in rows_of(DAYS)))

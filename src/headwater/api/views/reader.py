@@ -15,13 +15,16 @@ from headwater.project.policies import Person, load_policies
 class Reader:
     """A project that a server keeps open, with the access rights of one person."""
 
-    def __init__(self, path: Path) -> None:
-        self.project = Project(path)
-        self.settings = self.project.settings
-        self.lake = Lake(self.settings)
-        self.database = self.lake.database
+    def __init__(self, project: Project, lake: Lake) -> None:
+        self.project, self.settings = project, project.settings
+        self.lake, self.database = lake, lake.database
         self._person = Person("")
         self._tags: dict[str, Tags] = {}  # a cache, which every copy from `seen_by` shares
+
+    @classmethod
+    def open(cls, path: Path) -> "Reader":
+        project = Project(path)
+        return cls(project, Lake(project.settings))
 
     def seen_by(self, person: Person) -> "Reader":
         """Return a copy for one request by this person. The policies are read anew, so an edit applies at once."""
@@ -52,4 +55,5 @@ class Reader:
 
 @cache
 def open_reader(path: Path) -> Reader:
-    return Reader(path)
+    """Return the reader of the project in a folder. It is opened once in each process."""
+    return Reader.open(path)

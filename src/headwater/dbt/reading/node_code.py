@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +51,28 @@ class NodeCode:
         self.environment = {name for name in read if not name.startswith("DBT_ENV_SECRET")}
         self.modules: set[str] = set()
         self.files: dict[str, str] = {}  # a digest of the files that each path or pattern names
-        self.settings_for_rows = settings_for_rows(self._credentials, settings.timezone)
-        stock = {macro.name for macro in manifest.macros.values() if macro.package_name == "dbt"}
-        own = [m for m in manifest.macros.values() if m.package_name == manifest.metadata.project_name]
-        # dbt looks these up by name while it runs, so they are in no node's `depends_on`.
-        found_late = (m for m in own if m.name in stock or re.search("__|^materialization_", m.name))
-        self._overrides = [macro.unique_id for macro in found_late if not macro.name.startswith("generate_")]
-        self._overrides += dispatched_overrides(manifest, config)
-        plugins = plugin_files(self._credentials, settings.root)
-        self.modules.update(plugins)
-        self._project_settings = project_settings(config, settings.root, plugins)
+        self._config = config
         self._hooks = {n.name: n for n in manifest.nodes.values() if "on-run-start" in n.tags}
+
+    @cached_property
+    def settings_for_rows(self) -> Mapping[str, str]:
+        """The profile's settings that can change a model's rows."""
+        return settings_for_rows(self._credentials, self._settings.timezone)
+
+    @cached_property
+    def _overrides(self) -> list[str]:
+        """The macros that dbt looks up by name while it runs, so that they are in no node's `depends_on`."""
+        macros, project = self._manifest.macros.values(), self._manifest.metadata.project_name
+        stock = {macro.name for macro in macros if macro.package_name == "dbt"}
+        own = (m for m in macros if m.package_name == project and not m.name.startswith("generate_"))
+        found = [m.unique_id for m in own if m.name in stock or re.search("__|^materialization_", m.name)]
+        return [*found, *dispatched_overrides(self._manifest, self._config)]
+
+    @cached_property
+    def _project_settings(self) -> dict[str, str]:
+        plugins = plugin_files(self._credentials, self._settings.root)
+        self.modules.update(plugins)
+        return project_settings(self._config, self._settings.root, plugins)
 
     def of(self, node: Any) -> dict[str, str]:
         """Return all that decides a node's rows, by file, macro or variable, including the project-wide code."""
