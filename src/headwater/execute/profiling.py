@@ -37,6 +37,7 @@ class Profiler:
         A view over all days gets no profile, since taking one would read the whole history.
         """
         from headwater.checks.learned.profiling import profile_days
+        from headwater.checks.learned.samples import StoredRows
 
         draft, table, graph = batch.draft, batch.table, self._graph
         earlier = tuple(
@@ -54,10 +55,23 @@ class Profiler:
         roots = [] if table.kind is TableKind.DAILY else graph.roots(table.name)
         history = sorted({day for root in roots for day in draft.list_untracked(root.name)})
         rows_of, by_segment = partial(batch.query, connection), table.stage is Stage.INGEST
+        stored = None
+        if not table.is_view:
+            types = draft.lake.schema(partitions[batch.days[0]].schema).types
+            stored = StoredRows(
+                types, lambda days, names: draft.lake.read([partitions[day] for day in days], names)
+            )
         profiles = [
             replace(profile, rows_read=read[profile.day], days_read=bisect_right(history, profile.day))
             for profile in profile_days(
-                connection, rows_of, sizes, self._timezone, personal, self._cache, by_segment=by_segment
+                connection,
+                rows_of,
+                sizes,
+                self._timezone,
+                personal,
+                self._cache,
+                by_segment=by_segment,
+                stored=stored,
             )
         ]
         dated = (replace(p, day=history[-1]) if p.day == ALL_DAYS and history else p for p in profiles)

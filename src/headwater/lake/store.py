@@ -4,19 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from headwater.lake import duck, pairing
 from headwater.lake.checksums import crc32_of
 from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.encodings import decoded, encoded
-from headwater.lake.schemas import Field, Schema
+from headwater.lake.schemas import Encoding, Field, Schema
 from headwater.lake.storage import open_storage
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, TableKind
 from headwater.state.database import Database
 from headwater.state.documents import Documents
 from headwater.state.partitions import DataFile, Partition
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _DAY_FOLDERS = f"hive_partitioning = true, hive_types = {{'{DAY}': 'date'}}"
 # Beyond these, checksums would cost a query more than the few columns and days that it reads.
@@ -119,6 +123,22 @@ class Lake:
                     f"select {_typed(schema, written)} from read_parquet({self.listed(files)}, {layout})"
                 )
         return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
+
+    def read(self, partitions: Sequence[Partition], columns: Sequence[str]) -> "pa.Table | None":
+        """Return some columns of small partitions of one schema, in order, in the types that their files hold.
+
+        Returns None if there are no files, or if a column has an encoding that only `select` undoes.
+        """
+        import pyarrow as pa
+        from pyarrow.parquet import ParquetFile
+
+        files = [file for partition in partitions for file in partition.files]
+        fields = self.schema(partitions[0].schema).fields
+        if not files or any(field.encoding is not Encoding.NEAREST for field in fields):
+            return None
+        contents = (pa.BufferReader(self.storage.read(file)) for file in files)
+        tables = [ParquetFile(content, pre_buffer=False).read(use_threads=False) for content in contents]
+        return pa.concat_tables(tables).select(columns)
 
     def listed(self, files: Iterable[DataFile]) -> str:
         """Return the files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""

@@ -16,7 +16,7 @@ from headwater.state import codec, schema
 from headwater.state.database import Database
 
 LEVELS = [5, 10, 25, 50, 75, 90, 95]
-ALL_VALUES_UP_TO = 400
+TOP_VALUES, ALL_VALUES_UP_TO = 12, 400
 SKETCH_SIZE = 256
 NAMED_FROM = 5  # a value in fewer rows than this may be one person's
 _PACKED = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")

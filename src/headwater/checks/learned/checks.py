@@ -53,7 +53,7 @@ def judge_day(
         if sign.column in explained and (sign.column or not sign.holds):
             continue
         columns = [column for column in (sign.column, sign.also) if column]
-        explained.update(columns if name == "swap" else [sign.column])
+        explained.update(columns if name == "swap" else (sign.column,))
         holds = (sign.holds or (context.has_new_code and name != "drift")) and context.tuning.setting(
             name, sign.column
         ) != "warn"

@@ -1,22 +1,19 @@
-"""Profiles one column's values on each of several days."""
+"""Profiles several columns on several days at once, since numpy spends longer on a call than on a day's values."""
 
 import zlib
-from collections.abc import Callable, Hashable, Sequence
-from datetime import datetime
+from collections.abc import Collection, Hashable, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.checks.learned.texts import TRAITS, Texts
-from headwater.state.profiles import ALL_VALUES_UP_TO, LEVELS, NAMED_FROM, ColumnProfile
+from headwater.checks.learned.number_profiles import DayOfNumbers, profile_numbers
+from headwater.checks.learned.samples import Sample
+from headwater.checks.learned.text_profiles import DayOfTexts, profile_texts
+from headwater.state.profiles import ColumnProfile
 
-_TOP, _BINS = 12, 20
-_PERCENT, _STEPS = np.linspace(0, 1, 101), np.linspace(0, 1, _BINS + 1)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 NULL_KEY = np.float64("nan").view(np.uint64)
 
@@ -24,152 +21,114 @@ Hashes = NDArray[np.uint64]
 ProfileCache = dict[Hashable, ColumnProfile]  # by all that a profile depends on
 
 
-class ColumnTotals(NamedTuple):
-    """A column's nulls and sum over all its rows, for a day whose other figures come from a sample."""
+class ColumnBlock:
+    """Some of a sample's columns, all of text or none. Its arrays have a row for each column."""
 
-    nulls: int
-    total: float
+    def __init__(self, sample: Sample, positions: Sequence[int]) -> None:
+        self._sample, self._positions = sample, positions
+        names = list(sample.kinds)
+        self.names = [names[at] for at in positions]
+        self._is_text = sample.kinds[self.names[0]] == "text"
 
-
-class ColumnSample:
-    """One column's sampled values on several days. What depends only on a value is worked out once for each."""
-
-    def __init__(self, kind: str, values: pa.ChunkedArray, bounds: Sequence[int], private: bool) -> None:
-        self._kind, self._bounds, self._private = kind, bounds, private
-        if kind == "text":
-            encoded = values.combine_chunks().dictionary_encode()
-            self._values = encoded.indices.fill_null(-1).to_numpy()
-            self._texts = Texts(encoded.dictionary)
-            self._hashes: Hashes = self._texts.keys[self._values]
-        else:
-            self._values = values.to_numpy()  # with NaN for null
-            self._hashes = np.where(np.isnan(self._values), NULL_KEY, self._values.view(np.uint64))
+    @cached_property
+    def _texts(self) -> tuple[NDArray[np.int32], pa.Array, Hashes]:
+        """The position of each value among the distinct texts, or -1 for a null; those texts; and their checksums."""
+        chunks = [chunk for at in self._positions for chunk in self._sample.columns[at].chunks]
+        kind = self._sample.columns[self._positions[0]].type
+        encoded = pa.chunked_array(chunks, kind).combine_chunks().dictionary_encode()
+        indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        checksums = np.fromiter(map(zlib.crc32, map(str.encode, encoded.dictionary.to_pylist())), np.uint64)
+        return (
+            indices.to_numpy().reshape(len(self.names), self._sample.bounds[-1]),
+            encoded.dictionary,
+            checksums,
+        )
 
     @cached_property
     def keys(self) -> Hashes:
-        """A key for each row's value, which is NULL_KEY for a null."""
-        return np.where(self._values < 0, NULL_KEY, self._hashes) if self._kind == "text" else self._hashes
-
-    def row_hash_terms(self, name: str) -> Hashes:
-        """Return this column's term of the hashes that tell whether two rows are the same in every column."""
-        return _mixed(self.keys + np.uint64(zlib.crc32(name.encode())))
+        """A key for each value: a text's checksum, a number's bits, or NULL_KEY."""
+        if self._is_text:
+            codes, _, checksums = self._texts
+            return np.append(checksums, NULL_KEY)[codes]
+        values = np.array([self._sample.columns[at] for at in self._positions])
+        return np.where(np.isfinite(values), values.view(np.uint64), NULL_KEY)
 
     def profiles(
-        self, midnights: Sequence[datetime], whole: ColumnTotals | None, cache: ProfileCache
-    ) -> list[ColumnProfile]:
-        """Return a profile for each day. `whole` is given for a lone day whose values are only a sample."""
-        sums = np.diff(np.concatenate((np.zeros(1, np.uint64), _mixed(self.keys).cumsum()))[self._bounds])
-        found = []
-        for midnight, (start, end), total in zip(
-            midnights, pairwise(self._bounds), sums.tolist(), strict=True
-        ):
-            key = self._kind, self._private, midnight, whole, end - start, total
-            if key not in cache:
-                values = self._values[start:end]
-                cache[key] = (
-                    self._of_text(values, whole)
-                    if self._kind == "text"
-                    else self._of_numbers(values, midnight, whole)
-                )
-            found.append(cache[key])
-        return found
+        self, midnights: Sequence[datetime], private: Collection[str], cache: ProfileCache
+    ) -> list[list[ColumnProfile]]:
+        """Return each column's profile on each day. Those that `cache` has for the same values are not made again."""
+        sample, bounds = self._sample, self._sample.bounds
+        running = np.zeros((len(self.names), bounds[-1] + 1), np.uint64)
+        _mixed(self.keys).cumsum(axis=1, out=running[:, 1:])
+        checksums = (running[:, bounds[1:]] - running[:, bounds[:-1]]).tolist()
+        days = list(zip(midnights, bounds, bounds[1:], strict=False))
+        keys, numbers, texts = [], dict[Hashable, DayOfNumbers](), dict[Hashable, DayOfTexts]()
+        for row, (name, at) in enumerate(zip(self.names, self._positions, strict=True)):
+            kind, hidden, whole = sample.kinds[name], name in private, sample.whole and sample.whole[at]
+            keys.append(
+                [
+                    (kind, hidden, whole, d[0], d[2] - d[1], c)
+                    for d, c in zip(days, checksums[row], strict=True)
+                ]
+            )
+            for key, (midnight, start, end) in zip(keys[-1], days, strict=True):
+                if key in cache:
+                    continue
+                if self._is_text:
+                    texts[key] = DayOfTexts(self._texts[0][row, start:end], hidden, whole or None)
+                else:
+                    values = self.keys[row, start:end].view(np.float64)
+                    numbers[key] = DayOfNumbers(values, kind, _origin(kind, midnight), hidden, whole or None)
+        if texts:
+            cache.update(zip(texts, profile_texts(list(texts.values()), *self._texts[1:]), strict=True))
+        cache.update(zip(numbers, profile_numbers(list(numbers.values())), strict=True))
+        return [[cache[key] for key in column] for column in keys]
 
-    def undated_hash_terms(
-        self, name: str, profiles: Sequence[ColumnProfile], sizes: Sequence[int]
-    ) -> Hashes:
-        """Return this column's term of the row hashes that tell whether a day repeats an earlier one.
+    def hash_terms(self, profiles: Sequence[Sequence[ColumnProfile]]) -> tuple[Hashes, Hashes]:
+        """Return these columns' terms of two hashes of each row.
 
-        A repeated day usually comes with new dates, so times add nothing. Nor does a value that nearly all rows
-        have, which covers a column that holds only the day's number.
+        The first tells whether two rows are the same in every column. The second tells whether a day repeats an earlier
+        one. A repeated day usually comes with new dates, so times add nothing to it. Nor does a value that nearly all
+        rows have, which covers a column that holds only the day's number.
         """
-        lengths = np.diff(self._bounds)
-        counts = np.repeat([profile.kind in ("number", "text") for profile in profiles], lengths)
-        commonest = np.repeat(np.array([*map(self._commonest, profiles, sizes)], np.uint64), lengths)
-        mixed = _mixed(self._hashes + np.uint64(zlib.crc32(name.encode())))
-        return np.where(counts & (self._hashes != commonest), mixed, np.uint64(0))
+        sample, keys = self._sample, self.keys
+        salts = np.array([[zlib.crc32(name.encode())] for name in self.names], np.uint64)
+        terms = _mixed(keys + salts)
+        whole = terms.sum(axis=0)
+        if self._is_text and (is_null := keys == NULL_KEY).any():
+            keys, terms = np.where(is_null, np.uint64(0), keys), np.where(is_null, _mixed(salts), terms)
+        for row, column in enumerate(profiles):
+            for profile, size, start, end in zip(
+                column, sample.sizes, sample.bounds, sample.bounds[1:], strict=False
+            ):
+                if profile.kind not in ("number", "text"):
+                    terms[row, start:end] = 0
+                elif (usual := self._nearly_all(profile, size)) is not None:
+                    terms[row, start:end][keys[row, start:end] == usual] = 0
+        return whole, terms.sum(axis=0)
 
-    def _of_numbers(
-        self, values: NDArray[Any], midnight: datetime, whole: ColumnTotals | None
-    ) -> ColumnProfile:
-        finite = np.sort(values[np.isfinite(values)])
-        nulls = whole.nulls if whole else len(values) - len(finite)
-        if self._kind == "other":
-            return ColumnProfile("other", nulls, len(finite))
-        if not len(finite):
-            return ColumnProfile("number" if self._kind == "number" else "time", nulls)
-        if self._kind != "number":
-            start = midnight if self._kind == "instant" else midnight.replace(tzinfo=ZoneInfo("UTC"))
-            finite -= start.timestamp() if midnight.year < 9999 else 0
-        starts = np.flatnonzero(np.concatenate(([True], finite[1:] != finite[:-1], [True])))
-        counts = starts[1:] - starts[:-1]
-        common = np.argsort(-counts, kind="stable")[:_TOP]
-        edges = finite[0] * (1 - _STEPS) + finite[-1] * _STEPS
-        below = np.concatenate(([0], finite.searchsorted(edges[1:-1]), [len(finite)]))
-        nonzero = finite[finite != 0] if self._kind == "number" else finite[:0]
-        if self._private:
-            return ColumnProfile("other", nulls, len(finite), len(counts))
-        # Sorted values have one sum, whatever order the rows came in.
-        with np.errstate(over="ignore", invalid="ignore"):
-            total = whole.total if whole else float(finite.sum())
-        return ColumnProfile(
-            "number" if self._kind == "number" else "time",
-            nulls,
-            len(finite),
-            len(counts),
-            finite[(_PERCENT * (len(finite) - 1) + 0.5).astype(int)].tobytes(),
-            tuple(
-                nonzero[(_PERCENT[LEVELS] * (len(nonzero) - 1) + 0.5).astype(int)].tolist()
-                if len(nonzero)
-                else ()
-            ),
-            tuple((below[1:] - below[:-1]).tolist()),
-            dict(zip(map(repr, finite[starts[common]].tolist()), counts[common].tolist(), strict=True)),
-            total=total if self._kind == "number" and np.isfinite(total) else None,
-        )
-
-    def _commonest(self, profile: ColumnProfile, rows: int) -> np.uint64:
-        """Return the hash of the value, or the null, that nine rows in ten have, or else a hash that no value has."""
-        key, count = next(iter(profile.top.items()), ("0", 0))
+    def _nearly_all(self, profile: ColumnProfile, rows: int) -> np.uint64 | None:
+        """Return the key of the value, or the null, that nine rows in ten have."""
         if profile.nulls > 0.9 * rows:
-            return np.uint64(0) if self._kind == "text" else NULL_KEY
+            return np.uint64(0) if self._is_text else NULL_KEY
+        key, count = next(iter(profile.top.items()), ("0", 0))
         if count <= 0.9 * profile.sampled:
-            return _MIX
-        return np.uint64(int(key, 16)) if self._kind == "text" else np.float64(key).view(np.uint64)
-
-    def _of_text(self, codes: NDArray[Any], whole: ColumnTotals | None) -> ColumnProfile:
-        present, texts = codes[codes >= 0], self._texts
-        found, counts = np.unique(present, return_counts=True)
-        order = np.lexsort((texts.keys[found], -counts))[: None if len(found) <= ALL_VALUES_UP_TO else _TOP]
-        keys = [f"{key:x}" for key in texts.keys[found[order]].tolist()]
-        top = dict(zip(keys, counts[order].tolist(), strict=True))
-        named = () if self._private else zip(keys[: 3 * _TOP], found[order].tolist(), strict=False)
-        traits = {
-            name: n for name, n in zip(TRAITS, (counts @ texts.traits[found]).tolist(), strict=True) if n
-        }
-        return ColumnProfile(
-            "text",
-            whole.nulls if whole else len(codes) - len(present),
-            len(present),
-            len(found),
-            top=top,
-            names={key: texts.values[code][:80] for key, code in named if top[key] >= NAMED_FROM},
-            lengths=dict(_totals(np.minimum(texts.lengths[found], 1000), counts, int)),
-            patterns=dict(_totals(texts.shape_of[found], counts, texts.shapes.__getitem__)),
-            garbled=traits.pop("garbled", 0),
-            zero_led=traits.pop("zero_led", 0),
-            traits=traits,
-        )
+            return None
+        return np.uint64(int(key, 16)) if self._is_text else np.float64(key).view(np.uint64)
 
 
-def _totals(groups: NDArray[Any], counts: NDArray[Any], label: Callable[[int], Any]) -> list[tuple[Any, int]]:
-    """Return the largest groups' labels with their total counts, largest first."""
-    totals = np.bincount(groups, counts).astype(int)
-    used = np.flatnonzero(totals)
-    pairs = zip(map(label, used.tolist()), totals[used].tolist(), strict=True)
-    return sorted(pairs, key=lambda pair: (-pair[1], pair[0]))[: 2 * _TOP]
+def _origin(kind: str, midnight: datetime) -> float:
+    """Return the second from which a column's times are counted."""
+    if kind not in ("instant", "clock") or midnight.year == 9999:
+        return 0
+    return (midnight if kind == "instant" else midnight.replace(tzinfo=UTC)).timestamp()
 
 
 def _mixed(hashes: Hashes) -> Hashes:
     """Scramble hashes, so that sums of them do not collide."""
-    hashes = (hashes ^ (hashes >> np.uint64(32))) * _MIX
-    return (hashes ^ (hashes >> np.uint64(29))) * _MIX
+    mixed = hashes >> np.uint64(32)
+    mixed ^= hashes
+    mixed *= _MIX
+    mixed ^= mixed >> np.uint64(29)
+    mixed *= _MIX
+    return mixed

@@ -51,7 +51,7 @@ class RowModel:
 
     @cached_property
     def _logs(self) -> Floats:
-        return np.log(np.maximum(np.array(self.rows, float), 0.5))
+        return np.log(np.array([max(rows, 0.5) for rows in self.rows], float))
 
     @cached_property
     def _fitted(self) -> tuple[Floats, float]:

@@ -31,6 +31,8 @@ def summarise_segments(
     keys: Mapping[str, Hashes], columns: Mapping[str, ColumnProfile]
 ) -> dict[str, Segments]:
     """Summarise one day by each column that could name its segments. Only history tells which of them do."""
+    if not keys:
+        return {}
     measures = tuple(sorted(keys, key=lambda name: columns[name].kind != "number")[:_MOST_MEASURES])
     chosen = list(_within_budget(_candidates(keys, columns), columns, len(measures)))
     if not chosen:

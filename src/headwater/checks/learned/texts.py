@@ -1,7 +1,6 @@
 """Finds the pattern, length and traits of each of a column's distinct texts, for its profile."""
 
-import zlib
-from functools import cached_property
+from functools import cache, cached_property
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
@@ -97,26 +96,27 @@ _ASCII_SHAPES = bytes.maketrans(
 
 
 class Texts:
-    """A column's distinct texts. `keys` has a checksum of each, and then one more key for null."""
+    """Some distinct texts."""
 
     def __init__(self, texts: pa.Array) -> None:
         self._texts = texts
-        self.values: list[str] = texts.to_pylist()
-        self.keys = np.array([*map(zlib.crc32, map(str.encode, self.values)), 0], np.uint64)
 
     @cached_property
-    def _encoded_shapes(self) -> pa.DictionaryArray:
-        return _shapes(pc.utf8_slice_codeunits(self._texts, 0, _LONGEST_PATTERN)).dictionary_encode()
+    def _encoded_shapes(self) -> tuple[list[str], Any]:
+        encoded = _shapes(pc.utf8_slice_codeunits(self._texts, 0, _LONGEST_PATTERN)).dictionary_encode()
+        found = encoded.dictionary.to_pylist()
+        order = np.array(sorted(range(len(found)), key=found.__getitem__), int)
+        return sorted(found), order.argsort()[encoded.indices.to_numpy()]
 
-    @cached_property
+    @property
     def shapes(self) -> list[str]:
-        """The distinct patterns, in which A stands for a capital, a for another letter and 9 for a digit."""
-        return list(self._encoded_shapes.dictionary.to_pylist())
+        """The distinct patterns in order, in which A stands for a capital, a for another letter and 9 for a digit."""
+        return self._encoded_shapes[0]
 
-    @cached_property
+    @property
     def shape_of(self) -> Any:
         """For each text, the position of its pattern in `shapes`."""
-        return self._encoded_shapes.indices.to_numpy()
+        return self._encoded_shapes[1]
 
     @cached_property
     def lengths(self) -> Any:
@@ -130,7 +130,7 @@ class Texts:
             _matching(texts, r"[^ -~]|\?", _GARBLED),
             pc.starts_with(texts, "0"),
             _matching(texts, r"[&\\%=]", _ESCAPED),
-            pc.is_in(pc.utf8_lower(trimmed), pa.array(PLACEHOLDERS, texts.type)),
+            pc.is_in(pc.utf8_lower(trimmed), _placeholders(texts.type)),
             pc.utf8_is_upper(texts),
             pc.utf8_is_lower(texts),
             pc.utf8_is_lower(pc.utf8_slice_codeunits(texts, 0, 1)),
@@ -140,6 +140,11 @@ class Texts:
             pc.match_substring(texts, "@"),
         )
         return np.column_stack([each.to_numpy(zero_copy_only=False) for each in found])
+
+
+@cache
+def _placeholders(kind: pa.DataType) -> pa.Array:
+    return pa.array(PLACEHOLDERS, kind)
 
 
 def _matching(texts: pa.Array, hint: str, pattern: str) -> pa.Array:

@@ -1,5 +1,6 @@
 """The interface to the storage that holds the lake's files. Paths are relative to the lake."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,6 +48,17 @@ class Storage(ABC):
     @abstractmethod
     def fetch(self, paths: Sequence[str], workspace: Path) -> list[Path]:
         """Return local paths of the files, valid while the workspace lasts. Raises DamagedFile for a lost one."""
+
+    def read(self, file: DataFile) -> bytes:
+        """Return the bytes of a small file. Raises DamagedFile if it is lost, or is not as it was written."""
+        content = self._content(file.path)
+        if len(content) != file.size or file.crc32 not in (None, zlib.crc32(content)):
+            raise DamagedFile.changed(file.path)
+        return content
+
+    def _content(self, path: str) -> bytes:
+        with self.workspace() as workspace:
+            return self.fetch([path], workspace)[0].read_bytes()
 
     def check(self, files: Iterable[DataFile]) -> None:
         """Raise DamagedFile unless every file is there, with the size and checksum that it was written with."""

@@ -37,6 +37,13 @@ class FolderStorage(Storage):
             raise DamagedFile.lost(path)
         return [self._root / path for path in paths]
 
+    def _content(self, path: str) -> bytes:
+        try:
+            with open(f"{self._root}/{path}", "rb") as stream:  # noqa: PTH123
+                return stream.read()
+        except FileNotFoundError:
+            raise DamagedFile.lost(path) from None
+
     def check_cheaply(self, files: Iterable[DataFile]) -> None:
         for file in files:
             with suppress(FileNotFoundError):
