@@ -68,9 +68,9 @@ def opened(path: str | PathLike[str]) -> Iterator["Project"]:
     """Open the project for a task. Of Headwater's errors, only a `TransientError` lets Airflow retry."""
     try:
         with seldom():
-            from headwater.api import Project
+            from headwater.airflow.warm_project import WarmProject
 
-            yield Project(path, progress=log.info, parent=_parent(get_current_context()["dag_run"]))
+            yield WarmProject(path, progress=log.info, parent=_parent(get_current_context()["dag_run"]))
     except TransientError:
         raise
     except HeadwaterError as error:

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from headwater.project.errors import HeadwaterError
 from headwater.project.settings import Settings, child_environment, environment_value
+from headwater.warm import processes
 
 HOST, USER = "127.0.0.1", "admin"
 # Log servers listen on every address. On one machine the API server reads the logs from disk.
@@ -28,7 +29,6 @@ _COMPONENTS = {
     "dag-processor": (),
     "triggerer": ("--skip-serve-logs",),
 }
-_WARM = "headwater.api.warm_airflow"
 _DEFAULTS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
     "AIRFLOW__CORE__PARALLELISM": "4",
@@ -81,6 +81,7 @@ class LocalAirflow:
                 for name, options in _COMPONENTS.items():
                     self._start(name, name, *options)
                 self._wait_until_ready(login)
+                processes.warm_up()  # for the first tasks
                 yield login
             finally:
                 self._stop()
@@ -143,7 +144,7 @@ class LocalAirflow:
         with self._log(name).open("ab" if name in self._processes else "wb") as log:
             # In a session of its own, so that Ctrl-C reaches this process alone, which then stops the rest in order.
             self._processes[name] = subprocess.Popen(
-                [sys.executable, "-m", _WARM if name == "scheduler" else "airflow", *arguments],
+                [sys.executable, "-m", "airflow", *arguments],
                 cwd=self.home,
                 env=self._environment(),
                 stdin=subprocess.DEVNULL,

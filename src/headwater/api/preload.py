@@ -3,6 +3,7 @@
 Nothing here may read a project, open a connection or leave a thread running.
 """
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ _LEFT_OUT = (
     "ingest.connectors.postgres",
     "lake.storage.s3",
     "serve",
+    "spark.kept.keeper",
     "state.migrations",
     "testing",
     "timetable",
@@ -33,6 +35,8 @@ _LEFT_OUT = (
 )
 # What Headwater or its libraries import only once they are at work.
 _LIBRARIES = (
+    "alembic.command",
+    "alembic.ddl.sqlite",
     "babel.dates",
     "dbt.adapters.duckdb.__version__",
     "dbt_common.clients.agate_helper",
@@ -40,7 +44,6 @@ _LIBRARIES = (
     "google.protobuf.descriptor_pb2",
     "grpc._channel",
     "holidays.financial.european_central_bank",
-    "pyiceberg.avro.decoder_fast",
     "pysail.spark",
 )
 
@@ -54,6 +57,7 @@ def preload() -> Callable[[], None]:
         for name in _LIBRARIES:
             import_module(name)
         _build_tables(own)
+    logging.root.handlers.clear()  # one of dbt's libraries calls `basicConfig`, which is for the program to do
     import_module("duckdb").default_connection().close()  # it has threads, and opens again on demand
     return _refresh
 

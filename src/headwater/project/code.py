@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,15 @@ def python_code(root: Path, path: Path) -> dict[str, str]:
             pending += _imported_files(root, module)
             code[name] = decode_source(module.read_bytes())
     return code
+
+
+def mentions(root: Path, pattern: str) -> bool:
+    """Return whether a pattern is in the project's jobs or dbt's Python, or in a module that they import."""
+    files = (*root.glob("spark_jobs/**/*.py"), *root.glob("dbt_project/**/*.py"))
+    try:
+        return any(re.search(pattern, text) for file in files for text in python_code(root, file).values())
+    except (ProjectError, OSError, ValueError):
+        return True  # a file that cannot be read may have it
 
 
 def _imported_files(root: Path, module: Path) -> Iterator[Path]:

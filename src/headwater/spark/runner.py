@@ -90,7 +90,10 @@ class JobRunner:
 
     def __init__(self, settings: Settings, lake: Lake, connection: duck.Connection) -> None:
         self._settings, self._root, self._lake, self._connection = settings, settings.root, lake, connection
-        self._sessions, self._inputs = SessionPool(settings.timezone), InputReader(lake, connection)
+        self._sessions, self._inputs = (
+            SessionPool(settings.root, settings.timezone),
+            InputReader(lake, connection),
+        )
         self._refused: dict[str, NeedsSpark] = {}  # the jobs that Sail has been found unable to take
         self._fetching: set[str] = set()
         self._expected_rows = 0

@@ -1,12 +1,14 @@
 """Spark Connect sessions: on Sail in this process, on a local Apache Spark, or on a cluster."""
 
 import os
+import secrets
 import socket
 import sys
 import warnings
 from collections.abc import Iterable
 from functools import cache
 
+from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from headwater._compat.pyspark.sessions import activate, connect, start_jvm
@@ -56,7 +58,14 @@ def _sail() -> str:
 
 @cache
 def _local_spark(master: str) -> str:
-    """Start Apache Spark with a Connect server, and return its address."""
+    """Start an Apache Spark that lasts as long as this process, and return its address."""
+    context, address = start_local_spark(master, piped=False)
+    _servers.append(context)
+    return address
+
+
+def start_local_spark(master: str, *, piped: bool) -> tuple[SparkContext, str]:
+    """Start Apache Spark with a Connect server. Return it, and its address with the token that it asks for."""
     if not has_java():
         raise HeadwaterError(f"HEADWATER_SPARK is {master}. {how_to_get_java()}")
     with socket.create_server((_LOOPBACK, 0)) as probe:
@@ -75,8 +84,9 @@ def _local_spark(master: str) -> str:
         "spark.log.level": "FATAL",
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     }
-    _servers.append(start_jvm(settings))
-    return f"sc://{_LOOPBACK}:{port}"
+    token = secrets.token_hex(32)
+    # As a plain header, since PySpark's `token=` would ask for TLS.
+    return start_jvm(settings, token, piped=piped), f"sc://{_LOOPBACK}:{port}/;authorization=Bearer%20{token}"
 
 
 _servers: list[object] = []  # each stops when it is collected

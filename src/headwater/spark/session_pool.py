@@ -2,18 +2,24 @@
 
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from headwater._compat.pyspark.recording import RecordedRequest
 from headwater._compat.pyspark.sessions import activate
+from headwater.project.code import mentions
 from headwater.project.errors import TransientError
-from headwater.spark.engines import how_to_get_java
+from headwater.spark.engines import has_java, how_to_get_java
 from headwater.spark.faults import summary_of
+from headwater.spark.kept.lease import borrowed
 from headwater.spark.session import open_session, restore
+from headwater.warm.addresses import is_enabled
 
+# SQL that reads the JVM's own variables, of which a kept one has few.
+_JVM_VARIABLES = r"\{env:|java\.lang\.System"
 _SHUFFLE = "spark.sql.shuffle.partitions"
 _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 
@@ -21,8 +27,8 @@ _FEWEST_PARTITIONS, _ROWS_PER_PARTITION = 8, 250_000
 class SessionPool:
     """Opens a session on each engine when it is first needed, and undoes a job's changes to its settings."""
 
-    def __init__(self, timezone: str) -> None:
-        self._timezone = timezone
+    def __init__(self, root: Path, timezone: str) -> None:
+        self._root, self._timezone, self._leases = root, timezone, ExitStack()
         self._sessions: dict[str, SparkSession] = {}
         self._active, self._packages = "", set[str]()  # the engine in use, and the packages imported for it
 
@@ -33,7 +39,7 @@ class SessionPool:
         """
         if engine not in self._sessions:
             try:
-                self._sessions[engine] = open_session(engine, self._timezone)
+                self._sessions[engine] = open_session(self._kept(engine) or engine, self._timezone)
             except PySparkException as error:
                 if not engine.startswith("sc://"):
                     raise TransientError(
@@ -47,6 +53,17 @@ class SessionPool:
         self._active = engine
         activate(self._sessions[engine])
         return self._sessions[engine]
+
+    def _kept(self, engine: str) -> str | None:
+        """Return the address of a kept Apache Spark that can stand in for a local one."""
+        if (
+            engine.startswith("local")
+            and is_enabled()
+            and has_java()
+            and not mentions(self._root, _JVM_VARIABLES)
+        ):
+            return self._leases.enter_context(borrowed(engine))
+        return None
 
     def _forget_modules(self) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] in self._packages]:
@@ -73,5 +90,6 @@ class SessionPool:
                 spark.conf.unset(_SHUFFLE)
 
     def close(self) -> None:
-        for session in self._sessions.values():
-            session.stop()
+        with self._leases:
+            for session in self._sessions.values():
+                session.stop()

@@ -21,7 +21,7 @@ _AT_IMPORT = re.compile(
     r"|PYTHON|PYTZ_|PYDANTIC_|LC_|LD_|DYLD_|MALLOC_|MIMALLOC_|JE_|DUCKDB_JE_|OPENSSL_|OMP_|OPENBLAS_|GOTO_|MKL_"
     r"|VECLIB_|NPY_|NUMPY_|SCIPY_|PANDAS_|ARROW_|GRPC_|PROTOCOL_BUFFERS_|NETWORKX_|TQDM_"
 )
-_SECRET = re.compile("SECRET|TOKEN|PASS|KEY|CREDENTIAL")
+SECRET = re.compile("SECRET|TOKEN|PASS|KEY|CREDENTIAL", re.IGNORECASE)
 _LONGEST_SOCKET_PATH = 103  # bytes, on macOS
 
 
@@ -38,7 +38,7 @@ def import_variables(environment: Mapping[str, str]) -> dict[str, str]:
     chosen = {
         name: value
         for name, value in sorted(environment.items())
-        if _AT_IMPORT.match(name) and not _SECRET.search(name)
+        if _AT_IMPORT.match(name) and not SECRET.search(name)
     }
     if paths := chosen.get("PYTHONPATH"):  # the server has another working folder
         chosen["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
@@ -55,6 +55,13 @@ def address_of(kind: str, *details: object) -> Path | None:
     except OSError:
         return None
     return address if len(os.fsencode(address)) <= _LONGEST_SOCKET_PATH else None
+
+
+def umask() -> int:
+    """Return the umask. It can only be read by setting it, so for that moment it is a strict one."""
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
 
 
 def _private_folder() -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headwater.warm import channel
-from headwater.warm.addresses import address_of, import_variables
+from headwater.warm.addresses import address_of, import_variables, umask
 
 _SECONDS_TO_GREET = 5
 _PRELOAD = "headwater.api.preload:preload"
@@ -92,7 +92,7 @@ def fork(
             path=sys.path if command else None,
             folder=str(Path.cwd()),
             environment=dict(os.environ),
-            umask=_umask(),
+            umask=umask(),
             group=0 if command else os.getpgrp(),
             descriptors=list(descriptors),
         )
@@ -112,10 +112,3 @@ def start_server(address: Path, environment: Mapping[str, str], preload: str = _
     # turns off is for threads at a fork, and the server has none by then.
     own = {"no_proxy": "*", "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "darwin" else {}
     launch(address, "headwater.warm.server", [preload], import_variables(environment) | own)
-
-
-def _umask() -> int:
-    """Return the umask. It can only be read by setting it, so for that moment it is a strict one."""
-    mask = os.umask(0o077)
-    os.umask(mask)
-    return mask

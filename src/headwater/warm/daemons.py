@@ -14,16 +14,23 @@ from headwater.warm import channel
 
 IDLE_SECONDS = 15 * 60
 _MOST_OF_A_KIND = 4
-_SECONDS_BETWEEN_LOOKS = 1
+_LEAST_MEMORY = 3 * 10**9  # bytes. An idle server holds about 0.6 GB.
+_SECONDS_BETWEEN_LOOKS, _SECONDS_IN_USE = 1, 10
 
 
 def launch(
-    address: Path, module: str, arguments: Sequence[str], environment: Mapping[str, str], folder: str = "/"
-) -> bool:
-    """Run a server's module, unless the address has a server already. Return whether it was started.
+    address: Path,
+    module: str,
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    folder: Path = Path("/"),
+) -> None:
+    """Run a server's module, unless the address has a server already or memory is short.
 
     The server's standard error is its log, on which it holds a lock. Its first argument is the address.
     """
+    if _memory() < _LEAST_MEMORY:
+        return
     try:
         with address.with_suffix(".log").open("ab") as log:
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -38,9 +45,31 @@ def launch(
                 start_new_session=True,
             )
     except OSError:
-        return False
+        return
     server.returncode = 0  # nothing waits for it, and Python would warn of that
-    return True
+
+
+def is_running(address: Path) -> bool:
+    """Return whether the address has a server, ready or not."""
+    try:
+        with address.with_suffix(".log").open("rb") as log:
+            fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _memory(root: Path = Path("/")) -> int:
+    """Return the bytes of memory that this process may use: the machine's, or the least of its cgroups' limits."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            group = Path(line.split(":", 2)[2].lstrip("/"))
+            for folder in (group, *group.parents):
+                for file in (f"{folder}/memory.max", f"memory/{folder}/memory.limit_in_bytes"):  # v2 and v1
+                    with suppress(OSError, ValueError):
+                        limits.append(int((root / "sys/fs/cgroup" / file).read_text()))
+    return min(limits)
 
 
 class Listener:
@@ -51,7 +80,7 @@ class Listener:
 
     @classmethod
     def open(cls, address: Path) -> "Listener":
-        """Listen at an address, and end the least recently used servers if there are now too many."""
+        """Listen at an address, and end the longest idle servers if there are now too many."""
         address.unlink(missing_ok=True)
         listening = socket.socket(socket.AF_UNIX)
         listening.bind(str(address))
@@ -61,16 +90,18 @@ class Listener:
             kind = address.name.partition("-")[0]
             others = sorted(address.parent.glob(f"{kind}-*.sock"), key=os.path.getmtime, reverse=True)
             for other in others[_MOST_OF_A_KIND:]:
-                other.unlink()
+                if time.time() - other.stat().st_mtime > _SECONDS_IN_USE:
+                    other.unlink()
         return cls(address, listening)
 
     def accept(self, is_busy: Callable[[], bool] = bool) -> socket.socket | None:
         """Return the next connection from this user, or None when it is time to end."""
         last_used = time.time()  # not the monotonic clock, which stops while a laptop sleeps
         while self._address.exists() and time.time() - last_used < IDLE_SECONDS:
-            if is_busy():
-                last_used = time.time()
             with suppress(OSError):
+                if is_busy():
+                    last_used = time.time()
+                    os.utime(self._address)
                 connection, _ = self.socket.accept()
                 if channel.is_own(connection):
                     os.utime(self._address)
@@ -80,6 +111,6 @@ class Listener:
 
     def close(self) -> None:
         """Stop listening, and leave the address free for a new server at once."""
-        self._address.unlink(missing_ok=True)
-        self._address.with_suffix(".log").unlink(missing_ok=True)
+        for suffix in (".sock", ".python", ".log"):
+            self._address.with_suffix(suffix).unlink(missing_ok=True)
         self.socket.close()

@@ -27,6 +27,12 @@ def is_warm() -> bool:
     return connection is not None
 
 
+def warm_up() -> None:
+    """Start a warm server in the background, if warm workers are on and there is none."""
+    if address := client.server_address():
+        client.start_server(address, os.environ)
+
+
 def start(target: str, *, stdin: int) -> Process:
     """Call `target`, as "module:function", in a new process that reads the file descriptor `stdin`.
 

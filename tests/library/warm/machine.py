@@ -93,6 +93,18 @@ class Machine:
         assert (status, err) == (0, "")
         return eval(out)
 
+    def headwater(self, shop, *arguments, **variables):
+        """Run the real command, which must succeed."""
+        done = subprocess.run(
+            [Path(sys.executable).with_name("headwater"), *map(str, arguments)],
+            cwd=shop.root,
+            env=os.environ | shop.environment | self.variables | variables,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
     def warm_up(self, **options):
         eventually(lambda: self.value("WARM", **options))
         return self

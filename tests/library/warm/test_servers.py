@@ -63,6 +63,18 @@ def test_a_command_under_a_memory_limit_starts_no_server(machine):
     assert not machine.folder.exists()
 
 
+@pytest.mark.parametrize(
+    ("group", "file"),
+    [("0::/jobs/one", "jobs/memory.max"), ("4:memory:/jobs/one", "memory/jobs/one/memory.limit_in_bytes")],
+)
+def test_a_cgroups_memory_limit_is_found(tmp_path, group, file):
+    files = {"proc/self/cgroup": group, "sys/fs/cgroup/memory.max": "max", f"sys/fs/cgroup/{file}": "1000"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert daemons._memory(tmp_path) == 1000
+
+
 def test_a_folder_that_others_can_use_is_refused(machine):
     machine.folder.mkdir()
     machine.folder.chmod(0o777)

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, cast
 
@@ -41,20 +42,52 @@ def lent(session: SparkSession) -> AbstractContextManager[None]:
     return replaced(SparkSession.Builder, "getOrCreate", get)
 
 
-def start_jvm(settings: Mapping[str, str]) -> SparkContext:
-    """Start Apache Spark on this machine. PySpark refuses to in Connect mode, so that is suspended."""
-    os.environ.pop(_CONNECT_MODE, None)
+def start_jvm(settings: Mapping[str, str], token: str, *, piped: bool) -> SparkContext:
+    """Start Apache Spark on this machine. PySpark refuses to in Connect mode, so that is suspended.
+
+    Its Connect server asks for `token`. If it is `piped`, its output is for `relay_output`.
+    """
+
+    def popen(command: list[str], preexec_fn: object, env: dict[str, str], **options: Any) -> object:
+        # PySpark forks to keep Ctrl-C from the JVM, and gRPC can abort such a fork once Sail has been used. A process
+        # group of its own does the same with no fork. The JVM still ends with this process, as its input closes.
+        if piped:
+            options |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        secret = {"SPARK_CONNECT_AUTHENTICATE_TOKEN": token}  # other users can read a command line
+        return subprocess.Popen(command, process_group=0, env=env | secret, **options)
+
+    was_connect = os.environ.pop(_CONNECT_MODE, None)
     try:
-        with replaced(java_gateway, "Popen", _without_forking):
+        with replaced(java_gateway, "Popen", popen):
             return SparkContext(conf=SparkConf().setAll(list(settings.items())))
     finally:
-        os.environ[_CONNECT_MODE] = "1"
+        if was_connect:
+            os.environ[_CONNECT_MODE] = was_connect
 
 
-def _without_forking(command: list[str], preexec_fn: object, **options: Any) -> subprocess.Popen[bytes]:
-    """Start the JVM without a fork.
+def relay_output(context: SparkContext, show: Callable[[bytes], None]) -> None:
+    """Pass what a piped JVM prints to `show`, from a thread."""
 
-    PySpark forks to keep Ctrl-C from the JVM, and gRPC can abort such a fork once Sail has been used.
-    A process group of its own does the same with no fork. The JVM still ends with this process, as its input closes.
-    """
-    return subprocess.Popen(command, process_group=0, **options)
+    def relay() -> None:
+        while output := cast(Any, context)._gateway.proc.stdout.read1():
+            show(output)
+
+    threading.Thread(target=relay, daemon=True).start()
+
+
+def release_rdds(session: SparkSession) -> None:
+    """Drop the stored rows of every session's local checkpoints."""
+    for rdd in cast(Any, session.sparkContext)._jsc.getPersistentRDDs().values():
+        rdd.unpersist()
+
+
+def stop_python_workers(session: SparkSession) -> None:
+    """Stop the Python processes that the JVM keeps for UDFs, which its sessions share. It starts others on demand."""
+    environment = cast(Any, session.sparkContext)._jsc.env()
+    field = environment.getClass().getDeclaredField("pythonWorkers")
+    field.setAccessible(True)
+    factories = field.get(environment)
+    each = factories.valuesIterator()
+    while each.hasNext():
+        each.next().stop()
+    factories.clear()

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+from headwater.ingest.connectors import airflow_connections
 from headwater.project.errors import ProjectError
 from headwater.project.paths import SECRET
 from headwater.project.settings import Settings, environment_value
 
-_CONNECTION_FIELDS = ("host", "port", "login", "password", "schema")
 _SHORTEST_REDACTED = 4
 
 
@@ -59,7 +59,7 @@ class Secrets:
 
     def _look_up(self, name: str) -> str:
         value = (
-            self._from_airflow(*name.split(".", 2)[1:])
+            airflow_connections.look_up(self._settings.airflow_home, self._file, *name.split(".", 2)[1:])
             if name.startswith("conn.")
             else environment_value(name)
         )
@@ -73,27 +73,3 @@ class Secrets:
                 forms = (part, quote(part, safe=""), quote(part), quote_plus(part), repr(part)[1:-1])
                 self._shown_as |= dict.fromkeys(forms, f"${{{name}}}")
         return value
-
-    def _from_airflow(self, connection_id: str, field: str | None = None) -> str | None:
-        try:
-            from airflow.sdk import Connection
-            from airflow.sdk.exceptions import AirflowNotFoundException
-        except ImportError:
-            raise ProjectError(
-                f"{self._file}: ${{conn.{connection_id}}} needs Airflow to be installed."
-            ) from None
-        try:
-            connection = Connection.get(connection_id)
-        except AirflowNotFoundException:
-            from headwater.ingest.connectors.local_connections import stored_connection
-
-            fields = stored_connection(self._settings.airflow_home, connection_id)
-            if fields is None:
-                return None
-            connection = Connection(conn_id=connection_id, **fields)
-        if field is None:
-            return str(connection.get_uri())
-        value = (
-            getattr(connection, field) if field in _CONNECTION_FIELDS else connection.extra_dejson.get(field)
-        )
-        return None if value is None else str(value)
