@@ -28,7 +28,7 @@ class Person:
     roles: tuple[str, ...] = ()  # those that Airflow gives
 
 
-class Window(Document, frozen=True):
+class ActiveTimes(Document, frozen=True):
     """The dates, weekdays and hours during which a policy applies. Both `from` and `to` are included."""
 
     first: date = Field(default=OPEN_START, alias="from")
@@ -71,7 +71,7 @@ class Policy(Document, frozen=True):
     roles: Names | None = None
     datasets: Names | None = None
     tags: Names | None = None
-    during: Window | None = None
+    during: ActiveTimes | None = None
 
     access: Level | None = None
     mask: Names | None = None

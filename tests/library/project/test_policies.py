@@ -5,7 +5,7 @@ import pytest
 
 from headwater.lake.store import Lake
 from headwater.lineage.tags import Tags
-from headwater.project.policies import Window
+from headwater.project.policies import ActiveTimes
 from tests.library.workspace import Workspace
 
 COLUMNS = {"id": "bigint", "email": {"type": "text", "tags": ["pii", "contact"]}, "wage": "bigint"}
@@ -83,7 +83,7 @@ def test_later_policies_override_earlier_ones(built, policies, expected):
 
 
 def test_hours_may_span_midnight():
-    window = Window.model_validate({"hours": "22:00-06:00"})
+    window = ActiveTimes.model_validate({"hours": "22:00-06:00"})
     assert [window.holds(datetime(2024, 1, 1, hour)) for hour in (21, 22, 5, 6)] == [False, True, True, False]
 
 

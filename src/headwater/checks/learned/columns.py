@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater.checks.learned.number_profiles import DayOfNumbers, profile_numbers
-from headwater.checks.learned.samples import Sample
+from headwater.checks.learned.samples import ProfileSample
 from headwater.checks.learned.text_profiles import DayOfTexts, profile_texts
 from headwater.state.profiles import ColumnProfile
 
@@ -24,7 +24,7 @@ ProfileCache = dict[Hashable, ColumnProfile]  # by all that a profile depends on
 class ColumnBlock:
     """Some of a sample's columns, all of text or none. Its arrays have a row for each column."""
 
-    def __init__(self, sample: Sample, positions: Sequence[int]) -> None:
+    def __init__(self, sample: ProfileSample, positions: Sequence[int]) -> None:
         self._sample, self._positions = sample, positions
         names = list(sample.kinds)
         self.names = [names[at] for at in positions]

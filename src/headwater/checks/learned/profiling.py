@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from headwater.checks.learned.columns import ColumnBlock, Hashes, ProfileCache
-from headwater.checks.learned.samples import Sample, StoredRows, samples
+from headwater.checks.learned.samples import ProfileSample, StoredRows, samples
 from headwater.checks.learned.segments import summarise_segments
 from headwater.lake import duck
 from headwater.project.days import start_of
@@ -63,7 +63,7 @@ def profile_days(
             )
 
 
-def _blocks(sample: Sample) -> Iterator[ColumnBlock]:
+def _blocks(sample: ProfileSample) -> Iterator[ColumnBlock]:
     width = max(_CELLS_IN_A_BLOCK // max(sample.bounds[-1], 1), 1)
     for of_text in (False, True):
         positions = [at for at, kind in enumerate(sample.kinds.values()) if (kind == "text") == of_text]

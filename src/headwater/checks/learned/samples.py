@@ -28,7 +28,7 @@ class ColumnTotals(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class ProfileSample:
     """The rows that are profiled, in order of day."""
 
     kinds: Mapping[str, str]
@@ -56,7 +56,7 @@ def samples(
     sizes: Mapping[date, int],
     most: int,
     stored: StoredRows | None,
-) -> Iterator[Sample]:
+) -> Iterator[ProfileSample]:
     """Yield the days in groups, with up to `most` rows of each day."""
     types = stored.types if stored else duck.columns_of(connection, rows_of([min(sizes)]))
     kinds = {name: kind_of(kind) for name, kind in types.items() if name not in (DAY, *ID_COLUMNS)}
@@ -92,36 +92,38 @@ def _groups(sizes: Mapping[date, int], together: int, most: int) -> Iterator[lis
 
 def _from_files(
     stored: StoredRows, kinds: Mapping[str, str], days: list[date], sizes: list[int]
-) -> Sample | None:
+) -> ProfileSample | None:
     """Read small days without DuckDB, which takes longer to plan their query than Arrow takes to read them."""
     if (table := stored.read(days, list(kinds))) is None:
         return None
     columns = [from_stored(column, kind) for column, kind in zip(table.columns, kinds.values(), strict=True)]
     if any(column is None for column in columns):
         return None
-    return Sample(kinds, columns, days, [0, *accumulate(sizes)], sizes)
+    return ProfileSample(kinds, columns, days, [0, *accumulate(sizes)], sizes)
 
 
 def _several_days(
     connection: duck.Connection, query: str, kinds: Mapping[str, str], days: list[date]
-) -> Sample:
+) -> ProfileSample:
     table = connection.sql(_scan(query, kinds, DAY)).to_arrow_table()
     places = pc.index_in(table[DAY], pa.array(days)).fill_null(len(days)).to_numpy()
     sizes = np.bincount(places, minlength=len(days))[: len(days)].tolist()
     if (np.diff(places) < 0).any():
         table = table.take(np.argsort(places, kind="stable"))
-    return Sample(kinds, _columns(table.slice(0, sum(sizes)), kinds), days, [0, *accumulate(sizes)], sizes)
+    return ProfileSample(
+        kinds, _columns(table.slice(0, sum(sizes)), kinds), days, [0, *accumulate(sizes)], sizes
+    )
 
 
 def _one_day(
     connection: duck.Connection, query: str, kinds: Mapping[str, str], day: date, most: int
-) -> Sample:
+) -> ProfileSample:
     ((size,),) = connection.execute(f"select count(*) from ({query})").fetchall()
     scan = connection.sql(_scan(query, kinds, "true"))
     table, whole = (
         (scan.to_arrow_table(), None) if size <= most else _sampled(scan.to_arrow_reader(), size, most)
     )
-    return Sample(kinds, _columns(table, kinds), [day], [0, table.num_rows], [size], whole)
+    return ProfileSample(kinds, _columns(table, kinds), [day], [0, table.num_rows], [size], whole)
 
 
 def _scan(query: str, kinds: Mapping[str, str], last: str) -> str:

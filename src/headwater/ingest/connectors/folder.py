@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import date
 
 from headwater.ingest.connectors.connector import Connector, Kept, ListedFile
-from headwater.ingest.connectors.globbing import ABSENT, Child, Wanted, matching_files
+from headwater.ingest.connectors.globbing import ABSENT, FolderEntry, Wanted, matching_files
 from headwater.ingest.fetch_errors import StillArriving
 from headwater.project.code import digest, file_digest
 from headwater.project.errors import ProjectError, TransientError
@@ -40,12 +40,12 @@ class Folder(Connector):
         with self._errors():
             return matching_files(self._pattern.glob(day), self._children, self._is_file)
 
-    def _children(self, folder: str, wanted: Wanted) -> Iterator[Child]:
+    def _children(self, folder: str, wanted: Wanted) -> Iterator[FolderEntry]:
         with os.scandir(self._settings.root / folder) as entries:
             for entry in entries:
                 # A link whose target is missing counts as a file that has yet to arrive. A pipe is no file.
                 if wanted(entry.name) and (entry.is_file() or entry.is_dir() or entry.is_symlink()):
-                    yield Child(entry.name, entry.is_dir(), entry.is_symlink())
+                    yield FolderEntry(entry.name, entry.is_dir(), entry.is_symlink())
 
     def _is_file(self, name: str) -> bool:
         try:

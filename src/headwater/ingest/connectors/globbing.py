@@ -27,7 +27,7 @@ _SKIPPED_ENDS = (".part", ".filepart", ".partial", ".tmp", ".crdownload", "._cop
 
 
 @dataclass(frozen=True)
-class Child:
+class FolderEntry:
     """An entry of a folder. A link to a folder is a folder."""
 
     name: str
@@ -36,7 +36,7 @@ class Child:
 
 
 # Takes a folder's path, which is empty or ends in a slash, and a test of which names in it are wanted.
-ListFolder = Callable[[str, "Wanted"], Iterable[Child]]
+ListFolder = Callable[[str, "Wanted"], Iterable[FolderEntry]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Wanted:
 def matching_files(pattern: str, list_folder: ListFolder, is_file: Callable[[str], bool]) -> list[str]:
     """Return the paths of the files that match, in order. Only folders in which a wildcard applies are listed."""
 
-    def children(folder: str, part: str) -> list[Child]:
+    def children(folder: str, part: str) -> list[FolderEntry]:
         try:
             return list(list_folder(folder, Wanted(part)))
         except ABSENT:

@@ -15,7 +15,7 @@ from fsspec.registry import get_filesystem_class
 
 from headwater._compat.fsspec import options_in_url, path_in_url
 from headwater.ingest.connectors.connector import Connector, Kept, ListedFile
-from headwater.ingest.connectors.globbing import ABSENT, Child, Wanted, matching_files
+from headwater.ingest.connectors.globbing import ABSENT, FolderEntry, Wanted, matching_files
 from headwater.ingest.fetch_errors import RequestRefused, StillArriving, Unavailable
 from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError
@@ -68,14 +68,14 @@ class RemoteFiles(Connector):
         """Return the store's details of each matching file. A link whose target is missing has none."""
         details: dict[str, Any] = {}
 
-        def children(folder: str, wanted: Wanted) -> Iterator[Child]:
+        def children(folder: str, wanted: Wanted) -> Iterator[FolderEntry]:
             for info in self._entries(folder, wanted.prefix):
                 path = info["name"].rstrip("/")
                 name, is_link = path.rpartition("/")[2], bool(info["type"] == "link" or info.get("islink"))
                 # Some stores list a folder's own marker, and a file as its own content.
                 if path != folder.rstrip("/") and wanted(name):
                     found = details[folder + name] = self._info(folder + name) if is_link else info
-                    yield Child(name, found.get("type") == "directory", is_link)
+                    yield FolderEntry(name, found.get("type") == "directory", is_link)
 
         def is_file(path: str) -> bool:
             details[path] = self._info(path)

@@ -33,7 +33,7 @@ class SourceReading:
 
 
 @dataclass(frozen=True)
-class _Index:
+class _RedactionIndex:
     readings: dict[str, SourceReading] = field(default_factory=dict)
 
 
@@ -54,7 +54,7 @@ def readings_in(path: Path) -> dict[str, SourceReading] | None:
         if file.read(len(_MAGIC)) != _MAGIC:
             return None
     with zipfile.ZipFile(path) as archive:
-        return codec.load(_Index, archive.read(_INDEX)).readings
+        return codec.load(_RedactionIndex, archive.read(_INDEX)).readings
 
 
 def read_redacted(path: Path, reading: SourceReading | None, layout: Layout) -> Iterator[Iterator[Batch]]:
@@ -81,7 +81,7 @@ class Writer:
     """Adds each source's batches to a redacted file."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive, self._index = archive, _Index()
+        self._archive, self._index = archive, _RedactionIndex()
 
     def add(self, layout: Layout, place: str, tables: Iterable[Iterable[Batch]]) -> None:
         """Store a source's tables, which must have been read with no null values applied."""

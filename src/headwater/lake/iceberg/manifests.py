@@ -17,7 +17,7 @@ _EXISTING, _ADDED = 0, 1  # an entry's status
 _DATA = 0  # the content of a file that holds rows, and not deletes
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     """A Parquet file in a manifest."""
 
     address: str
@@ -53,7 +53,7 @@ def rows_in(manifests: Iterable[Manifest]) -> int:
 def write_manifest(
     local: Path,
     address: str,
-    entries: Sequence[Entry],
+    entries: Sequence[ManifestEntry],
     release: int,
     schema: Json,
     partition_fields: list[Json],
@@ -104,7 +104,7 @@ def _write(local: Path, schema: Any, records: Iterable[Json], header: dict[str, 
     return local.write_bytes(content.getvalue())
 
 
-def _record(entry: Entry, release: int, *, by_day: bool) -> Json:
+def _record(entry: ManifestEntry, release: int, *, by_day: bool) -> Json:
     return {
         "status": _ADDED if entry.added_in == release else _EXISTING,
         "snapshot_id": entry.added_in,

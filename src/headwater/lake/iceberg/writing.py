@@ -14,8 +14,8 @@ from headwater.lake.drafts import Draft
 from headwater.lake.iceberg.avro_schemas import DAY_PARTITION_ID, Json
 from headwater.lake.iceberg.files import MANIFEST_LIST, METADATA, parsed
 from headwater.lake.iceberg.manifests import (
-    Entry,
     Manifest,
+    ManifestEntry,
     read_manifest_list,
     rows_in,
     write_manifest,
@@ -181,7 +181,7 @@ class _Writer:
     def _manifest(self, name: str, partitions: Sequence[Partition]) -> list[Manifest]:
         staged, root = self.draft.staged.get(self.table, ()), self.storage.url
         entries = [
-            Entry(
+            ManifestEntry(
                 f"{root}/{file.path}",
                 file.rows,
                 file.size,

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from headwater.extensions.features.online.entries import EVENT_AT, FEATURES_AT, in_force, pack, unpack
-from headwater.extensions.features.online.manifest import Manifest
+from headwater.extensions.features.online.manifest import StoreManifest
 from headwater.extensions.features.online.personal import personal_features
 from headwater.extensions.features.online.stores.base import LOG_LENGTH, OnlineStore
 from headwater.lineage.tags import Tags, tags_stamp
@@ -19,7 +19,7 @@ from headwater.state.database import Database
 class LoggedRead(NamedTuple):
     """A sampled read that waits in memory to be written to the log."""
 
-    manifest: Manifest
+    manifest: StoreManifest
     view: str
     key: str
     at: int
@@ -97,7 +97,7 @@ class RequestLog:
         whose = (name, list(view.entity), fingerprint(key))
         return LogLine(*whose, at, served_at, release, event, values, private, provisional)
 
-    def _private_columns(self, manifest: Manifest) -> Mapping[str, list[str]]:
+    def _private_columns(self, manifest: StoreManifest) -> Mapping[str, list[str]]:
         if (release := manifest.position.release) not in self._private:
             tags = Tags(self._settings, self._database)
             self._private[release] = {name: personal_features(v, tags) for name, v in manifest.views.items()}

@@ -54,7 +54,7 @@ class Freshness:
 
 
 @dataclass(frozen=True)
-class Manifest:
+class StoreManifest:
     """Describes all that a store holds. It is stored as JSON, so its field names are a format."""
 
     position: LakePosition

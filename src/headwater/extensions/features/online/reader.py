@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from headwater.extensions.features.online.entries import FROM_AT, Entry, in_force, pack, unpack
 from headwater.extensions.features.online.keys import Moment, microseconds, now
 from headwater.extensions.features.online.log import LoggedRead
-from headwater.extensions.features.online.manifest import PROVISIONAL_PAST, Manifest, provisional
+from headwater.extensions.features.online.manifest import PROVISIONAL_PAST, StoreManifest, provisional
 from headwater.extensions.features.online.personal import personal_features, withholding
 from headwater.extensions.features.online.service import OnlineService
 from headwater.extensions.features.online.vectors import Row, TrainedInputs, Vector, ViewColumns
@@ -42,7 +42,7 @@ class _Binding:
     """A reader's columns, resolved against one state of the store. `stamp` identifies that state."""
 
     stamp: str
-    manifest: Manifest
+    manifest: StoreManifest
     vector: Vector
 
 
@@ -175,7 +175,7 @@ class OnlineReader:
 
     def _go_back(
         self,
-        manifest: Manifest,
+        manifest: StoreManifest,
         view_columns: ViewColumns,
         moment: int,
         keys: list[str | None],

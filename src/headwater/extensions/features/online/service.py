@@ -12,7 +12,7 @@ import duckdb
 from headwater.extensions.features.online.following import is_needed
 from headwater.extensions.features.online.fresh.refreshing import SERVING, Refresher
 from headwater.extensions.features.online.log import RequestLog
-from headwater.extensions.features.online.manifest import LakePosition, Manifest
+from headwater.extensions.features.online.manifest import LakePosition, StoreManifest
 from headwater.extensions.features.online.stores import open_store
 from headwater.extensions.features.online.stores.base import OnlineStore
 from headwater.extensions.features.online.syncing import read_manifest, sync
@@ -54,7 +54,7 @@ class OnlineService:
     def catch_up(self) -> None:
         sync(self.store, self.lake, self.settings.timezone, self._refresher)
 
-    def current(self) -> tuple[str, Manifest]:
+    def current(self) -> tuple[str, StoreManifest]:
         """Return the store's stamp and manifest. An empty store is filled first."""
         if (stored := read_manifest(self.store)) is None:
             self.catch_up()
@@ -62,7 +62,7 @@ class OnlineService:
                 raise TransientError("The online store loses what is written to it. Give it more memory.")
         return stored[0].stamp, stored[1]
 
-    def from_lake(self, manifest: Manifest, view: str, keys: Sequence[str]) -> dict[str, bytes]:
+    def from_lake(self, manifest: StoreManifest, view: str, keys: Sequence[str]) -> dict[str, bytes]:
         """Return these entities' whole timelines, read from the release that the store has."""
         release = manifest.position.release
         try:
@@ -144,7 +144,7 @@ class OnlineService:
         self.release = manifest.position.release
         self._report(manifest)
 
-    def _report(self, manifest: Manifest) -> None:
+    def _report(self, manifest: StoreManifest) -> None:
         found = (f"{name}: {each.trouble}" for name, each in manifest.fresh.items() if each.trouble)
         self._note("give some fresh values", "; ".join(found))
 

@@ -10,7 +10,12 @@ import duckdb
 
 from headwater.extensions.features.online.fresh.refreshing import Refresher
 from headwater.extensions.features.online.keys import now
-from headwater.extensions.features.online.manifest import LakePosition, Manifest, ReleasedValues, provisional
+from headwater.extensions.features.online.manifest import (
+    LakePosition,
+    ReleasedValues,
+    StoreManifest,
+    provisional,
+)
 from headwater.extensions.features.online.personal import personal_features, withholding
 from headwater.extensions.features.online.stores.base import OnlineStore, StoreEdit, StoreHead
 from headwater.extensions.features.online.timelines import FeatureTimelines
@@ -28,16 +33,16 @@ from headwater.state import codec, partitions, releases
 _SECONDS_WAITED = 120
 
 
-def read_manifest(store: OnlineStore) -> tuple[StoreHead, Manifest] | None:
+def read_manifest(store: OnlineStore) -> tuple[StoreHead, StoreManifest] | None:
     """Return a store's head and manifest, or None if it is empty."""
     head = store.head()
-    return (head, codec.load(Manifest, head.manifest)) if head else None
+    return (head, codec.load(StoreManifest, head.manifest)) if head else None
 
 
 def sync(store: OnlineStore, lake: Lake, timezone: str, refresher: Refresher) -> None:
     """Bring a store up to date with the lake. If it already is, this costs a few queries and takes no lock."""
 
-    def is_current(stored: tuple[StoreHead, Manifest] | None, position: LakePosition) -> bool:
+    def is_current(stored: tuple[StoreHead, StoreManifest] | None, position: LakePosition) -> bool:
         return stored is not None and (stored[1].position, stored[1].timezone) == (position, timezone)
 
     stored = read_manifest(store)
@@ -57,14 +62,14 @@ def sync(store: OnlineStore, lake: Lake, timezone: str, refresher: Refresher) ->
             _write(store, replace(stored[1], scrubbed=True), ())
 
 
-def _refresh(store: OnlineStore, head: StoreHead, before: Manifest, refresher: Refresher) -> None:
+def _refresh(store: OnlineStore, head: StoreHead, before: StoreManifest, refresher: Refresher) -> None:
     after, edits = refresher.refreshed(before)
     if after != before:
         # The stamp is kept, or every push could make readers retry.
         _write(store, after, edits, "" if any(edit.whole for edit in edits) else head.stamp)
 
 
-def _write(store: OnlineStore, manifest: Manifest, edits: Iterable[StoreEdit], stamp: str = "") -> None:
+def _write(store: OnlineStore, manifest: StoreManifest, edits: Iterable[StoreEdit], stamp: str = "") -> None:
     head = StoreHead(stamp or token_hex(8), codec.dump(manifest), manifest.epoch)
     store.write(head, edits, [*manifest.shelves, *map(provisional, manifest.fresh)])
 
@@ -77,7 +82,7 @@ class _Update:
         store: OnlineStore,
         lake: Lake,
         timezone: str,
-        stored: tuple[StoreHead, Manifest] | None,
+        stored: tuple[StoreHead, StoreManifest] | None,
         position: LakePosition,
     ) -> None:
         self._store, self._lake, self._timezone, self._position = store, lake, timezone, position
@@ -89,13 +94,13 @@ class _Update:
         return Draft(Published(self._lake, self._position.release))
 
     @cached_property
-    def _after(self) -> Manifest:
+    def _after(self) -> StoreManifest:
         """The manifest that the store will have, apart from its provisional values."""
         lake, timezone, position, before = self._lake, self._timezone, self._position, self._before
         # The store is shared, so one checkout's unpublished edits must not decide what it holds.
         views, tags = published_views(self._draft, timezone), Tags(None, lake.database)
         personal = {name: personal_features(view, tags) for name, view in views.items()}
-        after = Manifest(
+        after = StoreManifest(
             position,
             timezone,
             max(now(), before.cut if before else 0),

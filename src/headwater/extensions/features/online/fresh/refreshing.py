@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headwater.extensions.features.online.manifest import Freshness, Manifest, provisional
+from headwater.extensions.features.online.manifest import Freshness, StoreManifest, provisional
 from headwater.extensions.features.online.stores.base import OnlineStore, StoreEdit
 from headwater.extensions.features.recipe_steps import Recipe
 from headwater.lake.store import Lake
@@ -32,7 +32,7 @@ class Refresher:
         self._basis: object = None
         self.serves = False
 
-    def has_work(self, store: OnlineStore, manifest: Manifest) -> bool:
+    def has_work(self, store: OnlineStore, manifest: StoreManifest) -> bool:
         """Return whether this process should refresh the store.
 
         New pushes are left to a server if there is one, since it has the earlier pushes in memory. Any process acts
@@ -46,7 +46,7 @@ class Refresher:
         with store.locks.attempt(SERVING) as is_alone:
             return is_alone
 
-    def due(self, manifest: Manifest) -> dict[str, PushPositions]:
+    def due(self, manifest: StoreManifest) -> dict[str, PushPositions]:
         """Return the views that are behind, each with the current position of its sources."""
         views = {name: view.spec.recipe for name, view in manifest.views.items() if view.spec.recipe}
         sources = {name: self._lake.documents.get(Recipe, key).sources for name, key in views.items()}
@@ -61,7 +61,7 @@ class Refresher:
         reached = {name: each.intakes for name, each in manifest.fresh.items()}
         return {name: intakes for name, intakes in wanted.items() if intakes != reached.get(name)}
 
-    def refreshed(self, manifest: Manifest) -> tuple[Manifest, list[StoreEdit]]:
+    def refreshed(self, manifest: StoreManifest) -> tuple[StoreManifest, list[StoreEdit]]:
         """Return the updated manifest and the edits. A view that fails blocks neither the others nor a release."""
         fresh, edits = dict(manifest.fresh), []
         with self._lock:
@@ -80,7 +80,7 @@ class Refresher:
             self._fresh_views = None
 
     def _view(
-        self, manifest: Manifest, name: str, before: Freshness | None, intakes: PushPositions
+        self, manifest: StoreManifest, name: str, before: Freshness | None, intakes: PushPositions
     ) -> tuple[Freshness, StoreEdit]:
         from headwater.extensions.features.online.fresh.fresh_views import FreshViews
 
