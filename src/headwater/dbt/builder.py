@@ -48,14 +48,23 @@ class ModelBuilder:
         self._sessions, self._outline, self._graph = sessions, sessions.outline, graph
 
     def build(
-        self, table: Table, days: Sequence[date], inputs: duck.Relations, earlier: Earlier | None
+        self,
+        table: Table,
+        days: Sequence[date],
+        inputs: duck.Relations,
+        earlier: Earlier | None,
+        *,
+        streamed: bool = False,
     ) -> AbstractContextManager[Built]:
-        """Build a model for these days over `inputs`, yield it, and drop it afterwards."""
+        """Build a model for these days over `inputs`, yield it, and drop it afterwards.
+
+        If `streamed`, a plain model's rows may be computed only as they are read, so they must be read just once.
+        """
         node = self._outline.node_ids[table.name]
         compiled = self._outline.compiled.get(node)
         fitting = ("incremental",) if _is_daily_model(table) else ("table", "view")
         if compiled and compiled.materialized in fitting and not earlier:
-            return self._build_plain(table, days, inputs, compiled)
+            return self._build_plain(table, days, inputs, compiled, streamed=streamed)
         return self._build_with_dbt(table, days, inputs, earlier)
 
     def compile_day(self, table: Table, day: date, inputs: duck.Relations) -> str:
@@ -72,16 +81,26 @@ class ModelBuilder:
 
     @contextmanager
     def _build_plain(
-        self, table: Table, days: Sequence[date], inputs: duck.Relations, compiled: CompiledNode
+        self,
+        table: Table,
+        days: Sequence[date],
+        inputs: duck.Relations,
+        compiled: CompiledNode,
+        *,
+        streamed: bool,
     ) -> Iterator[Built]:
         session, node = self._sessions.for_plain(), self._outline.node_ids[table.name]
         connection, excluded = session.connection, _show(session, table, inputs)
         batch = daily_batch(min(days), max(days), table.timezone) if _is_daily_model(table) else None
         build = build_class(table)(table, days[0])
         clock = clock_after(connection, days[0], table.timezone)
+        has_clock = self._is_shown_its_day(table)
+        streamed &= type(build) is ModelBuild and not has_clock
         with ExitStack() as stack:
-            with build.running(), clock if self._is_shown_its_day(table) else nullcontext():
-                sql = stack.enter_context(session.created(node, compiled, table.file, batch))
+            with build.running(), clock if has_clock else nullcontext():
+                sql = stack.enter_context(
+                    session.created(node, compiled, table.file, batch, streamed=streamed)
+                )
             with session.in_project():  # a stored view reads its files only now
                 yield Built(
                     connection, as_narrowed(sql, excluded), f"from {duck.quote_table(table.name)}", build

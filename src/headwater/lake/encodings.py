@@ -1,6 +1,7 @@
 """Encodes values that the nearest Iceberg type cannot hold exactly, such as an integer of 39 digits."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import duckdb
 
@@ -12,11 +13,17 @@ from headwater.project.errors import StepError
 _INEXACT = {"hugeint", "uhugeint", "timestamp_ns", "union", "variant", "tuple"}
 
 
+@cache
+def is_stored_exactly(kind: str) -> bool:
+    """Return whether files hold every value of a DuckDB type with no encoding."""
+    return _INEXACT.isdisjoint(leaves(parse_type(kind)))
+
+
 def encodings_for(connection: duck.Connection, query: str, columns: Mapping[str, str]) -> dict[str, Encoding]:
     """Return, for each column that needs one, the first encoding that keeps all the query's values."""
     found = {}
     for name, kind in columns.items():
-        if _INEXACT.isdisjoint(leaves(parse_type(kind))):
+        if is_stored_exactly(kind):
             continue
         fitting = (each for each in Encoding if _keeps(connection, query, Field(0, name, kind, each)))
         if (encoding := next(fitting, None)) is None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from headwater.lake import duck, pairing
-from headwater.lake.checksums import crc32_of
+from headwater.lake.checksums import described
 from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.encodings import decoded, encoded
 from headwater.lake.schemas import Encoding, Field, Schema
@@ -70,14 +70,22 @@ class Lake:
         self.storage.put(local, path)
 
     def write(
-        self, connection: Connection, query: str, table: str, key: str, days: Sequence[date], kind: TableKind
+        self,
+        connection: Connection,
+        query: str,
+        table: str,
+        key: str,
+        days: Sequence[date],
+        kind: TableKind,
+        names: Iterable[str] | None = None,
     ) -> dict[date, tuple[DataFile, ...]]:
         """Write a query's rows, under the schema `key`, to new files that no reader sees until a release.
 
-        A daily table's rows must lie in `days`. Any other table is written one version at a time.
+        A daily table's rows must lie in `days`. Any other table is written one version at a time. `names` are the
+        query's columns, if they are known.
         """
         schema, folder = self.schema(key), f"{self.table_folder(table)}/data/{uuid4().hex[:16]}"
-        present = {name.lower() for name in columns_of(connection, query)}
+        present = {name.lower() for name in (columns_of(connection, query) if names is None else names)}
         columns = ", ".join(_stored(field, field.name.lower() in present) for field in schema.fields)
         options = f"format parquet, return_files, field_ids {schema.field_ids()}"
         name = ""
@@ -89,20 +97,22 @@ class Lake:
         else:
             name = f"{DAY}={days[0]}/data_0.parquet" if kind is TableKind.DAILY else "data_0.parquet"
         written: dict[date, tuple[DataFile, ...]] = {}
-        with self.storage.workspace() as workspace:
-            local = workspace / "rows"
-            (local / name).parent.mkdir(parents=True, exist_ok=True)
+        with self.storage.workspace() as local:
+            if "/" in name:
+                (local / name).parent.mkdir()
             copy = f"copy (select {columns} from ({query})) to {literal(local / name)} ({options})"
             ((total, paths),) = connection.execute(copy).fetchall()
-            for path in map(Path, sorted(paths)):
-                if rows := total if len(paths) == 1 else _rows_in(path):
-                    day = date.fromisoformat(path.parent.name.partition("=")[2]) if len(days) > 1 else days[0]
-                    file = DataFile(
-                        f"{folder}/{path.relative_to(local)}", rows, path.stat().st_size, crc32_of(path)
-                    )
+            for path in sorted(paths) if total else ():
+                inside = path.removeprefix(f"{local}/")
+                day = (
+                    date.fromisoformat(inside.partition("/")[0].partition("=")[2])
+                    if len(days) > 1
+                    else days[0]
+                )
+                if (file := described(path, f"{folder}/{inside}", total if len(paths) == 1 else None)).rows:
                     written[day] = (*written.get(day, ()), file)
                 else:
-                    path.unlink()
+                    Path(path).unlink()
             if written:
                 self.put(local, folder)
         return written
@@ -146,13 +156,6 @@ class Lake:
         if len(files) <= _FILES_CHECKED and sum(file.size for file in files) <= _BYTES_CHECKED:
             self.storage.check_cheaply(files)
         return f"[{', '.join(literal(self.storage.for_duckdb(file)) for file in files)}]"
-
-
-def _rows_in(path: Path) -> int:
-    """Return a file's number of rows. Asking COPY for it brings each column's statistics, at half its time again."""
-    from pyarrow import parquet
-
-    return int(parquet.read_metadata(path).num_rows)
 
 
 def _stored(field: Field, present: bool) -> str:

@@ -51,7 +51,8 @@ class RowModel:
 
     @cached_property
     def _logs(self) -> Floats:
-        return np.log(np.array([max(rows, 0.5) for rows in self.rows], float))
+        logs: Floats = np.log(np.maximum(self.rows, 0.5))
+        return logs
 
     @cached_property
     def _fitted(self) -> tuple[Floats, float]:

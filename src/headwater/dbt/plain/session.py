@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import duckdb
@@ -10,6 +11,7 @@ from headwater.dbt.building.batches import Batch
 from headwater.dbt.building.narrowing import Excluded, narrow
 from headwater.dbt.plain.compiled import CompiledNode, without_database
 from headwater.lake import duck
+from headwater.lake.encodings import is_stored_exactly
 from headwater.lake.store import Lake
 from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
@@ -85,10 +87,19 @@ class PlainSession:
         return self._without_catalog(code)
 
     @contextmanager
-    def created(self, node_id: str, node: CompiledNode, file: str, batch: Batch | None) -> Iterator[str]:
-        """Create a plain model's table or view for the block, and yield its SQL. `file` is named in errors."""
+    def created(
+        self, node_id: str, node: CompiledNode, file: str, batch: Batch | None, *, streamed: bool = False
+    ) -> Iterator[str]:
+        """Create a plain model's table or view for the block, and yield its SQL. `file` is named in errors.
+
+        If `streamed`, a view takes the table's place unless the rows must be read twice.
+        """
         sql = self.sql_of(node_id, node, batch)
-        self._create(node_id, file, node.statement(node.code_for(batch)))
+        view, code = replace(node, materialized="view"), node.code_for(batch)
+        if streamed and node.kind == "table" and self._try_view(view, code):
+            node = view
+        else:
+            self._create(node_id, file, node.statement(code))
         try:
             yield sql
         finally:
@@ -101,6 +112,21 @@ class PlainSession:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+
+    def _try_view(self, view: CompiledNode, code: str) -> bool:
+        """Create a model as a view, unless an encoding must be chosen from its values. Returns whether it did."""
+        try:
+            with self.in_project():
+                self.connection.execute(view.statement(code))
+                types = duck.columns_of(self.connection, f"from {view.relation}").values()
+        except (
+            duckdb.Error
+        ):  # only a table can hold a PIVOT on its rows' values, and creating one reports other errors
+            types = None
+        if types is not None and all(map(is_stored_exactly, types)):
+            return True
+        self.connection.execute(f"drop view if exists {view.relation}")
+        return False
 
     def _create(self, node_id: str, file: str, statement: str) -> None:
         try:

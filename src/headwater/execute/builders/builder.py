@@ -21,6 +21,8 @@ from headwater.project.tables import DAY, Table
 from headwater.state.findings import Finding
 from headwater.state.partitions import DataFile, Partition
 
+_NOT_ITS_DAY = f"returned rows whose {DAY} is null, or is not a day that it was given"
+
 
 @dataclass(frozen=True)
 class BuildMetrics:
@@ -73,6 +75,7 @@ class EngineRows:
 
     connection: duck.Connection
     query: str
+    types: dict[str, str]  # of the query's columns
     lineage: ColumnLineage
     metrics: BuildMetrics = field(default_factory=BuildMetrics)
     findings: list[Finding] = field(default_factory=list)
@@ -110,14 +113,15 @@ class Builder(ABC):
         lake.storage.check_cheaply(read)
         try:
             with self.rows(tasks) as rows:
-                types = duck.columns_of(rows.connection, rows.query)
-                target = choose_target(OutputColumns(types, rows.encodings, rows.lineage))
+                target = choose_target(OutputColumns(rows.types, rows.encodings, rows.lineage))
                 files = self._write(tasks, rows, target)
                 provenance = rows.tracked.store(lake, rows.connection, target.schema) if rows.tracked else ""
         except (duckdb.Error, StepError) as error:
             lake.storage.check(read)  # a damaged input is reported as that, and does not hold the day
             if isinstance(error, StepError):
                 raise
+            if _NOT_ITS_DAY in str(error).partition("\n")[0]:  # later lines may quote the query
+                raise StepError(f"{self.table.file} {_NOT_ITS_DAY}") from None
             raise duck.explain(error, f"{self.table.file}: ") from error
         return BuildOutput(
             files,
@@ -144,24 +148,29 @@ class Builder(ABC):
             query = f"select * exclude ({', '.join(map(duck.quote, target.left_out))}) from ({query})"
         elif rows.changes and tasks[0].inputs[table.name][0].schema == target.schema:
             kept, query = rows.changes
-        written = self.draft.lake.write(rows.connection, query, table.name, target.schema, days, table.kind)
+        names = rows.types if query == rows.query else None
+        written = self.draft.lake.write(
+            rows.connection, query, table.name, target.schema, days, table.kind, names
+        )
         return {day: kept + written.get(day, ()) for day in days}
 
 
 def own_days(
-    graph: Graph, connection: duck.Connection, query: str, table: Table, tasks: Sequence[Task]
-) -> str:
-    """Narrow a daily table's query to the tasks' days.
+    graph: Graph, query: str, types: Mapping[str, str], table: Table, tasks: Sequence[Task]
+) -> tuple[str, dict[str, str]]:
+    """Narrow a daily table's query to the tasks' days, and return it with its types.
 
-    Rows of the other days that were read are dropped. A row of any further day raises StepError.
+    Rows of the other days that were read are dropped. A row of any further day fails the query as it is written.
     """
-    if not duck.columns_of(connection, query).get(DAY, "").startswith(("DATE", "TIMESTAMP")):
+    if not types.get(DAY, "").startswith(("DATE", "TIMESTAMP")):
         raise StepError(f"{table.file} must return the date column {DAY}", structural=True)
-    query = f"select * replace ({DAY}::date as {DAY}) from ({query})"
     days = [task.day for task in tasks]
     reads = [read for task in tasks for read in task.reads if graph[read.table].has_rows_by_day]
     first, last = min([*days, *(read.first for read in reads)]), max([*days, *(read.last for read in reads)])
-    outside = f"{DAY} is null or {DAY} not between '{first}' and '{last}'"
-    if connection.execute(f"from ({query}) where {outside} limit 1").fetchall():
-        raise StepError(f"{table.file} returned rows whose {DAY} is null, or is not a day that it was given")
-    return f"from ({query}) where {DAY} in {duck.day_list(days)} and {DAY} >= '{table.begin}'"
+    checked = f"if({DAY}::date between '{first}' and '{last}', {DAY}::date, error('{_NOT_ITS_DAY}')) as {DAY}"
+    query = (
+        f"select {', '.join(checked if name == DAY else duck.quote(name) for name in types)} from ({query})"
+    )
+    if len(days) <= (last - first).days or first < table.begin:
+        query = f"from ({query}) where {DAY} in {duck.day_list(days)} and {DAY} >= '{table.begin}'"
+    return query, {**types, DAY: "DATE"}

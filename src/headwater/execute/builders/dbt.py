@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from headwater.dbt.builder import Earlier
+from headwater.execute.batching import cells_in
 from headwater.execute.builders.builder import Builder, EngineRows, own_days
 from headwater.execute.independence import check_model
 from headwater.lake import duck
@@ -11,6 +12,8 @@ from headwater.lake.encodings import encodings_for
 from headwater.plan.tasks import Task, inputs_of, parents_of
 from headwater.project.tables import TableKind
 from headwater.state.findings import Check, Finding, Severity
+
+STREAMED_FROM = 1_000_000  # values read; below it, a table in memory costs less than binding the SQL again
 
 
 class DbtBuilder(Builder):
@@ -24,27 +27,28 @@ class DbtBuilder(Builder):
             files = [file for partition in own for file in partition.files]
             earlier = Earlier(context.lake.select(own, draft.schema(table.name, own)), files)
         relations = draft.relations(parents_of(table), inputs)
-        with context.engines.models.build(table, [task.day for task in tasks], relations, earlier) as built:
-            query = built.query
+        days, is_large = [task.day for task in tasks], cells_in(draft, tasks) > STREAMED_FROM
+        with context.engines.models.build(table, days, relations, earlier, streamed=is_large) as built:
+            query, types = built.query, duck.columns_of(built.connection, built.query)
             check_model(context, draft, table, inputs, built.sql)
             if table.is_view:
                 # Readers will run its SQL with nothing of dbt's session, such as a hook's macros.
                 duck.bind(context.connection, {**relations, table.name: built.sql})
             elif table.kind is TableKind.DAILY:
-                query = own_days(context.definitions.graph, built.connection, query, table, tasks)
+                query, types = own_days(context.definitions.graph, query, types, table, tasks)
             read = {*relations.keys() & parents_of(table), *([table.name] if earlier else ())}
             schemas = {name: draft.schema(name, inputs.get(name, ())).types for name in sorted(read)}
             report = built.build.report(context.lake.database, built.connection, built.sql, schemas)
-            rows = EngineRows(built.connection, query, report.lineage, sql=built.sql, changes=built.changes)
+            rows = EngineRows(
+                built.connection, query, types, report.lineage, sql=built.sql, changes=built.changes
+            )
             rows.findings, rows.is_blank, rows.tracked = (
                 list(report.findings),
                 report.is_blank,
                 report.provenance,
             )
             if not table.is_view:
-                rows.encodings = encodings_for(
-                    built.connection, query, duck.columns_of(built.connection, query)
-                )
+                rows.encodings = encodings_for(built.connection, query, types)
             early = Check(table.name, None, "begin", Severity.WARNING)
             rows.findings += [
                 Finding(early, f"it has no rows before its begin, {table.begin}", task.day)

@@ -32,7 +32,9 @@ class IngestBuilder(Builder):
         lenient = replace(source, contract=source.contract.without_needing(tasks[0].arrival.may_lack))
         load = Load(lake, lenient, settings.timezone, files)
         query = latest_rows(load.query(connection), source.contract.key, files)
-        rows = EngineRows(connection, query, source_lineage(source.contract))
+        rows = EngineRows(
+            connection, query, duck.columns_of(connection, query), source_lineage(source.contract)
+        )
         try:
             yield rows
         except duckdb.Error as error:

@@ -27,6 +27,7 @@ class SparkBuilder(Builder):
             context.engines.jobs.expect_rows(sum(task.expected_rows for task in tasks))
             ran = context.engines.jobs.run(table, inputs, given, tasks[0].day, exchange)
             connection, query, verdict = context.connection, ran.query, ran.verdict
+            types = duck.columns_of(connection, query)
             if table.kind is TableKind.DAILY:
                 check_look_back(table, given, verdict)
                 in_batches = verdict.allows_batches(declared=table.independent_days)
@@ -34,7 +35,8 @@ class SparkBuilder(Builder):
                     # The batch was formed from one day's query plan, and this plan differs. The error splits the batch.
                     raise StepError(f"{table.file} does not treat each of these days on its own")
                 sees_one_day = not in_batches and not any(source.lookback_days for source in table.inputs)
-                if sees_one_day and DAY not in duck.columns_of(connection, query):
+                if sees_one_day and DAY not in types:
                     query = f"select *, date '{tasks[0].day}' as {DAY} from ({query})"
-                query = own_days(context.definitions.graph, connection, query, table, tasks)
-            yield EngineRows(connection, query, ran.lineage, BuildMetrics(ran.engine))
+                    types = duck.columns_of(connection, query)
+                query, types = own_days(context.definitions.graph, query, types, table, tasks)
+            yield EngineRows(connection, query, types, ran.lineage, BuildMetrics(ran.engine))

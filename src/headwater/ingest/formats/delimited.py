@@ -28,7 +28,7 @@ from headwater.ingest.problems import BadFile
 from headwater.project.columns import header_key
 
 _SEPARATORS = ",;\t|"
-_BLOCK_SIZE = 4 * 2**20
+_BLOCK_SIZE, _MAPPED = 4 * 2**20, 64 * 2**20
 _FIRST_LINES = 200  # those in which the header is looked for
 _TOP_LINES = 20  # enough to tell a row of units from the records under it
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t ]*\s*')  # Excel's way to name the separator
@@ -230,9 +230,16 @@ class _DelimitedFile:
         return None
 
     def _contains(self, text: bytes) -> bool:
-        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            # A search for one byte is many times faster, and most files have no backslash.
-            return (first := content.find(text[:1])) >= 0 and content.find(text, first) >= 0
+        size = self.path.stat().st_size
+        with self.path.open("rb") as file:
+            # A part at a time, since the pages of a map count as the process's memory.
+            for start in range(0, size, _MAPPED):
+                length = min(_MAPPED + len(text), size - start)
+                with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as content:
+                    # A search for one byte is many times faster, and most files have no backslash.
+                    if (first := content.find(text[:1])) >= 0 and content.find(text, first) >= 0:
+                        return True
+        return False
 
     def _blocks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
