@@ -148,7 +148,8 @@ class Lake:
             return None
         contents = (pa.BufferReader(self.storage.read(file)) for file in files)
         tables = [ParquetFile(content, pre_buffer=False).read(use_threads=False) for content in contents]
-        return pa.concat_tables(tables).select(columns)
+        # DuckDB may write a column as required in one file, and as optional in the next.
+        return pa.concat_tables(tables, promote_options="default").select(columns)
 
     def listed(self, files: Iterable[DataFile]) -> str:
         """Return the files as a list in DuckDB's SQL. Their checksums are checked first, if that is quick."""
