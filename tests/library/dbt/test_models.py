@@ -213,7 +213,7 @@ def test_compiled_macros_are_kept_and_an_edit_is_seen(shop):
         shop.write("dbt_project/macros/factor.sql", f"{{% macro factor() %}}{factor}{{% endmacro %}}")
         shop.run(1)
         assert shop.column("select n from marts.scaled") == [5 * factor]
-    assert {path.suffix for path in shop.root.glob(".headwater/dbt/cache-*/*")} == {".cache", ".json"}
+    assert {path.suffix for path in shop.root.glob(".headwater/dbt/cache-*/*")} == {".cache"}
 
 
 def test_a_unique_index_holds_on_later_days(orders):

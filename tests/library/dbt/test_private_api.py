@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 
 from dbt.compilation import Compiler
+from mashumaro.jsonschema import build_json_schema
 
 from headwater._compat.dbt.runners import set_batch
+from headwater._compat.dbt.startup import VALIDATED, skipping_schema_defaults
 from headwater.dbt.invocation import invoked
 from tests.library.workspace import daily
 
@@ -20,3 +22,15 @@ def test_a_batch_that_is_set_filters_a_models_inputs(shop):
         )
     assert "'20240105' as batch" in sql
     assert "_day >= '2024-01-05 00:00:00+00:00' and _day < '2024-01-06 00:00:00+00:00'" in sql
+
+
+def test_a_schema_without_defaults_lacks_nothing_else():
+    def without_defaults(part):
+        if isinstance(part, dict):
+            return {key: without_defaults(value) for key, value in part.items() if key != "default"}
+        return list(map(without_defaults, part)) if isinstance(part, list) else part
+
+    (kind,) = (kind for kind in VALIDATED if kind.__name__ == "ModelConfig")
+    whole = build_json_schema(kind).to_dict()
+    with skipping_schema_defaults():
+        assert build_json_schema(kind).to_dict() == without_defaults(whole) != whole

@@ -2,27 +2,59 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, partial
+from dataclasses import MISSING
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+from dbt.adapters.duckdb.credentials import DuckDBCredentials
+from dbt.artifacts.resources import Contract, ModelConfig, SourceConfig, TestConfig
+from dbt.contracts import project
+from dbt.contracts.graph import nodes, unparsed
+from dbt.contracts.selection import SelectorFile
 from dbt_common.behavior_flags import BehaviorFlagRendered
 from dbt_common.clients.jinja import MacroFuzzEnvironment
-from dbt_common.dataclass_schema import dbtClassMixin
+from mashumaro.jsonschema import schema
+
+# The classes whose JSON schemas dbt makes as it parses a project with models, sources and tests.
+VALIDATED: tuple[Any, ...] = (
+    *(
+        project.Project,
+        project.ProjectFlags,
+        project.PackageConfig,
+        project.ProfileConfig,
+        project.Configuration,
+    ),
+    *(DuckDBCredentials, SelectorFile, Contract, ModelConfig, SourceConfig, TestConfig),
+    *(
+        nodes.ModelNode,
+        nodes.GenericTestNode,
+        unparsed.UnparsedModelUpdate,
+        unparsed.UnparsedSourceDefinition,
+    ),
+)
 
 
-def wrapping_template_compilation(wrapper: Callable[..., Any]) -> AbstractContextManager[object]:
-    """Call `wrapper(compile, environment, source, ...)` for each Jinja template that dbt compiles."""
-    own = MacroFuzzEnvironment.compile
-    return patch.object(
-        MacroFuzzEnvironment, "compile", lambda *given, **named: wrapper(own, *given, **named)
-    )
+def wrapping_templates(
+    method: str, wrapper: Callable[[Callable[[], Any], Any, str], Any]
+) -> AbstractContextManager[object]:
+    """Call `wrapper(do_it, environment, source)` whenever dbt has Jinja `parse` or `compile` a template's text."""
+    own = getattr(MacroFuzzEnvironment, method)
+
+    def wrapped(environment: Any, source: Any, *others: Any, **options: Any) -> Any:
+        do_it = partial(own, environment, source, *others, **options)
+        return (
+            do_it()
+            if others or options or not isinstance(source, str)
+            else wrapper(do_it, environment, source)
+        )
+
+    return patch.object(MacroFuzzEnvironment, method, wrapped)
 
 
-def wrapping_json_schemas(wrapper: Callable[[Any, type], Any]) -> AbstractContextManager[object]:
-    """Call `wrapper(make_schema, cls)`, once for each class, when dbt needs a JSON schema to validate with."""
-    schema: Any = cache(partial(wrapper, vars(dbtClassMixin)["json_schema"].__func__))
-    return patch.object(dbtClassMixin, "json_schema", classmethod(schema))
+def skipping_schema_defaults() -> AbstractContextManager[object]:
+    """Leave default values out of dbt's JSON schemas. Validation ignores them, and a class is compiled for each."""
+    return patch.object(schema, "_default", lambda *_: MISSING)
 
 
 def skipping_flag_sources() -> AbstractContextManager[object]:
