@@ -17,13 +17,14 @@ from dbt.artifacts.resources.types import RunHookType
 from dbt.compilation import Compiler
 from dbt_common.exceptions import CompilationError, DbtBaseException
 
-from headwater._compat.dbt.connections import new_cursor
+from headwater._compat.dbt.connections import commit_if_open, new_cursor
 from headwater._compat.dbt.process_state import template_clock
 from headwater._compat.dbt.runners import batch_runner, node_runner
 from headwater.dbt.artifacts import target_path
 from headwater.dbt.building import microbatch
 from headwater.dbt.building.batches import Batch, daily_batch
 from headwater.dbt.building.clock import clock_after, stopped_at
+from headwater.dbt.building.materializations import Materializations
 from headwater.dbt.building.snapshots import clock_delay, set_stamp
 from headwater.dbt.effects.external import EXTERNAL, redirected
 from headwater.dbt.effects.guard import Activity, Refusal, StatementGuard, describe_lost, refuse_lost
@@ -35,7 +36,7 @@ from headwater.dbt.outline import Outline
 from headwater.dbt.parsing.profile import plain_database
 from headwater.dbt.plain.compiled import Thresholds
 from headwater.dbt.plain.session import PlainSession, explain
-from headwater.dbt.reading.plain_nodes import PlainCompiler, thresholds_of
+from headwater.dbt.reading.plain_nodes import PlainCompiler, compiled_model, thresholds_of
 from headwater.dbt.testing.constraints import drop_foreign_keys
 from headwater.dbt.testing.data_tests import warnings_are_errors
 from headwater.lake import duck
@@ -61,6 +62,7 @@ class DbtSession(PlainSession):
         self.invocation, self._stack = invocation, stack
         self._config, self._manifest = invocation.config, invocation.manifest
         self._adapter = invocation.adapter
+        self._materializations = Materializations(self._config, self._manifest)
         self._epilogue = ""
 
     @classmethod
@@ -292,7 +294,13 @@ class DbtSession(PlainSession):
             if node.config.materialized == EXTERNAL:
                 activity.has_effects = True
                 stack.enter_context(redirected(compiled, self.invocation, self._guard, self._lake.scratch))
-            runner.execute(compiled, self._manifest)
+            if self._materializations.only_creates(node) and not self._exists(node):
+                self._adapter.execute(
+                    compiled_model(self.invocation, node, code).statement(code), auto_begin=True
+                )
+                commit_if_open(self._adapter)
+            else:
+                runner.execute(compiled, self._manifest)
         return self._without_catalog(code)
 
     def _create(self, node_id: str, file: str, statement: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -50,7 +51,10 @@ class Tester:
         """Return those of `days` on which a built-in test has a failing row, found in one query."""
         self._choose_session(test)
         try:
-            rows = self._failing_rows(test, self._prepare(test, relations)[0], days)
+            failures = self._prepare(test, relations)[0]
+            if self._finds_nothing(failures):
+                return []
+            rows = self._failing_rows(test, failures, days)
             return [day for (day,) in self._fetch(f"select distinct {DAY} from ({rows}) order by 1")]
         except StepError:
             return list(days)
@@ -100,6 +104,8 @@ class Tester:
         failures, thresholds = self._prepare(test, relations)
         if _is_judged_by_dbt(test):
             return self._run_by_dbt(test, failures)
+        if test.builtin and thresholds == Thresholds() and self._finds_nothing(failures):
+            return None
         samples = self._failing_rows(test, failures, days) if test.builtin else failures
         if before is not None:
             failures = f"from ({failures}) where #1 not in (from known_failures)"
@@ -181,6 +187,12 @@ class Tester:
             self._show(relations)
         self._compiled[test.id] = as_narrowed(as_query(sql), excluded), thresholds
         return self._compiled[test.id]
+
+    def _finds_nothing(self, failures: str) -> bool:
+        """Return whether a built-in test has no failure at all. That takes one scan, and narrowing them takes three."""
+        with suppress(StepError):  # the rows that count may not raise it
+            return not self._fetch(f"from ({failures}) limit 1")
+        return False
 
     def _failing_rows(self, test: DataTest, failures: str, days: Sequence[date] | None) -> str:
         """Return a query for the table's rows behind a built-in test's failures, which list only values."""

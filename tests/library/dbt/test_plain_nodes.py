@@ -3,15 +3,14 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import yaml
 
+from headwater.dbt.building.materializations import Materializations
 from headwater.dbt.invocation import invoked
 from headwater.dbt.outline import Outline
 from headwater.dbt.reading.plain_nodes import PlainCompiler
-from headwater.dbt.session import DbtSession
 from headwater.plan.definitions import declare_sources
 from headwater.state import codec
 from tests.library.workspace import Workspace, daily, errors, statuses
@@ -180,14 +179,16 @@ def all_that_a_user_sees(shop):
 
 @pytest.mark.slow
 def test_plain_nodes_give_what_dbt_gives(shop, tmp_path_factory, monkeypatch):
-    other = Workspace(tmp_path_factory.mktemp("with_dbt"))
-    fill(shop), fill(other)
+    compiled_each_time, all_by_dbt = (Workspace(tmp_path_factory.mktemp("shop")) for _ in range(2))
+    for each in (shop, compiled_each_time, all_by_dbt):
+        fill(each)
     seen = all_that_a_user_sees(shop)
     assert seen[0] == ["pphh", "p"]
     assert (len(outline(shop).compiled), outline(shop).plain_database) == (9, "shop")
-    read = DbtSession.outline
-    monkeypatch.setattr(DbtSession, "outline", lambda self: replace(read(self), compiled={}))
-    assert all_that_a_user_sees(other) == seen
+    monkeypatch.setattr(PlainCompiler, "compile", lambda *_: {})
+    assert all_that_a_user_sees(compiled_each_time) == seen
+    monkeypatch.setattr(Materializations, "only_creates", lambda *_: False)
+    assert all_that_a_user_sees(all_by_dbt) == seen
 
 
 @pytest.fixture

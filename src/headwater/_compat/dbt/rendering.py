@@ -10,7 +10,8 @@ from dbt.compilation import Compiler
 from dbt.context.base import Var
 from dbt.context.providers import RelationProxy, RuntimeConfigObject, RuntimeDatabaseWrapper
 from dbt_common.clients.jinja import MacroFuzzEnvironment
-from jinja2.runtime import Context, missing
+from jinja2.runtime import Context
+from jinja2.utils import missing
 
 # The classes of a macro, and of `adapter`, `config`, `var` and `api.Relation`, as templates get them.
 MACRO, ADAPTER, CONFIG, VAR, RELATIONS = (

@@ -8,7 +8,10 @@ from typing import Any
 from unittest.mock import patch
 
 from dbt.adapters.duckdb.credentials import DuckDBCredentials
-from dbt.artifacts.resources import Contract, ModelConfig, SourceConfig, TestConfig
+from dbt.artifacts.resources.v1.components import Contract
+from dbt.artifacts.resources.v1.config import TestConfig
+from dbt.artifacts.resources.v1.model import ModelConfig
+from dbt.artifacts.resources.v1.source_definition import SourceConfig
 from dbt.contracts import project
 from dbt.contracts.graph import nodes, unparsed
 from dbt.contracts.selection import SelectorFile

@@ -43,7 +43,7 @@ def prepare_parsing() -> None:
             for file in Path(package).rglob("*.sql"):
                 text = file.read_text(encoding="utf-8")
                 for block in extract_toplevel_blocks(text, _BLOCKS, collect_raw_data=False):
-                    environment.parse(block.full_block)
+                    environment.parse(block.full_block or "")
         for kind in startup.VALIDATED:
             kind.json_schema()
 

@@ -1,7 +1,6 @@
 """Finds a parsed project's plain models and tests, and compiles them."""
 
 import copy
-import re
 from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -15,28 +14,29 @@ from dbt_common.exceptions import DbtBaseException, env_secrets
 from headwater._compat.dbt.rendering import Recompiler
 from headwater._compat.dbt.runners import set_batch
 from headwater.dbt.building.batches import Batch
+from headwater.dbt.building.materializations import Materializations
 from headwater.dbt.building.snapshots import STAMP
 from headwater.dbt.effects.statements import split
 from headwater.dbt.invocation import Invocation
-from headwater.dbt.nodes import Nodes, kind_of
+from headwater.dbt.nodes import Nodes
 from headwater.dbt.plain.compiled import ANY_BATCH, CompiledNode, Thresholds
 from headwater.dbt.reading.purity import Impure, Purity, Restricted, without_chance
 from headwater.dbt.secrets import without_secret_values
 from headwater.lake import duck
-from headwater.project.tables import TableKind
 
 _ANOTHER_BATCH: Batch = (
     datetime(2222, 10, 23, 4, 5, 6, tzinfo=UTC),
     datetime(2333, 12, 30, 7, 8, 9, tzinfo=UTC),
 )
-_STOCK = ("dbt", "dbt_duckdb")
-# dbt's macros that only models and tests call, and no materialization.
-_FOR_MODELS = re.compile(r"macros/(generic_test_sql|get_custom_name|utils(?!/normalize))/|tests/")
-_PREFIX = re.compile("^(default|duckdb)__")
 
 
 def thresholds_of(config: Any) -> Thresholds:
     return Thresholds(config.fail_calc, config.warn_if, config.error_if, config.limit)
+
+
+def compiled_model(invocation: Invocation, node: Any, code: str) -> CompiledNode:
+    relation = invocation.adapter.Relation.create_from(invocation.config, node).render()
+    return CompiledNode(code, node.relation_name, relation, node.config.materialized)
 
 
 class PlainCompiler:
@@ -44,21 +44,20 @@ class PlainCompiler:
 
     def __init__(self, invocation: Invocation, environment: Collection[str]) -> None:
         self._config, self._manifest = invocation.config, invocation.manifest
-        self._adapter, self._environment = invocation.adapter, environment
+        self._invocation, self._environment = invocation, environment
         self._pure_ephemerals: dict[str, bool] = {}
-        self._stock_materializations: dict[tuple[str, str], bool] = {}
 
     def compile(self, node_ids: Iterable[str]) -> dict[str, CompiledNode]:
         """Return those of the nodes that are plain, by id. One that fails to compile is left for dbt to report."""
         packages = {macro.package_name for macro in self._manifest.macros.values()}
-        found = {}
+        materializations, found = Materializations(self._config, self._manifest), {}
         with Purity(self._config.vars.to_dict(), packages).enforced(), closing(duckdb.connect()) as parser:
             for node_id in node_ids:
                 node: Any = self._manifest.nodes.get(node_id)
                 with suppress(DbtBaseException, Impure):
                     if node and node.resource_type == "test":
                         found[node_id] = self._test(node)
-                    elif node and self._only_creates(node):
+                    elif node and materializations.only_creates(node):
                         found[node_id] = self._model(node, parser)
         return found
 
@@ -74,8 +73,7 @@ class PlainCompiler:
         return CompiledNode(self._code(node), node.relation_name, thresholds=thresholds_of(node.config))
 
     def _model(self, node: Any, parser: duck.Connection) -> CompiledNode:
-        relation = self._adapter.Relation.create_from(self._config, node).render()
-        compiled = CompiledNode(self._code(node), node.relation_name, relation, node.config.materialized)
+        compiled = compiled_model(self._invocation, node, self._code(node))
         statements = split(parser, compiled.statement(compiled.code))
         if len(statements) != 1 or statements[0].nested_write or statements[0].writes_remotely:
             raise Impure("it is for the guard to review")
@@ -113,35 +111,6 @@ class PlainCompiler:
                 self._code(ephemeral)
                 self._pure_ephemerals[ephemeral.unique_id] = True
         return self._pure_ephemerals[ephemeral.unique_id]
-
-    def _only_creates(self, node: Any) -> bool:
-        """Return whether a node's materialization does nothing but create a table or a view from its SQL."""
-        config = node.config
-        if node.resource_type != "model" or node.language != "sql":
-            return False
-        is_daily = config.materialized == "incremental" and kind_of(config) is TableKind.DAILY
-        # `extra` has sql_header, indexes, and all of dbt-duckdb's own settings.
-        more = config.pre_hook, config.post_hook, config.grants, config.contract.enforced, config.extra
-        return (
-            (is_daily or config.materialized in ("table", "view"))
-            and not any((*more, *config.persist_docs.values()))
-            and self._is_stock(config.materialized, node.package_name)
-        )
-
-    def _is_stock(self, materialized: str, package: str) -> bool:
-        """Return whether a package's models get dbt's own materialization, with none of its macros overridden."""
-        if (materialized, package) not in self._stock_materializations:
-            project, macros = self._config.project_name, self._manifest.macros.values()
-            searched = {project, package, *(self._config.get_macro_search_order("dbt") or ())}
-            own = {_PREFIX.sub("", macro.name) for macro in macros if macro.package_name in searched}
-            stock = (
-                m for m in macros if m.package_name in _STOCK and not _FOR_MODELS.match(m.original_file_path)
-            )
-            used: Any = self._manifest.find_materialization_macro_by_name(project, materialized, "duckdb")
-            self._stock_materializations[materialized, package] = (
-                used.package_name in _STOCK and own.isdisjoint(_PREFIX.sub("", macro.name) for macro in stock)
-            )
-        return self._stock_materializations[materialized, package]
 
 
 def _to_compile(node: Any) -> Any:
