@@ -48,7 +48,7 @@ _THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 # The range of a Python date, in days since 1970.
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _EXACT = Context(prec=1100)
-_ARROW_KNOWS_CLOCKS_UNTIL = 2037
+_ARROW_KNOWS_CLOCKS_UNTIL = (date(2038, 1, 1) - date(1970, 1, 1)).days * 86_400 * 10**6  # in microseconds
 
 
 def arrow_type(column: Column) -> pa.DataType:
@@ -205,9 +205,10 @@ class Converter:
         if first and re.search(r"\d:\d\d.*[-+Z]", first[0]):
             return text.cast(arrow_type(column))
         local = text.cast(pa.timestamp("us"))
-        if (pc.max(pc.year(local)).as_py() or 0) > _ARROW_KNOWS_CLOCKS_UNTIL:
+        if (pc.max(local).value or 0) >= _ARROW_KNOWS_CLOCKS_UNTIL:
             return None
-        return pc.assume_timezone(local, column.timezone or self._writing.timezone).cast(arrow_type(column))
+        zone = column.timezone or self._writing.timezone
+        return (local if zone == "UTC" else pc.assume_timezone(local, zone)).cast(arrow_type(column))
 
     def _read(self, name: str, text: pa.Array) -> dict[str, Mapping[str, Any] | BadValue]:
         """Return every reading of each distinct value, by style. A value with only one reading reveals the style."""

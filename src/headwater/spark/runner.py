@@ -46,8 +46,17 @@ Inputs = Mapping[str, tuple[Schema, Sequence[Partition]]]
 T = TypeVar("T")
 
 _ANY_DAY = date(2000, 1, 1)
-# The output is read once and deleted. Sail's defaults, zstd and dictionaries, are slow on row ids.
-_HANDOVER = {"compression": "snappy", "dictionary_enabled": "false"}
+# The output is read once and deleted, so Sail spends nothing on packing it. DuckDB writes row groups of this size,
+# and holds back larger ones in memory. Apache Spark's output may cross a network.
+_HANDOVER = {
+    SAIL: {
+        "compression": "uncompressed",
+        "dictionary_enabled": "false",
+        "statistics_enabled": "none",
+        "max_row_group_size": "122880",
+    },
+    SPARK: {"compression": "snappy"},
+}
 
 
 @dataclass(frozen=True)
@@ -182,9 +191,9 @@ class JobRunner:
             return work(planned)
 
     def _write(self, job: Table, exchange: Exchange, planned: _Planned) -> JobOutput:
-        verdict = planned.verdict
+        verdict, engine = planned.verdict, SAIL if planned.guard else SPARK
         with job_errors(self._root, job, planning=False):
-            planned.result.write.options(**_HANDOVER).parquet(exchange.output)
+            planned.result.write.options(**_HANDOVER[engine]).parquet(exchange.output)
         # Each engine writes times and nested types in its own way, so the declared types decide. No number is cast.
         columns = duck.columns_of(self._connection, "from job_output")
         files = ", ".join(duck.literal(glob.escape(str(file))) for file in exchange.collect())
@@ -200,7 +209,7 @@ class JobRunner:
             f"cast({duck.quote(n)} as {kind}) as {duck.quote(n)}" for n, kind in columns.items()
         )
         lineage = job_lineage(planned.traced, planned.requests, list(columns))
-        return JobOutput(f"select {typed} from {rows}", lineage, verdict, SAIL if planned.guard else SPARK)
+        return JobOutput(f"select {typed} from {rows}", lineage, verdict, engine)
 
     def _call(
         self, spark: SparkSession, call: _Call, frames: Mapping[str, DataFrame]

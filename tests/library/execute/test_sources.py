@@ -124,9 +124,11 @@ def test_the_same_bytes_load_once_under_any_name(shop):
     assert shop.column("select id from raw.orders") == [1]
 
 
-def test_a_file_that_changes_while_it_is_read_is_not_published(shop, monkeypatch):
+@pytest.mark.parametrize("settles_in", [3, -1])
+def test_a_file_that_changes_while_it_is_read_is_not_published(shop, monkeypatch, settles_in):
     import shutil
 
+    monkeypatch.setattr("headwater.ingest.connectors.folder._COARSEST_TIMES", settles_in)
     shop.source()
     shop.deliver(1, (1, 5))
     copy = shutil.copyfile

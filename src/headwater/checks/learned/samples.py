@@ -119,10 +119,13 @@ def _one_day(
     connection: duck.Connection, query: str, kinds: Mapping[str, str], day: date, most: int
 ) -> ProfileSample:
     ((size,),) = connection.execute(f"select count(*) from ({query})").fetchall()
-    scan = connection.sql(_scan(query, kinds, "true"))
-    table, whole = (
-        (scan.to_arrow_table(), None) if size <= most else _sampled(scan.to_arrow_reader(), size, most)
-    )
+    scan = _scan(query, kinds, "true")
+    if size <= most:
+        table, whole = connection.sql(scan).to_arrow_table(), None
+    else:
+        # With room for a whole batch, DuckDB's threads read the next while this one is sampled.
+        connection.execute("set streaming_buffer_size = '128MB'")
+        table, whole = _sampled(connection.sql(scan).to_arrow_reader(), size, most)
     return ProfileSample(kinds, _columns(table, kinds), [day], [0, table.num_rows], [size], whole)
 
 

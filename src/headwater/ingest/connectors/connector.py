@@ -82,11 +82,20 @@ class Connector(ABC):
     def close(self) -> None:  # noqa: B027
         """Release any open connections."""
 
-    def _keep(self, name: str, write: Callable[[Path], object], arrived: float = 0) -> Kept:
-        """Store the file that `write` creates at the path it is given, under its content hash."""
+    def _keep(
+        self,
+        name: str,
+        write: Callable[[Path], object],
+        arrived: float = 0,
+        known_hash: Callable[[], str] = str,
+    ) -> Kept:
+        """Store the file that `write` creates at the path it is given, under its content hash.
+
+        `known_hash` is asked once it is written, and may save reading it again.
+        """
         with self._lake.storage.workspace() as workspace:
             write(partial := workspace / "delivery")
-            kept = Kept(name, file_digest(partial), partial.stat().st_size, arrived)
+            kept = Kept(name, known_hash() or file_digest(partial), partial.stat().st_size, arrived)
             if self.scratch:
                 partial.rename(self.scratch / kept.sha256)
             else:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from headwater.ingest.fetch_errors import StillArriving
 from headwater.project.code import digest, file_digest
 from headwater.project.errors import ProjectError, TransientError
 from headwater.project.paths import PathPattern
+
+_COARSEST_TIMES = 3  # in seconds; some file systems round times to two
 
 
 class Folder(Connector):
@@ -66,13 +69,25 @@ class Folder(Connector):
 
     def _take(self, name: str) -> Kept:
         path, shown = self._settings.root / name, self.secrets.redact(name)
+
+        def has_changed() -> bool:
+            return _stamp(shown, path.stat()) != _stamp(shown, before)
+
+        def hash_of_copy() -> str:
+            return kept.sha256 if is_settled and not has_changed() else ""
+
         try:
             before = path.stat()
+            is_settled = (
+                time.time() - before.st_ctime > _COARSEST_TIMES
+            )  # so a further change shows in its stamp
             with self._errors():
                 kept = Kept(shown, file_digest(path), before.st_size, before.st_ctime)
             if not self._is_kept(kept):
-                kept = self._keep(shown, lambda partial: shutil.copyfile(path, partial), kept.arrived)
-            if _stamp(shown, path.stat()) != _stamp(shown, before):
+                kept = self._keep(
+                    shown, lambda partial: shutil.copyfile(path, partial), kept.arrived, hash_of_copy
+                )
+            if has_changed():
                 raise StillArriving(shown)
         except FileNotFoundError:
             raise StillArriving(shown) from None

@@ -1,7 +1,7 @@
 """Reads delimited text, such as CSV and TSV."""
 
 import csv
-import mmap
+import os
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from headwater.ingest.problems import BadFile
 from headwater.project.columns import header_key
 
 _SEPARATORS = ",;\t|"
-_BLOCK_SIZE, _MAPPED = 4 * 2**20, 64 * 2**20
+_BLOCK_SIZE, _SEARCHED = 4 * 2**20, 2**16
 _FIRST_LINES = 200  # those in which the header is looked for
 _TOP_LINES = 20  # enough to tell a row of units from the records under it
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t ]*\s*')  # Excel's way to name the separator
@@ -230,16 +230,11 @@ class _DelimitedFile:
         return None
 
     def _contains(self, text: bytes) -> bool:
-        size = self.path.stat().st_size
         with self.path.open("rb") as file:
-            # A part at a time, since the pages of a map count as the process's memory.
-            for start in range(0, size, _MAPPED):
-                length = min(_MAPPED + len(text), size - start)
-                with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as content:
-                    # A search for one byte is many times faster, and most files have no backslash.
-                    if (first := content.find(text[:1])) >= 0 and content.find(text, first) >= 0:
-                        return True
-        return False
+            starts = range(0, self.path.stat().st_size, _SEARCHED)
+            blocks = (os.pread(file.fileno(), _SEARCHED + len(text), start) for start in starts)
+            # A search for one byte is many times faster, and most files have no backslash.
+            return any(text[:1] in block and text in block for block in blocks)
 
     def _blocks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:

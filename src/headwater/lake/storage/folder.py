@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
-from headwater.lake.checksums import crc32_of
+from headwater.lake.checksums import is_as_written
 from headwater.lake.duck import Connection
 from headwater.lake.storage.base import Storage, StoredFile
 from headwater.lake.storage.syncing import sync, sync_files
@@ -47,10 +46,7 @@ class FolderStorage(Storage):
     def check_cheaply(self, files: Iterable[DataFile]) -> None:
         for file in files:
             with suppress(FileNotFoundError):
-                status = os.stat(path := self.for_duckdb(file))  # noqa: PTH116
-                if status.st_size != file.size or (
-                    file.crc32 is not None and file.crc32 != _crc32_as_of(path, status.st_ctime_ns)
-                ):
+                if not is_as_written(self.for_duckdb(file), file):
                     raise DamagedFile.changed(file.path)
 
     def exists(self, path: str) -> bool:
@@ -87,9 +83,3 @@ class FolderStorage(Storage):
 
     def for_duckdb(self, file: DataFile) -> str:
         return f"{self._root}/{file.path}"
-
-
-@lru_cache(2**14)
-def _crc32_as_of(path: str, changed: int) -> int:
-    """Return a file's checksum, cached by its change time, since a run reads the same file many times."""
-    return crc32_of(Path(path))

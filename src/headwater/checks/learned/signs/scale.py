@@ -184,7 +184,7 @@ def _opposite_sign(
     else:
         fits = (np.maximum(mirrored - high, low - mirrored) <= 0.25 * width).all()
         room = tolerance * (1 + 16 / _nonzero(series.now)) * max(1, 21 / len(past))
-        is_flipped = fits and (beyond > room * width).sum() >= 2
+        is_flipped = bool(fits and (beyond > room * width).sum() >= 2)
     return (
         Sign(series.name, f"{series.name} has its usual values with the opposite sign", size=-1)
         if is_flipped
