@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from headwater.diagnose.causes import Cause
     from headwater.diagnose.diagnosis import Diagnosis
     from headwater.diagnose.impact import Impact
+    from headwater.execute.branching.promotion import Promotion
     from headwater.execute.context import RunContext
     from headwater.execute.results import RunResult, StageResult
     from headwater.execute.status import LakeStatus
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from headwater.holds.paging import Tell
     from headwater.intake.freshness import Late
     from headwater.lake import duck
+    from headwater.lake.branches import Branch
     from headwater.lineage.walk import Lineage
     from headwater.maintenance.erasure.forget import Forgotten
     from headwater.maintenance.erasure.plan import ErasurePlan
@@ -144,6 +146,30 @@ class Project:
 
         with self._context() as context:
             return lake_status(context, pipeline, parse_day(day) if day else None, look_at_sources=True)
+
+    # --- Change the code safely
+
+    def promote(self, branch: str, *, approve: str | None = None, user: str | None = None) -> Promotion:
+        """Publish a branch as one release. What production has added since is built and checked first.
+
+        Raises Refused if the branch was built from other code than the project has now, or has errors.
+        `approve` is a reason for waiving the errors that its preview showed.
+        """
+        from headwater.api.branching import promote
+
+        return promote(self._session, branch, approve, user)
+
+    def branches(self) -> list[Branch]:
+        """Return the branches that `preview` has built, by name."""
+        from headwater.lake.branches import listed
+
+        return listed(self._lake.database)
+
+    def drop_branch(self, branch: str) -> Branch:
+        """Drop a branch, and return it. `maintain` then deletes its files."""
+        from headwater.api.branching import drop_branch
+
+        return drop_branch(self._session, branch)
 
     # --- Decide on held days
 

@@ -7,6 +7,8 @@ from operator import attrgetter
 from uuid import uuid4
 
 from headwater.api.session import Session
+from headwater.execute.branching.promotion import take_up
+from headwater.execute.context import RunContext
 from headwater.execute.results import RunResult, StageResult
 from headwater.execute.runner import Runner
 from headwater.plan.tasks import Plan
@@ -20,6 +22,7 @@ def run(
 ) -> RunResult:
     with session.publishing() as context:
         asked = _new_or_resumed(session, pipeline, days, resume, force, refetch)
+        _take_up_branch(session, context, asked, resume)
         return Runner(context, asked, session.progress).run()
 
 
@@ -41,6 +44,7 @@ def stage(
 ) -> StageResult:
     asked = _new_or_resumed(session, pipeline, days, resume, force, refetch)
     with session.context() as context:
+        _take_up_branch(session, context, asked, resume)
         return Runner(context, replace(asked, in_stages=True), session.progress).stage(Stage(through))
 
 
@@ -50,6 +54,13 @@ def retrain(session: Session, model: str, day: date | None) -> RunResult:
     with session.publishing() as context:
         asked = retraining_run(context.definitions.graph, session.published(), model, day)
         return Runner(context, asked, session.progress).run()
+
+
+def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str | None) -> None:
+    """Before a new run, bring history up to date from a branch that has previewed the project's code."""
+    context.definitions.graph.sources(run.pipeline)  # refuses a pipeline that does not exist
+    if run.id != resume:
+        take_up(context, session.progress)
 
 
 def _new_or_resumed(

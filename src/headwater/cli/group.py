@@ -10,6 +10,7 @@ import click
 
 from headwater.cli import (
     authoring,
+    branching,
     crawling,
     data_docs,
     debts,
@@ -36,6 +37,7 @@ from headwater.project.collector import seldom
 _SECTIONS = {
     "Start": (demo.demo, starting.init, authoring.new, authoring.check, authoring.contract),
     "Run": (running.run, running.status, deciding.approve, deciding.reject, up.up),
+    "Change the code safely": (branching.promote, branching.branches),
     "Read": reading.COMMANDS,
     "Trace a fault": (
         debugging.lineage,

@@ -8,7 +8,7 @@ from headwater.execute.waivers import Waivers
 from headwater.ingest.connectors import open_connector
 from headwater.intake.coverage import Coverage
 from headwater.intake.feeds import FeedRequest
-from headwater.intake.fetching import RunFetcher
+from headwater.intake.fetching import KeptOnly, RunFetcher
 from headwater.intake.intake import Intake, open_feed
 from headwater.lake.commits.run_lock import INTAKE
 from headwater.lake.drafts import Draft, Published
@@ -28,7 +28,8 @@ class Checkout:
 def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | None = None) -> Checkout:
     """Take a release, by default the latest, and fetch and keep the deliveries of the run's days."""
     settings, lake, definitions = context.settings, context.lake, context.definitions
-    sources = [definitions.sources[table.name] for table in definitions.graph.sources(run.pipeline)]
+    names = run.selected or () if run.branch else [t.name for t in definitions.graph.sources(run.pipeline)]
+    sources = [definitions.sources[name] for name in names if name in definitions.sources]
     release, decisions = Published(lake, number), approvals.standing(lake.database)
     undone = {each.day for each in decisions.values() if each.undone and each.pipeline == run.pipeline}
     retired = [
@@ -40,7 +41,7 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
         for source in sources:
             connector = open_connector(settings, lake, source)
             connections.callback(connector.close)
-            fetcher = RunFetcher(draft, source, connector, run, cache)
+            fetcher = (KeptOnly if run.branch else RunFetcher)(draft, source, connector, run, cache)
             request = FeedRequest(run.days, run.refetch, repair=source.table.name == run.repairs)
             feeds.append(open_feed(draft, source, fetcher, coverage, request, settings))
         intake = Intake(draft, run, feeds, coverage, undone, retired)

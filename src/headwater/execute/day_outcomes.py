@@ -14,6 +14,7 @@ from headwater.lineage.tags import Tags
 from headwater.project.days import ALL_DAYS, as_of
 from headwater.project.policies import SHOW_PII, has_tag, shows_pii
 from headwater.project.tables import PII, Input
+from headwater.state import outcomes
 from headwater.state.deliveries import describe_records
 from headwater.state.findings import Finding
 from headwater.state.outcomes import Outcome, Status
@@ -50,6 +51,30 @@ def day_outcomes(
                 Outcome(pipeline, day, status, all_findings(day, found.get(day, ()), passed.draft))
             )
     return tuple(sorted(results, key=lambda outcome: outcome.day))
+
+
+def rebuilt_outcomes(context: RunContext, base: Checkout, attempt: Attempt) -> tuple[Outcome, ...]:
+    """Return the outcome of each published day, of any pipeline, that an attempt on a branch has built again."""
+    definitions, draft, results = context.definitions, attempt.draft, list[Outcome]()
+    for pipeline in definitions.graph.pipelines:
+        members = definitions.graph.members(pipeline)
+        staged = set[date]().union(*(draft.staged.get(name, ()) for name in members))
+        settled = sorted(
+            set(outcomes.settled_days(context.lake.database, pipeline)).intersection(attempt.days)
+        )
+        if not (staged and settled):
+            continue
+        # The last day is always among them. It answers for whole tables, and a rollback holds it.
+        changed = sorted({*staged.intersection(settled), settled[-1]})
+        found: dict[date | None, list[Finding]] = {day: [] for day in changed}
+        for finding in attempt.blame.findings:
+            if finding.check.table in members:
+                found[as_of(changed, finding.day or ALL_DAYS)].append(to_show(context, finding))
+        standing = standing_findings(base.release, definitions, pipeline, changed)
+        for day in changed:
+            findings = with_standing(found[day], standing.get(day, ()), definitions, draft)
+            results.append(Outcome(pipeline, day, Status.PUBLISHED, tuple(findings)))
+    return tuple(results)
 
 
 def to_show(context: RunContext, finding: Finding) -> Finding:

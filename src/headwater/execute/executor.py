@@ -1,7 +1,7 @@
 """Carries out a plan: builds it, checks it, and isolates the days that fail."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from headwater.execute import after_release
@@ -53,7 +53,7 @@ class Executor:
 
         with self._pool() as pool:
             passed, holds = isolate_failures(attempt_days, plan.days)
-        return self._changes(
+        return self.changes(
             passed, day_outcomes(self._context, self._run.pipeline, self._base, passed, holds)
         )
 
@@ -62,6 +62,11 @@ class Executor:
         with self._pool() as pool:
             attempt = self._attempt(pool, plan, plan.days, with_tests=with_tests)
         return [to_show(self._context, finding) for finding in attempt.blame.findings]
+
+    def build_whole(self, plan: Plan) -> Attempt:
+        """Build and check all of a plan in one attempt, which holds no day whatever it finds."""
+        with self._pool() as pool:
+            return self._attempt(pool, plan, ())
 
     def _pool(self) -> Pool:
         """Return a pool of workers, none of which is started yet."""
@@ -80,14 +85,14 @@ class Executor:
         attempt.run(plan, Scheduler(pool, scope.graph, jobs, state).wait_for, with_tests=with_tests)
         return attempt
 
-    def _changes(self, passed: Attempt | None, outcomes: tuple[Outcome, ...]) -> Changes:
+    def changes(self, passed: Attempt | None, outcomes: tuple[Outcome, ...]) -> Changes:
+        """Return the request that publishes an attempt's draft with these outcomes, and the result to report."""
         run, base = self._run, self._base
         draft = passed.draft if passed else Draft(base.release)
         release, lapsing, compared = None, tuple[int, ...](), tuple[Comparison, ...]()
         if passed and draft.staged:
             if run.repairs:
                 compared = keep_what_is_the_same(draft, self._context.connection)
-            self._builder.progress("publishing")
             release = self._release(passed, outcomes)
             after_release.store(self._context, run.id, draft)
             lapsing = tuple(base.waivers.lapsing(draft, passed.days, passed.blame.waivers_used))
@@ -113,6 +118,9 @@ class Executor:
             table_change(draft, name, draft.lake.documents.keep(tables[name].code) if name in tables else "")
             for name in draft.staged
         ]
+        changes = [
+            replace(c, pipeline=tables[c.table].pipeline or "") if c.table in tables else c for c in changes
+        ]
         used = (self._base.waivers.approvals[number] for number in sorted(passed.blame.waivers_used))
         published = [outcome for outcome in results if outcome.status is Status.PUBLISHED]
         return Release(
@@ -120,7 +128,7 @@ class Executor:
             run_id=self._run.id,
             pipeline=self._run.pipeline,
             published_at=datetime.now(UTC),
-            days=tuple(outcome.day for outcome in published),
+            days=tuple(sorted({outcome.day for outcome in published})),
             tables=tuple(changes),
             warnings=sum(f.check.severity is Severity.WARNING for day in published for f in day.findings),
             parent=self._context.parent,

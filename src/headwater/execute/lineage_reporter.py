@@ -108,8 +108,9 @@ class LineageReporter:
             yield StepReport(step, datasets, table, self._build(table))
 
     def _build(self, name: str) -> BuildFacet:
-        table = self._context.definitions.graph[name]
-        return BuildFacet({}, self._pipeline, table.kind, table.materialization, producer=PRODUCER)
+        graph = self._context.definitions.graph
+        table, pipeline = graph[name], self._pipeline or graph.pipeline_of(name)
+        return BuildFacet({}, pipeline, table.kind, table.materialization, producer=PRODUCER)
 
     def _datasets(self, draft: Draft) -> Datasets:
         return Datasets(self._context.settings.name, draft)

@@ -32,10 +32,7 @@ def repair_run(graph: Graph, published: Draft, name: str, days: Sequence[date], 
             else suggest(name, graph.tables)
         )
         raise UsageError(f"Nothing builds a table '{name}'.{hint}")
-    roots = sorted(graph.roots(name), key=lambda root: not root.has_rows_by_day)
-    pipeline = next((root.pipeline for root in roots), None) or next(
-        (known for known in graph.pipelines if name in graph.members(known)), ""
-    )
+    pipeline = graph.pipeline_of(name)
     daily = [source for source in graph.sources(pipeline) if source.has_rows_by_day]
     unsettled = {outcome.day for outcome in outcomes.unsettled(published.lake.database, pipeline)}
     begun = unsettled.union(*(published.days(table.name) for table in (*daily, graph[name])))

@@ -45,6 +45,8 @@ class Runner:
             planner = self._planner(base)
             plan = planner.plan(base.intake.ready)
             changes = Executor(self._run, self._builder, base, planner).run(plan)
+            if changes.request.release:
+                self._progress("publishing")
             try:
                 release = commit(self._context.lake, replace(changes.request, restarts=restarts), events)
                 break

@@ -12,12 +12,12 @@ from headwater.intake.backlog import LeftOut, LeftOutReason
 from headwater.intake.freshness import Late, lateness
 from headwater.intake.survey import left_out
 from headwater.lake.drafts import Draft, Published
-from headwater.plan.availability import possible_days
 from headwater.plan.definitions import Definitions
+from headwater.plan.older_code import on_older_code
 from headwater.project.days import UNDATED, is_day
 from headwater.project.settings import Settings
 from headwater.project.tables import Stage, quarantine_name
-from headwater.state import breakers, outcomes, partitions
+from headwater.state import breakers, outcomes
 from headwater.state.breakers import Breaker
 from headwater.state.findings import Finding
 from headwater.state.outcomes import Outcome, Status
@@ -139,16 +139,7 @@ def _pipeline(
     failing = breakers.failing(draft.lake.database)
     members, older = graph.members(name), {}
     for table in (table for table in graph.tables.values() if table.name in members and published):
-        built = partitions.code_by_day(draft.lake.database, draft.base.release, table.name)
-        possible = possible_days(graph, draft, table)
-        # A view has no rows of its own, so one build of the current code serves every day.
-        if (
-            table.is_view
-            and table.name in draft.heads
-            and draft.heads[table.name].code == graph.code(table.name)
-        ):
-            continue
-        if behind := [day for day in possible if built.get(day) != graph.code(table.name)]:
+        if behind := on_older_code(graph, draft, table):
             older[table.name] = tuple(day for day in behind if is_day(day))
     return PipelineStatus(
         name,

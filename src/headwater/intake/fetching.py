@@ -12,6 +12,7 @@ from headwater.ingest.fetch_errors import StillArriving
 from headwater.lake.drafts import Draft
 from headwater.project.code import digest
 from headwater.project.contracts import Source
+from headwater.project.errors import Refused
 from headwater.project.intervals import Interval
 from headwater.state import documents, runs
 from headwater.state.deliveries import Delivery
@@ -153,3 +154,13 @@ class RunFetcher(Fetcher):
     @cached_property
     def _later_releases(self) -> set[int]:
         return runs.later_releases(self._base.lake.database, self._run)
+
+
+class KeptOnly(RunFetcher):
+    """The fetcher of a branch, which is built from kept deliveries and asks no source."""
+
+    def _ask(self, request: Callable[[], T]) -> T:
+        raise Refused(
+            f"{self._source.table.file}: under this contract its rows move to other days, so its files must be read "
+            "again, and a preview fetches nothing. Publish this edit with `headwater run`."
+        )

@@ -69,7 +69,7 @@ class Intake:
     def take(self) -> None:
         """Fetch the files of the run's days, and of the earlier days that have something new."""
         run, feeds, backlog = self._run, self.feeds.values(), Backlog(self._base, self._coverage)
-        looks_back = not (run.approving or run.repairs)
+        looks_back = not (run.approving or run.repairs or run.branch)
         try:
             self.replays = {feed.name: feed.replay() for feed in feeds if self._loads(feed.name)}
         except StillArriving as error:
@@ -104,7 +104,7 @@ class Intake:
 
         That matters for an undated snapshot, whose new version takes the first of them as its date.
         """
-        found = {day: self._arrivals[day][source] for day in days}
+        found = {day: self._arrivals[day][source] for day in days if source in self._arrivals[day]}
         first = min((day for day, arrival in found.items() if arrival.undated), default=UNDATED)
         return {day: self._date(source, a, first) if a.undated else a for day, a in found.items()}
 

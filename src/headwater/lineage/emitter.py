@@ -138,6 +138,8 @@ class Emitter:
 
     @cached_property
     def _client(self) -> OpenLineageClient | None:
+        if self._run.branch:  # nothing outside may see a branch
+            return None
         # Left unconfigured, OpenLineage's client would print every event.
         config = self._settings.root / "openlineage.yml"
         if config.is_file() and not environment_value("OPENLINEAGE_CONFIG"):

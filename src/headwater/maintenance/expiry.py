@@ -2,10 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from headwater.lake import branches
 from headwater.lake.commits.run_lock import lock_of
 from headwater.state import history, runs, schema
 from headwater.state.database import Database
@@ -13,6 +14,7 @@ from headwater.state.runs import Run
 
 # How long a scheduler has to hand a run from one of its tasks to the last.
 STAGED_RUNS_LAST = timedelta(days=7)
+BRANCHES_LAST = timedelta(days=14)  # since their last preview
 
 _RELEASES = schema.releases.c
 
@@ -32,7 +34,10 @@ def plan_expiry(database: Database, retention: timedelta) -> Expiry:
     A release's age counts from when the next was published, so that any moment within the retention can be read.
     """
     kept, unfinished = history.kept(database), runs.in_progress(database)
-    abandoned = tuple(run.id for run, _ in unfinished if _is_abandoned(database, run))
+    in_use = {b.run_id for b in branches.listed(database) if datetime.now(UTC) - b.built_at < BRANCHES_LAST}
+    abandoned = tuple(
+        run.id for run, _ in unfinished if run.id not in in_use and _is_abandoned(database, run)
+    )
     needed_from = min(
         (began_on for run, began_on in unfinished if run.id not in abandoned), default=schema.STILL_CURRENT
     )

@@ -36,7 +36,9 @@ class UndoneDays:
         # The tables that were published with each day since.
         since: dict[PipelineDay, set[str]] = defaultdict(set)
         for release in releases.after(database, restores):
-            for outcome in outcomes.of_run(database, release.run_id):
+            made = outcomes.of_run(database, release.run_id)
+            # A promotion brought no day. Holding each pipeline's last keeps its code from coming back unasked.
+            for outcome in {each.pipeline: each for each in made}.values() if release.branch else made:
                 if outcome.status is Status.PUBLISHED:
                     since[outcome.pipeline, outcome.day].update(change.table for change in release.tables)
         # What an earlier rollback put back was published by no run since.
@@ -149,5 +151,7 @@ class UndoneDays:
         made = releases.numbered(self._database, {partition.release for partition in latest})
         found = defaultdict(list)
         for partition in latest:
-            found[made[partition.release].pipeline].append(partition.table)
+            release = made[partition.release]
+            own = (change.pipeline for change in release.tables if change.table == partition.table)
+            found[release.pipeline or next(own, "")].append(partition.table)
         return found

@@ -45,7 +45,8 @@ class Scope:
             {run.repairs, *(t.name for t in graph.descendants(run.repairs))} if run.repairs else set()
         )
         # The tables that are asked for: the pipeline's or, in a repair, those downstream of the repaired one.
-        self.members = self._repaired.union(graph.members(run.pipeline) if self._whole_days else ())
+        asked = graph.members(run.pipeline) if run.selected is None else run.selected
+        self.members = self._repaired.union(asked if self._whole_days else ())
 
     def days_of(self, table: Table) -> Sequence[date]:
         """Return the days for which one of the members is asked."""

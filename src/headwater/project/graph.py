@@ -89,6 +89,13 @@ class Graph:
         needed_by_any = set[str]().union(*(self.ancestors[n] for n in self.tables if self.roots(n)))
         return fed | {n for n in self.tables if not self.roots(n) and (n in needed or n not in needed_by_any)}
 
+    def pipeline_of(self, name: str) -> str:
+        """Return the pipeline that answers for a table, or "" if none builds it. A daily source's comes first."""
+        roots = sorted(self.roots(name), key=lambda root: not root.has_rows_by_day)
+        return next((root.pipeline for root in roots), None) or next(
+            (known for known in self.pipelines if name in self.members(known)), ""
+        )
+
     def stored_inputs(self, inputs: Iterable[Input]) -> list[Input]:
         """Return `inputs` with each view replaced by the stored tables behind it, adding up their look-backs."""
         found: dict[str, int | None] = {}

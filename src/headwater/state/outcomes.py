@@ -67,6 +67,15 @@ def unsettled(database: Database, pipeline: str | None = None) -> list[Outcome]:
     return database.records(Outcome, query if pipeline is None else query.where(table.c.pipeline == pipeline))
 
 
+def unsettled_days(connection: sa.Connection) -> set[tuple[str, date]]:
+    """Return the pipeline and day of each outcome that is held or waiting, as a transaction sees them."""
+    own = schema.outcomes.c
+    return {
+        (row.pipeline, row.day)
+        for row in connection.execute(sa.select(own.pipeline, own.day).where(is_unsettled()))
+    }
+
+
 def is_unsettled() -> sa.ColumnElement[bool]:
     """Return the SQL condition for an outcome that is its day's latest, and is held or waiting."""
     return _stands_as(Status.HELD, Status.WAITING)

@@ -27,6 +27,7 @@ class ReleaseKind(StrEnum):
     COMPACTION = "compaction"
     ERASURE = "erasure"
     DROP = "drop"
+    PROMOTION = "promotion"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class TableChange:
     rows: int | None  # in those days, or in the whole table if it is not daily; None for a view
     code: str  # the digest under which its code is kept
     engines: tuple[str, ...] = ()  # of a Spark job: those that built these days
+    pipeline: str = ""  # of a source. Releases of format 1 leave it to their own `pipeline`.
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,15 @@ class Release:
     restores: int | None = None  # of a rollback: the release whose state it has
     user: str = ""  # who asked for a rollback or an erasure, and why
     reason: str = ""
+    branch: str = ""  # of a promotion
     # These two change later, so they are filled in when the log is read.
     tags: tuple[str, ...] = ()
     expired: bool = False  # it stays in the log, but its tables can no longer be read
 
     @property
     def made_by(self) -> str:
+        if self.branch:
+            return f"promotion of {self.branch}"
         return self.pipeline or (f"rollback to {self.restores}" if self.restores else self.kind)
 
 

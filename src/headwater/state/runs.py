@@ -42,6 +42,10 @@ class Run:
     from_kept: bool = False  # a repair that reads kept deliveries only, and looks at no source
     # each stage is a process of its own, so it may be alive while nobody holds its lock
     in_stages: bool = False
+    selected: tuple[str, ...] | None = None  # the tables that it is asked for, if not all of its pipeline's
+    branch: str = (
+        ""  # the branch that it builds. It then has no pipeline, and commits only when it is promoted.
+    )
 
     def takes_whole(self, day: date) -> bool:
         """Return whether the run builds the whole pipeline on this day, and not only what it repairs."""
@@ -99,9 +103,9 @@ def unfinished(database: Database, run_id: str) -> Run | None:
 
 
 def finish(connection: sa.Connection, ids: Collection[str]) -> None:
-    """Mark runs as finished, and delete their build caches and commit requests."""
+    """Mark runs as finished, and delete their build caches, commit requests and branches."""
     connection.execute(sa.update(schema.runs).where(schema.runs.c.id.in_(ids)).values(finished=True))
-    for table in (schema.staged, schema.proposals):
+    for table in (schema.staged, schema.proposals, schema.branches):
         connection.execute(sa.delete(table).where(table.c.run_id.in_(ids)))
 
 

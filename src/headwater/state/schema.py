@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 
 # The latest of migrations/versions, which are numbered in order. A change to a table here needs a new one.
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 
@@ -112,6 +112,16 @@ staged = Table(
     Column("run_id", String(36), primary_key=True),
     Column("key", String(24), primary_key=True),
     Column("body", Text, nullable=False),
+)
+
+# What `preview` has built. Each belongs to an unfinished run, and is deleted when that is finished.
+branches = Table(
+    "branches",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("run_id", String(36), nullable=False, unique=True),
+    Column("body", Text, nullable=False),
+    Column("contents", Text, nullable=False),  # its commit request and findings
 )
 
 # What each run made of each of its days, with the findings. The latest is the day's status.

@@ -27,7 +27,7 @@ def checkers_of(
             reporter,
             profiles,
             settings.country,
-            repairing=bool(run.repairs),
+            repairing=bool(run.repairs or run.branch),
         ),
         DbtUnitTestChecker(
             definitions.outline.unit_tests, engines, cache, context.dbt_log, settings.timezone

@@ -79,7 +79,12 @@ def commit(lake: Lake, batch: ValidatedBatch, listener: CommitListener) -> None:
         for request in batch.passed:
             approvals.lapse(connection, request.lapsing)
             approvals.record(connection, request.decisions)
-            outcomes.record(connection, request.run.id, request.outcomes)
+            # A promotion takes in no delivery, so a day that is held for a newer one stays held.
+            stay = outcomes.unsettled_days(connection) if request.run.branch else set()
+            recorded = (
+                outcome for outcome in request.outcomes if (outcome.pipeline, outcome.day) not in stay
+            )
+            outcomes.record(connection, request.run.id, recorded)
         runs.finish(connection, [request.run.id for request in batch.passed])
         requests.mark_rebuilding(connection, batch.conflicting)
         listener.record(connection)

@@ -44,7 +44,9 @@ _COUNT_RUNS = sa.select(
     _OF_UNFINISHED_RUNS.with_only_columns(sa.func.count())
     .where(_QUEUE.state != QueueState.REBUILDING)
     .scalar_subquery(),
-    sa.select(sa.func.count()).where(schema.runs.c.finished == sa.false()).scalar_subquery(),
+    sa.select(sa.func.count())
+    .where(schema.runs.c.finished == sa.false(), schema.runs.c.id.not_in(sa.select(schema.branches.c.run_id)))
+    .scalar_subquery(),
 )
 _ENQUEUE = sa.insert(schema.proposals).values(ticket=_NEXT_TICKET)
 
@@ -124,7 +126,7 @@ def is_waiting(database: Database, run_id: str) -> bool:
 
 
 def count_runs(database: Database) -> tuple[int, int]:
-    """Return how many queued runs are not rebuilding, and how many runs are unfinished in all."""
+    """Return how many queued runs are not rebuilding, and how many runs are unfinished, leaving out branches."""
     ((waiting, unfinished),) = database.rows(_COUNT_RUNS)
     return waiting, unfinished
 

@@ -1,0 +1,55 @@
+"""Previews the project's code on a branch, and promotes, lists and drops branches."""
+
+import getpass
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime
+
+from headwater.api.session import Session
+from headwater.execute.branching import promotion
+from headwater.execute.branching.builder import BranchBuilder, open_run
+from headwater.execute.branching.promotion import Promotion
+from headwater.holds.decisions import Decision
+from headwater.lake import branches
+from headwater.lake.branches import Branch, BranchContents
+from headwater.lake.commits.run_lock import lock_of
+from headwater.lake.drafts import Published
+from headwater.plan.tasks import Plan
+from headwater.project import git
+from headwater.project.errors import UsageError
+from headwater.state import runs
+
+
+def build_branch(
+    session: Session, name: str | None, days: Sequence[date], planned: Callable[[Plan, Published], None]
+) -> tuple[Branch, BranchContents]:
+    name = _checked(name or git.branch_of(session.settings.root))
+    with session.context() as context:
+        return BranchBuilder(context, open_run(context, name), session.progress).build(days, planned=planned)
+
+
+def promote(session: Session, name: str, approve: str | None, user: str | None) -> Promotion:
+    if approve is not None and not approve.strip():
+        raise UsageError("An approval needs a reason.")
+    approval = Decision(user or getpass.getuser(), approve, datetime.now(UTC)) if approve else None
+    with session.publishing() as context:
+        return promotion.promote(context, name, session.progress, approval)
+
+
+def drop_branch(session: Session, name: str) -> Branch:
+    database = session.lake.database
+    if (branch := branches.find(database, name)) is None:
+        raise branches.unknown(database, name)
+    with database.locks.hold(lock_of(branch.run_id)), database.transaction() as connection:
+        runs.finish(connection, [branch.run_id])
+    return branch
+
+
+def _checked(name: str) -> str:
+    if not name:
+        raise UsageError("No git branch is checked out here, so name the branch with --branch NAME.")
+    if not re.fullmatch(r"\w[\w./@+-]{0,199}", name):
+        raise UsageError(
+            f"'{name}' cannot name a branch. Use up to 200 letters, digits and . _ - / @ +, with --branch NAME."
+        )
+    return name

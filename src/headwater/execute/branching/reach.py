@@ -1,0 +1,63 @@
+"""Works out which tables and days a change to the project reaches."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import date
+
+from headwater.lake.drafts import Draft
+from headwater.plan.definitions import Definitions
+from headwater.plan.older_code import on_older_code
+from headwater.project.code import digest
+from headwater.project.days import describe_days, is_day
+from headwater.project.errors import UsageError
+from headwater.project.graph import Graph
+from headwater.state import outcomes
+from headwater.state.findings import Check, Finding, Severity
+from headwater.state.runs import Run
+
+
+def project_code(definitions: Definitions) -> str:
+    """Return a digest of all the code that decides a project's rows and verdicts."""
+    graph = definitions.graph
+    unit_tests = sorted((test.id, digest(test.code)) for test in definitions.outline.unit_tests)
+    return digest([(name, graph.code(name)) for name in sorted(graph.tables)], unit_tests)
+
+
+def reaching(
+    run: Run, graph: Graph, published: Draft, asked: Sequence[date], among: Collection[str] | None
+) -> Run:
+    """Return a branch's run with its tables, which are those on older code and all downstream, and its days.
+
+    The days are all that are published, or those of them that are `asked`. `among` limits the tables.
+    """
+    loaded = [table for name, table in graph.tables.items() if not _unloaded(graph, published, name)]
+    behind = {table.name for table in loaded if on_older_code(graph, published, table)}
+    reached = (
+        table.name for table in loaded if not behind.isdisjoint({table.name, *graph.ancestors[table.name]})
+    )
+    days = {day for name in graph.pipelines for day in outcomes.settled_days(published.lake.database, name)}
+    days.update(
+        day
+        for table in loaded
+        if table.pipeline and table.has_rows_by_day
+        for day in published.days(table.name)
+        if is_day(day)
+    )
+    if asked and not (days := days.intersection(asked)):
+        raise UsageError(f"Nothing is published for {describe_days(asked)}, and a preview fetches nothing.")
+    selected = tuple(name for name in reached if among is None or name in among)
+    return replace(run, days=tuple(sorted(days)), selected=selected)
+
+
+def without_deliveries(graph: Graph, published: Draft) -> list[Finding]:
+    """Return a warning for each source that a branch cannot build, since no run has loaded it yet."""
+    message = "no run has loaded it yet, so it and the tables that read it are left out"
+    return [
+        Finding(Check(name, None, "delivery", Severity.WARNING), message)
+        for name, table in graph.tables.items()
+        if table.pipeline and _unloaded(graph, published, name)
+    ]
+
+
+def _unloaded(graph: Graph, published: Draft, name: str) -> bool:
+    return any(root.name not in published.heads for root in graph.roots(name))
