@@ -129,7 +129,7 @@ class Draft:
         Reading any of a table also reads its schema, and a change to its head counts as writing every partition.
         """
         writes = {
-            change.table: [ALWAYS] if self._changes_head(change) else map(Interval.of, change.days)
+            change.table: [ALWAYS] if self._changes_head(change) else [*map(Interval.of, change.days)]
             for change in self.changes()
         }
         schemas = {table: [SCHEMA] for table in self.base.reads}

@@ -35,20 +35,24 @@ class UndoneDays:
         self._sources = self._sources_by_pipeline()
         # The tables that were published with each day since.
         since: dict[PipelineDay, set[str]] = defaultdict(set)
+        brought: set[PipelineDay] = set()
         for release in releases.after(database, restores):
             made = outcomes.of_run(database, release.run_id)
-            # A promotion brought no day. Holding each pipeline's last keeps its code from coming back unasked.
+            # A promotion brought no day. Rejecting each pipeline's last keeps its code from coming back unasked.
             for outcome in {each.pipeline: each for each in made}.values() if release.branch else made:
                 if outcome.status is Status.PUBLISHED:
                     since[outcome.pipeline, outcome.day].update(change.table for change in release.tables)
+                    if not release.branch:
+                        brought.add((outcome.pipeline, outcome.day))
         # What an earlier rollback put back was published by no run since.
         owners = {name: pipeline for pipeline, names in self._sources.items() for name in names}
         for partition in partitions.only_in(database, self._after.base.release, restores):
             if partition.table in owners and partition.release <= restores:
                 since[owners[partition.table], partition.day].add(partition.table)
+                brought.add((owners[partition.table], partition.day))
         self._bring_back()
         for key in sorted(since):
-            self._hold(*key, sorted(since[key]))
+            self._hold(*key, sorted(since[key]), was_brought=key in brought)
 
     def _bring_back(self) -> None:
         """Publish again the days that an earlier rollback undid and this one restores, and end their rejections."""
@@ -72,7 +76,7 @@ class UndoneDays:
                     warnings = tuple(finding for outcome in last for finding in outcome.findings)
                     self.outcomes.append(Outcome(record.pipeline, record.day, Status.PUBLISHED, warnings))
 
-    def _hold(self, pipeline: str, day: date, tables: list[str]) -> None:
+    def _hold(self, pipeline: str, day: date, tables: list[str], *, was_brought: bool) -> None:
         """Reject and hold a day that was published with these tables, if the rollback takes its rows away."""
         before, after = self._before, self._after
         standing = [
@@ -115,6 +119,8 @@ class UndoneDays:
         self.rejections.append(
             Approval(pipeline, day, finding, contents, *who, rejects=True, undone=undone, reverted=reverted)
         )
+        if not was_brought:
+            return  # it stays published, as it was before the promotion
         if (pipeline, day) in self._held:
             return  # for a newer delivery, which must stay there to be approved, or is now back
         files = {p.table: deliveries.in_order(self._database, p.deliveries) for p in loaded}
