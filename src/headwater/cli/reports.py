@@ -17,6 +17,7 @@ from headwater.project.days import describe_days, is_day
 from headwater.project.phrases import count
 from headwater.state.findings import LEARNED, Finding
 from headwater.state.outcomes import Outcome, Status
+from headwater.state.releases import TableChange
 
 if TYPE_CHECKING:
     from headwater.api import Project
@@ -126,9 +127,9 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
         yield from change_lines(result.changes)
     elif release := result.release:
         stored = [t for t in release.tables if t.rows or not t.table.startswith("quarantine.")]
-        rows = [(t.table, "view" if t.rows is None else f"{t.rows:,}") for t in stored]
-        width = max(len(name) + len(size) for name, size in rows) + 2
-        yield from (f"  {name}{size:>{width - len(name)}}" for name, size in rows)
+        rows = [(t.table, "view" if t.rows is None else f"{t.rows:,}", _reuse(t)) for t in stored]
+        width = max(len(name) + len(size) for name, size, _ in rows) + 2
+        yield from (f"  {name}{size:>{width - len(name)}}{reuse}" for name, size, reuse in rows)
         yield ""
     if result.learning:
         days_known = f"{min(result.learning.values())} of the {ENOUGH_DAYS} days"
@@ -142,6 +143,12 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
         still = f"{count(len(result.also_held), 'other day')}: {describe_days(result.also_held)}"
         yield f"  {style('Still held', fg=COLOURS[Status.HELD])}, {still}. See `headwater status {result.pipeline}`."
     yield from left_out_lines(result.pipeline, result.left_out)
+
+
+def _reuse(change: TableChange) -> str:
+    if not change.reused:
+        return ""
+    return "  reused" if change.reused == change.days else f"  {change.reused} of {change.days} days reused"
 
 
 def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:

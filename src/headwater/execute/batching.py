@@ -28,7 +28,8 @@ def batches(context: RunContext, draft: Draft, table: Table, tasks: Sequence[Tas
             if graph[name].kind is not TableKind.DAILY or windows[name] is None
             for partition in partitions
         )
-        found.setdefault(shared, []).append(task)
+        reused = task.reuses and (task.reuses.derivation, task.reuses.partition.engine)
+        found.setdefault((shared, reused), []).append(task)
     has_own_clock = stands_for_its_day(graph, table) and sees_clock(graph, table)
     for alike in found.values():
         if len(alike) > 1 and not has_own_clock and runs_in_batches(context, draft, table, alike[0]):

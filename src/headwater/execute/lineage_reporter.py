@@ -94,6 +94,7 @@ class LineageReporter:
             versions=_versions(tasks),
             code=draft.lake.documents.keep(table.code),
             lookbackDays=_lookback_days(table),
+            reused=True if tasks[0].reuses else None,
         )
         step.outputs = [datasets.made(table.name, [], build)]
         with self.emitter.step(step):

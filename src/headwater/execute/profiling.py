@@ -48,9 +48,16 @@ class Profiler:
             for day, partition in batch.partitions.items()
         }
         reads_all_days = table.is_view and table.kind is not TableKind.DAILY and has_daily_root(graph, table)
-        if not batch.days or reads_all_days:
+        # A day that reuses its files comes with their profile.
+        keys = {
+            day: partition.profile
+            for day, partition in batch.partitions.items()
+            if table.kind is TableKind.DAILY and partition.profile and partition.private == personal
+        }
+        days = [day for day in batch.days if day not in keys]
+        if not days or reads_all_days:
             return partitions
-        read = {day: rows_read(graph, table, batch.tasks[day]) for day in batch.days}
+        read = {day: rows_read(graph, table, batch.tasks[day]) for day in days}
         sizes = read if table.is_view else {day: partitions[day].rows for day in read}
         roots = [] if table.kind is TableKind.DAILY else graph.roots(table.name)
         history = sorted({day for root in roots for day in draft.list_untracked(root.name)})
@@ -75,7 +82,7 @@ class Profiler:
             )
         ]
         dated = (replace(p, day=history[-1]) if p.day == ALL_DAYS and history else p for p in profiles)
-        keys = dict(zip((profile.day for profile in profiles), self._profiles.keep(dated), strict=True))
+        keys.update(zip((profile.day for profile in profiles), self._profiles.keep(dated), strict=True))
         return {day: replace(partition, profile=keys.get(day, "")) for day, partition in partitions.items()}
 
 

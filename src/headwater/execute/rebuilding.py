@@ -11,6 +11,7 @@ from headwater.execute.checkers.checker import WrittenBatch, checkers_for
 from headwater.execute.checkers.suites import SuiteChecker
 from headwater.execute.context import RunContext
 from headwater.execute.quarantine import Quarantine, remove_files
+from headwater.execute.reuse.bindings import bindings
 from headwater.execute.table_builder import merged
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import Task
@@ -55,7 +56,12 @@ def rebuild(
 
     output = BUILDERS[table.stage](context, draft, loaded).build(tasks, choose_target)
     partitions = {
-        task.day: replace(partition, files=output.files[task.day], provenance=output.provenance)
+        task.day: replace(
+            partition,
+            files=output.files[task.day],
+            provenance=output.provenance,
+            bindings=partition.bindings and bindings(context.definitions.graph, draft, table, task.inputs),
+        )
         for task, partition in zip(tasks, stored, strict=True)
     }
     batch = WrittenBatch(draft, loaded, {task.day: task for task in tasks}, partitions, output.sql)

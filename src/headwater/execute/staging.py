@@ -18,6 +18,8 @@ def stage(
 ) -> None:
     """Stage the results of one step, all of which have a partition."""
     partitions, last = [result.partition for result in built if result.partition], built[-1]
+    # Where no engine ran, the table keeps the comments that it has.
+    comments = draft.heads[table.name].comments if partitions[-1].built_as else ()
     head = TableHead(
         table.name,
         table.kind,
@@ -26,7 +28,7 @@ def stage(
         partitions[0].code,
         last.view_sql,
         view_inputs=tuple(dict.fromkeys(parents_of(table))) if table.is_view else (),
-        comments=last.node_result.comments if last.node_result else (),
+        comments=last.node_result.comments if last.node_result else comments,
     )
     for add in registered().head_additions:
         head = add(context, draft, table, head)

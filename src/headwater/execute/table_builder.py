@@ -10,6 +10,7 @@ from headwater.dbt.secrets import inlines_values
 from headwater.execute.batch_checks import CheckedBatch, check_batch
 from headwater.execute.batching import batches
 from headwater.execute.builders.builder import BuildOutput, OutputColumns, Target
+from headwater.execute.builders.reused import reused_output
 from headwater.execute.builders.stages import BUILDERS, as_built
 from headwater.execute.checkers.checker import Checker, WrittenBatch, checkers_for
 from headwater.execute.checkers.registry import checkers_of
@@ -18,10 +19,13 @@ from headwater.execute.lineage_reporter import LineageReporter
 from headwater.execute.personal_columns import PersonalColumns
 from headwater.execute.profiling import Profiler
 from headwater.execute.quarantine import Quarantine, remove_files
+from headwater.execute.reuse.bindings import bindings
+from headwater.execute.reuse.comparison import is_unordered
+from headwater.execute.reuse.finder import ReuseFinder
 from headwater.execute.row_estimates import with_expected_rows
 from headwater.execute.schema_evolution import SchemaEvolution, published_schema, refuse_schema_change
 from headwater.lake.drafts import Draft
-from headwater.plan.tasks import Task
+from headwater.plan.tasks import Task, parents_of
 from headwater.project.code import digest
 from headwater.project.days import describe_days, is_day
 from headwater.project.errors import StepError
@@ -66,7 +70,7 @@ class TableBuilder:
         # A worker process sets it. It is called before each batch, and may fail the batch with a StepError.
         self.before_batch: Callable[[Draft, Table, Sequence[Task]], None] = lambda *_: None
         self.schemas = SchemaEvolution(context.definitions.sources)
-        self._personal = PersonalColumns(self._graph)
+        self._personal, self._reuse = PersonalColumns(self._graph), ReuseFinder(context)
         self._profiler = Profiler(self._graph, profiles, context.settings.timezone)
 
     def build(self, draft: Draft, table: Table, tasks: Sequence[Task]) -> dict[date, BuildResult]:
@@ -77,6 +81,8 @@ class TableBuilder:
             for partition in filter(None, (cached.partition, cached.quarantined)):
                 self.schemas.record(draft, partition.table, cached.schema_made_at, partition.schema)
         pending = [task for task in tasks if task.day not in done]
+        if pending and not self._run.force:
+            pending = self._reuse.mark(draft, table, pending, self.schemas.latest(draft, table.name)[1])
         if len(pending) > 1 or (pending and table.stage is Stage.SPARK):
             pending = with_expected_rows(self._graph, self._profiles, draft, table, pending)
         for batch in batches(self.context, draft, table, pending):
@@ -113,12 +119,18 @@ class TableBuilder:
         self.before_batch(draft, declared, tasks)
         self.progress(_describe(table, tasks))
         with self._reporter.building(draft, table, tasks) as step:
-            builder = BUILDERS[table.stage](context, draft, table)
-            output = builder.build(tasks, partial(self._choose_target, draft, table, tasks))
-            node_result = context.dbt_log.of_build(table, started)
+            choose_target = partial(self._choose_target, draft, table, tasks)
+            if reused := [task.reuses for task in tasks if task.reuses]:
+                output, node_result = reused_output(draft, reused, choose_target), None
+            else:
+                output = BUILDERS[table.stage](context, draft, table).build(tasks, choose_target)
+                node_result = context.dbt_log.of_build(table, started)
+            bound = bindings(self._graph, draft, table, tasks[0].inputs) if parents_of(table) else ""
             unreadable = {finding.day for finding in output.findings if not finding.approvable}
             written = {
-                day: _partition(table, task, output) for day, task in by_day.items() if day not in unreadable
+                day: _partition(table, task, output, bound)
+                for day, task in by_day.items()
+                if day not in unreadable
             }
             step.built(
                 list(written.values()), output.lineage, None if inlines_values(table.code) else output.sql
@@ -220,8 +232,8 @@ def _prevents_merge(finding: Finding, key: Sequence[str]) -> bool:
     return is_on_key and finding.holds and not finding.remark
 
 
-def _partition(table: Table, task: Task, output: BuildOutput) -> Partition:
-    return Partition(
+def _partition(table: Table, task: Task, output: BuildOutput, bound: str) -> Partition:
+    partition = Partition(
         table=table.name,
         day=task.day,
         schema=output.schema,
@@ -238,11 +250,19 @@ def _partition(table: Table, task: Task, output: BuildOutput) -> Partition:
         timezone=task.timezone,
         clock=task.clock,
         absent=output.is_blank or (task.absent and not output.files[task.day]),
+        bindings=bound,
+        unordered=is_unordered(output.lineage, task),
     )
+    if not task.reuses:
+        return partition
+    old = task.reuses.partition
+    return replace(partition, built_as=old.built_as or old.version, profile=old.profile, private=old.private)
 
 
 def _describe(table: Table, tasks: Sequence[Task]) -> str:
     """Return the line of progress for a batch, such as "raw.orders, 3 days, about 1,200 rows"."""
+    if tasks[0].reuses:
+        return f"{table.name}, reused"
     if len(tasks) == 1 and not is_day(tasks[0].day):
         return table.name
     days, expected = describe_days(task.day for task in tasks), sum(task.expected_rows for task in tasks)

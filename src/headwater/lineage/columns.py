@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 
 # What a source's links name in place of a table.
 DELIVERY = "delivery"
@@ -52,6 +53,13 @@ class ColumnLineage:
     ids_lost: dict[str, str] | None = None
     expressions: dict[str, str] = field(default_factory=dict)  # of each column that is not a plain copy
     conditions: tuple[str, ...] = ()  # the steps that can drop rows
+
+    def used(self) -> dict[str, set[str]]:
+        """Return, by input, the columns that the step uses in any way."""
+        found: dict[str, set[str]] = {}
+        for link in chain(self.rows, *self.columns.values()):
+            found.setdefault(link.table, set()).add(link.column)
+        return found
 
 
 def opaque(inputs: Mapping[str, Iterable[str]], outputs: Iterable[str]) -> ColumnLineage:

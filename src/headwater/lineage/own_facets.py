@@ -32,6 +32,7 @@ class BuildFacet(OutputDatasetFacet):
     idsLost: dict[str, str] | None = None
     expressions: dict[str, str] = attr.Factory(dict)
     conditions: list[str] = attr.Factory(list)
+    reused: bool | None = None  # the versions have the files of earlier ones, and no engine ran
 
 
 @attr.define

@@ -16,16 +16,15 @@ T = TypeVar("T")
 
 
 def needed(lake: Lake, kept: Sequence[int]) -> set[str]:
-    """Return the paths needed by `kept` and later releases, held days, pushes, and unfinished runs' deliveries.
+    """Return the paths needed by `kept` and later releases, held days, pushes, and unfinished runs' work.
 
     Work moves from a run to a held day or a release. They are read in that order, so that no file slips between them.
     """
-    database, found, ids = lake.database, set[str](), set[int]()
-    hashes = {
-        h
-        for (body,) in database.rows(sa.select(schema.staged.c.body))
-        for h in re.findall(r"[0-9a-f]{64}", body)
-    }
+    database, ids = lake.database, set[int]()
+    cached = "".join(body for (body,) in database.rows(sa.select(schema.staged.c.body)))
+    hashes = set(re.findall(r"[0-9a-f]{64}", cached))
+    # A build may keep published files, which are older than its run and can be compacted away meanwhile.
+    found = set(re.findall(r'"path":"(tables/[^"]+)"', cached))
 
     def need(partitions: Iterable[Partition]) -> None:
         for partition in partitions:

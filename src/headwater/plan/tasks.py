@@ -11,6 +11,14 @@ from headwater.state.partitions import Clock, Partition, Read
 
 
 @dataclass(frozen=True)
+class Reusable:
+    """A published partition whose rows a task would only build again."""
+
+    partition: Partition
+    derivation: str  # the key of its lineage
+
+
+@dataclass(frozen=True)
 class Task:
     """One partition to build. Its version follows from its code and inputs, so it is known before any row is."""
 
@@ -28,6 +36,7 @@ class Task:
     timezone: str = "UTC"
     clock: Clock | None = None
     reason: str = ""  # why it is needed
+    reuses: Reusable | None = None  # known only once its inputs are built
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,13 @@ class Graph:
         self._dbt_project = dbt_project
         self.tables = _in_build_order(tables)
         self.ancestors: dict[str, frozenset[str]] = {}
+        self._own_code: dict[str, str] = {}
         self._code: dict[str, str] = {}
         self._full_code: dict[str, str] = {}
         for name, table in self.tables.items():
             parents = sorted(_parents(table))
             self.ancestors[name] = frozenset(parents).union(*(self.ancestors[p] for p in parents))
-            own = digest(sorted(table.code.items()))
+            own = self._own_code[name] = digest(sorted(table.code.items()))
             self._code[name] = digest(own, *(self._code[p] for p in parents if self._is_code(p)))
             self._full_code[name] = digest(own, *(self._full_code[p] for p in parents))
         self._roots = {
@@ -47,6 +48,10 @@ class Graph:
 
     def __getitem__(self, name: str) -> Table:
         return self.tables[name]
+
+    def own_code(self, name: str) -> str:
+        """Return a digest of the table's code alone."""
+        return self._own_code[name]
 
     def code(self, name: str) -> str:
         """Return a digest of the table's code, with that of the views, seeds and dimensions that it reads."""

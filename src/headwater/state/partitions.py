@@ -80,6 +80,10 @@ class Partition:
     absent: bool = False  # nothing was delivered for it, or for the tables that feed it
     timezone: str = "UTC"  # the zone in which a job or a model built it
     clock: Clock | None = None  # set only if its code reads the real clock
+    # A digest of its own code, its views' SQL and its inputs' schemas. Without it, its files are never reused.
+    bindings: str = ""
+    built_as: str = ""  # if it reuses files: the version whose build wrote them
+    unordered: bool = False  # its code leaves the order of its rows to the engine
     release: int = 0  # the release that first published it, or 0 while it is staged
 
     @property

@@ -40,6 +40,7 @@ class TableChange:
     code: str  # the digest under which its code is kept
     engines: tuple[str, ...] = ()  # of a Spark job: those that built these days
     pipeline: str = ""  # of a source. Releases of format 1 leave it to their own `pipeline`.
+    reused: int = 0  # how many of those partitions were not built, and have the files that they had
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Generated projects. Every table has the columns `_day`, `id` and one value, so any can read any other."""
+"""Generated projects. Every table has the columns `_day`, `id` and one value, so any can read any other.
+
+Some have a spare column too, which nothing reads.
+"""
 
 from dataclasses import dataclass, field
 
@@ -46,6 +49,7 @@ class Table:
     column: str = "amount"
     type: str = ""  # to cast to, if any
     plus: int = 0  # what its code adds to the value
+    spare: int = 0  # the value of a job's or a model's spare column, which it lacks while this is 0
     is_checked: bool = False
     is_dated: bool = True  # of a snapshot
     earlier_code: set = field(default_factory=set)  # the values that `plus` has had
@@ -93,7 +97,7 @@ class Table:
         path = {} if self.is_dated else {"path": f"landing/{self.short}.csv"}
         shop.source(
             self.short,
-            {"id": "bigint", self.column: value},
+            {"id": "bigint", self.column: value, **({} if self.kind == "snapshot" else {"spare": "bigint"})},
             self.pipeline,
             load=self.kind,
             key=["id"],
@@ -110,6 +114,7 @@ class Table:
         out = f"out = lambda value: (value + {self.plus}){cast}.alias('{self.column}')"
         if self.is_daily and self.kind == "job_union" and not all(table.is_daily for table in self.inputs):
             names, body = [*names, "day"], f"{body}.where(F.col('_day') == F.lit(day))"
+        body += f".withColumn('spare', F.lit({self.spare}))" * bool(self.spare)
         shop.job(self.short, ", ".join(names), f"{out}\nreturn {body}", learned="off")
 
     def _write_model(self, shop):
@@ -127,7 +132,10 @@ class Table:
             "priced": f"{v} + (select coalesce(sum({w}), 0) from {b})",
         }
         cast = f"::{self.type}" if self.type else ""
-        out = {name: f"({value} + {self.plus}){cast} as {self.column}" for name, value in values.items()}
+        spare = f", {self.spare} as spare" * bool(self.spare)
+        out = {
+            name: f"({value} + {self.plus}){cast} as {self.column}{spare}" for name, value in values.items()
+        }
         sql = BODIES[self.kind].format(a=a, b=b, out=out)
         if self.kind not in DAILY:
             kind = self.kind if self.kind not in VIEWS else "view" if self.has_event_time else "plain_view"

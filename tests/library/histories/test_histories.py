@@ -45,8 +45,16 @@ class History:
         ]
         if faulty:
             rows[0] = (rows[0][0], self.random.choice(FAULTS))
+        self.send(source, n, rows)
+
+    def send(self, source, n, rows):
         print(f"deliver {source.name} {n}: {rows}")
-        if source.is_dated:
+        if source is not self.rates:
+            spare = self.random.randint(1, 9)
+            self.shop.deliver(
+                n, *((*row, spare) for row in rows), name=source.short, header="id,amount,spare"
+            )
+        elif source.is_dated:
             self.shop.deliver(n, *rows, name=source.short)
         else:
             self.shop.write(
@@ -60,6 +68,7 @@ class History:
         result = self.shop.run(first, last, pipeline=feed.pipeline)
         print(f"run {feed.pipeline} {first} to {last}:", *(f"{o.day.day} {o.status}" for o in result.days))
         print(*(f"  {error} {error.detail}" for error in errors(result)), sep="\n")
+        print("  reused", *(c.table for c in (result.release.tables if result.release else ()) if c.reused))
         settled = [outcome.day.day for outcome in result.days if outcome.status in ("published", "unchanged")]
         if feed.pipeline == self.rates.pipeline:
             self.note_rates(
@@ -113,16 +122,27 @@ class History:
         self.run(feed, last := self.random.choice([n, today]))
         self.assert_nothing_was_passed_over(feed, last)
 
+    def slightly_corrected(self):
+        """A day comes again with another spare column, and perhaps with its values given to other ids."""
+        feed = self.random.choice(self.feeds)
+        n, rows = self.random.choice(sorted(self.files[feed.name].items()))
+        values = self.random.choice([rows, rows, rows[::-1]])
+        self.send(feed, n, [(id, value) for (id, _), (_, value) in zip(rows, values, strict=True)])
+        self.run(feed, n)
+
     def edit(self):
         random = self.random
-        what = random.choice(["load", "type", "column", "code"])
-        table = random.choice({"load": self.feeds, "code": self.tables[3:]}.get(what, self.tables))
+        what = random.choice(["load", "type", "column", "code", "spare", "spare"])
+        derived = self.tables[3:]
+        table = random.choice({"load": self.feeds, "code": derived, "spare": derived}.get(what, self.tables))
         if what == "load":
             table.kind = "merge" if table.kind == "daily" else "daily"
         elif what == "type":
             table.type = random.choice(TYPES)
         elif what == "column":
             table.column += "_x"
+        elif what == "spare":
+            table.spare += 1
         else:
             table.earlier_code.add(table.plus)
             table.plus += 1
@@ -201,7 +221,7 @@ def test_every_table_equals_the_oracle_after_every_step(shop, seed):
             history.deliver(feed, n)
         history.run(feed, 1, 2)
     history.assert_right()
-    steps = [history.next_days, history.late_or_corrected, history.edit]
-    for step in history.random.choices(steps, [3, 2, 3], k=STEPS):
+    steps = [history.next_days, history.late_or_corrected, history.slightly_corrected, history.edit]
+    for step in history.random.choices(steps, [3, 2, 2, 4], k=STEPS):
         step()
         history.assert_right()

@@ -1,21 +1,18 @@
 """Looks up how stored partitions were built: with which SQL, and from which versions of their inputs."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-
-import sqlalchemy as sa
 
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.schemas import Schema
 from headwater.lineage.columns import ColumnLineage
 from headwater.lineage.derivations import Derivation
+from headwater.lineage.recorded import recorded_builds, recorded_sql
 from headwater.project.tables import quarantine_name
-from headwater.state import history, schema
+from headwater.state import history
 from headwater.state.partitions import Partition, fingerprint
 
-_BUILDS = schema.lineage_builds.c
 _UNKNOWN = Derivation("", (), ColumnLineage({}))
 
 
@@ -58,13 +55,15 @@ class Builds:
 
     def of(self, partitions: Sequence[Partition]) -> Iterator[TableBuild]:
         """Yield the builds of some partitions of one table, in order of day."""
-        records = self._records(partitions[0].table, [partition.version for partition in partitions])
+        # Files that were reused were made by the SQL of the build that wrote them.
+        versions = {partition.day: partition.built_as or partition.version for partition in partitions}
+        records = recorded_builds(self._database, partitions[0].table, list(versions.values()))
         groups: dict[object, list[Partition]] = {}
         for partition in partitions:
-            run_id, _ = records.get(partition.version, (partition.version, ""))
+            run_id, _ = records.get(versions[partition.day], (partition.version, ""))
             groups.setdefault((run_id, partition.release, partition.schema), []).append(partition)
         for group in groups.values():
-            run_id, key = records.get(group[0].version, ("", ""))
+            run_id, key = records.get(versions[group[0].day], ("", ""))
             derivation = self.draft.lake.documents.get(Derivation, key) if key else _UNKNOWN
             draft = self._as_built(group[0], derivation)
             read = [_inputs(draft, partition) for partition in group]
@@ -73,7 +72,9 @@ class Builds:
                 for name in dict.fromkeys(name for own in read for name in own)
             }
             is_pinned = all(map(_is_as_read, group, read))
-            yield TableBuild(tuple(group), derivation, self._sql(run_id), draft, inputs, is_pinned)
+            yield TableBuild(
+                tuple(group), derivation, recorded_sql(self._database, run_id), draft, inputs, is_pinned
+            )
 
     def schema(self, table: str, partitions: Sequence[Partition]) -> Schema:
         """Return the schema in which to show these partitions. The table may be gone from the release."""
@@ -86,7 +87,7 @@ class Builds:
     def derivation(self, draft: Draft, table: str) -> Derivation:
         """Return the derivation of a table's latest version."""
         versions = [partition.version for partition in draft.partitions(table, draft.days(table)[-1:])]
-        keys = (key for _, key in self._records(table, versions).values())
+        keys = (key for _, key in recorded_builds(self._database, table, versions).values())
         return next((draft.lake.documents.get(Derivation, key) for key in keys), _UNKNOWN)
 
     def _height(self, table: str) -> int:
@@ -94,17 +95,6 @@ class Builds:
         partitions = self.draft.partitions(table, self.draft.days(table)[-1:])
         inputs = {read.table for partition in partitions for read in partition.reads} - {table}
         return 1 + max(map(self.height, inputs), default=-1)
-
-    def _records(self, table: str, versions: Collection[str]) -> dict[str, tuple[str, str]]:
-        """Return, for each version, the id of the last run that built it and the key of its derivation."""
-        query = sa.select(_BUILDS.version, _BUILDS.run_id, _BUILDS.derivation).order_by(_BUILDS.time)
-        rows = self._database.rows(query.where(_BUILDS.dataset == table, _BUILDS.version.in_(versions)))
-        return {version: (run_id, key) for version, run_id, key in rows}
-
-    def _sql(self, run_id: str) -> str | None:
-        bodies = self._database.rows(sa.select(schema.events.c.body).where(schema.events.c.run_id == run_id))
-        facets = (json.loads(body)["job"].get("facets", {}) for (body,) in bodies)
-        return next((found["sql"]["query"] for found in facets if "sql" in found), None)
 
     def _as_built(self, partition: Partition, derivation: Derivation) -> Draft:
         """Return the release in which a partition was built, or the current one if that has expired."""

@@ -101,7 +101,9 @@ def table_change(draft: Draft, table: str, code: str = "") -> TableChange:
         shown = change.written if head is None or head.kind is TableKind.DAILY else draft.read(table)
         rows = sum(partition.rows for partition in shown)
     engines = tuple(sorted({partition.engine for partition in change.written} - {""}))
-    return TableChange(table, len(change.days), rows, code, engines)
+    # A rollback writes partitions of earlier releases, whatever those did.
+    reused = sum(bool(partition.built_as) and not partition.release for partition in change.written)
+    return TableChange(table, len(change.days), rows, code, engines, reused=reused)
 
 
 def enqueue(database: Database, request: CommitRequest) -> None:
