@@ -9,6 +9,7 @@ from datetime import date
 from typing import Literal
 
 import sqlalchemy as sa
+import zstandard
 from pydantic import ConfigDict, with_config
 
 from headwater.project.code import digest
@@ -102,6 +103,13 @@ class Profile:
         return len(set(ours).intersection(theirs)) / len(ours) if len(ours) > 1 else 0.0
 
 
+def unpacked(body: bytes, decompressor: zstandard.ZstdDecompressor | None = None) -> Profile:
+    """Return the profile in a stored body. Those from before revision 0008 of the database are in zlib's format."""
+    if not body.startswith(zstandard.FRAME_HEADER):
+        return codec.load(Profile, zlib.decompress(body))
+    return codec.load(Profile, (decompressor or zstandard.ZstdDecompressor()).decompress(body))
+
+
 class Profiles:
     """A content-addressed store of profiles, with a cache in memory."""
 
@@ -112,11 +120,11 @@ class Profiles:
 
     def keep(self, profiles: Iterable[Profile]) -> list[str]:
         """Store profiles and return their keys, which are equal for equal profiles."""
-        rows = []
+        rows, compressor = [], zstandard.ZstdCompressor(level=1, write_checksum=True)
         for profile in profiles:
             body = codec.dump(profile)
             key = digest(body)
-            rows.append({"digest": key, "body": zlib.compress(body.encode(), 1)})
+            rows.append({"digest": key, "body": compressor.compress(body.encode())})
             self._cache[key] = profile
             self._kept.add(key)
         self._database.add_buffered(schema.profiles, rows)
@@ -129,6 +137,7 @@ class Profiles:
 
     def get(self, keys: Sequence[str]) -> list[Profile]:
         if missing := [key for key in keys if key not in self._cache]:
-            for row in self._database.rows(_BY_KEYS, keys=missing):
-                self._cache[row.digest] = codec.load(Profile, zlib.decompress(row.body))
+            decompressor = zstandard.ZstdDecompressor()
+            for key, body in self._database.rows(_BY_KEYS, keys=missing):
+                self._cache[key] = unpacked(body, decompressor)
         return [self._cache[key] for key in keys]

@@ -4,11 +4,13 @@ import gzip
 import io
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
+import zstandard
 
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import open_query
@@ -37,12 +39,17 @@ def decoded(content):
                 yield from decoded(archive.read(name))
     elif content.startswith((b"SQLite format", b"\x37\x7f\x06")):
         # Free pages and the log may have profiles that no row names any more.
-        at = -1
-        while (at := content.find(b"\x78\x01", at + 1)) >= 0:
-            try:
-                yield zlib.decompressobj().decompress(content[at : at + 2000])
-            except zlib.error:
-                continue
+        for start, codec in ((b"\x78\x01", zlib), (zstandard.FRAME_HEADER, zstandard.ZstdDecompressor())):
+            at = -1
+            while (at := content.find(start, at + 1)) >= 0:
+                with suppress(zlib.error, zstandard.ZstdError):
+                    yield codec.decompressobj().decompress(
+                        content[at : at + (2000 if codec is zlib else 4096)]
+                    )
+
+
+def inflated(cell):
+    return (zstandard if cell.startswith(zstandard.FRAME_HEADER) else zlib).decompress(cell)
 
 
 def traces(shop, marker=MARKER):
@@ -55,7 +62,7 @@ def traces(shop, marker=MARKER):
     database = Database(settings)
     for table in schema.metadata.tables.values():
         cells = (cell for row in database.rows(sa.select(table)) for cell in row)
-        places[table.name] = [zlib.decompress(c) if isinstance(c, bytes) else str(c).encode() for c in cells]
+        places[table.name] = [inflated(c) if isinstance(c, bytes) else str(c).encode() for c in cells]
     database.close()
     forms = [marker.encode(), marker.encode("utf-16-le")]
     return {name for name, found in places.items() if any(f in c.lower() for c in found for f in forms)}

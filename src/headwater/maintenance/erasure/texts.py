@@ -1,7 +1,6 @@
 """Takes the person out of the database's other records: profiles, messages, reasons and cached causes."""
 
 import re
-import zlib
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeVar
@@ -15,7 +14,7 @@ from headwater.state.erasures import Erasure
 from headwater.state.findings import LEARNED, REJECTED, Finding
 from headwater.state.outcomes import Outcome
 from headwater.state.partitions import Partition
-from headwater.state.profiles import Profile
+from headwater.state.profiles import unpacked
 from headwater.state.releases import Release
 from headwater.state.training_sets import Fitted, TrainingSet
 
@@ -126,7 +125,7 @@ def _drop_unused_profiles(connection: sa.Connection, tables: Collection[str]) ->
     shown, unused = set[str](), []
     for row in connection.execute(sa.select(schema.profiles).execution_options(yield_per=1000)):
         if row.digest in used:
-            for column in codec.load(Profile, zlib.decompress(row.body)).columns.values():
+            for column in unpacked(row.body).columns.values():
                 shown.update(map(repr, (*column.names.values(), *column.patterns)))
         else:
             unused.append({"key": row.digest})
