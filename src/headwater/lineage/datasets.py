@@ -1,8 +1,9 @@
 """Describes tables and files as OpenLineage datasets. All steps share these names, so they form one graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
+from typing import Any
 
 from openlineage.client import facet_v2 as facets
 from openlineage.client.event_v2 import InputDataset, OutputDataset
@@ -52,16 +53,20 @@ class Datasets:
 
     def input(self, table: str, partitions: Sequence[Partition]) -> InputDataset:
         extra: dict[str, InputDatasetFacet] = {}
-        if days := _day_subset(*[partition.day for partition in partitions]):
-            extra["subset"] = subset.InputSubsetInputDatasetFacet(days, producer=PRODUCER)
+        if days := _day_subset(
+            subset.InputSubsetInputDatasetFacet, *[partition.day for partition in partitions]
+        ):
+            extra["subset"] = days
         return InputDataset(self.namespace, table, facets=self._facets(table, partitions), inputFacets=extra)
 
     def output(
         self, table: str, partitions: Sequence[Partition], release: int | None = None
     ) -> OutputDataset:
         extra: dict[str, OutputDatasetFacet] = {}
-        if days := _day_subset(*[partition.day for partition in partitions]):
-            extra["subset"] = subset.OutputSubsetOutputDatasetFacet(days, producer=PRODUCER)
+        if days := _day_subset(
+            subset.OutputSubsetOutputDatasetFacet, *[partition.day for partition in partitions]
+        ):
+            extra["subset"] = days
         if files := {file for partition in partitions for file in partition.files}:
             statistics = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
             rows, size = sum(file.rows for file in files), sum(file.size for file in files)
@@ -177,9 +182,9 @@ def _version(*versions: str) -> DatasetFacet:
 
 
 @lru_cache(_SHARED_FACETS)
-def _day_subset(*days: date) -> subset.PartitionSubsetCondition | None:
+def _day_subset(facet: Callable[..., Any], *days: date) -> Any:
     listed = [subset.Partition({DAY: str(day)}) for day in days if day != ALL_DAYS]
-    return subset.PartitionSubsetCondition(listed) if listed else None
+    return facet(subset.PartitionSubsetCondition(listed), producer=PRODUCER) if listed else None
 
 
 def _failure(finding: Finding) -> Mapping[str, object]:

@@ -18,7 +18,8 @@ from headwater.project.errors import HeadwaterError
 from headwater.project.tables import TableKind
 
 _LONGEST_NAME = 1200  # two of them make a key, which PostgreSQL limits to 2,704 bytes
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')  # in JSON
+# In JSON: all up to the next string that may hold secrets, or else that string.
+_STRETCH = re.compile(r'(?:[^"]++|"(?:[^"\\@=]++|\\.)*+")++|"(?:[^"\\]++|\\.)*+"')
 Text = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Timestamp = Annotated[
     datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))
@@ -222,7 +223,7 @@ def receive(document: object, where: str = "The event", plain: Callable[[Any], o
     # With its keys in order, an event that comes again has the same text.
     body = json.dumps(document, sort_keys=True, default=plain)
     if _may_hold_secrets(body):
-        body = _STRING.sub(_screened, body)
+        body = _STRETCH.sub(_screened, body)
     try:
         event = parse_event(body)
     except ValidationError as error:
@@ -232,9 +233,9 @@ def receive(document: object, where: str = "The event", plain: Callable[[Any], o
     return Received(event, body)
 
 
-def _screened(string: re.Match[str]) -> str:
-    """Return a JSON string without secrets. All strings are screened, since any facet may repeat an address."""
-    text = string[0]
+def _screened(stretch: re.Match[str]) -> str:
+    """Return a stretch of JSON without secrets. All strings are screened, since any facet may repeat an address."""
+    text = stretch[0]
     return json.dumps(without_secrets(json.loads(text))) if _may_hold_secrets(text) else text
 
 
