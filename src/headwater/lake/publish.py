@@ -11,12 +11,22 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.errors import HeadwaterError, TransientError
 from headwater.state import codec, partitions, releases, schema
+from headwater.state.database import insert_missing
 from headwater.state.partitions import Change
+from headwater.state.prepared import Prepared
 from headwater.state.read_write_sets import ReadWriteSet
 from headwater.state.releases import Release
 
 CATALOG = "headwater"
 PUBLISHING = "publishing"  # the lock under which the log of releases changes
+
+_POINTERS = schema.iceberg_tables
+_REMOVE_POINTER = (
+    sa.delete(_POINTERS)
+    .where(*(column == sa.bindparam(column.name) for column in _POINTERS.primary_key))
+    .returning(_POINTERS.c.metadata_location)
+)
+_ADD_POINTER = Prepared(sa.insert(_POINTERS))
 
 
 @dataclass(frozen=True)
@@ -103,11 +113,9 @@ def _write_metadata(draft: Draft, snapshots: dict[str, int]) -> dict[str, str]:
 
 def swap_pointer(connection: sa.Connection, table: str, old: str | None, new: str | None) -> None:
     """Move the table's pointer in Iceberg's catalog."""
-    pointers, namespaces = schema.iceberg_tables, schema.iceberg_namespace_properties
     namespace, _, name = table.partition(".")
     key = {"catalog_name": CATALOG, "table_namespace": namespace, "table_name": name}
-    removal = sa.delete(pointers).filter_by(**key).returning(pointers.c.metadata_location)
-    if (found := connection.scalar(removal)) not in (old, None):
+    if (found := connection.scalar(_REMOVE_POINTER, key)) not in (old, None):
         raise HeadwaterError(
             f"Another program wrote to {table}: the catalog points at {found}, not at {old}. "
             "Copy out what it wrote, then drop the table from the catalog without purging, and run again."
@@ -115,7 +123,12 @@ def swap_pointer(connection: sa.Connection, table: str, old: str | None, new: st
     if new is None:
         return
     row = {**key, "metadata_location": new, "previous_metadata_location": old, "iceberg_type": "TABLE"}
-    connection.execute(sa.insert(pointers), row)
-    marker = {"catalog_name": CATALOG, "namespace": namespace, "property_key": "exists"}
-    if old is None and connection.scalar(sa.select(namespaces).filter_by(**marker)) is None:
-        connection.execute(sa.insert(namespaces), {**marker, "property_value": "true"})
+    _ADD_POINTER.execute_many(connection, [row])
+    if old is None:
+        marker = {
+            "catalog_name": CATALOG,
+            "namespace": namespace,
+            "property_key": "exists",
+            "property_value": "true",
+        }
+        insert_missing(connection, schema.iceberg_namespace_properties, [marker])

@@ -30,6 +30,10 @@ from headwater.state.runs import Parent, Run
 
 log = logging.getLogger(__name__)
 
+# An event that is made into a `RunEvent` only to be sent, since that checks its time and ids all over again.
+EventFields = dict[str, Any]
+_SCHEMA_URL = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent"
+
 
 @dataclass
 class JobRun:
@@ -70,7 +74,7 @@ class Emitter:
         finally:
             self._end(step)
 
-    def atomic(self, step: JobRun, connection: sa.Connection) -> list[RunEvent]:
+    def atomic(self, step: JobRun, connection: sa.Connection) -> list[EventFields]:
         """Store a step's events in the step's own transaction, and return them to `send` after it commits."""
         events = [
             self._event(RunState.START, replace(step, outputs=())),
@@ -91,7 +95,7 @@ class Emitter:
         self._database.buffer.add(self._store, [_received(event)])
         self.send([event])
 
-    def _event(self, state: RunState, step: JobRun) -> RunEvent:
+    def _event(self, state: RunState, step: JobRun) -> EventFields:
         namespace = self._settings.name
         run_facets: dict[str, RunFacet] = {}
         if parent := (self._parent_of_run if step is self._whole_run else self._parent_of_steps):
@@ -102,15 +106,14 @@ class Emitter:
         job_facets: dict[str, JobFacet] = {"jobType": _job_type(step.tool)}
         if step.sql:
             job_facets["sql"] = facets.sql_job.SQLJobFacet(step.sql, dialect="duckdb", producer=PRODUCER)
-        return RunEvent(
-            eventType=state,
-            eventTime=datetime.now(UTC).isoformat(),
-            producer=PRODUCER,
-            run=EventRun(step.run_id, run_facets),
-            job=Job(namespace, step.job, job_facets),
-            inputs=list(step.inputs),
-            outputs=list(step.outputs),
-        )
+        return {
+            "eventType": state,
+            "eventTime": datetime.now(UTC).isoformat(),
+            "run": {"runId": step.run_id, "facets": run_facets},
+            "job": {"namespace": namespace, "name": step.job, "facets": job_facets},
+            "inputs": list(step.inputs),
+            "outputs": list(step.outputs),
+        }
 
     @cached_property
     def _parent_of_run(self) -> RunFacet | None:
@@ -122,14 +125,15 @@ class Emitter:
         return _parent_facet(own, self._parent or own)
 
     def _store(self, connection: sa.Connection, events: Sequence[Received]) -> None:
-        store(connection, DatasetNaming.of_project(self._settings.name), events)
+        started = {each.run_id for each in events if each.event.event_type == "START"} - {self._run.id}
+        store(connection, DatasetNaming.of_project(self._settings.name), events, new_runs=started)
 
-    def send(self, events: Sequence[RunEvent]) -> None:
+    def send(self, events: Sequence[EventFields]) -> None:
         """Send events to the configured transport, if any. After one failure, no more are sent."""
         try:
             for event in events:
                 if self._client:
-                    self._client.emit(event)
+                    self._client.emit(_run_event(event))
         except Exception as error:
             # A lineage server that is down must not stop the data, nor cost a timeout for every event.
             # The error's text can hold the server's address with its credentials.
@@ -161,8 +165,13 @@ def _job_type(tool: str) -> JobFacet:
     return facets.job_type_job.JobTypeJobFacet("BATCH", tool.upper(), producer=PRODUCER)
 
 
-def _received(event: RunEvent) -> Received:
-    return receive(event, plain=_plain)
+def _run_event(event: EventFields) -> RunEvent:
+    fields = {**event, "run": EventRun(**event["run"]), "job": Job(**event["job"])}
+    return RunEvent(**fields, producer=PRODUCER)
+
+
+def _received(event: EventFields) -> Received:
+    return receive({**event, "producer": PRODUCER, "schemaURL": _SCHEMA_URL}, plain=_plain)
 
 
 def _plain(part: Any) -> object:

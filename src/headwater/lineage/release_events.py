@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
-from openlineage.client.event_v2 import RunEvent
 
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.publish import Commit
 from headwater.lineage.datasets import Datasets
-from headwater.lineage.emitter import Emitter, JobRun
+from headwater.lineage.emitter import Emitter, EventFields, JobRun
 from headwater.state.runs import Run
 
 
@@ -19,7 +18,7 @@ class ReleaseEvents:
     def __init__(self, sender: Emitter) -> None:
         self._sender = sender
         self._steps: list[tuple[Emitter, JobRun]] = []
-        self._events: list[RunEvent] = []
+        self._events: list[EventFields] = []
 
     def prepare(self, base: Published, commits: Sequence[tuple[Run, Commit]]) -> None:
         settings, database = base.lake.settings, base.lake.database

@@ -1,7 +1,7 @@
 """Stores events and indexes them, so that a lineage query reads only what it needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,35 +11,52 @@ from headwater.lineage.events import Dataset, Event, Received, parse_event
 from headwater.project.code import digest
 from headwater.state import codec, schema
 from headwater.state.database import Database, insert_missing, take_turns
+from headwater.state.prepared import Prepared
 
 _RUNS_AT_ONCE = 500
 _EVENTS = schema.events.c
-_OF_RUNS = sa.select(_EVENTS.run_id, _EVENTS.digest, _EVENTS.body).where(
-    _EVENTS.run_id.in_(sa.bindparam("runs", expanding=True))
+_OF_RUNS = (
+    sa.select(_EVENTS.run_id, _EVENTS.digest, _EVENTS.body)
+    .where(_EVENTS.run_id.in_(sa.bindparam("runs", expanding=True)))
+    .order_by(_EVENTS.id)
 )
-_UNINDEXING = [
-    sa.delete(table).where(table.c.dataset == sa.bindparam("key"), table.c.run_id == sa.bindparam("run"))
+# The rows that a run's later events replace.
+_UNINDEXING = {
+    table: Prepared(
+        sa.delete(table).where(*(column == sa.bindparam(column.name) for column in table.primary_key))
+    )
     for table in (schema.lineage_builds, schema.lineage_versions)
-]
+}
 
 
-def store(connection: sa.Connection, naming: DatasetNaming, received: Iterable[Received]) -> int:
-    """Store and index events, and return how many were new. Their order does not affect the index."""
+def store(
+    connection: sa.Connection,
+    naming: DatasetNaming,
+    received: Iterable[Received],
+    new_runs: Set[str] = frozenset(),
+) -> int:
+    """Store and index events, and return how many were new. Their order does not affect the index.
+
+    `new_runs` are the ids of runs that are known to have no stored event.
+    """
     unique = {item.key: item for item in received}
     # A run is indexed from all its events, so two that come at once must see each other.
     take_turns(connection, "events")
-    earlier = _bodies_by_run(connection, list({item.run_id for item in unique.values()}))
+    earlier = _bodies_by_run(connection, list({item.run_id for item in unique.values()} - new_runs))
     new = [item for key, item in unique.items() if key not in earlier[item.run_id]]
     runs: dict[str, list[Event]] = defaultdict(list)
     for item in new:
         runs[item.run_id].append(item.event)
-    index, outdated = _Index(naming), set[tuple[str, str]]()
+    index, outdated = _Index(naming), _Index(naming)
     for run_id, events in runs.items():
-        known = [parse_event(body) for body in earlier[run_id].values()]
-        outdated.update((naming.key(output), run_id) for event in known for output in event.outputs)
+        if known := [parse_event(body) for body in earlier[run_id].values()]:
+            outdated.add_run(run_id, known)
         index.add_run(run_id, [*known, *events])
-    for statement in _UNINDEXING if outdated else ():
-        connection.execute(statement, [{"key": key, "run": run_id} for key, run_id in sorted(outdated)])
+    replaced = outdated.rows()
+    for table, statement in _UNINDEXING.items():
+        statement.execute_many(
+            connection, [{c.name: row[c.name] for c in table.primary_key} for row in replaced[table]]
+        )
     insert_missing(
         connection, schema.events, [{"digest": i.key, "run_id": i.run_id, "body": i.body} for i in new]
     )

@@ -1,5 +1,6 @@
 """Typed records to and from JSON."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -24,6 +25,10 @@ def dump(record: object) -> str:
 def load(kind: type[T], body: str | bytes) -> T:
     record: T = adapter_for(kind).validate_json(body)
     return record
+
+
+def load_each(kind: type[T], bodies: Iterable[str | bytes]) -> list[T]:
+    return list(map(adapter_for(kind).validator.validate_json, bodies))
 
 
 def plain(record: object) -> Any:

@@ -17,6 +17,7 @@ from headwater.project.settings import Settings
 from headwater.state import codec, schema
 from headwater.state.engines import catalog_engine, explained
 from headwater.state.locks import AdvisoryLocks, FileLocks, Locks
+from headwater.state.prepared import Prepared
 from headwater.state.write_buffer import WriteBuffer, Writer
 
 T = TypeVar("T")
@@ -51,9 +52,14 @@ class Database:
         with _transaction(self._engine) as connection:
             return connection.execute(query, values).all()
 
-    def records(self, kind: type[T], query: sa.Select[Any], /, **values: object) -> list[T]:
+    def records(self, kind: type[T], query: sa.Select[Any] | Prepared, /, **values: object) -> list[T]:
         """Run a query, and decode the JSON in its first column as records of `kind`."""
-        return [codec.load(kind, row[0]) for row in self.rows(query, **values)]
+        rows = None
+        if isinstance(query, Prepared) and self.is_sqlite:
+            rows = query.rows_from_sqlite(self._engine, values)
+        if rows is None:
+            rows = [*self.rows(query.statement if isinstance(query, Prepared) else query, **values)]
+        return codec.load_each(kind, (row[0] for row in rows))
 
     def add_missing(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
@@ -113,7 +119,7 @@ def insert_missing(connection: sa.Connection, table: sa.Table, rows: Sequence[Ma
         # Two transactions that took the same keys in different orders would deadlock.
         key = [column.name for column in table.primary_key if column.name in rows[0]]
         ordered = sorted(rows, key=itemgetter(*key)) if key else rows
-        connection.execute(_insert_or_skip(connection.dialect.name, table), ordered)
+        _insert_or_skip(connection.dialect.name, table).execute_many(connection, ordered)
 
 
 @cache
@@ -122,5 +128,5 @@ def _inserter(table: sa.Table) -> Writer[Mapping[str, Any]]:
 
 
 @cache
-def _insert_or_skip(dialect: str, table: sa.Table) -> Any:
-    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
+def _insert_or_skip(dialect: str, table: sa.Table) -> Prepared:
+    return Prepared(import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing())

@@ -9,11 +9,14 @@ import sqlalchemy as sa
 from headwater.project.code import digest
 from headwater.state import codec, schema
 from headwater.state.database import Database
+from headwater.state.prepared import Prepared
 
 T = TypeVar("T")
 
-_KNOWN = sa.select(schema.known.c.body).where(schema.known.c.key == sa.bindparam("key"))
-_DOCUMENT = sa.select(schema.documents.c.body).where(schema.documents.c.digest == sa.bindparam("key"))
+_KNOWN = Prepared(sa.select(schema.known.c.body).where(schema.known.c.key == sa.bindparam("key")))
+_DOCUMENT = Prepared(
+    sa.select(schema.documents.c.body).where(schema.documents.c.digest == sa.bindparam("key"))
+)
 
 
 def recall(database: Database, kind: type[T], key: str) -> T | None:

@@ -57,6 +57,7 @@ table_heads = Table(
     Column("since", Integer, primary_key=True),
     Column("until", Integer, nullable=False, index=True),
     Column("body", Text, nullable=False),
+    Index("table_heads_current", "name", "until"),
 )
 table_days = Table(
     "table_days",

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from threading import RLock
+from threading import RLock, get_ident
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -28,15 +28,14 @@ class WriteBuffer:
         self._transaction = transaction
         self._pending: dict[Writer[Any], list[Any]] = {}
         self._lock = RLock()
-        self._batches = 0
+        self._batching: list[int] = []  # the threads that are in a batch
         self._due = 0.0
 
     @contextmanager
     def batching(self) -> Iterator[None]:
-        """Hold writes back until the block ends, or until one comes a second or more after the last flush."""
-        with self._lock:
-            self._batches += 1
-            self._due = time.monotonic() + _SECONDS
+        """Hold this thread's writes until the block ends, or until one comes a second or more after the last flush."""
+        self._batching.append(get_ident())
+        self._due = time.monotonic() + _SECONDS
         try:
             yield
         except BaseException:
@@ -46,14 +45,13 @@ class WriteBuffer:
         else:
             self.flush()
         finally:
-            with self._lock:
-                self._batches -= 1
+            self._batching.remove(get_ident())
 
     def add(self, writer: Writer[T], items: Iterable[T]) -> None:
         with self._lock:
             if listed := list(items):
                 self._pending.setdefault(writer, []).extend(listed)
-            if not self._batches or time.monotonic() >= self._due:
+            if get_ident() not in self._batching or time.monotonic() >= self._due:
                 self.flush()
 
     def flush(self) -> None:

@@ -1,5 +1,7 @@
 """Buffered writes are stored together, in order with the others, and are never lost without an error."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import sqlalchemy as sa
 
@@ -28,6 +30,12 @@ def test_writes_wait_only_within_a_batch(database):
         assert stored(database) == "a"
     add(database, "c")
     assert stored(database) == "abc"
+
+
+def test_another_threads_writes_do_not_wait(database):
+    with database.buffer.batching(), ThreadPoolExecutor() as pool:
+        pool.submit(add, database, "a").result()
+        assert stored(database) == "a"
 
 
 def test_they_are_stored_when_the_batch_fails(database):

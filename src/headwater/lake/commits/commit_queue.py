@@ -84,7 +84,7 @@ class _Waiter:
     def _lead(self) -> None:
         """Validate the queue and commit what is valid. The publishing lock must be held."""
         self._gather()
-        queue = requests.queued(self._database)
+        queue = requests.queued(self._database, self._request)
         # A killed run's request is not committed: whoever killed it may have had a reason.
         dead = [e.id for e in queue if e.id != self._id and not self._locks.is_held(lock_of(e.id))]
         requests.withdraw(self._database, dead)
@@ -128,7 +128,7 @@ class _Waiter:
 
         Only runs of a higher rank count, so no two runs wait for each other.
         """
-        own, queue = self._request.read_write_set, requests.queued(self._database)
+        own, queue = self._request.read_write_set, requests.queued(self._database, self._request)
         ahead = next((queue[:at] for at, entry in enumerate(queue) if entry.id == self._id), [])
         rivals = (
             lock_of(entry.id)

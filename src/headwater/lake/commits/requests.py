@@ -114,10 +114,14 @@ def enqueue(database: Database, request: CommitRequest) -> None:
             connection.execute(_ENQUEUE, {**row, "run_id": request.run.id})
 
 
-def queued(database: Database) -> list[Queued]:
-    """Return the queue entries of unfinished runs, sorted by rank."""
+def queued(database: Database, own: CommitRequest | None = None) -> list[Queued]:
+    """Return the queue entries of unfinished runs, sorted by rank. The caller's `own` request is not decoded again."""
     found = (
-        Queued(row.ticket, QueueState(row.state), codec.load(CommitRequest, row.body))
+        Queued(
+            row.ticket,
+            QueueState(row.state),
+            own if own and own.run.id == row.run_id else codec.load(CommitRequest, row.body),
+        )
         for row in database.rows(_OF_UNFINISHED_RUNS)
     )
     return sorted(found, key=lambda entry: entry.rank)

@@ -1,4 +1,4 @@
-"""The work of dbt's hooks that waits for a release."""
+"""The work of dbt's hooks that waits for a release, and an index that finds a table's head without reading its past ones."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,3 +12,4 @@ def upgrade() -> None:
         sa.Column("run_id", sa.String(36), primary_key=True),
         sa.Column("body", sa.Text(), nullable=False),
     )
+    op.create_index("table_heads_current", "table_heads", ["name", "until"])
