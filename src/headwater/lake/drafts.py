@@ -61,6 +61,14 @@ class Published:
             self._fetch(table, within)
         return within.among(sorted(self._cache[table]))
 
+    def days_before(self, table: str, day: date, limit: int) -> list[date]:
+        """Return the keys of a table's last `limit` partitions before `day`, and fetch those partitions."""
+        if table in self._days:
+            return Interval(None, day).among(self._days[table])[-limit:]
+        found = partitions.before(self.lake.database, self.release, table, day, limit)
+        self._cache[table].update((partition.day, partition) for partition in found)
+        return [partition.day for partition in found]
+
     def _fetch(self, table: str, within: Interval) -> None:
         found = partitions.between(self.lake.database, self.release, table, within.first, within.last)
         self._cache[table].update((partition.day, partition) for partition in found)
@@ -160,6 +168,13 @@ class Draft:
 
     def days_before(self, table: str, day: date, limit: int) -> list[date]:
         """Return the keys of the last `limit` partitions before `day`."""
+        if len(self.staged.get(table, ())) == 1 and self._builds_on_base(
+            table
+        ):  # a day's run lists no history
+            published = self.base.days_before(table, day, limit + len(self._removed[table]))
+            days = self._with_staged(table, published, [d for d in self.staged[table] if d < day])[-limit:]
+            self.base.reads[table].add(Interval(days[0] if len(days) == limit else None, day))
+            return days
         days = self.list_untracked(table)
         start = bisect_left(days, day) - limit
         return self.days_in(table, Interval(days[start] if start >= 0 else None, day))

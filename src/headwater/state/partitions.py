@@ -15,6 +15,7 @@ from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind
 from headwater.state import codec, schema
 from headwater.state.database import Database
+from headwater.state.prepared import Prepared
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,16 @@ _SOME_HEADS = _HEADS.where(schema.table_heads.c.name.in_(sa.bindparam("names", e
 _ALL_DAYS = sa.select(_DAYS.day).where(
     _DAYS.name == sa.bindparam("name"), _in_release(schema.table_days, _RELEASE)
 )
-_BETWEEN = _ALL_DAYS.with_only_columns(_DAYS.body).where(
-    _DAYS.day.between(sa.bindparam("first"), sa.bindparam("last"))
+_BETWEEN = Prepared(
+    _ALL_DAYS.with_only_columns(_DAYS.body).where(
+        _DAYS.day.between(sa.bindparam("first"), sa.bindparam("last"))
+    )
+)
+_BEFORE = Prepared(
+    _ALL_DAYS.with_only_columns(_DAYS.body)
+    .where(_DAYS.day < sa.bindparam("day"))
+    .order_by(_DAYS.day.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
 )
 
 
@@ -168,6 +177,11 @@ def between(database: Database, release: int, name: str, first: date, last: date
     """Return a table's partitions from `first` to `last` in a release, in order."""
     found = database.records(Partition, _BETWEEN, release=release, name=name, first=first, last=last)
     return sorted(found, key=lambda partition: partition.day)
+
+
+def before(database: Database, release: int, name: str, day: date, limit: int) -> list[Partition]:
+    """Return a table's last `limit` partitions before `day` in a release, in order."""
+    return database.records(Partition, _BEFORE, release=release, name=name, day=day, limit=limit)[::-1]
 
 
 def history(
@@ -202,21 +216,17 @@ def apply(connection: sa.Connection, release: int, change: Change) -> None:
     """Store a change as current from `release` on. A partition from an earlier release keeps that release's number."""
     span = {"name": change.table, "since": release, "until": schema.STILL_CURRENT}
     names = {"table": change.table, "release": release}
-    connection.execute(_END_HEAD, names)
+    _END_HEAD.execute_many(connection, [names])
     if change.full_refresh or change.head is None:
-        connection.execute(_END_ALL_DAYS, names)
-    elif change.days:
-        connection.execute(_END_DAY, [{**names, "on": day} for day in change.days])
+        _END_ALL_DAYS.execute_many(connection, [names])
+    else:
+        _END_DAY.execute_many(connection, [{**names, "on": day} for day in change.days])
     if change.head:
-        connection.execute(sa.insert(schema.table_heads), {**span, "body": codec.dump(change.head)})
-    if partitions := [
-        replace(partition, release=partition.release or release) for partition in change.written
-    ]:
-        rows = [
-            {**span, "day": partition.day, "code": partition.code, "body": codec.dump(partition)}
-            for partition in partitions
-        ]
-        connection.execute(sa.insert(schema.table_days), rows)
+        _ADD_HEAD.execute_many(connection, [{**span, "body": codec.dump(change.head)}])
+    written = (replace(partition, release=partition.release or release) for partition in change.written)
+    _ADD_DAY.execute_many(
+        connection, [{**span, "day": p.day, "code": p.code, "body": codec.dump(p)} for p in written]
+    )
 
 
 def _ending(table: sa.Table) -> sa.Update:
@@ -224,5 +234,6 @@ def _ending(table: sa.Table) -> sa.Update:
     return sa.update(table).where(current).values(until=sa.bindparam("release"))
 
 
-_END_HEAD, _END_ALL_DAYS = _ending(schema.table_heads), _ending(schema.table_days)
-_END_DAY = _END_ALL_DAYS.where(schema.table_days.c.day == sa.bindparam("on"))
+_END_HEAD, _END_ALL_DAYS = Prepared(_ending(schema.table_heads)), Prepared(_ending(schema.table_days))
+_END_DAY = Prepared(_ending(schema.table_days).where(_DAYS.day == sa.bindparam("on")))
+_ADD_HEAD, _ADD_DAY = Prepared(sa.insert(schema.table_heads)), Prepared(sa.insert(schema.table_days))
