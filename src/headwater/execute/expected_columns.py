@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def expected_columns(settings: Settings, published: Draft) -> tuple[dict[str, Columns], dict[str, str]]:
     """Return the columns of each raw and clean table, and the reason for each unpublished job that has none."""
     sources, tables = declare_sources(settings)
-    graph = Graph(tables)
+    graph = Graph.of(tables)
     found, failures = {name: source_columns(source) for name, source in sources.items()}, dict[str, str]()
     with _JobColumnFinder(settings, graph, published) as finder:
         for job in (table for table in graph.tables.values() if table.stage is Stage.SPARK):

@@ -69,7 +69,7 @@ def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> De
     for test in outline.tests:
         tests[test.check.table].append(test)
         checks[test.check.table] |= test.code
-    graph = Graph((replace(table, code=table.code | checks[table.name]) for table in tables), outline.name)
+    graph = Graph.of((replace(table, code=table.code | checks[table.name]) for table in tables), outline.name)
     for check in registered().definition_checks:
         check(graph, sources)
     modules = {file for table in tables for file in table.code if file.endswith(".py")}

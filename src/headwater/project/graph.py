@@ -15,19 +15,35 @@ from headwater.project.tables import Input, Stage, Table, TableKind
 
 
 class Graph:
-    """All of a project's tables, in build order, with the kinds that follow from what reads them.
+    """All of a project's tables, in build order, with the kinds that follow from what reads them. See `Graph.of`."""
 
-    Making one raises ProjectError for a missing input, a cycle, or a daily table that cannot have days.
-    """
-
-    def __init__(self, tables: Iterable[Table], dbt_project: str = "") -> None:
-        """`dbt_project` is the name of the dbt project, which is a pipeline too if no source feeds it."""
-        self._dbt_project = dbt_project
-        self.tables = _in_build_order(tables)
+    def __init__(self, in_order: dict[str, Table], dbt_project: str) -> None:
+        self.tables, self._dbt_project = in_order, dbt_project
         self.ancestors: dict[str, frozenset[str]] = {}
         self._own_code: dict[str, str] = {}
         self._code: dict[str, str] = {}
         self._full_code: dict[str, str] = {}
+        self._roots: dict[str, list[Table]] = {}
+
+    @classmethod
+    def of(cls, tables: Iterable[Table], dbt_project: str = "") -> "Graph":
+        """Return the graph of these tables. The dbt project, named here, is a pipeline too if no source feeds it.
+
+        Raises ProjectError for a missing input, a cycle, or a daily table that cannot have days.
+        """
+        graph = cls(_in_build_order(tables), dbt_project)
+        graph._link()
+        graph._check_daily_tables()
+        for kind in registered().table_kinds:
+            kind.prepare(graph)
+        graph._date_what_days_read()
+        for name in (name for name in graph.tables if not graph.roots(name)):
+            # Its rows change only when someone edits a seed, a file or its code.
+            graph.default_learned_checks(name, "warn")
+        return graph
+
+    def _link(self) -> None:
+        """Work out each table's ancestors, sources and digests of code."""
         for name, table in self.tables.items():
             parents = sorted(_parents(table))
             self.ancestors[name] = frozenset(parents).union(*(self.ancestors[p] for p in parents))
@@ -38,13 +54,6 @@ class Graph:
             name: [self[n] for n in sorted(above | {name}) if self[n].stage is Stage.INGEST]
             for name, above in self.ancestors.items()
         }
-        self._check_daily_tables()
-        for kind in registered().table_kinds:
-            kind.prepare(self)
-        self._date_what_days_read()
-        for name in (name for name in self.tables if not self.roots(name)):
-            # Its rows change only when someone edits a seed, a file or its code.
-            self.default_learned_checks(name, "warn")
 
     def __getitem__(self, name: str) -> Table:
         return self.tables[name]

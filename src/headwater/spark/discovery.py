@@ -48,7 +48,7 @@ def load_jobs(root: Path, sources: Iterable[Table]) -> list[Table]:
             )
     daily = {table.name for table in tables if table.kind is TableKind.DAILY}
     declared = {job.name: job for job in jobs}
-    for name in Graph([*tables, *jobs]).tables:
+    for name in Graph.of([*tables, *jobs]).tables:
         if (
             (job := declared.get(name))
             and job.kind is TableKind.DAILY

@@ -150,4 +150,4 @@ def job_caller(project: Path, scratch: Path) -> Iterator[JobCaller]:
             lake.connect() as connection,
             closing(JobRunner(settings, lake, connection)) as runner,
         ):
-            yield JobCaller(sources, Graph([*tables, *jobs]), lake, connection, runner)
+            yield JobCaller(sources, Graph.of([*tables, *jobs]), lake, connection, runner)

@@ -15,7 +15,7 @@ from pandas.api.typing import (
     Window,
 )
 
-from headwater.tracking.calls import Call
+from headwater.tracking.calls import PandasCall
 from headwater.tracking.dispatch import call_on, run, run_in_place
 from headwater.tracking.proxy import Proxy, plain
 from headwater.tracking.sessions import current
@@ -63,7 +63,7 @@ class ObjectProxy:
     Its methods have rules named like `groupby.sum`.
     """
 
-    def __init__(self, target: Any, made_by: Call, live: Proxy | None) -> None:
+    def __init__(self, target: Any, made_by: PandasCall, live: Proxy | None) -> None:
         """`live` is the tracked object, if pandas would see a later change to it."""
         self._target, self._live = target, live
         self._made_by = replace(made_by, data=made_by.data.copy(deep=False), result=target)
@@ -127,11 +127,13 @@ class ObjectProxy:
 
         return method
 
-    def _call(self, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Call:
+    def _call(
+        self, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> PandasCall:
         via, live = self._made_by, self._live
         if live is not None and live._state is not via.state:
             return replace(call_on(live, f"{name} after a change to the frame", args, kwargs), via=via)
-        return Call(f"{via.name}.{name}", via.data, via.state, args, kwargs or {}, via=via)
+        return PandasCall(f"{via.name}.{name}", via.data, via.state, args, kwargs or {}, via=via)
 
 
 def _giving(value: Any) -> Callable[[], Any]:

@@ -11,7 +11,7 @@ _ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
 _LOADS_A_NAME = ("LOAD_FAST", "LOAD_NAME", "LOAD_GLOBAL", "LOAD_DEREF")
 
 
-class Branch(NamedTuple):
+class Conditional(NamedTuple):
     """One condition, and the code that runs only if it comes out one way."""
 
     lines: frozenset[int]  # of the condition
@@ -21,7 +21,7 @@ class Branch(NamedTuple):
 
 
 @lru_cache(256)
-def branches(code: CodeType, _identity: int) -> list[Branch]:
+def branches(code: CodeType, _identity: int) -> list[Conditional]:
     """Return the branches of a function or module, apart from guards that only raise or hand something back."""
     instructions = list(dis.get_instructions(code))
     places = {each.offset: place for place, each in enumerate(instructions)}
@@ -42,7 +42,9 @@ def branches(code: CodeType, _identity: int) -> list[Branch]:
             lines = {each.positions.lineno or 0 for each in condition if each.positions}
             names = {n for each in condition if each.opname.startswith(_LOADS_A_NAME) for n in _names(each)}
             offsets = frozenset(each.offset for side in sides for each in side)
-            found.append(Branch(frozenset(lines), frozenset(names), frozenset(names & computed), offsets))
+            found.append(
+                Conditional(frozenset(lines), frozenset(names), frozenset(names & computed), offsets)
+            )
     return found
 
 

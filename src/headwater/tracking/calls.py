@@ -24,7 +24,7 @@ def require(condition: object) -> None:
 
 
 @dataclass
-class Call:
+class PandasCall:
     """One call of a pandas method on a tracked object, with its arguments and result."""
 
     name: str
@@ -33,7 +33,7 @@ class Call:
     args: tuple[Any, ...] = ()  # as given, tracked or not
     kwargs: dict[str, Any] = field(default_factory=dict)
     result: Any = None  # for an in-place call, the changed object
-    via: "Call | None" = None  # the groupby or window whose method it is
+    via: "PandasCall | None" = None  # the groupby or window whose method it is
     notes: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -81,7 +81,7 @@ class Call:
         return union(origin(value) for value in self.arguments).repeated(size)
 
 
-Rule = Callable[[Call], FrameState | Formula]
+Rule = Callable[[PandasCall], FrameState | Formula]
 RULES: dict[str, Rule] = {}
 
 
@@ -129,7 +129,7 @@ def state_of(value: Any) -> FrameState:
     return FrameState(len(value), unknown.cast(Role.CONTROL), (unknown,) * width(value), levels)
 
 
-def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula:
+def by_row(call: PandasCall, value: Any, index: Any, *, align: bool = True) -> Formula:
     """Return the formula of an argument that gives each row of `index` a value: a series, an array or a scalar."""
     if is_data(value):
         require(value.ndim == 1)
@@ -142,7 +142,7 @@ def by_row(call: Call, value: Any, index: Any, *, align: bool = True) -> Formula
     return found.doubted("an index was used row by row") if isinstance(value, pd.Index) else found
 
 
-def by_label(call: Call, value: Any, label: Hashable, index: Any) -> Formula:
+def by_label(call: PandasCall, value: Any, label: Hashable, index: Any) -> Formula:
     """Return the formula of the part of an argument that applies to one column of a frame."""
     if isinstance(value, dict):
         return by_row(call, value.get(label), index)
@@ -157,7 +157,7 @@ def by_label(call: Call, value: Any, label: Hashable, index: Any) -> Formula:
     return laid_over(call, value, at, index)
 
 
-def laid_over(call: Call, value: Any, at: int, index: Any, *, align: bool = True) -> Formula:
+def laid_over(call: PandasCall, value: Any, at: int, index: Any, *, align: bool = True) -> Formula:
     """Return the formula of a frame's or series' column, aligned to `index` by label, or else by position."""
     state, own = state_of(value), plain(value).index
     require(align or len(own) == len(index))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headwater.tracking.calls import RULES, Call, origin, require
+from headwater.tracking.calls import RULES, PandasCall, origin, require
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything
@@ -24,15 +24,15 @@ def wrap(data: Any, state: FrameState) -> Any:
 
 def call_on(
     proxy: Proxy, name: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-) -> Call:
+) -> PandasCall:
     """Return a call on a tracked object, which has not run yet."""
-    call = Call(name, proxy._plain, proxy._state, args, kwargs or {})
+    call = PandasCall(name, proxy._plain, proxy._state, args, kwargs or {})
     if not _fits(call.state, call.data):  # something changed it through pandas' internals
-        call.state = _unknown(Call("a change in place", call.data, call.state, result=call.data))
+        call.state = _unknown(PandasCall("a change in place", call.data, call.state, result=call.data))
     return call
 
 
-def run(call: Call, work: Callable[..., Any]) -> Any:
+def run(call: PandasCall, work: Callable[..., Any]) -> Any:
     """Run a call with plain arguments, record its provenance, and return its result, tracked if it is pandas data."""
     memory = captured_state(call.arguments)
     result = call.result = work(*plain(call.args), **plain(call.kwargs))
@@ -53,7 +53,7 @@ def run(call: Call, work: Callable[..., Any]) -> Any:
     return result
 
 
-def run_in_place(proxy: Proxy, call: Call, work: Callable[..., Any]) -> Any:
+def run_in_place(proxy: Proxy, call: PandasCall, work: Callable[..., Any]) -> Any:
     """Run a call that changes a tracked object, and update that object's state."""
     call.data, call.result = proxy._plain.copy(deep=False), proxy._plain
     returned = work(*plain(call.args), **plain(call.kwargs))
@@ -63,7 +63,7 @@ def run_in_place(proxy: Proxy, call: Call, work: Callable[..., Any]) -> Any:
     return proxy if returned is proxy._plain else returned
 
 
-def _explain(call: Call) -> FrameState | Formula:
+def _explain(call: PandasCall) -> FrameState | Formula:
     """Return the provenance of a call's result by its rule, or a superset if no rule covers the call."""
     if explain := RULES.get(call.name) or RULES.get(call.name.partition(".")[0] + ".*"):
         # pandas has accepted the call, so whatever goes wrong here is only a use that the rule did not foresee.
@@ -87,7 +87,7 @@ def _fits(state: FrameState, data: Any) -> bool:
     return (state.size, len(state.columns), len(state.levels)) == (len(data), width(data), data.index.nlevels)
 
 
-def _settled(state: FrameState, call: Call) -> FrameState:
+def _settled(state: FrameState, call: PandasCall) -> FrameState:
     """Return a result's final state. A frame becomes a step of the graph, and a series keeps its formula."""
     if state is call.state and call.name in COPIES:
         return state
@@ -112,18 +112,18 @@ def _settled(state: FrameState, call: Call) -> FrameState:
     return state.having([column if is_silent else column.named(call.method)])
 
 
-def _given(call: Call) -> list[Any]:
+def _given(call: PandasCall) -> list[Any]:
     return [*call.arguments, *(_given(call.via) if call.via else ())]
 
 
-def _all_given(call: Call) -> Formula:
+def _all_given(call: PandasCall) -> Formula:
     earlier = [call.via.state.whole()] if call.via else []
     found = union([call.state.whole(), *earlier, *map(origin, _given(call))])
     why = f"{call.method} is not understood here"
     return found._replace(edges=tuple(edge._replace(doubt=why) for edge in found.edges))
 
 
-def _unknown(call: Call) -> FrameState:
+def _unknown(call: PandasCall) -> FrameState:
     """Return the state for a call that is not understood: every output cell may come from every input cell."""
     size, states = len(call.result), [call.state, *_states_in(_given(call))]
     given = _all_given(call)

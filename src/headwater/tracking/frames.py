@@ -13,7 +13,7 @@ from headwater._compat.pandas import BLOCK_MANAGER
 from headwater.tracking import rules
 from headwater.tracking.accessors import WINDOWS, Indexer, ObjectProxy, evaluated
 from headwater.tracking.callers import caller
-from headwater.tracking.calls import Call
+from headwater.tracking.calls import PandasCall
 from headwater.tracking.dispatch import PROXY_CLASSES, call_on, run, run_in_place, wrap
 from headwater.tracking.formulas import decided, union
 from headwater.tracking.proxy import SLOTS, Proxy, plain
@@ -151,7 +151,7 @@ class TrackedFrame(_Tracked, pd.DataFrame):  # type: ignore[misc]
         return run(call, lambda *_, **__: self._plain.apply(on_column))
 
 
-def _with_variables(call: Call) -> None:
+def _with_variables(call: PandasCall) -> None:
     """Pass an expression's @names explicitly. pandas looks a fixed number of frames up, and would find the tracker."""
     frame = caller()
     for _ in range(call.kwargs.pop("level", 0)):

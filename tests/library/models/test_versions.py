@@ -152,7 +152,7 @@ def test_learned_checks_only_warn_of_what_a_new_version_may_change():
         return Table(name, Stage.DBT, TableKind.WHOLE, "table", "", {}, tuple(map(Input, inputs)), **others)
 
     extensions.register()
-    graph = Graph(
+    graph = Graph.of(
         [
             Table("rows", Stage.INGEST, TableKind.DATED, "source", "", {}),
             table("model", "rows", meta={"model": {"model_type": "linear_reg", "label": "y"}}),

@@ -59,7 +59,7 @@ def cause_view(reader: Reader, diagnosis: Diagnosis, rank: int) -> CauseView:
 
 def reach(reader: Reader, target: str, first: date, last: date) -> Impact:
     """Return what a fault reached, without owners or exposures, which need the project's definitions."""
-    nothing = Definitions(Graph(()), {}, {}, {}, Outline(), set())
+    nothing = Definitions(Graph.of(()), {}, {}, {}, Outline(), set())
     return impact(reader.lake, nothing, target, day_range(first, last))
 
 

@@ -39,7 +39,7 @@ def is_unordered(lineage: ColumnLineage, task: Task) -> bool:
     return bool(uses & {Use.JOIN, Use.GROUP_BY}) or (bool(read) and all(each.unordered for each in read))
 
 
-class Comparison:
+class ColumnComparer:
     """Tells whether columns of a table or a view are the same in a draft as in its base. It keeps each digest."""
 
     def __init__(self, graph: Graph, connection: duck.Connection) -> None:

@@ -11,7 +11,7 @@ import duckdb
 from headwater.dbt.lineage import is_untraceable
 from headwater.execute.context import RunContext
 from headwater.execute.reuse.bindings import Inputs, bindings
-from headwater.execute.reuse.comparison import Comparison, Reading
+from headwater.execute.reuse.comparison import ColumnComparer, Reading
 from headwater.execute.reuse.reshaping import means_the_same
 from headwater.execute.reuse.usage import columns_used
 from headwater.lake.drafts import Draft
@@ -31,8 +31,8 @@ class ReuseFinder:
         self._context, self._lake, self._graph = context, context.lake, context.definitions.graph
 
     @cached_property
-    def _comparison(self) -> Comparison:
-        return Comparison(self._graph, self._context.connection)
+    def _comparison(self) -> ColumnComparer:
+        return ColumnComparer(self._graph, self._context.connection)
 
     def mark(self, draft: Draft, table: Table, tasks: Sequence[Task], schema: str) -> list[Task]:
         """Return the tasks, with `reuses` set where it can be, and those first. `schema` is the table's newest."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, by_label, by_row, laid_over, listed, origin, require, rule
+from headwater.tracking.calls import PandasCall, by_label, by_row, laid_over, listed, origin, require, rule
 from headwater.tracking.formulas import CONSTANT, NOTHING, Formula, FrameState, overwritten, union
 from headwater.tracking.graph import ColumnVersion, OperationKind, Role
 from headwater.tracking.maps import RowSpan, Take, compact, mask_of
@@ -18,14 +18,14 @@ _IMPUTING = {"fillna", "ffill", "bfill", "interpolate", "combine_first", "isna",
 
 
 @rule("insert")
-def inserting(call: Call) -> FrameState:
+def inserting(call: PandasCall) -> FrameState:
     columns = list(call.state.columns)
     columns.insert(call.get(0, "loc"), _stored(_column(call, call.get(2, "value")), call.get(1, "column")))
     return call.state.having(columns, OperationKind.DERIVE)
 
 
 @rule("__setitem__ set.loc set.iloc set.at set.iat")
-def assigning(call: Call) -> FrameState:
+def assigning(call: PandasCall) -> FrameState:
     keys, data, result = keys_of(call), call.data, call.result
     if len(result) != len(data):
         return _adding_a_row(call, keys)
@@ -54,7 +54,7 @@ def _methods(formula: Formula) -> tuple[str, ...]:
     return formula.node.step.methods if isinstance(formula.node, ColumnVersion) else formula.methods
 
 
-def _column(call: Call, value: Any, nth: int | None = None) -> Formula:
+def _column(call: PandasCall, value: Any, nth: int | None = None) -> Formula:
     """Return the formula of a whole new column. If several are assigned at once, it is the `nth`."""
     index = call.data.index
     if isinstance(value, pd.DataFrame):
@@ -73,7 +73,9 @@ def _stored(formula: Formula, label: Hashable) -> Formula:
     return formula if is_own else formula.cast(Role.VALUE)
 
 
-def _cells(call: Call, keys: IndexKeys, rows: Any, nth: int | None, label: Hashable, of: int) -> Formula:
+def _cells(
+    call: PandasCall, keys: IndexKeys, rows: Any, nth: int | None, label: Hashable, of: int
+) -> Formula:
     """Return the formula of the values that are written to some rows of one column."""
     value, index = call.args[1], call.result.index
     if isinstance(rows, int):
@@ -94,7 +96,7 @@ def _cells(call: Call, keys: IndexKeys, rows: Any, nth: int | None, label: Hasha
     return origin(value).repeated(len(index))
 
 
-def _field(call: Call, value: Any, keys: IndexKeys, nth: int, label: Hashable, of: int) -> Formula:
+def _field(call: PandasCall, value: Any, keys: IndexKeys, nth: int, label: Hashable, of: int) -> Formula:
     """Return the formula of one column's value in a row that is assigned, as a scalar."""
     if isinstance(value, pd.Series | dict):
         require(keys.indexer == "loc")
@@ -102,7 +104,7 @@ def _field(call: Call, value: Any, keys: IndexKeys, nth: int, label: Hashable, o
     return origin(value[nth] if isinstance(value, list | tuple) and len(value) == of else value)
 
 
-def _adding_a_row(call: Call, keys: IndexKeys) -> FrameState:
+def _adding_a_row(call: PandasCall, keys: IndexKeys) -> FrameState:
     data, result, size = call.data, call.result, len(call.result)
     require(size == len(data) + 1 and result.index[:-1].equals(data.index) and not is_all(keys.rows))
     state = call.state.through((RowSpan(size, 0, size - 1),), size)

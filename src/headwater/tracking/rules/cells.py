@@ -8,7 +8,17 @@ import pandas as pd
 
 from headwater._compat.pandas import array_at
 from headwater.tracking.callers import fields_read
-from headwater.tracking.calls import Call, aligned, by_label, by_row, meeting, origin, require, rule, state_of
+from headwater.tracking.calls import (
+    PandasCall,
+    aligned,
+    by_label,
+    by_row,
+    meeting,
+    origin,
+    require,
+    rule,
+    state_of,
+)
 from headwater.tracking.formulas import (
     NOTHING,
     Formula,
@@ -33,7 +43,7 @@ OPERATORS = (
 )
 
 
-def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> Formula:
+def argument(call: PandasCall, value: Any, label: Hashable, *, down: bool = False) -> Formula:
     """Return an argument's formula for one column of the result. With `down`, a series is aligned with the rows."""
     index = call.result.index
     if call.data.ndim == 1 and not isinstance(value, pd.DataFrame):
@@ -43,7 +53,7 @@ def argument(call: Call, value: Any, label: Hashable, *, down: bool = False) -> 
     return by_label(call, value, label, index)
 
 
-def _beside(call: Call) -> FrameState:
+def _beside(call: PandasCall) -> FrameState:
     """Return the called object's state, aligned to the result, which may have more rows."""
     return call.state.through(aligned(call.data.index, call.result.index), len(call.result))
 
@@ -53,7 +63,7 @@ def _beside(call: Call) -> FrameState:
 @rule("abs round clip between isna isnull notna notnull astype replace convert_dtypes infer_objects")
 @rule("to_datetime to_numeric to_timedelta isna isnull notna notnull", "pandas.")
 @rule("round around clip", "numpy.")
-def by_cell(call: Call) -> FrameState:
+def by_cell(call: PandasCall) -> FrameState:
     require(call.name != "combine" or call.data.ndim == 1)
     state, result = _beside(call), call.result
     given = [value for value in call.arguments if plain(value) is not call.data]
@@ -81,7 +91,7 @@ def by_cell(call: Call) -> FrameState:
 
 
 @rule("str.* dt.* cat.*")
-def by_accessor(call: Call) -> FrameState:
+def by_accessor(call: PandasCall) -> FrameState:
     require(is_data(call.result) and call.result.index.equals(call.data.index))
     require(not any(isinstance(value, pd.DataFrame) for value in call.arguments))
     own, size = call.state.columns[0], call.state.size
@@ -95,7 +105,7 @@ def by_accessor(call: Call) -> FrameState:
 
 
 @rule("isin")
-def membership(call: Call) -> FrameState:
+def membership(call: PandasCall) -> FrameState:
     values, size = call.get(0, "values"), call.state.size
     require(call.data.ndim == 1 or not is_data(values))
     if isinstance(values, Proxy):
@@ -106,7 +116,7 @@ def membership(call: Call) -> FrameState:
 
 
 @rule("map")
-def mapping(call: Call) -> FrameState:
+def mapping(call: PandasCall) -> FrameState:
     lookup = call.get(0, "func")
     if isinstance(lookup, Proxy):
         found = taking(plain(lookup).index.get_indexer(call.data), lookup._state.size)
@@ -119,7 +129,7 @@ def mapping(call: Call) -> FrameState:
 
 
 @rule("apply")
-def applying(call: Call) -> FrameState:
+def applying(call: PandasCall) -> FrameState:
     function, state = call.get(0, "func"), call.state
     require(callable(function))
     if call.notes:  # the function was given tracked columns
@@ -144,7 +154,7 @@ def applying(call: Call) -> FrameState:
 
 
 @rule("fillna combine_first")
-def filling(call: Call) -> FrameState:
+def filling(call: PandasCall) -> FrameState:
     value = call.get(0, "value" if call.name == "fillna" else "other")
     require(not call.is_across() and call.result.index.equals(call.data.index))
     require(labels_of(call.result) == labels_of(call.data) or call.data.ndim == 1)
@@ -161,7 +171,7 @@ def filling(call: Call) -> FrameState:
 
 
 @rule("where mask")
-def choosing(call: Call) -> FrameState:
+def choosing(call: PandasCall) -> FrameState:
     condition, other, index = call.get(0, "cond"), call.get(1, "other"), call.data.index
     require(not call.is_across() and not callable(condition) and not callable(other))
     require(not is_data(condition) or plain(condition).index.equals(index))
@@ -180,7 +190,7 @@ def choosing(call: Call) -> FrameState:
 
 
 @rule("numpy.where numpy.select")
-def choosing_in_numpy(call: Call) -> FrameState:
+def choosing_in_numpy(call: PandasCall) -> FrameState:
     if call.method == "where":
         conditions, choices, default = [call.args[0]], [call.args[1]], call.args[2]
     else:
@@ -199,12 +209,12 @@ def choosing_in_numpy(call: Call) -> FrameState:
 
 
 @rule("values to_numpy __array__")
-def as_array(call: Call) -> FrameState:
+def as_array(call: PandasCall) -> FrameState:
     return call.state.having([computed(*call.state.columns, call.settings(call.state.size))])
 
 
 @rule("pandas.cut pandas.qcut")
-def binning(call: Call) -> FrameState:
+def binning(call: PandasCall) -> FrameState:
     own, size = call.state.columns[0], call.state.size
     require(plain(call.get(0, "x")) is call.data)
     if call.method == "qcut" or np.ndim(call.get(1, "bins")) == 0:  # the edges come from the data

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from headwater.tracking.calls import Call, by_row, listed, require, rule
+from headwater.tracking.calls import PandasCall, by_row, listed, require, rule
 from headwater.tracking.dispatch import COPIES
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind
@@ -11,17 +11,17 @@ from headwater.tracking.sessions import current
 
 
 @rule(" ".join(COPIES))
-def copying(call: Call) -> FrameState:
+def copying(call: PandasCall) -> FrameState:
     return call.state
 
 
 @rule("rename rename_axis add_prefix add_suffix to_frame set.columns set_flags")
-def renaming(call: Call) -> FrameState:
+def renaming(call: PandasCall) -> FrameState:
     return call.state._replace(kind=OperationKind.RELABEL)
 
 
 @rule("set_axis set.index")
-def relabelling(call: Call) -> FrameState:
+def relabelling(call: PandasCall) -> FrameState:
     if call.is_across():
         return call.state._replace(kind=OperationKind.RELABEL)
     labels = call.get(0, "labels")
@@ -31,12 +31,12 @@ def relabelling(call: Call) -> FrameState:
 
 
 @rule("__delitem__")
-def deleting(call: Call) -> FrameState:
+def deleting(call: PandasCall) -> FrameState:
     return call.state.having(call.kept_columns(), OperationKind.SELECT_COLUMNS)
 
 
 @rule("set_index")
-def indexing_by(call: Call) -> FrameState:
+def indexing_by(call: PandasCall) -> FrameState:
     keys = call.get(0, "keys")
     levels = [
         by_row(call, key, call.data.index, align=False)
@@ -49,7 +49,7 @@ def indexing_by(call: Call) -> FrameState:
 
 
 @rule("reset_index")
-def numbering(call: Call) -> FrameState:
+def numbering(call: PandasCall) -> FrameState:
     state, names = call.state, call.data.index.names
     asked = listed(call.get(0, "level")) or range(len(names))
     moved = sorted(level if isinstance(level, int) else names.index(level) for level in asked)
@@ -65,7 +65,7 @@ def _as_column(state: FrameState, level: int) -> Formula:
 
 
 @rule("pandas.get_dummies")
-def encoding(call: Call) -> FrameState:
+def encoding(call: PandasCall) -> FrameState:
     data, state, made = call.data, call.state, call.result.columns.tolist()
     require(is_data(call.get(0, "data")) and plain(call.get(0, "data")) is data)
     if call.get(6, "drop_first"):  # the least value is the one that gets no column
@@ -89,7 +89,7 @@ def encoding(call: Call) -> FrameState:
     return state.having(columns, OperationKind.ONE_HOT)
 
 
-def _stems(call: Call, encoded: list[str]) -> list[str]:
+def _stems(call: PandasCall, encoded: list[str]) -> list[str]:
     def each(setting: object, n: int) -> object:
         if isinstance(setting, dict):
             return setting[encoded[n]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, aligned, listed, meeting, require, rule, state_of
+from headwater.tracking.calls import PandasCall, aligned, listed, meeting, require, rule, state_of
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import RowSpan, compact, taking
@@ -18,7 +18,7 @@ _PLACES = ("_headwater_left", "_headwater_right")
 
 
 @rule("pandas.concat")
-def concatenating(call: Call) -> FrameState:
+def concatenating(call: PandasCall) -> FrameState:
     given, result = call.get(0, "objs"), call.result
     if isinstance(given, dict):
         given = [given[key] for key in call.get(None, "keys", given)]
@@ -64,7 +64,7 @@ def _merged_levels(states: list[FrameState]) -> list[Formula]:
 
 
 @rule("join")
-def joining(call: Call) -> FrameState:
+def joining(call: PandasCall) -> FrameState:
     given = _JOIN.bind(None, *call.args, **call.kwargs).arguments
     if isinstance(given["other"], list | tuple):
         states = [call.state.through(aligned(call.data.index, call.result.index), len(call.result))]
@@ -82,7 +82,7 @@ def joining(call: Call) -> FrameState:
 
 
 @rule("merge pandas.merge")
-def merging(call: Call) -> FrameState:
+def merging(call: PandasCall) -> FrameState:
     given = _MERGE.bind(*([None] if call.name == "merge" else []), *call.args, **call.kwargs).arguments
     options = {
         n: given[n]
@@ -94,12 +94,12 @@ def merging(call: Call) -> FrameState:
     )
 
 
-def _side(frame: Any) -> Call:
+def _side(frame: Any) -> PandasCall:
     data = plain(frame)
-    return Call("merge", data.to_frame() if data.ndim == 1 else data, state_of(frame))
+    return PandasCall("merge", data.to_frame() if data.ndim == 1 else data, state_of(frame))
 
 
-def _merged(call: Call, left: Call, right: Call, options: dict[str, Any]) -> FrameState:
+def _merged(call: PandasCall, left: PandasCall, right: PandasCall, options: dict[str, Any]) -> FrameState:
     """Return a join's state. Joining only the keys again, with each side's positions, shows which rows matched."""
     result, size = call.result, len(call.result)
     by_index = [bool(options.get(name)) for name in ("left_index", "right_index")]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, by_row, listed, positions, require, rule
+from headwater.tracking.calls import PandasCall, by_row, listed, positions, require, rule
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Groups, Maps, Ranges, Rows, Take, compact, taking
@@ -29,10 +29,10 @@ _IN_ANY_ORDER = {*REDUCTIONS.split(), "size"} - {"idxmin", "idxmax"}
 class Grouping:
     """The groups of a `groupby`: each row's group, and the formulas of the keys."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: PandasCall) -> None:
         assert call.via
         self.call, self.by = call, call.via
-        self._first: Call = self.by.notes.get("first", self.by)
+        self._first: PandasCall = self.by.notes.get("first", self.by)
         if "members" not in self.by.notes:
             self.by.notes["members"] = self._members()
         self.members, self.count = self.by.notes["members"]
@@ -103,7 +103,7 @@ class Periods(Grouping):
 
 
 @rule(_AGGREGATES, "resample.")
-def resampling(call: Call) -> FrameState:
+def resampling(call: PandasCall) -> FrameState:
     groups = Periods(call)
     require(len(call.result) == groups.count)
     # Periods that are not of the calendar are counted from the earliest time.
@@ -115,7 +115,7 @@ def resampling(call: Call) -> FrameState:
 
 
 @rule(_AGGREGATES, "groupby.")
-def aggregating(call: Call) -> FrameState:
+def aggregating(call: PandasCall) -> FrameState:
     groups = Grouping(call)
     require(len(call.result) == groups.count == groups.by.result.ngroups)
     # With these, the order of the result is not that of the groups' numbers.
@@ -123,7 +123,7 @@ def aggregating(call: Call) -> FrameState:
     return _aggregated(call, groups, is_indexed=groups.by.get(None, "as_index", True))
 
 
-def _is_ordered(call: Call) -> bool:
+def _is_ordered(call: PandasCall) -> bool:
     """Whether the order of a group's rows may matter to the functions that a call names."""
     if call.method not in ("agg", "aggregate", "transform"):
         return call.method not in _IN_ANY_ORDER
@@ -138,7 +138,7 @@ def _is_ordered(call: Call) -> bool:
     return False
 
 
-def _aggregated(call: Call, groups: Grouping, *, is_indexed: bool) -> FrameState:
+def _aggregated(call: PandasCall, groups: Grouping, *, is_indexed: bool) -> FrameState:
     size = groups.count
     maps = (Groups(size, groups.members),)
     keys = [computed(key.through(maps)) for key in groups.keys]
@@ -163,7 +163,7 @@ def _as_list(by: Any) -> list[Any]:
 
 
 @rule(f"transform rank cumcount {RUNNING} {SHIFTS} {FILLS}", "groupby.")
-def within_groups(call: Call) -> FrameState:
+def within_groups(call: PandasCall) -> FrameState:
     groups, method, size = Grouping(call), call.method, call.state.size
     require(call.result.index.equals(call.data.index))
     keys, columns = union(groups.keys).cast(Role.CONTROL), []
@@ -203,7 +203,7 @@ def within_groups(call: Call) -> FrameState:
 
 
 @rule("head tail nth filter sample get_group __iter__", "groupby.")
-def choosing_rows(call: Call) -> FrameState:
+def choosing_rows(call: PandasCall) -> FrameState:
     groups, data, result = Grouping(call), call.data, call.result
     if data.index.is_unique:
         rows = data.index.get_indexer(result.index)
@@ -225,13 +225,13 @@ def choosing_rows(call: Call) -> FrameState:
 
 
 @rule("groupby.key")
-def naming_a_group(call: Call) -> Formula:
+def naming_a_group(call: PandasCall) -> Formula:
     groups = Grouping(call)
     return union(groups.keys).through((Groups(groups.count, groups.members),)).at(call.notes["number"])
 
 
 @rule("duplicated")
-def duplicates(call: Call) -> FrameState:
+def duplicates(call: PandasCall) -> FrameState:
     frame = call.data if call.data.ndim == 2 else call.data.to_frame("values")
     labels = listed(call.get(0, "subset")) if call.data.ndim == 2 else []
     members = compact(frame.groupby(labels or list(frame.columns), dropna=False, sort=False).ngroup())
@@ -241,7 +241,7 @@ def duplicates(call: Call) -> FrameState:
 
 
 @rule("value_counts")
-def counting_values(call: Call) -> FrameState:
+def counting_values(call: PandasCall) -> FrameState:
     require(call.data.ndim == 1 and call.get(3, "bins") is None)
     size, own = len(call.result), call.state.columns[0]
     maps = (Groups(size, compact(call.result.index.get_indexer(call.data))),)

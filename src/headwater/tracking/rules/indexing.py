@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from headwater.tracking.calls import Call, by_row, origin, positions, require, rule
+from headwater.tracking.calls import PandasCall, by_row, origin, positions, require, rule
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, decided, stacked, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Ranges, compact, taking
@@ -38,7 +38,7 @@ def is_mask(key: Any) -> bool:
     )
 
 
-def keys_of(call: Call) -> IndexKeys:
+def keys_of(call: PandasCall) -> IndexKeys:
     key, data = call.args[0], call.data
     indexer = {"at": "loc", "iat": "iloc", "getitem": "", "setitem": ""}.get(call.method, call.method)
     require(not isinstance(key, pd.DataFrame))
@@ -68,7 +68,7 @@ def located(axis: Any, key: Any, indexer: str) -> Any:
     return found.to_numpy() if isinstance(found, pd.Series) else int(found)
 
 
-def chooser(call: Call, key: Any) -> Formula:
+def chooser(call: PandasCall, key: Any) -> Formula:
     """Return what decided, for each row, whether the key selects it."""
     if is_mask(key):
         return by_row(call, key, call.data.index)
@@ -76,14 +76,14 @@ def chooser(call: Call, key: Any) -> Formula:
     return decided(origin(key).repeated(call.state.size), *(call.state.levels if is_by_label else ()))
 
 
-def placing(call: Call, keys: IndexKeys) -> Formula:
+def placing(call: PandasCall, keys: IndexKeys) -> Formula:
     """Return, as a scalar, what decided which row a position names. A label that holds no data may be a position."""
     is_by_place = keys.indexer == "iloc" or not any(level.edges for level in call.state.levels)
     return call.state.unseen(ordered=True) if is_by_place and not is_all(keys.rows) else NOTHING
 
 
 @rule("__getitem__ loc iloc at iat")
-def reading(call: Call) -> FrameState | Formula:
+def reading(call: PandasCall) -> FrameState | Formula:
     keys, data, state = keys_of(call), call.data, call.state
     at = located(data.columns, keys.columns, keys.indexer) if data.ndim == 2 else 0
     columns = [state.columns[at]] if isinstance(at, int) else [state.columns[n] for n in at]

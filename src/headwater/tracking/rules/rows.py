@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headwater.tracking.calls import Call, listed, origin, positions, require, rule
+from headwater.tracking.calls import PandasCall, listed, origin, positions, require, rule
 from headwater.tracking.formulas import NOTHING, Formula, FrameState, computed, decided, union
 from headwater.tracking.graph import OperationKind, Role
 from headwater.tracking.maps import Everything, Groups, Maps, back_through, mask_of, taking
@@ -33,7 +33,7 @@ _TESTS_AGAINST_A_COLUMN = re.compile(r"(\bin\s+|\.str\.cat\()(?![\s\[(@])")
 
 @rule("dropna drop_duplicates sort_values nlargest nsmallest head tail sample take explode query")
 @rule("drop sort_index truncate reindex filter select_dtypes")
-def selecting(call: Call) -> FrameState:
+def selecting(call: PandasCall) -> FrameState:
     data, result = call.data, call.result
     require(not (call.name == "reindex" and call.kwargs.keys() & {"method", "level"}))
     columns = call.kept_columns()
@@ -90,7 +90,7 @@ def keeping(state: FrameState, deciding: Formula, maps: Maps, size: int) -> Fram
     return state.through(maps, size)
 
 
-def _kept(call: Call) -> Any:
+def _kept(call: PandasCall) -> Any:
     """Return the positions of the rows that a call kept, in the result's order."""
     data, result = call.data, call.result
     is_renumbered = call.get(None, "ignore_index")
@@ -107,7 +107,7 @@ def _kept(call: Call) -> Any:
     return found
 
 
-def _deciding(call: Call) -> Formula:
+def _deciding(call: PandasCall) -> Formula:
     if call.name == "query":
         return expression(call, call.get(0, "expr"))
     if call.name not in _DECIDING:
@@ -117,7 +117,7 @@ def _deciding(call: Call) -> Formula:
     return union([*(map(call.column, labels) if labels else call.state.columns), count])
 
 
-def expression(call: Call, text: str) -> Formula:
+def expression(call: PandasCall, text: str) -> Formula:
     """Return the formula of what the text given to `query` or `eval` reads."""
     code = re.sub(r"""(`[^`]*`)|'[^']*'|"[^"]*\"""", lambda found: found[1] or "''", text)
     words = {quoted or bare for quoted, bare in re.findall(r"`([^`]*)`|(?<![@.\w])(\w+)", code)}
@@ -132,7 +132,7 @@ def expression(call: Call, text: str) -> Formula:
 
 
 @rule("eval")
-def evaluating(call: Call) -> FrameState:
+def evaluating(call: PandasCall) -> FrameState:
     text = call.get(0, "expr").strip()
     require("\n" not in text)
     if call.result.ndim == 1:

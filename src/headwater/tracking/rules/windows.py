@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from headwater._compat.pandas import array_at
-from headwater.tracking.calls import Call, positions, require, rule
+from headwater.tracking.calls import PandasCall, positions, require, rule
 from headwater.tracking.formulas import (
     NOTHING,
     Formula,
@@ -26,7 +26,7 @@ REDUCTIONS = "sum prod mean median min max std var sem skew kurt count nunique a
 SHIFTS, FILLS, RUNNING = "shift diff pct_change", "ffill bfill", "cumsum cumprod cummin cummax"
 
 
-def shifted(call: Call, column: Formula, stand_in: Any) -> Formula:
+def shifted(call: PandasCall, column: Formula, stand_in: Any) -> Formula:
     """Return the formula of a shifted column. `stand_in` holds each row's position, grouped as the column is."""
     require(not call.is_across() and call.get(None, "freq") is None and len(call.args) < 2)
     rows = compact(stand_in.shift(call.get(0, "periods", 1)))
@@ -71,12 +71,12 @@ def so_far(size: int) -> Maps:
 
 
 @rule(SHIFTS)
-def shifting(call: Call) -> FrameState:
+def shifting(call: PandasCall) -> FrameState:
     return call.state.having(shifted(call, c, positions(call.data.index)) for c in call.state.columns)
 
 
 @rule(FILLS)
-def carrying(call: Call) -> FrameState:
+def carrying(call: PandasCall) -> FrameState:
     require(not call.is_across())
     gaps = (known_positions(call.data, at) for at in range(len(call.state.columns)))
     pairs = zip(call.state.columns, gaps, strict=True)
@@ -87,7 +87,7 @@ def carrying(call: Call) -> FrameState:
 
 
 @rule("interpolate")
-def interpolating(call: Call) -> FrameState:
+def interpolating(call: PandasCall) -> FrameState:
     require(not call.is_across())
     size, columns = call.state.size, []
     for at, column in enumerate(call.state.columns):
@@ -103,7 +103,7 @@ def interpolating(call: Call) -> FrameState:
 
 
 @rule(f"{RUNNING} rank")
-def running(call: Call) -> FrameState:
+def running(call: PandasCall) -> FrameState:
     require(not call.is_across(0))
     size = call.state.size
     maps = (Everything(size, size),) if call.name == "rank" else so_far(size)
@@ -112,7 +112,7 @@ def running(call: Call) -> FrameState:
 
 
 @rule("rolling.* expanding.* ewm.*")
-def sliding(call: Call) -> FrameState:
+def sliding(call: PandasCall) -> FrameState:
     window, size = call.via, call.state.size
     assert window
     require(call.result.index.equals(call.data.index) and call.method not in ("corr", "cov"))
@@ -137,7 +137,7 @@ def sliding(call: Call) -> FrameState:
 
 
 @rule(f"{REDUCTIONS} unique tolist to_list item")
-def reducing(call: Call) -> FrameState | Formula:
+def reducing(call: PandasCall) -> FrameState | Formula:
     state, result = call.state, call.result
     labelled = state.levels if call.name.startswith("idx") else ()
     rows = state.extent(ordered=call.name.startswith("idx") or call.name not in REDUCTIONS.split())
@@ -158,7 +158,7 @@ def reducing(call: Call) -> FrameState | Formula:
 
 
 @rule("mode describe")
-def summarising(call: Call) -> FrameState:
+def summarising(call: PandasCall) -> FrameState:
     require(not call.is_across(0))
     size = len(call.result)
     whole = call.state.having(call.kept_columns()).through((Everything(size, call.state.size),), size)
