@@ -10,7 +10,7 @@ from headwater.project.code import digest
 from headwater.project.dbt_config import DbtConfig
 from headwater.project.tables import DAY, Table
 from headwater.state.database import Database
-from headwater.state.documents import remembered
+from headwater.state.documents import memoised
 
 _QUERIES_WHILE_COMPILING = re.compile(
     r"\b(run_query|statement|load_result|adapter\s*\.\s*execute|set_sql_header)\s*\(|\{%-?\s*materialization\b"
@@ -57,7 +57,7 @@ def model_lineage(
 
     version = tracer_version(Path(__file__).with_name("tracer.py"))
     key = digest("column lineage", version, table.name, code, sql, inputs, list(outputs))
-    return remembered(database, ColumnLineage, key, trace)
+    return memoised(database, ColumnLineage, key, trace)
 
 
 def is_untraceable(config: DbtConfig, code: Mapping[str, str]) -> bool:

@@ -19,7 +19,7 @@ from headwater.project.graph import Graph
 from headwater.project.phrases import count
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.spark.exchange import exchanging
-from headwater.state.documents import remembered
+from headwater.state.documents import memoised
 from headwater.state.partitions import Partition
 
 PartitionsByTable = Mapping[str, Sequence[Partition]]
@@ -98,7 +98,7 @@ def _job_verdict(context: RunContext, draft: Draft, table: Table, task: Task) ->
 
     schemas = {name: schema.types for name, (schema, _) in inputs.items()}
     key = digest("independence", tracer_version(), table.name, sorted(table.code.items()), schemas, given)
-    return remembered(context.lake.database, IndependenceVerdict, key, plan)
+    return memoised(context.lake.database, IndependenceVerdict, key, plan)
 
 
 def _model_verdict(
@@ -120,7 +120,7 @@ def _model_verdict(
     key = digest(
         "independence", version, table.name, context.definitions.graph.code(table.name), schemas, given
     )
-    return remembered(context.lake.database, IndependenceVerdict, key, trace)
+    return memoised(context.lake.database, IndependenceVerdict, key, trace)
 
 
 def _compiled(context: RunContext, draft: Draft, table: Table, task: Task) -> str:

@@ -67,8 +67,11 @@ class Database:
                 insert_missing(connection, table, rows)
 
     def add_buffered(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Do as `add_missing`, through the buffer. The caller must keep in memory what it will ask for again."""
+        """Do as `add_missing`, through the buffer. Queries do not see the rows until it is flushed."""
         self.buffer.add(_inserter(table), rows)
+
+    def buffered_rows(self, table: sa.Table) -> list[Mapping[str, Any]]:
+        return self.buffer.waiting(_inserter(table))
 
     def close(self) -> None:
         self._engine.dispose()

@@ -44,6 +44,17 @@ def remembered(database: Database, kind: type[T], key: str, work_out: Callable[[
     return record
 
 
+def memoised(database: Database, kind: type[T], key: str, work_out: Callable[[], T]) -> T:
+    """Do as `remembered`, for a record that any process would work out the same. It is stored through the buffer."""
+    if (record := recall(database, kind, key)) is not None:
+        return record
+    body = next((row["body"] for row in database.buffered_rows(schema.known) if row["key"] == key), None)
+    if body is None:
+        body = codec.dump(work_out())
+        database.add_buffered(schema.known, [{"key": key, "body": body}])
+    return codec.load(kind, body)
+
+
 def first_time(database: Database, key: str) -> bool:
     """Return True for the first call with this key in any process, and False from then on."""
     token = uuid4().hex

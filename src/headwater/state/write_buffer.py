@@ -54,6 +54,10 @@ class WriteBuffer:
             if get_ident() not in self._batching or time.monotonic() >= self._due:
                 self.flush()
 
+    def waiting(self, writer: Writer[T]) -> list[T]:
+        with self._lock:
+            return list(self._pending.get(writer, ()))
+
     def flush(self) -> None:
         """Make the writes that wait. If that fails they still wait, so that no later write overtakes them."""
         with self._lock:

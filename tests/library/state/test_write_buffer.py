@@ -1,6 +1,7 @@
 """Buffered writes are stored together, in order with the others, and are never lost without an error."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from headwater.project.errors import TransientError
 from headwater.state import schema, write_buffer
 from headwater.state.database import Database
+from headwater.state.documents import memoised
 
 
 @pytest.fixture
@@ -72,6 +74,14 @@ def test_a_failed_flush_stores_none_and_the_next_stores_all(database):
     assert stored(database) == ""
     add(database, "b")
     assert stored(database) == "ab"
+
+
+def test_a_memoised_record_is_worked_out_once_while_it_waits_and_after(database):
+    numbers = count()
+    with database.buffer.batching():
+        assert [memoised(database, int, key, lambda: next(numbers)) for key in "aba"] == [0, 1, 0]
+        assert stored(database) == ""
+    assert memoised(database, int, "a", lambda: next(numbers)) == 0
 
 
 def test_other_transactions_wait_for_the_disk(database):
