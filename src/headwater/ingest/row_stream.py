@@ -139,7 +139,7 @@ class RowStream:
             self._lake.scratch.mkdir(exist_ok=True)
             for delivery, days in self._days.items():
                 try:
-                    with self._lake.storage.workspace() as workspace:
+                    with self._lake.storage.temporary_path() as workspace:
                         yield from self._read(self._locate(delivery, workspace), delivery, days)
                 except BadFile as problem:
                     self._report_file(delivery, problem, Severity.ERROR)

@@ -1,7 +1,7 @@
 """Predicts a day's number of rows, by a small Poisson regression on its input rows, the weekday and the trend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache
 
@@ -23,12 +23,15 @@ class RowModel:
     days: tuple[date, ...]
     read: tuple[int, ...]
     rows: tuple[int, ...]
+    _predictions: dict[tuple[date, int], float] = field(default_factory=dict, compare=False)
 
     def predict(self, day: date, rows_read: int) -> float:
         """Return the expected number of rows on a day, given how many rows its inputs have."""
-        offset = self._offsets([rows_read])
-        weights, _ = self._fitted
-        return float(np.exp(self._features([day], offset)[0] @ weights + offset[0] * self.proportional))
+        if (day, rows_read) not in self._predictions:
+            offset, (weights, _) = self._offsets([rows_read]), self._fitted
+            logarithm = self._features([day], offset)[0] @ weights + offset[0] * self.proportional
+            self._predictions[day, rows_read] = float(np.exp(logarithm))
+        return self._predictions[day, rows_read]
 
     @property
     def spread(self) -> float:

@@ -93,8 +93,8 @@ class Connector(ABC):
 
         `known_hash` is asked once it is written, and may save reading it again.
         """
-        with self._lake.storage.workspace() as workspace:
-            write(partial := workspace / "delivery")
+        with self._lake.storage.temporary_path() as partial:
+            write(partial)
             kept = Kept(name, known_hash() or file_digest(partial), partial.stat().st_size, arrived)
             if self.scratch:
                 partial.rename(self.scratch / kept.sha256)

@@ -151,7 +151,7 @@ class Batch:
 
     def with_nulls(self, null_values: Sequence[str]) -> "Batch":
         """Return the batch with these values as null, if it is delimited text, and otherwise unchanged."""
-        if self.separator is None or not null_values:
+        if self.separator is None or not null_values or not self.size:
             return self
         nulls = pa.array(null_values, pa.string())
         return replace(self, columns=[pc.if_else(pc.is_in(text, nulls), None, text) for text in self.columns])
@@ -185,6 +185,8 @@ def encoding_of(path: Path) -> str:
     """Return the encoding in which to read a file. Raises BadFile if reading it so would garble it."""
     with path.open("rb") as file:
         sample = file.read(SAMPLE_SIZE)
+    if sample.isascii():
+        return _ENCODINGS[0]
     if len(sample) == SAMPLE_SIZE and b"\0" not in sample:
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b","), 0)]
     found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)

@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import rmtree
@@ -34,12 +34,24 @@ class Storage(ABC):
     def workspace(self) -> Iterator[Path]:
         """Yield a temporary local folder, to `put` from and to `fetch` into."""
         # Not a TemporaryDirectory, whose mode would shut out Spark workers that share only a group.
-        folder = self._workspaces / uuid4().hex
-        folder.mkdir(parents=True)
-        try:
+        with self.temporary_path() as folder:
+            folder.mkdir()
             yield folder
+
+    @contextmanager
+    def temporary_path(self) -> Iterator[Path]:
+        """Yield a free local path, for one file or to `fetch` into. It costs no folder that may not be needed."""
+        if not self._workspaces.is_dir():
+            self._workspaces.mkdir(parents=True, exist_ok=True)
+        path = self._workspaces / uuid4().hex
+        try:
+            yield path
         finally:
-            rmtree(folder, ignore_errors=True)
+            if path.is_dir():
+                rmtree(path, ignore_errors=True)
+            else:
+                with suppress(OSError):
+                    path.unlink()
 
     @abstractmethod
     def put(self, local: Path, path: str) -> None:
