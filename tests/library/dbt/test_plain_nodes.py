@@ -1,15 +1,19 @@
 """Plain models and tests are compiled once and run without dbt. They must give what dbt's own runners give."""
 
+import copy
 import json
 import subprocess
 import sys
 
 import pytest
 import yaml
+from dbt.compilation import Compiler
 
+from headwater._compat.dbt.runners import set_batch
 from headwater.dbt.building.materializations import Materializations
 from headwater.dbt.invocation import invoked
 from headwater.dbt.outline import Outline
+from headwater.dbt.plain.compiled import ANY_BATCH
 from headwater.dbt.reading.plain_nodes import PlainCompiler
 from headwater.plan.definitions import declare_sources
 from headwater.state import codec
@@ -20,6 +24,7 @@ OUTLINE = ".headwater/dbt/outline.json"
 MACROS = """
 {% macro times(column) %}{{ return(adapter.dispatch('times')(column)) }}{% endmacro %}
 {% macro default__times(column) %}{{ adapter.quote(column) }} * {{ var('rate', 2) }}{% endmacro %}
+{% macro name_of_this() %}{{ this.name }} {{ config.get('materialized') }}{% endmacro %}
 {% macro asks() %}{{ run_query('select 1')[0][0] if execute else 1 }}{% endmacro %}
 {% macro dispatches() %}{{ adapter.dispatch('hidden')() }}{% endmacro %}
 {% macro default__hidden() %}'{{ invocation_id }}'{% endmacro %}
@@ -32,6 +37,8 @@ PLAIN = {
     "dbts_macros": "select {{ dbt.dateadd('day', 1, 'current_date') }}::{{ dbt.type_string() }}, {{ dbt.hash(1) }}",
     "a_loop": "select {% for n in var('names') | sort %}'{{ n.upper() }}' as c{{ loop.index }},{% endfor %}",
     "its_target": "select '{{ target.name }} {{ target['type'] }} {{ this.name }} {{ config.get('alias') }}'",
+    "its_name": "select '{{ name_of_this() }}'",
+    "its_other_name": "select '{{ name_of_this() }}'",
     "its_own_list": "{% set own = [] %}{% do own.extend(var('names')) %} select {{ own }}",
     "a_pattern": "select '{{ modules.re.sub('a+', 'b', 'caat') }}'",
     "over_a_pure_one": "from {{ ref('pure') }}",
@@ -55,6 +62,7 @@ NOT_PLAIN = {
     "a_macros_context": "select '{{ times.context['invocation_id'] if execute }}'",
     "a_builtin": "select '{{ builtins.invocation_id }}'",
     "a_changed_var": "{% if execute %}{% do var('names').append('c') %}{% endif %} select 1",
+    "changed_macros": "{% if execute %}{% do dbt.pop('hash') %}{% endif %} select 1",
     "its_batch": daily() + "select '{{ model.batch.id if model.batch }}'",
     "its_bounds": daily() + "select '{{ config.get('__dbt_internal_microbatch_event_time_end') or '' }}'",
     "its_filter": daily() + f"select '{{{{ {ORDERS[2:-2]}.event_time_filter }}}}'",
@@ -83,7 +91,16 @@ def set_up(shop, **settings):
 def plain_names(shop, *environment):
     declare_sources(shop.project.settings)
     with invoked(shop.project.settings) as invocation:
-        compiled = PlainCompiler(invocation, environment).compile(invocation.manifest.nodes)
+        manifest = invocation.manifest
+        compiled = PlainCompiler(invocation, environment).compile(manifest.nodes)
+        for node_id, found in compiled.items():
+            node = copy.deepcopy(manifest.nodes[node_id])
+            if found.materialized == "incremental":
+                set_batch(node, *ANY_BATCH)
+            assert (
+                found.code
+                == Compiler(invocation.config).compile_node(node, manifest, write=False).compiled_code
+            )
     return {node_id.split(".")[2] for node_id in compiled}
 
 
@@ -106,8 +123,13 @@ def test_only_what_is_the_same_in_every_run_is_plain(shop):
     shop.write("dbt_project/tests/singular.sql", "from {{ ref('text') }}")
     shop.write("dbt_project/tests/asking.sql", "select {{ asks() }}")
     shop.dbt_tests("text", n=["not_null", "unique", {"under": {"arguments": {"most": 3}}}])
+    shop.write("dbt_project/dbt_packages/other/dbt_project.yml", "name: other")
+    shop.write(
+        "dbt_project/dbt_packages/other/macros/own.sql", "{% macro times(n) %}{{ n }} * 9{% endmacro %}"
+    )
+    shop.write("dbt_project/dbt_packages/other/models/of_a_package.sql", "select {{ times(1) }}")
     tests = {"singular", "not_null_text_n", "unique_text_n", "under_text_n__3"}
-    assert plain_names(shop) == {*PLAIN, *tests}
+    assert plain_names(shop) == {*PLAIN, "of_a_package", *tests}
 
 
 @pytest.mark.parametrize(

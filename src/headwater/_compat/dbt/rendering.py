@@ -5,10 +5,17 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from dbt.clients.jinja import MacroGenerator
+from dbt.clients.jinja import MacroGenerator, add_rendered_test_kwargs
 from dbt.compilation import Compiler
 from dbt.context.base import Var
-from dbt.context.providers import RelationProxy, RuntimeConfigObject, RuntimeDatabaseWrapper
+from dbt.context.providers import (
+    ModelContext,
+    RelationProxy,
+    RuntimeConfigObject,
+    RuntimeDatabaseWrapper,
+    RuntimeProvider,
+)
+from dbt.contracts.graph.nodes import GenericTestNode
 from dbt_common.clients.jinja import MacroFuzzEnvironment
 from jinja2.runtime import Context
 from jinja2.utils import missing
@@ -46,20 +53,59 @@ def watching_templates(
         yield
 
 
-class Recompiler(Compiler):
-    """Compiles one node, as often as it is asked to. It makes the node's context once, since that is most of the work."""
+class SerialCompiler(Compiler):
+    """Compiles one node after another, each as often as it is asked to.
 
-    def __init__(self, config: Any, manifest: Any, node: Any) -> None:
+    Most of dbt's work for a node is to make its context, and to bind every macro to that. So a node's context is
+    made once, in a dictionary to which the macros are already bound.
+    """
+
+    def __init__(self, config: Any, manifest: Any) -> None:
         super().__init__(config)
-        self._manifest, self._node = manifest, node
-        self._context: dict[str, Any] | None = None
+        self._manifest = manifest
+        self._macros: dict[str, _BoundMacros] = {}  # by the package from which they are looked up
+        self._node: Any = None
+        self._context: dict[str, Any] = {}
 
-    def sql(self) -> str:
-        self._node.extra_ctes, self._node.extra_ctes_injected = [], False
-        return str(self.compile_node(self._node, self._manifest, {}, write=False).compiled_code)
+    def sql(self, node: Any) -> str:
+        """Compile a node, which is changed by that, and return its code."""
+        if node is not self._node:
+            context: Any = _RefilledContext(node, self.config, self._manifest, self._macros)
+            self._node, self._context = None, context.to_dict()
+            if isinstance(node, GenericTestNode):
+                add_rendered_test_kwargs(self._context, node)
+            self._node = node
+        else:
+            node.extra_ctes, node.extra_ctes_injected = [], False
+        return str(self.compile_node(node, self._manifest, {}, write=False).compiled_code)
 
     def _create_node_context(self, node: Any, manifest: Any, extra_context: dict[str, Any]) -> dict[str, Any]:
-        if node is not self._node:  # an ephemeral model that it reads
-            return super()._create_node_context(node, manifest, extra_context)
-        self._context = self._context or super()._create_node_context(node, manifest, extra_context)
-        return self._context
+        # Any other is an ephemeral model that it reads.
+        return (
+            self._context
+            if node is self._node
+            else super()._create_node_context(node, manifest, extra_context)
+        )
+
+
+class _BoundMacros(dict[str, Any]):
+    """dbt's namespace of macros, with the context that they are bound to."""
+
+    def __init__(self, namespace: Any, context: dict[str, Any]) -> None:
+        super().__init__(namespace)
+        self.get_from_package, self.context = namespace.get_from_package, context
+
+
+class _RefilledContext(ModelContext):
+    """A node's context, which replaces that of the last node of its package."""
+
+    def __init__(self, node: Any, config: Any, manifest: Any, macros: dict[str, _BoundMacros]) -> None:
+        self._macros = macros
+        super().__init__(node, config, manifest, RuntimeProvider(), None)
+
+    def _build_namespace(self) -> Any:
+        if self.search_package not in self._macros:
+            self._macros[self.search_package] = _BoundMacros(super()._build_namespace(), self._ctx)
+        self._ctx = self._macros[self.search_package].context
+        self._ctx.clear()
+        return self._macros[self.search_package]

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 from dbt_common.exceptions import DbtBaseException, env_secrets
 
-from headwater._compat.dbt.rendering import Recompiler
+from headwater._compat.dbt.rendering import SerialCompiler
 from headwater._compat.dbt.runners import set_batch
 from headwater.dbt.building.batches import Batch
 from headwater.dbt.building.materializations import Materializations
@@ -69,6 +69,10 @@ class PlainCompiler:
     def _nodes(self) -> Nodes:
         return Nodes(self._manifest)
 
+    @cached_property
+    def _compiler(self) -> SerialCompiler:
+        return SerialCompiler(self._config, self._manifest)
+
     def _test(self, node: Any) -> CompiledNode:
         return CompiledNode(self._code(node), node.relation_name, thresholds=thresholds_of(node.config))
 
@@ -85,15 +89,14 @@ class PlainCompiler:
         if not all(map(self._is_pure, ephemerals)):
             raise Impure("an ephemeral model")
         node = _to_compile(original)
-        compiler = Recompiler(self._config, self._manifest, node)
 
         def code_for(batch: Batch) -> str:
             set_batch(node, *batch, in_config=Restricted({}))
-            return compiler.sql()
+            return self._compiler.sql(node)
 
         with without_chance():
             if node.config.materialized != "incremental":
-                code = compiler.sql()
+                code = self._compiler.sql(node)
             # A template could take dbt's filter apart, and so use the bounds in some other form.
             elif CompiledNode(code := code_for(ANY_BATCH)).code_for(_ANOTHER_BATCH) != code_for(
                 _ANOTHER_BATCH

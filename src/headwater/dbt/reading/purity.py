@@ -70,7 +70,9 @@ class Purity:
 
         def check_attribute(owner: Any, name: str) -> None:
             # dbt gives every node the same list for a var, so a change to it would reach those compiled later.
-            if not _is_pure(owner, name) or (id(owner) in shared and modifies_known_mutable(owner, name)):
+            # The same goes for a package's macros.
+            is_shared = id(owner) in shared or _are_macros(owner)
+            if not _is_pure(owner, name) or (is_shared and modifies_known_mutable(owner, name)):
                 raise Impure(name)
 
         with rendering.watching_templates(self._look_up, check_attribute):
