@@ -221,16 +221,9 @@ class LearnedChecker(Checker[StagedStep]):
                 for key in self._profiles.existing([*partition.earlier_profiles, partition.profile])
             ]
         else:
-            before = draft.days_before(table.name, day, 2 * BASELINE_DAYS + len(failing))
-            # A failing rerun leaves the day's published version standing.
-            published = (
-                draft.base.days(table.name) if failing and table.name not in draft.full_refresh else []
-            )
-            standing = [d for d in failing if d in before and d in published]
-            partitions = draft.partitions(
-                table.name, [d for d in before if d not in failing]
-            ) + draft.base.partitions(table.name, standing)
-            partitions.sort(key=lambda partition: partition.day)
+            partitions = _standing_before(draft, table.name, day, failing, BASELINE_DAYS)
+            if not all(partition.profile for partition in partitions):  # look further back for those it lacks
+                partitions = _standing_before(draft, table.name, day, failing, 2 * BASELINE_DAYS)
         return [partition for partition in partitions if partition.profile][-BASELINE_DAYS:]
 
     def _lacks_a_source(self, draft: Draft, table: Table, day: date) -> bool:
@@ -250,6 +243,18 @@ class LearnedChecker(Checker[StagedStep]):
             return published is not None
         profiles = self._profiles.get(self._profiles.existing([published.profile, partition.profile]))
         return len(profiles) == 2 and profiles[0].has_the_rows_of(profiles[1])
+
+
+def _standing_before(
+    draft: Draft, table: str, day: date, failing: Collection[date], limit: int
+) -> list[Partition]:
+    """Return at least the last `limit` partitions before a day, or all there are, as they would be published."""
+    before = draft.days_before(table, day, limit + len(failing))
+    # A failing rerun leaves the day's published version standing.
+    published = draft.base.days(table) if failing and table not in draft.full_refresh else []
+    standing = draft.base.partitions(table, [d for d in failing if d in before and d in published])
+    passed = draft.partitions(table, [d for d in before if d not in failing])
+    return sorted(passed + standing, key=lambda partition: partition.day)
 
 
 def _unreported(findings: tuple[Finding, ...], above: list[Finding]) -> tuple[Finding, ...]:
