@@ -10,7 +10,7 @@ from headwater.lake.duck import Relations, day_list
 from headwater.lake.schemas import Schema
 from headwater.lake.store import Lake
 from headwater.project.days import as_of
-from headwater.project.intervals import ALWAYS, Interval
+from headwater.project.intervals import ALWAYS, Interval, union
 from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import DAY, TableKind
 from headwater.state import partitions, releases
@@ -68,6 +68,12 @@ class Published:
         found = partitions.before(self.lake.database, self.release, table, day, limit)
         self._cache[table].update((partition.day, partition) for partition in found)
         return [partition.day for partition in found]
+
+    def prefetch(self, table: str, days: Iterable[date]) -> None:
+        """Fetch the partitions that these days have, with one query for each unbroken stretch of them."""
+        for within in union(map(Interval.of, days)) if table in self.heads else ():
+            if not any(fetched.covers(within) for fetched in self._fetched[table]):
+                self._fetch(table, within)
 
     def _fetch(self, table: str, within: Interval) -> None:
         found = partitions.between(self.lake.database, self.release, table, within.first, within.last)
@@ -161,7 +167,10 @@ class Draft:
     def days_in(self, table: str, within: Interval) -> list[date]:
         """Return the keys of a table's partitions in an interval, in order."""
         self.base.reads[table].add(within)
-        if table in self._days or len(staged := self.staged.get(table, ())) > _SHORT_SPAN:
+        staged = self.staged.get(table, ())
+        if within.first == within.last and within.first in staged:
+            return [within.first]
+        if table in self._days or len(staged) > _SHORT_SPAN:
             return within.among(self.list_untracked(table))
         published = self.base.days_in(table, within) if self._builds_on_base(table) else []
         return self._with_staged(table, published, within.among(sorted(staged)))
@@ -186,6 +195,8 @@ class Draft:
     def partitions(self, table: str, days: Sequence[date]) -> list[Partition]:
         """Return the partitions for keys that another method has listed. This adds nothing to the read set."""
         staged = self.staged.get(table, {})
+        if not staged:
+            return self.base.partitions(table, days)
         published = iter(self.base.partitions(table, [day for day in days if day not in staged]))
         return [staged[day] if day in staged else next(published) for day in days]
 
@@ -264,13 +275,12 @@ class Draft:
         )
 
     def _stored_behind(self, table: str) -> set[str]:
-        if (head := self.heads.get(table)) is None:
-            return set()
-        return (
-            {table}
-            if head.view_sql is None
-            else set[str]().union(*map(self._stored_behind, head.view_inputs))
-        )
+        found, pending = set[str](), [table]
+        while pending:
+            if (name := pending.pop()) not in found and name in self.heads:
+                found.add(name)
+                pending += self.heads[name].view_inputs
+        return {name for name in found if self.heads[name].view_sql is None}
 
     def _builds_on_base(self, table: str) -> bool:
         return table in self.base.heads and table not in self.full_refresh

@@ -41,13 +41,10 @@ class Daily(DerivedStrategy):
         graph, name, published = self.graph, self.table.name, self.draft.base.heads
         if self.table.reads_itself or name in self.draft.full_refresh:
             return True
-        return not self.table.is_view and any(
-            reader.kind is not TableKind.DAILY
-            or (name not in published and reader.name in published)
-            or any(window != 0 for window in graph.daily_windows(reader.inputs))
-            for reader in graph.descendants(name)
-            if not reader.is_view
-        )
+        if self.table.is_view:
+            return False
+        readers = graph.descendants(name) if published and name not in published else ()
+        return name in graph.read_across_days or any(r.name in published and not r.is_view for r in readers)
 
 
 class DailyView(Daily):

@@ -47,6 +47,7 @@ class Scope:
         # The tables that are asked for: the pipeline's or, in a repair, those downstream of the repaired one.
         asked = graph.members(run.pipeline) if run.selected is None else run.selected
         self.members = self._repaired.union(asked if self._whole_days else ())
+        self._needed = graph.with_ancestors(self.members & graph.tables.keys())
 
     def days_of(self, table: Table) -> Sequence[date]:
         """Return the days for which one of the members is asked."""
@@ -54,7 +55,7 @@ class Scope:
 
     def is_needed(self, table: Table) -> bool:
         """Return whether a table is a member, or is read by one."""
-        return any(t.name in self.members for t in (table, *self.graph.descendants(table.name)))
+        return table.name in self._needed
 
     def begin(self, step: Step) -> None:
         """Apply what a step does besides its tasks."""

@@ -58,6 +58,7 @@ class DerivedStrategy(Strategy):
                 return  # it is left as published until its own pipeline runs
             yield Step(table.name, full_refresh=True)
         candidates = [(day, asked) for day, asked in self.candidates().items() if not after or day > after]
+        self.draft.base.prefetch(table.name, [day for day, _ in candidates])
         for together in [[each] for each in candidates] if table.reads_itself else [candidates]:
             tasks, blocked = [], []
             for day, asked in together:

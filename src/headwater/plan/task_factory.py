@@ -12,7 +12,7 @@ from headwater.project.clock import sees_clock, stands_for_its_day
 from headwater.project.code import digest
 from headwater.project.days import UNDATED, local_day
 from headwater.project.graph import Graph
-from headwater.project.partitioning import Partitioning, Unpartitioned, Window
+from headwater.project.partitioning import Unpartitioned, Window
 from headwater.project.tables import Input, Stage, Table, TableKind
 from headwater.state.partitions import Clock, Partition, Read, fingerprint
 from headwater.state.runs import Run
@@ -24,6 +24,7 @@ class TaskFactory:
     def __init__(self, graph: Graph, run: Run, draft: Draft, days: Sequence[date]) -> None:
         self._graph, self._run, self._draft, self._days = graph, run, draft, days
         self._published = Draft(draft.base)
+        self._windows: dict[tuple[object, ...], list[Window]] = {}
 
     def load(self, table: Table, arrival: Arrival) -> Task:
         """Return the task that loads a delivery into a source."""
@@ -105,9 +106,14 @@ class TaskFactory:
         self, table: Table, sources: Sequence[Input], day: date
     ) -> tuple[tuple[Read, ...], dict[str, list[Partition]]]:
         """Return the intervals that a day reads, and the partitions in them."""
-        reads = [read_of(table.partitioning, day, window) for window in self._graph.windows(table, sources)]
-        inputs = {read.table: self._seen(table, read) for read in reads}
-        return tuple(replace(read, origins=_origins(inputs[read.table])) for read in reads), inputs
+        if (key := (table.name, *sources)) not in self._windows:
+            self._windows[key] = self._graph.windows(table, sources)
+        reads, inputs = [], {}
+        for window in self._windows[key]:
+            within = table.partitioning.input_interval(day, window)
+            seen = inputs[window.table] = self._seen(table, Read(window.table, within.first, within.last))
+            reads.append(Read(window.table, within.first, within.last, _origins(seen)))
+        return tuple(reads), inputs
 
     def _seen(self, table: Table, read: Read) -> list[Partition]:
         return self._draft.seen_by(table.name, read, table.kind)
@@ -133,12 +139,6 @@ class TaskFactory:
         if published.fingerprint != task.fingerprint:
             return "its inputs were rebuilt"
         return "forced" if published.clock == task.clock else "it reads the clock"
-
-
-def read_of(partitioning: Partitioning, key: date, window: Window) -> Read:
-    """Return what one partition reads of an input."""
-    interval = partitioning.input_interval(key, window)
-    return Read(window.table, interval.first, interval.last)
 
 
 def _origins(partitions: Iterable[Partition]) -> str:

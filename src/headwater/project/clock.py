@@ -39,8 +39,7 @@ def reads_clock(code: Mapping[str, str]) -> bool:
 
 def sees_clock(graph: Graph, table: Table) -> bool:
     """Return whether building a table reads the clock, in its own code or in a view that it reads."""
-    views = (graph[source.table] for source in table.inputs if graph[source.table].is_view)
-    return table.reads_clock or any(sees_clock(graph, view) for view in views)
+    return table.reads_clock or any(graph[view].reads_clock for view in graph.views_behind(table))
 
 
 def depends_on_clock(graph: Graph, table: Table) -> bool:

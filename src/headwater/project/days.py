@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from headwater.project.errors import UsageError
@@ -45,6 +46,7 @@ def day_range(first: date | str, last: date | str | None = None) -> list[date]:
     return [start + timedelta(days=n) for n in range(count)]
 
 
+@lru_cache(1 << 14)
 def shift(day: date, days: int) -> date:
     """Return `day` moved by `days`, stopping at the calendar's ends."""
     return date.fromordinal(min(max(day.toordinal() + days, 1), ALL_DAYS.toordinal()))

@@ -20,6 +20,8 @@ class Graph:
     def __init__(self, in_order: dict[str, Table], dbt_project: str) -> None:
         self.tables, self._dbt_project = in_order, dbt_project
         self.ancestors: dict[str, frozenset[str]] = {}
+        self._descendants: dict[str, list[str]] = {name: [] for name in self.tables}
+        self._behind: dict[str, list[Input]] = {}  # the stored tables that reading each table reads
         self._own_code: dict[str, str] = {}
         self._code: dict[str, str] = {}
         self._full_code: dict[str, str] = {}
@@ -47,6 +49,9 @@ class Graph:
         for name, table in self.tables.items():
             parents = sorted(_parents(table))
             self.ancestors[name] = frozenset(parents).union(*(self.ancestors[p] for p in parents))
+            for ancestor in self.ancestors[name]:
+                self._descendants[ancestor].append(name)
+            self._behind[name] = self.stored_inputs(table.inputs) if table.is_view else [Input(name, 0)]
             own = self._own_code[name] = digest(sorted(table.code.items()))
             self._code[name] = digest(own, *(self._code[p] for p in parents if self._is_code(p)))
             self._full_code[name] = digest(own, *(self._full_code[p] for p in parents))
@@ -91,7 +96,23 @@ class Graph:
         return self._roots[name]
 
     def descendants(self, name: str) -> list[Table]:
-        return [table for table in self.tables.values() if name in self.ancestors[table.name]]
+        return [self.tables[below] for below in self._descendants.get(name, ())]
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        """Return these tables, and all that they read however indirectly."""
+        return set[str]().union(*(self.ancestors[name] | {name} for name in names))
+
+    @cached_property
+    def read_across_days(self) -> set[str]:
+        """The tables upstream of a stored table whose partitions rest on more than one day."""
+        stored = (table for table in self.tables.values() if not table.is_view)
+        wide = (
+            table
+            for table in stored
+            if table.kind is not TableKind.DAILY
+            or any(days != 0 for days in self.daily_windows(table.inputs))
+        )
+        return set[str]().union(*(self.ancestors[table.name] for table in wide))
 
     def members(self, pipeline: str) -> set[str]:
         """Return the tables that a pipeline builds.
@@ -99,8 +120,7 @@ class Graph:
         Those are all that its sources feed, and the tables with no source that it reads or that no pipeline reads.
         """
         fed = {n for n in self.tables if any(root.pipeline == pipeline for root in self.roots(n))}
-        needed = set[str]().union(*(self.ancestors[name] for name in fed))
-        needed_by_any = set[str]().union(*(self.ancestors[n] for n in self.tables if self.roots(n)))
+        needed, needed_by_any = self.with_ancestors(fed), self.with_ancestors(filter(self.roots, self.tables))
         return fed | {n for n in self.tables if not self.roots(n) and (n in needed or n not in needed_by_any)}
 
     def pipeline_of(self, name: str) -> str:
@@ -114,13 +134,20 @@ class Graph:
         """Return `inputs` with each view replaced by the stored tables behind it, adding up their look-backs."""
         found: dict[str, int | None] = {}
         for source in inputs:
-            table = self[source.table]
-            behind = self.stored_inputs(table.inputs) if table.is_view else [Input(table.name, 0)]
-            for stored in behind:
+            for stored in self._behind[source.table]:
                 outer, inner, seen = source.lookback_days, stored.lookback_days, found.get(stored.table, 0)
                 unbounded = outer is None or inner is None or seen is None
                 found[stored.table] = None if unbounded else max(seen or 0, (outer or 0) + (inner or 0))
         return [Input(name, days) for name, days in sorted(found.items())]
+
+    def views_behind(self, table: Table) -> set[str]:
+        """Return the views that reading a table's inputs runs."""
+        found, pending = set[str](), [source.table for source in table.inputs]
+        while pending:
+            if (name := pending.pop()) not in found and self[name].is_view:
+                found.add(name)
+                pending += (source.table for source in self[name].inputs)
+        return found
 
     def windows(self, table: Table, inputs: Iterable[Input]) -> list[Window]:
         """Return how far a partition of `table` reads in each stored table behind `inputs`.

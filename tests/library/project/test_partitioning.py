@@ -5,9 +5,12 @@ from itertools import product
 
 import pytest
 
+from headwater.project.clock import sees_clock
 from headwater.project.days import ALL_DAYS, UNDATED
+from headwater.project.graph import Graph
 from headwater.project.intervals import ALWAYS, Interval, union
 from headwater.project.partitioning import ByDay, Unpartitioned, Window
+from headwater.project.tables import Input, Stage, Table, TableKind
 from headwater.state import codec
 from headwater.state.read_write_sets import SCHEMA, ReadWriteSet
 
@@ -63,3 +66,13 @@ def test_a_read_set_is_stored_by_its_first_and_last_keys():
     stored = '{"reads":{"t":[["0001-01-01","0001-01-01"],["2024-01-02","9999-12-31"]]}}'
     read = ReadWriteSet({"t": (SCHEMA, Interval(day(2)))})
     assert (codec.dump(read), codec.load(ReadWriteSet, stored)) == (stored, read)
+
+
+def test_views_that_share_their_inputs_are_followed_once():
+    tables = [Table("raw.a0", Stage.INGEST, TableKind.DAILY, "source", "", {})]
+    for n in range(1, 61):  # 2 ** 60 paths
+        inputs = (Input(tables[-1].name, 0), Input(tables[-1].name, 1))
+        tables.append(Table(f"marts.a{n}", Stage.DBT, TableKind.DAILY, "view", "", {}, inputs))
+    graph = Graph.of(tables)
+    assert graph.windows(tables[-1], tables[-1].inputs) == [Window("raw.a0", 60)]
+    assert not sees_clock(graph, tables[-1])

@@ -36,11 +36,7 @@ class ReuseFinder:
 
     def mark(self, draft: Draft, table: Table, tasks: Sequence[Task], schema: str) -> list[Task]:
         """Return the tasks, with `reuses` set where it can be, and those first. `schema` is the table's newest."""
-        if (
-            table.stage is Stage.INGEST
-            or table.name not in draft.base.heads
-            or table.name in draft.full_refresh
-        ):
+        if table.stage is Stage.INGEST or not self._builds_on_base(draft, table):
             return list(tasks)
         base, published, readings = Draft(draft.base), dict[date, Partition](), dict[date, Reading]()
         for task in tasks:
@@ -59,8 +55,14 @@ class ReuseFinder:
             for key, group in groups.items()
             for day in self._unchanged(draft, table, key, group, published)
         }
-        marked = (replace(task, reuses=found.get(task.day)) for task in tasks)
+        marked = (replace(task, reuses=found[task.day]) if task.day in found else task for task in tasks)
         return sorted(marked, key=lambda task: not task.reuses)
+
+    def _builds_on_base(self, draft: Draft, table: Table) -> bool:
+        """Return whether a table and all that it reads are published, and as the kinds that they are now."""
+        stored = (source.table for source in self._graph.stored_inputs(table.inputs))
+        names = {table.name, *parents_of(table), *stored}
+        return names <= draft.base.heads.keys() and names.isdisjoint(draft.full_refresh)
 
     def _only_makes_rows(self, table: Table) -> bool:
         """Return whether a build gives nothing but the table's rows, and they follow from its inputs' alone."""
@@ -73,21 +75,10 @@ class ReuseFinder:
 
     def _reading(self, draft: Draft, base: Draft, table: Table, task: Task, old: Partition) -> Reading | None:
         """Return what a published partition read, if the base still has just that, and the task reads as many rows."""
-        if (
-            task.fingerprint == old.fingerprint
-            or task.day < table.begin
-            or old.provenance
-            or not old.bindings
-        ):
+        # With the same fingerprint, it is needed for something other than its inputs.
+        if task.fingerprint == old.fingerprint or task.day < table.begin or old.provenance:
             return None
-        if [replace(read, origins="") for read in old.reads] != [
-            replace(read, origins="") for read in task.reads
-        ]:
-            return None
-        if not all(
-            name in base.heads and name not in draft.full_refresh
-            for name in (*parents_of(table), *task.inputs)
-        ):
+        if [(r.table, r.interval) for r in old.reads] != [(r.table, r.interval) for r in task.reads]:
             return None
         if table.is_view and draft.heads[table.name].code not in (old.code, task.code):
             return None  # its SQL is taken from the head

@@ -7,7 +7,6 @@ from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.recipe_steps import Recipe, RecipeStep
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
-from headwater.plan.task_factory import read_of
 from headwater.project.days import ALL_DAYS
 from headwater.project.intervals import Interval
 from headwater.project.partitioning import ByDay, Window
@@ -75,7 +74,8 @@ class Evaluation:
 
     def _reads(self, step: RecipeStep, day: date) -> list[Read]:
         windows = (Window(s.table, s.lookback_days, -1 if s.table in step.models else 0) for s in step.reads)
-        return [read_of(ByDay(), day, window) for window in windows]
+        read = {window.table: ByDay().input_interval(day, window) for window in windows}
+        return [Read(name, within.first, within.last) for name, within in read.items()]
 
     def _build(self, step: RecipeStep, day: date) -> str:
         if (step.table, day) not in self._built:
