@@ -1,10 +1,11 @@
 """The project as a task sees it: its heavy methods run in a warm process, if a server is up."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from headwater.api import Project
-from headwater.api.forking import Call, call_in_process
+from headwater.api.forking import Call, NotWarm, call_in_process
 from headwater.project.code import mentions
 from headwater.warm import processes
 
@@ -16,8 +17,8 @@ def _warmly(method: Callable[..., Any]) -> Any:
     def call(project: Project, *arguments: Any, **options: Any) -> Any:
         if mentions(project.settings.root, _USES_AIRFLOW):
             return method(project, *arguments, **options)
-        if processes.is_warm():
-            return call_in_process(project, Call(method, arguments, options))
+        with suppress(NotWarm):
+            return call_in_process(project, Call(method, arguments, options), only_warm=True)
         try:
             return method(project, *arguments, **options)
         finally:

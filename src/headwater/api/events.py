@@ -11,7 +11,7 @@ from headwater.extensions.search.catalog.events import enter_runs
 from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.events import BadEvent, Received, read_events, receive
 from headwater.lineage.store import store, stored_events
-from headwater.project.collector import loading
+from headwater.project.collector import paused
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
 from headwater.state.database import Database
@@ -29,7 +29,7 @@ class Imported:
 
 
 def all_events(database: Database) -> list[dict[str, Any]]:
-    with loading():
+    with paused():
         return [json.loads(body) for body in stored_events(database)]
 
 

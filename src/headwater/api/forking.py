@@ -35,14 +35,22 @@ class CallFailed(Exception):
     """The other process raised something that is not one of Headwater's errors. The message is its traceback."""
 
 
-def call_in_process(project: Project, call: Call, *, seconds: float | None = None) -> Any:
+class NotWarm(Exception):
+    """No warm server could take the call, so it was not made."""
+
+
+def call_in_process(
+    project: Project, call: Call, *, seconds: float | None = None, only_warm: bool = False
+) -> Any:
     """Return the call's result, or raise its error. After `seconds`, end it and raise TimeoutError.
 
     Its progress and log records come back to this process, which also looks up Airflow's connections for it.
     """
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        process = processes.start(f"{__name__}:_answer", stdin=theirs.fileno())
+        start = processes.start_warm if only_warm else processes.start
+        if not (process := start(f"{__name__}:_answer", stdin=theirs.fileno())):
+            raise NotWarm
         channel = Connection(ours.detach())
     try:
         with channel:

@@ -41,6 +41,7 @@ _LIBRARIES = (
     "dbt.adapters.duckdb.__version__",
     "dbt_common.clients.agate_helper",
     "dbt_headwater",
+    "duckdb_sqlalchemy.alembic_impl",
     "google.protobuf.descriptor_pb2",
     "grpc._channel",
     "holidays.financial.european_central_bank",

@@ -14,7 +14,6 @@ from headwater.dbt.tester import Tester
 from headwater.lake import duck
 from headwater.lake.store import Lake
 from headwater.plan.definitions import Definitions
-from headwater.project.collector import loading
 from headwater.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,25 +44,22 @@ class Engines:
     @cached_property
     def gate(self) -> Gate:
         """Great Expectations, set up to check rows on `connection`."""
-        with loading():
-            import_gx()
-            from headwater.checks.gate import Gate
+        import_gx()
+        from headwater.checks.gate import Gate
 
         return Gate(self._settings.root, self.connection, self._settings.timezone, self._lake)
 
     @cached_property
     def jobs(self) -> JobRunner:
         """The runner of PySpark jobs."""
-        with loading():
-            from headwater.spark.runner import JobRunner
+        from headwater.spark.runner import JobRunner
 
         return self._exits.enter_context(closing(JobRunner(self._settings, self._lake, self.connection)))
 
     @cached_property
     def dbt(self) -> DbtSession:
         """The session that has dbt loaded and the project parsed."""
-        with loading():
-            from headwater.dbt.session import DbtSession
+        from headwater.dbt.session import DbtSession
 
         return self._exits.enter_context(closing(DbtSession.open(self._settings, self._lake)))
 
@@ -89,8 +85,7 @@ class Engines:
 
         A process can have only one dbt session, so the one that built the models is closed first.
         """
-        with loading():
-            from headwater.dbt.released import ReleasedSession
+        from headwater.dbt.released import ReleasedSession
 
         ended = {name: vars(self).pop(name, None) for name in ("models", "tester", "sessions", "dbt")}
         for name in filter(ended.get, ("sessions", "dbt")):

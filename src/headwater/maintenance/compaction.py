@@ -8,7 +8,7 @@ from headwater.execute.context import RunContext
 from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
 from headwater.maintenance.runs import commit_request, maintenance_run, publish
-from headwater.project.collector import loading
+from headwater.project.collector import paused
 from headwater.project.tables import TableKind
 from headwater.state.partitions import DataFile, Partition
 from headwater.state.releases import Release, ReleaseKind
@@ -28,7 +28,7 @@ class Compacted:
     into: int
 
 
-@loading()
+@paused()
 def plan_compaction(draft: Draft) -> list[Compacted]:
     """Return what `compact` would join."""
     found = []

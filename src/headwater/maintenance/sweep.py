@@ -11,7 +11,7 @@ from headwater.lake.storage import StoredFile
 from headwater.lake.storage.folder import FolderStorage
 from headwater.lake.store import Lake
 from headwater.maintenance.needs import needed
-from headwater.project.collector import loading
+from headwater.project.collector import paused
 from headwater.state import runs
 
 # Only what Headwater writes, so that a stranger's file is never taken for an orphan.
@@ -30,7 +30,7 @@ class Sweep:
     remaining: tuple[StoredFile, ...]
 
 
-@loading()
+@paused()
 def sweep(
     lake: Lake, kept: Sequence[int], *, dry_run: bool = False, abandoned: Collection[str] = ()
 ) -> Sweep:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from headwater.lake.storage import StoredFile
-from headwater.project.collector import loading
+from headwater.project.collector import paused
 from headwater.state import schema
 from headwater.state.database import Database
 from headwater.state.partitions import Partition
@@ -25,7 +25,7 @@ class Usage:
     metadata_bytes: int
 
 
-@loading()
+@paused()
 def usage(database: Database, files: Iterable[StoredFile]) -> tuple[tuple[Usage, ...], tuple[Usage, ...]]:
     """Return the usage by table, and by layer. A folder that holds no tables, such as deliveries, counts as a layer."""
     current = sa.select(schema.table_days.c.body).where(schema.table_days.c.until == schema.STILL_CURRENT)

@@ -38,7 +38,12 @@ def start(target: str, *, stdin: int) -> Process:
 
     The process has this one's folder, environment, standard output and standard error.
     """
-    return client.fork(client.server_address(), target, {0: stdin, 1: 1, 2: 2}) or _start_cold(target, stdin)
+    return start_warm(target, stdin=stdin) or _start_cold(target, stdin)
+
+
+def start_warm(target: str, *, stdin: int) -> Process | None:
+    """Do as `start` does if a server can, and otherwise return None."""
+    return client.fork(client.server_address(), target, {0: stdin, 1: 1, 2: 2})
 
 
 def _start_cold(target: str, stdin: int) -> Process:

@@ -31,6 +31,7 @@ from headwater.lake.store import Lake
 from headwater.plan.planner import Planner
 from headwater.plan.tasks import Task
 from headwater.project import extension_points
+from headwater.project.collector import seldom
 from headwater.project.errors import StepError, TransientError
 from headwater.project.tables import Table
 from headwater.state.runs import BuildCache
@@ -138,7 +139,7 @@ def main() -> None:
         with lock:
             connection.send(reply)
 
-    with suppress(EOFError, ConnectionError):
+    with seldom(), suppress(EOFError, ConnectionError):
         _serve(connection.recv(), connection.recv, send)
 
 
