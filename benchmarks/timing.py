@@ -7,9 +7,11 @@ import sys
 import time
 import venv
 import zipfile
+from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 BIN = Path(sys.executable).parent
 ROUNDS = 3
@@ -21,6 +23,12 @@ start = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 sys.exit(status)
+"""
+_WARM_UP = """
+import time
+from headwater.warm import processes
+processes.warm_up()
+assert any(time.sleep(0.5) or processes.is_warm() for _ in range(240)), "No warm server started."
 """
 
 
@@ -42,6 +50,15 @@ def call(program, *arguments, cwd=None, env=None, allowed=(0,)):
     if done.returncode not in allowed:
         sys.exit(f"{program} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
     return done.stdout
+
+
+@contextmanager
+def warm_server():
+    """Yield the `env` of commands that use a warm server, which is ready, and ends with the block."""
+    with TemporaryDirectory(dir="/tmp") as folder:
+        env = WARM | {"XDG_RUNTIME_DIR": folder}
+        call("python", "-c", _WARM_UP, env=env)
+        yield env
 
 
 def seconds_and_peak(program, *arguments, **options):

@@ -19,7 +19,6 @@ from filelock import FileLock, Timeout
 
 from headwater.project.errors import HeadwaterError
 from headwater.project.settings import Settings, child_environment, environment_value
-from headwater.warm import processes
 
 HOST, USER = "127.0.0.1", "admin"
 # Log servers listen on every address. On one machine the API server reads the logs from disk.
@@ -81,7 +80,6 @@ class LocalAirflow:
                 for name, options in _COMPONENTS.items():
                     self._start(name, name, *options)
                 self._wait_until_ready(login)
-                processes.warm_up()  # for the first tasks
                 yield login
             finally:
                 self._stop()

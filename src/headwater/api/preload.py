@@ -54,10 +54,10 @@ def preload() -> Callable[[], None]:
     os.environ["FSSPEC_CONFIG_DIR"] = os.devnull  # its files can hold credentials
     with redirect_stdout(sys.stderr):  # as during a run, for the loggers that keep the stream they find
         import_gx()
-        own = [import_module(name) for name in _own_modules()]
-        for name in _LIBRARIES:
-            import_module(name)
-        _build_tables(own)
+        for name in (*_own_modules(), *_LIBRARIES):
+            with suppress(ModuleNotFoundError):  # an extra that is not installed, or a module that has moved
+                import_module(name)
+        _build_tables([module for name, module in sys.modules.items() if name.startswith("headwater.")])
     logging.root.handlers.clear()  # one of dbt's libraries calls `basicConfig`, which is for the program to do
     import_module("duckdb").default_connection().close()  # it has threads, and opens again on demand
     return _refresh

@@ -40,6 +40,7 @@ def isolated_process() -> Iterator[None]:
             patch.delenv(name)
         if os.environ.get("HEADWATER_SPARK", "").startswith("sc://"):
             patch.setenv("HEADWATER_SPARK", "local")  # the same engine, since a cluster cannot read this lake
+        patch.setenv("HEADWATER_WARM", "0")  # a test leaves no process behind
         # A hook or an external model may name any path or database, and would put the test's rows there.
         patch.setattr(after_release, "carry_out", lambda *arguments: ())
         yield

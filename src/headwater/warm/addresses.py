@@ -30,7 +30,7 @@ def is_enabled() -> bool:
     choice = os.environ.get("HEADWATER_WARM", "")
     if choice not in ("", "0", "1"):
         return False  # the settings report it
-    return choice == "1"
+    return choice == "1" or not (choice or os.environ.get("CI"))
 
 
 def import_variables(environment: Mapping[str, str]) -> dict[str, str]:

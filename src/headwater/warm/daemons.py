@@ -13,6 +13,7 @@ from pathlib import Path
 from headwater.warm import channel
 
 IDLE_SECONDS = 15 * 60
+_SECONDS_AFTER_FAILURE = 5 * 60
 _MOST_OF_A_KIND = 4
 _LEAST_MEMORY = 3 * 10**9  # bytes. An idle server holds about 0.6 GB.
 _SECONDS_BETWEEN_LOOKS, _SECONDS_IN_USE = 1, 10
@@ -25,7 +26,7 @@ def launch(
     environment: Mapping[str, str],
     folder: Path = Path("/"),
 ) -> None:
-    """Run a server's module, unless the address has a server already or memory is short.
+    """Run a server's module, unless the address has one already, one has just failed, or memory is short.
 
     The server's standard error is its log, on which it holds a lock. Its first argument is the address.
     """
@@ -34,6 +35,9 @@ def launch(
     try:
         with address.with_suffix(".log").open("ab") as log:
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            failure = os.fstat(log.fileno())
+            if failure.st_size and time.time() - failure.st_mtime < _SECONDS_AFTER_FAILURE:
+                return
             log.truncate(0)
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(address), *arguments],

@@ -32,7 +32,7 @@ def serve(address: Path, preload: Callable[[], Callable[[], None]]) -> None:
     gc.enable()
     stamp = Stamp.take()
     if stamp.changed_since(started):
-        sys.exit("The code changed while it was being imported.")
+        return  # the next command starts another
     _refuse_threads()
     greeting = (str(Path(__file__).parent), sorted(read - given))
     listener = Listener.open(address)

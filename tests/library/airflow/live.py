@@ -12,6 +12,8 @@ from urllib.parse import quote
 
 import requests
 
+from tests.library.warm.machine import Machine
+
 HEADWATER = Path(sys.executable).with_name("headwater")
 
 
@@ -71,9 +73,16 @@ def live_airflow(root, **environment):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [HEADWATER, "up", "--port", str(port), "--json"]
-    with subprocess.Popen(
-        command, cwd=root, env=os.environ | environment, stdout=subprocess.PIPE, text=True
-    ) as up:
+    with (
+        Machine.made() as machine,
+        subprocess.Popen(
+            command,
+            cwd=root,
+            env=os.environ | machine.variables | environment,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as up,
+    ):
         try:
             printed = ""
             while not printed.endswith("}\n"):

@@ -25,6 +25,7 @@ def test_the_first_command_is_cold_and_starts_a_server_that_has_no_secrets(machi
 @pytest.mark.parametrize(
     ("variables", "enabled"),
     [
+        ({}, True),
         ({"CI": "true"}, False),
         ({"HEADWATER_WARM": "0"}, False),
         ({"CI": "true", "HEADWATER_WARM": "1"}, True),
@@ -128,6 +129,9 @@ def test_a_library_that_leaves_a_thread_is_never_forked(machine):
     machine.value("WARM")
     eventually(lambda: "started a thread" in next(machine.folder.glob("*.log")).read_text())
     assert not machine.sockets()
+    eventually(lambda: not machine.servers())
+    machine.value("WARM")
+    assert not machine.servers()  # it is not tried again at once
 
 
 def test_a_server_ends_when_it_is_idle_or_one_too_many(machine, monkeypatch):

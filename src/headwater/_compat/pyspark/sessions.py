@@ -76,9 +76,11 @@ def relay_output(context: SparkContext, show: Callable[[bytes], None]) -> None:
 
 
 def release_rdds(session: SparkSession) -> None:
-    """Drop the stored rows of every session's local checkpoints."""
-    for rdd in cast(Any, session.sparkContext)._jsc.getPersistentRDDs().values():
+    """Drop the stored rows of every session's local checkpoints and shuffles."""
+    context = cast(Any, session.sparkContext)
+    for rdd in context._jsc.getPersistentRDDs().values():
         rdd.unpersist()
+    context._jvm.System.gc()  # Spark deletes a shuffle's files when it is collected
 
 
 def stop_python_workers(session: SparkSession) -> None:
