@@ -7,7 +7,8 @@ from math import isclose
 from typing import TYPE_CHECKING
 
 from headwater.cli.output import table_lines
-from headwater.project.days import ALL_DAYS, describe_days
+from headwater.project.days import describe_days
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.phrases import count, some
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def change_lines(changes: Sequence[Comparison]) -> Iterator[str]:
     """Yield a table of what a repair changed in each table."""
     rows = []
     for change in (change for change in changes if change.changed):
-        days = "the whole table" if change.changed == (ALL_DAYS,) else describe_days(change.changed)
+        days = "the whole table" if change.changed == (Unpartitioned.KEY,) else describe_days(change.changed)
         if change.rows_before is None:
             rows.append((change.table, days, f"built anew, with {count(change.rows_after, 'row')}"))
             continue

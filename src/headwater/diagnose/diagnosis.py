@@ -19,8 +19,9 @@ from headwater.lake.store import Lake
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import column_named
 from headwater.lineage.walk import ColumnNode
-from headwater.project.days import OPEN_START, describe_days, shift
+from headwater.project.days import describe_days, shift
 from headwater.project.errors import UsageError
+from headwater.project.intervals import Interval
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.tables import DAY, TableKind
 from headwater.state import history, partitions
@@ -217,7 +218,7 @@ def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequen
         versions[-1].release
         for table, signals in upstream.signals.items()
         if signals.daily
-        and len(versions := partitions.history(database, timelines.release, table, day, day, 2)) > 1
+        and len(versions := partitions.history(database, timelines.release, table, Interval.of(day), 2)) > 1
     ]
     release = max(rewrites, default=0)
     if release < 2 or not history.is_kept(database, release - 1):
@@ -233,7 +234,7 @@ def _restatements(timelines: MeasureTimelines, upstream: Upstream, known: Sequen
     found = []
     suspects = _with_segments(mixed, against, [suspect for suspect in suspects if suspect.anomaly.strength])
     for cause in _to_causes(mixed, against, suspects):
-        stored = partitions.between(database, timelines.release, cause.table, OPEN_START, day)
+        stored = partitions.between(database, timelines.release, cause.table, Interval.through(day))
         since = min((partition.day for partition in stored if partition.release == release), default=day)
         evidence = cause.evidence.replace(" that day", "") + f"; release {release} rewrote the day"
         found.append(replace(cause, since=since, evidence=evidence))

@@ -6,7 +6,7 @@ from headwater.diagnose.ranking import Suspect
 from headwater.diagnose.segment_search import follow_segment
 from headwater.diagnose.signals import Signals
 from headwater.diagnose.timelines import MeasureTimelines, Observation
-from headwater.project.days import ALL_DAYS, OPEN_END, shift
+from headwater.project.days import OPEN_END, is_day, shift
 from headwater.state import partitions
 
 _DAYS_AHEAD = 14
@@ -23,7 +23,7 @@ def last_day(timelines: MeasureTimelines, signals: Signals, suspect: Suspect) ->
     ):
         published = partitions.days(timelines.lake.database, timelines.release, table)
         day = shift(
-            max(day, min((later for later in published if day < later < ALL_DAYS), default=day)), ahead
+            max(day, min((later for later in published if day < later and is_day(later)), default=day)), ahead
         )
         observations = timelines.through(day).of(table)
         if not observations or observations[-1].day <= signals.observations[-1].day:

@@ -11,6 +11,7 @@ from headwater.diagnose.signals import SURE, Signals
 from headwater.diagnose.timelines import MeasureTimelines, Observation
 from headwater.lake.store import Lake
 from headwater.project.days import as_of, shift
+from headwater.project.intervals import Interval
 from headwater.project.tables import TableKind
 from headwater.state import history, partitions, releases, schema
 from headwater.state.runs import Run
@@ -52,11 +53,11 @@ def faulty_version(lake: Lake, table: str, column: str | None, days: Sequence[da
 def _held_days(lake: Lake, table: str, days: Sequence[date]) -> list[date]:
     """Return the held days on which the table failed, or on which it differs from the published version."""
     timelines = MeasureTimelines(lake, days[0], days[-1])
-    stored = partitions.between(lake.database, timelines.release, table, days[0], days[-1])
+    stored = partitions.between(lake.database, timelines.release, table, Interval.spanning(days))
     published = {partition.day: partition.profile or partition.version for partition in stored}
     found = []
     for outcome in timelines.held(
-        {derivation.pipeline for derivation in timelines.graph.attempts(table, days[0], days[-1])}
+        {derivation.pipeline for derivation in timelines.graph.attempts(table, Interval.spanning(days))}
     ):
         staged = [p.profile or p.version for p in outcome.staged if (p.table, p.day) == (table, outcome.day)]
         failed = any(finding.holds and finding.check.table == table for finding in outcome.findings)
@@ -74,7 +75,7 @@ def _last_rewrite(lake: Lake, latest: int, table: str, days: Sequence[date]) -> 
     first, last = ((day if is_daily else as_of(own, day) or day) for day in (days[0], days[-1]))
 
     def contents(release: int) -> set[tuple[date, str, str]]:
-        stored = partitions.between(database, release, table, first, last)
+        stored = partitions.between(database, release, table, Interval.between(first, last))
         return {
             (p.day, p.profile, "") if is_daily and p.profile else (p.day, p.content, p.code) for p in stored
         }

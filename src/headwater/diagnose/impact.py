@@ -16,8 +16,10 @@ from headwater.lineage.columns import Link
 from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph, column_named
 from headwater.plan.definitions import Definitions
-from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, UNDATED, UNTRAINED, as_of, shift
+from headwater.project.days import UNDATED, UNTRAINED, as_of, shift
 from headwater.project.errors import UsageError
+from headwater.project.intervals import Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import QUARANTINE, REGRESSION, TableKind
 from headwater.state import partitions
 from headwater.state.partitions import Partition, TableHead
@@ -99,7 +101,7 @@ def impact(
 def _first_shown(lake: Lake, release: int, partition: Partition) -> int:
     """Return the first release with this partition's rows, which may have been rebuilt unchanged since."""
     versions = partitions.history(
-        lake.database, release, partition.table, partition.day, partition.day, _VERSIONS_SEARCHED
+        lake.database, release, partition.table, Interval.of(partition.day), _VERSIONS_SEARCHED
     )
     same = takewhile(
         lambda version: (version.profile or version.code) == (partition.profile or partition.code),
@@ -146,14 +148,14 @@ class _Spread:
         if name not in self._heads:
             return []
         head, own = self._heads[name], self._days[name]
-        self._calendar = sorted(asked.union(*self._days.values(), [ALL_DAYS]) - {UNDATED})
+        self._calendar = sorted(asked.union(*self._days.values(), [Unpartitioned.KEY]) - {UNDATED})
         faulty = (
             asked.intersection(own)
             if head.kind is TableKind.DAILY
             else {as_of(own, day) or day for day in asked}
         )
         stored = partitions.between(
-            self._database, self._release, name, as_of(own, days[0]) or days[0], OPEN_END
+            self._database, self._release, name, Interval(as_of(own, days[0]) or days[0])
         )
         if head.kind is TableKind.DAILY:
             hit = faulty
@@ -162,8 +164,11 @@ class _Spread:
         elif head.materialization == "source" or head.kind is TableKind.CUMULATIVE:
             hit = {day for day in self._calendar if as_of(own, day) in faulty}
         else:
-            hit = {*asked, ALL_DAYS}  # its code was wrong, and new code reaches only the days that are run
-            if ALL_DAYS in own:  # any other versions are what models were trained on
+            hit = {
+                *asked,
+                Unpartitioned.KEY,
+            }  # its code was wrong, and new code reaches only the days that are run
+            if Unpartitioned.KEY in own:  # any other versions are what models were trained on
                 wrong = {partition.code for partition in stored if partition.day in faulty}
                 hit.update(
                     partition.day
@@ -216,7 +221,7 @@ class _Spread:
         """Return the derivations of each of a table's days from `first` on, and note the table's columns."""
         found: dict[date, Sequence[Derivation]]
         if self._is_daily(name):
-            stored = partitions.between(self._database, self._release, name, first, OPEN_END)
+            stored = partitions.between(self._database, self._release, name, Interval(first))
             built = self._graph.built(name, (partition.version for partition in stored))
             found = {
                 partition.day: [built[partition.version]]
@@ -251,7 +256,7 @@ class _Spread:
 
     def _as_trained(self, name: str, taints: Mapping[date, Taint]) -> list[Taint]:
         """Return a model's taint by day. A version is tainted only by training, and a day uses the one before it."""
-        stored = partitions.between(self._database, self._release, name, OPEN_START, OPEN_END)
+        stored = partitions.between(self._database, self._release, name)
         trained = {partition.day: taints[partition.day] for partition in stored if not partition.absent}
         self._versions[name] = tuple(day for day, taint in trained.items() if taint)
         used = (as_of(self._days[name], shift(day, -1)) or UNTRAINED for day in self._calendar)

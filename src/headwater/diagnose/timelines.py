@@ -8,7 +8,8 @@ from functools import cache, partial
 from headwater.lake.store import Lake
 from headwater.lineage.derivations import Derivation
 from headwater.lineage.graph import LineageGraph
-from headwater.project.days import ALL_DAYS, OPEN_END, OPEN_START, as_of, shift
+from headwater.project.days import as_of, is_day, shift
+from headwater.project.intervals import Interval
 from headwater.state import outcomes, partitions, releases
 from headwater.state.findings import LEARNED, REJECTED, Finding, Severity
 from headwater.state.outcomes import Outcome, Status
@@ -85,7 +86,7 @@ class MeasureTimelines:
         return sorted(held, key=lambda outcome: outcome.day)
 
     def _timeline(self, table: str) -> list[Observation]:
-        attempts = self.graph.attempts(table, self.first, self.day)
+        attempts = self.graph.attempts(table, Interval.between(self.first, self.day))
         known = [
             *attempts,
             *(derivation for derivation in self.graph.writers(table, self.day) if derivation.kind),
@@ -140,8 +141,8 @@ class MeasureTimelines:
             if is_view and not self._views_are_live
             else partial(partitions.between, self.lake.database)
         )
-        stored = fetch(self._earlier_days_at, table, self.first, shift(self.day, -1))
-        stored += fetch(self.release, table, self.day, self.day)
+        stored = fetch(self._earlier_days_at, table, Interval(self.first, self.day))
+        stored += fetch(self.release, table, Interval.of(self.day))
         found = {partition.day: _Version(partition.day, partition) for partition in stored}
         # Days that were sent again and held are seen as published, unless they lead up to a day that is held too.
         leading = {outcome.day for outcome in self._leading_up(held)}
@@ -157,9 +158,9 @@ class MeasureTimelines:
         """Return the unbroken run of held days that ends on the day asked about."""
         return [o for back, o in enumerate(reversed(held)) if o.day >= shift(self.day, -back)][::-1]
 
-    def _as_read(self, release: int, view: str, first: date, last: date) -> list[Partition]:
+    def _as_read(self, release: int, view: str, within: Interval) -> list[Partition]:
         """Return each partition of a view as it was when its day was last run."""
-        stored = partitions.history(self.lake.database, release, view, first, last)
+        stored = partitions.history(self.lake.database, release, view, within)
         self._load_releases(stored)
         found: dict[date, Partition] = {}
         for partition in stored:
@@ -186,7 +187,9 @@ class MeasureTimelines:
         database = self.lake.database
         last = as_of(partitions.days(database, self.release, table), self.day)
         limit = (self.day - self.first).days + 1
-        stored = partitions.history(database, self.release, table, OPEN_START, last, limit) if last else []
+        stored = (
+            partitions.history(database, self.release, table, Interval.through(last), limit) if last else []
+        )
         self._load_releases(stored)
         for before, partition, after in zip([None, *stored], stored, [*stored[1:], None], strict=False):
             # Skip a version that was rebuilt with the same code: its successor shows the same.
@@ -194,7 +197,7 @@ class MeasureTimelines:
                 continue
             day, asked = partition.day, min(self._releases[partition.release].days, default=self.day)
             if (
-                partition.day == ALL_DAYS
+                partition.is_unpartitioned
                 and before
                 and before.code == partition.code
                 and partition.profile
@@ -204,7 +207,7 @@ class MeasureTimelines:
                 day = self._first_snapshot(partition) or asked
                 if day > self.day:
                     continue
-            elif partition.day == ALL_DAYS:
+            elif partition.is_unpartitioned:
                 day = asked
             elif (
                 before
@@ -216,12 +219,9 @@ class MeasureTimelines:
 
     def _first_snapshot(self, view: Partition) -> date | None:
         """Return the day of the earliest snapshot that a view was rebuilt for."""
-        read = (
-            partitions.history(self.lake.database, view.release, r.table, OPEN_START, OPEN_END, 10)
-            for r in view.reads
-        )
+        read = (partitions.history(self.lake.database, view.release, r.table, limit=10) for r in view.reads)
         days = (partition.day for stored in read for partition in stored if partition.release == view.release)
-        return min((day for day in days if self.first <= day < ALL_DAYS), default=None)
+        return min((day for day in days if is_day(day) and self.first <= day), default=None)
 
     def _load_releases(self, stored: Sequence[Partition]) -> None:
         missing = {partition.release for partition in stored if partition.release} - self._releases.keys()

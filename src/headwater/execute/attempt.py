@@ -22,7 +22,7 @@ from headwater.plan.planner import steps_of
 from headwater.plan.scope import Scope
 from headwater.plan.source_strategies import loaded_together
 from headwater.plan.tasks import Plan, Step, Task
-from headwater.project.days import ALL_DAYS
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.runs import Run
 
@@ -64,7 +64,7 @@ class Attempt:
         table = self._graph[name]
         self._goes_to_plan &= planned is not None
         if self._can_wait(table):
-            self._scope.mark_unbuilt(name, [ALL_DAYS])
+            self._scope.mark_unbuilt(name, [Unpartitioned.KEY])
             self._goes_to_plan = False
         else:
             self._build_table(table, planned or ())

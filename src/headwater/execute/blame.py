@@ -10,7 +10,8 @@ from headwater.holds.decisions import rejection, revival
 from headwater.plan.availability import has_daily_root
 from headwater.plan.scope import Scope
 from headwater.plan.tasks import Task
-from headwater.project.days import ALL_DAYS, as_of
+from headwater.project.days import as_of
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Table, TableKind
 from headwater.state.findings import Finding
 from headwater.state.partitions import Partition
@@ -99,7 +100,11 @@ class Blame:
         if table.kind is TableKind.DAILY or has_daily_root(self._graph, table):
             return [day] if day in self._days else []
         versions = sorted({day, *self._draft.days(table.name)})
-        return [asked for asked in self._days if as_of(versions, asked) == day] if day != ALL_DAYS else []
+        return (
+            [asked for asked in self._days if as_of(versions, asked) == day]
+            if day != Unpartitioned.KEY
+            else []
+        )
 
     def forget(self, table: Table) -> None:
         """Drop the findings on a table that is about to be built again."""

@@ -11,7 +11,8 @@ from headwater.execute.isolation import Hold
 from headwater.execute.standing import standing_findings, with_standing
 from headwater.lake.drafts import Draft
 from headwater.lineage.tags import Tags
-from headwater.project.days import ALL_DAYS, as_of
+from headwater.project.days import as_of
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.policies import SHOW_PII, has_tag, shows_pii
 from headwater.project.tables import PII, Input
 from headwater.state import outcomes
@@ -44,7 +45,9 @@ def day_outcomes(
         changed = [day for day in passed.days if day in staged] or ([passed.days[-1]] if staged else [])
         found: dict[date | None, list[Finding]] = {}
         for finding in passed.blame.findings:
-            found.setdefault(as_of(changed or passed.days, finding.day or ALL_DAYS), []).append(finding)
+            found.setdefault(as_of(changed or passed.days, finding.day or Unpartitioned.KEY), []).append(
+                finding
+            )
         for day in passed.days:
             status = Status.PUBLISHED if day in changed else Status.UNCHANGED
             results.append(
@@ -69,7 +72,7 @@ def rebuilt_outcomes(context: RunContext, base: Checkout, attempt: Attempt) -> t
         found: dict[date | None, list[Finding]] = {day: [] for day in changed}
         for finding in attempt.blame.findings:
             if finding.check.table in members:
-                found[as_of(changed, finding.day or ALL_DAYS)].append(to_show(context, finding))
+                found[as_of(changed, finding.day or Unpartitioned.KEY)].append(to_show(context, finding))
         standing = standing_findings(base.release, definitions, pipeline, changed)
         for day in changed:
             findings = with_standing(found[day], standing.get(day, ()), definitions, draft)

@@ -12,8 +12,8 @@ from headwater.execute.checkers.learned import published_whole
 from headwater.lake import duck
 from headwater.plan.availability import has_daily_root
 from headwater.plan.tasks import Task
-from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.partitions import Partition
 from headwater.state.profiles import Profiles
@@ -81,7 +81,9 @@ class Profiler:
                 stored=stored,
             )
         ]
-        dated = (replace(p, day=history[-1]) if p.day == ALL_DAYS and history else p for p in profiles)
+        dated = (
+            replace(p, day=history[-1]) if p.day == Unpartitioned.KEY and history else p for p in profiles
+        )
         keys.update(zip((profile.day for profile in profiles), self._profiles.keep(dated), strict=True))
         return {day: replace(partition, profile=keys.get(day, "")) for day, partition in partitions.items()}
 

@@ -5,8 +5,8 @@ from datetime import date
 
 from headwater.lake.drafts import Draft, Published
 from headwater.plan.definitions import Definitions
-from headwater.project.days import ALL_DAYS
 from headwater.project.intervals import Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.state import outcomes, releases
 from headwater.state.findings import LEARNED, Finding
 from headwater.state.partitions import Partition
@@ -69,7 +69,9 @@ def _stands(finding: Finding, definitions: Definitions, draft: Draft) -> bool:
         return False
     staged = draft.staged.get(check.table, {})
     rebuilt = [
-        partition for day, partition in staged.items() if finding.day in (None, day) or day == ALL_DAYS
+        partition
+        for day, partition in staged.items()
+        if finding.day in (None, day) or day == Unpartitioned.KEY
     ]
     if check.rule == LEARNED:
         # Rows that are rebuilt as they were are not judged again, since their baseline may have moved.

@@ -9,9 +9,9 @@ from operator import or_
 
 from headwater.intake.intake import Intake
 from headwater.lake.drafts import Draft
-from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
 from headwater.project.intervals import Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Stage, TableKind
 from headwater.state.approvals import Approval
 from headwater.state.findings import LEARNED, MAX_MARKS, REJECTED, Finding
@@ -106,7 +106,7 @@ class Waivers:
 
     def apply(self, found: Finding) -> tuple[Finding, list[int]]:
         """Return a finding as it is recorded, marked if it is approved, and the numbers of the approvals used."""
-        day = None if found.day == ALL_DAYS else found.day
+        day = None if found.day == Unpartitioned.KEY else found.day
         finding = replace(found, day=day, code=self._graph.full_code(found.check.table))
         if finding.holds and finding.approvable and (used := self._covering(finding)):
             return replace(finding, approved=True), used

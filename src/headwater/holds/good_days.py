@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
 
+from headwater.project.intervals import Interval
 from headwater.state import outcomes, partitions, releases
 from headwater.state.database import Database
 from headwater.state.findings import LEARNED
@@ -44,7 +45,7 @@ class GoodDays:
 
     def _is_empty(self, source: str, day: date) -> bool:
         if (source, day) not in self._empty:
-            found = partitions.between(self._database, self._release, source, day, day)
+            found = partitions.between(self._database, self._release, source, Interval.of(day))
             self._empty[source, day] = any(not (partition.content and partition.rows) for partition in found)
         return self._empty[source, day]
 

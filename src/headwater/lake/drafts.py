@@ -76,7 +76,7 @@ class Published:
                 self._fetch(table, within)
 
     def _fetch(self, table: str, within: Interval) -> None:
-        found = partitions.between(self.lake.database, self.release, table, within.first, within.last)
+        found = partitions.between(self.lake.database, self.release, table, within)
         self._cache[table].update((partition.day, partition) for partition in found)
         self._fetched[table].append(within)
         if len(self._fetched[table]) > _SHORT_SPANS_AT_MOST:

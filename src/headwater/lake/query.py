@@ -150,10 +150,7 @@ def _pruned(
     }
     spans = needed_days(connection, sql, daily) if daily and DAY in sql.lower() else {}
     database, release = draft.lake.database, draft.base.release
-    return {
-        name: partitions.between(database, release, name, span.first, span.last)
-        for name, span in spans.items()
-    }
+    return {name: partitions.between(database, release, name, span) for name, span in spans.items()}
 
 
 def _broken_view(draft: Draft, tables: Sequence[str]) -> str | None:

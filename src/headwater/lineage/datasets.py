@@ -17,7 +17,7 @@ from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.origins import Origin, link_name
 from headwater.lineage.own_facets import PRODUCER, BuildFacet, Released, column_lineage
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import DAY
 from headwater.state.deliveries import Delivery
 from headwater.state.findings import Check, Finding, Severity
@@ -183,7 +183,7 @@ def _version(*versions: str) -> DatasetFacet:
 
 @lru_cache(_SHARED_FACETS)
 def _day_subset(facet: Callable[..., Any], *days: date) -> Any:
-    listed = [subset.Partition({DAY: str(day)}) for day in days if day != ALL_DAYS]
+    listed = [subset.Partition({DAY: str(day)}) for day in days if day != Unpartitioned.KEY]
     return facet(subset.PartitionSubsetCondition(listed), producer=PRODUCER) if listed else None
 
 

@@ -6,8 +6,10 @@ from datetime import date
 import sqlalchemy as sa
 
 from headwater.lineage.derivations import Derivation, is_own
-from headwater.project.days import ALL_DAYS, OPEN_END
+from headwater.project.days import OPEN_END
 from headwater.project.errors import UsageError, suggest
+from headwater.project.intervals import ALWAYS, Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.state import schema
 from headwater.state.database import Database
 from headwater.state.documents import Documents
@@ -105,11 +107,14 @@ class LineageGraph:
         rows = self._database.rows(query.where(_BUILDS.dataset == key, _BUILDS.version.in_(list(versions))))
         return {row.version: self._derivation(row.derivation) for row in rows}
 
-    def attempts(self, key: str, first: date, last: date) -> list[Derivation]:
+    def attempts(self, key: str, within: Interval = ALWAYS) -> list[Derivation]:
         """Return the distinct derivations of a table for these days, or as a whole table, with the latest last."""
         query = (
             sa.select(_BUILDS.derivation)
-            .where(_BUILDS.dataset == key, _BUILDS.day.between(first, last) | (_BUILDS.day == ALL_DAYS))
+            .where(
+                _BUILDS.dataset == key,
+                _BUILDS.day.between(within.first, within.last) | (_BUILDS.day == Unpartitioned.KEY),
+            )
             .group_by(_BUILDS.derivation)
             .order_by(sa.func.max(_BUILDS.time))
         )

@@ -13,7 +13,6 @@ from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.project.code import digest
 from headwater.project.contracts import Contract, contract_files, contract_of
-from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.policies import has_tag
 from headwater.project.row_ids import ID_COLUMNS
 from headwater.project.settings import Settings
@@ -99,7 +98,7 @@ class Tags:
 
     def _builds(self, table: str) -> list[Derivation]:
         keys = [table] if is_own(table) else self._graph.aliases(table)
-        return [derivation for key in keys for derivation in self._graph.attempts(key, OPEN_START, OPEN_END)]
+        return [derivation for key in keys for derivation in self._graph.attempts(key)]
 
     @cached_property
     def _declared(self) -> dict[str, DeclaredTags]:

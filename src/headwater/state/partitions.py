@@ -11,7 +11,8 @@ from pydantic import Field, with_config
 
 from headwater.project.code import digest
 from headwater.project.features import FeatureSpec
-from headwater.project.intervals import Interval
+from headwater.project.intervals import ALWAYS, Interval
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import TableKind
 from headwater.state import codec, schema
 from headwater.state.database import Database
@@ -86,6 +87,11 @@ class Partition:
     built_as: str = ""  # if it reuses files: the version whose build wrote them
     unordered: bool = False  # its code leaves the order of its rows to the engine
     release: int = 0  # the release that first published it, or 0 while it is staged
+
+    @property
+    def is_unpartitioned(self) -> bool:
+        """Whether it stands for all time, and not for a day."""
+        return self.day == Unpartitioned.KEY
 
     @property
     def rows(self) -> int:
@@ -173,9 +179,11 @@ def days(database: Database, release: int, name: str) -> list[date]:
     return sorted(day for (day,) in database.rows(_ALL_DAYS, release=release, name=name))
 
 
-def between(database: Database, release: int, name: str, first: date, last: date) -> list[Partition]:
-    """Return a table's partitions from `first` to `last` in a release, in order."""
-    found = database.records(Partition, _BETWEEN, release=release, name=name, first=first, last=last)
+def between(database: Database, release: int, name: str, within: Interval = ALWAYS) -> list[Partition]:
+    """Return a table's partitions in an interval of a release, in order."""
+    found = database.records(
+        Partition, _BETWEEN, release=release, name=name, first=within.first, last=within.last
+    )
     return sorted(found, key=lambda partition: partition.day)
 
 
@@ -185,12 +193,12 @@ def before(database: Database, release: int, name: str, day: date, limit: int) -
 
 
 def history(
-    database: Database, release: int, name: str, first: date, last: date, limit: int | None = None
+    database: Database, release: int, name: str, within: Interval = ALWAYS, limit: int | None = None
 ) -> list[Partition]:
     """Return the last few versions that these days have had up to a release, replaced ones included, oldest first."""
     table = schema.table_days
     query = sa.select(table.c.body).where(
-        table.c.name == name, table.c.day.between(first, last), table.c.since <= release
+        table.c.name == name, table.c.day.between(within.first, within.last), table.c.since <= release
     )
     newest = query.order_by(table.c.day.desc(), table.c.since.desc())
     found = database.records(Partition, newest.limit(limit))[::-1]

@@ -9,7 +9,7 @@ from functools import cache
 from headwater.api.views.reader import Reader
 from headwater.lineage.columns import Use
 from headwater.lineage.derivations import Derivation, is_own
-from headwater.project.days import OPEN_END, OPEN_START
+from headwater.project.intervals import Interval
 from headwater.state import day_states, listings
 
 MOST_TABLES = 40
@@ -112,11 +112,11 @@ class NeighbourhoodFinder:
         The chosen day's own attempt is preferred, since it may be held. A table that was never published has only
         attempts.
         """
-        attempts = self.graph.attempts(table, self._day, self._day) if self._day and is_own(table) else []
+        attempts = self.graph.attempts(table, Interval.of(self._day)) if self._day and is_own(table) else []
         found = [made for made in attempts if made.lineage.columns][-1:] or self.graph.writers(
             table, self._day
         )
-        return found or self.graph.attempts(table, OPEN_START, OPEN_END)[-1:]
+        return found or self.graph.attempts(table)[-1:]
 
     def _inputs_of(self, table: str) -> list[str]:
         """Return a table's inputs. A source's files are left out, unless another producer writes them."""

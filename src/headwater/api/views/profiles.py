@@ -11,7 +11,8 @@ import numpy as np
 from headwater.api.views.reader import Reader
 from headwater.api.views.tables import TableView
 from headwater.diagnose.measures import Form, means, of_column, of_rows
-from headwater.project.days import OPEN_END, OPEN_START, shift
+from headwater.project.days import OPEN_END, shift
+from headwater.project.intervals import ALWAYS, Interval
 from headwater.project.tables import TableKind
 from headwater.state import day_states, partitions
 from headwater.state.partitions import Partition
@@ -63,9 +64,7 @@ class ChartSeries:
 def latest_columns(reader: Reader, table: TableView) -> ColumnProfiles:
     if not table.grant.is_whole:
         return ColumnProfiles(None, None, {})
-    stored = partitions.history(
-        reader.database, table.release.number, table.head.name, OPEN_START, OPEN_END, 7
-    )
+    stored = partitions.history(reader.database, table.release.number, table.head.name, limit=7)
     for profile in Profiles(reader.database).get(
         [partition.profile for partition in stored if partition.profile][-1:]
     ):
@@ -134,8 +133,8 @@ def _partitions(reader: Reader, table: TableView, length: int, until: date | Non
     """Return the last `length` partitions up to `until`. A held day's replaces the published one."""
     database, name, release = reader.database, table.head.name, table.release.number
     if table.head.kind is not TableKind.DAILY:
-        dated = until if until and table.days else OPEN_END
-        return partitions.history(database, release, name, OPEN_START, dated, length)
+        dated = Interval.through(until) if until and table.days else ALWAYS
+        return partitions.history(database, release, name, dated, length)
     staged = {
         partition.day: partition
         for pipeline in table.pipelines
@@ -146,7 +145,8 @@ def _partitions(reader: Reader, table: TableView, length: int, until: date | Non
     last = until or max([*table.days[-1:], *staged], default=OPEN_END)
     first = shift(last, 1 - length)
     found = {
-        partition.day: partition for partition in partitions.between(database, release, name, first, last)
+        partition.day: partition
+        for partition in partitions.between(database, release, name, Interval.between(first, last))
     } | staged
     return [found[day] for day in sorted(found) if day >= first]
 

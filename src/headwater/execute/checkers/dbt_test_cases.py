@@ -8,10 +8,9 @@ from headwater.dbt.outline import DataTest
 from headwater.lake.drafts import Draft
 from headwater.project.clock import reads_clock
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
 from headwater.project.intervals import Interval
-from headwater.project.partitioning import ByDay, Window
+from headwater.project.partitioning import ByDay, Unpartitioned, Window
 from headwater.project.tables import Input, TableKind
 from headwater.state.partitions import Partition
 
@@ -64,14 +63,14 @@ class CaseFinder:
             for day in days:
                 yield Case(test, day, self._on_day(table.name, day), self._as_of(parents, day), (day,))
             if test.builtin == "relationships" and self._were_corrected(parents):
-                everything, base = self._as_of(test.tables, ALL_DAYS), Draft(draft.base)
-                formerly = {name: base.read(name) for name in self._as_of(parents, ALL_DAYS)}
+                everything, base = self._as_of(test.tables), Draft(draft.base)
+                formerly = {name: base.read(name) for name in self._as_of(parents)}
                 yield Case(test, None, {}, everything, formerly=everything | formerly)
         elif not daily and table.kind is not TableKind.WHOLE and days and (test.builtin or not others):
             for day in days:
                 yield Case(test, day, self._on_day(table.name, day), self._as_of(others, day))
         elif days or depends_on_clock or table.name not in draft.staged:
-            yield Case(test, None, {}, self._as_of(test.tables, ALL_DAYS))
+            yield Case(test, None, {}, self._as_of(test.tables))
 
     def _were_corrected(self, tables: Sequence[str]) -> bool:
         """Return whether published days of these tables are being replaced, which can orphan other days' rows."""
@@ -90,7 +89,7 @@ class CaseFinder:
         windows = (Window(source.table, source.lookback_days) for source in stored)
         return {w.table: self._draft.read(w.table, ByDay().input_interval(day, w)) for w in windows}
 
-    def _as_of(self, tables: Sequence[str], day: date) -> dict[str, list[Partition]]:
+    def _as_of(self, tables: Sequence[str], day: date = Unpartitioned.KEY) -> dict[str, list[Partition]]:
         """Return the stored partitions behind some tables, without the days of this run that come after `day`."""
         draft, found = self._draft, {}
         for source in self._graph.stored_inputs(Input(name) for name in tables):

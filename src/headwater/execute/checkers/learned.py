@@ -20,9 +20,9 @@ from headwater.lake import duck
 from headwater.lake.drafts import Draft
 from headwater.plan.tasks import parents_of
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS
 from headwater.project.graph import Graph
 from headwater.project.learning import CHECKS, Tuning
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Stage, Table, TableKind
 from headwater.state.approvals import Approval
 from headwater.state.findings import Finding, Severity
@@ -130,7 +130,10 @@ class LearnedChecker(Checker[StagedStep]):
         """Return what this attempt has found on that day in the tables that a table is built from."""
         by_day = (self._found[name] for name in self._graph.ancestors[table.name])
         return [
-            f for found in by_day for on in (found if day == ALL_DAYS else [day]) for f in found.get(on, ())
+            f
+            for found in by_day
+            for on in (found if day == Unpartitioned.KEY else [day])
+            for f in found.get(on, ())
         ]
 
     def _build_history(

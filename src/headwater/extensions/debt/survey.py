@@ -15,7 +15,6 @@ from headwater.extensions.debt.unused import Unused, find_unused
 from headwater.lake.drafts import Draft, Published
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import LineageGraph
-from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.errors import UsageError
 from headwater.project.tables import QUARANTINE
 from headwater.state import day_states
@@ -86,7 +85,7 @@ def survey(context: RunContext, unused_days: int) -> DebtSurvey:
         for name, table in graph.tables.items()
     ]
     for name in (name for name in status.abandoned if not name.startswith(f"{QUARANTINE}.")):
-        built_by = {made.pipeline for made in lineage.attempts(name, OPEN_START, OPEN_END)}
+        built_by = {made.pipeline for made in lineage.attempts(name)}
         tables.append(SurveyedTable(name, frozenset(built_by - {""}), True, outside(name)))
         action = f"Restore its file, or once nobody reads it: `headwater drop {name}`"
         items.append(item(name, "abandoned", "Is still published, but nothing builds it now", action))

@@ -13,8 +13,9 @@ from headwater.plan.derived_strategies import Versioned, versions_for
 from headwater.plan.scope import Scope
 from headwater.plan.tasks import Task
 from headwater.project.code import digest
-from headwater.project.days import ALL_DAYS, UNTRAINED, is_day, shift
+from headwater.project.days import UNTRAINED, is_day, shift
 from headwater.project.graph import Graph
+from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import Input, Table, TableKind
 
 
@@ -28,7 +29,7 @@ class TrainedModel(Versioned):
     def asked(self) -> set[date]:
         # A day is predicted by the version before its own, and readers are shown the latest.
         days = self.scope.days_of(self.table)
-        read = [*days, *(shift(day, -1) for day in days), ALL_DAYS] if days else []
+        read = [*days, *(shift(day, -1) for day in days), Unpartitioned.KEY] if days else []
         return versions_for(read, self.versions())
 
 
@@ -39,7 +40,7 @@ class TrainingInput(Versioned):
         if not self.scope.days_of(self.table):
             return set()
         trained = (TrainedModel(self.graph[model], self.scope).asked() for model in self.table.dated_by)
-        return {ALL_DAYS}.union(*trained).intersection(self.versions())
+        return {Unpartitioned.KEY}.union(*trained).intersection(self.versions())
 
 
 class TrainedModels(CustomKind):
@@ -67,7 +68,7 @@ class TrainedModels(CustomKind):
     def possible_days(
         self, graph: Graph, draft: Draft, table: Table, requested: Mapping[str, Sequence[date]]
     ) -> set[date]:
-        versions = {UNTRAINED if table.has_own_schedule else ALL_DAYS}
+        versions = {UNTRAINED if table.has_own_schedule else Unpartitioned.KEY}
         for model in (graph[name] for name in table.dated_by):
             kept = set(filter(is_day, [*draft.days(model.name), *requested.get(model.name, ())]))
             versions.update(training_days(model, delivered_days(graph, draft, model), kept))

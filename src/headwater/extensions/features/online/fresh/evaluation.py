@@ -7,9 +7,8 @@ from headwater.extensions.features.online.fresh.waiting import WaitingRows
 from headwater.extensions.features.recipe_steps import Recipe, RecipeStep
 from headwater.lake import duck
 from headwater.lake.drafts import Draft
-from headwater.project.days import ALL_DAYS
 from headwater.project.intervals import Interval
-from headwater.project.partitioning import ByDay, Window
+from headwater.project.partitioning import ByDay, Unpartitioned, Window
 from headwater.project.tables import DAY
 from headwater.state.partitions import Partition, Read
 
@@ -38,7 +37,7 @@ class Evaluation:
 
     def new(self) -> str:
         """Return a query for the view's rows that waiting rows may change."""
-        days = sorted(self._days[self._view.table]) if self._view.by_day else [ALL_DAYS]
+        days = sorted(self._days[self._view.table]) if self._view.by_day else [Unpartitioned.KEY]
         return _union([self._select(self._view.table, []), *(self._build(self._view, day) for day in days)])
 
     def replaced(self) -> str:
