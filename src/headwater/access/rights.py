@@ -170,6 +170,8 @@ class Access:
         head = partitions.heads(self._database, releases.latest_number(self._database), [dataset]).get(
             dataset
         )
+        if change := self._graph.changes.get(dataset):
+            head = change.head
         builds = self._graph.writers(dataset)
         if not (head and head.view_sql) or len(builds) != 1 or len(builds[0].inputs) != 1:
             return NO_ROWS

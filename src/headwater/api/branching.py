@@ -4,7 +4,9 @@ import getpass
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 
+from headwater.api import following
 from headwater.api.session import Session
 from headwater.execute.branching import promotion
 from headwater.execute.branching.builder import BranchBuilder, open_run
@@ -32,8 +34,12 @@ def promote(session: Session, name: str, approve: str | None, user: str | None) 
     if approve is not None and not approve.strip():
         raise UsageError("An approval needs a reason.")
     approval = Decision(user or getpass.getuser(), approve, datetime.now(UTC)) if approve else None
-    with session.publishing() as context:
-        return promotion.promote(context, name, session.progress, approval)
+    with session.publishing(reads_project=False) as context:
+        done = promotion.promote(
+            context, name, session.progress, partial(following.add_tags, context), approval
+        )
+        following.prepare(context)  # only now, since a branch that is refused must leave no trace
+        return done
 
 
 def drop_branch(session: Session, name: str) -> Branch:

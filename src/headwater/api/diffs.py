@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from headwater.access.errors import screening_errors
@@ -10,12 +10,14 @@ from headwater.access.local import local_access
 from headwater.access.samples import MASK, mask_row
 from headwater.api.keys import declared_keys
 from headwater.api.rows import Rows
+from headwater.api.session import Session
 from headwater.lake.column_changes import SchemaChange
 from headwater.lake.diff import ChangedRow, Counts, Differ, DiffSamples
 from headwater.lake.drafts import Draft
 from headwater.lake.query import Query
 from headwater.project.errors import UsageError
 from headwater.project.settings import Settings
+from headwater.state.history import Version
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,14 @@ class Diff:
     counts: Counts
     samples: DiffSamples
     rows: Rows = field(repr=False, compare=False)  # all that differ, masked as the samples are
+    branch: str | None = None  # the branch that was compared, which lies over the release `after`
 
 
 def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str], samples: int) -> Diff:
     """Compare a table in `a` and `b`. A column is masked if it is personal under its old name or its new one."""
     differ = Differ.between(table, a, b)
     columns, origin = (differ.key_of(key), "the request") if key else _declared(differ, table, b, a)
-    access = local_access(settings, a.lake.database)
+    access = local_access(settings, b.lake.database)
     names = differ.earlier_names
     personal = access.masked(table, {*names, *names.values()})
     masked = {name for name, earlier in names.items() if personal & {name, earlier}}
@@ -64,6 +67,23 @@ def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str],
         _masked(shown, masked),
         Rows(settings, masked_rows),
     )
+
+
+def table_diff(
+    session: Session,
+    table: str,
+    a: Version | None,
+    b: Version,
+    branch: str | None,
+    key: Sequence[str],
+    samples: int,
+) -> Diff:
+    """Compare a table in release `a` with release `b` or a branch. For a branch, `a` defaults to the one under it."""
+    if a is None and branch is None:
+        raise UsageError("Name the release to compare with, or a branch.")
+    after = session.shown(b, branch)
+    before = session.published(after.base.release if a is None else a)
+    return replace(diff(session.settings, table, before, after, key, samples), branch=branch)
 
 
 def _masked(samples: DiffSamples, masked: set[str]) -> DiffSamples:

@@ -34,6 +34,11 @@ def prepare(context: RunContext) -> None:
                 follower.prepare(context)
 
 
+def add_tags(context: RunContext) -> None:
+    """Store the project's new tags, so that the columns which it is about to publish are masked. None is removed."""
+    record_tags(context, declared_tags.tightened)
+
+
 def record_tags(context: RunContext, merge: declared_tags.Merge) -> None:
     """Store the tags that the project declares, so that they apply to every reader.
 

@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from headwater.maintenance.rollback import Rollback
     from headwater.maintenance.verification.report import Verification
     from headwater.plan.tasks import Plan, PlannedTable
+    from headwater.project.settings import Settings
     from headwater.state.erasures import Erasure
     from headwater.state.findings import Finding
     from headwater.state.outcomes import Outcome
@@ -247,48 +248,61 @@ class Project:
 
     # --- Read tables
 
-    def sql(self, query: str, *, as_of: Version | None = None, held: Day | None = None) -> pa.Table:
+    def sql(
+        self, query: str, *, as_of: Version | None = None, held: Day | None = None, branch: str | None = None
+    ) -> pa.Table:
         """Run a read-only query, and return its rows as an Arrow table. The arguments are those of `query`."""
-        return self.query(query, as_of=as_of, held=held).to_arrow()
+        return self.query(query, as_of=as_of, held=held, branch=branch).to_arrow()
 
     def query(
-        self, query: str, *, as_of: Version | None = None, held: Day | None = None, counted: bool = True
+        self,
+        query: str,
+        *,
+        as_of: Version | None = None,
+        held: Day | None = None,
+        branch: str | None = None,
+        counted: bool = True,
     ) -> Rows:
         """Return a read-only query in DuckDB's SQL, to be fetched as Arrow, pandas or Polars, streamed, or saved.
 
-        It reads the latest release, or the release `as_of`, or the lake as the `held` day would leave it.
-        Each time that it runs counts as a use of its tables, unless `counted` is false.
+        It reads the latest release, or the release `as_of`, or a `branch`, or the lake as the `held` day would leave it.
+        Each time that it runs counts as a use of its tables, unless it reads a branch or `counted` is false.
         """
         from headwater.api.reading import query_rows
 
-        return query_rows(self._session, query, as_of, parse_day(held) if held else None, counted=counted)
+        return query_rows(
+            self._session_of(branch), query, as_of, parse_day(held) if held else None, branch, counted=counted
+        )
 
-    def table(self, name: str, *, as_of: Version | None = None) -> Rows:
+    def table(self, name: str, *, as_of: Version | None = None, branch: str | None = None) -> Rows:
         """Return all the rows of a table or view, as `query` does."""
         from headwater.api.reading import table_rows
 
-        return table_rows(self._session, name, as_of)
+        return table_rows(self._session_of(branch), name, as_of, branch)
 
     def cursor(
-        self, query: str, *, as_of: Version | None = None, held: Day | None = None
+        self, query: str, *, as_of: Version | None = None, held: Day | None = None, branch: str | None = None
     ) -> AbstractContextManager[duck.Connection]:
         """Run a read-only query, and open a cursor that fetches a few rows at a time. Use it in a `with` block."""
-        return self.query(query, as_of=as_of, held=held).cursor()
+        return self.query(query, as_of=as_of, held=held, branch=branch).cursor()
 
     def diff(
         self,
         table: str,
-        a: Version,
+        a: Version | None = None,
         b: Version = LATEST,
         *,
+        branch: str | None = None,
         key: str | Sequence[str] = (),
         samples: int = SAMPLE_SIZE,
     ) -> Diff:
-        """Compare a table in release `a` with the same in release `b`. Rows are matched by `key`, or by the declared key."""
-        from headwater.api.diffs import diff
+        """Compare a table in release `a` with the same in release `b`. Rows are matched by `key`, or by the declared key.
 
-        before, after = map(self._session.published, (a, b))
-        return diff(self.settings, table.lower(), before, after, _listed(key), samples)
+        A `branch` takes the place of `b`, and `a` then defaults to the release that the branch was built over.
+        """
+        from headwater.api.diffs import table_diff
+
+        return table_diff(self._session_of(branch), table.lower(), a, b, branch, _listed(key), samples)
 
     def profile(self, table: str, day: Day) -> Profile | None:
         """Return the stored profile of a table's day, or of the version that stood on that day, if it has one."""
@@ -305,16 +319,21 @@ class Project:
         *,
         down: bool = False,
         release: int | None = None,
+        branch: str | None = None,
         depth: int | None = None,
     ) -> Lineage:
         """Return what `target`, a table or `table.column`, is made from. With `down`, return what is made from it.
 
-        `day` and `release` choose an earlier build than the latest, and `depth` limits the steps.
+        `day` and `release` choose an earlier build than the latest, `branch` a branch's, and `depth` limits the steps.
         """
         from headwater.lineage.graph import LineageGraph
         from headwater.lineage.walk import walk
 
-        graph = LineageGraph(self._lake.database, release)
+        if branch is None:
+            graph = LineageGraph(self._lake.database, release)
+        else:
+            draft = self._session_of(branch).shown(release, branch)
+            graph = LineageGraph(draft.lake.database, draft.base.release)
         return walk(graph, target, parse_day(day) if day else None, down=down, depth=depth)
 
     def diagnose(
@@ -374,6 +393,7 @@ class Project:
         *,
         column: str | None = None,
         as_of: Version = LATEST,
+        branch: str | None = None,
         forward: bool = False,
         offset: int = 0,
         limit: int | None = 1000,
@@ -382,10 +402,14 @@ class Project:
 
         With `forward`, return what those rows fed, and where they were dropped. For a source, `where` can then also
         use `_file` and `_record`. All records are counted, and `limit` of them are listed.
+        It reads the release `as_of`, or a `branch`.
         """
         from headwater.api.provenance import trace_rows
 
-        return trace_rows(self._session, table.lower(), where, column, as_of, offset, limit, forward=forward)
+        session = self._session_of(branch)
+        return trace_rows(
+            session, table.lower(), where, column, as_of, offset, limit, forward=forward, branch=branch
+        )
 
     def events(self) -> list[dict[str, Any]]:
         """Return every stored OpenLineage event, oldest first."""
@@ -837,8 +861,15 @@ class Project:
 
     @property
     def _session(self) -> Session:
+        return self._session_on(self.settings, self._lake)
+
+    def _session_on(self, settings: Settings, lake: Lake) -> Session:
         # `progress` is looked up at each step, since a callback such as `confirm` may replace it.
-        return Session(self.settings, self._lake, self.parent, lambda step: self.progress(step))
+        return Session(settings, lake, self.parent, lambda step: self.progress(step))
+
+    def _session_of(self, branch: str | None) -> Session:
+        """Return the session in which a branch is read: production's, unless this checkout keeps the branch."""
+        return self._session
 
     def _context(self) -> AbstractContextManager[RunContext]:
         return self._session.context()

@@ -52,7 +52,7 @@ def live_relations(
     if not names:
         return {}
     if draft is None:
-        raise UsageError(f"{LIVE}.* is the present, so it cannot be read with --as-of or --held.")
+        raise UsageError(f"{LIVE}.* is the present, so it cannot be read with --as-of, --held or --branch.")
     from headwater.ingest.pushing.live import live_query
 
     return {

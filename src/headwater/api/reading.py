@@ -18,28 +18,39 @@ from headwater.state.history import Version
 
 
 def query_rows(
-    session: Session, query: str, as_of: Version | None, held: date | None, *, counted: bool
+    session: Session,
+    query: str,
+    as_of: Version | None,
+    held: date | None,
+    branch: str | None = None,
+    *,
+    counted: bool,
 ) -> Rows:
     if held and as_of is not None:
         raise UsageError(
             "A held day lies over the latest release, so give --held or --as-of, not both. To compare with "
             "an earlier release, write TABLE at (version => 12) in the query."
         )
-    outcomes = held_days(session.lake, None, [held]) if held else []
-    draft, shown = as_held(session.published(as_of).base, outcomes)
-    live = partial(live_relations, session.settings, None if held or as_of is not None else draft)
+    if held and branch is not None:
+        raise UsageError("A branch has no held days, so give --held or --branch, not both.")
+    draft = session.shown(as_of, branch)
+    draft, shown = as_held(draft.base, held_days(session.lake, None, [held])) if held else (draft, {})
+    is_latest = not held and as_of is None and branch is None
+    live = partial(live_relations, session.settings, draft if is_latest else None)
+    counted &= branch is None  # trying a change out is no use of production's tables
     prepared = partial(prepare, draft, query, shown, session.release_number, live)
     return Rows(session.settings, partial(_counted, session, prepared) if counted else prepared)
 
 
-def table_rows(session: Session, name: str, as_of: Version | None) -> Rows:
+def table_rows(session: Session, name: str, as_of: Version | None, branch: str | None) -> Rows:
     query = f"from {duck.quote_table(name)}"
     if name.lower().startswith(f"{LIVE}."):
-        return query_rows(session, query, as_of, None, counted=True)
-    draft = session.published(as_of)
+        return query_rows(session, query, as_of, None, branch, counted=True)
+    draft = session.shown(as_of, branch)
     if name.lower() not in draft.heads:
         raise not_published(name, draft.heads)
-    return Rows(session.settings, partial(_counted, session, partial(prepare, draft, query)))
+    prepared = partial(prepare, draft, query)
+    return Rows(session.settings, prepared if branch else partial(_counted, session, prepared))
 
 
 @contextmanager

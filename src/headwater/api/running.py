@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import partial
 from operator import attrgetter
 from uuid import uuid4
 
+from headwater.api import following
 from headwater.api.session import Session
 from headwater.execute.branching.promotion import take_up
 from headwater.execute.context import RunContext
@@ -60,7 +62,7 @@ def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str
     """Before a new run, bring history up to date from a branch that has previewed the project's code."""
     context.definitions.graph.sources(run.pipeline)  # refuses a pipeline that does not exist
     if run.id != resume:
-        take_up(context, session.progress)
+        take_up(context, session.progress, partial(following.add_tags, context))
 
 
 def _new_or_resumed(

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from headwater.lake import branches
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
-from headwater.project.errors import TransientError
+from headwater.project.errors import TransientError, UsageError
 from headwater.project.settings import Settings
 from headwater.state import history
-from headwater.state.history import Version
+from headwater.state.history import LATEST, Version
 
 if TYPE_CHECKING:
     from headwater.access.rights import Access
@@ -37,11 +38,21 @@ class Session:
         """Return the lake as of a release, or as it is now, which may be before any release."""
         return Draft(Published(self.lake, None if version is None else self.release_number(version)))
 
-    def access(self) -> Access:
-        """Return the access rights of whoever runs this process."""
+    def shown(self, version: Version | None, branch: str | None) -> Draft:
+        """Return the lake as a branch shows it or, with no branch, as `published` does."""
+        if branch is None:
+            return self.published(version)
+        if version not in (None, LATEST):
+            raise UsageError(
+                "A branch lies over a release of its own, so name a branch or a release, not both."
+            )
+        return branches.load(self.lake.database, branch)[1].draft(self.lake)
+
+    def access(self, draft: Draft | None = None) -> Access:
+        """Return the access rights of whoever runs this process. Give the `draft` if it may be a branch's."""
         from headwater.access.local import local_access
 
-        return local_access(self.settings, self.lake.database)
+        return local_access(self.settings, (draft.lake if draft else self.lake).database)
 
     @contextmanager
     def context(self) -> Iterator[RunContext]:

@@ -24,6 +24,7 @@ _SECONDS_BETWEEN_LINES = 2
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
+branch_option = click.option("--branch", metavar="NAME", help="Read this branch, which `preview` has built.")
 as_of_option = click.option("--as-of", default="latest", metavar="RELEASE", help="A number, a tag or a time.")
 
 

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import HELD_OR_WAITING, DayRange, date_options, json_option, open_project, working
+from headwater.cli.common import (
+    HELD_OR_WAITING,
+    DayRange,
+    branch_option,
+    date_options,
+    json_option,
+    open_project,
+    working,
+)
 from headwater.cli.output import print_json, print_lines, show
 
 if TYPE_CHECKING:
@@ -23,6 +31,7 @@ release_option = click.option("--release", type=int, metavar="N", help="As of th
 @click.option("--down/--up", help="What is made from it, or what it is made from. The default is up.")
 @click.option("--date", "day", metavar="D", help="As this day was built, not the latest.")
 @release_option
+@branch_option
 @click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Go no more than this many steps.")
 @click.option(
     "--all", "everything", is_flag=True, help="Also follow join keys, filters and groupings upstream."
@@ -41,6 +50,7 @@ def lineage(
     down: bool,
     day: str | None,
     release: int | None,
+    branch: str | None,
     depth: int | None,
     everything: bool,
     form: str,
@@ -58,7 +68,7 @@ def lineage(
         imported = open_project().import_events(files)
         show(imported, [f"Events imported: {imported.new:,}. Already known: {imported.repeated:,}."], as_json)
         return
-    found = open_project().lineage(target, day, down=down, release=release, depth=depth)
+    found = open_project().lineage(target, day, down=down, release=release, branch=branch, depth=depth)
     if as_json or form == "json":
         print_json(lineage_document(found))
     else:

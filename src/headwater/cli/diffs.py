@@ -14,6 +14,7 @@ def diff_document(diff: Diff) -> dict[str, Any]:
         "table": diff.table,
         "before": diff.before,
         "after": diff.after,
+        **({"branch": diff.branch} if diff.branch else {}),
         "missing_from": diff.missing_from,
         "schema": [asdict(change) for change in diff.schema],
         "key": diff.key,
@@ -26,8 +27,10 @@ def diff_document(diff: Diff) -> dict[str, Any]:
 
 def diff_lines(diff: Diff) -> Iterator[str]:
     counts = diff.counts
-    yield f"{diff.table}, from release {diff.before} to {diff.after}"
-    if diff.missing_from:
+    yield f"{diff.table}, from release {diff.before} to {f'the branch {diff.branch}' if diff.branch else diff.after}"
+    if diff.missing_from and diff.branch:
+        yield "  Only one of them has this table."
+    elif diff.missing_from:
         yield f"  Release {diff.missing_from} has no such table."
     for change in () if diff.missing_from else diff.schema:
         detail = " -> ".join(filter(None, (change.before, change.after)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import as_of_option, json_option, open_project
+from headwater.cli.common import as_of_option, branch_option, json_option, open_project
 from headwater.cli.output import print_json, print_lines, table_lines
 from headwater.cli.terminal import printable, style
 from headwater.project.phrases import count
@@ -31,6 +31,7 @@ _FILES_SHOWN, _COLUMNS_SHOWN, _EXPRESSIONS_SHOWN = 10, 7, 8
 )
 @click.option("--column", metavar="C", help="Only this cell of each row.")
 @as_of_option
+@branch_option
 @click.option("--forward", is_flag=True, help="What these records fed, or where they were dropped.")
 @click.option(
     "--limit",
@@ -47,6 +48,7 @@ def why(
     where: str,
     column: str | None,
     as_of: str,
+    branch: str | None,
     forward: bool,
     limit: int | None,
     offset: int,
@@ -57,7 +59,14 @@ def why(
     if limit is None:
         limit = 0 if prov else _JSON_PAGE if as_json else _TEXT_PAGE
     found = open_project().why(
-        table, where, column=column, as_of=as_of, forward=forward, offset=offset, limit=limit or None
+        table,
+        where,
+        column=column,
+        as_of=as_of,
+        branch=branch,
+        forward=forward,
+        offset=offset,
+        limit=limit or None,
     )
     if prov:
         print_json(found.to_prov())
@@ -72,15 +81,14 @@ def _lines(found: Why) -> Iterator[str]:
         f"{found.table}.{found.column}" if found.column else found.table,
         count(found.records, "record"),
     )
+    state = f"the branch {found.branch}" if found.branch else f"release {found.release}"
     if found.forward:
         fed = count(sum(step.table != found.table for step in found.steps), "table")
-        yield style(
-            f"{count(found.rows, 'row')} of {subject} fed {fed}, in release {found.release}", bold=True
-        )
+        yield style(f"{count(found.rows, 'row')} of {subject} fed {fed}, in {state}", bold=True)
     else:
         rests = f"{'' if found.exact else 'at most '}{records} in {count(len(found.files), 'file')}"
         yield style(
-            f"{subject}, in {count(found.rows, 'row')} of release {found.release}, rests on {rests}",
+            f"{subject}, in {count(found.rows, 'row')} of {state}, rests on {rests}",
             bold=True,
         )
     for step in found.steps:

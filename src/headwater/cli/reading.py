@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import json_option, open_project
+from headwater.cli.common import branch_option, json_option, open_project
 from headwater.cli.output import print_json, print_table
 from headwater.cli.terminal import printable
 from headwater.project.phrases import count
@@ -27,6 +27,7 @@ _exact_option = click.option(
 @click.argument("query")
 @click.option("--as-of", metavar="RELEASE", help="Read the lake as of a release's number or tag, or a time.")
 @click.option("--held", metavar="D", help="Read the lake as this held day would leave it.")
+@branch_option
 @click.option(
     "--format",
     "form",
@@ -40,6 +41,7 @@ def sql(
     query: str,
     as_of: str | None,
     held: str | None,
+    branch: str | None,
     form: str | None,
     out: str | None,
     exact: bool,
@@ -49,7 +51,9 @@ def sql(
 
     One table can be read at another release, as in: from marts.revenue at (version => 12)
     """
-    rows = open_project().query(sys.stdin.read() if query == "-" else query, as_of=as_of, held=held)
+    rows = open_project().query(
+        sys.stdin.read() if query == "-" else query, as_of=as_of, held=held, branch=branch
+    )
     if out is not None:
         saved = _save(rows, out, form, exact=exact)
         if as_json:
@@ -73,8 +77,9 @@ def sql(
 
 @click.command()
 @click.argument("table")
-@click.argument("a")
+@click.argument("a", required=False)
 @click.argument("b", default="latest")
+@branch_option
 @click.option(
     "--key", metavar="COLUMN", multiple=True, help="Match rows by this column. Repeat it for several."
 )
@@ -82,15 +87,23 @@ def sql(
 @_exact_option
 @json_option
 def diff(
-    table: str, a: str, b: str, key: tuple[str, ...], out: str | None, exact: bool, as_json: bool
+    table: str,
+    a: str | None,
+    b: str,
+    branch: str | None,
+    key: tuple[str, ...],
+    out: str | None,
+    exact: bool,
+    as_json: bool,
 ) -> None:
     """Show how a table changed from release A to release B.
 
-    Each is a number, a tag or a time. B is the latest if left out.
+    Each is a number, a tag or a time. B is the latest if left out. With --branch, B is that branch, and A is
+    the release under it if left out.
     """
     from headwater.cli.diffs import diff_document, diff_lines
 
-    found = open_project().diff(table, a, b, key=key)
+    found = open_project().diff(table, a, b, branch=branch, key=key)
     if out is not None:
         _save(found.rows, out, None, exact=exact)
     if as_json:

@@ -1,6 +1,7 @@
 """The dbt-duckdb plugin behind the `dev` target, which mirrors the published lake into a private file.
 
-dbt builds into that file alone. A table that has not been built there shows the latest release.
+dbt builds into that file alone. A table that has not been built there shows the latest release, or the branch
+that HEADWATER_BRANCH names.
 """
 
 import re
@@ -19,7 +20,7 @@ from dbt_common.events.event_manager_client import add_callback_to_manager
 
 from headwater._compat.dbt.process_state import set_flag
 from headwater.dbt.developing.sources import map_for_development
-from headwater.lake import duck
+from headwater.lake import branches, duck
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import tables_in
 from headwater.lake.schemas import Schema
@@ -27,7 +28,7 @@ from headwater.lake.store import Lake
 from headwater.project.code import digest
 from headwater.project.days import shift, start_of
 from headwater.project.known_columns import Columns
-from headwater.project.settings import Settings, load_settings
+from headwater.project.settings import Settings, environment_value, load_settings
 from headwater.project.tables import TableKind
 from headwater.state import uses
 
@@ -53,16 +54,18 @@ class Plugin(BasePlugin):
 
     def configure_connection(self, conn: duck.Connection) -> None:
         settings = load_settings(Path(getattr(get_flags(), "PROJECT_DIR", None) or "."))
+        branch = environment_value("HEADWATER_BRANCH")
         lake = Lake(settings)
         try:
-            draft = Draft(Published(lake))
+            draft = branches.load(lake.database, branch)[1].draft(lake) if branch else Draft(Published(lake))
             lake.adopt(conn)
             expected, failures = Plugin.expected_columns(settings, draft)
             for name, reason in failures.items():
                 _LOG.warning(f"{name} will exist once a run has published it. On empty inputs: {reason}")
             _mirror(conn, draft, _with_columns(draft, expected) | map_for_development())
             _default_batches(draft, settings.timezone)
-            _count_previews(draft)
+            if not branch:
+                _count_previews(draft)
         finally:
             lake.database.close()
 

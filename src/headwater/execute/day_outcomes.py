@@ -19,6 +19,7 @@ from headwater.state import outcomes
 from headwater.state.deliveries import describe_records
 from headwater.state.findings import Finding
 from headwater.state.outcomes import Outcome, Status
+from headwater.state.runs import Run
 
 
 def day_outcomes(
@@ -56,7 +57,7 @@ def day_outcomes(
     return tuple(sorted(results, key=lambda outcome: outcome.day))
 
 
-def rebuilt_outcomes(context: RunContext, base: Checkout, attempt: Attempt) -> tuple[Outcome, ...]:
+def rebuilt_outcomes(context: RunContext, run: Run, base: Checkout, attempt: Attempt) -> tuple[Outcome, ...]:
     """Return the outcome of each published day, of any pipeline, that an attempt on a branch has built again."""
     definitions, draft, results = context.definitions, attempt.draft, list[Outcome]()
     for pipeline in definitions.graph.pipelines:
@@ -72,7 +73,7 @@ def rebuilt_outcomes(context: RunContext, base: Checkout, attempt: Attempt) -> t
         found: dict[date | None, list[Finding]] = {day: [] for day in changed}
         for finding in attempt.blame.findings:
             if finding.check.table in members:
-                found[as_of(changed, finding.day or Unpartitioned.KEY)].append(to_show(context, finding))
+                found[as_of(changed, finding.day or Unpartitioned.KEY)].append(to_show(context, finding, run))
         standing = standing_findings(base.release, definitions, pipeline, changed)
         for day in changed:
             findings = with_standing(found[day], standing.get(day, ()), definitions, draft)
@@ -80,12 +81,13 @@ def rebuilt_outcomes(context: RunContext, base: Checkout, attempt: Attempt) -> t
     return tuple(results)
 
 
-def to_show(context: RunContext, finding: Finding) -> Finding:
+def to_show(context: RunContext, finding: Finding, run: Run | None = None) -> Finding:
     """Return a finding as users see it.
 
     It gains the files and records of its rows, and loses an engine's message that may quote personal values.
+    Give the `run` of a branch, whose own lineage then counts too.
     """
-    if finding.detail and _may_quote_pii(context, finding.check.table):
+    if finding.detail and _may_quote_pii(context, finding.check.table, run):
         withheld = f"The engine's message may quote personal values. To see it, run with {SHOW_PII}=1."
         finding = replace(finding, detail=withheld)
     if not finding.row_ids:
@@ -95,9 +97,10 @@ def to_show(context: RunContext, finding: Finding) -> Finding:
     return replace(finding, place=place and place + more)
 
 
-def _may_quote_pii(context: RunContext, table: str) -> bool:
+def _may_quote_pii(context: RunContext, table: str, run: Run | None) -> bool:
     """Return whether building or testing the table reads a personal column."""
-    definitions, tags = context.definitions, Tags(context.settings, context.lake.database)
+    database = context.lake.database.on_branch(run.id if run and run.branch else "")
+    definitions, tags = context.definitions, Tags(context.settings, database)
     read = {table, *(source.table for source in definitions.graph[table].inputs)}
     read.update(*(test.tables for test in definitions.tests.get(table, ())))
     read.update([source.table for source in definitions.graph.stored_inputs(map(Input, read))])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -98,9 +98,12 @@ class DbtLog:
         built = (effect for partition in staged for effect in self._effects.get(partition.version, ()))
         return distinct([*built, *(effect for result in self._tests.values() for effect in result.effects)])
 
-    def write_artifacts(self, run: Run) -> None:
-        """Leave manifest.json and run_results.json in the project's target path, if any node was run."""
-        if not (results := self.results()):
+    def write_artifacts(self, run: Run, earlier: Sequence[NodeResult] = ()) -> None:
+        """Leave manifest.json and run_results.json in the project's target path, if any node was run.
+
+        A promotion gives the results of its preview as `earlier`.
+        """
+        if not (results := list(earlier) or self.results()):
             return
         settings, outline = self._context.settings, self._context.definitions.outline
         chosen = environment_value("DBT_ENGINE_TARGET_PATH") or environment_value("DBT_TARGET_PATH")

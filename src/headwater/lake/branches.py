@@ -4,7 +4,7 @@ A branch is an unfinished run, with its commit request stored here in place of t
 cache, its files and the release under it as any run does, and it ends when that run is finished.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ from headwater.lake.store import Lake
 from headwater.project.errors import UsageError, suggest
 from headwater.state import codec, runs, schema
 from headwater.state.database import Database
+from headwater.state.dbt_results import NodeResult
+from headwater.state.declared_tags import DeclaredTags
 from headwater.state.findings import Finding
 
 _BRANCHES = schema.branches.c
@@ -42,10 +44,12 @@ class BranchContents:
     request: CommitRequest
     findings: tuple[Finding, ...]
     reasons: dict[str, str]
+    tags: dict[str, DeclaredTags] = field(default_factory=dict)  # those that its code adds to production's
+    dbt_results: tuple[NodeResult, ...] = ()  # for the artifacts that its promotion writes
 
     def draft(self, lake: Lake) -> Draft:
-        """Return the lake as the branch shows it."""
-        draft = Draft(Published(lake, self.request.base))
+        """Return the lake as the branch shows it. The draft's own `lake` has the branch's lineage and tags."""
+        draft = Draft(Published(lake.on_branch(self.request.run.id), self.request.base))
         for change in self.request.changes:
             draft.apply(change)
         return draft
@@ -67,6 +71,12 @@ def load(database: Database, name: str) -> tuple[Branch, BranchContents]:
     ):
         return codec.load(Branch, body), codec.load(BranchContents, contents)
     raise unknown(database, name)
+
+
+def shown_by(database: Database) -> BranchContents | None:
+    """Return the contents of the branch that a database shows. There are none before its first preview ends."""
+    query = sa.select(_BRANCHES.contents).where(_BRANCHES.run_id == database.branch)
+    return next(iter(database.records(BranchContents, query)), None) if database.branch else None
 
 
 def unknown(database: Database, name: str) -> UsageError:

@@ -56,7 +56,7 @@ def _whole(table: str, draft: Draft, other: Draft, days: Sequence[date] | None) 
         return Side(Schema(), nothing, nothing)
     schema = _schema(draft, table)
     rows, nothing = (
-        f"from {duck.quote_table(name_at(table, draft.base.release))}",
+        f"from {duck.quote_table(name_at(table, draft))}",
         draft.lake.select([], schema),
     )
     if days == []:
@@ -71,6 +71,8 @@ def _schema(draft: Draft, table: str) -> Schema:
 
 
 def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Partition]]:
+    if table in a.staged or table in b.staged:
+        return _unshared(a.read(table), b.read(table))
     database, one, other = a.lake.database, a.base.release, b.base.release
     return _unshared(
         partitions.only_in(database, one, other, table), partitions.only_in(database, other, one, table)

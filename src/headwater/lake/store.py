@@ -1,5 +1,6 @@
 """The `Lake` object, which writes rows as Parquet files and makes the queries that read them back."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -40,6 +41,12 @@ class Lake:
         self.database = Database(settings)
         self.documents = Documents(self.database)
         self._is_paired = pairing.is_paired(self.database, self.storage)
+
+    def on_branch(self, run_id: str) -> "Lake":
+        """Return the same lake, with the lineage and tags of the branch that this run builds."""
+        view = copy.copy(self)
+        view.database = self.database.on_branch(run_id)
+        return view
 
     def connect(self, timezone: str | None = None) -> Connection:
         """Return a new in-memory DuckDB that can run `select`'s queries, by default in the project's time zone."""
@@ -100,8 +107,8 @@ class Lake:
         with self.storage.workspace() as local:
             if "/" in name:
                 (local / name).parent.mkdir()
-            copy = f"copy (select {columns} from ({query})) to {literal(local / name)} ({options})"
-            ((total, paths),) = connection.execute(copy).fetchall()
+            statement = f"copy (select {columns} from ({query})) to {literal(local / name)} ({options})"
+            ((total, paths),) = connection.execute(statement).fetchall()
             for path in sorted(paths) if total else ():
                 inside = path.removeprefix(f"{local}/")
                 day = (

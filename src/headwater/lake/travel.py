@@ -14,13 +14,13 @@ from headwater.state.history import TAG
 _EXAMPLE = "marts.revenue at (version => 12)"
 
 
-def name_at(table: str, release: int) -> str:
-    return table.replace(".", f"@{release}.", 1)
+def name_at(table: str, draft: Draft) -> str:
+    return table.replace(".", f"@{_label(draft)}.", 1)
 
 
 def relations_at(draft: Draft, table: str) -> duck.Relations:
     """Return the relations behind a table, renamed into its release's schemas, with views rewritten to match."""
-    release, found = draft.base.release, {}
+    found = {}
     for name, query in draft.relations([table]).items():
         if draft.heads[name].view_sql is not None:
             tokens = tokenize(query)
@@ -28,8 +28,8 @@ def relations_at(draft: Draft, table: str) -> duck.Relations:
                 raise HeadwaterError(
                     f"The view {name} names its tables in strings, so it can be read only with --as-of."
                 )
-            query = edited(query, (_moved(schema, release) for _, schema in mentions(tokens, draft.heads)))
-        found[name_at(name, release)] = query
+            query = edited(query, (_moved(schema, draft) for _, schema in mentions(tokens, draft.heads)))
+        found[name_at(name, draft)] = query
     return found
 
 
@@ -46,7 +46,7 @@ def with_versions(
         if table not in draft.heads:
             raise UsageError(f"Release {draft.base.release} has no {table}.{suggest(table, draft.heads)}")
         relations |= relations_at(draft, table)
-        edits += [_moved(schema, draft.base.release), (tokens[at], tokens[end], " ")]
+        edits += [_moved(schema, draft), (tokens[at], tokens[end], " ")]
     return edited(sql, edits), relations
 
 
@@ -82,5 +82,10 @@ def _version(connection: duck.Connection, unit: str, expression: str) -> str:
     return str(value)
 
 
-def _moved(schema: Token, release: int) -> Edit:
-    return schema, schema, duck.quote(f"{schema.name}@{release}")
+def _moved(schema: Token, draft: Draft) -> Edit:
+    return schema, schema, duck.quote(f"{schema.name}@{_label(draft)}")
+
+
+def _label(draft: Draft) -> str:
+    """Return what tells a draft's schemas from those of any release, including the one under it."""
+    return f"{draft.base.release}{'+' * bool(draft.staged)}"

@@ -1,5 +1,6 @@
 """Stores a run's OpenLineage events, and sends them on to any transport that the user configured."""
 
+import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from openlineage.client.event_v2 import Run as EventRun
 from openlineage.client.generated.base import JobFacet, RunFacet
 from openlineage.client.uuid import generate_new_uuid
 
+from headwater.lineage import branch_events
 from headwater.lineage.derivations import DatasetNaming
 from headwater.lineage.events import Received, receive
 from headwater.lineage.own_facets import PRODUCER
@@ -26,6 +28,7 @@ from headwater.lineage.store import store
 from headwater.project.errors import StepError
 from headwater.project.settings import Settings, environment_value, has_environment
 from headwater.state.database import Database
+from headwater.state.partitions import Change
 from headwater.state.runs import Parent, Run
 
 log = logging.getLogger(__name__)
@@ -53,7 +56,9 @@ class Emitter:
 
     def __init__(self, settings: Settings, database: Database, run: Run, parent: Parent | None) -> None:
         self._settings, self._database, self._run, self._parent = settings, database, run, parent
-        self._whole_run = JobRun(f"run.{run.pipeline or 'upkeep'}", "headwater", run.id)
+        self._whole_run = JobRun(
+            f"run.{run.pipeline or ('branch' if run.branch else 'upkeep')}", "headwater", run.id
+        )
 
     def run_started(self) -> None:
         self._emit(RunState.START, self._whole_run)
@@ -83,6 +88,26 @@ class Emitter:
         self._store(connection, [*map(_received, events)])
         return events
 
+    def promoted(
+        self, step: JobRun, changes: Sequence[Change], connection: sa.Connection, *, to_send: bool
+    ) -> list[EventFields]:
+        """Do as `atomic` for the step that publishes a branch, end its run, and show production all its events.
+
+        Its builds' events are read back only if they are `to_send`.
+        """
+        branch_events.drop_superseded(connection, self._run.id, changes)
+        built = branch_events.bodies(connection, self._run.id) if to_send else []
+        branch_events.reveal(connection, self._naming, self._run.id)
+        published, ended = self.atomic(step, connection), self._event(RunState.COMPLETE, self._whole_run)
+        self._store(connection, [_received(ended)])
+        return [*map(_as_fields, built), *published, ended]
+
+    @property
+    def sends(self) -> bool:
+        """Whether a transport is configured, and has not failed."""
+        self.send([])
+        return self._client is not None
+
     def close(self) -> None:
         if client := self.__dict__.get("_client"):
             client.close(10)
@@ -92,7 +117,7 @@ class Emitter:
 
     def _emit(self, state: RunState, step: JobRun) -> None:
         event = self._event(state, step)
-        self._database.buffer.add(self._store, [_received(event)])
+        self._database.buffer.add(self._store_unpublished, [_received(event)])
         self.send([event])
 
     def _event(self, state: RunState, step: JobRun) -> EventFields:
@@ -124,16 +149,25 @@ class Emitter:
         own = Parent(self._settings.name, self._whole_run.job, self._run.id, "")
         return _parent_facet(own, self._parent or own)
 
-    def _store(self, connection: sa.Connection, events: Sequence[Received]) -> None:
+    def _store_unpublished(self, connection: sa.Connection, events: Sequence[Received]) -> None:
+        self._store(connection, events, self._run.id if self._run.branch else None)
+
+    def _store(
+        self, connection: sa.Connection, events: Sequence[Received], branch: str | None = None
+    ) -> None:
         started = {each.run_id for each in events if each.event.event_type == "START"} - {self._run.id}
-        store(connection, DatasetNaming.of_project(self._settings.name), events, new_runs=started)
+        store(connection, self._naming, events, started, branch)
+
+    @property
+    def _naming(self) -> DatasetNaming:
+        return DatasetNaming.of_project(self._settings.name)
 
     def send(self, events: Sequence[EventFields]) -> None:
         """Send events to the configured transport, if any. After one failure, no more are sent."""
         try:
-            for event in events:
-                if self._client:
-                    self._client.emit(_run_event(event))
+            if client := self._client:
+                for event in events:
+                    client.emit(_run_event(event))
         except Exception as error:
             # A lineage server that is down must not stop the data, nor cost a timeout for every event.
             # The error's text can hold the server's address with its credentials.
@@ -168,6 +202,17 @@ def _job_type(tool: str) -> JobFacet:
 def _run_event(event: EventFields) -> RunEvent:
     fields = {**event, "run": EventRun(**event["run"]), "job": Job(**event["job"])}
     return RunEvent(**fields, producer=PRODUCER)
+
+
+def _as_fields(body: str) -> EventFields:
+    """Return a stored event in the form in which it is sent. Its facets stay plain documents."""
+    event = json.loads(body)
+    return {
+        **{name: event[name] for name in ("eventTime", "run", "job")},
+        "eventType": RunState(event["eventType"]),
+        "inputs": [InputDataset(**dataset) for dataset in event["inputs"]],
+        "outputs": [OutputDataset(**dataset) for dataset in event["outputs"]],
+    }
 
 
 def _received(event: EventFields) -> Received:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import cached_property
 
 import sqlalchemy as sa
 
+from headwater.lake import branches
 from headwater.lineage.derivations import Derivation, is_own
 from headwater.project.days import OPEN_END
 from headwater.project.errors import UsageError, suggest
@@ -13,12 +15,16 @@ from headwater.project.partitioning import Unpartitioned
 from headwater.state import schema
 from headwater.state.database import Database
 from headwater.state.documents import Documents
+from headwater.state.partitions import Change
 
 _VERSIONS, _BUILDS = schema.lineage_versions.c, schema.lineage_builds.c
 
 
 class LineageGraph:
-    """The lineage graph as of one release, or the latest. Each question reads only the rows that it needs."""
+    """The lineage graph as of one release, or the latest. Each question reads only the rows that it needs.
+
+    If the database shows a branch, the graph has that branch's builds over the release.
+    """
 
     def __init__(self, database: Database, release: int | None = None) -> None:
         self._database, self._documents, self._release = database, Documents(database), release
@@ -42,6 +48,7 @@ class LineageGraph:
                 return found[0], target[cut + 1 :] or None
         names = self._database.rows(sa.select(schema.lineage_names))
         known = [row.name for row in names if self._shows(row.dataset)]
+        known += filter(self._shows, self.changes)
         if not known:
             raise UsageError("No lineage is recorded yet. Start with `headwater run PIPELINE --date D`.")
         ending = [name for name in known if name.endswith(f".{target.partition('.')[0]}")]
@@ -71,6 +78,8 @@ class LineageGraph:
         It is the job's latest on or before `day`, or else its earliest. Versions from before a full refresh
         are ignored.
         """
+        if (change := self.changes.get(key)) and (version := self._version_on_branch(change, day)):
+            return list(self.built(key, [version]).values())
         eras = (
             sa.select(
                 _VERSIONS.dataset, _VERSIONS.writer, sa.func.max(sa.case((_VERSIONS.afresh, _VERSIONS.time)))
@@ -99,11 +108,14 @@ class LineageGraph:
         """Return the datasets that have ever been derived from this one."""
         edges = schema.lineage_edges.c
         rows = self._database.rows(sa.select(edges.output).where(edges.input.in_(self.aliases(key))))
-        return sorted(filter(self._shows, {self.canonical(row.output) for row in rows}))
+        found = {self.canonical(row.output) for row in rows}
+        found.update(name for name, inputs in self._branch_inputs.items() if inputs & {*self.aliases(key)})
+        return sorted(filter(self._shows, found))
 
     def built(self, key: str, versions: Iterable[str]) -> dict[str, Derivation]:
         """Return the derivation of each of these versions, whether or not it was published."""
         query = sa.select(_BUILDS.version, _BUILDS.derivation).order_by(_BUILDS.time)
+        query = query.where(self._database.sees(schema.lineage_builds))
         rows = self._database.rows(query.where(_BUILDS.dataset == key, _BUILDS.version.in_(list(versions))))
         return {row.version: self._derivation(row.derivation) for row in rows}
 
@@ -115,10 +127,39 @@ class LineageGraph:
                 _BUILDS.dataset == key,
                 _BUILDS.day.between(within.first, within.last) | (_BUILDS.day == Unpartitioned.KEY),
             )
+            .where(self._database.sees(schema.lineage_builds))
             .group_by(_BUILDS.derivation)
             .order_by(sa.func.max(_BUILDS.time))
         )
         return [self._derivation(row.derivation) for row in self._database.rows(query)]
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        """What the database's branch changes, by table."""
+        contents = branches.shown_by(self._database)
+        return {change.table: change for change in contents.request.changes} if contents else {}
+
+    @cached_property
+    def _branch_inputs(self) -> dict[str, set[str]]:
+        """What each table has been derived from on the branch, which adds no edge until it is promoted."""
+        query = sa.select(_BUILDS.dataset, _BUILDS.derivation).where(_BUILDS.branch == self._database.branch)
+        found: dict[str, set[str]] = {name: set() for name in self.changes}
+        for name, derivation in self._database.rows(query.distinct()) if found else ():
+            if name in found:
+                found[name].update(self._derivation(derivation).inputs)
+        return found
+
+    def _version_on_branch(self, change: Change, day: date | None) -> str | None:
+        """Return the version that `writers` describes, or None if that day is still production's."""
+        versions = {partition.day: partition.version for partition in change.written}
+        days = set(versions)
+        if not change.full_refresh:
+            query = sa.select(_VERSIONS.day).where(_VERSIONS.dataset == change.table, self._is_visible())
+            days.update({row.day for row in self._database.rows(query.distinct())} - {*change.removed})
+        earlier = (each for each in days if each <= (day or OPEN_END))
+        # With no day asked for, a branch of a few days still shows its own code.
+        chosen = max(earlier if day else versions, default=min(days, default=OPEN_END))
+        return versions.get(chosen)
 
     def _shows(self, key: str) -> bool:
         """Return whether a dataset may be named. A subclass hides those that its reader may not see."""
@@ -132,7 +173,7 @@ class LineageGraph:
         rows = self._database.rows(
             sa.select(names.dataset).where((names.name == name) | (names.dataset == name))
         )
-        keys = {row.dataset for row in rows if self._shows(row.dataset)}
+        keys = set(filter(self._shows, {row.dataset for row in rows} | ({name} & self.changes.keys())))
         return sorted(set(map(self.canonical, {name} & keys or keys)))
 
     def _is_visible(self) -> sa.ColumnElement[bool]:

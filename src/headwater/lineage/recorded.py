@@ -22,6 +22,7 @@ class RecordedBuild(NamedTuple):
 def recorded_builds(database: Database, table: str, versions: Collection[str]) -> dict[str, RecordedBuild]:
     """Return the last build of each of these versions that has one on record."""
     query = sa.select(_BUILDS.version, _BUILDS.run_id, _BUILDS.derivation).order_by(_BUILDS.time)
+    query = query.where(database.sees(schema.lineage_builds))
     rows = database.rows(query.where(_BUILDS.dataset == table, _BUILDS.version.in_(versions)))
     return {version: RecordedBuild(run_id, key) for version, run_id, key in rows}
 

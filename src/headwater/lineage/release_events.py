@@ -17,19 +17,27 @@ class ReleaseEvents:
 
     def __init__(self, sender: Emitter) -> None:
         self._sender = sender
-        self._steps: list[tuple[Emitter, JobRun]] = []
+        self._steps: list[tuple[Emitter, JobRun, Commit]] = []
         self._events: list[EventFields] = []
 
     def prepare(self, base: Published, commits: Sequence[tuple[Run, Commit]]) -> None:
         settings, database = base.lake.settings, base.lake.database
         self._events = []
         self._steps = [
-            (Emitter(settings, database, run, commit.release.parent), _publication(base, commit))
+            (Emitter(settings, database, run, commit.release.parent), _publication(base, commit), commit)
             for run, commit in commits
         ]
 
     def record(self, connection: sa.Connection) -> None:
-        self._events = [event for emitter, step in self._steps for event in emitter.atomic(step, connection)]
+        self._events = [
+            event
+            for emitter, step, commit in self._steps
+            for event in (
+                emitter.promoted(step, commit.changes, connection, to_send=self._sender.sends)
+                if commit.release.branch
+                else emitter.atomic(step, connection)
+            )
+        ]
 
     def committed(self) -> None:
         events, self._events = self._events, []

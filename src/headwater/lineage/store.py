@@ -13,6 +13,9 @@ from headwater.state import codec, schema
 from headwater.state.database import Database, insert_missing, take_turns
 from headwater.state.prepared import Prepared
 
+SharedRows = dict[sa.Table, list[dict[str, Any]]]
+
+_SHARED = (schema.lineage_names, schema.lineage_aliases, schema.lineage_edges)  # their rows name no run
 _RUNS_AT_ONCE = 500
 _EVENTS = schema.events.c
 _OF_RUNS = (
@@ -34,10 +37,12 @@ def store(
     naming: DatasetNaming,
     received: Iterable[Received],
     new_runs: Set[str] = frozenset(),
+    branch: str | None = None,
 ) -> int:
     """Store and index events, and return how many were new. Their order does not affect the index.
 
-    `new_runs` are the ids of runs that are known to have no stored event.
+    `new_runs` are the ids of runs that are known to have no stored event. With `branch`, which is the id of a
+    branch's run, only that branch sees the events.
     """
     unique = {item.key: item for item in received}
     # A run is indexed from all its events, so two that come at once must see each other.
@@ -57,17 +62,27 @@ def store(
         statement.execute_many(
             connection, [{c.name: row[c.name] for c in table.primary_key} for row in replaced[table]]
         )
-    insert_missing(
-        connection, schema.events, [{"digest": i.key, "run_id": i.run_id, "body": i.body} for i in new]
-    )
-    for table, rows in index.rows().items():
-        insert_missing(connection, table, rows)
+    bodies = [{"digest": item.key, "run_id": item.run_id, "body": item.body} for item in new]
+    for table, rows in {schema.events: bodies, **index.rows()}.items():
+        if branch and table in schema.BRANCHED:
+            insert_missing(connection, table, [{**row, "branch": branch} for row in rows])
+        elif not branch or table is schema.documents:
+            insert_missing(connection, table, rows)
     return len(new)
+
+
+def shared_rows(connection: sa.Connection, naming: DatasetNaming, run_ids: Sequence[str]) -> SharedRows:
+    """Return the names, aliases and edges that the stored events of some runs give."""
+    index = _Index(naming)
+    for run_id, bodies in _bodies_by_run(connection, run_ids).items():
+        index.add_run(run_id, [parse_event(body) for body in bodies.values()])
+    return {table: rows for table, rows in index.rows().items() if table in _SHARED}
 
 
 def stored_events(database: Database) -> list[str]:
     """Return every event as JSON, in the order of arrival."""
-    return [row.body for row in database.rows(sa.select(schema.events.c.body).order_by(schema.events.c.id))]
+    query = sa.select(_EVENTS.body).where(database.sees(schema.events)).order_by(_EVENTS.id)
+    return [row.body for row in database.rows(query)]
 
 
 def _bodies_by_run(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, dict[str, str]]:

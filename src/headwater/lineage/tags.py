@@ -7,6 +7,7 @@ from itertools import chain
 
 import sqlalchemy as sa
 
+from headwater.lake import branches
 from headwater.lineage.checkout_tags import of_checkout
 from headwater.lineage.columns import Link, Use
 from headwater.lineage.derivations import ANY_COLUMN, Derivation, is_own
@@ -49,7 +50,8 @@ class Tags:
 
     It uses the current contracts, and every derivation that a table has ever had. So a new tag covers the
     days that were built before it, and an edit to the code removes no tag. With no `settings`, it ignores
-    this checkout's files and uses only the tags that runs have recorded.
+    this checkout's files and uses only the tags that runs have recorded. A branch adds its own tags and
+    derivations to production's, and removes none.
     """
 
     def __init__(self, settings: Settings | None, database: Database) -> None:
@@ -103,13 +105,18 @@ class Tags:
     @cached_property
     def _declared(self) -> dict[str, DeclaredTags]:
         found = declared_tags.of_all(self._database)
-        for name, own in of_checkout(self._settings).items() if self._settings else ():
+        branch, local = (
+            branches.shown_by(self._database),
+            of_checkout(self._settings) if self._settings else {},
+        )
+        for name, own in (*(branch.tags.items() if branch else ()), *local.items()):
             found[name] = declared_tags.tightened(found.get(name, DeclaredTags()), own.tags, own.columns)
         return found
 
     def _declaration(self, table: str) -> DeclaredTags:
         kept, contract = self._declared.get(table, DeclaredTags()), self.contract(table)
-        return declared_tags.updated(kept, contract.tags, _with_aliases(contract)) if contract else kept
+        merge = declared_tags.tightened if self._database.branch else declared_tags.updated
+        return merge(kept, contract.tags, _with_aliases(contract)) if contract else kept
 
     def _solve(self, table: str) -> dict[str, TagSet]:
         """Return the tags of a table's columns, resolving everything upstream of it.

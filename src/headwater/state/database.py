@@ -1,5 +1,6 @@
 """Opens the database, which is SQLite or PostgreSQL, and brings its schema up to date."""
 
+import copy
 import weakref
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +29,7 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         settings.state.mkdir(exist_ok=True)
+        self.branch = ""  # the id of the run whose branch it shows, if any
         self._engine = catalog_engine(settings.database)
         weakref.finalize(self, self._engine.dispose)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
@@ -41,6 +43,17 @@ class Database:
         )
         if self._is_behind():
             self._upgrade()
+
+    def on_branch(self, run_id: str) -> "Database":
+        """Return the same database, with the lineage and tags of the branch that this run builds."""
+        view = copy.copy(self)
+        view.branch = run_id
+        return view
+
+    def sees(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        """Return the condition for those of a table's rows that are production's, or this branch's."""
+        of_production = table.c.branch.is_(None)
+        return of_production | (table.c.branch == self.branch) if self.branch else of_production
 
     def transaction(self) -> AbstractContextManager[sa.Connection]:
         """Return a transaction that follows all buffered writes, and whose commit survives a power cut."""

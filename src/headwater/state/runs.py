@@ -103,10 +103,16 @@ def unfinished(database: Database, run_id: str) -> Run | None:
 
 
 def finish(connection: sa.Connection, ids: Collection[str]) -> None:
-    """Mark runs as finished, and delete their build caches, commit requests and branches."""
+    """Mark runs as finished, and delete their build caches, commit requests, and branches with their events."""
     connection.execute(sa.update(schema.runs).where(schema.runs.c.id.in_(ids)).values(finished=True))
     for table in (schema.staged, schema.proposals, schema.branches):
         connection.execute(sa.delete(table).where(table.c.run_id.in_(ids)))
+    for table in schema.BRANCHED:
+        connection.execute(sa.delete(table).where(table.c.branch.in_(ids)))
+    # dbt's hooks wait for a release, and these runs will make none now.
+    waiting = schema.pending_effects.c.run_id
+    is_published = sa.exists().where(schema.releases.c.run_id == waiting)
+    connection.execute(sa.delete(schema.pending_effects).where(waiting.in_(ids), ~is_published))
 
 
 class BuildCache:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    text,
 )
 
 # The latest of migrations/versions, which are numbered in order. A change to a table here needs a new one.
@@ -182,6 +183,13 @@ known = Table(
     Column("body", Text, nullable=False),
 )
 
+
+def _of_branches(table: str) -> Index:
+    """Return an index of only those rows that belong to a branch."""
+    condition = text("branch is not null")
+    return Index(f"{table}_of_branches", "branch", sqlite_where=condition, postgresql_where=condition)
+
+
 events = Table(
     "events",
     metadata,
@@ -189,6 +197,8 @@ events = Table(
     Column("digest", String(24), nullable=False, unique=True),
     Column("run_id", String(36), nullable=False, index=True),
     Column("body", Text, nullable=False),
+    Column("branch", String(36)),  # the run of the branch that alone sees it, until that is promoted
+    _of_branches("events"),
 )
 
 # These index the events, and hold nothing that the events do not.
@@ -220,8 +230,11 @@ lineage_builds = Table(
     Column("day", Date, nullable=False),
     Column("time", Float, nullable=False),
     Column("derivation", String(24), nullable=False),
+    Column("branch", String(36)),
+    _of_branches("lineage_builds"),
     sqlite_with_rowid=False,
 )
+BRANCHED = (events, lineage_builds)  # read these through `Database.sees`
 # When each version came to be the one that readers see.
 lineage_versions = Table(
     "lineage_versions",

@@ -43,7 +43,7 @@ def latest_validations(database: Database) -> list[Validation]:
     query = sa.select(events.body).where(events.body.contains(_BUILD) | events.body.contains(_ASSERTIONS))
     code: dict[tuple[str, str], str] = {}
     latest = {}
-    for row in database.rows(query.order_by(events.id)):
+    for row in database.rows(query.where(database.sees(schema.events)).order_by(events.id)):
         event = json.loads(row.body)
         run_id = event.get("run", {}).get("facets", {}).get("parent", {}).get("run", {}).get("runId", "")
         for dataset in event.get("outputs", ()):

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from tests.library.branching.building import build
 from tests.library.workspace import daily, day, statuses
 
 pytestmark = pytest.mark.slow
@@ -123,3 +124,17 @@ def test_declared_sources_are_shown_under_their_own_names(shop):
     shop.deliver(1, (2, 20), name="files_items")
     assert statuses(shop.run(1)) == "p"
     assert shown(shop, both) == [{"id": 1, "amount": 10}, {"id": 2, "amount": 20}]
+
+
+def test_it_shows_the_branch_that_the_environment_names(shop, monkeypatch):
+    shop.source()
+    shop.job("priced", "raw_orders", "return raw_orders")
+    shop.model("marts.total", "select sum(amount)::int as total from {{ source('clean', 'priced') }}")
+    shop.deliver(1, (1, 4))
+    shop.run(1)
+    shop.job("priced", "raw_orders", "return raw_orders.withColumn('amount', F.col('amount') * 10)")
+    build(shop)
+    monkeypatch.setenv("HEADWATER_BRANCH", "change")
+    assert shown(shop, "select * from {{ ref('total') }}") == [{"total": 40}]
+    monkeypatch.delenv("HEADWATER_BRANCH")
+    assert shown(shop, "select * from {{ ref('total') }}") == [{"total": 4}]

@@ -17,10 +17,11 @@ from headwater.lake import branches
 from headwater.lake.branches import Branch, BranchContents
 from headwater.lake.commits import requests
 from headwater.lake.drafts import Draft, Published
+from headwater.lineage.emitter import Emitter
 from headwater.plan.planner import Planner
 from headwater.plan.tasks import Plan
 from headwater.project.errors import UsageError
-from headwater.state import runs
+from headwater.state import declared_tags, runs
 from headwater.state.releases import NOTHING_PUBLISHED
 from headwater.state.runs import BuildCache, Run
 
@@ -58,12 +59,14 @@ class BranchBuilder:
             attempt.draft.days(
                 name
             )  # a day that is published later would be on the old code, so it conflicts
-        request = executor.changes(attempt, rebuilt_outcomes(context, base, attempt)).request
+        request = executor.changes(attempt, rebuilt_outcomes(context, run, base, attempt)).request
         findings = [*attempt.blame.findings, *without_deliveries(graph, published)]
         contents = BranchContents(
             request,
-            tuple(to_show(context, finding) for finding in findings),
+            tuple(to_show(context, finding, run) for finding in findings),
             {line.table: line.why for line in plan.by_table()},
+            declared_tags.changes(lake.database, graph.tables.values(), declared_tags.tightened),
+            tuple(context.dbt_log.results()),
         )
         branch = Branch(
             name=run.branch,
@@ -112,4 +115,5 @@ def join_run(context: RunContext, name: str, run_id: str) -> Run:
     requests.withdraw(database, [run.id])  # of a promotion that was killed
     if runs.unfinished(database, run.id) is None:
         runs.begin(database, run)
+        Emitter(context.settings, database, run, context.parent).run_started()
     return run

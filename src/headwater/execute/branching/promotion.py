@@ -41,11 +41,16 @@ class Promotion:
 
 
 def promote(
-    context: RunContext, name: str, progress: Callable[[str], None], approval: Decision | None = None
+    context: RunContext,
+    name: str,
+    progress: Callable[[str], None],
+    accepted: Callable[[], None],
+    approval: Decision | None = None,
 ) -> Promotion:
     """Publish a branch. If production has moved on, first build and check what the branch lacks.
 
     Raises Refused if it is not of the project's present code, or has errors. `approval` waives those that it showed.
+    `accepted` is called before the branch is published, once nothing refuses it.
     """
     lake, database = context.lake, context.lake.database
     if (found := branches.find(database, name)) is None:
@@ -68,23 +73,26 @@ def promote(
             if restarts or not is_whole:
                 branch, contents = builder.build(among=contents.request.run.selected)
                 _refuse_errors(name, contents, shown)
+            accepted()
             progress("publishing")
             request = replace(_approved(contents, approval), restarts=restarts)
             with suppress(CommitConflict):
                 release = commit(lake, _as_promotion(request, context), ReleaseEvents(sender))
                 break
+    if release:
+        context.dbt_log.write_artifacts(run, contents.dbt_results)
     return Promotion(
         name, release, bool(restarts) or not is_whole, after_release.carry_out(context, progress)
     )
 
 
-def take_up(context: RunContext, progress: Callable[[str], None]) -> None:
+def take_up(context: RunContext, progress: Callable[[str], None], accepted: Callable[[], None]) -> None:
     """Promote the branch that has the project's present code for all history, if there is one without errors."""
     ready = [b for b in branches.listed(context.lake.database) if b.tables and not (b.days or b.errors)]
     code = ready and project_code(context.definitions)
     if branch := max((b for b in ready if b.code == code), key=lambda b: b.built_at, default=None):
         try:
-            if release := promote(context, branch.name, progress).release:
+            if release := promote(context, branch.name, progress, accepted).release:
                 progress(f"took up the branch {branch.name}, as release {release.number}")
         except (Refused, UsageError) as error:  # the second, if another run has just taken it up
             log.warning("Earlier days stay on their older code. %s", error)

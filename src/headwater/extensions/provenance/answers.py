@@ -75,6 +75,7 @@ class Why:
     sources: tuple[Record, ...]  # one page of the records
     offset: int = 0
     dropped: tuple[Drop, ...] = ()
+    branch: str | None = None  # the branch that was read, which lies over `release`
 
     @property
     def exact(self) -> bool:

@@ -85,6 +85,6 @@ def commit(lake: Lake, batch: ValidatedBatch, listener: CommitListener) -> None:
                 outcome for outcome in request.outcomes if (outcome.pipeline, outcome.day) not in stay
             )
             outcomes.record(connection, request.run.id, recorded)
+        listener.record(connection)  # first, since finishing a run deletes what is still its branch's
         runs.finish(connection, [request.run.id for request in batch.passed])
         requests.mark_rebuilding(connection, batch.conflicting)
-        listener.record(connection)

@@ -14,3 +14,9 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("contents", sa.Text(), nullable=False),
     )
+    condition = sa.text("branch is not null")
+    for table in ("events", "lineage_builds"):
+        op.add_column(table, sa.Column("branch", sa.String(36)))
+        op.create_index(
+            f"{table}_of_branches", table, ["branch"], sqlite_where=condition, postgresql_where=condition
+        )
