@@ -108,18 +108,31 @@ class Project:
         force: bool = False,
         refetch: bool = False,
         resume: str | None = None,
+        select: str | None = None,
+        exclude: str | None = None,
     ) -> RunResult:
         """Build and check some days, and publish those that pass as one release.
 
         `force` rebuilds even what has not changed. `refetch` asks databases and APIs again for days whose deliveries
-        are kept. `resume` is the run id that `stage` returned, whose work is then reused.
+        are kept. `resume` is the run id that `stage` returned, whose work is then reused. `select` and `exclude` are dbt
+        selectors, which narrow the run to some of the pipeline's tables.
 
         A held or waiting day raises no error, and nor does a dbt hook that fails after the release.
         See the result's `settled` and `failed_hooks`.
         """
         from headwater.api.running import run
 
-        return run(self._session, pipeline, day_range(first, last), resume, force=force, refetch=refetch)
+        days = day_range(first, last)
+        return run(
+            self._session,
+            pipeline,
+            days,
+            resume,
+            force=force,
+            refetch=refetch,
+            select=select,
+            exclude=exclude,
+        )
 
     def plan(
         self,
@@ -129,6 +142,8 @@ class Project:
         *,
         force: bool = False,
         refetch: bool = False,
+        select: str | None = None,
+        exclude: str | None = None,
     ) -> Plan:
         """Return what `run` would build if every check passed, with a reason for each task.
 
@@ -136,7 +151,10 @@ class Project:
         """
         from headwater.api.running import plan
 
-        return plan(self._session, pipeline, day_range(first, last), force=force, refetch=refetch)
+        days = day_range(first, last)
+        return plan(
+            self._session, pipeline, days, force=force, refetch=refetch, select=select, exclude=exclude
+        )
 
     def status(self, pipeline: str | None = None, day: Day | None = None) -> LakeStatus:
         """Return the published, held and waiting days of one pipeline, or of all.

@@ -13,6 +13,7 @@ from headwater.execute.branching.promotion import take_up
 from headwater.execute.context import RunContext
 from headwater.execute.results import RunResult, StageResult
 from headwater.execute.runner import Runner
+from headwater.plan.selection import selected_tables
 from headwater.plan.tasks import Plan
 from headwater.project.tables import Stage
 from headwater.state import runs
@@ -20,17 +21,36 @@ from headwater.state.runs import Run
 
 
 def run(
-    session: Session, pipeline: str, days: Sequence[date], resume: str | None, *, force: bool, refetch: bool
+    session: Session,
+    pipeline: str,
+    days: Sequence[date],
+    resume: str | None,
+    *,
+    force: bool,
+    refetch: bool,
+    select: str | None = None,
+    exclude: str | None = None,
 ) -> RunResult:
     with session.publishing() as context:
-        asked = _new_or_resumed(session, pipeline, days, resume, force, refetch)
+        selected = _selected(context, pipeline, select, exclude)
+        asked = _new_or_resumed(session, pipeline, days, resume, force, refetch, selected)
         _take_up_branch(session, context, asked, resume)
         return Runner(context, asked, session.progress).run()
 
 
-def plan(session: Session, pipeline: str, days: Sequence[date], *, force: bool, refetch: bool) -> Plan:
+def plan(
+    session: Session,
+    pipeline: str,
+    days: Sequence[date],
+    *,
+    force: bool,
+    refetch: bool,
+    select: str | None = None,
+    exclude: str | None = None,
+) -> Plan:
     with session.context() as context:
-        asked = _new_or_resumed(session, pipeline, days, None, force, refetch)
+        selected = _selected(context, pipeline, select, exclude)
+        asked = _new_or_resumed(session, pipeline, days, None, force, refetch, selected)
         return Runner(context, asked, session.progress).plan()
 
 
@@ -58,18 +78,42 @@ def retrain(session: Session, model: str, day: date | None) -> RunResult:
         return Runner(context, asked, session.progress).run()
 
 
+def _selected(
+    context: RunContext, pipeline: str, select: str | None, exclude: str | None
+) -> tuple[str, ...] | None:
+    """Return the tables that a run is asked for, or None for all of its pipeline's."""
+    if select is None and exclude is None:
+        return None
+    graph, nodes = context.definitions.graph, None
+    graph.sources(pipeline)  # refuses a pipeline that does not exist
+    if context.definitions.outline.tables:
+        invocation = context.engines.dbt.invocation
+        from headwater.dbt.selecting import node_graph
+
+        nodes = node_graph(invocation)
+    return selected_tables(graph, nodes, pipeline, select, exclude)
+
+
 def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str | None) -> None:
     """Before a new run, bring history up to date from a branch that has previewed the project's code."""
     context.definitions.graph.sources(run.pipeline)  # refuses a pipeline that does not exist
-    if run.id != resume:
+    if run.id != resume and not run.is_selective:
         take_up(context, session.progress, partial(following.add_tags, context))
 
 
 def _new_or_resumed(
-    session: Session, pipeline: str, days: Sequence[date], resume: str | None, force: bool, refetch: bool
+    session: Session,
+    pipeline: str,
+    days: Sequence[date],
+    resume: str | None,
+    force: bool,
+    refetch: bool,
+    selected: tuple[str, ...] | None = None,
 ) -> Run:
     """Return the unfinished run with the id `resume` if it was asked for the same work, or else a new run."""
-    new = Run(str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force, refetch=refetch)
+    new = Run(
+        str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force, refetch=refetch, selected=selected
+    )
     earlier = runs.unfinished(session.lake.database, resume) if resume else None
-    work = attrgetter("pipeline", "days", "force", "refetch")
+    work = attrgetter("pipeline", "days", "force", "refetch", "selected")
     return earlier if earlier and work(earlier) == work(new) else new

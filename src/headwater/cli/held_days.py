@@ -19,7 +19,7 @@ from headwater.state.outcomes import Outcome, Status
 if TYPE_CHECKING:
     from headwater.api import Project
 
-COLOURS = {Status.PUBLISHED: "green", Status.HELD: "red", Status.WAITING: "yellow"}
+COLOURS = {Status.PUBLISHED: "green", Status.PARTIAL: "yellow", Status.HELD: "red", Status.WAITING: "yellow"}
 WARNINGS_IN_FULL = 8
 _IN_FULL = 5  # incidents, waiting days, and the days of an incident that get sample rows
 _SAMPLE_COLUMNS = 7

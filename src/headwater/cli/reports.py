@@ -52,6 +52,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
         {
             "name": pipeline.name,
             "published": pipeline.published,
+            "partial": pipeline.partial,
             "held": days_document(project, pipeline.held),
             "incidents": list(map(_incident_document, pipeline.incidents)),
             "warnings": [_finding_document(finding, []) for finding in pipeline.warnings],
@@ -71,6 +72,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
     return {
         "release": status.release,
         "pipelines": pipelines,
+        "ready_branch": status.ready_branch,
         "abandoned": status.abandoned,
         "stranded": status.stranded,
     }
@@ -118,7 +120,7 @@ def _finding_document(finding: Finding, samples: list[dict[str, Any]]) -> dict[s
 
 def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[str]:
     yield from (f"{style('waived', fg='yellow')} {printable(str(finding))}" for finding in result.waived)
-    settled = (day for day in result.days if day.status in (Status.PUBLISHED, Status.UNCHANGED))
+    settled = (day for day in result.days if day.has_passed)
     waived = {(finding.check, finding.day) for finding in result.waived}
     lines = list(_warning_lines(f for day in settled for f in day.findings if (f.check, f.day) not in waived))
     yield from [*lines, ""] if lines or waived else []
@@ -170,6 +172,8 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
         yield style(pipeline.name, bold=True)
         held, waiting = ([outcome.day for outcome in found] for found in (pipeline.held, pipeline.waiting))
         yield _days_line(Status.PUBLISHED, pipeline.published, pipeline.without_delivery)
+        if pipeline.partial:
+            yield _days_line(Status.PARTIAL, pipeline.partial)
         yield _days_line(Status.HELD, sorted([*held, *pipeline.also_held]))
         yield _days_line(Status.WAITING, sorted([*waiting, *pipeline.also_waiting]))
         yield from left_out_lines(pipeline.name, pipeline.left_out)
@@ -187,10 +191,11 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
             yield from _unproved_lines(job, pipeline.published)
         if pipeline.older_code:
             behind = set().union(*pipeline.older_code.values())
-            yield f"  not yet built from the project's present files: {count(len(behind), 'day')}. Run them to rebuild:"
+            yield f"  not yet built from the project's present files: {count(len(behind), 'day')}"
             yield from (
                 f"    {t}: {describe_days(ds) or 'the whole table'}" for t, ds in pipeline.older_code.items()
             )
+            yield _how_to_catch_up(status.ready_branch)
         if pipeline.warnings:
             yield from ["", *_warning_lines(pipeline.warnings)]
         if held or waiting:
@@ -198,9 +203,17 @@ def status_lines(project: Project, status: LakeStatus) -> Iterator[str]:
             yield from unsettled_lines(project, pipeline.incidents, [*pipeline.held, *pipeline.waiting])
 
 
+def _how_to_catch_up(branch: str | None) -> str:
+    if branch:
+        return f"    The branch {branch} has them on this code. To publish it: headwater promote {branch}"
+    return "    To bring them up to date: headwater preview --branch NAME, then headwater promote NAME"
+
+
 def _days_line(status: Status, days: Sequence[date], without_delivery: Iterable[date] = ()) -> str:
     label = style(f"{status:<9}", fg=COLOURS.get(status) if days else None)
     line = f"  {label} {count(len(days), 'day')}{': ' if days else ''}{describe_days(days)}"
+    if status is Status.PARTIAL:
+        return f"{line} (the next run without --select builds the other tables)"
     empty = len(set(days).intersection(without_delivery))
     return f"{line} ({empty:,} with no delivery)" if empty else line
 

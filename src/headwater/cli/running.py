@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,21 +21,34 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("pipeline")
 @date_options
+@click.option(
+    "--select", "-s", multiple=True, metavar="SELECTOR", help="Build only these tables, in dbt's syntax."
+)
+@click.option("--exclude", multiple=True, metavar="SELECTOR", help="Leave these tables out.")
 @click.option("--force", is_flag=True, help="Rebuild even if nothing changed.")
 @click.option("--refetch", is_flag=True, help="Ask the sources again, in place of using the kept deliveries.")
 @click.option("--dry-run", is_flag=True, help="Print what would be built, and why. Build nothing.")
 @json_option
-def run(pipeline: str, days: DayRange, force: bool, refetch: bool, dry_run: bool, as_json: bool) -> None:
+def run(
+    pipeline: str,
+    days: DayRange,
+    select: tuple[str, ...],
+    exclude: tuple[str, ...],
+    force: bool,
+    refetch: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Build days, gate every stage, and publish those that pass."""
     project = open_project()
+    options: dict[str, Any] = {"force": force, "refetch": refetch}
+    options |= {name: " ".join(given) for name, given in (("select", select), ("exclude", exclude)) if given}
     if dry_run:
         with working(project):
-            plan = project.plan(pipeline, *days, force=force, refetch=refetch)
+            plan = project.plan(pipeline, *days, **options)
         _show_plan(plan, as_json=as_json)
     else:
-        report_run(
-            project, lambda: project.run(pipeline, *days, force=force, refetch=refetch), as_json=as_json
-        )
+        report_run(project, lambda: project.run(pipeline, *days, **options), as_json=as_json)
 
 
 def _show_plan(plan: Plan, *, as_json: bool) -> None:

@@ -26,6 +26,7 @@ def release_lines(releases: Sequence[Release]) -> list[str]:
             release.number,
             f"{release.published_at:%Y-%m-%d %H:%M:%S}Z",
             release.made_by,
+            f"{(release.git_commit or '')[:8]}{'-dirty' if release.uncommitted else ''}",
             describe_days(release.days),
             len(release.tables),
             release.warnings,
@@ -34,7 +35,7 @@ def release_lines(releases: Sequence[Release]) -> list[str]:
         )
         for release in releases
     ]
-    names = ("release", "published", "by", "days", "tables", "warnings", "tags", "on the record")
+    names = ("release", "published", "by", "commit", "days", "tables", "warnings", "tags", "on the record")
     return table_lines(names, rows) if rows else ["Nothing is published yet."]
 
 

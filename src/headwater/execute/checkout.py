@@ -2,8 +2,10 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date
 
 from headwater.execute.context import RunContext
+from headwater.execute.selected_days import left_alone
 from headwater.execute.waivers import Waivers
 from headwater.ingest.connectors import open_connector
 from headwater.intake.coverage import Coverage
@@ -13,6 +15,7 @@ from headwater.intake.intake import Intake, open_feed
 from headwater.lake.commits.run_lock import INTAKE
 from headwater.lake.drafts import Draft, Published
 from headwater.state import approvals
+from headwater.state.outcomes import Outcome
 from headwater.state.runs import BuildCache, Run
 
 
@@ -23,12 +26,15 @@ class Checkout:
     release: Published
     intake: Intake
     waivers: Waivers
+    left_alone: dict[date, Outcome]  # the held days that the run's selection may not take
 
 
 def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | None = None) -> Checkout:
     """Take a release, by default the latest, and fetch and keep the deliveries of the run's days."""
     settings, lake, definitions = context.settings, context.lake, context.definitions
-    names = run.selected or () if run.branch else [t.name for t in definitions.graph.sources(run.pipeline)]
+    names = (
+        [t.name for t in definitions.graph.sources(run.pipeline)] if run.selected is None else run.selected
+    )
     sources = [definitions.sources[name] for name in names if name in definitions.sources]
     release, decisions = Published(lake, number), approvals.standing(lake.database)
     undone = {each.day for each in decisions.values() if each.undone and each.pipeline == run.pipeline}
@@ -37,6 +43,7 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
     ]
     draft, feeds = Draft(release), []
     coverage = Coverage(draft, run.pipeline, sources)
+    held = left_alone(definitions.graph, run, release, coverage.unsettled.values())
     with lake.database.locks.hold(INTAKE, shared=True), ExitStack() as connections:
         for source in sources:
             connector = open_connector(settings, lake, source)
@@ -45,5 +52,5 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
             request = FeedRequest(run.days, run.refetch, repair=source.table.name == run.repairs)
             feeds.append(open_feed(draft, source, fetcher, coverage, request, settings))
         intake = Intake(draft, run, feeds, coverage, undone, retired)
-        intake.take()
-    return Checkout(release, intake, Waivers(definitions.graph, decisions, intake))
+        intake.take(leaving=held)
+    return Checkout(release, intake, Waivers(definitions.graph, decisions, intake), held)

@@ -14,6 +14,7 @@ from headwater.lake.commits.run_lock import RunLock
 from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
 from headwater.plan.definitions import Definitions, load_definitions
+from headwater.project import git
 from headwater.project.code import project_imports
 from headwater.project.errors import TransientError
 from headwater.project.settings import Settings
@@ -41,6 +42,11 @@ class RunContext(ExitStack):
         checkout_tags.note(self.settings, self.lake.database, definitions.graph.tables.values())
         self.enter_context(project_imports(self.settings.root, definitions.modules))
         return definitions
+
+    @cached_property
+    def git_state(self) -> git.GitState:
+        """The commit that the project's code is at."""
+        return git.state_of(self.settings.root)
 
     @property
     def connection(self) -> duck.Connection:

@@ -12,6 +12,7 @@ from headwater.execute.day_outcomes import day_outcomes, to_show
 from headwater.execute.isolation import isolate_failures
 from headwater.execute.repair import keep_what_is_the_same
 from headwater.execute.results import RunResult
+from headwater.execute.selected_days import as_selected
 from headwater.execute.table_builder import TableBuilder
 from headwater.execute.workers.jobs import jobs_of
 from headwater.execute.workers.messages import AttemptState, Start
@@ -53,9 +54,12 @@ class Executor:
 
         with self._pool() as pool:
             passed, holds = isolate_failures(attempt_days, plan.days)
-        return self.changes(
-            passed, day_outcomes(self._context, self._run.pipeline, self._base, passed, holds)
-        )
+        base, graph = self._base, self._context.definitions.graph
+        results = day_outcomes(self._context, self._run.pipeline, base, passed, holds)
+        changes = self.changes(passed, tuple(as_selected(graph, self._run, base.release, results)))
+        still_held = (outcome for day, outcome in base.left_alone.items() if day in self._run.days)
+        days = tuple(sorted((*changes.result.days, *still_held), key=lambda outcome: outcome.day))
+        return replace(changes, result=replace(changes.result, days=days))
 
     def build_into_cache(self, plan: Plan, *, with_tests: bool) -> list[Finding]:
         """Build and check a plan into the build cache, for a later `run` to find. Returns the findings."""
@@ -122,7 +126,7 @@ class Executor:
             replace(c, pipeline=tables[c.table].pipeline or "") if c.table in tables else c for c in changes
         ]
         used = (self._base.waivers.approvals[number] for number in sorted(passed.blame.waivers_used))
-        published = [outcome for outcome in results if outcome.status is Status.PUBLISHED]
+        published = [outcome for outcome in results if outcome.status in (Status.PUBLISHED, Status.PARTIAL)]
         return Release(
             number=0,
             run_id=self._run.id,
@@ -132,6 +136,8 @@ class Executor:
             tables=tuple(changes),
             warnings=sum(f.check.severity is Severity.WARNING for day in published for f in day.findings),
             parent=self._context.parent,
+            git_commit=self._context.git_state.commit,
+            uncommitted=self._context.git_state.uncommitted,
             approvals=tuple(
                 dict.fromkeys(Note(a.day, a.user, a.reason) for a in used if a.day in passed.days)
             ),

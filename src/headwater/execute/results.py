@@ -9,7 +9,7 @@ from headwater.intake.backlog import LeftOut
 from headwater.lake.compare import Comparison
 from headwater.project.errors import HeadwaterError
 from headwater.state.findings import Finding
-from headwater.state.outcomes import Outcome, Status
+from headwater.state.outcomes import Outcome
 from headwater.state.releases import Release
 
 
@@ -34,7 +34,7 @@ class RunResult:
     @property
     def settled(self) -> bool:
         """Whether no day is held or waiting."""
-        return all(day.status in (Status.PUBLISHED, Status.UNCHANGED) for day in self.days)
+        return all(day.has_passed for day in self.days)
 
     def raise_for_hooks(self) -> None:
         """Raise an error if any of dbt's hooks failed after the release."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
+from headwater.execute.branching.reach import ready_branch
 from headwater.execute.context import RunContext
 from headwater.execute.job_engines import Unproved, unproved_days
 from headwater.execute.standing import standing_findings
@@ -43,6 +44,7 @@ class PipelineStatus:
     also_held: tuple[date, ...] = ()
     also_waiting: tuple[date, ...] = ()
     without_delivery: tuple[date, ...] = ()  # the published days for which no source delivered
+    partial: tuple[date, ...] = ()  # the days for which only selected tables have been run
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class LakeStatus:
     abandoned: tuple[str, ...]  # published tables that nothing builds any more
     # By source, the days of pushed rows that are in no table, and that no contract takes any more.
     stranded: dict[str, tuple[date, ...]] = field(default_factory=dict)
+    ready_branch: str | None = None  # one that has all history on the present code, where some is on older
 
 
 def lake_status(
@@ -71,7 +74,18 @@ def lake_status(
         pipelines = tuple(_with_backlog(context, draft, status) for status in pipelines)
     pushed = {name for name, source in context.definitions.sources.items() if source.contract.push}
     abandoned = tuple(sorted(draft.heads.keys() - built))
-    return LakeStatus(draft.base.release or None, pipelines, abandoned, stranded(draft, pushed))
+    branch = (
+        ready_branch(context.lake.database, context.definitions)
+        if any(status.older_code for status in pipelines)
+        else None
+    )
+    return LakeStatus(
+        draft.base.release or None,
+        pipelines,
+        abandoned,
+        stranded(draft, pushed),
+        branch.name if branch else None,
+    )
 
 
 def _with_backlog(context: RunContext, draft: Draft, status: PipelineStatus) -> PipelineStatus:
@@ -137,13 +151,14 @@ def _pipeline(
     unsettled = [outcome for outcome in unsettled if only in (None, outcome.day)]
     standing = standing_findings(draft.base, definitions, name, [only] if only and not unsettled else [])
     failing = breakers.failing(draft.lake.database)
-    members, older = graph.members(name), {}
+    members, older, partial = graph.members(name), {}, outcomes.partial_days(draft.lake.database, name)
     for table in (table for table in graph.tables.values() if table.name in members and published):
-        if behind := on_older_code(graph, draft, table):
+        lacking = set(partial).difference(draft.days(table.name)) if partial else set()
+        if behind := [day for day in on_older_code(graph, draft, table) if day not in lacking]:
             older[table.name] = tuple(day for day in behind if is_day(day))
     return PipelineStatus(
         name,
-        tuple(published),
+        tuple(day for day in published if day not in partial),
         tuple(outcome for outcome in unsettled if outcome.status is Status.HELD),
         tuple(outcome for outcome in unsettled if outcome.status is Status.WAITING),
         older,
@@ -151,6 +166,7 @@ def _pipeline(
         overdue,
         incidents=touching(incidents, [outcome.day for outcome in unsettled]),
         warnings=tuple(finding for findings in standing.values() for finding in findings),
+        partial=tuple(partial),
         also_held=tuple(outcome.day for outcome in others if outcome.status is Status.HELD),
         also_waiting=tuple(outcome.day for outcome in others if outcome.status is Status.WAITING),
     )

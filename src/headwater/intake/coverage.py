@@ -31,6 +31,11 @@ class Coverage:
             outcome.day: outcome for outcome in outcomes.unsettled(self._base.lake.database, self.pipeline)
         }
 
+    @cached_property
+    def partial(self) -> set[date]:
+        """The days for which only some tables have been run."""
+        return set(outcomes.partial_days(self._base.lake.database, self.pipeline))
+
     def held(self, day: date) -> Outcome | None:
         outcome = self.unsettled.get(day)
         return outcome if outcome and outcome.status is Status.HELD else None

@@ -66,8 +66,8 @@ class Intake:
         self.replays: dict[str, dict[date, Arrival]] = {}
         self.left_out: tuple[LeftOut, ...] = ()
 
-    def take(self) -> None:
-        """Fetch the files of the run's days, and of the earlier days that have something new."""
+    def take(self, leaving: Collection[date] = ()) -> None:
+        """Fetch the files of the run's days, of the earlier days that have something new, and of partial days."""
         run, feeds, backlog = self._run, self.feeds.values(), Backlog(self._base, self._coverage)
         looks_back = not (run.approving or run.repairs or run.branch)
         try:
@@ -75,7 +75,9 @@ class Intake:
         except StillArriving as error:
             raise TransientError(f"{error} changed while it was being read.") from None
         late = {day for feed in feeds if looks_back for day in backlog.late_days(feed, run)}
-        for day in sorted({*late, *run.days}):
+        if looks_back and not run.is_selective:
+            late |= self._coverage.partial.difference(run.days)
+        for day in sorted({*late, *run.days}.difference(leaving)):
             if (waits := self._take(day, is_late=day in late)) and day not in late:
                 self.waiting[day] = waits
         if looks_back:

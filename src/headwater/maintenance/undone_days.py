@@ -40,7 +40,7 @@ class UndoneDays:
             made = outcomes.of_run(database, release.run_id)
             # A promotion brought no day. Rejecting each pipeline's last keeps its code from coming back unasked.
             for outcome in {each.pipeline: each for each in made}.values() if release.branch else made:
-                if outcome.status is Status.PUBLISHED:
+                if outcome.status in (Status.PUBLISHED, Status.PARTIAL):
                     since[outcome.pipeline, outcome.day].update(change.table for change in release.tables)
                     if not release.branch:
                         brought.add((outcome.pipeline, outcome.day))

@@ -129,7 +129,9 @@ class Unsourced(DerivedStrategy):
         return replace(task, inputs={**task.inputs, self.table.name: [own]}, version=version, origin=version)
 
     def candidates(self) -> dict[date, bool]:
-        return dict.fromkeys(sorted(self.asked()), True) if self.table.name in self.scope.members else {}
+        name = self.table.name
+        is_lacking = name in self.scope.filled and name not in self.draft.heads
+        return dict.fromkeys(sorted(self.asked()), True) if name in self.scope.members or is_lacking else {}
 
 
 def versions_for(days: Sequence[date], versions: Sequence[date]) -> set[date]:

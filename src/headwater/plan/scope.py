@@ -6,6 +6,7 @@ from typing import Protocol
 
 from headwater.intake.feeds import Arrival
 from headwater.lake.drafts import Draft
+from headwater.plan.selection import kept_in_step
 from headwater.plan.task_factory import TaskFactory
 from headwater.plan.tasks import Step, Task, parents_of
 from headwater.project.days import as_of
@@ -48,14 +49,16 @@ class Scope:
         asked = graph.members(run.pipeline) if run.selected is None else run.selected
         self.members = self._repaired.union(asked if self._whole_days else ())
         self._needed = graph.with_ancestors(self.members & graph.tables.keys())
+        # The tables that get the run's days if they lack them, though they are not asked for.
+        self.filled = kept_in_step(graph, self.members, draft.base.heads) if run.is_selective else set()
 
     def days_of(self, table: Table) -> Sequence[date]:
         """Return the days for which one of the members is asked."""
         return self.days if table.name in self._repaired else self._whole_days
 
     def is_needed(self, table: Table) -> bool:
-        """Return whether a table is a member, or is read by one."""
-        return table.name in self._needed
+        """Return whether a table is a member, is read by one, or is kept in step with a selection."""
+        return table.name in self._needed or table.name in self.filled
 
     def begin(self, step: Step) -> None:
         """Apply what a step does besides its tasks."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 
 from headwater.plan.availability import possible_days
@@ -36,7 +37,9 @@ class Strategy(ABC):
         return head is not None and (head.kind, head.view_sql is not None) != (table.kind, table.is_view)
 
     def step(self, tasks: Sequence[Task], blocked: Sequence[date] = ()) -> Step:
-        explained = (self.scope.tasks.with_reason(self.table, task) for task in tasks)
+        explained = [self.scope.tasks.with_reason(self.table, task) for task in tasks]
+        if self.scope.filled and self.table.name not in self.scope.members:
+            explained = [replace(task, reason=f"{task.reason} (not selected)") for task in explained]
         return Step(self.table.name, tuple(explained), tuple(blocked))
 
 
@@ -78,6 +81,8 @@ class DerivedStrategy(Strategy):
         asked, others = self.widen(
             self.asked() if name in self.scope.members else set(), set(self._reached())
         )
+        if name in self.scope.filled:
+            others |= self.asked()
         if (asked or others) and name in self.draft.heads and self.has_new_code():
             others.update(self._days_of_another_zone())
         if self.scope.is_needed(self.table) and self.must_be_complete():

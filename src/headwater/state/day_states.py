@@ -104,7 +104,11 @@ def _attempts(pipeline: str) -> sa.Select[Any]:
     return (
         sa.select(_OUTCOMES.id, _OUTCOMES.run_id, _OUTCOMES.body, _RUNS.started, releases.c.number)
         .outerjoin_from(schema.outcomes, schema.runs, _RUNS.id == _OUTCOMES.run_id)
-        .outerjoin(releases, (releases.c.run_id == _OUTCOMES.run_id) & (_OUTCOMES.status == Status.PUBLISHED))
+        .outerjoin(
+            releases,
+            (releases.c.run_id == _OUTCOMES.run_id)
+            & _OUTCOMES.status.in_([Status.PUBLISHED, Status.PARTIAL]),
+        )
         .where(_OUTCOMES.pipeline == pipeline)
     )
 

@@ -1,4 +1,4 @@
-"""The outcome of each day in each run. A day is *settled* if its latest is neither held nor waiting."""
+"""The outcome of each day in each run. A day is *settled* if its latest is published or unchanged."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -20,6 +20,7 @@ class Status(StrEnum):
 
     PUBLISHED = "published"
     UNCHANGED = "unchanged"  # there was nothing new to publish
+    PARTIAL = "partial"  # only selected tables are published, and the next run of them all completes it
     HELD = "held"  # an error kept it from being published
     WAITING = "waiting"  # something that it needs has not arrived
 
@@ -42,6 +43,11 @@ class Outcome:
     def errors(self) -> list[Finding]:
         """The findings that hold the day."""
         return [finding for finding in self.findings if finding.holds]
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the day is neither held nor waiting."""
+        return self.status not in (Status.HELD, Status.WAITING)
 
     @property
     def is_approvable(self) -> bool:
@@ -93,8 +99,17 @@ def last_settled_day(database: Database, pipeline: str) -> date | None:
 
 def settled_days(database: Database, pipeline: str) -> list[date]:
     """Return all the days of a pipeline that are published, in order."""
+    return _days(database, pipeline, *_SETTLED)
+
+
+def partial_days(database: Database, pipeline: str) -> list[date]:
+    """Return the days of a pipeline for which only some tables have been run, in order."""
+    return _days(database, pipeline, Status.PARTIAL)
+
+
+def _days(database: Database, pipeline: str, *statuses: Status) -> list[date]:
     own = schema.outcomes.c
-    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*_SETTLED))
+    query = sa.select(own.day).where(own.pipeline == pipeline, _stands_as(*statuses))
     return sorted(day for (day,) in database.rows(query))
 
 

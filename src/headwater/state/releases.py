@@ -73,6 +73,8 @@ class Release:
     user: str = ""  # who asked for a rollback or an erasure, and why
     reason: str = ""
     branch: str = ""  # of a promotion
+    git_commit: str | None = None  # of the project's code, if the release was built from a git checkout
+    uncommitted: bool = False  # the project's folder differed from that commit
     # These two change later, so they are filled in when the log is read.
     tags: tuple[str, ...] = ()
     expired: bool = False  # it stays in the log, but its tables can no longer be read

@@ -47,6 +47,11 @@ class Run:
         ""  # the branch that it builds. It then has no pipeline, and commits only when it is promoted.
     )
 
+    @property
+    def is_selective(self) -> bool:
+        """Whether it is asked for only some of its pipeline's tables."""
+        return self.selected is not None and not self.branch
+
     def takes_whole(self, day: date) -> bool:
         """Return whether the run builds the whole pipeline on this day, and not only what it repairs."""
         return self.repairs is None or day in self.whole_days

@@ -8,7 +8,7 @@ from itertools import count
 
 from headwater.execute import after_release
 from headwater.execute.branching.builder import BranchBuilder, join_run
-from headwater.execute.branching.reach import project_code
+from headwater.execute.branching.reach import project_code, ready_branch
 from headwater.execute.context import RunContext
 from headwater.holds.decisions import Decision
 from headwater.lake import branches
@@ -88,9 +88,7 @@ def promote(
 
 def take_up(context: RunContext, progress: Callable[[str], None], accepted: Callable[[], None]) -> None:
     """Promote the branch that has the project's present code for all history, if there is one without errors."""
-    ready = [b for b in branches.listed(context.lake.database) if b.tables and not (b.days or b.errors)]
-    code = ready and project_code(context.definitions)
-    if branch := max((b for b in ready if b.code == code), key=lambda b: b.built_at, default=None):
+    if branch := ready_branch(context.lake.database, context.definitions):
         try:
             if release := promote(context, branch.name, progress, accepted).release:
                 progress(f"took up the branch {branch.name}, as release {release.number}")
@@ -151,6 +149,11 @@ def _approved(contents: BranchContents, approval: Decision | None) -> CommitRequ
 
 def _as_promotion(request: CommitRequest, context: RunContext) -> CommitRequest:
     release = request.release and replace(
-        request.release, kind=ReleaseKind.PROMOTION, branch=request.run.branch, parent=context.parent
+        request.release,
+        kind=ReleaseKind.PROMOTION,
+        branch=request.run.branch,
+        parent=context.parent,
+        git_commit=context.git_state.commit,
+        uncommitted=context.git_state.uncommitted,
     )
     return replace(request, release=release)

@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 
+from headwater.lake import branches
+from headwater.lake.branches import Branch
 from headwater.lake.drafts import Draft
 from headwater.plan.definitions import Definitions
 from headwater.plan.older_code import on_older_code
@@ -12,6 +14,7 @@ from headwater.project.days import describe_days, is_day
 from headwater.project.errors import UsageError
 from headwater.project.graph import Graph
 from headwater.state import outcomes
+from headwater.state.database import Database
 from headwater.state.findings import Check, Finding, Severity
 from headwater.state.runs import Run
 
@@ -21,6 +24,13 @@ def project_code(definitions: Definitions) -> str:
     graph = definitions.graph
     unit_tests = sorted((test.id, digest(test.code)) for test in definitions.outline.unit_tests)
     return digest([(name, graph.code(name)) for name in sorted(graph.tables)], unit_tests)
+
+
+def ready_branch(database: Database, definitions: Definitions) -> Branch | None:
+    """Return the latest branch that has the project's present code for all history, and no errors."""
+    ready = [b for b in branches.listed(database) if b.tables and not (b.days or b.errors)]
+    code = ready and project_code(definitions)
+    return max((b for b in ready if b.code == code), key=lambda b: b.built_at, default=None)
 
 
 def reaching(
