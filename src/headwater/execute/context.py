@@ -11,6 +11,7 @@ from headwater.execute.dbt_log import DbtLog
 from headwater.execute.engines import Engines
 from headwater.lake import duck
 from headwater.lake.commits.run_lock import RunLock
+from headwater.lake.drafts import Published
 from headwater.lake.store import Lake
 from headwater.lineage import checkout_tags
 from headwater.plan.definitions import Definitions, load_definitions
@@ -38,7 +39,9 @@ class RunContext(ExitStack):
     @cached_property
     def definitions(self) -> Definitions:
         """The project's tables, contracts and checks, which are read on first use."""
-        definitions = load_definitions(self.settings, lambda: self.engines.dbt.outline())
+        definitions = load_definitions(
+            self.settings, lambda: self.engines.dbt.outline(), Published(self.lake)
+        )
         checkout_tags.note(self.settings, self.lake.database, definitions.graph.tables.values())
         self.enter_context(project_imports(self.settings.root, definitions.modules))
         return definitions

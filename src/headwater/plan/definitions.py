@@ -8,6 +8,8 @@ from headwater.checks.suites import Rule, contract_rules, custom_modules, load_s
 from headwater.dbt.outline import DataTest, Outline, cached_outline
 from headwater.dbt.sources import write_sources
 from headwater.ingest.delivered import DeliveredSource
+from headwater.lake.drafts import Published
+from headwater.plan.published_code import as_published
 from headwater.project.clock import reads_clock
 from headwater.project.code import python_code
 from headwater.project.contracts import Source, load_sources
@@ -53,7 +55,9 @@ def _in_time(table: Table, timezone: str) -> Table:
     return replace(table, code=code, timezone=timezone, reads_clock=reads_clock(table.code))
 
 
-def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> Definitions:
+def load_definitions(
+    settings: Settings, parse_dbt: Callable[[], Outline], published: Published
+) -> Definitions:
     """Load and check a project's files. `parse_dbt` is called only if the cached outline is out of date."""
     sources, tables = declare_sources(settings)
     outline = cached_outline(settings, parse_dbt) if has_dbt(settings) else Outline()
@@ -69,7 +73,10 @@ def load_definitions(settings: Settings, parse_dbt: Callable[[], Outline]) -> De
     for test in outline.tests:
         tests[test.check.table].append(test)
         checks[test.check.table] |= test.code
-    graph = Graph.of((replace(table, code=table.code | checks[table.name]) for table in tables), outline.name)
+    checked = [replace(table, code=table.code | checks[table.name]) for table in tables]
+    graph = Graph.of(checked, outline.name)
+    if unedited := as_published(graph, checked, published):
+        graph = Graph.of(unedited, outline.name)
     for check in registered().definition_checks:
         check(graph, sources)
     modules = {file for table in tables for file in table.code if file.endswith(".py")}
