@@ -36,6 +36,7 @@ _EMPTY_FOLDERS = ("sources", "spark_jobs", "dbt_project/models", "expectations")
 _BY_PRODUCTS = re.compile(rf"(^|/)(__pycache__|target|logs|\..*|.*\.duckdb.*|{GENERATED})(/|$)")
 _EXAMPLE_SCRIPT = "infra/example_deliveries.py"
 _OWN_FILES = Path(__file__).with_name("new_project")
+_PLACES = {"dot-gitignore.txt": ".gitignore", "workflow.yml.txt": ".github/workflows/headwater.yml"}
 
 
 def write_project(target: Path, *, example: bool) -> None:
@@ -49,7 +50,7 @@ def write_project(target: Path, *, example: bool) -> None:
     }
     name = re.sub(r"[^a-z0-9]+", "_", target.resolve().name.lower()).strip("_") or "project"
     written = {
-        file.name.removesuffix(".txt").replace("dot-", "."): file.read_text(encoding="utf-8")
+        _PLACES.get(file.name, file.name.removesuffix(".txt")): file.read_text(encoding="utf-8")
         .replace("$name", name)
         .replace("$country", "country" if example else "# country")
         .replace("$requirement", json.dumps(f"headwater[airflow] @ {_installed_from()}"))
@@ -65,6 +66,7 @@ def write_project(target: Path, *, example: bool) -> None:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(original, target / path)
     for path, text in written.items():
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
         (target / path).write_text(text, encoding="utf-8")
     if example:
         deliver_example(target)
