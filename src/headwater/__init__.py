@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from headwater.api.crawling import Crawled as Crawled
     from headwater.api.diffs import Diff as Diff
     from headwater.api.events import Imported as Imported
+    from headwater.api.previews.estimate import PreviewPlan as PreviewPlan
+    from headwater.api.previews.records import ChangeReport as ChangeReport
+    from headwater.api.previews.records import TableReport as TableReport
     from headwater.api.project import Project as Project
     from headwater.api.repairs import Repair as Repair
     from headwater.api.rows import Rows as Rows
@@ -87,6 +90,8 @@ _EXPORTS = {
     "api.crawling": ["Crawled"],
     "api.diffs": ["Diff"],
     "api.events": ["Imported"],
+    "api.previews.estimate": ["PreviewPlan"],
+    "api.previews.records": ["ChangeReport", "TableReport"],
     "api.project": ["Project"],
     "api.repairs": ["Repair"],
     "api.rows": ["Rows"],

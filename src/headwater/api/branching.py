@@ -25,9 +25,17 @@ from headwater.state import runs
 def build_branch(
     session: Session, name: str | None, days: Sequence[date], planned: Callable[[Plan, Published], None]
 ) -> tuple[Branch, BranchContents]:
-    name = _checked(name or git.branch_of(session.settings.root))
+    """Build a branch. If that is stopped, as `planned` may do by raising, no run is left that no branch has."""
+    name, database = branch_name(session, name), session.lake.database
     with session.context() as context:
-        return BranchBuilder(context, open_run(context, name), session.progress).build(days, planned=planned)
+        run = open_run(context, name)
+        try:
+            return BranchBuilder(context, run, session.progress).build(days, planned=planned)
+        except BaseException:
+            if run.id not in {branch.run_id for branch in branches.listed(database)}:
+                with database.transaction() as connection:
+                    runs.finish(connection, [run.id])
+            raise
 
 
 def promote(session: Session, name: str, approve: str | None, user: str | None) -> Promotion:
@@ -51,8 +59,9 @@ def drop_branch(session: Session, name: str) -> Branch:
     return branch
 
 
-def _checked(name: str) -> str:
-    if not name:
+def branch_name(session: Session, name: str | None) -> str:
+    """Return the name that was given, or else the git branch's. Raises UsageError if it cannot name a branch."""
+    if not (name := name or git.branch_of(session.settings.root)):
         raise UsageError("No git branch is checked out here, so name the branch with --branch NAME.")
     if not re.fullmatch(r"\w[\w./@+-]{0,199}", name):
         raise UsageError(

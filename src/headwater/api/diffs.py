@@ -1,14 +1,14 @@
 """Compares a table between two releases."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from headwater.access.errors import screening_errors
 from headwater.access.local import local_access
 from headwater.access.samples import MASK, mask_row
-from headwater.api.keys import declared_keys
+from headwater.api.keys import declared_key
 from headwater.api.rows import Rows
 from headwater.api.session import Session
 from headwater.lake.column_changes import SchemaChange
@@ -41,7 +41,7 @@ class Diff:
 def diff(settings: Settings, table: str, a: Draft, b: Draft, key: Sequence[str], samples: int) -> Diff:
     """Compare a table in `a` and `b`. A column is masked if it is personal under its old name or its new one."""
     differ = Differ.between(table, a, b)
-    columns, origin = (differ.key_of(key), "the request") if key else _declared(differ, table, b, a)
+    columns, origin = (differ.key_of(key), "the request") if key else declared_key(differ, table, b, a)
     access = local_access(settings, b.lake.database)
     names = differ.earlier_names
     personal = access.masked(table, {*names, *names.values()})
@@ -94,12 +94,3 @@ def _masked(samples: DiffSamples, masked: set[str]) -> DiffSamples:
         ChangedRow(*(mask_row(side, masked) for side in (r.key, r.before, r.after))) for r in samples.changed
     )
     return DiffSamples(added, removed, tuple(changed))
-
-
-def _declared(differ: Differ, table: str, *drafts: Draft) -> tuple[tuple[str, ...], str | None]:
-    """Return the first declared key that both sides have, and what declares it."""
-    for draft in drafts:
-        for columns, origin in declared_keys(draft, table):
-            with suppress(UsageError):  # it is an expression, or one side lacks it
-                return differ.key_of(columns), origin
-    return (), None

@@ -5,14 +5,26 @@ So no engine is loaded, and later edits to the project do not matter.
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from headwater.lake.diff import Differ
 from headwater.lake.drafts import Draft
 from headwater.lineage.graph import LineageGraph
+from headwater.project.errors import UsageError
 
 Key = tuple[list[str], str]  # its columns, and what declares it
 
 _UNIQUE = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique")
+
+
+def declared_key(differ: Differ, table: str, *drafts: Draft) -> tuple[tuple[str, ...], str | None]:
+    """Return the first declared key that both sides have, and what declares it."""
+    for draft in drafts:
+        for columns, origin in declared_keys(draft, table):
+            with suppress(UsageError):  # it is an expression, or one side lacks it
+                return differ.key_of(columns), origin
+    return (), None
 
 
 def declared_keys(draft: Draft, table: str) -> Iterator[Key]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from headwater.api.session import Session
 from headwater.lake.store import Lake
 from headwater.project.days import OPEN_END, OPEN_START, day_range, parse_day
+from headwater.project.errors import UsageError
 from headwater.project.settings import load_settings
 from headwater.state import history, releases
 from headwater.state.findings import SAMPLE_SIZE
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from headwater.api.crawling import Crawled
     from headwater.api.diffs import Diff
     from headwater.api.events import Imported
+    from headwater.api.previews.estimate import PreviewPlan
+    from headwater.api.previews.records import ChangeReport
     from headwater.api.repairs import Repair
     from headwater.api.rows import Rows
     from headwater.api.training_rows import TrainingRows
@@ -167,6 +170,38 @@ class Project:
             return lake_status(context, pipeline, parse_day(day) if day else None, look_at_sources=True)
 
     # --- Change the code safely
+
+    def preview(
+        self,
+        branch: str | None = None,
+        first: Day | None = None,
+        last: Day | None = None,
+        *,
+        planned: Callable[[PreviewPlan], None] | None = None,
+    ) -> ChangeReport:
+        """Build the project's changes on a branch over production, and return what they do to each table.
+
+        `branch` defaults to the git branch's name. It covers all history, or for a quick look only the days given.
+        `planned` is called before anything is built, and may raise to stop it. Errors in the data raise nothing:
+        see the result's `errors` and `findings`.
+        """
+        from headwater.api.previews.building import preview
+
+        return preview(self._session, branch, _days_or_all(first, last), planned)
+
+    def plan_preview(
+        self, branch: str | None = None, first: Day | None = None, last: Day | None = None
+    ) -> PreviewPlan:
+        """Return all that `preview` may have to build, with a rough estimate of the time. It leaves no branch."""
+        from headwater.api.previews.building import plan_preview
+
+        return plan_preview(self._session, branch, _days_or_all(first, last))
+
+    def report(self, branch: str | None = None) -> ChangeReport:
+        """Return the report of a branch as `preview` last built it, and build nothing."""
+        from headwater.api.previews.building import stored_report
+
+        return stored_report(self._session_of(branch), branch)
 
     def promote(self, branch: str, *, approve: str | None = None, user: str | None = None) -> Promotion:
         """Publish a branch as one release. What production has added since is built and checked first.
@@ -321,6 +356,12 @@ class Project:
         from headwater.api.diffs import table_diff
 
         return table_diff(self._session_of(branch), table.lower(), a, b, branch, _listed(key), samples)
+
+    def diff_releases(self, a: Version, b: Version = LATEST) -> ChangeReport:
+        """Compare all tables in release `a` with the same in release `b`, and report as `preview` does."""
+        from headwater.api.previews.report import releases_report
+
+        return releases_report(self._session, a, b)
 
     def profile(self, table: str, day: Day) -> Profile | None:
         """Return the stored profile of a table's day, or of the version that stood on that day, if it has one."""
@@ -889,6 +930,12 @@ class Project:
         """Return the session in which a branch is read: production's, unless this checkout keeps the branch."""
         return self._session
 
+    def _names_a_release(self, word: str) -> bool:
+        """Return whether a word is a release's number, tag or time. One that is also a table's name is not."""
+        if word[:1].isdigit() or word == LATEST:
+            return True
+        return word in self.tags() and word.lower() not in self._session.published().heads
+
     def _context(self) -> AbstractContextManager[RunContext]:
         return self._session.context()
 
@@ -897,6 +944,12 @@ class Project:
         from headwater.extensions.search.engine import SearchEngine
 
         return SearchEngine(self.settings, self._lake.database)
+
+
+def _days_or_all(first: Day | None, last: Day | None) -> Sequence[date]:
+    if last and not first:
+        raise UsageError("A last day needs a first one.")
+    return day_range(first, last) if first else ()
 
 
 def _listed(names: str | Iterable[str]) -> list[str]:

@@ -74,6 +74,11 @@ def target_name(table: str, column: str | None) -> str:
     return printable(f"{table}.{column}" if column else table)
 
 
+def has_terminal() -> bool:
+    """Return whether somebody can be asked a question."""
+    return sys.stdin.isatty()
+
+
 def open_project() -> Project:
     from headwater.api import Project
 

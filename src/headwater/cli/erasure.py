@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.common import dry_run_option, json_option, open_project, working
+from headwater.cli.common import dry_run_option, has_terminal, json_option, open_project, working
 from headwater.cli.output import print_json, table_lines
 from headwater.cli.terminal import printable
 from headwater.project.days import describe_days
@@ -50,7 +49,7 @@ def forget(
             progress.close()
             asked.append(plan)
             _echo(_plan_lines(plan), err=as_json)
-            if not yes and not _has_terminal():
+            if not yes and not has_terminal():
                 raise UsageError("Nothing was erased, because there is no terminal to ask on. Give --yes.")
             if not yes and not click.confirm("This cannot be undone. Erase?", err=True):
                 raise HeadwaterError("Nothing was erased.")
@@ -148,10 +147,6 @@ def _some(lines: Iterable[str]) -> list[str]:
     found = list(lines)
     more = len(found) - _FILES_LISTED
     return [*found[:_FILES_LISTED], f"  and {more:,} more, which --json lists"] if more > 1 else found
-
-
-def _has_terminal() -> bool:
-    return sys.stdin.isatty()
 
 
 def _echo(lines: Iterable[str], *, err: bool = False) -> None:

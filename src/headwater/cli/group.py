@@ -21,6 +21,7 @@ from headwater.cli import (
     features,
     monitoring,
     policies,
+    previewing,
     provenance,
     reading,
     running,
@@ -37,7 +38,7 @@ from headwater.project.collector import seldom
 _SECTIONS = {
     "Start": (demo.demo, starting.init, authoring.new, authoring.check, authoring.contract),
     "Run": (running.run, running.status, deciding.approve, deciding.reject, up.up),
-    "Change the code safely": (branching.promote, branching.branches),
+    "Change the code safely": (previewing.preview, branching.promote, branching.branches),
     "Read": reading.COMMANDS,
     "Trace a fault": (
         debugging.lineage,
@@ -65,7 +66,7 @@ _SECTIONS = {
 def cli(context: click.Context, project: str) -> None:
     """Gated, atomic ETL and ELT on an Iceberg lake.
 
-    Exit status: 0 done, 1 failed, 2 wrong usage, 3 a day is held or waiting for its files.
+    Exit status: 0 done, 1 failed, 2 wrong usage, 3 a day is held or waiting, or a branch has errors.
     """
     context.obj = project
 

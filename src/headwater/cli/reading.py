@@ -10,6 +10,7 @@ import click
 
 from headwater.cli.common import branch_option, json_option, open_project
 from headwater.cli.output import print_json, print_table
+from headwater.cli.previewing import format_option, print_report
 from headwater.cli.terminal import printable
 from headwater.project.phrases import count
 
@@ -76,37 +77,47 @@ def sql(
 
 
 @click.command()
-@click.argument("table")
+@click.argument("table", metavar="[TABLE]")
 @click.argument("a", required=False)
-@click.argument("b", default="latest")
+@click.argument("b", required=False)
 @branch_option
 @click.option(
     "--key", metavar="COLUMN", multiple=True, help="Match rows by this column. Repeat it for several."
 )
 @click.option("--out", metavar="FILE", help="Save all rows that differ, as .csv, .json or .parquet.")
 @_exact_option
+@format_option
 @json_option
 def diff(
     table: str,
     a: str | None,
-    b: str,
+    b: str | None,
     branch: str | None,
     key: tuple[str, ...],
     out: str | None,
     exact: bool,
+    form: str,
     as_json: bool,
 ) -> None:
-    """Show how a table changed from release A to release B.
+    """Show how a table, or with no TABLE every table, changed from release A to release B.
 
     Each is a number, a tag or a time. B is the latest if left out. With --branch, B is that branch, and A is
     the release under it if left out.
     """
     from headwater.cli.diffs import diff_document, diff_lines
 
-    found = open_project().diff(table, a, b, branch=branch, key=key)
+    project, form = open_project(), "json" if as_json else form
+    if b is None and project._names_a_release(table):  # so the arguments are A and B
+        if branch or key or out or exact:
+            raise click.UsageError("--branch, --key, --out and --exact need a TABLE, as in marts.revenue.")
+        print_report(project.diff_releases(table, a or "latest"), form)
+        return
+    if form == "markdown":
+        raise click.UsageError("Markdown is for whole releases, so leave out the TABLE.")
+    found = project.diff(table, a, b or "latest", branch=branch, key=key)
     if out is not None:
         _save(found.rows, out, None, exact=exact)
-    if as_json:
+    if form == "json":
         print_json(diff_document(found))
     else:
         click.echo(printable("\n".join(diff_lines(found))))

@@ -38,7 +38,7 @@ def run_document(project: Project, result: RunResult) -> dict[str, Any]:
         "run_id": result.run_id,
         "days": days,
         "incidents": list(map(_incident_document, result.incidents)),
-        "waived": [_finding_document(finding, []) for finding in result.waived],
+        "waived": [finding_document(finding, []) for finding in result.waived],
         "also_held": result.also_held,
         "without_delivery": result.without_delivery,
         "learning": result.learning,
@@ -55,7 +55,7 @@ def status_document(project: Project, status: LakeStatus) -> dict[str, Any]:
             "partial": pipeline.partial,
             "held": days_document(project, pipeline.held),
             "incidents": list(map(_incident_document, pipeline.incidents)),
-            "warnings": [_finding_document(finding, []) for finding in pipeline.warnings],
+            "warnings": [finding_document(finding, []) for finding in pipeline.warnings],
             "waiting": days_document(project, pipeline.waiting),
             "also_held": pipeline.also_held,
             "also_waiting": pipeline.also_waiting,
@@ -86,7 +86,7 @@ def days_document(project: Project, days: Sequence[Outcome]) -> list[dict[str, A
             "status": day.status,
             "cause": project.cause(day) if day.day in sampled else None,
             "findings": [
-                _finding_document(f, project.samples(day, f) if day.day in sampled else [])
+                finding_document(f, project.samples(day, f) if day.day in sampled else [])
                 for f in day.findings
             ],
         }
@@ -98,12 +98,12 @@ def _incident_document(incident: Incident) -> dict[str, Any]:
     reviewed = days_to_review(incident)
     return {
         "days": incident.dates,
-        "findings": [_finding_document(finding, []) for day in reviewed for finding in day.errors],
+        "findings": [finding_document(finding, []) for day in reviewed for finding in day.errors],
         "review_id": review_id(reviewed) if incident.first.is_approvable else None,
     }
 
 
-def _finding_document(finding: Finding, samples: list[dict[str, Any]]) -> dict[str, Any]:
+def finding_document(finding: Finding, samples: list[dict[str, Any]]) -> dict[str, Any]:
     check = finding.check
     return {
         "table": check.table,

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from headwater.dbt.invocation import Invocation
 from headwater.dbt.nodes import Nodes, file_of, kind_of, meta_of, table_name
-from headwater.dbt.outline import DataTest, Exposure, Outline
+from headwater.dbt.outline import DataTest, Outline
 from headwater.dbt.reading.config import dbt_config, failures_config
 from headwater.dbt.reading.daily_views import view_verdict
 from headwater.dbt.reading.hidden_columns import HIDDEN, hidden_columns
@@ -23,6 +23,7 @@ from headwater.dbt.testing.unit_tests import unit_tests
 from headwater.project.code import digest
 from headwater.project.days import OPEN_END, OPEN_START
 from headwater.project.errors import ProjectError
+from headwater.project.exposures import Exposure
 from headwater.project.extension_points import registered
 from headwater.project.learning import Tuning
 from headwater.project.policies import has_tag

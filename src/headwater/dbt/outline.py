@@ -11,6 +11,7 @@ from headwater.dbt.files_read import files_matching
 from headwater.dbt.plain.compiled import CompiledNode
 from headwater.lineage.tracing.version import tracer_version
 from headwater.project.code import digest, file_digest
+from headwater.project.exposures import Exposure
 from headwater.project.extension_points import registered
 from headwater.project.files import written_whole
 from headwater.project.settings import Settings, environment_value
@@ -60,19 +61,6 @@ class UnitTest:
     inputs: tuple[str, ...]  # the tables from which its fixtures take their column types
     code: str  # a digest of the test, its fixtures and its model's code
     unnamed: tuple[str, ...]  # those of `_day` and `_row_id` that none of that code mentions
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """A dbt exposure: a dashboard or another use of the project's tables."""
-
-    name: str
-    kind: str
-    owner: str
-    url: str
-    tables: tuple[str, ...]
-    description: str = ""
-    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

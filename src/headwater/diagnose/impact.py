@@ -9,7 +9,6 @@ from functools import cached_property
 from itertools import accumulate, takewhile
 from operator import or_
 
-from headwater.dbt.outline import Exposure
 from headwater.diagnose.faulty_version import FaultyVersion, faulty_version
 from headwater.lake.store import Lake
 from headwater.lineage.columns import Link
@@ -18,6 +17,7 @@ from headwater.lineage.graph import LineageGraph, column_named
 from headwater.plan.definitions import Definitions
 from headwater.project.days import UNDATED, UNTRAINED, as_of, shift
 from headwater.project.errors import UsageError
+from headwater.project.exposures import Exposure
 from headwater.project.intervals import Interval
 from headwater.project.partitioning import Unpartitioned
 from headwater.project.tables import QUARANTINE, REGRESSION, TableKind

@@ -13,6 +13,7 @@ from headwater.lake.commits.requests import CommitRequest
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.store import Lake
 from headwater.project.errors import UsageError, suggest
+from headwater.project.exposures import Exposure
 from headwater.state import codec, runs, schema
 from headwater.state.database import Database
 from headwater.state.dbt_results import NodeResult
@@ -46,6 +47,8 @@ class BranchContents:
     reasons: dict[str, str]
     tags: dict[str, DeclaredTags] = field(default_factory=dict)  # those that its code adds to production's
     dbt_results: tuple[NodeResult, ...] = ()  # for the artifacts that its promotion writes
+    owners: dict[str, str] = field(default_factory=dict)  # of every table that its code builds
+    exposures: tuple[Exposure, ...] = ()
 
     def draft(self, lake: Lake) -> Draft:
         """Return the lake as the branch shows it. The draft's own `lake` has the branch's lineage and tags."""

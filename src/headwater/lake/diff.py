@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
@@ -34,8 +35,20 @@ class Counts:
     added: int
     removed: int
     changed: int
-    columns: dict[str, int]  # of the changed rows, how many differ in each column
+    columns: dict[str, int | None]  # of the changed rows, how many differ in each column, if a key tells
     repeated_keys: int  # keys with several differing rows on a side, which cannot be paired
+
+
+NO_DIFFERENCE = Counts(0, 0, 0, {}, 0)
+
+
+@dataclass(frozen=True)
+class MovedSum:
+    """The sum of a column of numbers, on each side."""
+
+    column: str
+    before: int | float | Decimal | None
+    after: int | float | Decimal | None
 
 
 @dataclass(frozen=True)
@@ -116,6 +129,50 @@ class Differ:
         with self._matched(key) as connection:
             return self._counts(connection, key), self._samples(connection, key, samples)
 
+    def totals(self, connection: duck.Connection, key: Sequence[str]) -> tuple[Counts, tuple[MovedSum, ...]]:
+        """Return the counts, and the sums that moved.
+
+        With no key, rows count as changed if the columns that kept their values pair every one of them off.
+        """
+        if self.days == []:
+            return NO_DIFFERENCE, ()
+        self._match(connection, key)
+        sign = "if(change in ('added', 'after'), 1, -1)"
+        nets = "".join(f", sum(hash(c{at})::hugeint * {sign})" for at in range(len(self.columns)))
+        ((total, net, *by_column),) = connection.execute(
+            f"select count(*), sum({sign}){nets} from differing"
+        ).fetchall()
+        if not total:
+            return NO_DIFFERENCE, ()
+        moved = [name for name, differs in zip(self.columns, by_column, strict=True) if differs]
+        counts = Counts((total + net) // 2, (total - net) // 2, 0, {}, 0)
+        if key:
+            counts = self._counts(connection, key)
+        elif moved and not net and self._pair_off(connection, moved, sign):
+            counts = Counts(
+                0, 0, total // 2, dict.fromkeys(moved, total // 2 if len(moved) == 1 else None), 0
+            )
+        return counts, self._sums(connection, [name for name in moved if name not in key])
+
+    def _pair_off(self, connection: duck.Connection, moved: Sequence[str], sign: str) -> bool:
+        """Return whether the added and the removed rows are the same, but for these columns."""
+        if not (rest := [name for name in self.columns if name not in moved]):
+            return False
+        unpaired = f"select 1 from differing group by {self._slots(rest)} having sum({sign}) <> 0 limit 1"
+        return not connection.execute(unpaired).fetchall()
+
+    def _sums(self, connection: duck.Connection, columns: Sequence[str]) -> tuple[MovedSum, ...]:
+        pairs = [p for p in self._pairs if p[1].name in columns and all(is_number(f.type) for f in p)]
+        if not (pairs and self._old.schema.fields and self._new.schema.fields):
+            return ()
+        sides = (
+            f"(select {', '.join(f'sum({duck.quote(pair[at].name)})' for pair in pairs)} from ({side.summed}))"
+            for at, side in enumerate((self._old, self._new))
+        )
+        (sums,) = connection.execute(f"from {', '.join(sides)}").fetchall()
+        found = map(MovedSum, (new.name for _, new in pairs), sums, sums[len(pairs) :])
+        return tuple(moved for moved in found if moved.before != moved.after)
+
     @contextmanager
     def rows(self, key: Sequence[str], masks: Mapping[str, str]) -> Iterator[Query]:
         """Yield a query for all rows that differ. A column in `masks` shows that text in place of its values.
@@ -131,28 +188,32 @@ class Differ:
 
     @contextmanager
     def _matched(self, key: Sequence[str]) -> Iterator[duck.Connection]:
+        with reading(self._lake) as connection:
+            self._match(connection, key)
+            yield connection
+
+    def _match(self, connection: duck.Connection, key: Sequence[str]) -> None:
+        """Define `matched`, the contested rows that do not cancel out, and `differing`, all rows that differ."""
         old, new, keys = self._old, self._new, self._slots(key)
         is_paired = "sum(abs(n)) over same_key = 2 and sum(n) over same_key = 0" if key else "false"
         window = f"window same_key as (partition by {keys})" if key else ""
-        with reading(self._lake) as connection:
-            define(connection, {**old.relations, **new.relations})
-            connection.execute(f"""
-                create temp table matched as
-                with net as (
-                    select {self._slots(self.columns)}, sum(n)::bigint as n
-                    from ({self._aligned(old.contested, 0)} union all {self._aligned(new.contested, 1)})
-                    group by all having sum(n) <> 0
-                )
-                select *, {is_paired} as is_paired from net {window} order by {keys}, n;
+        define(connection, {**old.relations, **new.relations})
+        connection.execute(f"""
+            create or replace temp table matched as
+            with net as (
+                select {self._slots(self.columns)}, sum(n)::bigint as n
+                from ({self._aligned(old.contested, 0)} union all {self._aligned(new.contested, 1)})
+                group by all having sum(n) <> 0
+            )
+            select *, {is_paired} as is_paired from net {window} order by {keys}, n;
 
-                create temp view differing as
-                select if(is_paired, if(n < 0, 'before', 'after'), if(n < 0, 'removed', 'added')) as change,
-                    * exclude (n, is_paired, copy)
-                from (select *, unnest(range(abs(n))) as copy from matched)
-                union all select 'removed', * exclude n from ({self._aligned(old.alone, 0)})
-                union all select 'added', * exclude n from ({self._aligned(new.alone, 1)})
-            """)
-            yield connection
+            create or replace temp view differing as
+            select if(is_paired, if(n < 0, 'before', 'after'), if(n < 0, 'removed', 'added')) as change,
+                * exclude (n, is_paired, copy)
+            from (select *, unnest(range(abs(n))) as copy from matched)
+            union all select 'removed', * exclude n from ({self._aligned(old.alone, 0)})
+            union all select 'added', * exclude n from ({self._aligned(new.alone, 1)})
+        """)
 
     def _aligned(self, query: str, side: int) -> str:
         values = [f"{_comparable(pair, side)} as c{at}" for at, pair in enumerate(self._pairs)]

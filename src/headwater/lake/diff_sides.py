@@ -1,6 +1,6 @@
 """Works out the least that must be read of a table in two releases to find how its rows differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -22,6 +22,12 @@ class Side:
     contested: str  # a query for rows that the other side may have too
     alone: str  # a query for rows that the other side cannot have, which need no matching
     relations: duck.Relations = field(default_factory=dict)  # the views that the queries need
+    whole: Callable[[], str] | None = None  # gives a query for all its rows, where those are more than these
+
+    @property
+    def summed(self) -> str:
+        """A query for the rows that a total is taken over: all of them, or those of the days that may differ."""
+        return self.whole() if self.whole else f"({self.contested}) union all ({self.alone})"
 
 
 def sides(table: str, a: Draft, b: Draft) -> tuple[Side, Side, list[date] | None]:
@@ -47,6 +53,7 @@ def _stored(table: str, draft: Draft, partitions: Sequence[Partition], contested
         schema,
         draft.lake.select((partition for partition in partitions if partition.day in contested), schema),
         draft.lake.select((partition for partition in partitions if partition.day not in contested), schema),
+        whole=None if draft.heads[table].kind is TableKind.DAILY else lambda: draft.relations([table])[table],
     )
 
 
@@ -70,18 +77,30 @@ def _schema(draft: Draft, table: str) -> Schema:
     return draft.schema(table, [] if draft.heads[table].kind is TableKind.DAILY else draft.read(table))
 
 
-def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Partition]]:
-    if table in a.staged or table in b.staged:
-        return _unshared(a.read(table), b.read(table))
+def replaced_partitions(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Partition]]:
+    """Return the partitions that only `a` has, and those that only `b` has. A compaction replaces none."""
     database, one, other = a.lake.database, a.base.release, b.base.release
-    return _unshared(
-        partitions.only_in(database, one, other, table), partitions.only_in(database, other, one, table)
-    )
+    if table in a.staged or table in b.staged:
+        old, new = (draft.partitions(table, draft.days(table)) for draft in (a, b))
+    elif one != other:
+        old, new = (partitions.only_in(database, *pair, table) for pair in ((one, other), (other, one)))
+    else:
+        return [], []
+    shared = {*map(_identity, old)} & {*map(_identity, new)}
+    return [p for p in old if _identity(p) not in shared], [p for p in new if _identity(p) not in shared]
+
+
+def _identity(partition: Partition) -> tuple[date, str, int]:
+    return partition.day, partition.version, partition.release
+
+
+def _differing(table: str, a: Draft, b: Draft) -> tuple[list[Partition], list[Partition]]:
+    return _unshared(*replaced_partitions(table, a, b))
 
 
 def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[Partition], list[Partition]]:
     """Return both lists without the files that they share, or the versions that differ only by compaction."""
-    versions = {(p.day, p.version, p.release) for p in old} & {(p.day, p.version, p.release) for p in new}
+    versions = {*map(_identity, old)} & {*map(_identity, new)}
     shared = {file for partition in old for file in partition.files} & {
         file for partition in new for file in partition.files
     }
@@ -90,7 +109,7 @@ def _unshared(old: Sequence[Partition], new: Sequence[Partition]) -> tuple[list[
         return [
             replace(partition, files=files)
             for partition in partitions
-            if (partition.day, partition.version, partition.release) not in versions
+            if _identity(partition) not in versions
             if (files := tuple(file for file in partition.files if file not in shared))
         ]
 

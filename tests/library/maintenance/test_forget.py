@@ -167,7 +167,7 @@ def test_the_command_shows_its_plan_and_erases_only_when_told(small, monkeypatch
     assert "raw.orders where email = ?: 1 record in 1 kept file" in dry.stdout
     unasked = small.cli(*forget)
     assert (unasked.exit_code, "Give --yes" in unasked.stderr) == (2, True)
-    monkeypatch.setattr("headwater.cli.erasure._has_terminal", lambda: True)
+    monkeypatch.setattr("headwater.cli.erasure.has_terminal", lambda: True)
     monkeypatch.setattr("click.confirm", lambda *_, **__: False)
     assert small.cli(*forget).exit_code == 1
     assert (small.lake_files(), small.project.erasures()) == (files, [])

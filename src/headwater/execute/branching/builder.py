@@ -67,6 +67,8 @@ class BranchBuilder:
             {line.table: line.why for line in plan.by_table()},
             declared_tags.changes(lake.database, graph.tables.values(), declared_tags.tightened),
             tuple(context.dbt_log.results()),
+            {name: table.owner for name, table in graph.tables.items()},
+            tuple(context.definitions.outline.exposures),
         )
         branch = Branch(
             name=run.branch,

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from headwater.dbt.outline import Exposure
 from headwater.execute.context import RunContext
 from headwater.execute.status import lake_status
 from headwater.extensions.debt.declared import declared_debt
@@ -16,6 +15,7 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lineage.derivations import is_own
 from headwater.lineage.graph import LineageGraph
 from headwater.project.errors import UsageError
+from headwater.project.exposures import Exposure
 from headwater.project.tables import QUARANTINE
 from headwater.state import day_states
 

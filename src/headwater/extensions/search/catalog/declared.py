@@ -16,9 +16,9 @@ from headwater.state.database import Database
 from headwater.state.entries import Entry, EntryColumn, EntryKind
 
 if TYPE_CHECKING:
-    from headwater.dbt.outline import Exposure
     from headwater.execute.context import RunContext
     from headwater.plan.definitions import Definitions
+    from headwater.project.exposures import Exposure
 
 FOLLOWER = "catalog"
 _ALSO = {Stage.INGEST: EntryKind.SOURCE, Stage.SPARK: EntryKind.JOB, Stage.DBT: EntryKind.MODEL}
