@@ -69,10 +69,12 @@ def _build_tables(own: list[ModuleType]) -> None:
     import sqlglot
 
     from headwater._compat.dbt.serialisers import compile_serialisers
+    from headwater.dbt.parsing.caches import prepare_parsing
     from headwater.spark.sail.operations import listing
     from headwater.state.codec import adapter_for
 
     compile_serialisers()
+    prepare_parsing()
     for module in own:
         for kind in vars(module).values():
             if isinstance(kind, type) and is_dataclass(kind) and kind.__module__ == module.__name__:
