@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 NAMES = (
     "pipeline",
+    "models",
+    "previews",
     "interfaces",
     "large_day",
     "gate",

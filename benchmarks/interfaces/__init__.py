@@ -1,7 +1,7 @@
 """Every command, method, page and endpoint, on a generated project at several sizes."""
 
 import shutil
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -16,7 +16,6 @@ DIMENSIONS = ("rows", "days", "columns", "models")
 def main(folder):
     in_processes(folder)
     growth(folder)
-    large_days(folder)
 
 
 def in_processes(folder):
@@ -36,12 +35,6 @@ def growth(folder, dimensions=DIMENSIONS):
     print(f"\n  {'At ten times the':<28}" + "".join(f"{name:>9}" for name in dimensions))
     for label, timing in usual.items():
         print(f"  {label:<28}" + "".join(f"{one[label].seconds / timing.seconds:8.1f}x" for one in larger))
-
-
-def large_days(folder):
-    for rows in (5_000_000, 50_000_000):
-        shape = Shape(rows, days=1, columns=8, models=5)
-        _show("Commands", folder, shape, lambda *given: islice(commands(*given), 1))
 
 
 def _show(title, folder, shape, measure):

@@ -25,7 +25,8 @@ class Headwater:
 
     def write(self, days):
         write_project(self.root, example=False)
-        files = _dbt_files(self.project, "dbt_project/")
+        self.write_models()
+        files = {}
         for name, source in self.project.sources.items():
             columns = {column: kind for column, (kind, _) in source.columns.items()}
             contract = {"path": f"landing/{name}/{{date}}.csv", "columns": columns}
@@ -35,9 +36,20 @@ class Headwater:
             (self.root / "landing" / name).mkdir(parents=True)
             for day in days:
                 duckdb.execute(f"copy ({source.query(day)}) to '{self.root}/landing/{name}/{day}.csv'")
+        self._call("status")  # which reads the project
+
+    def write_models(self):
+        _write(self.root, _dbt_files(self.project, "dbt_project/"))
 
     def run(self, first, last):
-        call("headwater", "run", "shop", "--from", first, "--to", last, cwd=self.root, env=self.environment)
+        self._call("run", "shop", "--from", first, "--to", last)
+
+    def preview_and_promote(self, last, reached, key):
+        self._call("preview", "--branch", "edit")
+        self._call("promote", "edit")
+
+    def _call(self, *arguments):
+        call("headwater", *arguments, cwd=self.root, env=self.environment)
 
     def fetch(self, query):
         with headwater.open(self.root).cursor(query) as cursor:
@@ -51,7 +63,7 @@ class _Peer:
         self.root, self.project = root, project
 
     def load(self, days):
-        with duckdb.connect(self.root / "lake.duckdb") as database:
+        with self._connect() as database:
             database.execute("create schema raw")
             for name, source in self.project.sources.items():
                 rows = " union all ".join(
@@ -60,8 +72,12 @@ class _Peer:
                 database.execute(f"create table raw.{name} as {rows}")
 
     def fetch(self, query):
-        with duckdb.connect(self.root / "lake.duckdb") as database:
+        with self._connect() as database:
             return database.execute(query).fetchall()
+
+    def _connect(self):
+        # SQLMesh installs an older DuckDB.
+        return duckdb.connect(self.root / "lake.duckdb", config={"storage_compatibility_version": "v1.4.0"})
 
 
 class PlainDbt(_Peer):
@@ -81,6 +97,7 @@ class PlainDbt(_Peer):
         }
         _write(self.root, _dbt_files(self.project) | {n: yaml.safe_dump(s) for n, s in settings.items()})
         self.load(days)
+        call(self.program, "parse", "--quiet", cwd=self.root, env={"TZ": "UTC"})
 
     def run(self, first, last):
         window = ("--event-time-start", first, "--event-time-end", shift(last, 1))
@@ -95,7 +112,14 @@ class SqlMesh(_Peer):
             "model_defaults": {"dialect": "duckdb", "start": str(FIRST)},
             "disable_anonymized_analytics": True,
         }
-        files = {"config.yaml": yaml.safe_dump(config)}
+        _write(self.root, {"config.yaml": yaml.safe_dump(config)})
+        self.write_models()
+        self.load(days)
+        call(self.program, "create_external_models", cwd=self.root)
+        call(self.program, "info", cwd=self.root)  # which reads the project
+
+    def write_models(self):
+        files = {}
         days_asked = "(select * from {} where _day between @start_date and @end_date)"
         relations = {name: days_asked.format(f"raw.{name}") for name in self.project.sources}
         relations |= {name: days_asked.format(f"marts.{name}") for name in self.project.models}
@@ -105,12 +129,30 @@ class SqlMesh(_Peer):
                 f"audits (not_null(columns := ({model.not_null}))));\n{model.sql.format_map(relations)}"
             )
         _write(self.root, files)
-        self.load(days)
-        call(self.program, "create_external_models", cwd=self.root)
 
     def run(self, first, last):
-        verb = ("plan", "--auto-apply", "--no-prompts") if first == FIRST else ("run",)
-        call(self.program, *verb, "--execution-time", shift(last, 1), cwd=self.root)
+        if first == FIRST:
+            arguments = ("plan", "--auto-apply", "--no-prompts", "--execution-time", shift(last, 1))
+        else:
+            arguments = ("run", "--start", first, "--end", last)
+        call(self.program, *arguments, cwd=self.root)
+
+    def preview_and_promote(self, last, reached, key):
+        applying = ("--auto-apply", "--no-prompts", "--execution-time", shift(last, 1))
+        call(self.program, "plan", "dev", *applying, cwd=self.root)
+        call(self.program, "table_diff", "prod:dev", "--select-model", reached, "--on", key, cwd=self.root)
+        call(self.program, "plan", *applying, cwd=self.root)
+
+
+def check_same_rows(project, tools):
+    """Assert that the tools have built the same keys and amounts in every model."""
+    sums = (
+        f"select '{name}', count(*), sum(hash(_day::date, {model.not_null}, amount::bigint)) from marts.{name}"
+        for name, model in project.models.items()
+    )
+    first, *others = (tool.fetch(f"{' union all '.join(sums)} order by 1") for tool in tools)
+    assert all(rows for _, rows, _ in first)
+    assert all(other == first for other in others)
 
 
 def _dbt_files(project, folder=""):
@@ -130,4 +172,5 @@ def _dbt_files(project, folder=""):
 def _write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+        if not (root / name).exists() or (root / name).read_text() != text:  # or a tool would parse it again
+            (root / name).write_text(text)
