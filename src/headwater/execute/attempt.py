@@ -151,17 +151,18 @@ class Attempt:
         if not (lacking := schemas.days_to_fill(self.draft, self._graph, table)):
             return
         self._goes_to_plan = False
+        newest = schemas.latest(self.draft, table.name)[1]
         if table.reads_itself:
             # The days just built rest on earlier ones that lacked the column, and so does their verdict.
             self.blame.forget(table)
             for day in sorted({*self.draft.days(table.name), *scope.unbuilt.pop(table.name, ())}):
-                self._build(table, [scope.tasks.with_new_version(scope.task_again(table, day))])
+                self._build(table, [scope.tasks.with_new_version(scope.task_again(table, day), newest)])
             return
         tasks = []
         for partition in lacking:
             task = scope.task_again(table, partition.day)
             if table.kind is TableKind.DAILY and schemas.hides(self.draft, partition):
-                tasks.append(scope.tasks.with_new_version(task))
+                tasks.append(scope.tasks.with_new_version(task, newest))
             elif task.fingerprint != partition.fingerprint:  # or the same code gave this day no such column
                 tasks.append(task)
         for group in loaded_together([task for task in tasks if not scope.lacks_input(table, task)]):

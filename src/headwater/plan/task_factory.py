@@ -46,9 +46,12 @@ class TaskFactory:
         """Return a task that is needed, with the reason why."""
         return replace(task, reason=self._reason(table, task))
 
-    def with_new_version(self, task: Task) -> Task:
-        """Return the same work under a version of this run's own, so that its readers are rebuilt too."""
-        version = digest(task.fingerprint, self._run.id)
+    def with_new_version(self, task: Task, cause: str) -> Task:
+        """Return the same work under another version, so that its readers are rebuilt too.
+
+        `cause` identifies what makes its rows differ, such as a run or a schema.
+        """
+        version = digest(task.fingerprint, cause)
         return replace(task, version=version, origin=version)
 
     def is_current(self, table: Table, task: Task) -> bool:
@@ -87,7 +90,7 @@ class TaskFactory:
         )
         if table.kind in (TableKind.DAILY, TableKind.CUMULATIVE):
             # A forced build may give other rows from the same inputs.
-            return self.with_new_version(task) if self._run.force else task
+            return self.with_new_version(task, self._run.id) if self._run.force else task
         fed = [read.origins for read in reads if self._graph.roots(read.table)]
         zone = [] if table.timezone == "UTC" else [table.timezone]
         return replace(task, origin=digest(day, arrival.content, *fed, *zone))
