@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headwater.api.session import Session
+from headwater.lake import private_branches
 from headwater.lake.store import Lake
 from headwater.project.days import OPEN_END, OPEN_START, day_range, parse_day
 from headwater.project.errors import UsageError
@@ -16,7 +18,7 @@ from headwater.state.findings import SAMPLE_SIZE
 from headwater.state.history import LATEST, Version
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
     from contextlib import AbstractContextManager
     from datetime import date, datetime, timedelta
     from os import PathLike
@@ -183,11 +185,12 @@ class Project:
 
         `branch` defaults to the git branch's name. It covers all history, or for a quick look only the days given.
         `planned` is called before anything is built, and may raise to stop it. Errors in the data raise nothing:
-        see the result's `errors` and `findings`.
+        see the result's `errors` and `findings`. With only read rights to production, the branch is kept in this checkout.
         """
         from headwater.api.previews.building import preview
 
-        return preview(self._session, branch, _days_or_all(first, last), planned)
+        with self._previewing(branch) as session:
+            return preview(session, branch, _days_or_all(first, last), planned)
 
     def plan_preview(
         self, branch: str | None = None, first: Day | None = None, last: Day | None = None
@@ -195,13 +198,16 @@ class Project:
         """Return all that `preview` may have to build, with a rough estimate of the time. It leaves no branch."""
         from headwater.api.previews.building import plan_preview
 
-        return plan_preview(self._session, branch, _days_or_all(first, last))
+        with self._previewing(branch) as session:
+            return plan_preview(session, branch, _days_or_all(first, last))
 
     def report(self, branch: str | None = None) -> ChangeReport:
         """Return the report of a branch as `preview` last built it, and build nothing."""
+        from headwater.api.branching import branch_name
         from headwater.api.previews.building import stored_report
 
-        return stored_report(self._session_of(branch), branch)
+        name = branch_name(self.settings, branch)
+        return stored_report(self._session_of(name), name)
 
     def promote(self, branch: str, *, approve: str | None = None, user: str | None = None) -> Promotion:
         """Publish a branch as one release. What production has added since is built and checked first.
@@ -209,20 +215,24 @@ class Project:
         Raises Refused if the branch was built from other code than the project has now, or has errors.
         `approve` is a reason for waiving the errors that its preview showed.
         """
-        from headwater.api.branching import promote
+        from headwater.api.branching import check_promotable, promote
 
+        check_promotable(self.settings, branch)
         return promote(self._session, branch, approve, user)
 
     def branches(self) -> list[Branch]:
         """Return the branches that `preview` has built, by name."""
-        from headwater.lake.branches import listed
+        from headwater.api.branching import all_branches
 
-        return listed(self._lake.database)
+        return all_branches(self.settings, lambda: self._lake)
 
     def drop_branch(self, branch: str) -> Branch:
         """Drop a branch, and return it. `maintain` then deletes its files."""
         from headwater.api.branching import drop_branch
 
+        if private := private_branches.find(self.settings, branch):
+            private_branches.drop(self.settings, branch)
+            return private
         return drop_branch(self._session, branch)
 
     # --- Decide on held days
@@ -928,7 +938,20 @@ class Project:
 
     def _session_of(self, branch: str | None) -> Session:
         """Return the session in which a branch is read: production's, unless this checkout keeps the branch."""
-        return self._session
+        private = private_branches.lake_of(self.settings, branch)
+        return self._session_on(private.settings, private) if private else self._session
+
+    @contextmanager
+    def _previewing(self, branch: str | None) -> Iterator[Session]:
+        """Yield the session in which to build a branch: production's, unless that may only be read."""
+        from headwater.api.branching import branch_name
+
+        name = branch_name(self.settings, branch)
+        if private_branches.are_needed(self.settings):
+            with private_branches.building(self.settings, name) as lake:
+                yield self._session_on(lake.settings, lake)
+        else:
+            yield self._session
 
     def _names_a_release(self, word: str) -> bool:
         """Return whether a word is a release's number, tag or time. One that is also a table's name is not."""

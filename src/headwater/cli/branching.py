@@ -49,7 +49,7 @@ def branches(drop: str | None, as_json: bool) -> None:
     found = project.branches()
     rows = [
         (
-            b.name,
+            f"{b.name} (private)" if b.is_private else b.name,
             b.base,
             len(b.tables),
             describe_days(b.days) or "all",

@@ -116,6 +116,8 @@ def _plan_lines(plan: ErasurePlan) -> Iterator[str]:
         yield f"Needs --accept-loss: in {describe_releases(loss.releases)}, {loss.what}."
     if plan.unfinished_runs:
         yield f"The staged work of {count(plan.unfinished_runs, 'unfinished run')} is discarded."
+    for name in plan.branches if plan.has_work else ():
+        yield f"The branch {name} is dropped. `headwater preview` builds it again."
     for number in plan.resumes:
         yield f"Erasure {number} was cut short, and will be finished."
     if plan.keeps_out_by:

@@ -72,6 +72,8 @@ def maintenance_lines(result: Maintenance) -> Iterator[str]:
         if found:
             yield from (*_usage_lines(title, found), "")
     yield f"{did('Expired', 'expire')} {count(len(result.expired), 'release')}, keeping {len(result.kept):,}."
+    for name in result.expired_branches:
+        yield f"{did('Expired', 'expire')} the idle branch {name}."
     if result.abandoned_runs:
         yield f"{did('Gave', 'give')} up on {count(result.abandoned_runs, 'unfinished run')}."
     yield f"{did('Swept', 'sweep')} {count(result.swept_files, 'file')}, {size(result.swept_bytes)}."

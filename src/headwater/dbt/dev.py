@@ -20,7 +20,7 @@ from dbt_common.events.event_manager_client import add_callback_to_manager
 
 from headwater._compat.dbt.process_state import set_flag
 from headwater.dbt.developing.sources import map_for_development
-from headwater.lake import branches, duck
+from headwater.lake import branches, duck, private_branches
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.query import tables_in
 from headwater.lake.schemas import Schema
@@ -55,7 +55,7 @@ class Plugin(BasePlugin):
     def configure_connection(self, conn: duck.Connection) -> None:
         settings = load_settings(Path(getattr(get_flags(), "PROJECT_DIR", None) or "."))
         branch = environment_value("HEADWATER_BRANCH")
-        lake = Lake(settings)
+        lake = private_branches.lake_of(settings, branch) or Lake(settings)
         try:
             draft = branches.load(lake.database, branch)[1].draft(lake) if branch else Draft(Published(lake))
             lake.adopt(conn)

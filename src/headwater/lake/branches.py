@@ -36,6 +36,7 @@ class Branch:
     errors: int  # how many of its findings would keep it from being promoted
     built_at: datetime
     user: str
+    is_private: bool = False  # it is kept in this checkout, which may only read production
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class BranchContents:
 def listed(database: Database) -> list[Branch]:
     """Return all branches, by name."""
     return database.records(Branch, sa.select(_BRANCHES.body).order_by(_BRANCHES.name))
+
+
+def listed_in(connection: sa.Connection) -> list[Branch]:
+    """Do as `listed`, through a connection that may have no right to write."""
+    return codec.load_each(Branch, connection.scalars(sa.select(_BRANCHES.body)))
 
 
 def find(database: Database, name: str) -> Branch | None:

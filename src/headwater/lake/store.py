@@ -14,6 +14,7 @@ from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.encodings import decoded, encoded
 from headwater.lake.schemas import Encoding, Field, Schema
 from headwater.lake.storage import open_storage
+from headwater.lake.storage.overlay import OverlayStorage
 from headwater.project.settings import Settings
 from headwater.project.tables import DAY, TableKind
 from headwater.state.database import Database
@@ -38,6 +39,10 @@ class Lake:
         self.settings, self.scratch = settings, settings.state / "scratch"
         self.damaged: set[str] = set()  # hashes of kept deliveries that a connector should store again
         self.storage = open_storage(settings.lake, self.scratch)
+        if settings.lake_under:
+            self.storage = OverlayStorage(
+                Path(settings.lake), open_storage(settings.lake_under, self.scratch)
+            )
         self.database = Database(settings)
         self.documents = Documents(self.database)
         self._is_paired = pairing.is_paired(self.database, self.storage)

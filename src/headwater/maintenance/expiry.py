@@ -26,6 +26,7 @@ class Expiry:
     releases: tuple[int, ...]
     kept: tuple[int, ...]
     abandoned: tuple[str, ...]  # the ids of runs
+    branches: tuple[str, ...]  # the names of the idle branches that end with those runs
 
 
 def plan_expiry(database: Database, retention: timedelta) -> Expiry:
@@ -34,7 +35,8 @@ def plan_expiry(database: Database, retention: timedelta) -> Expiry:
     A release's age counts from when the next was published, so that any moment within the retention can be read.
     """
     kept, unfinished = history.kept(database), runs.in_progress(database)
-    in_use = {b.run_id for b in branches.listed(database) if datetime.now(UTC) - b.built_at < BRANCHES_LAST}
+    built = branches.listed(database)
+    in_use = {b.run_id for b in built if datetime.now(UTC) - b.built_at < BRANCHES_LAST}
     abandoned = tuple(
         run.id for run, _ in unfinished if run.id not in in_use and _is_abandoned(database, run)
     )
@@ -48,7 +50,10 @@ def plan_expiry(database: Database, retention: timedelta) -> Expiry:
         if replaced is not None and replaced <= limit and number < needed_from and number not in tagged
     }
     return Expiry(
-        tuple(sorted(expired)), tuple(number for number in kept if number not in expired), abandoned
+        tuple(sorted(expired)),
+        tuple(number for number in kept if number not in expired),
+        abandoned,
+        tuple(b.name for b in built if b.run_id in abandoned),
     )
 
 

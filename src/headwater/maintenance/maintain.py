@@ -24,6 +24,7 @@ class Maintenance:
     expired: tuple[int, ...]  # releases
     kept: tuple[int, ...]
     abandoned_runs: int
+    expired_branches: tuple[str, ...]
     swept_files: int
     swept_bytes: int
     compacted: tuple[Compacted, ...]
@@ -64,7 +65,8 @@ def maintain(
         dry_run,
         expiry.releases,
         (*expiry.kept, *([release.number] if release else ())),
-        len(expiry.abandoned),
+        len(expiry.abandoned) - len(expiry.branches),
+        expiry.branches,
         len(swept.removed),
         sum(file.size for file in swept.removed),
         tuple(compacted),

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -15,16 +15,19 @@ from headwater.state.partitions import Partition, TableHead
 T = TypeVar("T")
 
 
-def needed(lake: Lake, kept: Sequence[int]) -> set[str]:
-    """Return the paths needed by `kept` and later releases, held days, pushes, and unfinished runs' work.
+def needed(lake: Lake, kept: Sequence[int], abandoned: Collection[str] = ()) -> set[str]:
+    """Return the paths needed by `kept` and later releases, held days, pushes, and branches and unfinished runs' work.
 
     Work moves from a run to a held day or a release. They are read in that order, so that no file slips between them.
+    The `abandoned` runs need nothing, which matters to a dry run, since that has not finished them.
     """
     database, ids = lake.database, set[int]()
-    cached = "".join(body for (body,) in database.rows(sa.select(schema.staged.c.body)))
+    unpublished = (schema.staged.c.body, schema.branches.c.contents)
+    queries = (sa.select(column).where(column.table.c.run_id.not_in(abandoned)) for column in unpublished)
+    cached = "".join(body for query in queries for (body,) in database.rows(query))
     hashes = set(re.findall(r"[0-9a-f]{64}", cached))
     # A build may keep published files, which are older than its run and can be compacted away meanwhile.
-    found = set(re.findall(r'"path":"(tables/[^"]+)"', cached))
+    found = set(re.findall(r'"(?:path|provenance)":"(tables/[^"]+)"', cached))
 
     def need(partitions: Iterable[Partition]) -> None:
         for partition in partitions:

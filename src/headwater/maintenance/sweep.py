@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from headwater.lake.commits.run_lock import INTAKE
+from headwater.lake.commits.run_lock import INTAKE, lock_of
 from headwater.lake.storage import StoredFile
 from headwater.lake.storage.folder import FolderStorage
 from headwater.lake.store import Lake
@@ -37,15 +37,20 @@ def sweep(
     """Remove the files that no kept release, held day or unfinished run needs.
 
     Files are listed before the database is read. So each is either a finished run's, and on record if it is needed,
-    or an unfinished run's, and spared for being newer than that run's start.
+    or an unfinished run's, and spared for being newer than that run's start. A branch that nobody is building
+    has all its files on record, so it spares no others.
     """
     database, files = lake.database, lake.storage.files()
-    starts = [run.started_at.timestamp() for run, _ in runs.in_progress(database) if run.id not in abandoned]
+    starts = [
+        run.started_at.timestamp()
+        for run, _ in runs.in_progress(database)
+        if run.id not in abandoned and (not run.branch or database.locks.is_held(lock_of(run.id)))
+    ]
     settled = min(starts, default=math.inf) - _CLOCKS_DIFFER_BY
     stale = min(settled, time.time() - _SCRATCH_LASTS)
     # Deliveries are shared by content, so a run that starts now may find an old one and rely on it.
     with database.locks.attempt(INTAKE, seconds=_WAIT_FOR_INTAKE) as none_is_arriving:
-        needs = needed(lake, kept)
+        needs = needed(lake, kept, abandoned)
         unneeded = [file for file in files if file.path not in needs]
         removed = [file for file in unneeded if none_is_arriving and _DELIVERY.match(file.path)]
         if not dry_run:

@@ -63,6 +63,7 @@ class Settings:
     country: str | None = None  # whose public holidays the learned checks know
     memory: str = ""  # for each of a run's DuckDB databases, as 8GB; or nothing, to go by the machine
     workers: int = 0  # the processes that build tables at once; or 0, to go by the machine and the work
+    lake_under: Path | str | None = None  # production's, which the lake of a private branch reads through to
 
     @property
     def state(self) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 
-from headwater.api.branching import branch_name, build_branch
+from headwater.api.branching import build_branch
 from headwater.api.previews.estimate import PreviewPlan, estimated
 from headwater.api.previews.records import ChangeReport
 from headwater.api.previews.report import branch_report
@@ -32,8 +32,8 @@ def preview(
     return branch_report(session, branch, contents)
 
 
-def stored_report(session: Session, name: str | None) -> ChangeReport:
-    return branch_report(session, *branches.load(session.lake.database, branch_name(session, name)))
+def stored_report(session: Session, name: str) -> ChangeReport:
+    return branch_report(session, *branches.load(session.lake.database, name))
 
 
 def plan_preview(session: Session, name: str | None, days: Sequence[date]) -> PreviewPlan:

@@ -80,6 +80,7 @@ class BranchBuilder:
             errors=len(attempt.blame.errors),
             built_at=datetime.now(UTC),
             user=getpass.getuser(),
+            is_private=context.settings.lake_under is not None,
         )
         lake.storage.make_durable(
             file.path for change in request.changes for each in change.written for file in each.files

@@ -55,6 +55,7 @@ class ErasurePlan:
     shared_with: tuple[str, ...]  # sources that read the same files, and keep their own copy of the records
     losses: tuple[Loss, ...]
     unfinished_runs: int  # their staged work is discarded
+    branches: tuple[str, ...]  # they are dropped, with all that they built
     resumes: tuple[int, ...]  # the numbers of interrupted erasures that it finishes
     deleted: tuple[str, ...]  # files in the project that have copies of tables
     # The keys by which later records will be recognised. There are none if all are kept out already.

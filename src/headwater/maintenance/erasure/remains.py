@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from headwater.lake import private_branches
 from headwater.lake.storage.folder import FolderStorage
 from headwater.lake.store import Lake
 from headwater.maintenance.erasure.texts import Masking
@@ -32,10 +33,11 @@ def dev_files(settings: Settings) -> list[Path]:
 
 
 def remove_files(settings: Settings, lake: Lake) -> None:
-    """Delete unneeded and scratch files. No run may be unfinished, or the sweep would spare what it might need."""
+    """Delete unneeded, scratch and private files. No run may be unfinished, or the sweep would spare what it might need."""
     sweep(lake, list(history.kept(lake.database)))
     for storage in (lake.storage, FolderStorage(lake.scratch.parent)):
         storage.remove([file.path for file in storage.files("scratch")])
+    private_branches.drop_all(settings)
     for path in dev_files(settings):
         path.unlink(missing_ok=True)
 

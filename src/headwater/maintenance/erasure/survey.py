@@ -8,6 +8,7 @@ from functools import cached_property
 from headwater.execute.context import RunContext
 from headwater.ingest.delivery_store import DeliveryStore
 from headwater.ingest.erasing.scopes import Scopes
+from headwater.lake import branches, private_branches
 from headwater.maintenance.erasure.condition import ErasureCondition
 from headwater.maintenance.erasure.person import DataSubject
 from headwater.maintenance.erasure.plan import (
@@ -131,6 +132,7 @@ class ErasureSurvey:
             if not versions.isdisjoint(map(version_of, outcome.staged))
             or any(file.sha256 in affected for file in outcome.deliveries.get(self.source.table.name, ()))
         }
+        dropped = [*branches.listed(history.lake.database), *private_branches.listed(settings)]
         return ErasurePlan(
             source=self.source.table.name,
             condition=self.condition.masked,
@@ -142,7 +144,8 @@ class ErasureSurvey:
             held_days=tuple(sorted(held)),
             shared_with=tuple(sorted(sharers)),
             losses=(*self.dropped_files, *losses_of(history, hopeless)),
-            unfinished_runs=len(self.unfinished_runs),
+            unfinished_runs=len(set(self.unfinished_runs) - {branch.run_id for branch in dropped}),
+            branches=tuple(sorted({branch.name for branch in dropped})),
             resumes=tuple(erasure.number for erasure in self.interrupted),
             deleted=tuple(path.relative_to(settings.root).as_posix() for path in dev_files(settings)),
             keeps_out_by=self.person.new_keys,
