@@ -32,7 +32,7 @@ class ScratchDatabase:
     @contextmanager
     def open(cls, lake: Lake) -> Iterator[Self]:
         """Open a database that may read the lake and nothing else, since models' SQL is run again in it."""
-        allowed = (lake.storage.for_duckdb(DataFile("", 0, 0)).removesuffix("0/"), f"{lake.scratch}/")
+        allowed = (*lake.storage.duckdb_roots(), f"{lake.scratch}/")
         with reading(lake) as connection:
             connection.execute(f"set allowed_directories = [{', '.join(map(duck.literal, allowed))}]")
             connection.execute("set enable_external_access = false")

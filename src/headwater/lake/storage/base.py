@@ -108,5 +108,9 @@ class Storage(ABC):
     def attach(self, connection: Connection) -> None:
         """Let a DuckDB database read what `for_duckdb` names."""
 
+    def duckdb_roots(self) -> list[str]:
+        """Return the prefixes of all that `for_duckdb` can name."""
+        return [self.for_duckdb(DataFile("", 0, 0)).removesuffix("0/")]
+
     @abstractmethod
     def for_duckdb(self, file: DataFile) -> str: ...

@@ -50,6 +50,9 @@ class OverlayStorage(Storage):
     def attach(self, connection: Connection) -> None:
         self._under.attach(connection)
 
+    def duckdb_roots(self) -> list[str]:
+        return [*self._own.duckdb_roots(), *self._under.duckdb_roots()]
+
     def for_duckdb(self, file: DataFile) -> str:
         return self._holder(file.path).for_duckdb(file)
 
