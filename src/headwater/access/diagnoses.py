@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headwater.access.findings import screen_text
 from headwater.access.rights import Access
 from headwater.diagnose.causes import Cause, PathStep
+from headwater.project.exposures import Exposure
 
 if TYPE_CHECKING:
     from headwater.diagnose.diagnosis import Diagnosis
@@ -55,12 +57,15 @@ def _segmented_by(measure: str | None) -> str | None:
     return found[1] if found else None
 
 
+def screen_exposures(access: Access, exposures: Iterable[Exposure]) -> tuple[Exposure, ...]:
+    """Return the exposures that are not hidden, and that read no hidden table."""
+    return tuple(e for e in exposures if access.sees(e.name, e.tags) and all(map(access.sees, e.tables)))
+
+
 def screen_impact(access: Access, found: Impact) -> Impact:
     """Return an impact without the hidden tables, the exposures that read them, and owners left with nothing."""
     tables = tuple(reached for reached in found.tables if access.sees(reached.table))
-    exposures = tuple(
-        e for e in found.exposures if access.sees(e.name, e.tags) and all(map(access.sees, e.tables))
-    )
+    exposures = screen_exposures(access, found.exposures)
     seen = {*(reached.table for reached in tables), *(exposure.name for exposure in exposures)}
     owners = {owner: tuple(name for name in names if name in seen) for owner, names in found.owners.items()}
     return replace(

@@ -21,7 +21,7 @@ def screening_errors(access: Access, table: str) -> Iterator[None]:
     except (HeadwaterError, duckdb.Error) as error:
         cause = error if isinstance(error, duckdb.Error) else error.__context__
         is_about_rows = isinstance(cause, duckdb.DataError | duckdb.InvalidInputException)
-        if not is_about_rows or not any(map(access.masks_any, _with_ancestors(access, table))):
+        if not is_about_rows or not any(map(access.masks_any, with_ancestors(access, table))):
             raise
         kind = type(error) if isinstance(error, HeadwaterError) else HeadwaterError
         raise kind(
@@ -30,8 +30,9 @@ def screening_errors(access: Access, table: str) -> Iterator[None]:
         ) from None
 
 
-def _with_ancestors(access: Access, table: str) -> set[str]:
-    found, pending = set[str](), [table]
+def with_ancestors(access: Access, *tables: str) -> set[str]:
+    """Return these tables, and all that they have ever been made from."""
+    found, pending = set[str](), list(tables)
     while pending:
         if (name := pending.pop()) not in found:
             found.add(name)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
@@ -39,18 +38,6 @@ class Counts:
     repeated_keys: int  # keys with several differing rows on a side, which cannot be paired
 
 
-NO_DIFFERENCE = Counts(0, 0, 0, {}, 0)
-
-
-@dataclass(frozen=True)
-class MovedSum:
-    """The sum of a column of numbers, on each side."""
-
-    column: str
-    before: int | float | Decimal | None
-    after: int | float | Decimal | None
-
-
 @dataclass(frozen=True)
 class ChangedRow:
     """A row whose key is in both releases, with different values."""
@@ -78,9 +65,9 @@ class Differ:
 
     _table: str
     _lake: Lake
-    _old: Side
-    _new: Side
-    _pairs: list[Pair]  # the columns that are compared
+    old: Side
+    new: Side
+    pairs: list[Pair]  # the columns that are compared
     _by_day: bool
     days: list[date] | None  # those that may differ, or None if the table is not compared by day
     schema_changes: tuple[SchemaChange, ...]
@@ -106,16 +93,16 @@ class Differ:
     @cached_property
     def columns(self) -> list[str]:
         """The name that each compared column has in the second release."""
-        return [new.name for _, new in self._pairs]
+        return [new.name for _, new in self.pairs]
 
     @property
     def earlier_names(self) -> dict[str, str]:
         """The name that each compared column has in the first release."""
-        return {new.name: old.name for old, new in self._pairs}
+        return {new.name: old.name for old, new in self.pairs}
 
     def key_of(self, columns: Sequence[str]) -> tuple[str, ...]:
         """Return the key's columns as the table spells them. A daily table's key also includes the day."""
-        known = {pair[side].name.lower(): pair[1].name for side in (0, 1) for pair in self._pairs}
+        known = {pair[side].name.lower(): pair[1].name for side in (0, 1) for pair in self.pairs}
         for name in columns:
             if name.lower() not in known:
                 raise UsageError(
@@ -127,51 +114,7 @@ class Differ:
 
     def summary(self, key: Sequence[str], samples: int) -> tuple[Counts, DiffSamples]:
         with self._matched(key) as connection:
-            return self._counts(connection, key), self._samples(connection, key, samples)
-
-    def totals(self, connection: duck.Connection, key: Sequence[str]) -> tuple[Counts, tuple[MovedSum, ...]]:
-        """Return the counts, and the sums that moved.
-
-        With no key, rows count as changed if the columns that kept their values pair every one of them off.
-        """
-        if self.days == []:
-            return NO_DIFFERENCE, ()
-        self._match(connection, key)
-        sign = "if(change in ('added', 'after'), 1, -1)"
-        nets = "".join(f", sum(hash(c{at})::hugeint * {sign})" for at in range(len(self.columns)))
-        ((total, net, *by_column),) = connection.execute(
-            f"select count(*), sum({sign}){nets} from differing"
-        ).fetchall()
-        if not total:
-            return NO_DIFFERENCE, ()
-        moved = [name for name, differs in zip(self.columns, by_column, strict=True) if differs]
-        counts = Counts((total + net) // 2, (total - net) // 2, 0, {}, 0)
-        if key:
-            counts = self._counts(connection, key)
-        elif moved and not net and self._pair_off(connection, moved, sign):
-            counts = Counts(
-                0, 0, total // 2, dict.fromkeys(moved, total // 2 if len(moved) == 1 else None), 0
-            )
-        return counts, self._sums(connection, [name for name in moved if name not in key])
-
-    def _pair_off(self, connection: duck.Connection, moved: Sequence[str], sign: str) -> bool:
-        """Return whether the added and the removed rows are the same, but for these columns."""
-        if not (rest := [name for name in self.columns if name not in moved]):
-            return False
-        unpaired = f"select 1 from differing group by {self._slots(rest)} having sum({sign}) <> 0 limit 1"
-        return not connection.execute(unpaired).fetchall()
-
-    def _sums(self, connection: duck.Connection, columns: Sequence[str]) -> tuple[MovedSum, ...]:
-        pairs = [p for p in self._pairs if p[1].name in columns and all(is_number(f.type) for f in p)]
-        if not (pairs and self._old.schema.fields and self._new.schema.fields):
-            return ()
-        sides = (
-            f"(select {', '.join(f'sum({duck.quote(pair[at].name)})' for pair in pairs)} from ({side.summed}))"
-            for at, side in enumerate((self._old, self._new))
-        )
-        (sums,) = connection.execute(f"from {', '.join(sides)}").fetchall()
-        found = map(MovedSum, (new.name for _, new in pairs), sums, sums[len(pairs) :])
-        return tuple(moved for moved in found if moved.before != moved.after)
+            return self.counts(connection, key), self._samples(connection, key, samples)
 
     @contextmanager
     def rows(self, key: Sequence[str], masks: Mapping[str, str]) -> Iterator[Query]:
@@ -189,20 +132,20 @@ class Differ:
     @contextmanager
     def _matched(self, key: Sequence[str]) -> Iterator[duck.Connection]:
         with reading(self._lake) as connection:
-            self._match(connection, key)
+            self.match(connection, key)
             yield connection
 
-    def _match(self, connection: duck.Connection, key: Sequence[str]) -> None:
+    def match(self, connection: duck.Connection, key: Sequence[str]) -> None:
         """Define `matched`, the contested rows that do not cancel out, and `differing`, all rows that differ."""
-        old, new, keys = self._old, self._new, self._slots(key)
+        old, new, keys = self.old, self.new, self.slots(key)
         is_paired = "sum(abs(n)) over same_key = 2 and sum(n) over same_key = 0" if key else "false"
         window = f"window same_key as (partition by {keys})" if key else ""
         define(connection, {**old.relations, **new.relations})
         connection.execute(f"""
             create or replace temp table matched as
             with net as (
-                select {self._slots(self.columns)}, sum(n)::bigint as n
-                from ({self._aligned(old.contested, 0)} union all {self._aligned(new.contested, 1)})
+                select {self.slots(self.columns)}, sum(n)::bigint as n
+                from ({self.aligned(old.contested, 0)} union all {self.aligned(new.contested, 1)})
                 group by all having sum(n) <> 0
             )
             select *, {is_paired} as is_paired from net {window} order by {keys}, n;
@@ -211,28 +154,27 @@ class Differ:
             select if(is_paired, if(n < 0, 'before', 'after'), if(n < 0, 'removed', 'added')) as change,
                 * exclude (n, is_paired, copy)
             from (select *, unnest(range(abs(n))) as copy from matched)
-            union all select 'removed', * exclude n from ({self._aligned(old.alone, 0)})
-            union all select 'added', * exclude n from ({self._aligned(new.alone, 1)})
+            union all select 'removed', * exclude n from ({self.aligned(old.alone, 0)})
+            union all select 'added', * exclude n from ({self.aligned(new.alone, 1)})
         """)
 
-    def _aligned(self, query: str, side: int) -> str:
-        values = [f"{_comparable(pair, side)} as c{at}" for at, pair in enumerate(self._pairs)]
+    def aligned(self, query: str, side: int) -> str:
+        """Return one side's rows with their columns as c0, c1 and so on, and `n`, which is -1 for the old side."""
+        values = [f"{_comparable(pair, side)} as c{at}" for at, pair in enumerate(self.pairs)]
         return f"select {', '.join(values or ['0 as c0'])}, {2 * side - 1} as n from ({query})"
 
-    def _slots(self, names: Sequence[str]) -> str:
+    def slots(self, names: Sequence[str]) -> str:
         return ", ".join(f"c{self.columns.index(name)}" for name in names) or "c0"
 
     def _changes(self, key: Sequence[str]) -> str:
-        same = " and ".join(
-            f"a.{slot} is not distinct from b.{slot}" for slot in self._slots(key).split(", ")
-        )
+        same = " and ".join(f"a.{slot} is not distinct from b.{slot}" for slot in self.slots(key).split(", "))
         old, new = (f"(from matched where is_paired and n = {n})" for n in (-1, 1))
         return f"{old} a join {new} b on {same}"
 
     def _differs(self) -> list[str]:
         return [f"a.c{at} is distinct from b.c{at}" for at in range(len(self.columns))]
 
-    def _counts(self, connection: duck.Connection, key: Sequence[str]) -> Counts:
+    def counts(self, connection: duck.Connection, key: Sequence[str]) -> Counts:
         totals = dict(connection.execute("select change, count(*) from differing group by all").fetchall())
         columns, repeated = {}, 0
         if key:
@@ -240,7 +182,7 @@ class Differ:
             (counts,) = connection.execute(f"select {counted} from {self._changes(key)}").fetchall()
             columns = {name: count for name, count in zip(self.columns, counts, strict=True) if count}
             ((repeated,),) = connection.execute(
-                f"select count(*) from (select 1 from matched where not is_paired group by {self._slots(key)} "
+                f"select count(*) from (select 1 from matched where not is_paired group by {self.slots(key)} "
                 "having min(n) < 0 and max(n) > 0)"
             ).fetchall()
         added, removed, changed = (totals.get(kind, 0) for kind in ("added", "removed", "after"))
@@ -256,7 +198,7 @@ class Differ:
 
         changed, width = [], len(self.columns) + 2
         if key:
-            order = ", ".join(f"b.{slot}" for slot in self._slots(key).split(", "))
+            order = ", ".join(f"b.{slot}" for slot in self.slots(key).split(", "))
             query = (
                 f"select [{', '.join(self._differs())}], a.*, b.* from {self._changes(key)} order by {order}"
             )

@@ -22,6 +22,7 @@ class Side:
     contested: str  # a query for rows that the other side may have too
     alone: str  # a query for rows that the other side cannot have, which need no matching
     relations: duck.Relations = field(default_factory=dict)  # the views that the queries need
+    rows: int | None = None  # how many are contested, if that is known and none is alone
     whole: Callable[[], str] | None = None  # gives a query for all its rows, where those are more than these
 
     @property
@@ -53,6 +54,7 @@ def _stored(table: str, draft: Draft, partitions: Sequence[Partition], contested
         schema,
         draft.lake.select((partition for partition in partitions if partition.day in contested), schema),
         draft.lake.select((partition for partition in partitions if partition.day not in contested), schema),
+        rows=sum(p.rows for p in partitions) if all(p.day in contested for p in partitions) else None,
         whole=None if draft.heads[table].kind is TableKind.DAILY else lambda: draft.relations([table])[table],
     )
 

@@ -20,6 +20,7 @@ from headwater.project.errors import (
 from headwater.web.forgery import guard_forms
 from headwater.web.rendering import Links, render
 from headwater.web.routes import (
+    branches,
     days,
     debt,
     diagnose,
@@ -59,6 +60,7 @@ for pages in (
     impact,
     repair,
     releases,
+    branches,
     search,
     debt,
     features,

@@ -8,7 +8,13 @@ import pytest
 from headwater.api.previews import estimate
 from headwater.cli.preview_markdown import report_markdown
 from headwater.lake.diff import Differ
+from headwater.lake.diff_totals import totals
+from headwater.lake.drafts import Draft, Published
+from headwater.lake.schemas import Field, Schema
+from headwater.project.days import ALL_DAYS
+from headwater.project.tables import TableKind
 from headwater.state import runs
+from headwater.state.partitions import Partition, TableHead
 from tests.library.workspace import at_most, daily, day
 
 ORDERS = "{{ source('raw', 'orders') }}"
@@ -51,10 +57,8 @@ def published(shop):
 
 def test_an_edit_is_reported_alike_when_built_when_stored_and_when_promoted(published, monkeypatch):
     priced(published, "amount * 10 as amount")
-    compared, totals = [], Differ.totals
-    monkeypatch.setattr(
-        Differ, "totals", lambda self, *rest: compared.append(self._table) or totals(self, *rest)
-    )
+    compared, between = [], Differ.between
+    monkeypatch.setattr(Differ, "between", lambda name, a, b: compared.append(name) or between(name, a, b))
     report = published.project.preview("change")
     expected = {
         "priced": ("rebuilt", 0, 0, 2, [("amount", 3, 30)]),
@@ -133,3 +137,31 @@ def test_a_dry_run_and_a_declined_plan_leave_nothing(published, monkeypatch):
     assert ("Rough estimate" in done.stderr, "for 2024-01-02 only" in done.stdout) == (True, True)
     assert "sum of amount: 2 → 20" in done.stdout
     assert published.cli("preview", "--branch", "change", "--from", day(2)).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("after", "key", "expected"),
+    [
+        ("(1, 5), (2, 7), (2, 8)", (), (0, 0, 0)),
+        ("(2, 8), (1, 5), (2, 7)", (), (0, 0, 0)),
+        ("(1, 5), (2, 8), (2, 7)", ("k",), (0, 0, 0)),
+        ("(1, 5), (2, 8), (2, 9)", (), (0, 0, 1)),  # two positions differ, and one row
+        ("(1, null), (2, 7), (2, 8)", ("k",), (0, 0, 1)),
+        ("(1, 5), (2, 0), (2, 1)", ("k",), (2, 2, 0)),
+        ("(1, 5), (3, 7), (4, 8)", (), (0, 0, 2)),
+        ("(1, 5), (3, 7), (4, 8)", ("k",), (2, 2, 0)),
+        ("(1, 5), (2, 7), (3, 9)", (), (1, 1, 0)),
+    ],
+)
+def test_the_counts_do_not_depend_on_where_rows_lie(shop, after, key, expected):
+    lake, drafts = shop.project._lake, []
+    schema = lake.documents.keep(Schema((Field(1, "k", "INTEGER"), Field(2, "v", "INTEGER")), 2))
+    with lake.connect() as connection:
+        for rows in ("(1, 5), (2, 7), (2, 8)", after):
+            query = f"from (values {rows}) t(k, v)"
+            files = lake.write(connection, query, "marts.t", schema, [ALL_DAYS], TableKind.WHOLE)[ALL_DAYS]
+            drafts.append(Draft(Published(lake)))
+            head = TableHead("marts.t", TableKind.WHOLE, "table", schema, "")
+            drafts[-1].stage(head, [Partition("marts.t", ALL_DAYS, schema, files, version=files[0].path)])
+        counts, _ = totals(Differ.between("marts.t", *drafts), connection, key)
+    assert (counts.added, counts.removed, counts.changed) == expected

@@ -118,6 +118,14 @@ def planted(tmp_path_factory):
         **ORDERS_MONITOR | {"predictions": "raw.payroll", "label": "grade_band", "features": "id"},
     )
     assert shop.cli("monitor").exit_code == 0
+    for name, rows in (
+        ("pay", f"select id, wage from {ORDERS} where id = 100"),
+        ("bands", "select * from {{ source('raw', 'payroll') }}"),
+    ):
+        shop.model(f"marts.{name}", rows)
+    shop.project.preview("change")
+    for name in ("pay", "bands"):
+        (shop.root / f"dbt_project/models/marts/{name}.sql").unlink()
     return shop
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 
+from headwater.access.local import local_access
 from headwater.api.branching import build_branch
 from headwater.api.previews.estimate import PreviewPlan, estimated
 from headwater.api.previews.records import ChangeReport
 from headwater.api.previews.report import branch_report
 from headwater.api.session import Session
 from headwater.lake import branches
+from headwater.lake.branches import Branch, BranchContents
 from headwater.lake.drafts import Published
 from headwater.plan.tasks import Plan
 
@@ -29,11 +31,11 @@ def preview(
 
     branch, contents = build_branch(session, name, days, show)
     session.progress("comparing")
-    return branch_report(session, branch, contents)
+    return _report(session, branch, contents)
 
 
 def stored_report(session: Session, name: str) -> ChangeReport:
-    return branch_report(session, *branches.load(session.lake.database, name))
+    return _report(session, *branches.load(session.lake.database, name))
 
 
 def plan_preview(session: Session, name: str | None, days: Sequence[date]) -> PreviewPlan:
@@ -45,3 +47,8 @@ def plan_preview(session: Session, name: str | None, days: Sequence[date]) -> Pr
     except _Planned as stopped:
         return stopped.plan
     raise AssertionError("A branch was built without a plan.")
+
+
+def _report(session: Session, branch: Branch, contents: BranchContents) -> ChangeReport:
+    access = local_access(session.settings, session.lake.on_branch(branch.run_id).database)
+    return branch_report(session.lake, branch, contents, access)

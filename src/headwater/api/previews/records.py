@@ -5,7 +5,8 @@ from datetime import date
 from enum import StrEnum
 
 from headwater.lake.column_changes import SchemaChange
-from headwater.lake.diff import Counts, MovedSum
+from headwater.lake.diff import Counts
+from headwater.lake.diff_totals import MovedSum
 from headwater.project.exposures import Exposure
 from headwater.state.findings import Finding
 
@@ -45,6 +46,12 @@ class TableReport:
     @property
     def rebuilt(self) -> bool:
         return self.action in (Action.NEW, Action.REBUILT)
+
+    @property
+    def changed_columns(self) -> list[str]:
+        """The columns that differ in its changed rows, or whose sums moved."""
+        summed = (moved.column for moved in self.sums)
+        return [*dict.fromkeys([*(self.rows.columns if self.rows else ()), *summed, *self.masked])]
 
     @property
     def differs(self) -> bool:

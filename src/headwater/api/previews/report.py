@@ -10,18 +10,17 @@ from headwater.api.previews.screening import screened
 from headwater.api.previews.tables import TableComparer
 from headwater.api.session import Session
 from headwater.lake.branches import Branch, BranchContents
-from headwater.lake.diff import NO_DIFFERENCE
+from headwater.lake.diff_totals import NO_DIFFERENCE
 from headwater.lake.drafts import Draft, Published
+from headwater.lake.store import Lake
 from headwater.project.tables import quarantine_name
 from headwater.state.findings import Finding
 from headwater.state.history import Version
 
 
-def branch_report(
-    session: Session, branch: Branch, contents: BranchContents, access: Access | None = None
-) -> ChangeReport:
+def branch_report(lake: Lake, branch: Branch, contents: BranchContents, access: Access) -> ChangeReport:
     """Return how a branch differs from the release under it, as `access` may see it."""
-    a, b = Draft(Published(session.lake, branch.base)), contents.draft(session.lake)
+    a, b = Draft(Published(lake, branch.base)), contents.draft(lake)
     owners, exposures = contents.owners, contents.exposures
     reports = _compare(a, b, [*contents.reasons, *b.staged], contents.reasons)
     for name in contents.reasons.keys() - b.staged.keys():
@@ -32,7 +31,7 @@ def branch_report(
     report = ChangeReport(
         branch.name, branch.base, None, branch.days, branch.errors, tables, exposures, unbuilt
     )
-    return screened(access or session.access(b), report)
+    return screened(access, report)
 
 
 def releases_report(session: Session, before: Version, after: Version) -> ChangeReport:

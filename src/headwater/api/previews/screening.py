@@ -2,20 +2,19 @@
 
 from dataclasses import replace
 
+from headwater.access.diagnoses import screen_exposures
 from headwater.access.findings import screen_finding, screen_text
 from headwater.access.rights import Access
 from headwater.api.previews.records import ChangeReport, TableReport
+from headwater.project.addresses import public
 
 
 def screened(access: Access, report: ChangeReport) -> ChangeReport:
     """Return a report without hidden tables, the figures of restricted ones, or the sums of masked columns."""
     tables = tuple(_table(access, table) for table in report.tables if access.sees(table.name))
     differing = {table.name for table in tables if table.differs}
-    exposures = tuple(
-        replace(exposure, tables=tuple(filter(access.sees, exposure.tables)))
-        for exposure in report.exposures
-        if differing.intersection(exposure.tables) and access.sees(exposure.name, exposure.tags)
-    )
+    exposures = screen_exposures(access, (e for e in report.exposures if differing.intersection(e.tables)))
+    exposures = tuple(replace(exposure, url=public(exposure.url)) for exposure in exposures)
     unbuilt = tuple(filter(access.sees, report.no_longer_built))
     return replace(report, tables=tables, exposures=exposures, no_longer_built=unbuilt)
 

@@ -8,8 +8,9 @@ import duckdb
 from headwater.api.keys import declared_key
 from headwater.api.previews.records import Action, TableReport
 from headwater.lake import duck
-from headwater.lake.diff import NO_DIFFERENCE, Differ
+from headwater.lake.diff import Differ
 from headwater.lake.diff_sides import replaced_partitions
+from headwater.lake.diff_totals import NO_DIFFERENCE, totals
 from headwater.lake.drafts import Draft
 from headwater.project.errors import HeadwaterError, TransientError
 from headwater.project.tables import REGRESSION
@@ -60,7 +61,7 @@ class TableComparer:
             schema = () if table.action in (Action.NEW, Action.DROPPED) else differ.schema_changes
             table = replace(table, schema=schema, days=None if differ.days is None else tuple(differ.days))
             key, _ = declared_key(differ, table.name, self._b, self._a)
-            counts, sums = differ.totals(self._connection, key)
+            counts, sums = totals(differ, self._connection, key)
         except (duckdb.Error, HeadwaterError) as error:
             fault = duck.explain(error) if isinstance(error, duckdb.Error) else error
             if isinstance(fault, TransientError):

@@ -38,7 +38,7 @@ def changes(table: TableReport) -> Iterator[str]:
     if rows := table.rows:
         figures = (("added", rows.added), ("removed", rows.removed), ("changed", rows.changed))
         if found := ", ".join(f"{number:,} {what}" for what, number in figures if number):
-            yield f"rows: {found}" + (f", in {_spans(table.days)}" if table.days else "")
+            yield f"rows: {found}" + (f" (days compared: {_spans(table.days)})" if table.days else "")
     elif table.remark:
         yield f"rows: not compared, since {table.remark}"
     yield from column_changes(table)

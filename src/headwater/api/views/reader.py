@@ -34,6 +34,13 @@ class Reader:
             vars(seen).pop(own, None)
         return seen
 
+    def on_branch(self, run_id: str) -> "Reader":
+        """Return a copy for the same person, with the lineage and tags of the branch that this run builds."""
+        seen = self.seen_by(self._person)
+        seen.lake, seen._tags = self.lake.on_branch(run_id), {}
+        seen.database = seen.lake.database
+        return seen
+
     @cached_property
     def access(self) -> Access:
         stamp = tags_stamp(self.settings, self.database)

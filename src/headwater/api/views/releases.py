@@ -22,9 +22,9 @@ class ReleaseView:
     is_latest: bool
 
     @property
-    def findings(self) -> list[tuple[date, Finding]]:
+    def findings(self) -> list[tuple[Outcome, Finding]]:
         published = set(self.release.days)
-        return [(day.day, finding) for day in self.days if day.day in published for finding in day.findings]
+        return [(day, finding) for day in self.days if day.day in published for finding in day.findings]
 
 
 @dataclass(frozen=True)

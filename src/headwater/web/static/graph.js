@@ -2,7 +2,7 @@
 import { element } from "./dom.js";
 import { boxOf, draw, spaceOut } from "./graph_draw.js";
 import { arrange } from "./graph_layout.js";
-import { cascade, readLinks, spread, trace, unlit } from "./graph_lighting.js";
+import { cascade, changed, readLinks, spread, trace, unlit } from "./graph_lighting.js";
 import { Viewport } from "./graph_viewport.js";
 
 const LEGIBLE = 0.75;
@@ -18,7 +18,9 @@ const resting = marks.path
   ? cascade(marks.path)
   : marks.reached
     ? spread(graph.tables, links, marks.reached, marks.focus)
-    : unlit();
+    : marks.changed
+      ? changed(graph.tables, links, marks.changed)
+      : unlit();
 
 const scene = {
   tables: new Map(graph.tables.map((table) => [table.name, table])),

@@ -97,7 +97,7 @@ function box({ tables, lighting, opened, selected, focus, more }, node, { shown,
   const made = element(
     "div",
     { class: classes({ node: true, lit, focus: name === focus, outside: !table.kind }), role: "group", "aria-label": name },
-    lighting.flags.has(name) && element("span", { class: "flag" }, lighting.flags.get(name)),
+    lighting.flags.has(name) && element("span", { class: classes({ flag: true, error: lighting.flags.get(name) === "Error" }) }, lighting.flags.get(name)),
     button(
       { class: "head", title: name, "aria-expanded": opened.has(name) },
       element("small", {}, [name.slice(0, cut), TOOLS[table.kind] ?? "dbt"].filter(Boolean).join(" · ")),

@@ -55,10 +55,24 @@ export function spread(tables, links, reached, origin) {
   for (const { table, columns, every_column: every } of reached) {
     for (const column of [null, ...(every ? [] : columns)]) light(lighting, table, column);
   }
+  return joined(lighting, tables, links, () => true);
+}
+
+export function changed(tables, links, changes) {
+  const lighting = { ...unlit(), flags: new Map(changes.map(({ table, label }) => [table, label])) };
+  for (const { table, columns } of changes) {
+    for (const column of [null, ...columns]) light(lighting, table, column);
+  }
+  const isLit = (table) => lighting.columns.has(table);
+  return joined(lighting, tables.filter(({ name }) => isLit(name)), links, isLit);
+}
+
+// Lights the links between lit columns, and an edge from each other input that `counts`.
+function joined(lighting, tables, links, counts) {
   const isLit = (table, column) => lighting.columns.get(table)?.has(column);
   lighting.links = links.filter((link) => isLit(link.from, link.source) && isLit(link.to, link.target));
   for (const { name: to, inputs } of tables) {
-    const unlinked = inputs.filter((from) => !lighting.links.some((link) => link.from === from && link.to === to));
+    const unlinked = inputs.filter(counts).filter((from) => !lighting.links.some((link) => link.from === from && link.to === to));
     lighting.links.push(...unlinked.map((from) => ({ from, to, direct: true })));
   }
   return lighting;
