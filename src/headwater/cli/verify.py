@@ -25,7 +25,7 @@ _FILES_LISTED = 20
 def verify(mend: bool, as_json: bool) -> None:
     """Find lost or damaged files, and with --mend rebuild them.
 
-    It reads every file of every kept release and held day. The exit status is 1 if any is left lost or damaged.
+    It reads every file of every kept release, held day and branch. The exit status is 1 if any is left lost or damaged.
     """
 
     project = open_project()
@@ -61,7 +61,8 @@ def _described(damage: Damage) -> Iterator[str]:
 
     days = describe_days(damage.days)
     about = [damage.table, count(len(damage.days), "day") if len(days) > 50 else days]
-    about.append(describe_releases(damage.releases) if damage.releases else "not published")
+    unpublished = f"on the branch {damage.branch}" if damage.branch else "not published"
+    about.append(describe_releases(damage.releases) if damage.releases else unpublished)
     what = f"delivery {damage.delivered_as}" if damage.delivered_as else damage.kind
     yield f"{', '.join(filter(None, about))}: {damage.fault} {what}"
     yield f"  {damage.path}"

@@ -1,8 +1,12 @@
-"""What `maintain` and `forget` do to branches."""
+"""What `maintain`, `verify` and `forget` do to branches."""
 
 from datetime import timedelta
 
+import fsspec
+import pytest
+
 from headwater.maintenance import expiry
+from headwater.project.errors import Refused
 from tests.library.branching.building import build
 from tests.library.maintenance.forgetting import ANN, HEADER, PEOPLE, WHERE, traces
 from tests.library.workspace import daily
@@ -55,6 +59,24 @@ def test_maintain_names_and_sweeps_an_idle_branch(shop, monkeypatch):
     assert (planned.expired_branches, planned.abandoned_runs, planned.swept_files) == (("change",), 0, 1)
     assert "Expired the idle branch change." in shop.cli("maintain").output
     assert (shop.project.branches(), data_files(shop, "marts/copied")) == ([], set())
+
+
+def test_a_branch_that_has_lost_a_file_is_refused_found_and_dropped(shop):
+    shop.source()
+    shop.deliver(1, (1, 3))
+    shop.run(1)
+    shop.model("marts.copied", daily() + f"select _day, amount from {ORDERS}")
+    build(shop)
+    (lost,) = data_files(shop, "marts/copied")
+    files, path = fsspec.url_to_fs(f"{shop.project.settings.lake}/{lost}")
+    files.rm(path)
+    with pytest.raises(Refused, match="lost or damaged file"):
+        shop.project.promote("change")
+    assert "on the branch change: lost rows" in shop.cli("verify").output
+    assert (shop.project.verify(mend=True).is_whole, shop.project.branches()) == (True, [])
+    build(shop)
+    shop.project.promote("change")
+    assert amounts(shop, "marts.copied") == [3]
 
 
 def test_forget_drops_branches_with_all_that_they_hold(shop, monkeypatch):

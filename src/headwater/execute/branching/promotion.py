@@ -66,6 +66,7 @@ def promote(
         )
     shown = [finding for finding in contents.findings if approval and finding.holds and finding.approvable]
     _refuse_errors(name, contents, shown)
+    _refuse_lost_files(context, name, contents)
     builder, is_whole = BranchBuilder(context, run, progress), not branch.days
     with closing(Emitter(lake.settings, database, replace(run, branch=""), context.parent)) as sender:
         for restarts in count():
@@ -109,6 +110,19 @@ def _refuse_newer_code(context: RunContext, branch: Branch) -> None:
         raise Refused(
             f"Since the branch '{branch.name}' was built, production has got other code for {some(changed)}. "
             f"Merge that change, and run `headwater preview --branch {branch.name}` again."
+        )
+
+
+def _refuse_lost_files(context: RunContext, name: str, contents: BranchContents) -> None:
+    """Refuse a branch whose files are not all there, at their sizes. It may have lain for days."""
+    storage = context.lake.storage
+    files = {file for change in contents.request.changes for each in change.written for file in each.files}
+    folders = {file.path.partition("/data/")[0] + "/data" for file in files}
+    sizes = {stored.path: stored.size for folder in folders for stored in storage.files(folder)}
+    if faulty := sorted(file.path for file in files if sizes.get(file.path) != file.size):
+        raise Refused(
+            f"The branch '{name}' has a lost or damaged file, {faulty[0]}, so nothing was published. "
+            f"Run `headwater verify --mend`, and then `headwater preview --branch {name}` again."
         )
 
 

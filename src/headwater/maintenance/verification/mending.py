@@ -14,6 +14,7 @@ from headwater.maintenance.maintain import MAINTAINING
 from headwater.maintenance.rewriting.history import Replacements, load_history
 from headwater.maintenance.rewriting.rewrite import Rewrite
 from headwater.maintenance.runs import lock_lake, maintenance_run
+from headwater.maintenance.verification.branches import damage_to_branches, drop_damaged
 from headwater.maintenance.verification.inspection import Inspection
 from headwater.maintenance.verification.report import Damage, FileKind, Verification
 from headwater.maintenance.verification.restoring import NewFiles, PartitionRestorer
@@ -33,7 +34,8 @@ def verify(context: RunContext, progress: Progress) -> Verification:
     """Check the lake while runs go on. Nothing may sweep it meanwhile, or a file would seem lost."""
     context.run_lock.lock_shared()
     with context.lake.database.locks.hold(MAINTAINING):
-        return Inspection(context, load_history(context.lake, Replacements()), progress).run()
+        found = Inspection(context, load_history(context.lake, Replacements()), progress).run()
+        return replace(found, damage=(*found.damage, *damage_to_branches(context.lake)))
 
 
 def mend(context: RunContext, found: Verification, progress: Progress) -> Verification:
@@ -78,7 +80,9 @@ def mend(context: RunContext, found: Verification, progress: Progress) -> Verifi
             partition for partition in current if partition.table in (table.name, quarantine_name(table.name))
         ]
         _replace(context, table, [new.of(partition) for partition in own], damage, progress)
-    return replace(found, damage=tuple(damage.values()))
+    note = "the branch is dropped, and `headwater preview` builds it again"
+    dropped = (replace(each, mended=True, note=note) for each in drop_damaged(context.lake))
+    return replace(found, damage=(*damage.values(), *dropped))
 
 
 def put_back(context: RunContext, paths: Iterable[str], progress: Progress) -> None:

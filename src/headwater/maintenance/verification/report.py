@@ -36,11 +36,12 @@ class Damage:
     # The release that has newly built rows in its place, which may be other rows.
     replaced_in: int | None = None
     note: str = ""  # how it was mended, or why it was not
+    branch: str | None = None  # the branch that would publish it
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The outcome of checking every file that a kept release or a held day needs."""
+    """The outcome of checking every file that a kept release, a held day or a branch needs."""
 
     files: int
     without_checksum: int  # Parquet files written before checksums were recorded
