@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from headwater.execute.context import RunContext
+from headwater.execute.renaming import CarriedHistory, carry_history
 from headwater.execute.selected_days import left_alone
 from headwater.execute.waivers import Waivers
 from headwater.ingest.connectors import open_connector
@@ -27,6 +28,7 @@ class Checkout:
     intake: Intake
     waivers: Waivers
     left_alone: dict[date, Outcome]  # the held days that the run's selection may not take
+    carried: CarriedHistory | None  # of renamed models. `release` already shows it.
 
 
 def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | None = None) -> Checkout:
@@ -37,6 +39,7 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
     )
     sources = [definitions.sources[name] for name in names if name in definitions.sources]
     release, decisions = Published(lake, number), approvals.standing(lake.database)
+    carried = carry_history(definitions.graph, release)
     undone = {each.day for each in decisions.values() if each.undone and each.pipeline == run.pipeline}
     retired = [
         name for name in release.heads if name.startswith("raw.") and name not in definitions.graph.tables
@@ -53,4 +56,4 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
             feeds.append(open_feed(draft, source, fetcher, coverage, request, settings))
         intake = Intake(draft, run, feeds, coverage, undone, retired)
         intake.take(leaving=held)
-    return Checkout(release, intake, Waivers(definitions.graph, decisions, intake), held)
+    return Checkout(release, intake, Waivers(definitions.graph, decisions, intake), held, carried)

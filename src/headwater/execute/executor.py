@@ -94,12 +94,14 @@ class Executor:
         run, base = self._run, self._base
         draft = passed.draft if passed else Draft(base.release)
         release, lapsing, compared = None, tuple[int, ...](), tuple[Comparison, ...]()
-        if passed and draft.staged:
+        if passed and (draft.staged or base.carried):
             if run.repairs:
                 compared = keep_what_is_the_same(draft, self._context.connection)
-            release = self._release(passed, outcomes)
             after_release.store(self._context, run.id, draft)
             lapsing = tuple(base.waivers.lapsing(draft, passed.days, passed.blame.waivers_used))
+            if base.carried:
+                base.carried.add_to(draft, self._builder.reporter)
+            release = self._release(passed, outcomes)
         request = CommitRequest(
             run, base.release.release, draft.read_write_set(), release, draft.changes(), outcomes, lapsing
         )

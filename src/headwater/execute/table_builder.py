@@ -65,7 +65,7 @@ class TableBuilder:
         progress: Callable[[str], None],
     ) -> None:
         self.context, self.cache, self.checkers, self.progress = context, cache, checkers, progress
-        self._reporter, self._profiles, self._graph = reporter, profiles, context.definitions.graph
+        self.reporter, self._profiles, self._graph = reporter, profiles, context.definitions.graph
         self._run = run
         # A worker process sets it. It is called before each batch, and may fail the batch with a StepError.
         self.before_batch: Callable[[Draft, Table, Sequence[Task]], None] = lambda *_: None
@@ -118,7 +118,7 @@ class TableBuilder:
         context, table, by_day = self.context, as_built(declared), {task.day: task for task in tasks}
         self.before_batch(draft, declared, tasks)
         self.progress(_describe(table, tasks))
-        with self._reporter.building(draft, table, tasks) as step:
+        with self.reporter.building(draft, table, tasks) as step:
             choose_target = partial(self._choose_target, draft, table, tasks)
             if reused := [task.reuses for task in tasks if task.reuses]:
                 output, node_result = reused_output(draft, reused, choose_target), None
@@ -186,7 +186,7 @@ class TableBuilder:
             schema_for = partial(
                 self.schemas.evolve, draft, table, quarantine_name(table.name), code, output.encodings
             )
-            with self._reporter.checking(draft, table.name, "gate") as step:
+            with self.reporter.checking(draft, table.name, "gate") as step:
                 quarantine = Quarantine(draft.lake, self.context.connection, table, schema_for)
                 checked = check_batch(checkers, batch, output, quarantine)
                 partitions = list(checked.batch.partitions.values())

@@ -75,6 +75,13 @@ class Published:
             if not any(fetched.covers(within) for fetched in self._fetched[table]):
                 self._fetch(table, within)
 
+    def assume(self, change: Change) -> None:
+        """Show a table with this head and only these partitions, as if they were published."""
+        assert change.head
+        self.heads[change.table] = change.head
+        self._cache[change.table] = {partition.day: partition for partition in change.written}
+        self._days[change.table], self._fetched[change.table] = sorted(change.days), [ALWAYS]
+
     def _fetch(self, table: str, within: Interval) -> None:
         found = partitions.between(self.lake.database, self.release, table, within)
         self._cache[table].update((partition.day, partition) for partition in found)
