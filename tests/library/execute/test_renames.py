@@ -54,7 +54,6 @@ def test_the_new_name_has_the_old_ones_files_and_nothing_is_built(shop, publishe
     if previewed:
         done = shop.cli("preview", "--branch", "b")
         assert done.exit_code == 0, done.output
-        print(done.output)
         assert shop.days("marts.old_days") == [1, 2]
         shop.project.promote("b")
     else:
@@ -66,7 +65,6 @@ def test_the_new_name_has_the_old_ones_files_and_nothing_is_built(shop, publishe
     assert "pii" in Tags(None, shop.project._session.lake.database).of_table("marts.new_days")
     why = shop.cli("why", "marts.total", "--where", "n = 20")
     assert "2024-01-02.csv" in why.stdout, why.output
-    print(why.output)
     assert shop.cli("verify").exit_code == 0
     shop.deliver(1, (1, 15))
     shop.run(1)
@@ -102,7 +100,7 @@ def test_forget_reaches_the_files_that_both_names_share(shop, published):
     shop.become_copy_of(published)
     write(shop, "new")
     shop.run(2)
-    shop.project.forget("orders", "id = 1")
+    shop.project.forget("orders", "id = 1", accept_loss=True)  # nothing builds the old name now
     with shop.project.cursor("select id from marts.old_days", as_of=2) as cursor:
-        assert cursor.fetchall() == [(2,)]
+        assert cursor.fetchall() == []
     assert (shop.column("select id from marts.new_days"), shop.cli("verify").exit_code) == ([2], 0)
