@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headwater.dbt.outline import Outline
 from headwater.dbt.plain.session import PlainSession
+from headwater.lake.duck import Connection
 from headwater.lake.store import Lake
 from headwater.project.settings import Settings
 from headwater.state.dbt_results import NodeResult
@@ -48,6 +49,12 @@ class Sessions:
         """The traces of the session that ran the last node."""
         session = self._dbt or self._plain
         return session.traces if session else {}
+
+    @property
+    def open_connection(self) -> Connection | None:
+        """The connection of the session that ran the last node, if it has one yet."""
+        session = self._dbt or self._plain
+        return session.open_connection if session else None
 
     def close(self) -> None:
         if self._plain:

@@ -42,10 +42,11 @@ def cells_in(draft: Draft, tasks: Sequence[Task]) -> int:
     """Estimate how many values a batch reads in all."""
     read = (partition for partitions in inputs_of(tasks).values() for partition in partitions)
     delivered = {file for task in tasks for file in task.arrival.files}
-    return sum(_cells(draft, each) for each in read) + sum(f.size for f in delivered) // _BYTES_PER_CELL
+    return sum(cells_of(draft, each) for each in read) + sum(f.size for f in delivered) // _BYTES_PER_CELL
 
 
-def _cells(draft: Draft, partition: Partition) -> int:
+def cells_of(draft: Draft, partition: Partition) -> int:
+    """Return how many values a partition holds."""
     return partition.rows * len(draft.lake.schema(partition.schema).fields)
 
 
@@ -69,7 +70,7 @@ def _cells_read(draft: Draft, graph: Graph, task: Task) -> int:
     Earlier days, and a file that holds many days, are not counted, because they are read once for the whole batch.
     """
     stored = (
-        _cells(draft, partition)
+        cells_of(draft, partition)
         for name, partitions in task.inputs.items()
         if graph[name].kind is TableKind.DAILY
         for partition in partitions

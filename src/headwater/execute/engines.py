@@ -12,6 +12,7 @@ from headwater.dbt.builder import ModelBuilder
 from headwater.dbt.sessions import Sessions
 from headwater.dbt.tester import Tester
 from headwater.lake import duck
+from headwater.lake.small_batches import MEMORY_SHARE
 from headwater.lake.store import Lake
 from headwater.plan.definitions import Definitions
 from headwater.project.settings import Settings
@@ -33,12 +34,14 @@ class Engines:
         self, settings: Settings, lake: Lake, definitions: Callable[[], Definitions], exits: ExitStack
     ) -> None:
         self._settings, self._lake, self._definitions, self._exits = settings, lake, definitions, exits
+        self._threads: dict[duck.Connection, tuple[int, int]] = {}  # those that each had at first, and has
 
     @cached_property
     def connection(self) -> duck.Connection:
         """A DuckDB connection that can read and write the lake's files."""
         connection = self._exits.enter_context(self._lake.connect())
         duck.limit_memory(connection, self._settings.memory)
+        self._exits.enter_context(self._lake.recent.keeping(int(duck.limits(connection)[1] * MEMORY_SHARE)))
         return connection
 
     @cached_property
@@ -78,6 +81,16 @@ class Engines:
     def tester(self) -> Tester:
         """The runner of dbt's data tests and unit tests."""
         return Tester(self.sessions)
+
+    def share_cores(self, ways: int) -> None:
+        """Have each DuckDB database that is open use its threads divided by `ways`."""
+        started = vars(self)
+        of_models = self.sessions.open_connection if "sessions" in started else None
+        for connection in filter(None, (started.get("connection"), of_models)):
+            whole, now = self._threads.get(connection) or (duck.limits(connection)[0],) * 2
+            if (share := max(whole // ways, 1)) != now:
+                connection.execute(f"set global threads = {share}")
+            self._threads[connection] = whole, share
 
     @contextmanager
     def released_dbt(self, lock: AbstractContextManager[object]) -> Iterator[ReleasedSession]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from headwater.lake.checksums import described
 from headwater.lake.duck import Connection, columns_of, literal, quote
 from headwater.lake.encodings import decoded, encoded
 from headwater.lake.schemas import Encoding, Field, Schema
+from headwater.lake.small_batches import RecentBatches, as_parquet, fetch_days
 from headwater.lake.storage import open_storage
 from headwater.lake.storage.overlay import OverlayStorage
 from headwater.project.settings import Settings
@@ -29,6 +30,14 @@ _DAY_FOLDERS = f"hive_partitioning = true, hive_types = {{'{DAY}': 'date'}}"
 _FILES_CHECKED, _BYTES_CHECKED = 500, 32 * 2**20
 
 
+class FileQuery(str):
+    """The SQL that reads some files of one schema. It says what it reads, so that a copy can stand in for them."""
+
+    files: Sequence[DataFile]
+    columns: str  # its select list
+    width: int  # the number of its columns
+
+
 class Lake:
     """A project's storage and database, opened together. Raises ProjectError if they do not belong together.
 
@@ -38,6 +47,7 @@ class Lake:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.scratch = settings, settings.state / "scratch"
         self.damaged: set[str] = set()  # hashes of kept deliveries that a connector should store again
+        self.recent = RecentBatches()
         self.storage = open_storage(settings.lake, self.scratch)
         if settings.lake_under:
             self.storage = OverlayStorage(
@@ -90,15 +100,21 @@ class Lake:
         days: Sequence[date],
         kind: TableKind,
         names: Iterable[str] | None = None,
+        *,
+        is_computed: bool = False,
     ) -> dict[date, tuple[DataFile, ...]]:
         """Write a query's rows, under the schema `key`, to new files that no reader sees until a release.
 
         A daily table's rows must lie in `days`. Any other table is written one version at a time. `names` are the
-        query's columns, if they are known.
+        query's columns, if they are known. `is_computed` says that it only reads a table, and so may be run twice.
         """
         schema, folder = self.schema(key), f"{self.table_folder(table)}/data/{uuid4().hex[:16]}"
         present = {name.lower() for name in (columns_of(connection, query) if names is None else names)}
         columns = ", ".join(_stored(field, field.name.lower() in present) for field in schema.fields)
+        if is_computed and kind is TableKind.DAILY:
+            by_day = fetch_days(connection, f"select {columns} from ({query})", schema, len(days))
+            if by_day is not None:
+                return self._write_small(by_day, folder)
         options = f"format parquet, return_files, field_ids {schema.field_ids()}"
         name = ""
         if len(days) > 1:
@@ -129,6 +145,22 @@ class Lake:
                 self.put(local, folder)
         return written
 
+    def _write_small(
+        self, by_day: Mapping[date, "pa.Table"], folder: str
+    ) -> dict[date, tuple[DataFile, ...]]:
+        """Write a file for each day, in half the time that COPY takes, and keep the rows for their readers."""
+        written: dict[date, tuple[DataFile, ...]] = {}
+        with self.storage.workspace() as local:
+            for day, content in as_parquet(by_day):
+                inside = f"{DAY}={day}/data_0.parquet"
+                (path := local / inside).parent.mkdir()
+                path.write_bytes(content)
+                written[day] = (described(str(path), f"{folder}/{inside}", len(by_day[day])),)
+            if written:
+                self.put(local, folder)
+        self.recent.add({file.path: by_day[day] for day, (file,) in written.items()})
+        return written
+
     def select(self, partitions: Iterable[Partition], schema: Schema) -> str:
         """Return a query for the partitions' rows under `schema`, matching columns by id."""
         by_schema: dict[str, list[Partition]] = defaultdict(list)
@@ -141,9 +173,12 @@ class Lake:
                 # With the day in the folder's name, DuckDB skips files without opening them.
                 by_day = all(f"/{DAY}=" in file.path for file in files)
                 layout = _DAY_FOLDERS if by_day else "hive_partitioning = false"
-                selects.append(
-                    f"select {_typed(schema, written)} from read_parquet({self.listed(files)}, {layout})"
-                )
+                columns = _typed(schema, written)
+                query = FileQuery(f"select {columns} from read_parquet({self.listed(files)}, {layout})")
+                query.files, query.columns, query.width = files, columns, len(schema.fields)
+                selects.append(query)
+        if len(selects) == 1:
+            return selects[0]
         return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
 
     def read(self, partitions: Sequence[Partition], columns: Sequence[str]) -> "pa.Table | None":
@@ -158,6 +193,8 @@ class Lake:
         fields = self.schema(partitions[0].schema).fields
         if not files or any(field.encoding is not Encoding.NEAREST for field in fields):
             return None
+        if (kept := self.recent.rows(files)) is not None:
+            return kept.select(columns)
         contents = (pa.BufferReader(self.storage.read(file)) for file in files)
         tables = [ParquetFile(content, pre_buffer=False).read(use_threads=False) for content in contents]
         # DuckDB may write a column as required in one file, and as optional in the next.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 
 import duckdb
 
@@ -12,6 +13,7 @@ from headwater.dbt.building.narrowing import Excluded, narrow
 from headwater.dbt.plain.compiled import CompiledNode, without_database
 from headwater.lake import duck
 from headwater.lake.encodings import is_stored_exactly
+from headwater.lake.loaded_inputs import LoadedInputs
 from headwater.lake.store import Lake
 from headwater.project.errors import StepError, TransientError
 from headwater.project.settings import Settings
@@ -38,6 +40,11 @@ class PlainSession:
         """A connection to the database. The first use starts the session."""
         return self._connection or self.start()
 
+    @property
+    def open_connection(self) -> duck.Connection | None:
+        """The connection, or None if the session has not started."""
+        return self._connection
+
     def start(self) -> duck.Connection:
         """Open the database, once, and return a connection to it."""
         if self._connection is None:
@@ -55,6 +62,7 @@ class PlainSession:
         missing, and not left over from an earlier node.
         """
         connection, changed = self.connection, list[str]()
+        relations = self._inputs.swap(relations)
         for name in [name for name in self._views if name not in relations or name == building]:
             connection.execute(f"drop view if exists {duck.quote_table(name)}")
             del self._views[name]
@@ -112,6 +120,10 @@ class PlainSession:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+
+    @cached_property
+    def _inputs(self) -> LoadedInputs:
+        return LoadedInputs(self.connection, self._lake.recent)
 
     def _try_view(self, view: CompiledNode, code: str) -> bool:
         """Create a model as a view, unless an encoding must be chosen from its values. Returns whether it did."""

@@ -82,6 +82,7 @@ class EngineRows:
     sql: str | None = None
     encodings: dict[str, Encoding] = field(default_factory=dict)
     is_blank: bool = False
+    is_computed: bool = False  # the query only reads a table that the engine has made
     rejected: tuple[Partition, ...] = ()
     # For an incremental model: the earlier files that it leaves as they are, and a query for its other rows.
     changes: tuple[tuple[DataFile, ...], str] | None = None
@@ -150,7 +151,14 @@ class Builder(ABC):
             kept, query = rows.changes
         names = rows.types if query == rows.query else None
         written = self.draft.lake.write(
-            rows.connection, query, table.name, target.schema, days, table.kind, names
+            rows.connection,
+            query,
+            table.name,
+            target.schema,
+            days,
+            table.kind,
+            names,
+            is_computed=rows.is_computed,
         )
         return {day: kept + written.get(day, ()) for day in days}
 

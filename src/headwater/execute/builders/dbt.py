@@ -47,6 +47,7 @@ class DbtBuilder(Builder):
                 report.is_blank,
                 report.provenance,
             )
+            rows.is_computed = not is_large
             if not table.is_view:
                 rows.encodings = encodings_for(built.connection, query, types)
             early = Check(table.name, None, "begin", Severity.WARNING)

@@ -50,6 +50,7 @@ class Assignment:
     attempt: AttemptState | None  # None if it is the same as before
     entries: Mapping[str, str]  # of the build cache
     crashes: Mapping[tuple[date, ...], str]  # the table's batches that have ended a worker, and how
+    sharing: int = 1  # how many jobs, this among them, have the cores between them
 
 
 @dataclass(frozen=True)

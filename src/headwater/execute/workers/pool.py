@@ -84,12 +84,19 @@ class Pool:
         return worker
 
     def assign(
-        self, worker: WorkerProcess, job: Job, attempt: AttemptState, crashes: Mapping[tuple[date, ...], str]
+        self,
+        worker: WorkerProcess,
+        job: Job,
+        attempt: AttemptState,
+        crashes: Mapping[tuple[date, ...], str],
+        sharing: int,
     ) -> None:
-        """Give an idle worker a job."""
+        """Give an idle worker a job, one of `sharing` that will run at once."""
         self._entries.append(self._cache.news())
         entries = {key: body for part in self._entries[worker.entries_sent :] for key, body in part.items()}
-        self._send(worker, Assignment(job, None if worker.attempt is attempt else attempt, entries, crashes))
+        self._send(
+            worker, Assignment(job, None if worker.attempt is attempt else attempt, entries, crashes, sharing)
+        )
         worker.job, worker.attempt, worker.entries_sent = job, attempt, len(self._entries)
 
     def endings(self, *, block: bool) -> Iterator[tuple[WorkerProcess, Ending | Crash]]:

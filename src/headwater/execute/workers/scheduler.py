@@ -10,7 +10,7 @@ from headwater.execute.workers.pool import Crash, Pool, WorkerProcess
 from headwater.project.errors import TransientError
 from headwater.project.graph import Graph
 
-_CANDIDATES = 32  # an idle worker chooses among this many of the jobs that are ready
+_CANDIDATES = 16  # an idle worker chooses among this many of the oldest ready jobs, and as many of the newest
 
 
 class Scheduler:
@@ -88,14 +88,19 @@ class Scheduler:
             pool.add(self._jobs.memory_bytes)
         for worker in pool.workers:
             if ready and worker.has_started and not (worker.job or worker.is_alone):
-                job = min(ready[:_CANDIDATES], key=lambda job: self._new_to(worker, job))
+                sharing = min(len(ready) + sum(bool(each.job) for each in pool.workers), self._jobs.workers)
+                # Tests go first, while the table that the worker has just built is still in its memory.
+                job = min(
+                    ready[:_CANDIDATES] + ready[-_CANDIDATES:],
+                    key=lambda job: (self._new_to(worker, job), not job.is_test),
+                )
                 ready.remove(job)
-                self._give(worker, job)
+                self._give(worker, job, sharing)
 
     def _new_to(self, worker: WorkerProcess, job: Job) -> int:
         """Return how many of the tables that a job reads directly were built elsewhere. Each must be read in first."""
         read = [job.table] if job.is_test else [each.table for each in self._graph[job.table].inputs]
         return sum(name not in worker.tables for name in read)
 
-    def _give(self, worker: WorkerProcess, job: Job) -> None:
-        self._pool.assign(worker, job, self._attempt, self._crashes.get(job, {}))
+    def _give(self, worker: WorkerProcess, job: Job, sharing: int = 1) -> None:
+        self._pool.assign(worker, job, self._attempt, self._crashes.get(job, {}), sharing)

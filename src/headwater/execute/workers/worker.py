@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from headwater.execute.attempt import Attempt
-from headwater.execute.batching import cells_in
+from headwater.execute.batching import cells_in, cells_of
 from headwater.execute.checkout import Checkout, check_out
 from headwater.execute.context import RunContext
 from headwater.execute.lineage_reporter import LineageReporter
@@ -38,6 +38,7 @@ from headwater.state.runs import BuildCache
 
 # Each crash costs a new process. After this many, the rest of the table's days fail untried.
 _MOST_CRASHES = 20
+_SHORT_WORK = 1_000_000  # values read
 
 Send = Callable[[Reply], None]
 
@@ -86,13 +87,19 @@ class Worker:
         if job.is_test or table.name != job.table:
             raise _Declined(Ending.GAVE_UP)
         days, most = tuple(task.day for task in tasks), self._start.most_cells
-        if most and cells_in(draft, tasks) > most:
+        cells = cells_in(draft, tasks)
+        if most and cells > most:
             raise _Declined(Ending.NEEDS_MEMORY)
         if len(crashes) >= _MOST_CRASHES:
             raise StepError(list(crashes.values())[-1], structural=True)
         if days in crashes:
             raise StepError(crashes[days])
+        self._share_cores(cells)
         self._send(Building(days))
+
+    def _share_cores(self, cells: int) -> None:
+        """Use a share of the cores for work on so many values. Long work takes all, as it may outlast the other jobs."""
+        self._builder.context.engines.share_cores(self._assignment.sharing if cells <= _SHORT_WORK else 1)
 
     def _new_attempt(self) -> Attempt:
         run, base, state = self._start.run, self._base, self._state
@@ -112,6 +119,13 @@ class Worker:
                 attempt.add_table(name)
         self._added |= missing
         if job.is_test:
+            self._share_cores(
+                sum(
+                    cells_of(attempt.draft, each)
+                    for name in read
+                    for each in attempt.draft.staged.get(name, {}).values()
+                )
+            )
             attempt.check_finished(job.table)
 
 
