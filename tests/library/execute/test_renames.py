@@ -102,5 +102,5 @@ def test_forget_reaches_the_files_that_both_names_share(shop, published):
     shop.run(2)
     shop.project.forget("orders", "id = 1", accept_loss=True)  # nothing builds the old name now
     with shop.project.cursor("select id from marts.old_days", as_of=2) as cursor:
-        assert cursor.fetchall() == []
+        assert cursor.fetchall() == [(2,)]
     assert (shop.column("select id from marts.new_days"), shop.cli("verify").exit_code) == ([2], 0)
