@@ -1,5 +1,6 @@
 """Loads small inputs into a DuckDB database, so that each of their readers need not open their files."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 
@@ -11,6 +12,7 @@ from headwater.lake.store import FileQuery
 
 _DATABASE, _ARROW = "_headwater_inputs", "_headwater_batch"
 _BYTES_PER_CELL, _BYTES_PER_COLUMN = 16, 2**18  # DuckDB gives each column a block
+_CELLS_PER_OPENING = 5000  # loading so many values takes as long as opening one file
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,14 @@ class _Loaded:
 class LoadedInputs:
     """Copies of small inputs, in a hidden database that is attached to a connection's own.
 
-    An input is loaded at once if its rows are among the recent batches, and otherwise when it is read a second time.
+    An input is loaded at once if its rows are among the recent batches. Any other is loaded once its readers have
+    spent as long on opening its files as loading it would take, since they may want few of its columns.
     """
 
     def __init__(self, connection: duck.Connection, recent: RecentBatches) -> None:
         self._connection, self._recent = connection, recent
         self._loaded: dict[str, _Loaded] = {}  # by query, the least recently read first
-        self._seen: set[int] = set()  # the hashes of the queries that were left to read their files
+        self._reads = Counter[int]()  # by the hash of a query: how often it was left to read its files
         self._numbers = count()
         self._capacity: float | None = None
 
@@ -49,8 +52,8 @@ class LoadedInputs:
         if not is_small(len(query.files), cells):
             return
         rows = self._recent.rows(query.files)
-        if rows is None and hash(query) not in self._seen:
-            self._seen.add(hash(query))
+        if rows is None and self._reads[hash(query)] * len(query.files) * _CELLS_PER_OPENING <= cells:
+            self._reads[hash(query)] += 1
             return
         stored = sum(file.size for file in query.files) if rows is None else rows.nbytes
         size = max(cells * _BYTES_PER_CELL, stored) + query.width * _BYTES_PER_COLUMN

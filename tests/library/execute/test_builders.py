@@ -1,6 +1,6 @@
 """The interfaces of builders and checkers."""
 
-from headwater.execute import runner
+from headwater.execute import table_builder
 from headwater.execute.builders.builder import Builder, BuildOutput
 from headwater.execute.checkers.checker import Checker, Report, StagedStep
 from headwater.state import codec
@@ -40,8 +40,10 @@ class AtLeastTwoRows(Checker):
 
 
 def test_a_new_checker_holds_only_the_days_that_it_reports(shop, monkeypatch):
-    usual = runner.checkers_of
-    monkeypatch.setattr(runner, "checkers_of", lambda *arguments: [*usual(*arguments), AtLeastTwoRows()])
+    usual = table_builder.checkers_of
+    monkeypatch.setattr(
+        table_builder, "checkers_of", lambda *arguments: [*usual(*arguments), AtLeastTwoRows()]
+    )
     shop.source()
     shop.deliver(1, (1, 1), (2, 2))
     shop.deliver(2, (3, 3))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from headwater.lake import duck, small_batches
+from headwater.lake import duck, loaded_inputs, small_batches
 from headwater.lake.encodings import encodings_for
 from headwater.lake.loaded_inputs import LoadedInputs
 from headwater.lake.schemas import Schema
@@ -137,6 +137,13 @@ def test_a_batch_that_proves_large_is_written_whole_and_not_kept(lake, connectio
     partitions, _ = written(lake, connection, ["1", "2"])
     assert [p.rows for p in partitions] == [2, 2, 0, 2, 2, 2]
     assert lake.recent.rows(partitions[0].files) is None
+
+
+def test_the_larger_its_files_the_more_readers_an_input_needs_to_be_loaded(lake, connection, monkeypatch):
+    monkeypatch.setattr(loaded_inputs, "_CELLS_PER_OPENING", 2)  # and each file has three values
+    query = lake.select(*written(lake, connection, ["1"], is_computed=False))
+    inputs = LoadedInputs(connection, lake.recent)
+    assert [inputs.swap({"a.b": query})["a.b"] != query for _ in range(4)] == [False, False, True, True]
 
 
 def test_copies_stay_within_their_share_and_those_in_use_are_not_dropped(lake, connection):
