@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from functools import partial
 
 from headwater.api import following
+from headwater.api.broken_readers import broken_readers
 from headwater.api.session import Session
 from headwater.execute.branching import promotion
 from headwater.execute.branching.builder import BranchBuilder, open_run
@@ -32,7 +33,9 @@ def build_branch(
     with session.context() as context:
         run = open_run(context, name)
         try:
-            branch, contents = BranchBuilder(context, run, session.progress).build(days, planned=planned)
+            branch, contents = BranchBuilder(context, run, session.progress).build(
+                days, planned=planned, further_checks=broken_readers
+            )
         except BaseException:
             if run.id not in {branch.run_id for branch in branches.listed(database)}:
                 with database.transaction() as connection:

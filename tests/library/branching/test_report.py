@@ -12,9 +12,12 @@ from headwater.lake.diff_totals import totals
 from headwater.lake.drafts import Draft, Published
 from headwater.lake.schemas import Field, Schema
 from headwater.project.days import ALL_DAYS
+from headwater.project.errors import Refused
 from headwater.project.tables import TableKind
 from headwater.state import runs
 from headwater.state.partitions import Partition, TableHead
+from tests.library.features.monitored import declare
+from tests.library.web.client import ORDERS_MONITOR
 from tests.library.workspace import at_most, daily, day
 
 ORDERS = "{{ source('raw', 'orders') }}"
@@ -137,6 +140,49 @@ def test_a_dry_run_and_a_declined_plan_leave_nothing(published, monkeypatch):
     assert ("Rough estimate" in done.stderr, "for 2024-01-02 only" in done.stdout) == (True, True)
     assert "sum of amount: 2 → 20" in done.stdout
     assert published.cli("preview", "--branch", "change", "--from", day(2)).exit_code == 2
+
+
+def test_a_column_dropped_from_under_any_reader_is_an_error(shop):
+    shop.source()
+    priced(shop, "amount, 1 as a, 2 as b, 3 as c, 4 as d, 5 as e, 6 as spare")
+    shop.model("marts.seen", VIEW + f"select a from {PRICED}")
+    shop.model("marts.left", VIEW + f"select b from {PRICED}")
+    features = "{{ config(meta={'features': {'entity': 'id', 'event_time': '_day'}}) }}"
+    shop.model("features.all", features + f"select * from {PRICED}")
+    shop.suite("marts.priced", at_most("c", 9, severity="warning"))
+    shop.dbt_tests("priced", d=[{"not_null": {"config": {"severity": "warn"}}}])
+    declare(shop, "spend", **ORDERS_MONITOR | {"predictions": "marts.priced", "features": ["e"]})
+    for name, column in (("broken", "e"), ("sound", "*"), ("never_worked", "nothing")):
+        shop.write(f"dbt_project/analyses/{name}.sql", f"-- title: {name}\nselect {column} from {PRICED};")
+    shop.deliver(1, (1, 1))
+    shop.run(1)
+    requests = "select 1::bigint as id, timestamp '2024-01-02' as asked"
+    shop.project.training_set("features.all", query=requests, at="asked", name="first")
+
+    priced(shop, "amount, 1 as a, 2 as b, 3 as c, 4 as d, 5 as e")
+    (error,) = shop.project.preview("change").findings
+    assert str(error) == "features.all: it no longer has spare, which the training set first reads"
+    with pytest.raises(Refused, match="--approve"):
+        shop.project.promote("change")
+    assert [note.reason for note in shop.project.promote("change", approve="unused").release.approvals] == [
+        "unused"
+    ]
+
+    priced(shop)
+    (shop.root / "dbt_project/models/marts/left.sql").unlink()
+    report = shop.project.preview("change")
+    assert (report.errors, report.feature_views) == (7, ["features.all"])
+    text = " ".join(map(str, report.findings))
+    for reader in (
+        "marts.seen",
+        "marts.left",
+        "no column c",
+        '"d"',
+        "monitors/spend.yml",
+        "broken.sql",
+        "set first",
+    ):
+        assert reader in text
 
 
 @pytest.mark.parametrize(

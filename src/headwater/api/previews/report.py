@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from headwater.access.rights import Access
 from headwater.api.previews.records import Action, ChangeReport, TableReport
 from headwater.api.previews.screening import screened
-from headwater.api.previews.tables import TableComparer
+from headwater.api.previews.tables import TableComparer, not_built
 from headwater.api.session import Session
 from headwater.lake.branches import Branch, BranchContents
 from headwater.lake.diff_totals import NO_DIFFERENCE
@@ -24,7 +24,7 @@ def branch_report(lake: Lake, branch: Branch, contents: BranchContents, access: 
     owners, exposures = contents.owners, contents.exposures
     reports = _compare(a, b, [*contents.reasons, *b.staged], contents.reasons)
     for name in contents.reasons.keys() - b.staged.keys():
-        reports[name] = TableReport(name, Action.NOT_BUILT, "its build, or that of an input, failed")
+        reports[name] = not_built(name, a.heads.get(name))
     tables = _completed(reports, [*contents.reasons], contents.findings, owners)
     built = {*owners, *map(quarantine_name, owners)}
     unbuilt = tuple(sorted(b.heads.keys() - built))

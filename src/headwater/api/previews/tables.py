@@ -38,16 +38,9 @@ class TableComparer:
         built = 0 if is_view else len(now) - reused
         is_removal = bool({p.day for p in was} - {p.day for p in now}) and not is_view
         action, because = _action(old, new, is_built=bool(built) or is_removal, reads_change=reads_change)
-        found = TableReport(
-            name,
-            action,
-            reason if reason and action in (Action.NEW, Action.REBUILT) else because,
-            is_view,
-            built,
-            reused,
-            rows=NO_DIFFERENCE,
-            is_feature_view=head.features is not None,
-            is_model=head.materialization == REGRESSION,
+        because = reason if reason and action in (Action.NEW, Action.REBUILT) else because
+        found = _of_kind(
+            TableReport(name, action, because, partitions=built, reused=reused, rows=NO_DIFFERENCE), head
         )
         if action is not Action.KEPT or reads_change or _meaning(old) != _meaning(new):
             found = self._compared(found)
@@ -70,6 +63,18 @@ class TableComparer:
             remark = f"reading it raised {type(error).__name__}; `headwater diff {table.name}` says more"
             return replace(table, rows=None, remark=remark)
         return replace(table, rows=counts, key=key, sums=sums)
+
+
+def not_built(name: str, head: TableHead | None) -> TableReport:
+    """Return the report of a table that was planned, and has nothing on the branch."""
+    return _of_kind(TableReport(name, Action.NOT_BUILT, "its build, or that of an input, failed"), head)
+
+
+def _of_kind(table: TableReport, head: TableHead | None) -> TableReport:
+    if head is None:
+        return table
+    is_view, is_model = head.view_sql is not None, head.materialization == REGRESSION
+    return replace(table, is_view=is_view, is_feature_view=head.features is not None, is_model=is_model)
 
 
 def _meaning(head: TableHead | None) -> object:

@@ -22,6 +22,7 @@ from headwater.plan.planner import Planner
 from headwater.plan.tasks import Plan
 from headwater.project.errors import UsageError
 from headwater.state import declared_tags, runs
+from headwater.state.findings import Finding
 from headwater.state.releases import NOTHING_PUBLISHED
 from headwater.state.runs import BuildCache, Run
 
@@ -41,10 +42,12 @@ class BranchBuilder:
         *,
         among: Collection[str] | None = None,
         planned: Callable[[Plan, Published], None] = lambda plan, base: None,
+        further_checks: Callable[[RunContext, Draft], Sequence[Finding]] = lambda context, draft: (),
     ) -> tuple[Branch, BranchContents]:
         """Build and check all that the code changes, or with `days` only those, and store it as the branch.
 
-        Errors hold no day: they are among the branch's findings. `planned` is called before anything is built.
+        Errors hold no day: they are among the branch's findings. `planned` is called before anything is built,
+        and `further_checks` after.
         """
         context, lake, graph = self._context, self._context.lake, self._context.definitions.graph
         published = Draft(Published(lake))
@@ -55,6 +58,7 @@ class BranchBuilder:
         planned(plan, base.release)
         executor = Executor(run, self._builder, base, planner)
         attempt = executor.build_whole(plan)
+        attempt.blame.report(further_checks(context, attempt.draft), ())
         for name in {name for table in run.selected or () for name in (table, *graph.ancestors[table])}:
             attempt.draft.days(
                 name

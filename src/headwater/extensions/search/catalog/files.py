@@ -3,11 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from headwater.extensions.search.catalog.dags import dags_in
-from headwater.extensions.search.catalog.headers import entry_from_header
+from headwater.extensions.search.catalog.headers import decoded, entry_from_header, with_table_names
 from headwater.project.settings import PROJECT_FILE, Settings
 from headwater.state import entries
 from headwater.state.database import Database
@@ -25,7 +26,7 @@ def crawl_files(settings: Settings, database: Database, tables: Collection[str])
     found: list[Entry] = []
     faults: dict[str, str] = {}
     for path in _candidates(settings):
-        file = os.fsencode(path.relative_to(settings.root).as_posix()).decode(errors="replace")
+        file = _name_of(settings, path)
         try:
             found += _entries_in(path, file, tables)
         except SyntaxError as error:
@@ -38,6 +39,19 @@ def crawl_files(settings: Settings, database: Database, tables: Collection[str])
     told_apart = (replace(e, name=f"{e.name} ({e.place})") if uses[e.key] > 1 else e for e in found)
     entries.supply(database, _ORIGIN, told_apart)
     return list(faults.values())
+
+
+def saved_queries(settings: Settings, tables: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield the file and the SQL of each saved query that can be read."""
+    for path in (path for path in _candidates(settings) if path.suffix.lower() == ".sql"):
+        file = _name_of(settings, path)
+        with suppress(OSError, ValueError):
+            if _entries_in(path, file, tables):
+                yield file, with_table_names(decoded(path.read_bytes()), tables)
+
+
+def _name_of(settings: Settings, path: Path) -> str:
+    return os.fsencode(path.relative_to(settings.root).as_posix()).decode(errors="replace")
 
 
 def _entries_in(path: Path, file: str, tables: Collection[str]) -> list[Entry]:

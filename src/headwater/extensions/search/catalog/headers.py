@@ -22,10 +22,7 @@ _DBT_CALL = re.compile(r"""\b(?:ref|source)\(\s*(?:['"](\w+)['"]\s*,\s*)?['"](\w
 def entry_from_header(content: bytes, file: str, tables: Collection[str]) -> Entry | None:
     """Return a file's entry, or None if it has no header with a title or a description."""
     path = PurePosixPath(file)
-    suffix, text = (
-        path.suffix.lower(),
-        re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), "replace")),
-    )
+    suffix, text = path.suffix.lower(), decoded(content)
     if suffix == ".ipynb":
         opening, code = _notebook(text)
     else:
@@ -43,6 +40,17 @@ def entry_from_header(content: bytes, file: str, tables: Collection[str]) -> Ent
         tags=tuple(filter(None, tags)),
         place=file,
         reads=_tables_named(code, _NOT_SQL.sub(" ", code) if suffix == ".sql" else code, tables),
+    )
+
+
+def decoded(content: bytes) -> str:
+    return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), "replace"))
+
+
+def with_table_names(sql: str, tables: Collection[str]) -> str:
+    """Return a query with the table's name in place of each of dbt's `ref` and `source`."""
+    return re.sub(
+        r"\{\{[^{}]*\}\}", lambda call: next(iter(_tables_named(call[0], "", tables)), call[0]), sql
     )
 
 
