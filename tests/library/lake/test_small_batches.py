@@ -191,6 +191,10 @@ def test_a_run_gives_the_same_lake_both_ways(new_workspace, monkeypatch):
         shop.model(
             "marts.total", "select count(s) n, sum(part) p from {{ ref('seen') }}, {{ ref('nested') }}"
         )
+        shop.write(  # dbt runs it, on a connection of its own
+            "dbt_project/models/marts/counted.py",
+            "def model(dbt, session):\n    return dbt.ref('flat').aggregate('count(*) as n, max(at_midnight) as t')\n",
+        )
         shop.dbt_tests("flat", part=["not_null"], id=["unique"])
         days = [[(1, 5)], [(0, 1)], [(2, 7)], [(3, 1), (4, 2), (5, "x")], [(6, 9)]]
         for n, rows in enumerate(days, 1):
