@@ -33,7 +33,7 @@ def run(
 ) -> RunResult:
     with session.publishing() as context:
         selected = _selected(context, pipeline, select, exclude)
-        asked = _new_or_resumed(session, pipeline, days, resume, force, refetch, selected)
+        asked = replace(_new_or_resumed(session, pipeline, days, resume, force, refetch), selected=selected)
         _take_up_branch(session, context, asked, resume)
         return Runner(context, asked, session.progress).run()
 
@@ -50,7 +50,7 @@ def plan(
 ) -> Plan:
     with session.context() as context:
         selected = _selected(context, pipeline, select, exclude)
-        asked = _new_or_resumed(session, pipeline, days, None, force, refetch, selected)
+        asked = replace(_new_or_resumed(session, pipeline, days, None, force, refetch), selected=selected)
         return Runner(context, asked, session.progress).plan()
 
 
@@ -102,18 +102,10 @@ def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str
 
 
 def _new_or_resumed(
-    session: Session,
-    pipeline: str,
-    days: Sequence[date],
-    resume: str | None,
-    force: bool,
-    refetch: bool,
-    selected: tuple[str, ...] | None = None,
+    session: Session, pipeline: str, days: Sequence[date], resume: str | None, force: bool, refetch: bool
 ) -> Run:
     """Return the unfinished run with the id `resume` if it was asked for the same work, or else a new run."""
-    new = Run(
-        str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force, refetch=refetch, selected=selected
-    )
+    new = Run(str(uuid4()), pipeline, tuple(days), datetime.now(UTC), force, refetch=refetch)
     earlier = runs.unfinished(session.lake.database, resume) if resume else None
-    work = attrgetter("pipeline", "days", "force", "refetch", "selected")
+    work = attrgetter("pipeline", "days", "force", "refetch")
     return earlier if earlier and work(earlier) == work(new) else new

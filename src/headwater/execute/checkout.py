@@ -34,9 +34,7 @@ class Checkout:
 def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | None = None) -> Checkout:
     """Take a release, by default the latest, and fetch and keep the deliveries of the run's days."""
     settings, lake, definitions = context.settings, context.lake, context.definitions
-    names = (
-        [t.name for t in definitions.graph.sources(run.pipeline)] if run.selected is None else run.selected
-    )
+    names = run.selected or () if run.branch else [t.name for t in definitions.graph.sources(run.pipeline)]
     sources = [definitions.sources[name] for name in names if name in definitions.sources]
     release, decisions = Published(lake, number), approvals.standing(lake.database)
     carried = carry_history(definitions.graph, release)
@@ -48,7 +46,7 @@ def check_out(context: RunContext, run: Run, cache: BuildCache, number: int | No
     coverage = Coverage(draft, run.pipeline, sources)
     held = left_alone(definitions.graph, run, release, coverage.unsettled.values())
     with lake.database.locks.hold(INTAKE, shared=True), ExitStack() as connections:
-        for source in sources:
+        for source in (each for each in sources if run.selected is None or each.table.name in run.selected):
             connector = open_connector(settings, lake, source)
             connections.callback(connector.close)
             fetcher = (KeptOnly if run.branch else RunFetcher)(draft, source, connector, run, cache)
