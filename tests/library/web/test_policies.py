@@ -118,14 +118,13 @@ def planted(tmp_path_factory):
         **ORDERS_MONITOR | {"predictions": "raw.payroll", "label": "grade_band", "features": "id"},
     )
     assert shop.cli("monitor").exit_code == 0
-    for name, rows in (
-        ("pay", f"select id, wage from {ORDERS} where id = 100"),
-        ("bands", "select * from {{ source('raw', 'payroll') }}"),
-    ):
-        shop.model(f"marts.{name}", rows)
+    added = [
+        shop.write("dbt_project/models/marts/pay.sql", f"select id, wage from {ORDERS} where id = 100"),
+        shop.write("dbt_project/models/hr/bands.sql", "select * from {{ source('raw', 'payroll') }}"),
+    ]
     shop.project.preview("change")
-    for name in ("pay", "bands"):
-        (shop.root / f"dbt_project/models/marts/{name}.sql").unlink()
+    for file in added:
+        file.unlink()
     return shop
 
 
