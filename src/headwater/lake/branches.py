@@ -50,6 +50,7 @@ class BranchContents:
     dbt_results: tuple[NodeResult, ...] = ()  # for the artifacts that its promotion writes
     owners: dict[str, str] = field(default_factory=dict)  # of every table that its code builds
     exposures: tuple[Exposure, ...] = ()
+    renames: dict[str, str] = field(default_factory=dict)  # the new name of each renamed table
 
     def draft(self, lake: Lake) -> Draft:
         """Return the lake as the branch shows it. The draft's own `lake` has the branch's lineage and tags."""

@@ -94,10 +94,11 @@ def _pair_off(differ: Differ, connection: duck.Connection, moved: Sequence[str])
 
 
 def _summed(differ: Differ, columns: Sequence[str]) -> list[str]:
-    """Return those of the columns that hold numbers on both sides."""
+    """Return those of the columns that hold numbers on both sides, but for a quarantined row's position."""
     if not (differ.old.schema.fields and differ.new.schema.fields):
         return []
-    return [b.name for a, b in differ.pairs if b.name in columns and is_number(a.type) and is_number(b.type)]
+    numbers = (b.name for a, b in differ.pairs if is_number(a.type) and is_number(b.type))
+    return [name for name in numbers if name in columns and name != "_record"]
 
 
 def _sums(differ: Differ, connection: duck.Connection, columns: Sequence[str]) -> tuple[MovedSum, ...]:

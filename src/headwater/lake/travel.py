@@ -8,6 +8,7 @@ from headwater.lake.drafts import Draft, Published
 from headwater.lake.read_only import one_query
 from headwater.lake.store import Lake
 from headwater.lake.tokens import Edit, Token, calls, edited, mentions, partner, tokenize
+from headwater.project.code import digest
 from headwater.project.errors import HeadwaterError, UsageError, suggest
 from headwater.state.history import TAG
 
@@ -87,5 +88,5 @@ def _moved(schema: Token, draft: Draft) -> Edit:
 
 
 def _label(draft: Draft) -> str:
-    """Return what tells a draft's schemas from those of any release, including the one under it."""
-    return f"{draft.base.release}{'+' * bool(draft.staged)}"
+    """Return what tells a draft's schemas from those of any release, and of a draft that stages other tables."""
+    return f"{draft.base.release}+{digest(*draft.staged)[:8]}" if draft.staged else str(draft.base.release)

@@ -105,6 +105,18 @@ def test_keys_schemas_new_tables_and_those_no_longer_built(published):
     assert report.no_longer_built == ("marts.ids",)
 
 
+def test_a_renamed_table_or_view_is_compared_with_what_it_was(published):
+    models = published.root / "dbt_project/models"
+    (models / "exposures.yml").unlink()
+    for name in ("ids", "total"):
+        (models / f"marts/{name}.sql").rename(models / f"marts/new_{name}.sql")
+    priced(published, "amount * 10 as amount")
+    tables = by_name(published.project.preview("change"))
+    assert list(tables) == ["priced", "new_ids", "new_total"]
+    assert figures(tables["new_ids"]) == ("renamed", 0, 0, 0, [])
+    assert figures(tables["new_total"]) == ("renamed", 1, 1, 0, [("total", 3, 30)])
+
+
 def test_errors_exit_3_and_markdown_keeps_text_as_text_within_its_size(published):
     priced(published, 'amount * 10 as amount, 1 as "<b>`a|@ada"')
     published.suite("marts.priced", at_most("amount", 15))

@@ -53,7 +53,7 @@ def test_the_new_name_has_the_old_ones_files_and_nothing_is_built(shop, publishe
     write(shop, "new")
     if previewed:
         done = shop.cli("preview", "--branch", "b")
-        assert (done.exit_code, "renamed from marts.old_days" in done.stdout) == (0, True)
+        assert (done.exit_code, "renamed: it was marts.old_days" in done.stdout) == (0, True)
         assert shop.days("marts.old_days") == [1, 2]
         shop.project.promote("b")
     else:

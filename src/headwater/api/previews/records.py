@@ -17,6 +17,7 @@ class Action(StrEnum):
     NEW = "new"
     REBUILT = "rebuilt"
     KEPT = "kept"  # it has the files that it had or, if it is a view, the SQL
+    RENAMED = "renamed"
     DROPPED = "dropped"
     NOT_BUILT = "not built"  # its build failed, or it lacked an input
 
@@ -45,7 +46,7 @@ class TableReport:
 
     @property
     def rebuilt(self) -> bool:
-        return self.action in (Action.NEW, Action.REBUILT)
+        return self.action in (Action.NEW, Action.REBUILT) or bool(self.partitions)
 
     @property
     def changed_columns(self) -> list[str]:
@@ -56,7 +57,7 @@ class TableReport:
     @property
     def differs(self) -> bool:
         """Whether its readers would, or might, see other columns or rows."""
-        if self.rows is None or self.action in (Action.NEW, Action.DROPPED):
+        if self.rows is None or self.action in (Action.NEW, Action.RENAMED, Action.DROPPED):
             return True
         return bool(self.schema or self.rows.added or self.rows.removed or self.rows.changed)
 

@@ -1,6 +1,6 @@
 """Makes the report of a branch, or of two releases."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
@@ -22,10 +22,16 @@ def branch_report(lake: Lake, branch: Branch, contents: BranchContents, access: 
     """Return how a branch differs from the release under it, as `access` may see it."""
     a, b = Draft(Published(lake, branch.base)), contents.draft(lake)
     owners, exposures = contents.owners, contents.exposures
-    reports = _compare(a, b, [*contents.reasons, *b.staged], contents.reasons)
+    renames = {old: new for old, new in contents.renames.items() if old in a.heads and new in b.heads}
+    for old, new in renames.items():  # so that each is compared with what it was
+        a.stage(replace(a.heads[old], name=new), a.partitions(old, a.days(old)))
+    reports = _compare(a, b, {*contents.reasons, *b.staged} - renames.keys(), contents.reasons)
+    for old, new in renames.items():
+        same = TableReport(new, Action.KEPT, "", rows=NO_DIFFERENCE)
+        reports[new] = replace(reports.get(new, same), action=Action.RENAMED, because=f"it was {old}")
     for name in contents.reasons.keys() - b.staged.keys():
         reports[name] = not_built(name, a.heads.get(name))
-    tables = _completed(reports, [*contents.reasons], contents.findings, owners)
+    tables = _completed(reports, contents.findings, owners)
     built = {*owners, *map(quarantine_name, owners)}
     unbuilt = tuple(sorted(b.heads.keys() - built))
     report = ChangeReport(
@@ -41,7 +47,7 @@ def releases_report(session: Session, before: Version, after: Version) -> Change
         owners = {name: table.owner for name, table in context.definitions.graph.tables.items()}
         exposures = tuple(context.definitions.outline.exposures)
     reports = _compare(a, b, sorted({*a.heads, *b.heads}), {})
-    tables = _completed(reports, [*owners], (), owners)
+    tables = _completed(reports, (), owners)
     report = ChangeReport(None, a.base.release, b.base.release, (), 0, tables, exposures, ())
     return screened(session.access(), report)
 
@@ -59,11 +65,10 @@ def _compare(a: Draft, b: Draft, names: Iterable[str], reasons: Mapping[str, str
 
 def _completed(
     reports: Mapping[str, TableReport],
-    order: Sequence[str],
     findings: Iterable[Finding],
     owners: Mapping[str, str],
 ) -> tuple[TableReport, ...]:
-    """Return the reports in order, with their findings and owners. A table that has only findings gets one too."""
+    """Return the reports in the order of `owners`, with their findings and owners. A table that has only findings gets one too."""
     found: dict[str, list[Finding]] = {}
     for finding in findings:
         found.setdefault(finding.check.table, []).append(finding)
@@ -73,6 +78,6 @@ def _completed(
             findings=tuple(found.get(name, ())),
             owner=owners.get(name, ""),
         )
-        for name in dict.fromkeys([*order, *reports, *found])
+        for name in dict.fromkeys([*owners, *reports, *found])
         if name in reports or name in found
     )

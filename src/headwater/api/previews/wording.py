@@ -111,7 +111,7 @@ def _spans(days: Iterable[date]) -> str:
 
 def _figures(*sums: float | Decimal | None) -> list[str]:
     """Return two sums as text. Floats are rounded to cents, unless that hides how they differ."""
-    exact = ["null" if value is None else f"{value:,}" for value in sums]
+    exact = ["none" if value is None else f"{value:,}" for value in sums]
     rounded = [f"{v:,.2f}" if isinstance(v, float) else text for v, text in zip(sums, exact, strict=True)]
     return rounded if len(set(rounded)) > 1 else exact
 

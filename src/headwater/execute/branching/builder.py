@@ -65,16 +65,15 @@ class BranchBuilder:
             )  # a day that is published later would be on the old code, so it conflicts
         request = executor.changes(attempt, rebuilt_outcomes(context, run, base, attempt)).request
         findings = [*attempt.blame.findings, *without_deliveries(graph, published)]
-        names = base.carried.renames.tables if base.carried else {}
-        renamed = {new: f"renamed from {old}, whose files it keeps" for old, new in names.items()}
         contents = BranchContents(
             request,
             tuple(to_show(context, finding, run) for finding in findings),
-            renamed | {line.table: line.why for line in plan.by_table()},
+            {line.table: line.why for line in plan.by_table()},
             declared_tags.changes(lake.database, graph.tables.values(), declared_tags.tightened),
             tuple(context.dbt_log.results()),
             {name: table.owner for name, table in graph.tables.items()},
             tuple(context.definitions.outline.exposures),
+            dict(base.carried.renames.tables) if base.carried else {},
         )
         branch = Branch(
             name=run.branch,
