@@ -6,10 +6,12 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from dbt_common.tests import enable_test_caching
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 
+from headwater.state import migrations
 from tests.library.servers import S3, Postgres, Redis, find_initdb
 from tests.library.workspace import Workspace
 
@@ -53,6 +55,33 @@ if (
     not Path(__file__).parents[2].joinpath("infra/example_deliveries.py").exists()
 ):  # a fork has removed the example
     collect_ignore = ["example", "airflow/test_live.py", "scale/test_example.py"]
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite():
+    """The statements that make a new SQLite catalog, as the migrations leave it."""
+    engine = sa.create_engine("sqlite://")
+    with engine.begin() as connection:
+        migrations.upgrade(connection)
+        dump = list(connection.connection.driver_connection.iterdump())
+    engine.dispose()
+    return [line for line in dump if line.startswith(("CREATE", "INSERT"))]
+
+
+@pytest.fixture(autouse=True)
+def _quick_new_catalogs(request, migrated_sqlite, monkeypatch):
+    """Alembic would take a tenth of the suite's time to make each test's catalog. Its own tests still use it."""
+    upgrade = migrations.upgrade
+
+    def replay(connection, *revision):
+        if revision or connection.dialect.name != "sqlite" or sa.inspect(connection).get_table_names():
+            upgrade(connection, *revision)
+        else:
+            for statement in migrated_sqlite:
+                connection.exec_driver_sql(statement)
+
+    if request.path.parent.name not in ("state", "released"):
+        monkeypatch.setattr(migrations, "upgrade", replay)
 
 
 @pytest.fixture

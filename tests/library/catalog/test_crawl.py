@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from headwater.extensions.search.catalog.dags import dags_in
-from headwater.extensions.search.catalog.headers import headed
+from headwater.extensions.search.catalog.headers import entry_from_header
 from headwater.project.errors import ProjectError, TransientError
 from headwater.state import codec
 from headwater.state.entries import EntryColumn
@@ -63,7 +63,7 @@ def empty(tmp_path):
     ids=lambda value: value[:7],
 )
 def test_a_header_is_read_however_it_is_written(file, text, encoding):
-    entry = headed(text.encode(encoding), file, TABLES)
+    entry = entry_from_header(text.encode(encoding), file, TABLES)
     assert (entry.name, entry.description) == ("Sales: by day", "What we sold, and when.")
     assert (entry.owner, entry.tags, entry.reads) == ("ada", ("a", "b c"), ("marts.sales", "raw.orders"))
     assert "marker" not in codec.dump(entry)

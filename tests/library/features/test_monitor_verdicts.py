@@ -7,7 +7,7 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.monitoring import judgements
 from benchmarks.planted_drift import ARRIVALS, KINDS, TUNED_ON, World, draw, logged
-from headwater.extensions.features.monitoring.shifts import Days, plain
+from headwater.extensions.features.monitoring.shifts import DailySums, plain
 from headwater.extensions.features.monitoring.summaries import coding, metrics, summarise
 
 
@@ -47,7 +47,7 @@ def test_days_that_differ_as_the_references_did_are_no_shift():
 
     def days(count, level=0):
         values = random.normal(size=(count, 1, 50)) + random.normal(level, size=(count, 200, 50))
-        return Days.of(values.reshape(-1, 50), np.repeat(np.arange(count), 200))
+        return DailySums.of(values.reshape(-1, 50), np.repeat(np.arange(count), 200))
 
     reference = days(28)
     assert not plain(reference, days(7)).beyond(0.1).any()

@@ -72,7 +72,11 @@ def test_no_two_draw_the_same_random_numbers(warm):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_ends_both(warm, number):
-    with warm.start(WAITS, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as command:
+    def heed_signals():  # which `nohup` or a shell's `&` would have the tests ignore
+        for ignored in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(ignored, signal.SIG_DFL)
+
+    with warm.start(WAITS, preexec_fn=heed_signals) as command:
         child = int(command.stdout.readline())
         command.send_signal(number)
         assert command.wait() == -number
