@@ -10,6 +10,7 @@ from uuid import uuid4
 from headwater.api import following
 from headwater.api.session import Session
 from headwater.execute.branching.promotion import take_up
+from headwater.execute.branching.reach import ready_branch
 from headwater.execute.context import RunContext
 from headwater.execute.results import RunResult, StageResult
 from headwater.execute.runner import Runner
@@ -17,6 +18,7 @@ from headwater.plan.selection import selected_tables
 from headwater.plan.tasks import Plan
 from headwater.project.tables import Stage
 from headwater.state import runs
+from headwater.state.releases import Release
 from headwater.state.runs import Run
 
 
@@ -34,8 +36,8 @@ def run(
     with session.publishing() as context:
         selected = _selected(context, pipeline, select, exclude)
         asked = replace(_new_or_resumed(session, pipeline, days, resume, force, refetch), selected=selected)
-        _take_up_branch(session, context, asked, resume)
-        return Runner(context, asked, session.progress).run()
+        promoted = _take_up_branch(session, context, asked, resume)
+        return replace(Runner(context, asked, session.progress).run(), promoted=promoted)
 
 
 def plan(
@@ -51,7 +53,10 @@ def plan(
     with session.context() as context:
         selected = _selected(context, pipeline, select, exclude)
         asked = replace(_new_or_resumed(session, pipeline, days, None, force, refetch), selected=selected)
-        return Runner(context, asked, session.progress).plan()
+        branch = None if asked.is_selective else ready_branch(session.lake.database, context.definitions)
+        return replace(
+            Runner(context, asked, session.progress).plan(), promotes=branch.name if branch else None
+        )
 
 
 def stage(
@@ -94,11 +99,12 @@ def _selected(
     return selected_tables(graph, nodes, pipeline, select, exclude)
 
 
-def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str | None) -> None:
+def _take_up_branch(session: Session, context: RunContext, run: Run, resume: str | None) -> Release | None:
     """Before a new run, bring history up to date from a branch that has previewed the project's code."""
     context.definitions.graph.sources(run.pipeline)  # refuses a pipeline that does not exist
-    if run.id != resume and not run.is_selective:
-        take_up(context, session.progress, partial(following.add_tags, context))
+    if run.id == resume or run.is_selective:
+        return None
+    return take_up(context, session.progress, partial(following.add_tags, context))
 
 
 def _new_or_resumed(

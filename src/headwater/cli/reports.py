@@ -44,6 +44,7 @@ def run_document(project: Project, result: RunResult) -> dict[str, Any]:
         "learning": result.learning,
         "failed_hooks": result.failed_hooks,
         "left_out": result.left_out,
+        "promoted": result.promoted and {"branch": result.promoted.branch, "release": result.promoted.number},
     }
 
 
@@ -136,6 +137,8 @@ def run_lines(project: Project, result: RunResult, seconds: float) -> Iterator[s
     if result.learning:
         days_known = f"{min(result.learning.values())} of the {ENOUGH_DAYS} days"
         yield f"Learned checks have {days_known} that they need, for {count(len(result.learning), 'table')}, and do not guess.\n"
+    if promoted := result.promoted:
+        yield f"Release {promoted.number} first promoted the branch {promoted.branch}, which had this code for all history."
     outcome = f"Release {result.release.number}" if result.release else "No new release"
     yield style(f"{outcome} of {result.pipeline}, in {seconds:.1f} s", bold=True)
     for status in Status:

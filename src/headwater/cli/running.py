@@ -57,7 +57,12 @@ def _show_plan(plan: Plan, *, as_json: bool) -> None:
     lines = list(plan.by_reason())
     why = "no code or input has changed" if plan.days else "every day still waits for a delivery"
     text = plan_table(lines) if lines else [f"Nothing would be built: {why}."]
-    show({"days": plan.days, "plan": lines}, text, as_json)
+    if plan.promotes:
+        text = [
+            f"It would first promote the branch {plan.promotes}, which has this code for all history.",
+            *text,
+        ]
+    show({"days": plan.days, "plan": lines, "promotes": plan.promotes}, text, as_json)
 
 
 @click.command()

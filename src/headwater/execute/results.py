@@ -30,6 +30,7 @@ class RunResult:
     without_delivery: tuple[date, ...] = ()  # those of its days that were not to wait, and had no delivery
     # Why dbt's hooks, or an external model's file, failed after the release. The next run tries them again.
     failed_hooks: tuple[str, ...] = ()
+    promoted: Release | None = None  # the release in which it first took up a branch of the same code
 
     @property
     def settled(self) -> bool:

@@ -42,6 +42,7 @@ class SchemaEvolution:
         code: str,
         encodings: Mapping[str, Encoding],
         columns: Mapping[str, str],
+        collations: Mapping[str, str] = {},
     ) -> str:
         """Return the key of the schema under which to write `columns` to `table`, which is `owner` or its quarantine.
 
@@ -57,7 +58,7 @@ class SchemaEvolution:
             keep_missing=same_code,
             renames=self._renames(table, old),
             encodings=encodings,
-        )
+        ).collated(collations)
         retyped = [name for name in new.retyped_since(old) if name not in new.reencoded_since(old)]
         if by_day and made and retyped:
             raise StepError(
@@ -85,9 +86,7 @@ class SchemaEvolution:
     def _published_to_fill(self, draft: Draft, graph: Graph, table: Table) -> list[Partition]:
         name, lake = table.name, draft.lake
         staged, published = draft.staged.get(name), published_schema(draft, name)
-        # A model's versions, and a dbt snapshot's, record what was known at the time.
-        is_record = table.dated_by or table.materialization == "snapshot" or not graph.roots(name)
-        is_record = is_record or _forbids_full_refresh(table)
+        is_record = records_its_past(table) or not graph.roots(name)
         if not (staged and published) or table.is_view or table.kind is TableKind.WHOLE or is_record:
             return []
         newest = draft.heads[name].schema if table.kind is TableKind.DAILY else staged[max(staged)].schema
@@ -131,6 +130,11 @@ class SchemaEvolution:
         known = set(old.names)
         aliases = {header_key(a): name for name, c in columns.items() if name not in known for a in c.aliases}
         return {name: aliases[header_key(name)] for name in old.names if header_key(name) in aliases}
+
+
+def records_its_past(table: Table) -> bool:
+    """Return whether a table's versions record what was known at the time, so that new code leaves them alone."""
+    return bool(table.dated_by) or table.materialization == "snapshot" or _forbids_full_refresh(table)
 
 
 def _forbids_full_refresh(table: Table) -> bool:

@@ -176,7 +176,9 @@ class TableBuilder:
             refuse_schema_change(draft, table, columns.types)
         self._personal.refuse_pivot(draft, table, [task.day for task in tasks], columns.lineage)
         return Target(
-            self.schemas.evolve(draft, table, table.name, tasks[0].code, columns.encodings, columns.types)
+            self.schemas.evolve(
+                draft, table, table.name, tasks[0].code, columns.encodings, columns.types, columns.collations
+            )
         )
 
     def _check(self, batch: WrittenBatch, output: BuildOutput) -> CheckedBatch:

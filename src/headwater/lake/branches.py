@@ -36,6 +36,7 @@ class Branch:
     errors: int  # how many of its findings would keep it from being promoted
     built_at: datetime
     user: str
+    replays: tuple[str, ...] = ()  # the snapshots and the like whose recorded past it builds again
     is_private: bool = False  # it is kept in this checkout, which may only read production
 
 

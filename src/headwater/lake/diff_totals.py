@@ -61,8 +61,10 @@ def _side_by_side(differ: Differ, connection: duck.Connection, key: Sequence[str
     distinct = f"count(distinct hash({', '.join(f'b{at[name]}' for name in matching)}))"
     summed = _summed(differ, list(moved))
     sums = [f"sum({side}{at[name]})" for side in "ab" for name in summed] if differ.days else []
-    unique, *found = _row(connection, [distinct, *sums])
-    if unique != old.rows:
+    # With no key, a column that has the same values in another order may be the one that stayed.
+    shuffled = " or ".join(f"sum(hash(a{at[name]})) = sum(hash(b{at[name]}))" for name in moved)
+    unique, is_ambiguous, *found = _row(connection, [distinct, "false" if key else shuffled, *sums])
+    if unique != old.rows or is_ambiguous:
         return None
     return Counts(0, 0, changed, moved, 0), _moved(summed, found) if sums else _sums(
         differ, connection, summed

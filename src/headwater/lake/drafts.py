@@ -260,7 +260,7 @@ class Draft:
                 found[table] = self.view_query(table)
             else:
                 shown = partitions[table] if table in partitions else self.read(table)
-                found[table] = self.lake.select(shown, self.schema(table, shown))
+                found[table] = self.lake.select(shown, self.schema(table, shown), collated=True)
 
         for table in tables:
             add(table)

@@ -49,6 +49,7 @@ class Field:
     name: str
     type: str  # DuckDB's name for it
     encoding: Encoding = Encoding.NEAREST
+    collation: str = ""  # as DuckDB writes it after COLLATE
 
     @property
     def stored_type(self) -> str:
@@ -69,6 +70,16 @@ class Schema:
     @property
     def types(self) -> dict[str, str]:
         return {field.name: field.type for field in self.fields}
+
+    @property
+    def collations(self) -> dict[str, str]:
+        return {field.name: field.collation for field in self.fields if field.collation}
+
+    def collated(self, collations: Mapping[str, str]) -> "Schema":
+        """Return the schema with just these collations."""
+        return replace(
+            self, fields=tuple(replace(f, collation=collations.get(f.name, "")) for f in self.fields)
+        )
 
     def evolve(
         self,

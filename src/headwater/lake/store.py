@@ -161,8 +161,11 @@ class Lake:
         self.recent.add({file.path: by_day[day] for day, (file,) in written.items()})
         return written
 
-    def select(self, partitions: Iterable[Partition], schema: Schema) -> str:
-        """Return a query for the partitions' rows under `schema`, matching columns by id."""
+    def select(self, partitions: Iterable[Partition], schema: Schema, *, collated: bool = False) -> str:
+        """Return a query for the partitions' rows under `schema`, matching columns by id.
+
+        `collated` is for users' SQL. Headwater's own compares text exactly.
+        """
         by_schema: dict[str, list[Partition]] = defaultdict(list)
         for partition in partitions:
             by_schema[partition.schema].append(partition)
@@ -173,13 +176,13 @@ class Lake:
                 # With the day in the folder's name, DuckDB skips files without opening them.
                 by_day = all(f"/{DAY}=" in file.path for file in files)
                 layout = _DAY_FOLDERS if by_day else "hive_partitioning = false"
-                columns = _typed(schema, written)
+                columns = _typed(schema, written, collated=collated)
                 query = FileQuery(f"select {columns} from read_parquet({self.listed(files)}, {layout})")
                 query.files, query.columns, query.width = files, columns, len(schema.fields)
                 selects.append(query)
         if len(selects) == 1:
             return selects[0]
-        return " union all ".join(selects) or f"select {_typed(schema, {})} where false"
+        return " union all ".join(selects) or f"select {_typed(schema, {}, collated=collated)} where false"
 
     def read(self, partitions: Sequence[Partition], columns: Sequence[str]) -> "pa.Table | None":
         """Return some columns of small partitions of one schema, in order, in the types that their files hold.
@@ -213,7 +216,9 @@ def _stored(field: Field, present: bool) -> str:
     return f"{encoded(field, name) if present else f'null::{field.stored_type}'} as {name}"
 
 
-def _typed(schema: Schema, written: dict[int, str]) -> str:
-    return ", ".join(
-        f"cast({written.get(f.id, 'null')} as {f.type}) as {quote(f.name)}" for f in schema.fields
-    )
+def _typed(schema: Schema, written: dict[int, str], *, collated: bool) -> str:
+    def typed(field: Field) -> str:
+        value = f"cast({written.get(field.id, 'null')} as {field.type})"
+        return f"{value} collate {field.collation}" if collated and field.collation else value
+
+    return ", ".join(f"{typed(field)} as {quote(field.name)}" for field in schema.fields)

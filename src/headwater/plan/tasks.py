@@ -66,6 +66,7 @@ class Plan:
 
     days: tuple[date, ...]
     steps: dict[str, tuple[Step, ...]]  # by table, in the order of building
+    promotes: str | None = None  # a branch that the run would promote first, which may leave less to build
 
     def tasks(self, table: str) -> list[Task]:
         return [task for step in self.steps.get(table, ()) for task in step.tasks]

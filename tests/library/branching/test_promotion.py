@@ -65,7 +65,7 @@ def test_a_preview_fetches_nothing(edited):
 def test_it_refuses_other_code_than_the_projects_or_than_productions(edited):
     build(edited)
     priced(edited, 5)
-    with pytest.raises(Refused, match="other code than the project has now"):
+    with pytest.raises(Refused, match=r"other code than the project has now, for marts\.priced"):
         edited.project.promote("change")
     edited.run(3)
     priced(edited, 10)
@@ -143,3 +143,63 @@ def test_branches_are_listed_and_dropped(edited):
     assert edited.cli("branches").stdout == "There are no branches.\n"
     with pytest.raises(UsageError, match="cannot name a branch"):
         build(edited, "a b")
+
+
+def test_a_plan_and_a_run_name_the_branch_that_is_taken_up(edited):
+    build(edited)
+    assert (
+        "first promote the branch change" in edited.cli("run", "shop", "--date", day(3), "--dry-run").stdout
+    )
+    assert "Release 2 first promoted the branch change" in edited.cli("run", "shop", "--date", day(3)).stdout
+
+
+def test_no_run_takes_up_a_branch_that_rewrites_a_snapshots_past(shop):
+    def snapshot(amount):
+        config = "{{ config(unique_key='id', strategy='check', check_cols=['amount']) }}"
+        body = f"{config} select id, {amount} as amount from {ORDERS}"
+        shop.write("dbt_project/snapshots/past.sql", f"{{% snapshot past %}}{body}{{% endsnapshot %}}")
+
+    shop.source(load="merge", key=["id"])
+    snapshot("amount")
+    for n in (1, 2, 3):
+        shop.deliver(n, (1, 10 * n))
+    shop.run(1, 2)
+    snapshot("least(amount, 5)")
+    _, contents = build(shop)
+    assert [(f.check.table, f.check.name) for f in contents.findings] == [("snapshots.past", "history")]
+    assert shop.run(3).promoted is None
+    assert shop.column("select amount from snapshots.past") == [5, 10, 20]
+    shop.project.promote("change")
+    assert shop.column("select amount from snapshots.past") == [5]
+
+
+def test_the_report_blames_a_tables_own_edit_and_no_column_that_only_moved(edited):
+    ranked = (
+        "select k, n, row_number() over (order by k %s) as rank from (values (0, 1), (1, 2), (2, 1)) t(k, n)"
+    )
+    edited.model("marts.ranked", ranked % "asc")
+    edited.model("marts.total", "select sum(amount) as total from {{ ref('priced') }}")
+    edited.run(1, 2)
+    priced(edited, 2)
+    edited.model("marts.ranked", ranked % "desc")
+    edited.model("marts.total", "select sum(amount) + 1 as total from {{ ref('priced') }}")
+    tables = {table.name: table for table in edited.project.preview("change").tables}
+    assert tables["marts.total"].because == "new code, and reads marts.priced"
+    assert (tables["marts.ranked"].rows.added, tables["marts.ranked"].rows.changed) == (2, 0)
+
+
+def test_what_a_hook_exports_waits_for_the_promotion(edited, tmp_path):
+    file = tmp_path / "total.csv"
+    hook = f"""{{{{ config(post_hook="copy {{{{ this }}}} to '{file}'") }}}}"""
+    edited.model("marts.total", hook + " select sum(amount) as total from {{ ref('priced') }}")
+    build(edited)
+    priced(edited, 1)
+    model = edited.root / "dbt_project/models/marts/total.sql"
+    code = model.read_text()
+    model.unlink()
+    edited.run(2)
+    assert not file.exists()
+    priced(edited, 10)
+    model.write_text(code)
+    edited.project.promote("change")
+    assert file.read_text().split() == ["total", "30"]

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from uuid import uuid4
 
-from headwater.execute.branching.reach import project_code, reaching, without_deliveries
+from headwater.execute.branching.reach import project_code, reaching, reasons, replayed, without_deliveries
 from headwater.execute.checkout import check_out
 from headwater.execute.context import RunContext
 from headwater.execute.day_outcomes import rebuilt_outcomes, to_show
@@ -59,16 +59,16 @@ class BranchBuilder:
         executor = Executor(run, self._builder, base, planner)
         attempt = executor.build_whole(plan)
         attempt.blame.report(further_checks(context, attempt.draft), ())
+        # All their days count as read, since one that is published later would be on the old code.
         for name in {name for table in run.selected or () for name in (table, *graph.ancestors[table])}:
-            attempt.draft.days(
-                name
-            )  # a day that is published later would be on the old code, so it conflicts
+            attempt.draft.days(name)
         request = executor.changes(attempt, rebuilt_outcomes(context, run, base, attempt)).request
-        findings = [*attempt.blame.findings, *without_deliveries(graph, published)]
+        replays = replayed(graph, attempt.draft)
+        findings = [*attempt.blame.findings, *replays, *without_deliveries(graph, published)]
         contents = BranchContents(
             request,
             tuple(to_show(context, finding, run) for finding in findings),
-            {line.table: line.why for line in plan.by_table()},
+            reasons(graph, plan, base.release),
             declared_tags.changes(lake.database, graph.tables.values(), declared_tags.tightened),
             tuple(context.dbt_log.results()),
             {name: table.owner for name, table in graph.tables.items()},
@@ -85,6 +85,7 @@ class BranchBuilder:
             errors=len(attempt.blame.errors),
             built_at=datetime.now(UTC),
             user=getpass.getuser(),
+            replays=tuple(finding.check.table for finding in replays),
             is_private=context.settings.lake_under is not None,
         )
         lake.storage.make_durable(

@@ -60,9 +60,12 @@ def promote(
     if branch.run_id != run.id:
         raise Refused(f"The branch '{name}' was built again meanwhile. Look at it, and promote it again.")
     if branch.code != project_code(context.definitions):
+        graph, heads = context.definitions.graph, contents.draft(lake).heads
+        other = [table for table in graph.tables if table in heads and heads[table].code != graph.code(table)]
         raise Refused(
-            f"The branch '{name}' was built from other code than the project has now. "
-            f"Check that code out, or run `headwater preview --branch {name}` again."
+            f"The branch '{name}' was built from other code than the project has now"
+            f"{f', for {some(other)}' if other else ''}. Variables that dbt reads count as code. "
+            f"Go back to those files and variables, or run `headwater preview --branch {name}` again."
         )
     shown = [finding for finding in contents.findings if approval and finding.holds and finding.approvable]
     _refuse_errors(name, contents, shown)
@@ -87,14 +90,18 @@ def promote(
     )
 
 
-def take_up(context: RunContext, progress: Callable[[str], None], accepted: Callable[[], None]) -> None:
-    """Promote the branch that has the project's present code for all history, if there is one without errors."""
+def take_up(
+    context: RunContext, progress: Callable[[str], None], accepted: Callable[[], None]
+) -> Release | None:
+    """Promote the branch that is ready for the project's present code, if there is one, and return its release."""
     if branch := ready_branch(context.lake.database, context.definitions):
         try:
             if release := promote(context, branch.name, progress, accepted).release:
                 progress(f"took up the branch {branch.name}, as release {release.number}")
+            return release
         except (Refused, UsageError) as error:  # the second, if another run has just taken it up
             log.warning("Earlier days stay on their older code. %s", error)
+    return None
 
 
 def _refuse_newer_code(context: RunContext, branch: Branch) -> None:

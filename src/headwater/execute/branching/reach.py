@@ -4,11 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 
+from headwater.execute.schema_evolution import records_its_past
 from headwater.lake import branches
 from headwater.lake.branches import Branch
-from headwater.lake.drafts import Draft
+from headwater.lake.drafts import Draft, Published
 from headwater.plan.definitions import Definitions
 from headwater.plan.older_code import on_older_code
+from headwater.plan.published_code import code_finder
+from headwater.plan.tasks import Plan
 from headwater.project.code import digest
 from headwater.project.days import describe_days, is_day
 from headwater.project.errors import UsageError
@@ -27,8 +30,11 @@ def project_code(definitions: Definitions) -> str:
 
 
 def ready_branch(database: Database, definitions: Definitions) -> Branch | None:
-    """Return the latest branch that has the project's present code for all history, and no errors."""
-    ready = [b for b in branches.listed(database) if b.tables and not (b.days or b.errors)]
+    """Return the latest branch that has the project's present code for all history, and no errors.
+
+    One that replays a snapshot does not count. Only a person may decide to rewrite what that has recorded.
+    """
+    ready = [b for b in branches.listed(database) if b.tables and not (b.days or b.errors or b.replays)]
     code = ready and project_code(definitions)
     return max((b for b in ready if b.code == code), key=lambda b: b.built_at, default=None)
 
@@ -67,6 +73,27 @@ def without_deliveries(graph: Graph, published: Draft) -> list[Finding]:
         for name, table in graph.tables.items()
         if table.pipeline and _unloaded(graph, published, name)
     ]
+
+
+def replayed(graph: Graph, draft: Draft) -> list[Finding]:
+    """Return a warning for each table whose recorded past a branch builds again."""
+    message = "its recorded past is built again with the new code, where a run would leave it as it is"
+    return [
+        Finding(Check(name, None, "history", Severity.WARNING), message)
+        for name, staged in draft.staged.items()
+        if name in graph.tables and name in draft.base.heads and records_its_past(graph[name])
+        if any(not staged[day].built_as for day in draft.base.days(name)[:-1] if day in staged)
+    ]
+
+
+def reasons(graph: Graph, plan: Plan, published: Published) -> dict[str, str]:
+    """Return why each table is in a branch's plan. An edit to its own code comes before what it reads."""
+    code_of, found = code_finder(published), {line.table: line.why for line in plan.by_table()}
+    for name, why in found.items():
+        is_edited = name in published.heads and code_of(name) not in ({}, graph[name].code)
+        if is_edited and "new code" not in why:
+            found[name] = f"new code, and {why}"
+    return found
 
 
 def _unloaded(graph: Graph, published: Draft, name: str) -> bool:

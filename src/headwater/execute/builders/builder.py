@@ -56,6 +56,7 @@ class OutputColumns:
     types: dict[str, str]
     encodings: Mapping[str, Encoding]
     lineage: ColumnLineage
+    collations: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class EngineRows:
     sql: str | None = None
     encodings: dict[str, Encoding] = field(default_factory=dict)
     is_blank: bool = False
+    collations: dict[str, str] = field(default_factory=dict)
     is_computed: bool = False  # the query only reads a table that the engine has made
     rejected: tuple[Partition, ...] = ()
     # For an incremental model: the earlier files that it leaves as they are, and a query for its other rows.
@@ -114,7 +116,9 @@ class Builder(ABC):
         lake.storage.check_cheaply(read)
         try:
             with self.rows(tasks) as rows:
-                target = choose_target(OutputColumns(rows.types, rows.encodings, rows.lineage))
+                target = choose_target(
+                    OutputColumns(rows.types, rows.encodings, rows.lineage, rows.collations)
+                )
                 files = self._write(tasks, rows, target)
                 provenance = rows.tracked.store(lake, rows.connection, target.schema) if rows.tracked else ""
         except (duckdb.Error, StepError) as error:

@@ -8,6 +8,7 @@ from headwater.execute.batching import cells_in
 from headwater.execute.builders.builder import Builder, EngineRows, own_days
 from headwater.execute.independence import check_model
 from headwater.lake import duck
+from headwater.lake.collations import collations_of
 from headwater.lake.encodings import encodings_for
 from headwater.plan.tasks import Task, inputs_of, parents_of
 from headwater.project.tables import TableKind
@@ -25,7 +26,7 @@ class DbtBuilder(Builder):
         inputs, earlier = inputs_of(tasks), None
         if table.name in draft.heads and (own := inputs.get(table.name)):
             files = [file for partition in own for file in partition.files]
-            earlier = Earlier(context.lake.select(own, draft.schema(table.name, own)), files)
+            earlier = Earlier(context.lake.select(own, draft.schema(table.name, own), collated=True), files)
         relations = draft.relations(parents_of(table), inputs)
         days, is_large = [task.day for task in tasks], cells_in(draft, tasks) > STREAMED_FROM
         with context.engines.models.build(table, days, relations, earlier, streamed=is_large) as built:
@@ -50,6 +51,9 @@ class DbtBuilder(Builder):
             rows.is_computed = not is_large
             if not table.is_view:
                 rows.encodings = encodings_for(built.connection, query, types)
+                sources = (built.sql, *table.code.values(), *relations.values())
+                if any("collat" in text.lower() for text in sources):
+                    rows.collations = collations_of(built.connection, query, types)
             early = Check(table.name, None, "begin", Severity.WARNING)
             rows.findings += [
                 Finding(early, f"it has no rows before its begin, {table.begin}", task.day)

@@ -15,9 +15,8 @@ def reused_output(
     first, lake = reused[0].partition, draft.lake
     schema, lineage = lake.schema(first.schema), lake.documents.get(Derivation, reused[0].derivation).lineage
     encodings = {field.name: field.encoding for field in schema.fields}
-    choose_target(
-        OutputColumns(schema.types, encodings, lineage)
-    )  # which may refuse them, as after a new tag
+    # It may refuse them, as after a new tag.
+    choose_target(OutputColumns(schema.types, encodings, lineage, schema.collations))
     files = {each.partition.day: each.partition.files for each in reused}
     return BuildOutput(
         files, first.schema, BuildMetrics(first.engine), lineage, sql=draft.heads[first.table].view_sql

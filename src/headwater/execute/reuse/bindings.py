@@ -38,7 +38,12 @@ def definitions(draft: Draft, names: Iterable[str], inputs: Inputs) -> list[tupl
         if head.view_sql is not None:
             found[name] = head.view_sql
         elif head.kind is TableKind.DAILY:
-            found[name] = head.schema
+            found[name] = _described(draft, head.schema)
         else:
-            found[name] = "".join(partition.schema for partition in inputs.get(name, ()))
+            found[name] = "".join(_described(draft, partition.schema) for partition in inputs.get(name, ()))
     return sorted(found.items())
+
+
+def _described(draft: Draft, schema: str) -> str:
+    """Return a schema's key, marked as a view's SQL would be if it has a collation."""
+    return f"{schema} collate" if draft.lake.schema(schema).collations else schema
