@@ -2,12 +2,14 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from unittest.mock import patch
 from uuid import uuid4
 
 import headwater
 from benchmarks.timing import ROUNDS, report, timed
+from headwater import extensions
 from headwater.api import following
 from headwater.api.template import write_project
 
@@ -22,10 +24,12 @@ def pushes(label, root, pipeline, days):
     def watched(step):
         return lambda *arguments: spent.append(timed(step, *arguments))
 
+    extensions.register()
     followers = [
-        following.Follower(f.name, watched(f.prepare), watched(f.advance)) for f in following.FOLLOWERS
+        replace(f, advance=watched(f.advance), prepare=f.prepare and watched(f.prepare))
+        for f in following.registered_followers()
     ]
-    with patch.object(following, "FOLLOWERS", followers):
+    with patch.object(following, "registered_followers", lambda: followers):
         for day in days:
             spent.clear()
             runs.append(timed(headwater.open(root).run, pipeline, day))

@@ -150,7 +150,8 @@ def check_same_rows(project, tools):
         f"select '{name}', count(*), sum(hash(_day::date, {model.not_null}, amount::bigint)) from marts.{name}"
         for name, model in project.models.items()
     )
-    first, *others = (tool.fetch(f"{' union all '.join(sums)} order by 1") for tool in tools)
+    query = f"{' union all '.join(sums)} order by 1"
+    first, *others = (tool.fetch(query) for tool in tools)
     assert all(rows for _, rows, _ in first)
     assert all(other == first for other in others)
 
