@@ -49,7 +49,7 @@ def shop(shop, published):
 
 def edit_lines(shop):
     file = shop.root / "dbt_project/models/marts/lines.sql"
-    file.write_text(file.read_text().replace("select _day,", "select _day, -- the day of the order\n"))
+    file.write_text(file.read_text().replace("_day, id,", "_day, id + 0 as id,"))
 
 
 @pytest.mark.slow

@@ -20,11 +20,20 @@ FIELDS = {
 QUERY = "?target=raw.orders.amount&day=2024-01-04&table=raw.orders&first=2024-01-03&last=2024-01-03"
 # They show the names of tables and columns, or list only what the user may read.
 OPEN_TO_ANY_READER = {"", "dags/shop", "tables", "lineage", "releases", "static/1/base.css"}
-OPEN_TO_ANY_READER |= {"search", "search/suggestions", "debt", "debt/report", "models"}
+OPEN_TO_ANY_READER |= {"search", "search/suggestions", "debt", "debt/report", "models", "branches"}
 
 
 @pytest.fixture
-def routes(client, served):
+def branch(served):
+    model = served.write("dbt_project/models/marts/previewed.sql", "from {{ source('raw', 'orders') }}")
+    served.project.preview("change")
+    model.unlink()
+    yield "change"
+    served.project.drop_branch("change")
+
+
+@pytest.fixture
+def routes(client, served, branch):
     """Each method's paths, filled in with things of the pipeline shop."""
     from headwater.web.app import app
 
@@ -35,8 +44,8 @@ def routes(client, served):
     found = {"GET": [], "POST": []}
     for route in app.routes:
         (method,) = route.methods
-        name = "base.css" if "static" in route.path else "raw.orders"
-        found[method].append(route.path.format(name=name, **values)[1:])
+        name = {"static": "base.css", "branches": branch}.get(route.path.split("/")[1], "raw.orders")
+        found[method].append(route.path_format.format(name=name, **values)[1:])
     assert len(found["GET"]) > 15 and len(found["POST"]) > 5
     return found
 
