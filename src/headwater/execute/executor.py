@@ -76,7 +76,7 @@ class Executor:
         """Return a pool of workers, none of which is started yet."""
         context, release = self._context, self._base.release.release
         start = Start(context.settings, context.parent, extension_points.provider(), self._run, release)
-        return Pool(start, self._builder.cache, self._builder.progress)
+        return Pool(start, self._builder.cache, self._builder.progress, context)
 
     def _attempt(
         self, pool: Pool, plan: Plan, pending: Sequence[date], *, with_tests: bool = True
@@ -84,7 +84,7 @@ class Executor:
         """Make an attempt at a plan, with the workers building ahead of it."""
         builder, scope = self._builder, self._planner.scope(plan.days)
         jobs = jobs_of(self._context, plan, scope.draft, builder.cache, with_tests=with_tests)
-        state = AttemptState(plan.days, tuple(pending), dict(builder.schemas.made))
+        state = AttemptState(plan.days, tuple(pending), dict(builder.schemas.made), jobs.tested_as_built)
         attempt = Attempt(self._run, builder, self._base, scope, pending)
         attempt.run(plan, Scheduler(pool, scope.graph, jobs, state).wait_for, with_tests=with_tests)
         return attempt

@@ -105,7 +105,9 @@ def task(started, drawing, monkeypatch):
 def test_a_task_gets_its_result_errors_progress_and_logs_from_a_fork(task, drawing, caplog):
     assert task.run("shop", day(1)).release.number == 1
     assert {draw["warm"] for draw in draws(drawing)} == {True}
-    assert {("job", "drawing"), ("progress", "publishing")} <= {(r.name, r.getMessage()) for r in caplog.records}
+    assert {("job", "drawing"), ("progress", "publishing")} <= {
+        (r.name, r.getMessage()) for r in caplog.records
+    }
     with pytest.raises(UsageError, match="shpo"):
         task.run("shpo", day(1))
     drawing.job("drawn", "raw_orders", "import os; os.kill(os.getpid(), 9)")

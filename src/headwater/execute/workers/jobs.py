@@ -26,6 +26,7 @@ class Jobs:
     reserved: frozenset[Job]  # those that the run's own process does
     workers: int = 0
     memory_bytes: int = 0  # for each worker
+    tested_as_built: frozenset[str] = frozenset()  # the tables whose tests need no job of their own
 
 
 def jobs_of(context: RunContext, plan: Plan, draft: Draft, cache: BuildCache, *, with_tests: bool) -> Jobs:
@@ -45,15 +46,17 @@ def jobs_of(context: RunContext, plan: Plan, draft: Draft, cache: BuildCache, *,
     workers, memory = _workers(context, [size for name, size in sizes.items() if name not in reserved])
     if not workers:
         return Jobs({}, frozenset())
-    needs: dict[Job, set[Job]] = {}
+    needs, tested_as_built = dict[Job, set[Job]](), set[str]()
     for name in plan.steps:
         if name in sizes:
             needs[Job(name)] = {Job(above) for above in sizes.keys() & ancestors[name] if above != name}
         tests = definitions.tests.get(name, ()) if with_tests and not has_hooks else ()
         read = {table for test in tests for table in test.tables}
-        if built := sizes.keys() & read.union(*(ancestors[table] for table in read)):
+        if read and name in sizes and read <= {name, *ancestors[name]}:
+            tested_as_built.add(name)
+        elif built := sizes.keys() & read.union(*(ancestors[table] for table in read)):
             needs[Job(name, is_test=True)] = set(map(Job, built))
-    return Jobs(needs, frozenset(map(Job, reserved)), workers, memory)
+    return Jobs(needs, frozenset(map(Job, reserved)), workers, memory, frozenset(tested_as_built))
 
 
 def _workers(context: RunContext, sizes: list[int]) -> tuple[int, int]:

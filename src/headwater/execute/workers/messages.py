@@ -32,6 +32,7 @@ class AttemptState:
     days: tuple[date, ...]
     pending: tuple[date, ...]
     schemas: Mapping[tuple[str, str], tuple[int, str]]
+    tested_as_built: frozenset[str]  # the tables whose tests are run by the job that builds them
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from multiprocessing.connection import Connection, wait
@@ -51,8 +51,11 @@ class Crash:
 class Pool:
     """Starts workers, passes messages to and from them, and stops them when it is left."""
 
-    def __init__(self, start: Start, cache: BuildCache, progress: Callable[[str], None]) -> None:
-        self._start, self._cache, self._progress = start, cache, progress
+    def __init__(
+        self, start: Start, cache: BuildCache, progress: Callable[[str], None], exits: ExitStack
+    ) -> None:
+        """`exits` waits for the workers to end. Each has stored all its work by the time that it is idle."""
+        self._start, self._cache, self._progress, self._exits = start, cache, progress, exits
         self.workers: list[WorkerProcess] = []
         self._entries: list[Mapping[str, str]] = []  # all that any process has put, in order
 
@@ -64,8 +67,7 @@ class Pool:
             if error or not worker.has_started:
                 worker.process.kill()
             worker.connection.close()
-        for worker in self.workers:
-            worker.process.wait()
+            self._exits.callback(worker.process.wait)
 
     def add(self, memory_bytes: int | None) -> WorkerProcess:
         """Start a worker with a share of the memory or, given None, with all of it."""

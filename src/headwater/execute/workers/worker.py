@@ -118,14 +118,9 @@ class Worker:
             if name in missing:
                 attempt.add_table(name)
         self._added |= missing
-        if job.is_test:
-            self._share_cores(
-                sum(
-                    cells_of(attempt.draft, each)
-                    for name in read
-                    for each in attempt.draft.staged.get(name, {}).values()
-                )
-            )
+        if job.is_test or job.table in self._state.tested_as_built:
+            staged = (each for name in read for each in attempt.draft.staged.get(name, {}).values())
+            self._share_cores(sum(cells_of(attempt.draft, each) for each in staged))
             attempt.check_finished(job.table)
 
 
