@@ -1,9 +1,8 @@
 """Previews the project's code on a branch, and promotes, lists and drops branches."""
 
-import getpass
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import partial
 
 from headwater.api import following
@@ -12,7 +11,7 @@ from headwater.api.session import Session
 from headwater.execute.branching import promotion
 from headwater.execute.branching.builder import BranchBuilder, open_run
 from headwater.execute.branching.promotion import Promotion
-from headwater.holds.decisions import Decision
+from headwater.holds.decisions import decided_now
 from headwater.lake import branches, private_branches
 from headwater.lake.branches import Branch, BranchContents
 from headwater.lake.commits.run_lock import lock_of
@@ -49,7 +48,7 @@ def build_branch(
 def promote(session: Session, name: str, approve: str | None, user: str | None) -> Promotion:
     if approve is not None and not approve.strip():
         raise UsageError("An approval needs a reason.")
-    approval = Decision(user or getpass.getuser(), approve, datetime.now(UTC)) if approve else None
+    approval = decided_now(user, approve) if approve else None
     with session.publishing(reads_project=False) as context:
         done = promotion.promote(
             context, name, session.progress, partial(following.add_tags, context), approval

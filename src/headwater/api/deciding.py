@@ -1,6 +1,5 @@
 """Approves or rejects held days, and runs those that are approved."""
 
-import getpass
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -10,8 +9,8 @@ from uuid import uuid4
 from headwater.api.session import Session
 from headwater.execute.reruns import days_to_release
 from headwater.execute.results import RunResult
-from headwater.holds.decisions import Decision
 from headwater.holds.decisions import decide as record_decision
+from headwater.holds.decisions import decided_now
 from headwater.holds.held import held_days
 from headwater.holds.incidents import open_incidents, touching
 from headwater.holds.review import days_to_approve, days_to_reject
@@ -60,9 +59,7 @@ def decide(
     with session.publishing(reads_project=False) as context:
         graph, database = context.definitions.graph, session.lake.database
         graph.sources(pipeline)  # refuses a pipeline that does not exist
-        decision = Decision(
-            user or getpass.getuser(), reason, datetime.now(UTC), rejects=rejects, new_normal=new_normal
-        )
+        decision = decided_now(user, reason, rejects=rejects, new_normal=new_normal)
         if reviewed is None and (waiting := all_waiting(database, pipeline, days)):
             return Decided(list(days), approve_absence(database, graph, waiting, decision))
         named = held_days(session.lake, pipeline, days)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import getpass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from headwater.api import following
@@ -19,10 +18,10 @@ if TYPE_CHECKING:
 
 
 def rollback(session: Session, release: Version, reason: str, user: str | None, *, dry_run: bool) -> Rollback:
-    from headwater.holds.decisions import Decision
+    from headwater.holds.decisions import decided_now
     from headwater.maintenance.rollback import roll_back
 
-    decision = Decision(user or getpass.getuser(), reason, datetime.now(UTC), rejects=True)
+    decision = decided_now(user, reason, rejects=True)
     with session.publishing(dry_run=dry_run, reads_project=False) as context:
         done = roll_back(context, session.release_number(release), decision, dry_run=dry_run)
         if done.release and not dry_run:

@@ -1,8 +1,9 @@
 """Records people's approvals and rejections of held days."""
 
+import getpass
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from uuid import uuid4
 
 from headwater.project.graph import Graph
@@ -27,6 +28,13 @@ class Decision:
     rejects: bool = False
     new_normal: bool = False
     rolls_back: bool = False
+
+
+def decided_now(
+    user: str | None, reason: str, *, rejects: bool = False, new_normal: bool = False
+) -> Decision:
+    """Return a decision of this moment, by `user` or else by whoever runs this process."""
+    return Decision(user or getpass.getuser(), reason, datetime.now(UTC), rejects, new_normal)
 
 
 def decide(database: Database, graph: Graph, held: Sequence[Outcome], decision: Decision) -> list[Finding]:

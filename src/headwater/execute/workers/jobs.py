@@ -49,7 +49,7 @@ def jobs_of(context: RunContext, plan: Plan, draft: Draft, cache: BuildCache, *,
     needs, tested_as_built = dict[Job, set[Job]](), set[str]()
     for name in plan.steps:
         if name in sizes:
-            needs[Job(name)] = {Job(above) for above in sizes.keys() & ancestors[name] if above != name}
+            needs[Job(name)] = set(map(Job, sizes.keys() & ancestors[name]))
         tests = definitions.tests.get(name, ()) if with_tests and not has_hooks else ()
         read = {table for test in tests for table in test.tables}
         if read and name in sizes and read <= {name, *ancestors[name]}:
